@@ -1,0 +1,3 @@
+from jevsim.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Recorded exchanges: their keys, their file, and what a miss says."""

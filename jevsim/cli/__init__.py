@@ -1,0 +1,109 @@
+"""The `jevsim` command. Each subcommand is a module with a `command`, imported only when used."""
+
+import errno
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from jevsim import __version__
+from jevsim.errors import BAD_INPUT, INCOMPLETE, JevsimError
+from jevsim.text import printable, suggest
+
+# The summaries live here so that `jevsim --help` imports none of the commands.
+_COMMANDS = {
+    "init": "Copy the example project into a folder.",
+    "run": "Judge a dataset: live, recording, replaying or simulated.",
+    "benchmark": "Measure a run against labels.",
+    "report": "Write a run or benchmark as an HTML or Markdown page.",
+    "compare": "Show what changed between two runs.",
+    "dataset": "Convert RAGTruth, HaluEval or chat transcripts to cases.",
+    "import": "Turn another judge's output into a run.",
+    "reproduce": "Recompute published figures and check them.",
+    "profile": "List, show and fit profiles of the simulated judge.",
+    "experiment": "Answer what-if questions with many simulated trials.",
+    "cassette": "Inspect, check, prune, merge and import cassettes.",
+    "serve": "Serve Jev and LLM routes to programs in any language.",
+    "exec": "Run a command against that server, failing on any miss.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in _COMMANDS:
+            ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, _COMMANDS)}")
+        module = "import_run" if cmd_name == "import" else cmd_name
+        command: click.Command = import_module(f"jevsim.cli.{module}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="jevsim")
+def cli() -> None:
+    """Record, replay and simulate Jev and LLM judges, and benchmark them against labels.
+
+    Start with `jevsim run --mode simulated`, which needs no key.
+
+    Exit codes: 0 done, 1 a gate failed, 2 incomplete, 3 bad usage or input.
+    """
+
+
+def main(args: Sequence[str] | None = None) -> NoReturn:
+    sys.exit(invoke(sys.argv[1:] if args is None else args))
+
+
+def invoke(args: Sequence[str]) -> int:
+    """Run a command line and return its exit code. Expected failures print one message."""
+    try:
+        try:
+            with cli.make_context("jevsim", list(args)) as ctx:
+                cli.invoke(ctx)
+        finally:
+            sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.message = printable(error.message)
+        error.show()
+        return BAD_INPUT
+    except JevsimError as error:
+        return _fail(str(error), error.exit_code)
+    except (KeyboardInterrupt, click.Abort):
+        return _fail("interrupted.", INCOMPLETE)
+    except OSError as error:
+        return _fail_on_system_error(error)
+    return 0
+
+
+def _fail_on_system_error(error: OSError) -> int:
+    cause = error.strerror or str(error)
+    if error.filename is None and error.errno in (errno.EPIPE, errno.ENOSPC):
+        try:
+            sys.stdout.flush()
+        except OSError:
+            # Python flushes again on its way out, and would report the same failure there.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if error.errno == errno.EPIPE:
+        return _fail("the output was closed before everything was printed.", INCOMPLETE)
+    place = f"{error.filename}: " if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return _fail(f"{place}{cause}. Free some space and run this again.", INCOMPLETE)
+    return _fail(f"{place}{cause}. Check the path and its permissions.", BAD_INPUT)
+
+
+def _fail(message: str, code: int) -> int:
+    try:
+        click.echo(f"Error: {printable(message)}", err=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    return code

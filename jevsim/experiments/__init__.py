@@ -1,0 +1,1 @@
+"""Reproductions, many-seed studies, and fitting profiles to runs."""

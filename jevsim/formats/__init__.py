@@ -1,0 +1,1 @@
+"""The files that jevsim reads and writes."""

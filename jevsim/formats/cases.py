@@ -1,0 +1,174 @@
+"""Datasets: the cases to judge."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from jevsim.errors import InputError
+from jevsim.formats.documents import TOO_DEEP, fit, parse_json
+from jevsim.formats.records import is_table, json_records, parse_object
+from jevsim.formats.spelling import fields_of, fold
+from jevsim.formats.tables import read_table
+from jevsim.protocol.limits import too_deep
+from jevsim.text import clip, closest
+
+
+class Message(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
+    id: str | None = None
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    name: str | None = None
+    tool_event_id: str | None = None
+
+
+class Document(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    id: str | None = None
+    title: str | None = None
+    content: str
+
+    aliases: ClassVar = {"text": "content"}
+
+
+class ToolEvent(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    id: str | None = None
+    name: str
+    status: Literal["success", "failure"]
+    input: Any = None
+    output: Any = None
+    error: Any = None
+
+
+class CaseTurn(msgspec.Struct, omit_defaults=True, gc=False):
+    """A turn of a conversation, with deepeval's field names."""
+
+    role: Literal["user", "assistant"]
+    content: str
+    retrieval_context: list[str] | None = None
+    tools_called: list[dict[str, Any]] | None = None
+    mcp_tools_called: list[dict[str, Any]] | None = None
+    mcp_resources_called: list[dict[str, Any]] | None = None
+    mcp_prompts_called: list[dict[str, Any]] | None = None
+
+
+class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """A response (`output`), a conversation (`turns`) or a ready-made `state`.
+
+    `metadata` and `expected` are never sent to a judge.
+    """
+
+    id: str
+    input: str | None = None
+    output: str | None = None
+    messages: list[Message] | None = None
+    context: list[Document | str] | None = None
+    policy: str | None = None
+    tool_events: list[ToolEvent] | None = msgspec.field(default=None, name="toolEvents")
+    turns: list[CaseTurn] | None = None
+    scenario: str | None = None
+    expected_outcome: str | None = None
+    chatbot_role: str | None = None
+    user_description: str | None = None
+    expected_output: str | None = None
+    retrieval_context: list[str] | None = None
+    tools_called: list[dict[str, Any]] | None = None
+    expected_tools: list[dict[str, Any]] | None = None
+    state: Any = None
+    metadata: dict[str, Any] | None = None
+    expected: dict[str, Any] | None = None
+
+    aliases: ClassVar = {"caseId": "id", "actual_output": "output"}
+
+
+_decode = msgspec.json.Decoder(Case).decode
+_LISTS_OF_TEXT = ("context", "retrieval_context")
+_NESTED = {"messages", "toolEvents", "turns", "tools_called", "expected_tools", "metadata"}
+
+
+def read_cases(path: Path) -> Iterator[Case]:
+    """Stream the cases of a JSON Lines, JSON or CSV file."""
+    lines: dict[str, int] = {}
+    for line, case in _table_cases(path) if is_table(path) else _json_cases(path):
+        case.id = case.id.strip()
+        if not case.id:
+            raise InputError("the case's `id` is empty. Give it one.", path, line)
+        if case.id in lines:
+            raise InputError(
+                f"the id {clip(case.id)!r} is also on line {lines[case.id]}. "
+                "Give each case its own id.",
+                path,
+                line,
+            )
+        if case.output is None and not case.turns and case.state is None:
+            raise InputError(
+                "the case has nothing to judge. Add `output`, `turns` or `state`.", path, line
+            )
+        if not isinstance(case.state, str | dict | list | None):
+            raise InputError("`state` must be text, an object or a list.", path, line)
+        lines[case.id] = line
+        yield case
+
+
+def _json_cases(path: Path) -> Iterator[tuple[int, Case]]:
+    for line, raw in json_records(path):
+        if too_deep(raw):
+            raise InputError(TOO_DEEP, path, line)
+        try:
+            case = _decode(raw)
+        except (msgspec.MsgspecError, UnicodeDecodeError):
+            case = _loose_case(parse_object(raw, path, line), raw, path, line)
+        yield line, case
+
+
+def _table_cases(path: Path) -> Iterator[tuple[int, Case]]:
+    fields = fields_of(Case)
+    judged = {"output", "actualoutput", "turns", "state"}
+    rows = read_table(
+        path, lambda names: bool(names & {"id", "caseid"} and names & judged), "`id` and `output`"
+    )
+    for line, row in rows:
+        record: dict[str, Any] = {}
+        for column, cell in row.items():
+            name = fields[fold(column)].encode_name if fold(column) in fields else None
+            looks_nested = cell[:2] in ('{"', '["', "[{", "[]", "{}")
+            if name in _NESTED or (name in (*_LISTS_OF_TEXT, "state", "expected") and looks_nested):
+                record[column] = parse_json(cell.encode(), path, line)
+            else:
+                record[column] = cell
+        if not any(fold(column) in judged for column in row):
+            # An empty cell is an empty response, which is worth judging.
+            record["output"] = ""
+        yield line, _loose_case(record, b"", path, line)
+
+
+def _loose_case(record: dict[str, Any], raw: bytes, path: Path, line: int) -> Case:
+    """Fields that we don't know become metadata, so they can slice a benchmark and stay unsent."""
+    fields = fields_of(Case)
+    known, extra, present = {}, {}, set()
+    for key, value in record.items():
+        field = fields.get(fold(key))
+        if field is None or (field.name == "expected" and not isinstance(value, dict)):
+            extra[key] = value
+            continue
+        present.add(field.encode_name)
+        known[key] = [value] if field.name in _LISTS_OF_TEXT and isinstance(value, str) else value
+    for key in extra:
+        if (meant := _misspelt(key)) and meant not in present:
+            raise InputError(
+                f"unknown field {clip(key)!r}. Did you mean {meant!r}? "
+                "If not, move it into `metadata`.",
+                path,
+                line,
+            )
+    case = fit(known, Case, raw, path, line)
+    if extra:
+        case.metadata = extra | (case.metadata or {})
+    return case
+
+
+@lru_cache(maxsize=1024)
+def _misspelt(key: str) -> str | None:
+    sent = set(Case.__struct_encode_fields__) - {"id", "expected"}
+    return closest(key, sent, cutoff=0.9 if fold(key).startswith("expected") else 0.83)

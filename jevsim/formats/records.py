@@ -1,0 +1,82 @@
+"""Reading a list of records, whether saved as JSON Lines, a JSON array or CSV."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from jevsim.errors import InputError
+from jevsim.formats.documents import fit, parse_json, syntax_error
+from jevsim.formats.files import numbered_lines, read_document, reading
+
+T = TypeVar("T")
+
+_START = re.compile(rb"\A(?:\s|(?://|#)[^\n]*\n)*+(.?)", re.DOTALL)
+
+
+def first_character(path: Path) -> bytes:
+    """`{` for JSON Lines, `[` for a JSON array, nothing for an empty file; else it is a table."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        raise InputError("this input is read more than once. Save it to a file first.", path)
+    with reading(path) as stream:
+        found = _START.match(stream.read(1 << 16).removeprefix(codecs.BOM_UTF8))
+    return found[1] if found else b""
+
+
+def is_table(path: Path) -> bool:
+    return first_character(path) not in b"{["
+
+
+def json_records(path: Path) -> Iterator[tuple[int, bytes]]:
+    """The undecoded records of a JSON Lines file or JSON array, each with its line number."""
+    if first_character(path) == b"[":
+        yield from _array_items(path)
+        return
+    with reading(path) as stream:
+        for number, line in numbered_lines(stream, path):
+            if not line.startswith(b"{"):
+                # Files that were joined together have a byte order mark on later lines too.
+                line = line.removeprefix(codecs.BOM_UTF8).strip()
+                if not line or line.startswith((b"//", b"#")):
+                    continue
+            if len(line) < 4 and line.strip() == b"{":
+                raise InputError(
+                    "a record is spread over several lines. Write one a line, or put them all "
+                    "in a JSON array.",
+                    path,
+                    number,
+                )
+            yield number, line
+
+
+def _array_items(path: Path) -> Iterator[tuple[int, bytes]]:
+    data = read_document(path)
+    try:
+        items = msgspec.json.decode(data, type=list[msgspec.Raw])
+    except (msgspec.MsgspecError, RecursionError) as error:
+        raise syntax_error(error, data, path) from None
+    line, counted, end = 1, 0, data.index(b"[") + 1
+    for item in map(bytes, items):
+        start = data.index(item, end)
+        line += data.count(b"\n", counted, start)
+        counted, end = start, start + len(item)
+        yield line, item
+
+
+def parse_object(raw: bytes, path: Path, line: int) -> dict[str, Any]:
+    value = parse_json(raw, path, line)
+    if not isinstance(value, dict):
+        raise InputError("each record must be a JSON object, in curly brackets.", path, line)
+    return value
+
+
+def read_records(
+    path: Path, cls: type[T], prepare: Callable[[dict[str, Any]], Any] | None = None
+) -> Iterator[tuple[int, T]]:
+    """Each JSON record as `cls`, with its line number. `prepare` may reshape it first."""
+    for line, raw in json_records(path):
+        value = parse_object(raw, path, line)
+        yield line, fit(prepare(value) if prepare else value, cls, raw, path, line)

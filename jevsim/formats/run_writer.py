@@ -1,0 +1,60 @@
+"""Writing a run, one case a line, without holding its cases in memory."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from jevsim.formats.files import replacing
+from jevsim.formats.runs import CaseResult, Run
+
+
+class RunWriter:
+    """Spools the cases, because the header above them depends on them all."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - closed by __exit__.
+        self._digest = sha256()
+        self._separator = b"\n"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spool.close()
+
+    def add(self, cases: Iterable[CaseResult]) -> None:
+        if lines := b",\n".join(map(msgspec.json.encode, cases)):
+            self._digest.update(self._separator + lines)
+            self._spool.write(self._separator + lines)
+            self._separator = b",\n"
+
+    def run_id(self, header: Run) -> str:
+        """A hash of the content, so that equal runs have equal ids."""
+        digest = self._digest.copy()
+        digest.update(_header(header))
+        return digest.hexdigest()[:16]
+
+    def write(self, path: Path, header: Run) -> None:
+        self._spool.seek(0)
+        with replacing(path) as stream:
+            stream.write(_header(header))
+            shutil.copyfileobj(self._spool, stream, 1 << 20)
+            stream.write(b"\n]}\n")
+
+
+def write_run(path: Path, run: Run) -> None:
+    """Write a run that is already in memory, giving it an id if it has none."""
+    with RunWriter() as writer:
+        writer.add(run.cases)
+        run.run_id = run.run_id or writer.run_id(run)
+        writer.write(path, run)
+
+
+def _header(run: Run) -> bytes:
+    text = msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(run, cases=[])))
+    return text[: text.rindex(b"[") + 1]

@@ -1,0 +1,232 @@
+"""Runs: what a judge said about each case. The field names are jeval's, plus our own.
+
+Nearly everything is optional on reading, so that a few lines of script can write a run.
+"""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from jevsim.errors import InputError
+from jevsim.formats.documents import fit, parse_json
+from jevsim.formats.files import read_document
+from jevsim.protocol.answers import Answer
+from jevsim.stats.tolerance import reaches
+from jevsim.text import clip
+
+SCHEMA_VERSION = 1
+
+Status = Literal["pass", "fail", "review", "skipped", "error"]
+STATUSES: tuple[Status, ...] = ("pass", "fail", "review", "skipped", "error")
+Severity = Literal["critical", "major", "minor"]
+
+
+class Scores(msgspec.Struct, gc=False):
+    """The probability mass on the pass side and on the fail side."""
+
+    acceptable: float
+    unacceptable: float
+
+
+class Thresholds(msgspec.Struct, frozen=True, gc=False):
+    pass_: float = msgspec.field(default=0.75, name="pass")
+    fail: float = 0.5
+
+    def status(self, scores: Scores) -> Status:
+        if reaches(scores.unacceptable, self.fail):
+            return "fail"
+        return "pass" if reaches(scores.acceptable, self.pass_) else "review"
+
+
+class Part(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
+    """A sentence or a value of the response. Offsets count characters."""
+
+    id: str
+    text: str = ""
+    start: int | None = None
+    end: int | None = None
+    status: Status
+    question_key: str | None = None
+    scores: Scores | None = None
+    truth: Status | None = None
+
+
+class Check(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
+    """One rubric's verdict on one case."""
+
+    case_id: str | None = None
+    rubric_id: str
+    status: Status
+    outcome: str | None = None
+    reason: str | None = None
+    question_keys: list[str] | None = None
+    answers: dict[str, Answer] | None = None
+    scores: Scores | None = None
+    thresholds: Thresholds | None = None
+    parts: list[Part] | None = None
+    # A metric's weighted score, which is no probability, and how it came about.
+    score: float | None = None
+    breakdown: list[dict[str, Any]] | None = None
+    # What was left out of an over-long state.
+    digest: Any = None
+    # The status, and a `question` rubric's option, that the simulator held to be true. They let
+    # a benchmark notice labels that the simulator never saw.
+    truth: Status | None = None
+    true_answer: str | None = None
+
+
+class Usage(msgspec.Struct, rename="camel", gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class RequestInfo(msgspec.Struct, kw_only=True, rename="camel", gc=False):
+    provider: str | None = None
+    model: str | None = None
+    simulated: bool = False
+    latency_ms: float | None = None
+    usage: Usage | None = None
+    attempts: int | None = None
+
+
+class CaseResult(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
+    case_id: str
+    repeat: int = 0
+    # A digest of what was judged, to notice one case under two ids.
+    fingerprint: str | None = None
+    checks: list[Check]
+    # The sum over the case's requests, of which there are several if it has metric rubrics.
+    request: RequestInfo | None = None
+    # Ours is text; jeval writes an object.
+    error: Any = None
+    metadata: dict[str, Any] | None = None
+
+
+class Latency(msgspec.Struct):
+    """Milliseconds, with nearest-rank percentiles."""
+
+    count: int = 0
+    mean: float | None = None
+    p50: float | None = None
+    p95: float | None = None
+    max: float | None = None
+
+
+class TotalUsage(msgspec.Struct, rename="camel"):
+    requests: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class Summary(msgspec.Struct, kw_only=True, rename="camel"):
+    case_count: int = 0
+    case_errors: int = 0
+    check_count: int = 0
+    counts: dict[str, int] = {}
+    # Ours is rubric id -> status -> count; other tools' shapes are kept as they are.
+    per_rubric: Any = None
+    latency_ms: Latency | None = None
+    usage: TotalUsage | None = None
+
+
+class Provider(msgspec.Struct, rename="camel"):
+    id: str | None = None
+    model: str | None = None
+    requested_model: str | None = None
+
+
+class DatasetInfo(msgspec.Struct, rename="camel"):
+    path: str | None = None
+    fingerprint: str | None = None
+    case_count: int | None = None
+
+
+class RubricInfo(msgspec.Struct, kw_only=True):
+    id: str
+    version: str | int | float | None = None
+    kind: str | None = None
+    severity: Severity = "major"
+    required: bool = True
+    fingerprint: str | None = None
+
+
+class Run(msgspec.Struct, kw_only=True, rename="camel"):
+    schema_version: int = SCHEMA_VERSION
+    run_id: str | None = None
+    created_at: str | None = None
+    mode: str
+    simulated: bool
+    provider: Provider | None = None
+    # Where an imported run came from, or the config's `provenance`.
+    provenance: Any = None
+    dataset: DatasetInfo | None = None
+    rubrics: list[RubricInfo] = []
+    thresholds: Thresholds | None = None
+    settings: dict[str, Any] = {}
+    cost: dict[str, Any] | None = None
+    summary: Summary | None = None
+    cases: list[CaseResult]
+
+
+def read_run(path: Path) -> Run:
+    """Read a run of ours, of jeval's, or of another judge's script."""
+    data = read_document(path)
+    try:
+        run = msgspec.json.decode(data, type=Run)
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+        value = parse_json(data, path)
+        if not isinstance(value, dict) or "cases" not in map(str.lower, value):
+            raise InputError(
+                "this is not a run: it has no `cases`. Make one with `jevsim run` or "
+                "`jevsim import`.",
+                path,
+            ) from None
+        _check_version(value.get("schemaVersion", SCHEMA_VERSION), path)
+        run = fit(value, Run, data, path)
+    _check_version(run.schema_version, path)
+    _refuse_repeated_cases(run, data, path)
+    # One simulated answer marks the whole run, whatever its header claims.
+    run.simulated = (
+        run.simulated
+        or run.mode in ("simulated", "fixture")
+        or any(case.request and case.request.simulated for case in run.cases)
+    )
+    return run
+
+
+def _check_version(version: object, path: Path) -> None:
+    if str(version) != str(SCHEMA_VERSION):
+        raise InputError(
+            f"the run has schemaVersion {clip(str(version))}, and this jevsim reads "
+            f"{SCHEMA_VERSION}. Upgrade jevsim.",
+            path,
+        )
+
+
+def _refuse_repeated_cases(run: Run, data: bytes, path: Path) -> None:
+    if len({case.case_id for case in run.cases}) == len(run.cases):
+        return
+    seen: dict[tuple[str, int], int] = {}
+    for index, case in enumerate(run.cases):
+        first = seen.setdefault((case.case_id, case.repeat), index)
+        if first != index:
+            lines = _case_lines(data, first, index)
+            raise InputError(
+                f"case {clip(case.case_id)!r} is in the run twice, as cases {first + 1} and "
+                f"{index + 1} (lines {lines[0]} and {lines[1]}). Keep one, or number them with "
+                "`repeat`.",
+                path,
+            )
+
+
+class _RawCases(msgspec.Struct):
+    cases: list[msgspec.Raw] = []
+
+
+def _case_lines(data: bytes, *indexes: int) -> list[int]:
+    starts, end = [], 0
+    for raw in map(bytes, msgspec.json.decode(data, type=_RawCases).cases[: max(indexes) + 1]):
+        starts.append(data.index(raw, end))
+        end = starts[-1] + len(raw)
+    return [data.count(b"\n", 0, starts[index]) + 1 if starts else 1 for index in indexes]

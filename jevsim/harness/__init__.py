@@ -1,0 +1,1 @@
+"""The one seam between callers and a judge: its four modes and its doors."""

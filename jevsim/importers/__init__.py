@@ -1,0 +1,1 @@
+"""Other tools' files and public datasets, turned into ours."""

@@ -1,0 +1,1 @@
+"""JevEval and ConversationalJevEval."""

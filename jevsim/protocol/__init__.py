@@ -1,0 +1,1 @@
+"""Jev's wire format, and requests and replies as the seam sees them."""

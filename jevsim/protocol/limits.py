@@ -1,0 +1,30 @@
+"""What the Jev API accepts, as documented in December 2026."""
+
+MAX_OPTIONS = 255
+MAX_LEVELS = 10
+MAX_BODY_BYTES = 32 << 20
+MAX_NESTING = 64
+MAX_REQUEST_TOKENS = 64_000
+MAX_STATE_TOKENS = 32_000
+
+_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+def estimate_tokens(characters: int) -> int:
+    """A rough fit to reported counts, for limits and cost estimates. Never report it as usage."""
+    return round(270 + characters / 4.5)
+
+
+def too_deep(json: bytes, limit: int = MAX_NESTING) -> bool:
+    """Whether JSON text nests deeper than the limit, found without recursion or decoding."""
+    if json.count(b"[") + json.count(b"{") <= limit:
+        return False
+    unescaped = json.replace(b"\\\\", b"").replace(b'\\"', b"")
+    brackets = b"".join(unescaped.translate(_BRACKETS, _NOT_STRUCTURE).split(b'"')[::2])
+    depth = 0
+    # Each pass peels the innermost level; what stays open belongs to truncated text.
+    while depth <= limit and b"[]" in brackets:
+        brackets = brackets.replace(b"[]", b"")
+        depth += 1
+    return depth > limit or brackets.count(b"[") > limit

@@ -1,0 +1,1 @@
+"""Rubric kinds: each plans its questions and decides from the answers."""

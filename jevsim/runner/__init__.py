@@ -1,0 +1,1 @@
+"""A dataset and rubrics in, a run out."""

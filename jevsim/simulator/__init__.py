@@ -1,0 +1,1 @@
+"""The seeded, calibrated stand-in for a judge."""

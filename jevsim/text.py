@@ -1,0 +1,37 @@
+"""Helpers for the wording of messages."""
+
+import re
+from collections.abc import Iterable
+
+# Control characters other than tab and newline, bidirectional overrides, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey instead of showing."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def clip(text: str, width: int = 80) -> str:
+    """Fit text on one line of at most `width` characters."""
+    line = " ".join(text[: width * 4].split())
+    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 3] + "..."
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def closest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    from difflib import get_close_matches
+
+    by_lower = {choice.lower(): choice for choice in choices}
+    matches = get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[matches[0]] if matches else None
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The remedy for a word that is not among the choices."""
+    known = list(choices)
+    match = closest(word, known)
+    return f"Did you mean {match!r}?" if match else f"Use one of: {clip(', '.join(known), 300)}."
