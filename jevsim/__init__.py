@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from jevsim.errors import InputError as InputError
     from jevsim.errors import JevsimError as JevsimError
     from jevsim.errors import MissError as MissError
+    from jevsim.harness.use import use as use
 
 __version__ = "0.1.0"
 
@@ -18,6 +19,7 @@ _HOMES = {
     "InputError": "errors",
     "JevsimError": "errors",
     "MissError": "errors",
+    "use": "harness.use",
 }
 
 __all__ = list(_HOMES)

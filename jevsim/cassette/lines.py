@@ -1,0 +1,140 @@
+"""Reading a cassette file line by line, and appending to it safely."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from jevsim.cassette.exchange import VERSION, Exchange
+from jevsim.errors import InputError
+from jevsim.formats.files import MAX_LINE_BYTES, numbered_lines, reading
+
+decode_exchange = msgspec.json.Decoder(Exchange).decode
+_UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
+_LINE_START = b'{"v":'
+
+
+def scan(stream: BinaryIO, path: Path) -> Iterator[tuple[int, int, Exchange]]:
+    """Each exchange with its line number and offset. A torn last line is passed over."""
+    end = 0
+    for number, line in numbered_lines(stream, path):
+        end += len(line)
+        content = line.removeprefix(codecs.BOM_UTF8)
+        try:
+            exchange = decode_exchange(content)
+        except _UNREADABLE as error:
+            if not content.strip():
+                continue
+            if not content.endswith(b"\n") and _is_torn(content):
+                return
+            raise InputError(_why_unreadable(content, error), path, number) from None
+        if exchange.v != VERSION:
+            raise InputError(_newer(exchange.v), path, number)
+        yield number, end - len(content), exchange
+
+
+def read_exchanges(path: Path) -> Iterator[tuple[int, Exchange]]:
+    """Each exchange of a cassette with its line number."""
+    with reading(path) as stream:
+        for number, _, exchange in scan(stream, path):
+            yield number, exchange
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[BinaryIO]:
+    """The file, created if need be, open for appending while no other writer has it."""
+    from filelock import lock_descriptor, unlock_descriptor
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with path.open("a+b", buffering=0) as stream:
+            lock_descriptor(stream.fileno())
+            try:
+                # The file may have been pruned, and so replaced, while we waited for the lock.
+                if os.path.samestat(os.fstat(stream.fileno()), path.stat()):
+                    yield stream
+                    return
+            finally:
+                unlock_descriptor(stream.fileno())
+
+
+def append(path: Path, exchange: Exchange) -> tuple[int, os.stat_result]:
+    """Put an exchange on disk, whole or not at all. Returns its offset and the file's identity."""
+    line = msgspec.json.encode(exchange) + b"\n"
+    if len(line) > MAX_LINE_BYTES:
+        raise InputError("an exchange is over the limit of 64 MiB. Send less at once.", path)
+    with locked(path) as stream:
+        offset = _mend_tail(stream)
+        try:
+            written = 0
+            while written < len(line):
+                written += stream.write(line[written:])
+            os.fsync(stream.fileno())
+        except OSError as error:
+            stream.truncate(offset)
+            error.filename = str(path)
+            raise
+        return offset, os.fstat(stream.fileno())
+
+
+def _mend_tail(stream: BinaryIO) -> int:
+    """Drop what a killed writer left of its last line, and return where the next one starts."""
+    size = stream.seek(0, os.SEEK_END)
+    start = _last_line_start(stream, size)
+    if start == size:
+        return size
+    stream.seek(start)
+    if _is_torn(stream.read()):
+        return stream.truncate(start)
+    return size + stream.write(b"\n")
+
+
+def _last_line_start(stream: BinaryIO, end: int) -> int:
+    step = 1
+    while end > 0:
+        start = stream.seek(max(0, end - step))
+        if (found := stream.read(end - start).rfind(b"\n")) >= 0:
+            return start + found + 1
+        end, step = start, 1 << 16
+    return 0
+
+
+def _is_torn(tail: bytes) -> bool:
+    """Whether this is the beginning of one of our lines, and not someone's other file."""
+    # After a power cut, the unwritten end of a file reads as zeros.
+    start = tail.rstrip(b"\0")[: len(_LINE_START)]
+    if not _LINE_START.startswith(start):
+        return False
+    try:
+        msgspec.json.decode(tail, type=msgspec.Raw)
+    except _UNREADABLE:
+        return True
+    return False
+
+
+class _Versioned(msgspec.Struct):
+    v: int
+
+
+def _why_unreadable(line: bytes, error: Exception) -> str:
+    if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")):
+        return "a merge-conflict marker. Delete the markers and keep the lines of both sides."
+    try:
+        if (version := msgspec.json.decode(line, type=_Versioned).v) > VERSION:
+            return _newer(version)
+    except _UNREADABLE:
+        pass
+    return (
+        f"not a jevsim exchange ({error}). If the line is damaged, delete it and record again; "
+        "if the file is another tool's, use `jevsim cassette import`."
+    )
+
+
+def _newer(version: int) -> str:
+    return (
+        f"the line has format version {version}, and this jevsim reads {VERSION}. Upgrade jevsim."
+    )

@@ -1,0 +1,126 @@
+"""Keeping credentials, and the fields that a user names, out of cassettes and messages."""
+
+import os
+import re
+from collections.abc import Iterable
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from jevsim.protocol.messages import SYSTEM_ONE, Reply, Request
+
+SCRUBBED = "[secret]"
+
+_SECRET_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "_ACCESS_TOKEN")
+_CREDENTIAL_FIELDS = {"api_key", "apiKey", "api-key", "access_token", "authorization"}
+_CREDENTIAL_MARKS = (b'"api_key"', b'"apiKey"', b'"api-key"', b'"access_token"', b'"authorization"')
+_DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
+
+
+def looks_like_a_key(value: str) -> bool:
+    """Local servers take a word such as "anything" for a key, and that word also occurs in text."""
+    return len(value) >= 8 and not (len(value) < 16 and value.isalpha() and value.islower())
+
+
+class Redactor:
+    """Credentials all become one mark, so that a cassette replays with another key or none.
+
+    A named field becomes a digest of its value, so that requests which differ only there stay
+    distinct.
+    """
+
+    def __init__(self, secrets: Iterable[str] = (), fields: Iterable[str] = ()) -> None:
+        keys = (v.strip() for k, v in os.environ.items() if k.endswith(_SECRET_VARIABLES))
+        self._secrets = {*filter(None, secrets), *filter(looks_like_a_key, keys)}
+        self._fields = frozenset(fields)
+        self._marks = [_encoded(text) for text in (*self._secrets, *self._fields)]
+
+    def request(self, request: Request) -> Request:
+        """The request as it is keyed and stored."""
+        body = request.body
+        # Our own Jev requests have no room for a credential field, and skip this search.
+        is_plain = request.path == SYSTEM_ONE and body.startswith(b'{"model":')
+        marks = self._marks_for(request)
+        if not any(map(body.__contains__, marks if is_plain else (*marks, *_CREDENTIAL_MARKS))):
+            return request
+        secrets = self._secrets_for(request)
+        value = _scrub(msgspec.json.decode(body), secrets)
+        if isinstance(value, dict):
+            value |= dict.fromkeys(value.keys() & _CREDENTIAL_FIELDS, SCRUBBED)
+        if request.path == SYSTEM_ONE and isinstance(value, dict) and "state" in value:
+            # A question's id or option may share a name with a field of the state.
+            value["state"] = self._digest_fields(value["state"])
+        else:
+            value = self._digest_fields(value)
+        return msgspec.structs.replace(request, body=msgspec.json.encode(value))
+
+    def reply(self, request: Request, reply: Reply) -> Reply:
+        """The reply as it is stored. Errors and LLMs echo what they were sent."""
+        secrets = self._secrets_for(request)
+        headers = {name: _scrub(value, secrets) for name, value in reply.headers.items()}
+        content = reply.content
+        # Another encoder may have escaped a character of the secret, as in \/ or \u003d.
+        escaped = b"\\u" in content or b"\\/" in content
+        if escaped or any(map(content.__contains__, self._marks_for(request))):
+            keeps_fields = request.path == SYSTEM_ONE and reply.ok
+            content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
+        return msgspec.structs.replace(reply, headers=headers, content=content)
+
+    def text(self, text: str, request: Request) -> str:
+        scrubbed: str = _scrub(text, self._secrets_for(request))
+        return scrubbed
+
+    def _clean_content(self, content: bytes, secrets: list[str], *, keeps_fields: bool) -> bytes:
+        try:
+            value = msgspec.json.decode(content)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            for secret in secrets:
+                content = content.replace(_encoded(secret), SCRUBBED.encode())
+                content = content.replace(secret.encode(), SCRUBBED.encode())
+            return content
+        cleaned = _scrub(value, secrets)
+        cleaned = cleaned if keeps_fields else self._digest_fields(cleaned)
+        return content if cleaned == value else msgspec.json.encode(cleaned)
+
+    def _secrets_for(self, request: Request) -> list[str]:
+        # Longest first, as one secret may contain another.
+        secrets = {*self._secrets, *filter(looks_like_a_key, request.secrets)}
+        return sorted(secrets, key=lambda secret: (-len(secret), secret))
+
+    def _marks_for(self, request: Request) -> list[bytes]:
+        if not request.secrets:
+            return self._marks
+        return [*self._marks, *map(_encoded, filter(looks_like_a_key, request.secrets))]
+
+    def _digest_fields(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._digest_fields(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        return {
+            name: _digest(item) if name in self._fields else self._digest_fields(item)
+            for name, item in value.items()
+        }
+
+
+def _encoded(text: str) -> bytes:
+    return msgspec.json.encode(text)[1:-1]
+
+
+def _digest(value: Any) -> str:
+    if isinstance(value, str) and _DIGEST.fullmatch(value):
+        return value
+    return "redacted:" + sha256(msgspec.json.encode(value)).hexdigest()[:32]
+
+
+def _scrub(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, str):
+        for secret in secrets:
+            value = value.replace(secret, SCRUBBED)
+        return value
+    if isinstance(value, list):
+        return [_scrub(item, secrets) for item in value]
+    if isinstance(value, dict):
+        return {_scrub(name, secrets): _scrub(item, secrets) for name, item in value.items()}
+    return value

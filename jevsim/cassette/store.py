@@ -1,0 +1,107 @@
+"""A cassette: exchanges on disk, found by key in constant time."""
+
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from jevsim.cassette import lines
+from jevsim.cassette.exchange import Exchange
+from jevsim.errors import InputError
+
+
+class Cassette:
+    """Memory holds only keys and offsets. A file that isn't there is an empty cassette.
+
+    It sees what the file held when it was opened and what was appended through it. It is safe to
+    share between threads, and other processes may append to the same file.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # Tests change the working directory while a cassette is open.
+        self._location = path.absolute()
+        self._lock = threading.RLock()
+        self._stream: BinaryIO | None = None
+        self._answers: dict[str, list[int]] = {}
+        self._failures: dict[str, int] = {}
+        if path.is_dir():
+            raise InputError("this is a folder. Name a cassette file in it.", path)
+        if path.exists():
+            self._load()
+
+    def _load(self) -> None:
+        self.close()
+        self._answers, self._failures = {}, {}
+        self._stream = self._location.open("rb")
+        try:
+            for _, offset, exchange in lines.scan(self._stream, self.path):
+                self._index(exchange, offset)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if self._stream:
+            self._stream.close()
+
+    @property
+    def exists(self) -> bool:
+        return self._stream is not None
+
+    def keys(self) -> set[str]:
+        return self._answers.keys() | self._failures.keys()
+
+    def count(self, key: str) -> int:
+        """How many good replies to a request are stored."""
+        return len(self._answers.get(key, ()))
+
+    def answer(self, key: str, occurrence: int) -> Exchange:
+        with self._lock:
+            return self._read(key, self._answers[key][occurrence])
+
+    def failure(self, key: str) -> Exchange | None:
+        """The last stored error or invalid answer to a request."""
+        with self._lock:
+            return self._read(key, self._failures[key]) if key in self._failures else None
+
+    def append(self, exchange: Exchange) -> None:
+        with self._lock:
+            offset, written = lines.append(self._location, exchange)
+            if self._stream and os.path.samestat(written, os.fstat(self._stream.fileno())):
+                # Our buffer may hold a torn tail that has just been replaced.
+                self._stream.seek(0, os.SEEK_END)
+                self._index(exchange, offset)
+            else:
+                self._load()
+
+    def check_writable(self) -> None:
+        """Fail now, before an answer that could not be kept has been paid for."""
+        with lines.locked(self._location):
+            pass
+
+    def exchanges(self) -> Iterator[tuple[int, Exchange]]:
+        """Every exchange in the file, with its line number."""
+        return lines.read_exchanges(self._location) if self._location.exists() else iter(())
+
+    def _index(self, exchange: Exchange, offset: int) -> None:
+        if exchange.failed:
+            self._failures[exchange.key] = offset
+        elif (offsets := self._answers.get(exchange.key)) is None:
+            self._answers[exchange.key] = [offset]
+        else:
+            offsets.append(offset)
+
+    def _read(self, key: str, offset: int) -> Exchange:
+        assert self._stream is not None
+        self._stream.seek(offset)
+        try:
+            exchange = lines.decode_exchange(self._stream.readline())
+        except (msgspec.MsgspecError, UnicodeDecodeError):
+            exchange = None
+        if exchange is None or exchange.key != key:
+            raise InputError("the cassette was rewritten while in use. Run this again.", self.path)
+        return exchange

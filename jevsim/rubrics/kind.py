@@ -1,0 +1,73 @@
+"""What every rubric kind implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, TypeVar
+
+import msgspec
+
+from jevsim.formats.cases import Case
+from jevsim.formats.rubrics import Evidence, Rubric
+from jevsim.formats.runs import Check, Status, Thresholds
+from jevsim.formats.spelling import convert
+from jevsim.harness.seam import Harness
+from jevsim.protocol.answers import Answer
+from jevsim.protocol.questions import Questionnaire
+from jevsim.simulator.script import Script
+
+P = TypeVar("P")
+
+
+class Plan(msgspec.Struct, gc=False):
+    """What a rubric asks about one case. Where that never varies, one plan serves all cases."""
+
+    questionnaire: Questionnaire
+    script: Script
+    # The state of a request of the rubric's own. Without it the questions join the case's request.
+    state: dict[str, Any] | None = None
+    # The model of that request, if not the run's.
+    model: str | None = None
+    # Whatever `decide` needs again, such as the sentences.
+    notes: Any = None
+
+
+class Kind(ABC):
+    """A rubric, ready to judge. The constructor raises `ValueError` for a rubric that is amiss.
+
+    The wording of questions is part of users' request keys: changing it voids their cassettes.
+    """
+
+    needs: ClassVar[tuple[Evidence, ...]] = ()
+    # Whether `explain` has work to do, for which the runner then keeps the plans.
+    explains = False
+
+    def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
+        self.rubric = rubric
+        self.id = rubric.id
+        self.thresholds = thresholds
+
+    @abstractmethod
+    def plan(self, case: Case) -> Plan | Check:
+        """The questions to ask, or the verdict if it takes none."""
+
+    @abstractmethod
+    def decide(self, case: Case, plan: Plan, answers: Mapping[str, Answer]) -> Check:
+        """The verdict, given a valid answer to each planned question. It calls nothing."""
+
+    def explain(self, harness: Harness, decided: Sequence[tuple[Plan, Check]]) -> list[bool]:
+        """Have an LLM write the reasons of a batch of checks. Returns which were misses."""
+        return [False] * len(decided)
+
+    def params(self, cls: type[P]) -> P:
+        return convert(self.rubric.params, cls, "params")
+
+    def verdict(self, case: Case, status: Status, reason: str) -> Check:
+        """A check that took no question."""
+        return Check(
+            case_id=case.id,
+            rubric_id=self.id,
+            status=status,
+            reason=reason,
+            question_keys=[],
+            thresholds=self.thresholds,
+        )

@@ -1,0 +1,62 @@
+"""Random numbers that are a pure function of a stream and a slot.
+
+numpy's generators may change between versions, and a seed has to keep its meaning, so this is
+SplitMix64 (Steele, Lea and Flood, 2014) read at a position, with Box-Muller for the normals.
+"""
+
+from hashlib import sha256
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Streams = NDArray[np.uint64]
+
+_MASK = (1 << 64) - 1
+_STEP = 0x9E3779B97F4A7C15
+_FIRST = 0xBF58476D1CE4E5B9
+_SECOND = 0x94D049BB133111EB
+
+# Where each kind of draw starts in a stream. Blocks leave room for 255 options on each side.
+CASE_TRUTH, TOPIC_TRUTH, ABSTENTION, OPTION_TRUTH = 0, 1, 2, 4
+SIDE_NOISE, OPTION_NOISE, SIDE_BLOCK, REPEAT_BLOCK = 16, 1 << 10, 1 << 10, 1 << 16
+
+
+def state_stream(seed: int, state: bytes) -> int:
+    """XOR this with a question's digest to get the stream of that question on that state."""
+    return int.from_bytes(sha256(b"%d\n" % seed + state).digest()[:8])
+
+
+def uniform(stream: int, slot: int) -> float:
+    bits = (stream + (slot + 1) * _STEP) & _MASK
+    bits = ((bits ^ (bits >> 30)) * _FIRST) & _MASK
+    bits = ((bits ^ (bits >> 27)) * _SECOND) & _MASK
+    return (((bits ^ (bits >> 31)) >> 12) + 0.5) / (1 << 52)
+
+
+def uniforms(streams: Streams, first_slot: int, count: int = 1) -> Floats:
+    """`uniform` for `count` slots of each stream, shaped (streams, count), inside (0, 1)."""
+    slots = np.arange(first_slot + 1, first_slot + 1 + count, dtype=np.uint64)
+    bits = streams[:, None] + slots * np.uint64(_STEP)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(_FIRST)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(_SECOND)
+    result: Floats = (((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) / (1 << 52)
+    return result
+
+
+def normals(streams: Streams, first_slot: int, count: int = 1) -> Floats:
+    pairs = uniforms(streams, first_slot, 2 * count)
+    result: Floats = np.sqrt(-2 * np.log(pairs[:, 0::2])) * np.cos(2 * np.pi * pairs[:, 1::2])
+    return result
+
+
+def of_repeats(streams: Streams, repeats: Integers) -> Streams:
+    """The streams moved on to a stretch that belongs to each repeat alone."""
+    return streams + repeats.astype(np.uint64) * np.uint64(REPEAT_BLOCK * _STEP & _MASK)
+
+
+def categories(streams: Streams, slot: int, shares: Floats) -> Integers:
+    """An index for each stream, drawn with these shares."""
+    edges = np.cumsum(shares / shares.sum())[:-1]
+    return np.searchsorted(edges, uniforms(streams, slot)[:, 0], side="right")

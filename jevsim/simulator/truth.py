@@ -1,0 +1,68 @@
+"""Settling the hidden truth of a check: from the user's labels, or drawn from the base rate."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from jevsim.formats.labels import Expected
+from jevsim.simulator import draws
+from jevsim.simulator.script import SIDES, Given, Sides
+
+Shares = tuple[float, ...]
+"""A share for each of `SIDES`."""
+
+
+def shares_of(rates: Mapping[str, float], fail_rate: float) -> Shares:
+    """The shares in a file of labels or, where it has none, those of the profile."""
+    if not rates:
+        return (1 - fail_rate, fail_rate, 0.0, 0.0)
+    return tuple(rates.get(side, 0.0) for side in SIDES)
+
+
+@lru_cache(maxsize=4096)
+def topic_shares(case: Shares, topics: int) -> Shares:
+    """The shares at which that many independent topics give a case these shares."""
+    decided = case[0] + case[1]
+    if topics == 1 or not decided:
+        return case
+    passing = decided * (case[0] / decided) ** (1 / topics)
+    return (passing, decided - passing, case[2], case[3])
+
+
+@lru_cache(maxsize=4096)
+def expressible(shares: Shares, sides: Sides) -> Shares:
+    """The shares of just the labels that a question has an option for."""
+    kept = [share * bool(options) for share, options in zip(shares, sides.in_order(), strict=True)]
+    if not any(kept):
+        kept = [float(bool(options)) for options in sides.in_order()]
+    return tuple(share / sum(kept) for share in kept)
+
+
+def draw_label(stream: int, shares: Shares) -> Expected:
+    remaining = draws.uniform(stream, draws.CASE_TRUTH)
+    for side, share in zip(SIDES, shares, strict=True):
+        remaining -= share
+        if remaining < 0:
+            return side
+    return "pass"
+
+
+def settle_topics(
+    label: Expected | None, given: Given, streams: Sequence[int], shares: Shares
+) -> list[Expected | None]:
+    """The true side of each topic. A topic's own label wins over the case's."""
+    sides: list[Expected | None] = list(given.topics) or [None] * len(streams)
+    open_topics = [index for index, side in enumerate(sides) if side is None]
+    rate = min(max(shares[1] / (shares[0] + shares[1] or 1), 1e-9), 1.0)
+    owes_failure = label == "fail" and "fail" not in sides
+    for position, index in enumerate(open_topics):
+        if label not in ("fail", None):
+            sides[index] = label
+            continue
+        # While a failure is owed, the chance is conditional on one among the topics left.
+        left = len(open_topics) - position
+        chance = rate / (1 - (1 - rate) ** left) if owes_failure else rate
+        fails = draws.uniform(streams[index], draws.TOPIC_TRUTH) < chance
+        fails = fails or (owes_failure and left == 1)
+        sides[index] = "fail" if fails else "pass"
+        owes_failure = owes_failure and not fails
+    return sides
