@@ -2,9 +2,13 @@
 
 import os
 import re
+from base64 import b64decode
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
+from urllib.parse import quote_plus
 
 import msgspec
 
@@ -16,6 +20,31 @@ _SECRET_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "_ACCESS_TOKEN")
 _CREDENTIAL_FIELDS = {"api_key", "apiKey", "api-key", "access_token", "authorization"}
 _CREDENTIAL_MARKS = (b'"api_key"', b'"apiKey"', b'"api-key"', b'"access_token"', b'"authorization"')
 _DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
+_CREDENTIAL_NAME = re.compile(
+    r"authorization|cookie|secret|password|credential|signature|(api|access|subscription)[-_]?key"
+    r"|^(key|sig)$|auth$|(?<!page)(?<!page[-_])token$",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(1024)
+def is_credential(name: str) -> bool:
+    """Whether a header or a query parameter of this name carries a credential."""
+    return bool(_CREDENTIAL_NAME.search(name))
+
+
+def credentials_in(header: str, value: str) -> tuple[str, ...]:
+    """The secret parts of a header's value, without the scheme or the cookies' names."""
+    if header == "cookie":
+        return tuple(cookie.partition("=")[2].strip(' "') for cookie in value.split(";"))
+    if header == "set-cookie":
+        return tuple(re.findall(r'(?:^|,)\s*[^=;,\s]+="?([^;,"]*)', value))
+    scheme, _, token = value.strip().rpartition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            user, _, password = b64decode(token).decode().partition(":")
+            return token, password or user
+    return (token,)
 
 
 def looks_like_a_key(value: str) -> bool:
@@ -38,6 +67,8 @@ class Redactor:
 
     def request(self, request: Request) -> Request:
         """The request as it is keyed and stored."""
+        if "?" in request.path:
+            request = self._without_secrets_in_query(request)
         body = request.body
         # Our own Jev requests have no room for a credential field, and skip this search.
         is_plain = request.path == SYSTEM_ONE and body.startswith(b'{"model":')
@@ -48,7 +79,7 @@ class Redactor:
         value = _scrub(msgspec.json.decode(body), secrets)
         if isinstance(value, dict):
             value |= dict.fromkeys(value.keys() & _CREDENTIAL_FIELDS, SCRUBBED)
-        if request.path == SYSTEM_ONE and isinstance(value, dict) and "state" in value:
+        if request.path.startswith(SYSTEM_ONE) and isinstance(value, dict) and "state" in value:
             # A question's id or option may share a name with a field of the state.
             value["state"] = self._digest_fields(value["state"])
         else:
@@ -57,19 +88,27 @@ class Redactor:
 
     def reply(self, request: Request, reply: Reply) -> Reply:
         """The reply as it is stored. Errors and LLMs echo what they were sent."""
+        if cookies := reply.headers.get("set-cookie"):
+            given = request.secrets + credentials_in("set-cookie", cookies)
+            request = msgspec.structs.replace(request, secrets=given)
         secrets = self._secrets_for(request)
         headers = {name: _scrub(value, secrets) for name, value in reply.headers.items()}
         content = reply.content
         # Another encoder may have escaped a character of the secret, as in \/ or \u003d.
         escaped = b"\\u" in content or b"\\/" in content
         if escaped or any(map(content.__contains__, self._marks_for(request))):
-            keeps_fields = request.path == SYSTEM_ONE and reply.ok
+            keeps_fields = request.path.startswith(SYSTEM_ONE) and reply.ok
             content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
         return msgspec.structs.replace(reply, headers=headers, content=content)
 
     def text(self, text: str, request: Request) -> str:
         scrubbed: str = _scrub(text, self._secrets_for(request))
         return scrubbed
+
+    def _without_secrets_in_query(self, request: Request) -> Request:
+        endpoint, _, query = request.path.partition("?")
+        query = _scrub(query, list(map(quote_plus, self._secrets_for(request))))
+        return msgspec.structs.replace(request, path=f"{endpoint}?{query}")
 
     def _clean_content(self, content: bytes, secrets: list[str], *, keeps_fields: bool) -> bytes:
         try:
