@@ -1,0 +1,50 @@
+"""Writing converted files without harming what users already have."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+
+from jevsim.errors import InputError
+from jevsim.formats.files import replacing
+from jevsim.formats.rubrics import Rubric
+from jevsim.importers.examples import Example, Split
+
+Files = dict[Path, list[object]]
+"""Records by path. A `.json` file holds them as an array, any other one a line."""
+
+
+def dataset_files(
+    folder: Path, splits: Mapping[Split, list[Example]], rubrics: Mapping[str, list[Rubric]]
+) -> Files:
+    files: Files = defaultdict(list)
+    for split, examples in splits.items():
+        files[folder / f"dataset.{split}.jsonl"] = [example.case for example in examples]
+        for example in examples:
+            for name, labels in example.labels.items():
+                files[folder / f"{name}.{split}.jsonl"].extend(labels)
+    for name, listed in rubrics.items():
+        files[folder / f"{name}.json"].extend(listed)
+    return dict(files)
+
+
+def write_files(files: Files, *, force: bool) -> None:
+    """Write all of the files, or none if one is already there with other content."""
+    contents = {path: _encode(path, records) for path, records in files.items()}
+    for path, content in contents.items():
+        if not force and path.is_file() and path.read_bytes() != content:
+            raise InputError(
+                "the file is already there, with other content. Write somewhere else, or "
+                "replace it with --force.",
+                path,
+            )
+    for path, content in contents.items():
+        with replacing(path) as stream:
+            stream.write(content)
+
+
+def _encode(path: Path, records: Iterable[object]) -> bytes:
+    if path.suffix == ".json":
+        return msgspec.json.format(msgspec.json.encode(records)) + b"\n"
+    return msgspec.json.Encoder().encode_lines(records)
