@@ -153,7 +153,7 @@ def _message(said: Said, stem: str, request: Json) -> Json:
 
 
 def _message_events(whole: Json) -> bytes:
-    begun = whole | {"content": [], "stop_reason": None}
+    begun: Json = whole | {"content": [], "stop_reason": None}
     events: list[Json] = [{"type": "message_start", "message": begun}]
     for index, block in enumerate(whole["content"]):
         if block["type"] == "text":

@@ -64,8 +64,8 @@ def _field_errors(
     if place[-1] not in owner:
         yield _error("missing", place, "Field required", owner)
     elif not isinstance(value, types):
-        noun = {str: "string", dict: "dictionary", list: "list"}[types[0]]
-        kind = noun.replace("dictionary", "dict")
+        kind = {"str": "string"}.get(types[0].__name__, types[0].__name__)
+        noun = "dictionary" if kind == "dict" else kind
         yield _error(f"{kind}_type", place, f"Input should be a valid {noun}", value)
 
 
