@@ -20,6 +20,8 @@ class ProviderSetting(Typed):
     # `fixture` is jeval's word for simulated.
     mode: Literal["live", "record", "replay", "simulated", "fixture"] | None = None
     model: str | None = None
+    # The LLM that writes metrics' reasons, where a rubric names none.
+    reason_model: str | None = None
     fixtures: str | None = None
     strict_fixtures: bool = False
 

@@ -17,7 +17,13 @@ class RunWriter:
     """Spools the cases, because the header above them depends on them all."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - closed by __exit__.
+        try:
+            if folder:
+                folder.mkdir(parents=True, exist_ok=True)
+            self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - closed by __exit__.
+        except OSError as error:
+            error.filename = str(folder or error.filename)
+            raise
         self._digest = sha256()
         self._separator = b"\n"
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeVar
 import msgspec
 
 from jevsim.formats.cases import Case
-from jevsim.formats.rubrics import Evidence, Rubric
+from jevsim.formats.rubrics import Evidence, Outcomes, Rubric
 from jevsim.formats.runs import Check, Status, Thresholds
 from jevsim.formats.spelling import convert
 from jevsim.harness.seam import Harness
@@ -40,6 +40,8 @@ class Kind(ABC):
     needs: ClassVar[tuple[Evidence, ...]] = ()
     # Whether `explain` has work to do, for which the runner then keeps the plans.
     explains = False
+    # Whether the plan's topics are the check's parts, which labels name `<rubric>#s1` and so on.
+    by_sentence = False
 
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
         self.rubric = rubric
@@ -70,4 +72,32 @@ class Kind(ABC):
             reason=reason,
             question_keys=[],
             thresholds=self.thresholds,
+        )
+
+    def answered(
+        self, case: Case, plan: Plan, answers: Mapping[str, Answer], status: Status, reason: str
+    ) -> Check:
+        """A check that keeps the answers to its plan's questions."""
+        keys = list(plan.questionnaire.questions)
+        return Check(
+            case_id=case.id,
+            rubric_id=self.id,
+            status=status,
+            reason=reason,
+            question_keys=keys,
+            answers={key: answers[key] for key in keys},
+            thresholds=self.thresholds,
+        )
+
+    def with_criterion(self, instructions: str) -> str:
+        criterion = (self.rubric.criterion or "").strip()
+        return f"{instructions}\nCriterion: {criterion}" if criterion else instructions
+
+    def described(self, acceptable: str, unacceptable: str, insufficient: str) -> tuple[str, ...]:
+        """The descriptions of three options: the rubric's own `outcomes`, or else these."""
+        own = self.rubric.outcomes or Outcomes()
+        return (
+            own.acceptable or acceptable,
+            own.unacceptable or unacceptable,
+            own.insufficient or insufficient,
         )

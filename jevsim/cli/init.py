@@ -1,0 +1,39 @@
+"""`jevsim init`"""
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from jevsim.bundled import FIXTURES
+from jevsim.cli.options import PATH
+from jevsim.errors import InputError
+from jevsim.formats.files import replacing
+from jevsim.report.console import say
+
+
+@click.command("init")
+@click.argument("folder", type=PATH, default=".")
+def command(folder: Path) -> None:
+    """Copy the example project into FOLDER (default: here). It never overwrites a file."""
+    files = {path.name: path.read_bytes() for path in sorted((FIXTURES / "example").glob("*.*"))}
+    files["cassette.jsonl"] = b""
+    if taken := [name for name in files if os.path.lexists(folder / name)]:
+        raise InputError(
+            f"it already has {', '.join(taken)}, so nothing was written. "
+            "Name another folder, as in `jevsim init example`.",
+            folder.absolute(),
+        )
+    for name, content in files.items():
+        with replacing(folder / name) as stream:
+            stream.write(content)
+        say(f"Wrote {folder / name}")
+    say("\nNext:", "bold")
+    if folder != Path():
+        say(f"  cd {shlex.quote(str(folder))}")
+    say(
+        "  jevsim run --mode simulated    # free, no key\n"
+        "  jevsim run --mode record       # asks Jev once; needs TYPESAFE_API_KEY\n"
+        "  jevsim run --mode replay       # the same answers again, no key"
+    )

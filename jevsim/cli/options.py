@@ -1,0 +1,66 @@
+"""Options and types that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from jevsim.errors import InputError
+from jevsim.formats.profiles import Profile, Traits, load_profile
+from jevsim.formats.spelling import SpellingError, convert
+from jevsim.harness.modes import MODES
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+MODE = click.Choice(MODES, case_sensitive=False)
+SEED = click.IntRange(-(2**63), 2**63 - 1)
+
+_TRAITS = {
+    "accuracy": "The simulated judge's accuracy on balanced labels.  [default: 0.85]",
+    "base_rate": "The share of cases that truly fail, where no label says.  [default: 0.2]",
+    "temperature": "Below 1 the judge is over-confident, above 1 under-confident.  [default: 1]",
+    "bias": "Added to the log-odds of failing.  [default: 0]",
+    "abstention": "The share of answers that take no side.  [default: 0]",
+    "jitter": "The deviation of the log-odds between repeats.  [default: 0.05]",
+}
+
+seed_option = click.option(
+    "--seed", type=SEED, metavar="N", help="The simulator's seed.  [default: 0]"
+)
+profile_option = click.option(
+    "--profile", metavar="NAME|FILE", help="How the simulated judge behaves."
+)
+
+
+def trait_options(command: F) -> F:
+    """Adds --accuracy and the like. Gather them with `**traits` and pass them to `profile_from`."""
+    for name, text in reversed(_TRAITS.items()):
+        flag = "--" + name.replace("_", "-")
+        option = click.option(flag, name, multiple=True, metavar="[RUBRIC=]X", help=text)
+        command = option(command)
+    return command
+
+
+def profile_from(name: str | None, traits: dict[str, tuple[str, ...]]) -> Profile:
+    """A named profile with the flags laid over it, each for all questions or for one rubric."""
+    profile = load_profile(name)
+    for trait, settings in traits.items():
+        for setting in settings:
+            rubric, _, number = setting.rpartition("=")
+            try:
+                value = getattr(convert({trait: float(number)}, Traits), trait)
+            except SpellingError as error:
+                cause = str(error).partition(": ")[2].replace("`float`", "a number")
+                raise InputError(f"--{trait.replace('_', '-')} {setting}: {cause}") from None
+            except ValueError:
+                flag = trait.replace("_", "-")
+                raise InputError(f"--{flag} {setting}: give a number, such as 0.9.") from None
+            if rubric:
+                own = profile.rubrics.get(rubric, Traits())
+                profile.rubrics[rubric] = msgspec.structs.replace(own, **{trait: value})
+            else:
+                setattr(profile, trait, value)
+    return profile

@@ -1,0 +1,80 @@
+"""`question`: any Jev question, as on the wire."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from jevsim.formats.cases import Case
+from jevsim.formats.labels import Label
+from jevsim.formats.rubrics import Rubric, Typed
+from jevsim.formats.runs import Check, Thresholds
+from jevsim.formats.spelling import convert
+from jevsim.protocol.answers import Answer
+from jevsim.protocol.questions import Question
+from jevsim.rubrics.kind import Kind, Plan
+from jevsim.rubrics.readers import decide_topic, plan_topics
+from jevsim.simulator.script import BARE, Sides
+from jevsim.text import clip, suggest
+
+
+class _Typed(Typed):
+    type: Literal["noul", "choice", "score"]
+    instructions: Any = None
+    criteria: Any = None
+
+
+class _Params(Typed):
+    pass_when: list[bool | int | str] | bool | int | str | None = None
+
+
+class QuestionKind(Kind):
+    def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
+        super().__init__(rubric, thresholds)
+        if rubric.question is None:
+            raise ValueError("add a `question`, with its `type`, `instructions` and `criteria`.")
+        typed = convert(rubric.question, _Typed, "question")
+        self.question = Question(typed.type, typed.instructions, typed.criteria)
+        if problem := self.question.problem():
+            raise ValueError(f"{problem}.")
+        self.options = self.question.options()
+        self.sides = self._sides(self.params(_Params).pass_when)
+        self._plan = plan_topics(self.id, {self.id: [self.question]}, self.sides)
+
+    def plan(self, case: Case) -> Plan:
+        return self._plan
+
+    def decide(self, case: Case, plan: Plan, answers: Mapping[str, Answer]) -> Check:
+        if self.sides.graded:
+            return decide_topic(self, case, plan, answers)
+        reason = "The answer is kept but not graded, as the rubric has no `passWhen`."
+        check = self.answered(case, plan, answers, "skipped", reason)
+        check.outcome = answers[self.id].choice
+        return check
+
+    def option_for(self, answer: bool | int | str) -> str:
+        """The option that a user means by true, 2 or "billing". A level also goes by its text."""
+        if option := Label("", "", answer=answer).option(self.options):
+            return option
+        if self.question.type == "score" and answer in self.question.criteria:
+            return str(self.question.criteria.index(answer))
+        raise ValueError(
+            f"{clip(str(answer))!r} is not an answer to the question. "
+            + suggest(str(answer), self.options)
+        )
+
+    def answer_for(self, option: str) -> bool | int | str:
+        """An option as a label gives it."""
+        if self.question.type == "noul":
+            return option == "true"
+        return int(option) if self.question.type == "score" else option
+
+    def _sides(self, pass_when: list[bool | int | str] | bool | int | str | None) -> Sides:
+        if pass_when is None:
+            return BARE
+        listed = pass_when if isinstance(pass_when, list) else [pass_when]
+        passing = set(map(self.option_for, listed))
+        if not 0 < len(passing) < len(self.options):
+            raise ValueError("`params.passWhen` must list some of the answers, but not all.")
+        return Sides(
+            tuple(option for option in self.options if option in passing),
+            tuple(option for option in self.options if option not in passing),
+        )

@@ -1,0 +1,94 @@
+"""From a case to the requests that it takes."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jevsim.formats.cases import Case, read_cases
+from jevsim.formats.runs import Check
+from jevsim.protocol.questions import Questionnaire
+from jevsim.rubrics.applicability import plan_check
+from jevsim.rubrics.kind import Kind, Plan
+from jevsim.rubrics.shortening import encode_state
+from jevsim.rubrics.state import build_state
+from jevsim.simulator.script import Ask
+
+# A batch is large enough to keep numpy and the connections busy, and small enough that memory
+# stays flat however long the dataset and its cases are.
+_BATCH_CASES = 2000
+_BATCH_BYTES = 32 << 20
+
+
+class Job(msgspec.Struct, gc=False):
+    """One repeat of one case."""
+
+    case: Case
+    repeat: int
+    # One entry a rubric: its plan, or its verdict if it asks nothing.
+    planned: list[Plan | Check]
+    asks: list[Ask]
+    # By a planned rubric's position, that of its ask; and by an ask's, what its state left out.
+    ask_of: dict[int, int]
+    digests: list[Any]
+
+
+class Planner(msgspec.Struct, frozen=True, kw_only=True):
+    dataset: Path
+    kinds: Sequence[Kind]
+    model: str
+    max_chars: int | None
+    limit: int | None = None
+    repeats: int = 1
+
+    def batches(self) -> Iterator[list[Job]]:
+        """The jobs in dataset order, each case's repeats together."""
+        batch: list[Job] = []
+        size = 0
+        for case in islice(read_cases(self.dataset), self.limit):
+            job = self._job(case)
+            batch.append(job)
+            for repeat in range(1, self.repeats):
+                asks = [msgspec.structs.replace(ask, repeat=repeat) for ask in job.asks]
+                batch.append(msgspec.structs.replace(job, repeat=repeat, asks=asks))
+            for ask in job.asks:
+                size += len(ask.state) * self.repeats
+            if len(batch) >= _BATCH_CASES or size >= _BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _job(self, case: Case) -> Job:
+        job = Job(case, 0, [plan_check(kind, case) for kind in self.kinds], [], {}, [])
+        shared: dict[int, Plan] = {}
+        for position, plan in enumerate(job.planned):
+            if isinstance(plan, Check):
+                continue
+            if plan.state is None:
+                shared[position] = plan
+            else:
+                self._add_ask(job, {position: plan}, *encode_state(plan.state, self.max_chars))
+        if shared and case.state is not None:
+            self._add_ask(job, shared, msgspec.json.encode(case.state), None)
+        elif shared:
+            self._add_ask(job, shared, *encode_state(build_state(case), self.max_chars))
+        return job
+
+    def _add_ask(self, job: Job, plans: dict[int, Plan], state: bytes, digest: Any) -> None:
+        first, *others = plans.values()
+        ask = Ask(first.model or self.model, state, first.questionnaire, 0, (first.script,))
+        if others:
+            ask.questionnaire = _joined(*(plan.questionnaire for plan in plans.values()))
+            ask.scripts = tuple(plan.script for plan in plans.values())
+        job.ask_of |= dict.fromkeys(plans, len(job.asks))
+        job.asks.append(ask)
+        job.digests.append(digest)
+
+
+@lru_cache(maxsize=256)
+def _joined(*questionnaires: Questionnaire) -> Questionnaire:
+    return Questionnaire({k: q for each in questionnaires for k, q in each.questions.items()})

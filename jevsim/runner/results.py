@@ -1,0 +1,136 @@
+"""From a batch of jobs to their results."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from jevsim.formats.cases import Case
+from jevsim.formats.runs import CaseResult, Check, RequestInfo, Usage
+from jevsim.harness.judging import SIMULATED_INFO, Judged, judge
+from jevsim.harness.live import JevService
+from jevsim.harness.seam import Harness
+from jevsim.rubrics.kind import Kind, Plan
+from jevsim.runner.fixtures import Fixtures
+from jevsim.runner.planning import Job
+from jevsim.runner.truth import Truth, mark_truth
+
+
+class Judging:
+    """Judges batch after batch, keeping only what the end of a run reports."""
+
+    def __init__(
+        self,
+        harness: Harness,
+        service: JevService,
+        kinds: Sequence[Kind],
+        truth: Truth | None = None,
+        fixtures: Fixtures | None = None,
+    ) -> None:
+        self._harness = harness
+        self._service = service
+        self._kinds = kinds
+        self._truth = truth
+        self._fixtures = fixtures
+        # The ids of the cases with a miss, in dataset order.
+        self.missed: dict[str, None] = {}
+        self.newest_recording = ""
+
+    def results(self, jobs: list[Job], progress: Callable[[int], None] | None) -> list[CaseResult]:
+        if self._truth:
+            for job in jobs:
+                for ask in job.asks:
+                    self._truth.hand_to(ask, job.case.id)
+        asks = [ask for job in jobs for ask in job.asks]
+        judged = iter(judge(self._harness, asks, self._service, progress))
+        results = [self._result(job, judged) for job in jobs]
+        if any(kind.explains for kind in self._kinds):
+            self._explain(jobs, results)
+        return results
+
+    def _result(self, job: Job, stream: Iterator[Judged]) -> CaseResult:
+        case = job.case
+        replies = [next(stream) for _ in job.asks]
+        for ask, reply in zip(job.asks, replies, strict=True):
+            if reply.miss:
+                self.missed[case.id] = None
+            elif reply.recorded_at:
+                self.newest_recording = max(self.newest_recording, reply.recorded_at)
+            elif self._fixtures and reply.truth:
+                self._fixtures.apply(case.id, ask, reply)
+        result = CaseResult(
+            case_id=case.id,
+            repeat=job.repeat,
+            fingerprint=_fingerprint(case),
+            checks=[],
+            request=replies[0].info if len(replies) == 1 else _combined(replies),
+            metadata=case.metadata,
+        )
+        for position, planned in enumerate(job.planned):
+            if isinstance(planned, Plan):
+                planned = _check(self._kinds[position], planned, job, job.ask_of[position], replies)
+                if planned.status == "error":
+                    result.error = result.error or planned.reason
+            result.checks.append(planned)
+        return result
+
+    def _explain(self, jobs: list[Job], results: list[CaseResult]) -> None:
+        decided: defaultdict[Kind, list[tuple[Plan, Check]]] = defaultdict(list)
+        for job, result in zip(jobs, results, strict=True):
+            for kind, plan, check in zip(self._kinds, job.planned, result.checks, strict=True):
+                if kind.explains and isinstance(plan, Plan) and check.status != "error":
+                    decided[kind].append((plan, check))
+        for kind, pairs in decided.items():
+            for (_, check), missed in zip(pairs, kind.explain(self._harness, pairs), strict=True):
+                if missed and check.case_id:
+                    self.missed[check.case_id] = None
+
+
+def _check(kind: Kind, plan: Plan, job: Job, index: int, replies: list[Judged]) -> Check:
+    reply = replies[index]
+    if error := reply.error or (reply.problems and _problem(plan, reply)):
+        check = kind.verdict(job.case, "error", error)
+        check.question_keys = list(plan.questionnaire.questions)
+        return check
+    check = kind.decide(job.case, plan, reply.answers)
+    check.digest = job.digests[index]
+    if reply.truth:
+        mark_truth(check, kind, job.case, plan, job.asks[index], reply.truth)
+    return check
+
+
+def _problem(plan: Plan, reply: Judged) -> str | None:
+    keys = (key for key in plan.questionnaire.questions if key in reply.problems)
+    return next((f"no valid answer to {key}: {reply.problems[key]}" for key in keys), None)
+
+
+def _fingerprint(case: Case) -> str:
+    content = msgspec.structs.replace(case, id="", metadata=None, expected=None)
+    return sha256(msgspec.json.encode(content)).hexdigest()[:16]
+
+
+def _combined(replies: list[Judged]) -> RequestInfo | None:
+    """A case's requests as one. A sum with an unmeasured term is unmeasured."""
+    infos = [reply.info for reply in replies if reply.info]
+    if len(infos) < 2:
+        return infos[0] if infos else None
+    if any(info.simulated for info in infos):
+        return SIMULATED_INFO
+    usages = [info.usage or Usage() for info in infos]
+    latency = _total([info.latency_ms for info in infos])
+    return RequestInfo(
+        provider=infos[0].provider,
+        model=", ".join(sorted({info.model for info in infos if info.model})),
+        latency_ms=latency and round(latency, 1),
+        usage=Usage(
+            _total([usage.input_tokens for usage in usages]),
+            _total([usage.output_tokens for usage in usages]),
+        ),
+        attempts=_total([info.attempts for info in infos]),
+    )
+
+
+def _total(values: Sequence[Any]) -> Any:
+    return None if None in values else sum(values)
