@@ -1,0 +1,70 @@
+"""Splitting rows by rubric or by a field of their cases' metadata."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from jevsim.benchmark.rows import Rows, groups, numbered
+from jevsim.errors import InputError
+from jevsim.formats.benchmarks import Estimates, Slice
+from jevsim.formats.runs import Run
+from jevsim.stats.intervals import Ints
+from jevsim.text import clip, suggest
+
+RUBRIC = "rubric"
+MAX_SLICES = 200
+_ABSENT = "(none)"
+
+
+class Slicer:
+    """Reads each case's metadata once, for all the levels and questions of a benchmark."""
+
+    def __init__(self, run: Run, fields: Sequence[str]) -> None:
+        self._by_rubric = RUBRIC in fields
+        self._columns = {field: _column(run, field) for field in fields if field != RUBRIC}
+
+    def slices(self, rows: Rows, measure: Callable[[Ints], Estimates]) -> list[Slice]:
+        """`measure` is given the places of a slice's rows."""
+        return [
+            Slice(field, value, len(places), measure(places))
+            for field, values, numbers in self._splits(rows)
+            for value, places in sorted((values[n], places) for n, places in groups(numbers))
+        ]
+
+    def _splits(self, rows: Rows) -> Iterator[tuple[str, list[str], Ints]]:
+        # Figures pooled over several rubrics can hide a bad one, so those are split unasked.
+        several = len(rows) and rows.rubric.min() != rows.rubric.max()
+        if self._by_rubric or (several and len(rows.rubric_ids) <= MAX_SLICES):
+            yield RUBRIC, rows.rubric_ids, rows.rubric
+        for field, (values, numbers) in self._columns.items():
+            yield field, values, numbers[rows.position]
+
+
+def _column(run: Run, field: str) -> tuple[list[str], Ints]:
+    name = field.removeprefix("metadata.")
+    values, numbers = numbered([_text(_look_up(case.metadata, name)) for case in run.cases])
+    if values == [_ABSENT]:
+        known = sorted({key for case in run.cases for key in case.metadata or ()})
+        remedy = suggest(name, [RUBRIC, *known])
+        raise InputError(f"--by: no case has the metadata field {clip(name)!r}. {remedy}")
+    if len(values) > MAX_SLICES:
+        raise InputError(
+            f"--by: {clip(name)!r} has {len(values):,} values, over the limit of {MAX_SLICES}. "
+            "Slice by a coarser field."
+        )
+    return values, numbers
+
+
+def _look_up(value: Any, name: str) -> Any:
+    if value and name in value:
+        return value[name]
+    for key in name.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return _ABSENT
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

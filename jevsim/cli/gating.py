@@ -1,0 +1,45 @@
+"""What `benchmark` and `compare` share: their kinds of option, and reading large files."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+FILE = click.Path(path_type=Path)
+
+
+class _Share(click.ParamType):
+    name = "0..1"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        text = str(value).strip()
+        number = click.FLOAT.convert(text.removesuffix("%"), param, ctx)
+        share: float = number / 100 if text.endswith("%") else number
+        # Written this way round, the test refuses NaN too.
+        if not 0 <= share <= 1:
+            self.fail(f"{text} is not from 0 to 1. Write 90% as 0.9.", param, ctx)
+        return share
+
+
+SHARE = _Share()
+
+allow_simulated = click.option(
+    "--allow-simulated", is_flag=True, help="Let the gates pass on simulated answers."
+)
+
+
+@contextmanager
+def without_gc() -> Iterator[None]:
+    """A run holds no cycles, and searching its millions of objects for them doubles the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,48 @@
+"""95% intervals from counts. Counts may be fractional, as effective sample sizes are."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+Z = 1.959963984540054
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def ratio(count: ArrayLike, total: ArrayLike) -> Floats:
+    """`count / total`, and NaN where the total is zero."""
+    total = np.asarray(total, dtype=float)
+    return np.asarray(np.asarray(count) / np.where(total > 0, total, np.nan))
+
+
+def wilson(count: ArrayLike, total: ArrayLike) -> tuple[Floats, Floats]:
+    """The ends of Wilson's (1927) score interval, for counts of any shape. NaN for 0 of 0."""
+    rate, pull = ratio(count, total), ratio(Z * Z, total)
+    centre = (rate + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * rate * (1 - rate) + pull * pull / 4) / (1 + pull)
+    # Rounding must not move an end off 0 or 1 when the rate itself is there.
+    return np.where(rate <= 0, 0.0, centre - half), np.where(rate >= 1, 1.0, centre + half)
+
+
+def score_interval(value: float, size: float) -> Interval:
+    """Wilson's interval round a figure from 0 to 1 that is as sure as a rate out of `size`."""
+    low, high = wilson(value * size, size)
+    return Interval(value, float(low), float(high))
+
+
+def exact_lower_bound(count: ArrayLike, total: ArrayLike, risk: float) -> Floats:
+    """Clopper and Pearson's one-sided bound, which the true rate is under with chance `risk`."""
+    from scipy.special import betaincinv
+
+    count = np.asarray(count, dtype=float)
+    bound = betaincinv(np.maximum(count, 1e-9), np.asarray(total) - count + 1, risk)
+    return np.where(count > 0, bound, 0.0)

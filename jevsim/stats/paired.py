@@ -1,0 +1,30 @@
+"""Comparing two judges on the same checks."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jevsim.stats.clusters import Clusters
+from jevsim.stats.intervals import Floats, Interval, Z
+
+
+def mcnemar(fixed: ArrayLike, broken: ArrayLike) -> Floats:
+    """The exact two-sided p-value, for counts of any shape."""
+    from scipy.special import bdtr
+
+    tail = bdtr(np.minimum(fixed, broken), np.add(fixed, broken), 0.5)
+    return np.asarray(np.minimum(2 * tail, 1.0))
+
+
+def mean_change(changes: Floats, clusters: Clusters) -> Interval:
+    """The mean of paired differences from -1 to 1.
+
+    As in Bonett and Price (2012), the interval adds one pair that changed in each direction, so
+    that it does not shrink to nothing when few did.
+    """
+    value, padded = float(changes.mean()), clusters.count + 2
+    kept = clusters.count / padded
+    half = Z * math.sqrt(clusters.variance(changes) * kept**2 + 2 / padded**2)
+    low, high = max(value * kept - half, -1.0), min(value * kept + half, 1.0)
+    return Interval(value, min(low, value), max(high, value))
