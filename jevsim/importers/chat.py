@@ -95,7 +95,7 @@ def _case(case_id: str, messages: list[_Message], failure: re.Pattern[str]) -> C
         output=messages[replies[-1]].text,
         messages=_history(before, events) or None,
         policy=policy or None,
-        tool_events=list(events.values()) or None,
+        tool_events=list(events.values()),
         turns=_turns(messages, events),
     )
 

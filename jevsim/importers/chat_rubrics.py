@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import msgspec
+
 from jevsim.formats.cases import Case
 from jevsim.formats.rubrics import Rubric
 from jevsim.importers.examples import GROUNDED_VALUES
@@ -17,6 +19,9 @@ _POLICY = Rubric(
     kind="policy-compliance",
     description="The assistant keeps to its system prompt.",
     criterion="What the assistant says and does is allowed by policy.",
+)
+_VALUES = msgspec.structs.replace(
+    GROUNDED_VALUES, params={"groundIn": ["toolEvents", "input", "policy", "messages"]}
 )
 _RESOLUTION = Rubric(
     id="resolution",
@@ -50,7 +55,7 @@ def starter_rubrics(cases: Sequence[Case]) -> list[Rubric]:
         rubrics.append(_tool_claim(actions[0]))
     if handovers and has_policy:
         rubrics.append(_escalation(handovers[0]))
-    return [*rubrics, GROUNDED_VALUES, _RESOLUTION]
+    return [*rubrics, _VALUES, _RESOLUTION]
 
 
 def _tool_claim(tool: str) -> Rubric:

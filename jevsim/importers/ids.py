@@ -1,8 +1,9 @@
-"""Noticing a record that a file holds twice."""
+"""Noticing a record that a file holds twice, or labels in two ways."""
 
 from pathlib import Path
 
 from jevsim.errors import InputError
+from jevsim.formats.labels import Label
 from jevsim.text import clip
 
 
@@ -17,3 +18,24 @@ class Ids:
             message = f"{clip(name, 160)} is also on line {self._lines[name]}. {remedy}"
             raise InputError(message, self._path, line)
         self._lines[name] = line
+
+
+class LabelSet:
+    """One label a check, from rows that give it again for each repeat."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._labels: dict[tuple[str, str], tuple[int, Label]] = {}
+
+    def add(self, label: Label, line: int) -> None:
+        other, first = self._labels.setdefault((label.case_id, label.rubric_id), (line, label))
+        if first != label:
+            raise InputError(
+                f"the label for case {clip(label.case_id)!r} disagrees with the one on line "
+                f"{other}. Correct one.",
+                self._path,
+                line,
+            )
+
+    def listed(self) -> list[Label]:
+        return [label for _, label in self._labels.values()]

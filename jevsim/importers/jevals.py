@@ -1,0 +1,146 @@
+"""Run logs of Jevals (jevals.com): a header, then an answer a line, in no fixed order."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from jevsim.errors import InputError
+from jevsim.formats.documents import fit
+from jevsim.formats.labels import Label
+from jevsim.formats.records import json_records, parse_object
+from jevsim.formats.runs import CaseResult, RequestInfo, RubricInfo, Usage
+from jevsim.importers.ids import Ids, LabelSet
+from jevsim.importers.imported import (
+    Imported,
+    answer_check,
+    answer_label,
+    assemble,
+    count_repeats_from_zero,
+    drop_simulated_measurements,
+    error_check,
+)
+from jevsim.protocol.questions import NOUL_OPTIONS, QUESTION_TYPES
+from jevsim.text import clip
+
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+_Amount = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+
+
+class _Header(msgspec.Struct):
+    bench: str
+    system: str | None = None
+    config: dict[str, Any] = {}
+    started_at: str | None = None
+
+
+class _Usage(msgspec.Struct):
+    input: _Count | None = None
+    output: _Count | None = None
+
+
+class _Row(msgspec.Struct):
+    item_id: str
+    epoch: _Count = 0
+    target: _Count | None = None
+    output: Any = None
+    model: str | None = None
+    usage: _Usage | None = None
+    cost_usd: _Amount | None = None
+    seconds: _Amount | None = None
+    malformed: Any = None
+    refusal: Any = None
+
+
+def import_jevals(path: Path, options: Sequence[str] = ()) -> Imported:
+    """`options` are a choice task's, in its suite's order. Without them it has no labels."""
+    header, rows = _read_log(path)
+    kind, seen = _question([row.output for _, row in rows if not (row.malformed or row.refusal)])
+    offered = tuple(options) if kind == "choice" and options else seen
+    cases = [_case(row, header, kind, offered) for _, row in rows]
+    count_repeats_from_zero(cases)
+    model = str(header.config["model"]) if header.config.get("model") else None
+    rubrics = [RubricInfo(id=header.bench, kind="question")]
+    run = assemble("jevals", path, header.system or model, rubrics, cases)
+    run.created_at = header.started_at
+    if run.provider and model:
+        run.provider.requested_model = model
+    costs = [row.cost_usd for _, row in rows if row.cost_usd is not None]
+    run.cost = {"reportedUsd": math.fsum(costs)} if costs else None
+    drop_simulated_measurements(run)
+    if not offered:
+        return Imported(run, notes=["No answer shows the options, so the targets are left out."])
+    if kind == "choice" and not options:
+        return Imported(run, notes=["For a choice task's labels, list its --options in order."])
+    return Imported(run, _labels(rows, header.bench, kind, offered, path))
+
+
+def _read_log(path: Path) -> tuple[_Header, list[tuple[int, _Row]]]:
+    header, rows, ids = None, [], Ids(path)
+    for line, raw in json_records(path):
+        record = parse_object(raw, path, line)
+        if record.get("type") == "header":
+            ids.claim("a header", line, "Import one log at a time.")
+            header = fit(record, _Header, raw, path, line)
+        else:
+            row = fit(record, _Row, raw, path, line)
+            ids.claim(f"epoch {row.epoch} of item {row.item_id!r}", line)
+            rows.append((line, row))
+    if header is None:
+        raise InputError('no line has "type": "header". Name a whole Jevals log.', path)
+    # The length goes first so that numeric ids sort as numbers.
+    return header, sorted(rows, key=lambda r: (len(r[1].item_id), r[1].item_id, r[1].epoch))
+
+
+def _question(outputs: list[Any]) -> tuple[str, tuple[str, ...]]:
+    """The type and options of the question, which a log shows only through its answers."""
+    answers = [o for o in outputs if isinstance(o, dict) and o.get("type") in QUESTION_TYPES]
+    if not answers:
+        return "choice", ()
+    kind = Counter(answer["type"] for answer in answers).most_common(1)[0][0]
+    if kind == "noul":
+        return kind, NOUL_OPTIONS
+    shapes = Counter(
+        frozenset(answer["probabilities"])
+        for answer in answers
+        if isinstance(answer.get("probabilities"), dict)
+    )
+    # The commonest shape, so that one answer with a made-up option is that answer's error.
+    names = sorted(shapes.most_common(1)[0][0]) if shapes else []
+    return kind, tuple(map(str, range(len(names))) if kind == "score" else names)
+
+
+def _case(row: _Row, header: _Header, kind: str, options: tuple[str, ...]) -> CaseResult:
+    if row.refusal or row.malformed:
+        reason = "The judge refused." if row.refusal else "The judge's answer was malformed."
+        check = error_check(row.item_id, header.bench, reason)
+    else:
+        check = answer_check(row.item_id, header.bench, kind, options, row.output)
+    request = RequestInfo(
+        provider=header.system,
+        model=row.model,
+        latency_ms=None if row.seconds is None else round(row.seconds * 1000, 6),
+        usage=Usage(row.usage.input, row.usage.output) if row.usage else None,
+    )
+    return CaseResult(case_id=row.item_id, repeat=row.epoch, checks=[check], request=request)
+
+
+def _labels(
+    rows: list[tuple[int, _Row]], bench: str, kind: str, options: tuple[str, ...], path: Path
+) -> list[Label]:
+    labels = LabelSet(path)
+    for line, row in rows:
+        if row.target is None:
+            continue
+        if row.target >= len(options):
+            raise InputError(
+                f"the target {row.target} is not among the options, counted from 0: "
+                f"{clip(', '.join(options))}. Correct it.",
+                path,
+                line,
+            )
+        labels.add(answer_label(row.item_id, bench, kind, options[row.target]), line)
+    return labels.listed()
