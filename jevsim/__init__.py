@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from jevsim.errors import InputError as InputError
     from jevsim.errors import JevsimError as JevsimError
     from jevsim.errors import MissError as MissError
+    from jevsim.harness.controls import Controls as Controls
+    from jevsim.harness.hosts import BlockedError as BlockedError
+    from jevsim.harness.transport import Transport as Transport
     from jevsim.harness.use import use as use
+    from jevsim.simulator.faults import Faults as Faults
 
 __version__ = "0.1.0"
 
@@ -19,6 +23,10 @@ _HOMES = {
     "InputError": "errors",
     "JevsimError": "errors",
     "MissError": "errors",
+    "BlockedError": "harness.hosts",
+    "Controls": "harness.controls",
+    "Transport": "harness.transport",
+    "Faults": "simulator.faults",
     "use": "harness.use",
 }
 

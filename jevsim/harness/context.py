@@ -1,11 +1,16 @@
 """Which harness the running code is inside."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from jevsim.errors import JevsimError
 from jevsim.harness.seam import Harness
+
+SEVERAL_BLOCKS = (
+    "several jevsim.use blocks are open and this thread belongs to none of them. "
+    "Start it with contextvars.copy_context().run, or open a block inside it."
+)
 
 _current: ContextVar[Harness | None] = ContextVar("jevsim_harness", default=None)
 _open: list[Harness] = []
@@ -19,7 +24,14 @@ def activate(harness: Harness) -> Iterator[Harness]:
         yield harness
     finally:
         _open.remove(harness)
-        _current.reset(token)
+        # An async fixture may end in another context than it began in.
+        with suppress(ValueError):
+            _current.reset(token)
+
+
+def innermost() -> Harness | None:
+    """The harness that this thread or task entered last, which may since have been left."""
+    return _current.get()
 
 
 def current() -> Harness | None:
@@ -29,8 +41,5 @@ def current() -> Harness | None:
         return harness
     blocks = list(_open)
     if len(blocks) > 1:
-        raise JevsimError(
-            "several jevsim.use blocks are open and this thread belongs to none of them. "
-            "Start it with contextvars.copy_context().run, or open a block inside it."
-        )
+        raise JevsimError(SEVERAL_BLOCKS)
     return blocks[0] if blocks else None

@@ -10,6 +10,7 @@ import msgspec
 from jevsim.errors import MissError
 from jevsim.harness.modes import OFFLINE
 from jevsim.harness.seam import Harness, Miss
+from jevsim.harness.wire import MODELS
 from jevsim.protocol.messages import Reply, Request
 
 if TYPE_CHECKING:
@@ -48,10 +49,10 @@ class Door:
         self.service = service
         self._most_explained = most_explained
 
-    def answer(self, request: Request) -> Reply | None:
+    def answer(self, request: Request, headers: Mapping[str, str] | None = None) -> Reply | None:
         """The reply, or None if the request is to go live, with a `Recording`.
 
-        Raises `MissError`, and whatever the simulated service raises.
+        Raises `MissError`, and whatever the simulated service raises. Only that reads `headers`.
         """
         outcome = self.harness.recall(request)
         if isinstance(outcome, Miss):
@@ -59,7 +60,11 @@ class Door:
         if outcome is not None or self.harness.mode not in OFFLINE:
             return outcome
         assert self.service is not None
-        return self.service.reply(request)
+        endpoint, _, query = request.path.partition("?")
+        # The list of models that is simulated is Jev's, and the query tells another API's from it.
+        if query and endpoint != MODELS:
+            request = msgspec.structs.replace(request, path=endpoint)
+        return self.service.reply(request, headers)
 
     def recording(self, request: Request) -> "Recording":
         """Call this just before sending, as it starts the clock."""

@@ -46,6 +46,8 @@ def judge(
         assert harness.simulator is not None
         if progress:
             progress(len(asks))
+        for ask in asks if harness.watch else ():
+            harness.recall(jev_request(ask.model, ask.state, ask.questionnaire, service.secrets))
         return _simulate(harness.simulator, asks)
     calls = [
         Call(

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from jevsim.cassette.exchange import is_storable, make_exchange, now
 from jevsim.cassette.misses import explain_misses
@@ -11,7 +11,7 @@ from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
 from jevsim.errors import InputError, MissError
 from jevsim.harness.live import ServiceError, past_the_seam
-from jevsim.harness.modes import Mode
+from jevsim.harness.modes import OFFLINE, Mode
 from jevsim.protocol.messages import Reply, Request
 from jevsim.text import plural
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
 
 _EXPLAINED_MISSES = 3
+
+Source = Literal["cassette", "live", "simulated", "miss"]
 
 
 class Call(NamedTuple):
@@ -73,6 +75,8 @@ class Harness:
         self.recorded = 0
         self.miss_count = 0
         self.first_misses: list[Request] = []
+        # Is shown each request, redacted, and where its reply comes from.
+        self.watch: Callable[[Request, Source], None] | None = None
         self._writable = False
         self._lock = threading.RLock()
 
@@ -85,27 +89,13 @@ class Harness:
 
     def recall(self, request: Request, *, fresh: bool = False) -> Reply | Miss | None:
         """The recorded reply, or None if the request is to go live or to the simulator."""
-        if self.cassette is None:
+        if self.cassette is None and self.watch is None:
             return None
         request = self.redactor.request(request)
-        key = request.key()
-        with self._lock:
-            occurrence = self.served.get(key, 0)
-            stored = self.cassette.count(key)
-            if occurrence < stored:
-                exchange = self.cassette.answer(key, occurrence)
-            elif self.mode == "record":
-                self._check_writable(self.cassette)
-                return None
-            elif stored and not fresh:
-                exchange = self.cassette.answer(key, -1)
-            elif not stored and (failure := self.cassette.failure(key)):
-                exchange = failure
-            else:
-                return None if self.simulator else self._miss(request)
-            self.served[key] = occurrence + 1
-            self.hits += 1
-        return exchange.as_reply()
+        outcome = self._look_up(self.cassette, request, fresh) if self.cassette else None
+        if self.watch:
+            self.watch(request, self._source_of(outcome))
+        return outcome
 
     def keep(self, request: Request, reply: Reply) -> Reply:
         """Put a whole live reply on disk, if recording, and return it redacted."""
@@ -167,6 +157,33 @@ class Harness:
         """Fail for any miss, even one whose error the calling code caught."""
         if self.miss_count:
             raise self.miss_error(self.first_misses, self.miss_count)
+
+    def _look_up(self, cassette: Cassette, request: Request, fresh: bool) -> Reply | Miss | None:
+        key = request.key()
+        with self._lock:
+            occurrence = self.served.get(key, 0)
+            stored = cassette.count(key)
+            if occurrence < stored:
+                exchange = cassette.answer(key, occurrence)
+            elif self.mode == "record":
+                self._check_writable(cassette)
+                return None
+            elif stored and not fresh:
+                exchange = cassette.answer(key, -1)
+            elif not stored and (failure := cassette.failure(key)):
+                exchange = failure
+            else:
+                return None if self.simulator else self._miss(request)
+            self.served[key] = occurrence + 1
+            self.hits += 1
+        return exchange.as_reply()
+
+    def _source_of(self, outcome: Reply | Miss | None) -> Source:
+        if outcome is None:
+            return "simulated" if self.mode in OFFLINE else "live"
+        if isinstance(outcome, Miss):
+            return "miss"
+        return "simulated" if outcome.simulated else "cassette"
 
     def _miss(self, request: Request) -> Miss:
         self.miss_count += 1

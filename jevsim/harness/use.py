@@ -1,29 +1,160 @@
-"""`jevsim.use`: run a block of code in a mode."""
+"""`jevsim.use`: run unmodified code in a mode."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import inspect
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import wraps
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
-from jevsim.formats.profiles import load_profile
+from jevsim.errors import InputError
+from jevsim.harness import hooks
+from jevsim.harness.block import Block
 from jevsim.harness.context import activate
-from jevsim.harness.modes import parse_mode
-from jevsim.harness.seam import Harness
-from jevsim.simulator.judge import Simulator
+from jevsim.harness.controls import Controls
+from jevsim.harness.modes import OFFLINE, parse_mode
+from jevsim.harness.options import Options
+from jevsim.harness.routing import OPEN_BLOCKS
+from jevsim.simulator.faults import Faults
+
+PLACEHOLDER_KEY = "jevsim-placeholder-key"
+_KEY_VARIABLES = ("TYPESAFE_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_lock = threading.Lock()
+# What each variable that now has the placeholder held before.
+_replaced: dict[str, str | None] = {}
 
 
-@contextmanager
 def use(
     mode: str,
     *,
-    cassette: str | Path | None = None,
+    cassette: str | os.PathLike[str] | None = None,
     seed: int = 0,
     profile: str | Path | None = None,
-) -> Iterator[Harness]:
-    simulator = Simulator(seed, load_profile(profile)) if mode == "simulated" else None
-    path = Path(cassette) if cassette else None
-    with (
-        Harness(parse_mode(mode), cassette=path, simulator=simulator) as harness,
-        activate(harness),
-    ):
-        yield harness
-    harness.raise_for_misses()
+    faults: Faults | None = None,
+    simulate_misses: bool = False,
+    secrets: Iterable[str] = (),
+    redact: Iterable[str] = (),
+    allow_hosts: Iterable[str] = (),
+) -> "Use":
+    """Answer the Jev and LLM requests of a `with` block, or of a function that this decorates.
+
+    `mode` is "live", "record", "replay" or "simulated". `seed`, `profile` and `faults` set up the
+    simulator, which with `simulate_misses` also answers what a replay's cassette lacks. The
+    values in `secrets`, and those of the JSON fields named in `redact`, stay out of the cassette.
+
+    The offline modes let other traffic reach only this machine and `allow_hosts`. A miss or a
+    blocked host fails the block even if the code in it catches the error.
+    """
+    options = Options(
+        mode=parse_mode(mode),
+        cassette=cassette,
+        seed=seed,
+        profile=profile,
+        faults=faults,
+        simulate_misses=simulate_misses,
+        secrets=secrets,
+        redact=redact,
+        allow_hosts=allow_hosts,
+    )
+    return Use(options)
+
+
+class Use:
+    """A context manager, sync or async, and a decorator. Each entry or call starts afresh."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._entered: tuple[Block, ExitStack] | None = None
+
+    def __enter__(self) -> Controls:
+        if self._entered:
+            raise InputError("this jevsim.use(...) is already open. Call it once for each block.")
+        block, stack = Block(self._options), ExitStack()
+        stack.enter_context(opened(block))
+        self._entered = block, stack
+        return block.controls
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        __tracebackhide__ = True
+        assert self._entered is not None
+        (block, stack), self._entered = self._entered, None
+        stack.close()
+        block.raise_for_faults(error)
+        if error is None:
+            block.warn_of_idle_steering()
+
+    async def __aenter__(self) -> Controls:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        __tracebackhide__ = True
+        assert self._entered is not None
+        try:
+            await self._entered[0].finish_async_streams()
+        finally:
+            self.__exit__(kind, error, trace)
+
+    def __call__(self, function: Function) -> Function:
+        kinds = (inspect.isclass, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        if any(is_kind(function) for is_kind in kinds):
+            raise InputError(
+                "jevsim.use can't decorate a class or a generator, whose code runs after the call "
+                "has returned. Put `with jevsim.use(...)` inside it."
+            )
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with Use(self._options):
+                return function(*args, **kwargs)
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            async with Use(self._options):
+                return await function(*args, **kwargs)
+
+        wrapper = call_async if inspect.iscoroutinefunction(function) else call
+        return cast(Function, wraps(function)(wrapper))
+
+
+@contextmanager
+def opened(block: Block) -> Iterator[None]:
+    """Send this context's HTTP traffic to a block."""
+    try:
+        with _lock:
+            OPEN_BLOCKS.by_harness[block.harness] = block
+            hooks.install()
+            if block.harness.mode in OFFLINE:
+                _supply_keys()
+        with activate(block.harness):
+            yield
+            block.finish_streams()
+    finally:
+        with _lock:
+            del OPEN_BLOCKS.by_harness[block.harness]
+            others = OPEN_BLOCKS.by_harness.values()
+            if not others:
+                hooks.remove()
+            if not any(other.harness.mode in OFFLINE for other in others):
+                _withdraw_keys()
+
+
+def _supply_keys() -> None:
+    """The SDKs refuse to start without a key, though none is ever sent."""
+    for name in _KEY_VARIABLES:
+        if not os.environ.get(name, "").strip():
+            _replaced[name] = os.environ.get(name)
+            os.environ[name] = PLACEHOLDER_KEY
+
+
+def _withdraw_keys() -> None:
+    while _replaced:
+        name, before = _replaced.popitem()
+        if os.environ.get(name) != PLACEHOLDER_KEY:
+            continue
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before

@@ -1,0 +1,165 @@
+"""urllib3, which carries `requests`, and the standard library's urllib."""
+
+import inspect
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from http.client import HTTPMessage, responses
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.response import addinfourl
+
+from jevsim.harness.block import Outgoing, Pending
+from jevsim.harness.live import past_the_seam
+from jevsim.harness.relay import Relay
+from jevsim.harness.routing import OPEN_BLOCKS
+from jevsim.harness.wire import endpoint_of
+from jevsim.protocol.messages import Reply
+
+_CHUNK_BYTES = 1 << 16
+
+
+def urllib3_hook(original: Callable[..., Any]) -> Callable[..., Any]:
+    def urlopen(pool: Any, method: str, url: str, *args: Any, **options: Any) -> Any:
+        if not OPEN_BLOCKS.listening():
+            return original(pool, method, url, *args, **options)
+        # The URL is whole if the pool is a proxy's.
+        parts = urlsplit(f"//{pool.host}{url}" if url.startswith("/") else url)
+        host = pool.host if url.startswith("/") else parts.hostname or pool.host
+        if not endpoint_of(parts.path):
+            OPEN_BLOCKS.admit(host)
+            return original(pool, method, url, *args, **options)
+        options |= zip(list(inspect.signature(original).parameters)[3:], args, strict=False)
+        body = _read(options.get("body"))
+        options["body"] = body or None
+        headers = _lowered(options.get("headers") or pool.headers)
+        outgoing = Outgoing(method, url, host, parts.path, headers, body)
+        return _urlopen(original, pool, outgoing, options)
+
+    return urlopen
+
+
+def _urlopen(
+    original: Callable[..., Any], pool: Any, outgoing: Outgoing, options: dict[str, Any]
+) -> Any:
+    from urllib3 import HTTPResponse
+    from urllib3.exceptions import ReadTimeoutError
+
+    method, url = outgoing.method, outgoing.url
+    try:
+        outcome = OPEN_BLOCKS.answer(outgoing)
+    except TimeoutError as error:
+        raise ReadTimeoutError(pool, url, str(error)) from None
+    if outcome is None:
+        return _send(original, pool, method, url, **options)
+    if isinstance(outcome, Pending):
+        live = _send(original, pool, method, url, **options | {"preload_content": False})
+        chunks = iter(lambda: live.read1(_CHUNK_BYTES, decode_content=True), b"")
+        status, headers, body = _record(outcome, live, chunks)
+    else:
+        status, headers, body = _replay(outcome)
+    return HTTPResponse(
+        body,
+        headers,
+        status,
+        version=11,
+        reason=responses.get(status),
+        preload_content=options.get("preload_content", True),
+        request_method=method,
+        request_url=url,
+    )
+
+
+def urllib_hook(original: Callable[..., Any]) -> Callable[..., Any]:
+    def do_open(handler: Any, http_class: Any, request: Any, **options: Any) -> Any:
+        if not OPEN_BLOCKS.listening():
+            return original(handler, http_class, request, **options)
+        url = request.full_url
+        host, path = urlsplit(url).hostname or "", urlsplit(url).path
+        if not endpoint_of(path):
+            OPEN_BLOCKS.admit(host)
+            return original(handler, http_class, request, **options)
+        if not isinstance(request.data, bytes | None):
+            request.data = _read(request.data)
+        headers = _lowered(dict(request.header_items()))
+        sent = Outgoing(request.get_method(), url, host, path, headers, request.data or b"")
+        outcome = OPEN_BLOCKS.answer(sent)
+        if outcome is None:
+            return _send(original, handler, http_class, request, **options)
+        if isinstance(outcome, Reply):
+            return _urllib_response(url, *_replay(outcome))
+        # urllib decodes nothing, and a cassette holds decoded replies.
+        request.remove_header("Accept-encoding")
+        live = _send(original, handler, http_class, request, **options)
+        chunks = iter(lambda: live.read1(_CHUNK_BYTES), b"")
+        return _urllib_response(url, *_record(outcome, live, chunks))
+
+    return do_open
+
+
+def _urllib_response(url: str, status: int, headers: dict[str, str], body: Any) -> Any:
+    message = HTTPMessage()
+    for name, value in headers.items():
+        message[name] = value
+    buffered = io.BufferedReader(body)
+    response: Any = addinfourl(buffered, message, url, status)
+    response.msg = response.reason = responses.get(status, "")
+    response.getheader = message.get
+    return response
+
+
+def _send(send: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """A client that retries by calling itself must not be caught a second time."""
+    token = past_the_seam.set(True)
+    try:
+        return send(*args, **options)
+    finally:
+        past_the_seam.reset(token)
+
+
+def _replay(reply: Reply) -> tuple[int, dict[str, str], Any]:
+    return reply.status, reply.headers, io.BytesIO(reply.content)
+
+
+def _record(
+    pending: Pending, live: Any, chunks: Iterator[bytes]
+) -> tuple[int, dict[str, str], Any]:
+    recording = pending.begin(live.status, live.headers)
+    if recording.is_stream:
+        relay = pending.track(Relay(recording, chunks, live.close))
+        return live.status, recording.headers, _RelayFile(relay)
+    with live:
+        return live.status, recording.headers, io.BytesIO(recording.finish(b"".join(chunks)))
+
+
+class _RelayFile(io.RawIOBase):
+    """A read gives what has arrived, without waiting for the buffer to fill."""
+
+    def __init__(self, relay: Relay) -> None:
+        self._relay = relay
+        self._chunks = iter(relay)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+    def close(self) -> None:
+        super().close()
+        self._relay.close()
+
+
+def _read(body: Any) -> bytes:
+    pieces: Iterable[Any] = [body] if isinstance(body, str | bytes | bytearray) else body or ()
+    return b"".join(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
+
+
+def _lowered(headers: Mapping[Any, Any]) -> dict[str, str]:
+    def text(value: Any) -> str:
+        return value.decode("latin-1") if isinstance(value, bytes) else str(value)
+
+    return {text(name).lower(): text(value) for name, value in headers.items()}

@@ -1,0 +1,132 @@
+"""Running each marked test, with its function-scoped fixtures, in a block of its own."""
+
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from jevsim.cassette.store import Cassette
+from jevsim.errors import InputError
+from jevsim.harness.block import Block
+from jevsim.harness.use import opened
+from jevsim.pytest_plugin import NARROWED, uses_jevsim
+from jevsim.pytest_plugin.settings import options_for, own_cassette
+from jevsim.pytest_plugin.usage import Usage, draft_of
+
+_REMEDY = "Record it with: pytest --jevsim-mode=record"
+_BLOCK = pytest.StashKey[Block]()
+_USAGE = pytest.StashKey[Usage]()
+
+
+class Blocks:
+    def __init__(self, config: pytest.Config) -> None:
+        self._afresh = config.option.jevsim_rerecord
+        # Indexed once for all of this process's tests.
+        self._shared: dict[Path, Cassette] = {}
+
+    def open(self, item: pytest.Item) -> Block:
+        if _BLOCK in item.stash:
+            return item.stash[_BLOCK]
+        try:
+            block, path, is_shared = self._new_block(item)
+        except InputError as error:
+            raise pytest.fail.Exception(f"jevsim: {error}", pytrace=False) from None
+        stack = ExitStack()
+        stack.enter_context(opened(block))
+        item.stash[_BLOCK] = block
+        item.addfinalizer(partial(self._close, item, stack, path, is_shared))
+        return block
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_fixture_setup(
+        self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
+        # A wider fixture stays outside, or its requests would belong to whichever test ran first.
+        if fixturedef.scope == "function" and uses_jevsim(request.node):
+            self.open(request.node)
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        with _failing_for_faults(item):
+            yield
+        if uses_jevsim(item):
+            self.open(item)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        with _failing_for_faults(item):
+            yield
+        if _BLOCK in item.stash:
+            item.stash[_BLOCK].warn_of_idle_steering()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        # xdist carries a report's attributes to its controller.
+        if report.skipped and uses_jevsim(item):
+            vars(report)["jevsim_skipped"] = True
+        if _USAGE in item.stash:
+            vars(report)["jevsim"] = item.stash[_USAGE]
+            del item.stash[_USAGE]
+        return report
+
+    def pytest_unconfigure(self) -> None:
+        for cassette in self._shared.values():
+            cassette.close()
+
+    def _new_block(self, item: pytest.Item) -> tuple[Block, Path, bool]:
+        options = options_for(item)
+        is_shared = bool(options.cassette)
+        path = Path(options.cassette) if options.cassette else own_cassette(item)
+        location = draft_of(path) if self._afresh and options.mode == "record" else path
+        options.cassette = location
+        if is_shared and options.mode in ("record", "replay") and location not in self._shared:
+            self._shared[location] = Cassette(location)
+        return Block(options, self._shared.get(location), _REMEDY), path, is_shared
+
+    def _close(self, item: pytest.Item, stack: ExitStack, path: Path, is_shared: bool) -> None:
+        __tracebackhide__ = True
+        block = item.stash[_BLOCK]
+        del item.stash[_BLOCK]
+        stack.close()
+        harness = block.harness
+        item.stash[_USAGE] = Usage(
+            cassette=str(path),
+            shared=is_shared,
+            opened=harness.cassette is not None,
+            afresh=self._afresh and harness.mode == "record",
+            keys=list(harness.served),
+            narrowed=NARROWED in item.config.stash,
+            counts=_counts(block),
+        )
+        block.raise_for_faults()
+
+
+def _counts(block: Block) -> dict[str, int]:
+    unrecorded = 0
+    if cassette := block.harness.cassette:
+        stored = (cassette.count(key) or cassette.failure(key) for key in block.log.live_keys)
+        unrecorded = sum(not found for found in stored)
+    return dict(block.log.counts(), recorded=block.harness.recorded, unrecorded=unrecorded)
+
+
+@contextmanager
+def _failing_for_faults(item: pytest.Item) -> Iterator[None]:
+    __tracebackhide__ = True
+    leaving = None
+    try:
+        yield
+    except BaseException as error:
+        leaving = error
+        raise
+    finally:
+        if _BLOCK in item.stash:
+            item.stash[_BLOCK].raise_for_faults(leaving)

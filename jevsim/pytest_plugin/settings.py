@@ -1,0 +1,72 @@
+"""A test's options and cassette, from its markers, the flags and the configuration."""
+
+import os
+import re
+from dataclasses import fields
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from jevsim.errors import InputError
+from jevsim.harness.modes import OFFLINE, Mode, parse_mode
+from jevsim.harness.options import Options, strings
+from jevsim.text import suggest
+
+_LISTS = ("secrets", "redact", "allow_hosts")
+_MOST_NAME_CHARACTERS = 80
+
+
+def options_for(item: pytest.Item) -> Options:
+    """A closer marker overrides a farther one, and lists add up. No cassette is the test's own."""
+    config = item.config
+    shared = config.getini("jevsim_cassette")
+    values: dict[str, Any] = {
+        "cassette": config.rootpath / shared if shared else None,
+        "seed": config.option.jevsim_seed,
+        "simulate_misses": config.option.jevsim_simulate_misses,
+        "secrets": tuple(map(os.environ.get, config.getini("jevsim_secret_variables"))),
+        "redact": tuple(config.getini("jevsim_redact")),
+        "allow_hosts": tuple(config.getini("jevsim_allow_hosts")),
+    }
+    for marker in reversed(list(item.iter_markers("jevsim"))):
+        for name, value in _arguments(marker).items():
+            values[name] = values[name] + strings(name, value) if name in _LISTS else value
+    options = Options(mode=_mode(config, values.pop("mode", None)), **values)
+    if options.cassette:
+        options.cassette = (item.path.parent / options.cassette).resolve()
+    if options.profile and (item.path.parent / options.profile).is_file():
+        options.profile = item.path.parent / options.profile
+    return options
+
+
+def own_cassette(item: pytest.Item) -> Path:
+    """Users' files are found by this, so it must never change."""
+    name = item.name
+    for parent in item.listchain()[-2::-1]:
+        if isinstance(parent, pytest.Class):
+            name = f"{parent.name}.{name}"
+    # A name that had to be altered, or that a file system may fold in case, gets a digest.
+    if not re.fullmatch(rf"[a-z0-9_]{{1,{_MOST_NAME_CHARACTERS}}}", name):
+        digest = sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
+        readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name)[:_MOST_NAME_CHARACTERS].strip("-")
+        name = f"{readable}-{digest}"
+    return (item.path.parent / "cassettes" / item.path.stem / f"{name}.jsonl").resolve()
+
+
+def _arguments(marker: pytest.Mark) -> dict[str, Any]:
+    if len(marker.args) > 1:
+        raise InputError("the jevsim marker takes a mode, and its other options by name.")
+    known = [field.name for field in fields(Options)]
+    for name in marker.kwargs:
+        if name not in known:
+            raise InputError(f"the jevsim marker has no option {name!r}. {suggest(name, known)}")
+    return {"mode": marker.args[0], **marker.kwargs} if marker.args else dict(marker.kwargs)
+
+
+def _mode(config: pytest.Config, marked: str | None) -> Mode:
+    flag = "record" if config.option.jevsim_rerecord else config.option.jevsim_mode
+    mode = parse_mode(marked or flag or "replay")
+    # Whoever asks for an offline run gets one, whatever a marker says.
+    return parse_mode(flag) if flag in OFFLINE and mode not in OFFLINE else mode

@@ -1,0 +1,22 @@
+"""What a test tells the end of the run, in the plain types that xdist can send."""
+
+from pathlib import Path
+from typing import TypedDict
+
+
+class Usage(TypedDict):
+    cassette: str
+    shared: bool
+    # False in the modes that have no use for the cassette.
+    opened: bool
+    afresh: bool
+    # Whether the process that ran this test had left others out.
+    narrowed: bool
+    keys: list[str]
+    # How many requests had each source, were recorded, or went live and could not be.
+    counts: dict[str, int]
+
+
+def draft_of(cassette: Path) -> Path:
+    """Where a new recording grows, and from where an unfinished one resumes."""
+    return cassette.with_name(f"{cassette.name}.new")
