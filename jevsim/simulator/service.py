@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
+from urllib.parse import parse_qsl
 
 import msgspec
 
@@ -24,15 +25,18 @@ from jevsim.text import clip
 
 __all__ = ["Faults", "SimulatedService", "SimulatedTimeout"]
 
-_MODELS = {
-    "models": [
-        {
-            "name": name,
-            "description": f"Simulated by jevsim, which answers as {SIMULATED_MODEL}.",
-            "release_date": "1970-01-01T00:00:00+00:00",
-        }
-        for name in ("jev-latest", "jev-preview")
-    ]
+_EPOCH = "1970-01-01T00:00:00+00:00"
+_JEV_MODELS = [
+    {"name": name, "description": f"Answers as {SIMULATED_MODEL}.", "release_date": _EPOCH}
+    for name in ("jev-latest", "jev-preview")
+]
+_OPENAI_MODEL = {"id": SIMULATED_MODEL, "object": "model", "created": 0, "owned_by": "jevsim"}
+_CLAUDE = {"id": SIMULATED_MODEL, "type": "model", "created_at": _EPOCH, "display_name": "jevsim"}
+# The three APIs share this path. A door adds the query that tells them apart.
+_MODEL_LISTS = {
+    "typesafe": {"models": _JEV_MODELS},
+    "openai": {"object": "list", "data": [_OPENAI_MODEL]},
+    "anthropic": {"data": [_CLAUDE], "has_more": False, "first_id": None, "last_id": None},
 }
 
 
@@ -81,9 +85,11 @@ class SimulatedService:
 
         The request's `headers`, with lower-case names, can lift Jev's limit on tokens.
         """
-        route = (request.method, request.path)
+        endpoint, _, query = request.path.partition("?")
+        route = (request.method, endpoint)
         if route == ("GET", "/v1/models"):
-            return self._json(request, 200, _MODELS)
+            api = dict(parse_qsl(query)).get("api", "")
+            return self._json(request, 200, _MODEL_LISTS.get(api, _MODEL_LISTS["typesafe"]))
         if route == ("POST", SYSTEM_ONE):
             return self._jev(request, headers or {})
         if request.method == "POST" and request.path in FORMATS:

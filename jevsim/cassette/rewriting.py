@@ -1,0 +1,140 @@
+"""Rewriting a cassette: whole or not at all, scrubbed again, with its repeats in order."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+
+from jevsim.cassette import lines
+from jevsim.cassette.exchange import Exchange, make_exchange
+from jevsim.cassette.redaction import Redactor
+from jevsim.errors import InputError
+from jevsim.formats.files import MAX_LINE_BYTES, replacing
+from jevsim.protocol.messages import Request, json_request
+
+
+@dataclass
+class Changes:
+    """Counts of exchanges. `rewritten` are those of the kept that a scrub or a new key changed."""
+
+    kept: int = 0
+    rewritten: int = 0
+    superseded: int = 0
+    unused: int = 0
+    added: int = 0
+    duplicates: int = 0
+
+
+def keyed_request(exchange: Exchange) -> Request:
+    """The stored request in the form that is hashed, even after a tool has reformatted its JSON."""
+    request = exchange.as_request()
+    if request.key() == exchange.key:
+        return request
+    try:
+        body = msgspec.json.decode(request.body)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return request
+    canonical = json_request(request.method, request.path.partition("?")[0], body)
+    return msgspec.structs.replace(canonical, path=request.path)
+
+
+def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
+    """The line that recording the same exchange would write now."""
+    request = keyed_request(exchange)
+    return make_exchange(redactor.request(request), redactor.reply(request, exchange.as_reply()))
+
+
+def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
+    """The failures that can never replay: their request has an answer, or a later failure."""
+    answered: set[str] = set()
+    failures: dict[str, list[int]] = {}
+    for line, exchange in exchanges:
+        if exchange.failed:
+            failures.setdefault(exchange.key, []).append(line)
+        else:
+            answered.add(exchange.key)
+    return {
+        line
+        for key, found in failures.items()
+        for line in (found if key in answered else found[:-1])
+    }
+
+
+def prune(
+    path: Path, redactor: Redactor, used: Collection[str] | None = None, *, dry_run: bool = False
+) -> Changes:
+    """Drop superseded failures and, if the `used` keys are given, all that isn't among them."""
+    changes = Changes()
+
+    def survivors() -> Iterator[Exchange]:
+        superseded = superseded_lines(lines.read_exchanges(path))
+        for line, exchange in lines.read_exchanges(path):
+            if used is not None and exchange.key not in used:
+                changes.unused += 1
+            elif line in superseded:
+                changes.superseded += 1
+            else:
+                yield _keep(exchange, redactor, changes)
+
+    # Locking would create a file that isn't there.
+    if dry_run or not path.is_file():
+        for _ in survivors():
+            pass
+    else:
+        _rewrite(path, survivors())
+    return changes
+
+
+def add(path: Path, sources: Iterable[Iterable[Exchange]], redactor: Redactor) -> Changes:
+    """Append what each source has and the cassette lacks, so that a second time adds nothing.
+
+    Equal exchanges within one source are repeats, and all of them are kept.
+    """
+    changes = Changes()
+    held: Counter[bytes] = Counter()
+
+    def combined() -> Iterator[Exchange]:
+        for _, stored in lines.read_exchanges(path):
+            exchange = _keep(stored, redactor, changes)
+            held[_identity(exchange)] += 1
+            yield exchange
+        for source in sources:
+            seen: Counter[bytes] = Counter()
+            for exchange in (scrubbed(given, redactor) for given in source):
+                identity = _identity(exchange)
+                seen[identity] += 1
+                if seen[identity] <= held[identity]:
+                    changes.duplicates += 1
+                    continue
+                held[identity] += 1
+                changes.added += 1
+                yield exchange
+
+    _rewrite(path, combined())
+    return changes
+
+
+def _keep(exchange: Exchange, redactor: Redactor, changes: Changes) -> Exchange:
+    clean = scrubbed(exchange, redactor)
+    changes.kept += 1
+    changes.rewritten += clean != exchange
+    return clean
+
+
+def _identity(exchange: Exchange) -> bytes:
+    return sha256(msgspec.json.encode(exchange)).digest()
+
+
+def _rewrite(path: Path, exchanges: Iterator[Exchange]) -> None:
+    """`exchanges` starts to read only under the lock, so no recording slips in between."""
+    if path.exists() and not path.is_file():
+        raise InputError("this is not a file. Name a cassette.", path)
+    with lines.locked(path), replacing(path) as stream:
+        for exchange in exchanges:
+            line = msgspec.json.encode(exchange) + b"\n"
+            if len(line) > MAX_LINE_BYTES:
+                raise InputError("an exchange is over the limit of 64 MiB. Leave it out.", path)
+            stream.write(line)

@@ -1,0 +1,161 @@
+"""`jevsim cassette`"""
+
+from pathlib import Path
+
+import click
+
+from jevsim.cassette import rewriting
+from jevsim.cassette.lines import read_exchanges
+from jevsim.cassette.overview import find_cassettes, overview, select
+from jevsim.cassette.verification import verify as verify_cassette
+from jevsim.cli.options import PATH
+from jevsim.cli.redaction_options import redaction_options, redactor_from
+from jevsim.errors import GATE_FAILED, InputError
+from jevsim.formats.files import refuse_overwrite
+from jevsim.formats.used_keys import read_used_keys
+from jevsim.report.cassettes import show_changes, show_exchange, show_index, show_overviews
+from jevsim.report.console import say, warn
+from jevsim.text import plural
+
+Paths = tuple[Path, ...]
+Names = tuple[str, ...]
+
+_MOST_FINDINGS = 20
+
+_paths = click.argument("paths", type=PATH, nargs=-1, metavar="[PATH]...")
+_sources = click.argument("sources", type=PATH, nargs=-1, required=True, metavar="SOURCE...")
+_output = click.option(
+    "-o",
+    "--out",
+    "output",
+    type=PATH,
+    required=True,
+    metavar="CASSETTE",
+    help="The cassette to add to. It is created if need be.",
+)
+
+
+@click.group("cassette")
+def command() -> None:
+    """Inspect, check, prune, merge and import cassettes.
+
+    A PATH is a cassette, or a folder to search for them.
+    """
+
+
+@command.command("list")
+@_paths
+def list_cassettes(paths: Paths) -> None:
+    """Sum up each cassette, by default those under this folder."""
+    show_overviews({path: overview(path) for path in find_cassettes(paths or [Path()])})
+
+
+@command.command()
+@click.argument("cassette", type=PATH)
+@click.argument("which", required=False, metavar="[LINE|KEY]")
+def show(cassette: Path, which: str | None) -> None:
+    """List a cassette's exchanges, or print one in full."""
+    if which is None:
+        show_index(read_exchanges(cassette))
+        return
+    for index, exchange in enumerate(select(cassette, which)):
+        if index:
+            say()
+        show_exchange(exchange)
+
+
+@command.command()
+@_paths
+@redaction_options
+def verify(paths: Paths, secret_variables: Names, fields: Names) -> None:
+    """Find damaged lines, invalid answers and leaked keys.
+
+    It changes nothing, and exits with 1 if it finds any.
+    """
+    redactor, sound = redactor_from(secret_variables, fields), True
+    for path in find_cassettes(paths or [Path()]):
+        count, findings = verify_cassette(path, redactor)
+        sound &= not findings
+        for finding in findings[:_MOST_FINDINGS]:
+            say(f"{path}, line {finding.line}: {finding.message}")
+        found = plural(len(findings), "problem") if findings else "no problems"
+        shown = f" (the first {_MOST_FINDINGS} are shown)" * (len(findings) > _MOST_FINDINGS)
+        say(f"{path}: {plural(count, 'exchange')}, {found}{shown}.", "red" if findings else "green")
+    if not sound:
+        click.get_current_context().exit(GATE_FAILED)
+
+
+@command.command()
+@_paths
+@click.option(
+    "--used",
+    "used_files",
+    type=PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Also drop what none of these lists, from `pytest --jevsim-used` or `exec --used`.",
+)
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@redaction_options
+def prune(
+    paths: Paths, used_files: Paths, dry_run: bool, secret_variables: Names, fields: Names
+) -> None:
+    """Drop superseded failures, and scrub the rest again.
+
+    With --used and no PATH, it prunes the cassettes that FILE names.
+    """
+    if not paths and not used_files:
+        raise InputError("there is nothing to prune. Name a cassette, a folder or --used FILE.")
+    redactor, used = redactor_from(secret_variables, fields), read_used_keys(used_files)
+    cassettes = list(find_cassettes(paths)) if paths else list(filter(Path.exists, used))
+    if not cassettes:
+        raise InputError("no cassette that --used names exists. Write that file again.")
+    for path in cassettes:
+        keys = used.get(path.resolve())
+        if used_files and keys is None:
+            warn(f"--used says nothing of {path}, so none of its answers is dropped.")
+        show_changes(path, rewriting.prune(path, redactor, keys, dry_run=dry_run), dry_run=dry_run)
+
+
+@command.command()
+@_sources
+@_output
+@redaction_options
+def merge(sources: Paths, output: Path, secret_variables: Names, fields: Names) -> None:
+    """Add other cassettes' exchanges to a cassette.
+
+    What it holds already stays first, and is not added again. A SOURCE may be a folder.
+    """
+    redactor, paths = redactor_from(secret_variables, fields), list(find_cassettes(sources))
+    # Read once beforehand, so that a bad source leaves no empty cassette behind.
+    for path in paths:
+        overview(path)
+    exchanges = ((exchange for _, exchange in read_exchanges(path)) for path in paths)
+    show_changes(output, rewriting.add(output, exchanges, redactor))
+
+
+@command.command("import")
+@_sources
+@_output
+@click.option("--model", help="The model that was asked for, where a source doesn't say.")
+@redaction_options
+def import_recordings(
+    sources: Paths, output: Path, model: str | None, secret_variables: Names, fields: Names
+) -> None:
+    """Add another tool's recordings to a cassette.
+
+    A SOURCE is a vcrpy cassette in YAML or JSON, a jevkit .jevl file, or a jevassert pack: its
+    folder, or a file of predictions in it.
+    """
+    from jevsim.importers.recordings import read_recordings
+
+    refuse_overwrite(output, *sources)
+    redactor, found = redactor_from(secret_variables, fields), []
+    for source in sources:
+        recordings = read_recordings(source, redactor, model)
+        for reason, count in recordings.skipped.items():
+            say(f"{source}: {count:,} left out: {reason}.")
+        found.append(recordings.exchanges)
+    if not any(found):
+        raise InputError("there is no Jev or LLM exchange to import. Check the source.")
+    show_changes(output, rewriting.add(output, found, redactor))

@@ -1,0 +1,51 @@
+"""`jevsim exec`"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from jevsim.cli.options import PATH
+from jevsim.cli.serving import log, open_door, serving_options, show_summary
+from jevsim.errors import InputError, JevsimError
+from jevsim.formats.files import refuse_overwrite
+from jevsim.formats.used_keys import write_used_keys
+from jevsim.harness.modes import OFFLINE
+from jevsim.harness.server import Server
+from jevsim.harness.server_app import App
+from jevsim.harness.server_command import environment_for, run_command
+from jevsim.report.console import warn
+from jevsim.text import plural
+
+
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@serving_options
+@click.option(
+    "--used",
+    "used_keys",
+    type=PATH,
+    help="If the command succeeds, write the keys that it used, for `cassette prune`.",
+)
+@click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
+def command(words: tuple[str, ...], used_keys: Path | None, **options: Any) -> None:
+    """Run a command with its Jev, OpenAI and Anthropic clients pointed at a server.
+
+    It exits with 2 if any request missed, and otherwise as the command does.
+    """
+    if used_keys and options["mode"] not in ("record", "replay"):
+        raise InputError("--used goes with --mode record or replay.")
+    refuse_overwrite(used_keys, options["cassette"])
+    door, upstreams = open_door(options, most_explained=5)
+    app = App(door, upstreams, (), log)
+    with door.harness as harness, Server(app) as server:
+        environ = environment_for(server.url, os.environ, offline=harness.mode in OFFLINE)
+        code = run_command(words, environ)
+    show_summary(harness, app)
+    if unanswered := harness.miss_count + app.failures:
+        raise JevsimError(f"{plural(unanswered, 'request')} had no answer; see the reasons above.")
+    if used_keys and code:
+        warn(f"{used_keys} was not written: a command that fails may skip requests.")
+    elif used_keys:
+        write_used_keys(used_keys, {options["cassette"]: harness.served})
+    click.get_current_context().exit(code)

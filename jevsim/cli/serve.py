@@ -1,0 +1,68 @@
+"""`jevsim serve`"""
+
+import math
+import signal
+import time
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from jevsim.cli.serving import log, open_door, serving_options, show_summary
+from jevsim.errors import INCOMPLETE, InputError
+from jevsim.harness.server import Server
+from jevsim.harness.server_app import App
+from jevsim.harness.server_upstreams import base_urls
+from jevsim.report.console import say, warn
+
+# A shell starts a background job with SIGINT ignored, so that one is set too.
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+
+
+@click.command("serve")
+@serving_options
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8642,
+    metavar="N",
+    help="0 takes a free one.  [default: 8642]",
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--allow-host",
+    "hosts",
+    multiple=True,
+    metavar="NAME",
+    help="Another name by which clients may call this server.",
+)
+def command(port: int, host: str, hosts: tuple[str, ...], **options: Any) -> None:
+    """Serve Jev and LLM routes until interrupted.
+
+    The first line printed ends in the server's address. It exits with 2 if any request missed.
+    """
+    if not host.strip():
+        raise InputError("--host is empty. To listen on every address, give 0.0.0.0.")
+    door, upstreams = open_door(options, most_explained=math.inf)
+    app = App(door, upstreams, (host, *hosts), log)
+    with door.harness as harness, Server(app, host, port) as server:
+        earlier = [signal.signal(number, signal.default_int_handler) for number in _STOPS]
+        with suppress(KeyboardInterrupt):
+            _announce(server.url, harness.mode, upstreams)
+            if host not in ("127.0.0.1", "::1", "localhost"):
+                warn("the server asks for no password. Whoever can reach it can use the cassette.")
+            while True:
+                time.sleep(60)
+        for number, handler in zip(_STOPS, earlier, strict=True):
+            signal.signal(number, handler)
+    show_summary(harness, app)
+    if harness.miss_count or app.failures:
+        click.get_current_context().exit(INCOMPLETE)
+
+
+def _announce(url: str, mode: str, upstreams: dict[str, str]) -> None:
+    say(f"Serving in the {mode} mode on {url}")
+    for variable, value in base_urls(url).items():
+        say(f"  export {variable}={value}")
+    for name, upstream in upstreams.items():
+        say(f"Forwarding {name} requests to {upstream}")

@@ -1,0 +1,188 @@
+"""Other tools' recordings as exchanges. What a tool did not record stays null."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from jevsim.cassette.exchange import Exchange, is_storable, make_exchange
+from jevsim.cassette.overview import is_cassette
+from jevsim.cassette.redaction import Redactor, credentials_in, is_credential
+from jevsim.errors import InputError
+from jevsim.formats.records import read_records
+from jevsim.harness.door import Recording
+from jevsim.harness.hosts import is_local
+from jevsim.harness.seam import Harness
+from jevsim.harness.wire import endpoint_of, is_model_call, read_request
+from jevsim.importers.jevassert_pack import pack_exchanges
+from jevsim.importers.vcr_file import Interaction, decoded_content, read_interactions
+from jevsim.protocol.answers import TokenUsage
+from jevsim.protocol.messages import SYSTEM_ONE, Reply, Request, json_request
+from jevsim.protocol.questions import DEFAULT_MODEL
+
+# What vcrpy's users put in a credential's place, such as REDACTED. The word may occur in prompts.
+_STAND_IN = re.compile(r"\W*[A-Za-z]{1,15}\W*")
+
+
+@dataclass
+class Recordings:
+    """The exchanges are redacted. `skipped` counts the others by the reason."""
+
+    exchanges: list[Exchange] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+def read_recordings(source: Path, redactor: Redactor, model: str | None = None) -> Recordings:
+    """`model` is the one that was asked for, where the source doesn't say."""
+    found = Recordings()
+    in_pack = source.suffix == ".jsonl" or source.name == "pack.yaml"
+    if source.is_file() and is_cassette(source):
+        raise InputError("this is a jevsim cassette already. Use `jevsim cassette merge`.", source)
+    if source.suffix.lower() == ".jevl":
+        pairs = _from_jevkit(source, model, found.skipped)
+    elif source.is_dir() or (in_pack and source.exists()):
+        calls = pack_exchanges(source, model or DEFAULT_MODEL)
+        pairs = (_jev_call(call.request, call.response, call.latency_ms) for call in calls)
+    else:
+        pairs = _from_vcr(source, found.skipped)
+    for request, reply in pairs:
+        exchange = make_exchange(redactor.request(request), redactor.reply(request, reply))
+        found.exchanges.append(exchange)
+    return found
+
+
+def _jev_call(
+    request: Any, response: Any, latency_ms: float | None = None, time: str | None = None
+) -> tuple[Request, Reply]:
+    headers, content = {"content-type": "application/json"}, msgspec.json.encode(response)
+    reply = Reply(200, headers, content, latency_ms, recorded_at=time)
+    return json_request("POST", SYSTEM_ONE, request), reply
+
+
+class _JevkitRequest(msgspec.Struct):
+    state: Any
+    questions: dict[str, Any]
+
+
+class _JevkitMeta(msgspec.Struct):
+    requested_model: str | None = None
+
+
+class _JevkitRecord(msgspec.Struct):
+    v: int
+    id: str
+    model: str
+    request: _JevkitRequest
+    answers: dict[str, Any]
+    ts: str | float | None = None
+    usage: TokenUsage | None = None
+    meta: _JevkitMeta | None = None
+
+
+def _from_jevkit(
+    path: Path, model: str | None, skipped: Counter[str]
+) -> Iterator[tuple[Request, Reply]]:
+    latest: dict[str, _JevkitRecord] = {}
+    for line, record in read_records(path, _JevkitRecord):
+        if record.v != 1:
+            raise InputError("jevsim reads version 1 of .jevl files. Upgrade jevsim.", path, line)
+        if record.id in latest:
+            skipped["replaced by a later record with the same id"] += 1
+        latest[record.id] = record
+    for record in latest.values():
+        asked = (record.meta and record.meta.requested_model) or model or record.model
+        usage = record.usage or TokenUsage()
+        yield _jev_call(
+            {"model": asked} | msgspec.structs.asdict(record.request),
+            {"model": record.model, "answers": record.answers, "usage": usage},
+            time=_time_of(record.ts),
+        )
+
+
+def _time_of(stamp: str | float | None) -> str | None:
+    """From ISO 8601, an HTTP date or Unix seconds. A time with no zone is taken as UTC."""
+    if stamp is None:
+        return None
+    try:
+        if isinstance(stamp, float):
+            moment = datetime.fromtimestamp(stamp, UTC)
+        else:
+            moment = (datetime.fromisoformat if stamp[:4].isdigit() else parsedate_to_datetime)(
+                stamp
+            )
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _from_vcr(path: Path, skipped: Counter[str]) -> Iterator[tuple[Request, Reply]]:
+    interactions = list(read_interactions(path))
+    # One interaction's key may turn up in another's body.
+    everywhere = _credentials(interactions)
+    for number, interaction in enumerate(interactions, 1):
+        try:
+            pair = _vcr_call(interaction)
+        except ValueError as error:
+            raise InputError(f"interaction {number}: {error}", path) from None
+        if isinstance(pair, str):
+            skipped[pair] += 1
+            continue
+        request, reply = pair
+        secrets = {s for s in (*request.secrets, *everywhere) if not _STAND_IN.fullmatch(s)}
+        yield msgspec.structs.replace(request, secrets=tuple(secrets)), reply
+
+
+def _credentials(interactions: list[Interaction]) -> set[str]:
+    """Cookies change with every reply, and are looked for in their own exchange alone."""
+    return {
+        secret
+        for interaction in interactions
+        for name, value in interaction.headers.items()
+        if is_credential(name) and name != "cookie"
+        for secret in credentials_in(name, value)
+    }
+
+
+def _vcr_call(interaction: Interaction) -> tuple[Request, Reply] | str:
+    """The call, or why it is left out."""
+    method, url, headers, body, status, reply_headers, _ = interaction
+    parts = urlsplit(url)
+    endpoint = endpoint_of(parts.path)
+    local = is_local(parts.hostname or "")
+    if endpoint is None or not is_model_call(endpoint, headers, body, local=local):
+        return "neither Jev nor an LLM"
+    if not is_storable(status):
+        return f"status {status} is never stored"
+    if method.upper() == "POST" and not body:
+        return "the request's body was not recorded"
+    request = read_request(method, url, headers, body)
+    reply = Reply(status, reply_headers, decoded_content(interaction))
+    reply.recorded_at = _time_of(reply_headers.get("date"))
+    return (request, reply) if _is_whole(request, reply) else "the reply was cut short"
+
+
+class _Witness(Harness):
+    whole = False
+
+    def keep(self, request: Request, reply: Reply) -> Reply:
+        self.whole = True
+        return reply
+
+
+def _is_whole(request: Request, reply: Reply) -> bool:
+    """By the rule of the doors, which keep a reply only once it has reached its end."""
+    witness = _Witness("live")
+    recording = Recording(witness, request)
+    recording.begin(reply.status, reply.headers)
+    if recording.is_stream:
+        recording.feed(reply.content)
+    recording.finish(reply.content)
+    return witness.whole
