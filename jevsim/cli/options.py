@@ -24,7 +24,7 @@ _TRAITS = {
     "temperature": "Below 1 the judge is over-confident, above 1 under-confident.  [default: 1]",
     "bias": "Added to the log-odds of failing.  [default: 0]",
     "abstention": "The share of answers that take no side.  [default: 0]",
-    "jitter": "The deviation of the log-odds between repeats.  [default: 0.05]",
+    "jitter": "The deviation of the log-odds between repeats.  [default: 0.1]",
 }
 
 seed_option = click.option(

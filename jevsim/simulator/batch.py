@@ -1,27 +1,19 @@
-"""Answering many questions of one shape at once."""
+"""Answering many questions of one shape at once. Probabilities are in whole hundredths."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jevsim.formats.profiles import Behaviour
 from jevsim.simulator import beliefs, draws
 from jevsim.simulator.draws import Floats, Integers, Streams
-from jevsim.simulator.script import Sides
+from jevsim.simulator.model import Model
 
+PASS, FAIL, UNSURE = range(3)
 # An abstaining judge puts this much on the unsure option or, lacking one, on the pass side. Both
 # leave the check in review at the default thresholds.
 _ABSTAINING_MASS = 0.55
-
-
-class Shape(NamedTuple):
-    """What questions must share to be answered together."""
-
-    type: str
-    options: tuple[str, ...]
-    sides: Sides
-    rubric: str | None
 
 
 class Batch(NamedTuple):
@@ -35,119 +27,158 @@ class Batch(NamedTuple):
     option: Integers
 
 
-def answer_batch(
-    shape: Shape, batch: Batch, behaviour: Behaviour, answer_rates: Mapping[str, float]
-) -> tuple[Floats, Integers]:
-    """Each row's probabilities, rounded as Jev rounds them, and the index of its true option."""
-    rates = _option_rates(shape, answer_rates)
-    answer = _answer_graded if shape.sides.graded else _answer_ungraded
-    probabilities, truth = answer(shape, batch, behaviour, rates)
-    rounded = np.rint(probabilities * 100) / 100
-    # Among hundreds of even options everything can round to zero, which is no valid answer.
-    blank = np.flatnonzero(~rounded.any(axis=1))
-    rounded[blank, probabilities[blank].argmax(axis=1)] = 0.01
-    return rounded, truth
-
-
-def _option_rates(shape: Shape, answer_rates: Mapping[str, float]) -> Floats:
-    if answer_rates:
-        rates = np.array([answer_rates.get(option, 0.0) for option in shape.options])
+def answer_batch(model: Model, batch: Batch) -> tuple[Integers, Integers]:
+    """Each row's probabilities, and the index of its true option."""
+    if model.shape.sides.graded and not model.option_table:
+        return _answer_by_side(model, batch)
+    truth = _true_options(model, batch)
+    if model.option_table:
+        logits = model.option_table.logits(batch.streams, truth, draws.OPTION_NOISE)
+        logits = _distort(logits, batch, model.behaviour, draws.OPTION_NOISE)
     else:
-        rates = np.array(shape.sides.weights or [1.0] * len(shape.options))
-    shares: Floats = rates / rates.sum()
-    return shares
-
-
-def _members(shape: Shape) -> list[Integers]:
-    """The indexes of each side's options."""
-    return [
-        np.array([i for i, option in enumerate(shape.options) if option in side], dtype=np.int64)
-        for side in shape.sides.in_order()
-    ]
-
-
-def _answer_ungraded(
-    shape: Shape, batch: Batch, behaviour: Behaviour, rates: Floats
-) -> tuple[Floats, Integers]:
-    truth = draws.categories(batch.streams, draws.OPTION_TRUTH, rates)
-    for side, members in enumerate(_members(shape)):
-        rows = batch.side == side
-        if members.size and rows.any():
-            picks = draws.categories(batch.streams[rows], draws.OPTION_TRUTH, rates[members])
-            truth[rows] = members[picks]
-    truth = np.where(batch.option >= 0, batch.option, truth)
-    logits = _option_logits(shape.type, batch, truth, rates, behaviour, draws.OPTION_NOISE)
-    logits[:, -1] += behaviour.bias
+        logits = _option_logits(model, batch, truth, model.rates, draws.OPTION_NOISE)
+    if model.behaviour.bias:
+        logits += model.behaviour.bias * _leaning(model)
     probabilities = beliefs.softmax(logits)
-    probabilities[_abstains(batch, behaviour)] = rates
-    return probabilities, truth
+    if model.behaviour.abstention:
+        _abstain_on_options(model, probabilities, _abstains(batch, model.behaviour))
+    if not model.shape.sides.graded:
+        return beliefs.apportion(probabilities), truth
+    # A label that has no option, as `review` has none in a noul, has no true option either.
+    return beliefs.apportion(probabilities), np.where(model.has_side[batch.side], truth, -1)
 
 
-def _answer_graded(
-    shape: Shape, batch: Batch, behaviour: Behaviour, rates: Floats
-) -> tuple[Floats, Integers]:
+def side_masses(model: Model, batch: Batch) -> Integers:
+    """The mass on each of a graded question's sides, up to the last that has an option."""
+    behaviour, table = model.behaviour, model.side_table
+    count = 4 if model.has_side[3] else 3 if model.has_side[UNSURE] else 2
+    if table:
+        logits = table.logits(batch.streams, batch.side, draws.SIDE_NOISE)[:, :count]
+        if (uncovered := ~table.covers[batch.side]).any():
+            logits[uncovered] = _side_logits(model, batch, count)[uncovered]
+    else:
+        logits = _side_logits(model, batch, count)
+    logits = _distort(logits, batch, behaviour, draws.SIDE_NOISE)
+    logits[:, FAIL] += behaviour.bias
+    masses = beliefs.softmax(logits)
+    if behaviour.abstention:
+        _abstain_on_sides(model, masses, _abstains(batch, behaviour))
+    return beliefs.apportion(masses)
+
+
+def jitter_noise(streams: Streams, repeats: Integers, slot: int, count: int) -> Floats:
+    """Changes to logits that move log-odds by one standard deviation between any two repeats.
+
+    Every repeat has a noise of its own, and repeat 0's is taken off all of them.
+    """
+    own = draws.normals(draws.of_repeats(streams, repeats), slot, count)
+    first = draws.normals(draws.of_repeats(streams, 0 * repeats), slot, count)
+    return (own - first) / 2
+
+
+def _true_options(model: Model, batch: Batch) -> Integers:
+    truth = draws.categories(batch.streams, draws.OPTION_TRUTH, model.edges)
+    if batch.side.max() >= 0:
+        for side in np.flatnonzero(model.has_side).tolist():
+            picks = model.members[side][_picks_within(model, batch.streams, side)]
+            truth = np.where(batch.side == side, picks, truth)
+    return np.where(batch.option >= 0, batch.option, truth)
+
+
+def _picks_within(model: Model, streams: Streams, side: int) -> Integers:
+    edges = draws.edges_of(model.side_rates[side])
+    return draws.categories(streams, draws.OPTION_TRUTH + side, edges)
+
+
+def _answer_by_side(model: Model, batch: Batch) -> tuple[Integers, Integers]:
     """A belief about the side, shared out by a belief about the option within each side.
 
     Each side has an option that would be true if the side were. Evidence about it says nothing
     about the side, so the product of the two beliefs is calibrated like each of them.
     """
-    masses = _side_masses(shape, batch, behaviour)
-    probabilities = np.zeros((len(batch.streams), len(shape.options)))
-    truth = np.full(len(batch.streams), -1)
-    for side, members in enumerate(_members(shape)):
-        if not members.size:
-            continue
-        picks = draws.categories(batch.streams, draws.OPTION_TRUTH + side, rates[members])
-        given = batch.option[:, None] == members
-        picks = np.where(given.any(axis=1), given.argmax(axis=1), picks)
-        slot = draws.OPTION_NOISE + side * draws.SIDE_BLOCK
-        logits = _option_logits(shape.type, batch, picks, rates[members], behaviour, slot)
-        probabilities[:, members] = masses[:, side, None] * beliefs.softmax(logits)
-        truth = np.where(batch.side == side, members[picks], truth)
+    masses = side_masses(model, batch)
+    probabilities = np.zeros((len(masses), len(model.shape.options)), dtype=np.int64)
+    truth = np.full(len(masses), -1)
+    for side, members in enumerate(model.members):
+        if members.size == 1:
+            probabilities[:, members[0]] = masses[:, side]
+            truth[batch.side == side] = members[0]
+        elif members.size:
+            given = batch.option[:, None] == members
+            drawn = _picks_within(model, batch.streams, side)
+            picks = np.where(given.any(axis=1), given.argmax(axis=1), drawn)
+            slot = draws.OPTION_NOISE + side * draws.SIDE_BLOCK
+            logits = _option_logits(model, batch, picks, model.side_rates[side], slot)
+            probabilities[:, members] = beliefs.apportion(beliefs.softmax(logits), masses[:, side])
+            truth = np.where(batch.side == side, members[picks], truth)
     return probabilities, truth
 
 
-def _side_masses(shape: Shape, batch: Batch, behaviour: Behaviour) -> Floats:
-    noise = draws.normals(batch.streams, draws.SIDE_NOISE, 4)
-    skill = beliefs.nominal_skill(behaviour.accuracy, 2)
-    logits = beliefs.nominal_evidence(noise, batch.side, skill) + beliefs.log_of(batch.shares)
-    logits = _distort(logits, batch, behaviour, draws.SIDE_NOISE)
-    logits[:, 1] += behaviour.bias
-    masses = beliefs.softmax(logits)
-    rows = _abstains(batch, behaviour)
-    if shape.sides.unsure:
-        masses[rows] *= 1 - _ABSTAINING_MASS
-        masses[rows, 2] += _ABSTAINING_MASS
-    elif shape.sides.passing and shape.sides.failing:
-        masses[rows] = (_ABSTAINING_MASS, 1 - _ABSTAINING_MASS, 0, 0)
-    return masses
+def _side_logits(model: Model, batch: Batch, count: int) -> Floats:
+    noise = draws.normals(batch.streams, draws.SIDE_NOISE, count)
+    skill = beliefs.nominal_skill(model.behaviour.accuracy, 2)
+    prior = _log_prior(batch.shares[:, :count], batch.side, model.has_side[:count])
+    return beliefs.nominal_evidence(noise, batch.side, skill) + prior
 
 
-def _option_logits(
-    kind: str, batch: Batch, truth: Integers, rates: Floats, behaviour: Behaviour, slot: int
-) -> Floats:
-    count = len(rates)
+def _option_logits(model: Model, batch: Batch, truth: Integers, rates: Floats, slot: int) -> Floats:
+    count, accuracy = len(rates), model.behaviour.accuracy
     if count == 1:
         return np.zeros((len(truth), 1))
-    if kind == "score":
-        sharpness = beliefs.ordinal_sharpness(behaviour.accuracy, count)
+    if model.shape.type == "score":
+        sharpness = beliefs.ordinal_sharpness(accuracy, count)
         noise = draws.normals(batch.streams, slot)
         evidence = beliefs.ordinal_evidence(noise, truth, count, sharpness)
     else:
-        skill = beliefs.nominal_skill(behaviour.accuracy, count)
+        skill = beliefs.nominal_skill(accuracy, count)
         evidence = beliefs.nominal_evidence(draws.normals(batch.streams, slot, count), truth, skill)
-    return _distort(evidence + beliefs.log_of(rates), batch, behaviour, slot)
+    prior = np.log(rates) if rates.all() else _log_prior(rates[None], truth, True)
+    return _distort(evidence + prior, batch, model.behaviour, slot)
+
+
+def _log_prior(shares: Floats, truth: Integers, possible: ArrayLike) -> Floats:
+    """A truth that the base rates rule out, a pinned one say, is as likely as all the others."""
+    ruled_out = (shares == 0) & (np.arange(shares.shape[1]) == truth[:, None])
+    prior = (shares + ruled_out) * np.asarray(possible)
+    # The rates of a check may leave nothing to one of its questions, which then has even odds.
+    return beliefs.log_of(np.where(prior.any(axis=1, keepdims=True), prior, possible))
+
+
+def _leaning(model: Model) -> Floats:
+    """How much of the bias each option gets."""
+    shape = model.shape
+    if shape.sides.graded:
+        return np.array([float(option in shape.sides.failing) for option in shape.options])
+    steps = np.linspace(0, 1, len(shape.options))
+    return steps if shape.type == "score" else np.floor(steps)
 
 
 def _distort(logits: Floats, batch: Batch, behaviour: Behaviour, slot: int) -> Floats:
-    """Apply the temperature and, on every repeat but the first, the jitter."""
     logits = logits / behaviour.temperature
     if batch.repeats.any():
-        noise = draws.normals(draws.of_repeats(batch.streams, batch.repeats), slot, logits.shape[1])
-        # The log-odds are the difference of two logits, which doubles the variance.
-        logits += noise * (behaviour.jitter / np.sqrt(2)) * (batch.repeats > 0)[:, None]
+        noise = jitter_noise(batch.streams, batch.repeats, slot, logits.shape[1])
+        logits += behaviour.jitter * noise
     return logits
 
 
 def _abstains(batch: Batch, behaviour: Behaviour) -> Integers:
     return np.flatnonzero(draws.uniforms(batch.streams, draws.ABSTENTION) < behaviour.abstention)
+
+
+def _abstain_on_sides(model: Model, masses: Floats, rows: Integers) -> None:
+    if model.has_side[UNSURE]:
+        masses[rows] *= 1 - _ABSTAINING_MASS
+        masses[rows, UNSURE] += _ABSTAINING_MASS
+    elif model.two_sided:
+        masses[rows] = 0
+        masses[rows, :UNSURE] = _ABSTAINING_MASS, 1 - _ABSTAINING_MASS
+
+
+def _abstain_on_options(model: Model, probabilities: Floats, rows: Integers) -> None:
+    if not model.shape.sides.graded:
+        probabilities[rows] = model.rates
+        return
+    masses = np.stack([probabilities[:, members].sum(axis=1) for members in model.members], axis=1)
+    _abstain_on_sides(model, masses, rows)
+    for side, members in enumerate(model.members):
+        probabilities[rows[:, None], members] = masses[rows, side, None] * model.side_rates[side]

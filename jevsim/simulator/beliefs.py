@@ -38,8 +38,25 @@ def softmax(logits: Floats) -> Floats:
 
 
 def log_of(shares: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.log(shares)
+    """The logarithm, with minus infinity for 0 and no warning."""
+    logs: Floats = np.log(shares, out=np.full(shares.shape, -np.inf), where=shares > 0)
+    return logs
+
+
+def apportion(shares: Floats, totals: Integers | int = 100) -> Integers:
+    """Whole hundredths that add up to the totals, by largest remainder.
+
+    Real answers nearly always sum to 1.00, which rounding each share on its own would often miss.
+    """
+    exact = shares * np.asarray(totals)[..., None]
+    if shares.shape[1] == 2:
+        whole = np.rint(exact).astype(np.int64)
+        whole[:, 1] = totals - whole[:, 0]
+        return whole
+    whole = exact.astype(np.int64)
+    ranks = (whole - exact).argsort(axis=1, kind="stable").argsort(axis=1)
+    whole += ranks < (totals - whole.sum(axis=1))[:, None]
+    return whole
 
 
 @lru_cache(maxsize=1024)

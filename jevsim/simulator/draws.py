@@ -4,6 +4,7 @@ numpy's generators may change between versions, and a seed has to keep its meani
 SplitMix64 (Steele, Lea and Flood, 2014) read at a position, with Box-Muller for the normals.
 """
 
+from functools import lru_cache
 from hashlib import sha256
 
 import numpy as np
@@ -17,9 +18,13 @@ _MASK = (1 << 64) - 1
 _STEP = 0x9E3779B97F4A7C15
 _FIRST = 0xBF58476D1CE4E5B9
 _SECOND = 0x94D049BB133111EB
+# Converted once: in a batch of one, converting takes as long as the arithmetic.
+_12, _27, _30, _31, _FIRST_WORD, _SECOND_WORD = (
+    np.array(value, dtype=np.uint64) for value in (12, 27, 30, 31, _FIRST, _SECOND)
+)
 
 # Where each kind of draw starts in a stream. Blocks leave room for 255 options on each side.
-CASE_TRUTH, TOPIC_TRUTH, ABSTENTION, OPTION_TRUTH = 0, 1, 2, 4
+CASE_TRUTH, TOPIC_TRUTH, ABSTENTION, TABLE_ROW, OPTION_TRUTH = 0, 1, 2, 3, 4
 SIDE_NOISE, OPTION_NOISE, SIDE_BLOCK, REPEAT_BLOCK = 16, 1 << 10, 1 << 10, 1 << 16
 
 
@@ -37,12 +42,24 @@ def uniform(stream: int, slot: int) -> float:
 
 def uniforms(streams: Streams, first_slot: int, count: int = 1) -> Floats:
     """`uniform` for `count` slots of each stream, shaped (streams, count), inside (0, 1)."""
-    slots = np.arange(first_slot + 1, first_slot + 1 + count, dtype=np.uint64)
-    bits = streams[:, None] + slots * np.uint64(_STEP)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(_FIRST)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(_SECOND)
-    result: Floats = (((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) / (1 << 52)
+    result: Floats = ((words(streams, first_slot, count) >> _12) + 0.5) * 2.0**-52
     return result
+
+
+def words(streams: Streams, first_slot: int, count: int) -> Streams:
+    """The 64 bits at `count` slots of each stream. They serve as new streams, too."""
+    bits = streams[:, None] + _offsets(first_slot, count)
+    bits ^= bits >> _30
+    bits *= _FIRST_WORD
+    bits ^= bits >> _27
+    bits *= _SECOND_WORD
+    bits ^= bits >> _31
+    return bits
+
+
+@lru_cache(maxsize=64)
+def _offsets(first_slot: int, count: int) -> Streams:
+    return np.arange(first_slot + 1, first_slot + 1 + count, dtype=np.uint64) * np.uint64(_STEP)
 
 
 def normals(streams: Streams, first_slot: int, count: int = 1) -> Floats:
@@ -52,11 +69,16 @@ def normals(streams: Streams, first_slot: int, count: int = 1) -> Floats:
 
 
 def of_repeats(streams: Streams, repeats: Integers) -> Streams:
-    """The streams moved on to a stretch that belongs to each repeat alone."""
-    return streams + repeats.astype(np.uint64) * np.uint64(REPEAT_BLOCK * _STEP & _MASK)
+    """The streams moved on to a stretch that belongs to each repeat alone, repeat 0 included."""
+    return streams + (repeats + 1).astype(np.uint64) * np.uint64(REPEAT_BLOCK * _STEP & _MASK)
 
 
-def categories(streams: Streams, slot: int, shares: Floats) -> Integers:
-    """An index for each stream, drawn with these shares."""
-    edges = np.cumsum(shares / shares.sum())[:-1]
-    return np.searchsorted(edges, uniforms(streams, slot)[:, 0], side="right")
+def edges_of(shares: Floats) -> Floats:
+    """Where `categories` cuts the unit interval to draw with these shares."""
+    totals = np.cumsum(shares)
+    edges: Floats = totals[:-1] / totals[-1]
+    return edges
+
+
+def categories(streams: Streams, slot: int, edges: Floats) -> Integers:
+    return edges.searchsorted(uniforms(streams, slot)[:, 0], side="right")

@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from jevsim.errors import InputError
 from jevsim.formats.labels import Expected
-from jevsim.formats.profiles import Behaviour, Profile, behaviour_of
-from jevsim.protocol.answers import Answer, make_answer
-from jevsim.protocol.questions import QUESTION_TYPES
+from jevsim.formats.profiles import Profile, refuse_conflict
+from jevsim.protocol.answers import make_answer
+from jevsim.protocol.questions import Questionnaire
 from jevsim.simulator import draws, truth
-from jevsim.simulator.batch import Batch, Shape, answer_batch
+from jevsim.simulator.batch import Batch, answer_batch
+from jevsim.simulator.model import Model
 from jevsim.simulator.script import (
     BARE,
     SIDES,
@@ -22,24 +23,32 @@ from jevsim.simulator.script import (
     Given,
     Pin,
     Script,
+    Shape,
     Sides,
     Simulated,
 )
-from jevsim.text import clip, suggest
+from jevsim.text import clip
 
 _NO_LABELS = Given()
 _NO_RATES = BaseRates()
+_NO_SHARES = (0.0,) * len(SIDES)
 _SIDE_INDEX: dict[Expected | None, int] = {None: -1} | {side: i for i, side in enumerate(SIDES)}
 
+_Rows = defaultdict[Model, list[Any]]
+"""For each model, its questions' `_ROW` values end to end, which is quicker than a tuple each."""
+_ROW = ("result", "key", "stream", "repeat", "side", "shares", "option")
 
-class _Row(NamedTuple):
-    result: Simulated
-    key: str
-    stream: int
-    repeat: int
-    side: int
-    shares: truth.Shares
-    option: int
+
+class _Check(NamedTuple):
+    """A script worked out for a questionnaire. Questions outside any script have no rubric."""
+
+    rubric: str | None
+    # The model that speaks for the check: of its first question that can both pass and fail.
+    model: Model
+    # A topic's truth is drawn from the stream of its first question.
+    digests: list[int]
+    # Each question's id, digest, model and topic.
+    questions: list[tuple[str, int, Model, int]]
 
 
 class Simulator:
@@ -56,128 +65,165 @@ class Simulator:
     ) -> None:
         self.seed = seed
         self.profile = profile or Profile()
+        refuse_conflict(self.profile)
         self.rates = rates or {}
         # Gives the pins that a test has set for an ask's questions.
         self.steer: Callable[[Ask], Mapping[str, Pin]] | None = None
-        self._behaviours: dict[str | None, Behaviour] = {}
+        self._model = lru_cache(maxsize=1024)(self._new_model)
+        self._notes: set[tuple[str | None, str]] = set()
+        # The rubrics that drew from a table of sentences, and those that had several topics.
+        self._by_sentence: set[str | None] = set()
+        self._split: set[str | None] = set()
+        self._rubrics: set[str | None] = set()
+
+    @property
+    def notes(self) -> list[str]:
+        """Where the profile did not simply fit what was asked so far, and what was done instead."""
+        notes = self._notes | {
+            (rubric, "the table is for single sentences, and a whole case draws from it once")
+            for rubric in self._by_sentence - self._split
+        }
+        if self._rubrics:
+            unused = self.profile.rubrics.keys() - self._rubrics
+            notes |= {(rubric, "no question was asked for this rubric") for rubric in unused}
+        name = f"Profile {clip(self.profile.name)!r}" if self.profile.name else "The profile"
+        return sorted(
+            f"{name}, rubric {clip(rubric)!r}: {note}." if rubric else f"{name}: {note}."
+            for rubric, note in notes
+        )
 
     def answer(self, asks: Sequence[Ask]) -> list[Simulated]:
         if self.steer:
             asks = [msgspec.structs.replace(ask, pins=self.steer(ask)) for ask in asks]
         results = []
-        rows: defaultdict[Shape, list[_Row]] = defaultdict(list)
+        rows: _Rows = defaultdict(list)
+        # The asks keep their scripts alive, so identity is a safe key, and a quick one.
+        plans: dict[tuple[object, ...], list[_Check]] = {}
         for ask in asks:
-            result = Simulated(dict.fromkeys(ask.questionnaire.questions), {}, {})  # type: ignore[arg-type]
-            results.append(result)
-            self._plan(ask, result, rows)
-        for shape, group in rows.items():
-            self._fill(shape, group)
+            key = (ask.questionnaire, *map(id, ask.scripts))
+            if (checks := plans.get(key)) is None:
+                checks = plans[key] = self._plan(ask.questionnaire, ask.scripts)
+            results.append(self._add_rows(ask, checks, rows))
+        for model, values in rows.items():
+            self._fill(model, values)
         for ask, result in zip(asks, results, strict=True):
             if ask.pins:
                 result.answers |= {key: pin.answer for key, pin in ask.pins.items() if pin.answer}
         return results
 
-    def _behaviour(self, rubric: str | None) -> Behaviour:
-        if rubric not in self._behaviours:
-            self._behaviours[rubric] = behaviour_of(self.profile, rubric)
-        return self._behaviours[rubric]
+    def _new_model(
+        self, kind: str, options: tuple[str, ...], sides: Sides, rubric: str | None, split: bool
+    ) -> Model:
+        shape = Shape(kind, options, sides, rubric, split)
+        model = Model(self.profile, shape, self.rates.get(rubric or "", _NO_RATES))
+        self._rubrics.add(rubric)
+        if split:
+            self._split.add(rubric)
+        if model.match:
+            self._notes.update((rubric, note) for note in model.match.notes)
+            if model.match.table.unit == "sentence":
+                self._by_sentence.add(rubric)
+        return model
 
-    def _plan(self, ask: Ask, result: Simulated, rows: defaultdict[Shape, list[_Row]]) -> None:
+    def _plan(self, questionnaire: Questionnaire, scripts: tuple[Script, ...]) -> list[_Check]:
+        questions, options = questionnaire.questions, questionnaire.options
+        digests = questionnaire.digests
+        checks = []
+        for script in scripts:
+            rubric, split = script.rubric, len(script.topics) > 1
+            asked = [
+                (k, digests[k], self._model(questions[k].type, options[k], sides, rubric, split), i)
+                for i, topic in enumerate(script.topics)
+                for k, sides in topic
+            ]
+            firsts = [digests[topic[0][0]] for topic in script.topics]
+            lead = next((model for _, _, model, _ in asked if model.two_sided), asked[0][2])
+            checks.append(_Check(rubric, lead, firsts, asked))
+        scripted = {question[0] for check in checks for question in check.questions}
+        if bare := [
+            (key, digests[key], self._model(question.type, options[key], BARE, None, False), 0)
+            for key, question in questions.items()
+            if key not in scripted
+        ]:
+            checks.append(_Check(None, bare[0][2], [], bare))
+        return checks
+
+    def _add_rows(self, ask: Ask, checks: list[_Check], rows: _Rows) -> Simulated:
         """Add a row for each question, with whatever is known of its truth."""
         base = draws.state_stream(self.seed, ask.state)
-        questionnaire = ask.questionnaire
+        blank: dict[str, Any] = dict.fromkeys(ask.questionnaire.questions)
+        result = Simulated(blank, blank.copy(), {})
+        for check in checks:
+            given = _NO_LABELS
+            settled: list[Expected | None] = [None]
+            shares = _NO_SHARES
+            if check.rubric is not None:
+                given = ask.given.get(check.rubric, given) if ask.given else given
+                settled, shares = _settle(check, given, base)
+                result.topics[check.rubric] = settled
+            for key, digest, model, topic in check.questions:
+                option, index = given.option, -1
+                if ask.pins and key in ask.pins:
+                    option = ask.pins[key].truth or option
+                if option is not None:
+                    index = model.index_of(option)
+                    if model.shape.sides.graded:
+                        settled[topic] = model.side_of(option)
+                side = _SIDE_INDEX[settled[topic]]
+                rows[model] += result, key, base ^ digest, ask.repeat, side, shares, index
+        return result
 
-        def add(key: str, rubric: str | None, sides: Sides, known: _Known) -> None:
-            side, shares, option = known
-            options = questionnaire.options[key]
-            if ask.pins and key in ask.pins:
-                option = ask.pins[key].truth or option
-            index = -1
-            if option is not None:
-                index = _index_of(option, options)
-                side = _side_of(option, sides) if sides.graded else side
-            if sides.graded:
-                shares = truth.expressible(shares, sides)
-            shape = Shape(questionnaire.questions[key].type, options, sides, rubric)
-            stream = base ^ questionnaire.digests[key]
-            result.options[key] = None
-            rows[shape].append(
-                _Row(result, key, stream, ask.repeat, _SIDE_INDEX[side], shares, index)
-            )
-
-        for script in ask.scripts:
-            given = ask.given.get(script.rubric, _NO_LABELS) if ask.given else _NO_LABELS
-            streams = [base ^ questionnaire.digests[topic[0][0]] for topic in script.topics]
-            settled, shares = self._settle(script, given, streams)
-            result.topics[script.rubric] = settled
-            for topic, side in zip(script.topics, settled, strict=True):
-                for key, sides in topic:
-                    add(key, script.rubric, sides, (side, shares, given.option))
-        if len(result.options) < len(questionnaire.questions):
-            for key in questionnaire.questions.keys() - result.options.keys():
-                add(key, None, BARE, (None, (), None))
-
-    def _settle(
-        self, script: Script, given: Given, streams: list[int]
-    ) -> tuple[list[Expected | None], truth.Shares]:
-        """The true side of each topic, and the sides' base rates for one topic."""
-        sides = script.topics[0][0][1]
-        if not sides.graded:
-            return [given.label] * len(streams), ()
-        rates = self.rates.get(script.rubric, _NO_RATES)
-        case = truth.shares_of(rates.cases, self._behaviour(script.rubric).base_rate)
-        label = given.label
-        if given.option is not None:
-            label = _side_of(given.option, sides)
-        elif label is None and not any(given.topics):
-            label = truth.draw_label(streams[0], truth.expressible(case, sides))
-        if given.topics and rates.sentences:
-            shares = truth.shares_of(rates.sentences, 0)
-        elif len(streams) == 1 and not given.topics:
-            return [label], case
-        else:
-            shares = truth.topic_shares(case, len(streams))
-        return truth.settle_topics(label, given, streams, shares), shares
-
-    def _fill(self, shape: Shape, rows: list[_Row]) -> None:
-        if shape.type not in QUESTION_TYPES or not shape.options:
-            raise InputError(
-                f"the simulator can't answer this {clip(shape.type)!r} question: it answers noul, "
-                "choice and score questions that have options. Record it instead."
-            )
-        results, keys, streams, repeats, sides, shares, options = zip(*rows, strict=True)
+    def _fill(self, model: Model, values: list[Any]) -> None:
+        width = len(_ROW)
+        results, keys, streams, repeats, sides, shares, options = (
+            values[start::width] for start in range(width)
+        )
+        # Few rows differ in their shares, and an array is slow to build from tuples.
+        distinct = {value: index for index, value in enumerate(set(shares))}
         batch = Batch(
             np.array(streams, dtype=np.uint64),
             np.array(repeats),
             np.array(sides),
-            np.array(shares),
+            np.array(list(distinct))[[distinct[value] for value in shares]],
             np.array(options),
         )
-        rates = self.rates.get(shape.rubric or "", _NO_RATES).answers
-        probabilities, truths = answer_batch(shape, batch, self._behaviour(shape.rubric), rates)
-        names = (*shape.options, None)
+        hundredths, truths = answer_batch(model, batch)
+        if model.side_table:
+            self._note_uncovered(model, set(sides))
+        kind, names = model.shape.type, model.shape.options
         # Two decimals leave few distinct answers, so equal ones share an object.
-        made: dict[tuple[float, ...], Answer] = {}
-        filled = zip(
-            results, keys, map(tuple, probabilities.tolist()), truths.tolist(), strict=True
-        )
-        for result, key, values, true_index in filled:
-            if (answer := made.get(values)) is None:
-                answer = made[values] = make_answer(shape.type, shape.options, values)
-            result.answers[key] = answer
-            result.options[key] = names[true_index]
+        packed = hundredths.astype(np.uint8).view(f"V{len(names)}").ravel().tolist()
+        made = {row: make_answer(kind, names, [n / 100 for n in row]) for row in set(packed)}
+        true_names = (*names, None)
+        for result, key, row, index in zip(results, keys, packed, truths.tolist(), strict=True):
+            result.answers[key] = made[row]
+            result.options[key] = true_names[index]
+
+    def _note_uncovered(self, model: Model, sides: set[int]) -> None:
+        assert model.side_table
+        for side in sides:
+            if not model.side_table.covers[side]:
+                note = (
+                    f"the table has no answers for the label {SIDES[side]}, which gets a "
+                    f"calibrated parametric judge of accuracy {model.behaviour.accuracy:.2f}"
+                )
+                self._notes.add((model.shape.rubric, note))
 
 
-_Known = tuple[Expected | None, truth.Shares, str | None]
-"""A question's true side, the sides' base rates, and its true option, as far as they are known."""
-
-
-def _index_of(option: str, options: tuple[str, ...]) -> int:
-    if option not in options:
-        raise InputError(f"{clip(option)!r} is not an option here. {suggest(option, options)}")
-    return options.index(option)
-
-
-def _side_of(option: str, sides: Sides) -> Expected | None:
-    named = zip(SIDES, sides.in_order(), strict=True)
-    return next((side for side, options in named if option in options), None)
+def _settle(check: _Check, given: Given, base: int) -> tuple[list[Expected | None], truth.Shares]:
+    """The true side of each topic, and the sides' base rates for one topic."""
+    model, count, label = check.model, len(check.digests), given.label
+    if not model.shape.sides.graded:
+        return [label] * count, model.shares
+    if count == 1 and not given.topics:
+        return [label or truth.draw_label(base ^ check.digests[0], model.shares)], model.shares
+    streams = [base ^ digest for digest in check.digests]
+    if model.per_topic:
+        shares = model.shares
+    else:
+        shares = truth.topic_shares(model.shares, count)
+        if label is None and not any(given.topics):
+            label = truth.draw_label(streams[0], model.shares)
+    if any(given.topics) and model.sentence_shares:
+        shares = truth.expressible(model.sentence_shares, model.shape)
+    return truth.settle_topics(label, given, streams, shares), shares

@@ -1,6 +1,7 @@
 """What a caller tells the simulator beside a request, and never in it."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 
@@ -32,6 +33,18 @@ class Sides(msgspec.Struct, frozen=True, cache_hash=True):
 
 
 BARE = Sides(graded=False)
+
+
+class Shape(NamedTuple):
+    """What questions must share to be answered together."""
+
+    type: str
+    options: tuple[str, ...]
+    sides: Sides
+    rubric: str | None
+    # Whether the check has several topics, such as sentences.
+    split: bool = False
+
 
 Topic = tuple[tuple[str, Sides], ...]
 """The questions, by id, that share one hidden truth: two readers of a sentence, say."""

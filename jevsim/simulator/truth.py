@@ -1,21 +1,24 @@
 """Settling the hidden truth of a check: from the user's labels, or drawn from the base rate."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from jevsim.formats.labels import Expected
 from jevsim.simulator import draws
-from jevsim.simulator.script import SIDES, Given, Sides
+from jevsim.simulator.script import SIDES, Given, Shape
 
 Shares = tuple[float, ...]
 """A share for each of `SIDES`."""
 
 
-def shares_of(rates: Mapping[str, float], fail_rate: float) -> Shares:
-    """The shares in a file of labels or, where it has none, those of the profile."""
-    if not rates:
-        return (1 - fail_rate, fail_rate, 0.0, 0.0)
-    return tuple(rates.get(side, 0.0) for side in SIDES)
+def shares_of(rates: Mapping[str, float]) -> Shares | None:
+    """The shares in a file of labels, if it has any."""
+    return tuple(rates.get(side, 0.0) for side in SIDES) if rates else None
+
+
+def failing_at(rate: float) -> Shares:
+    return (1 - rate, rate, 0.0, 0.0)
 
 
 @lru_cache(maxsize=4096)
@@ -28,21 +31,20 @@ def topic_shares(case: Shares, topics: int) -> Shares:
     return (passing, decided - passing, case[2], case[3])
 
 
-@lru_cache(maxsize=4096)
-def expressible(shares: Shares, sides: Sides) -> Shares:
+def expressible(shares: Shares, shape: Shape) -> Shares:
     """The shares of just the labels that a question has an option for."""
-    kept = [share * bool(options) for share, options in zip(shares, sides.in_order(), strict=True)]
-    if not any(kept):
-        kept = [float(bool(options)) for options in sides.in_order()]
-    return tuple(share / sum(kept) for share in kept)
+    present = [float(bool(options)) for options in shape.sides.in_order()]
+    kept = [share * has for share, has in zip(shares, present, strict=True)]
+    kept = kept if any(kept) else present
+    return tuple(share / (math.fsum(kept) or 1) for share in kept)
 
 
 def draw_label(stream: int, shares: Shares) -> Expected:
     remaining = draws.uniform(stream, draws.CASE_TRUTH)
-    for side, share in zip(SIDES, shares, strict=True):
+    for side, share in enumerate(shares):
         remaining -= share
         if remaining < 0:
-            return side
+            return SIDES[side]
     return "pass"
 
 

@@ -1,0 +1,99 @@
+"""Drawing a real judge's answers from the table of a fitted profile."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jevsim.formats.profiles import Table
+from jevsim.simulator import beliefs, draws
+from jevsim.simulator.draws import Floats, Integers, Streams
+
+# A score's answer has a shape, which noise on each level alone would roughen, and few labels fall
+# on each level. So it also tilts along the scale, and in part comes from the neighbouring levels.
+# These are the deviation of the tilt and the share borrowed, as multiples of the smoothing.
+_TILT, _BORROWING = 1.5, 2.0
+# What a score's printed 0.00 stands for, so that a tilt can move mass there.
+_UNPRINTED = 0.001
+
+
+class Sampler:
+    """A table in the order of a question's options, or of a rubric's sides.
+
+    `columns` has the table's column for each of them, or None where the table has no such thing.
+    """
+
+    def __init__(self, table: Table, columns: Sequence[int | None]) -> None:
+        self.smoothing = table.smoothing
+        self._ordinal = table.type == "score" and table.smoothing > 0
+        counts = table.counts()
+        self.counts = np.array([0.0 if column is None else counts[column] for column in columns])
+        self.covers = np.zeros(len(columns), dtype=bool)
+        self._rows: dict[int, tuple[Floats, Floats]] = {}
+        present = np.array([column is not None for column in columns])
+        for truth, column in enumerate(columns):
+            if column is None or (table.type == "verdict" and not counts[column]):
+                continue
+            weights, answers = (_with_neighbours if self._ordinal else rows_of)(table, column)
+            answers = answers[:, [column or 0 for column in columns]] * present
+            # An answer that lay wholly on a column which the question lacks takes no side.
+            answers[~answers.any(axis=1)] = present
+            self._rows[truth] = draws.edges_of(weights), beliefs.log_of(answers)
+            self.covers[truth] = True
+
+    def logits(self, streams: Streams, truths: Integers, slot: int) -> Floats:
+        """A row for each truth, blurred. A truth that the table doesn't cover gets even odds."""
+        logits = np.zeros((len(streams), len(self.covers)))
+        for truth in np.unique(truths).tolist():
+            if truth in self._rows:
+                edges, answers = self._rows[truth]
+                rows = truths == truth
+                logits[rows] = answers[draws.categories(streams[rows], draws.TABLE_ROW, edges)]
+        if self.smoothing:
+            noise = self.smoothing * draws.normals(streams, slot, logits.shape[1] + 1)
+            # The log-odds are the difference of two logits, which doubles the variance.
+            logits += noise[:, 1:] / 2**0.5
+            if self._ordinal:
+                logits += _TILT * noise[:, :1] * np.arange(logits.shape[1])
+        return logits
+
+
+def rows_of(table: Table, truth: int) -> tuple[Floats, Floats]:
+    """The counts and answers for one true option, borrowed from the others if it has none."""
+    if own := table.rows.get(table.options[truth]):
+        rows = np.array(own, dtype=np.float64)
+        return rows[:, 0], rows[:, 1:] / rows[:, 1:].sum(axis=1, keepdims=True)
+    donors = [other for other, option in enumerate(table.options) if table.rows.get(option)]
+    nearest = min(donors, key=lambda other: abs(other - truth))
+    weights, answers = rows_of(table, nearest)
+    order = np.arange(len(table.options))
+    if table.type == "score":
+        moved = np.clip(order + truth - nearest, 0, order[-1])
+        return weights, answers @ (moved[:, None] == order)
+    order[[truth, nearest]] = nearest, truth
+    return weights, answers[:, order]
+
+
+def _with_neighbours(table: Table, level: int) -> tuple[Floats, Floats]:
+    """A level's rows and those of the levels beside it, weighted to keep its share of each pick."""
+    size = len(table.options)
+    near = [n for n in (level - 1, level + 1) if table.rows.get(str(n))]
+    parts = [rows_of(table, truth) for truth in (level, *near)]
+    weights = np.concatenate([part[0] for part in parts])
+    answers = np.concatenate([part[1] for part in parts])
+    own = np.where(np.arange(len(weights)) < len(parts[0][0]), weights, 0)
+    picks = answers.argmax(axis=1)
+    pooled = weights * np.bincount(picks, own, size)[picks] / np.bincount(picks, weights)[picks]
+    borrowed = min(_BORROWING * table.smoothing, 1)
+    return (1 - borrowed) * own + borrowed * pooled, np.maximum(answers, _UNPRINTED)
+
+
+def balanced_accuracy(table: Table) -> tuple[float, int]:
+    """The mean share of right answers over the truths, and among how many classes."""
+    classes = 2 if table.type == "verdict" else len(table.options)
+    shares = []
+    for truth in range(classes):
+        if table.rows.get(table.options[truth]):
+            weights, answers = rows_of(table, truth)
+            tops = answers[:, :classes] == answers[:, :classes].max(axis=1, keepdims=True)
+            shares.append(weights @ (tops[:, truth] / tops.sum(axis=1)) / weights.sum())
+    return round(float(np.mean(shares)), 6), classes
