@@ -63,7 +63,7 @@ class Redactor:
         keys = (v.strip() for k, v in os.environ.items() if k.endswith(_SECRET_VARIABLES))
         self._secrets = {*filter(None, secrets), *filter(looks_like_a_key, keys)}
         self._fields = frozenset(fields)
-        self._marks = [_encoded(text) for text in (*self._secrets, *self._fields)]
+        self._texts = (*self._secrets, *self._fields)
 
     def request(self, request: Request) -> Request:
         """The request as it is keyed and stored."""
@@ -127,10 +127,8 @@ class Redactor:
         secrets = {*self._secrets, *filter(looks_like_a_key, request.secrets)}
         return sorted(secrets, key=lambda secret: (-len(secret), secret))
 
-    def _marks_for(self, request: Request) -> list[bytes]:
-        if not request.secrets:
-            return self._marks
-        return [*self._marks, *map(_encoded, filter(looks_like_a_key, request.secrets))]
+    def _marks_for(self, request: Request) -> tuple[bytes, ...]:
+        return _marks(self._texts, request.secrets)
 
     def _digest_fields(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -141,6 +139,12 @@ class Redactor:
             name: _digest(item) if name in self._fields else self._digest_fields(item)
             for name, item in value.items()
         }
+
+
+@lru_cache(64)
+def _marks(texts: tuple[str, ...], credentials: tuple[str, ...]) -> tuple[bytes, ...]:
+    """What to search encoded JSON for, to tell whether it needs decoding at all."""
+    return tuple(map(_encoded, {*texts, *filter(looks_like_a_key, credentials)}))
 
 
 def _encoded(text: str) -> bytes:

@@ -36,7 +36,7 @@ class Cassette:
     def _load(self) -> None:
         self.close()
         self._answers, self._failures = {}, {}
-        self._stream = self._location.open("rb")
+        self._stream = self._location.open("rb", buffering=1 << 16)
         try:
             for _, offset, exchange in lines.scan(self._stream, self.path):
                 self._index(exchange, offset)

@@ -20,31 +20,32 @@ from jevsim.harness.options import Options
 from jevsim.harness.relay import AsyncRelay, Relay
 from jevsim.harness.request_log import RequestLog
 from jevsim.harness.seam import Harness
-from jevsim.harness.wire import RefusedRequestError, endpoint_of, is_model_call, read_request
-from jevsim.protocol.messages import SIMULATED_HEADER, Reply
+from jevsim.harness.shortcut import guess_request
+from jevsim.harness.wire import RefusedRequestError, is_model_call, read_request
+from jevsim.protocol.messages import SIMULATED_HEADER, SYSTEM_ONE, Reply
 from jevsim.simulator.faults import SimulatedTimeout
 from jevsim.text import clip, printable
 
 if TYPE_CHECKING:
     from jevsim.simulator.service import SimulatedService
 
+PLACEHOLDER_KEY = "jevsim-placeholder-key"
+
 AnyRelay = TypeVar("AnyRelay", Relay, AsyncRelay)
 
 
 class Outgoing(NamedTuple):
-    """A client's request to a path that may be a model's. Header names are in lower case."""
+    """A client's request to an endpoint that may be a model's. Header names are in lower case."""
 
     method: str
     url: str
     host: str
-    path: str
+    endpoint: str
     headers: dict[str, str]
     body: bytes
 
     def is_model_call(self) -> bool:
-        endpoint = endpoint_of(self.path)
-        assert endpoint is not None
-        return is_model_call(endpoint, self.headers, self.body, local=is_local(self.host))
+        return is_model_call(self.endpoint, self.headers, self.body, local=is_local(self.host))
 
     def unretried(self, error: JevsimError) -> JevsimError:
         """Anthropic's SDK sleeps and retries after any error that is not one of its own."""
@@ -95,7 +96,8 @@ class Block:
             options.mode,
             cassette=cassette or (Path(options.cassette) if options.cassette else None),
             simulator=self._service.simulator if self._service else None,
-            redactor=Redactor(options.secrets, options.redact),
+            # The placeholder goes where a real key went, so it must leave the same mark.
+            redactor=Redactor((*options.secrets, PLACEHOLDER_KEY), options.redact),
         )
         self.harness.remedy = remedy or self.harness.remedy
         if self.harness.cassette and cassette is None:
@@ -107,6 +109,8 @@ class Block:
         self.hosts = AllowedHosts(options.allow_hosts)
         # The first error, other than a miss, that fails the block even if it was caught.
         self.fault: JevsimError | None = None
+        # A guess is not redacted, and could match a line from before these options were set.
+        self._may_guess = options.mode == "replay" and not (options.redact or options.secrets)
         self._door = Door(self.harness, self._service)
         self._relays: set[Relay | AsyncRelay] = set()
 
@@ -124,6 +128,8 @@ class Block:
             raise error
 
     def answer(self, outgoing: Outgoing) -> Reply | Pending | None:
+        if reply := self._replay_quickly(outgoing):
+            return reply
         if not outgoing.is_model_call():
             self.admit(outgoing.host)
             return None
@@ -170,6 +176,13 @@ class Block:
             warnings.warn(message, stacklevel=3)
         for start in self._service.unused_scripts():
             warnings.warn(f"jevsim: the scripted reply {start!r} was never served.", stacklevel=3)
+
+    def _replay_quickly(self, outgoing: Outgoing) -> Reply | None:
+        method, url, _, endpoint, headers, body = outgoing
+        if self._may_guess and endpoint == SYSTEM_ONE and method == "POST" and "?" not in url:
+            guess = guess_request(body, headers.get("content-encoding"))
+            return self.harness.recall_verbatim(guess) if guess else None
+        return None
 
     def _refuse(self, outgoing: Outgoing, error: RefusedRequestError) -> Reply | None:
         """A request that has no key can't be stored or found."""

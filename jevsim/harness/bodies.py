@@ -40,7 +40,7 @@ def read_body(headers: Mapping[str, str], body: bytes, nesting: int) -> Any:
         return None
     encoding = headers.get("content-encoding", "").strip().lower()
     if encoding not in ("", "identity") and len(body) <= MAX_BODY_BYTES:
-        body = _decompress(body, encoding)
+        body = decompress(body, encoding)
     if len(body) > MAX_BODY_BYTES:
         raise RefusedRequestError(413, "the request is over the limit of 32 MiB. Send less.")
     parts: dict[str, bytes] = {}
@@ -59,7 +59,7 @@ def read_body(headers: Mapping[str, str], body: bytes, nesting: int) -> Any:
     return value
 
 
-def _decompress(body: bytes, encoding: str) -> bytes:
+def decompress(body: bytes, encoding: str) -> bytes:
     """At most one byte more than the limit, however much the body would give."""
     if encoding not in ("zstd", "gzip", "x-gzip"):
         raise RefusedRequestError(415, f"the encoding {clip(encoding)!r} is not zstd or gzip.")

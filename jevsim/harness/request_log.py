@@ -1,5 +1,6 @@
 """The requests that a block has made."""
 
+import math
 import tempfile
 import threading
 import weakref
@@ -33,20 +34,19 @@ class RequestLog:
         # The keys of the requests that went to the service.
         self.live_keys: set[str] = set()
         self._entries: list[tuple[str, str, int, Source]] = []
-        self._recent: list[bytes] = []
-        self._recent_size = 0
-        self._file: IO[bytes] | None = None
+        self._bodies: IO[bytes] = BytesIO()
+        self._room_in_memory: float = _MOST_BYTES_IN_MEMORY
         self._lock = threading.Lock()
 
     def add(self, request: Request, source: Source) -> None:
         with self._lock:
-            self._entries.append((request.method, request.path, len(request.body), source))
-            self._recent.append(request.body)
-            self._recent_size += len(request.body)
+            size = self._bodies.write(request.body)
+            self._entries.append((request.method, request.path, size, source))
             if source == "live":
                 self.live_keys.add(request.key())
-            if self._recent_size > _MOST_BYTES_IN_MEMORY:
-                self._spill()
+            self._room_in_memory -= size
+            if self._room_in_memory < 0:
+                self._move_to_disk()
 
     def counts(self) -> Counter[str]:
         with self._lock:
@@ -54,20 +54,16 @@ class RequestLog:
 
     def read(self) -> list[SentRequest]:
         with self._lock:
-            spilt = b""
-            if self._file:
-                self._file.seek(0)
-                spilt = self._file.read()
-            bodies = BytesIO(b"".join([spilt, *self._recent]))
-            decode = msgspec.json.decode
-            return [
-                SentRequest(method=method, path=path, body=decode(bodies.read(size)), source=source)
-                for method, path, size, source in self._entries
-            ]
+            self._bodies.seek(0)
+            entries = [(entry, self._bodies.read(entry[2])) for entry in self._entries]
+        return [
+            SentRequest(method=method, path=path, body=msgspec.json.decode(body), source=source)
+            for (method, path, _, source), body in entries
+        ]
 
-    def _spill(self) -> None:
-        if self._file is None:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it is read after the block
-            weakref.finalize(self, self._file.close)
-        self._file.write(b"".join(self._recent))
-        self._recent, self._recent_size = [], 0
+    def _move_to_disk(self) -> None:
+        file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115 - it outlives the block
+        weakref.finalize(self, file.close)
+        self._bodies.seek(0)
+        file.write(self._bodies.read())
+        self._bodies, self._room_in_memory = file, math.inf

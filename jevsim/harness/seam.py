@@ -97,6 +97,23 @@ class Harness:
             self.watch(request, self._source_of(outcome))
         return outcome
 
+    def recall_verbatim(self, request: Request) -> Reply | None:
+        """The next recorded reply, if the cassette holds the very bytes of this request.
+
+        They were redacted when they were recorded. None says nothing: ask `recall`.
+        """
+        key = request.key()
+        with self._lock:
+            occurrence = self.served.get(key, 0)
+            if self.cassette is None or occurrence >= self.cassette.count(key):
+                return None
+            reply = self.cassette.answer(key, occurrence).as_reply()
+            self.served[key] = occurrence + 1
+            self.hits += 1
+        if self.watch:
+            self.watch(request, "simulated" if reply.simulated else "cassette")
+        return reply
+
     def keep(self, request: Request, reply: Reply) -> Reply:
         """Put a whole live reply on disk, if recording, and return it redacted."""
         reply = self.redactor.reply(request, reply)

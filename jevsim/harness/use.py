@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 from jevsim.errors import InputError
 from jevsim.harness import hooks
-from jevsim.harness.block import Block
+from jevsim.harness.block import PLACEHOLDER_KEY, Block
 from jevsim.harness.context import activate
 from jevsim.harness.controls import Controls
 from jevsim.harness.modes import OFFLINE, parse_mode
@@ -19,7 +19,6 @@ from jevsim.harness.options import Options
 from jevsim.harness.routing import OPEN_BLOCKS
 from jevsim.simulator.faults import Faults
 
-PLACEHOLDER_KEY = "jevsim-placeholder-key"
 _KEY_VARIABLES = ("TYPESAFE_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import msgspec
@@ -67,7 +66,7 @@ def read_request(method: str, url: str, headers: Mapping[str, str], body: bytes)
 
 
 @lru_cache(256)
-def _read_url(url: str) -> tuple[str, tuple[tuple[str, Any], ...], tuple[str, ...]]:
+def _read_url(url: str) -> tuple[str, tuple[tuple[str, str], ...], tuple[str, ...]]:
     """The endpoint, the parameters that belong in the key, and the credentials."""
     parts = urlsplit(url)
     endpoint = endpoint_of(parts.path)

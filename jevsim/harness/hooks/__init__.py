@@ -1,35 +1,36 @@
 """Hooks in the HTTP clients' network transports. In-process transports are left alone.
 
 They are installed once however many blocks overlap, and never lifted to let a request through.
+A client that is first imported inside a block is hooked then, so none is imported for our sake.
 """
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from importlib import import_module
-from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
-from jevsim.harness.hooks import httpx_clients, sockets, urllib_clients
+from jevsim.harness.hooks import httpx_clients, sockets, urllib_clients, vcrpy
+from jevsim.harness.hooks.imports import ImportWatcher
 
-Wrap = Callable[[Any], Callable[..., Any]]
-"""Makes the replacement for a function."""
-
+_MODULES = ("socket", "httpx2", "httpx", "urllib3", "urllib.request", "aiohttp")
 _INHERITED = object()
 # By owner and name: what the owner itself held, and what replaced it.
 _installed: dict[tuple[Any, str], tuple[Any, Any]] = {}
 
 
 def install() -> None:
-    for owner, name, wrap in _targets():
-        if (owner, name) not in _installed:
-            original = getattr(owner, name)
-            hook = wraps(original)(wrap(original))
-            _installed[owner, name] = vars(owner).get(name, _INHERITED), hook
-            setattr(owner, name, hook)
+    if _WATCHER not in sys.meta_path:
+        sys.meta_path.insert(0, _WATCHER)
+    for name in filter(sys.modules.get, _MODULES):
+        # This waits for a thread that is halfway through importing it.
+        _hook(name, import_module(name))
 
 
 def remove() -> None:
+    if _WATCHER in sys.meta_path:
+        sys.meta_path.remove(_WATCHER)
     while _installed:
         (owner, name), (original, hook) = _installed.popitem()
         # Another tool's later patch is its own to undo. With no block open, ours does nothing.
@@ -41,23 +42,30 @@ def remove() -> None:
             setattr(owner, name, original)
 
 
-def _targets() -> Iterator[tuple[Any, str, Wrap]]:
-    # Clients are imported here, as the code in the block may import them only later.
-    for httpx in map(import_module, filter(_is_installed, ("httpx2", "httpx"))):
-        yield httpx.HTTPTransport, "handle_request", partial(httpx_clients.hook, httpx)
-        asynchronous = partial(httpx_clients.async_hook, httpx)
-        yield httpx.AsyncHTTPTransport, "handle_async_request", asynchronous
-    if _is_installed("urllib3"):
-        yield import_module("urllib3").HTTPConnectionPool, "urlopen", urllib_clients.urllib3_hook
-    yield import_module("urllib.request").AbstractHTTPHandler, "do_open", urllib_clients.urllib_hook
-    # This one is too slow to import for those who don't use it.
-    if aiohttp := sys.modules.get("aiohttp"):
-        from jevsim.harness.hooks.vcrpy import aiohttp_hook
-
-        yield aiohttp.ClientSession, "_request", aiohttp_hook
-    yield from sockets.TARGETS
+def _hook(module_name: str, module: ModuleType) -> None:
+    for owner, name, wrap in _targets(module_name, module):
+        if (owner, name) not in _installed:
+            original = getattr(owner, name)
+            hook = wraps(original)(wrap(original))
+            _installed[owner, name] = vars(owner).get(name, _INHERITED), hook
+            setattr(owner, name, hook)
 
 
-@cache
-def _is_installed(name: str) -> bool:
-    return find_spec(name) is not None
+def _targets(name: str, module: Any) -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
+    """Each function to replace, with what makes its replacement."""
+    match name:
+        case "httpx2" | "httpx":
+            yield module.HTTPTransport, "handle_request", partial(httpx_clients.hook, module)
+            asynchronous = partial(httpx_clients.async_hook, module)
+            yield module.AsyncHTTPTransport, "handle_async_request", asynchronous
+        case "urllib3":
+            yield module.HTTPConnectionPool, "urlopen", urllib_clients.urllib3_hook
+        case "urllib.request":
+            yield module.AbstractHTTPHandler, "do_open", urllib_clients.urllib_hook
+        case "aiohttp":
+            yield module.ClientSession, "_request", vcrpy.aiohttp_hook
+        case "socket":
+            yield from sockets.TARGETS
+
+
+_WATCHER = ImportWatcher(_MODULES, _hook)

@@ -1,7 +1,7 @@
 """httpx and httpx2, which are alike but share no classes, so each function is given the module."""
 
 from collections.abc import Awaitable, Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -35,10 +35,10 @@ def async_hook(httpx: ModuleType, original: Callable[..., Any]) -> Callable[...,
 
 
 def handle(httpx: ModuleType, doorway: Doorway, request: Any, send: Send) -> Any:
-    if not endpoint_of(request.url.path):
+    if not (endpoint := endpoint_of(request.url.path)):
         doorway.admit(request.url.host)
         return send(request)
-    outcome = _answer(httpx, doorway, request, request.read())
+    outcome = _answer(httpx, doorway, endpoint, request, request.read())
     if isinstance(outcome, Reply):
         return _response(httpx, outcome.status, outcome.headers, outcome.content)
     token = past_the_seam.set(True)
@@ -61,10 +61,10 @@ def handle(httpx: ModuleType, doorway: Doorway, request: Any, send: Send) -> Any
 
 
 async def handle_async(httpx: ModuleType, doorway: Doorway, request: Any, send: AsyncSend) -> Any:
-    if not endpoint_of(request.url.path):
+    if not (endpoint := endpoint_of(request.url.path)):
         doorway.admit(request.url.host)
         return await send(request)
-    outcome = _answer(httpx, doorway, request, await request.aread())
+    outcome = _answer(httpx, doorway, endpoint, request, await request.aread())
     if isinstance(outcome, Reply):
         return _response(httpx, outcome.status, outcome.headers, outcome.content)
     token = past_the_seam.set(True)
@@ -88,15 +88,19 @@ async def handle_async(httpx: ModuleType, doorway: Doorway, request: Any, send: 
 
 
 def _answer(
-    httpx: ModuleType, doorway: Doorway, request: Any, body: bytes
+    httpx: ModuleType, doorway: Doorway, endpoint: str, request: Any, body: bytes
 ) -> Reply | Pending | None:
-    raw = request.headers.raw
-    headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw}
+    headers = dict(map(_decoded, request.headers.raw))
     url = request.url
     try:
-        return doorway.answer(Outgoing(request.method, str(url), url.host, url.path, headers, body))
+        return doorway.answer(Outgoing(request.method, str(url), url.host, endpoint, headers, body))
     except TimeoutError as error:
         raise httpx.ReadTimeout(str(error), request=request) from None
+
+
+@lru_cache(256)
+def _decoded(header: tuple[bytes, bytes]) -> tuple[str, str]:
+    return header[0].decode("latin-1").lower(), header[1].decode("latin-1")
 
 
 def _response(httpx: ModuleType, status: int, headers: dict[str, str], content: bytes) -> Any:

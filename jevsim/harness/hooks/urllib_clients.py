@@ -25,14 +25,14 @@ def urllib3_hook(original: Callable[..., Any]) -> Callable[..., Any]:
         # The URL is whole if the pool is a proxy's.
         parts = urlsplit(f"//{pool.host}{url}" if url.startswith("/") else url)
         host = pool.host if url.startswith("/") else parts.hostname or pool.host
-        if not endpoint_of(parts.path):
+        if not (endpoint := endpoint_of(parts.path)):
             OPEN_BLOCKS.admit(host)
             return original(pool, method, url, *args, **options)
         options |= zip(list(inspect.signature(original).parameters)[3:], args, strict=False)
         body = _read(options.get("body"))
         options["body"] = body or None
         headers = _lowered(options.get("headers") or pool.headers)
-        outgoing = Outgoing(method, url, host, parts.path, headers, body)
+        outgoing = Outgoing(method, url, host, endpoint, headers, body)
         return _urlopen(original, pool, outgoing, options)
 
     return urlopen
@@ -75,13 +75,13 @@ def urllib_hook(original: Callable[..., Any]) -> Callable[..., Any]:
             return original(handler, http_class, request, **options)
         url = request.full_url
         host, path = urlsplit(url).hostname or "", urlsplit(url).path
-        if not endpoint_of(path):
+        if not (endpoint := endpoint_of(path)):
             OPEN_BLOCKS.admit(host)
             return original(handler, http_class, request, **options)
         if not isinstance(request.data, bytes | None):
             request.data = _read(request.data)
         headers = _lowered(dict(request.header_items()))
-        sent = Outgoing(request.get_method(), url, host, path, headers, request.data or b"")
+        sent = Outgoing(request.get_method(), url, host, endpoint, headers, request.data or b"")
         outcome = OPEN_BLOCKS.answer(sent)
         if outcome is None:
             return _send(original, handler, http_class, request, **options)

@@ -6,7 +6,6 @@ The stub reads a live stream to its end before the caller sees any of it.
 from collections.abc import Callable
 from http.client import responses
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -21,12 +20,13 @@ def aiohttp_hook(original: Callable[..., Any]) -> Callable[..., Any]:
         if not OPEN_BLOCKS.listening():
             return await original(client, method, str_or_url, **options)
         url = client._build_url(str_or_url)
-        if not endpoint_of(url.path):
+        if not (endpoint := endpoint_of(url.path)):
             OPEN_BLOCKS.admit(url.host or "")
             return await original(client, method, str_or_url, **options)
         from vcr.stubs.aiohttp_stubs import vcr_request
 
-        return await vcr_request(_OneExchange(), original)(client, method, url, **options)
+        stub = vcr_request(_OneExchange(url.host or "", endpoint), original)
+        return await stub(client, method, url, **options)
 
     return request
 
@@ -36,7 +36,9 @@ class _OneExchange:
 
     write_protected = False
 
-    def __init__(self) -> None:
+    def __init__(self, host: str, endpoint: str) -> None:
+        self._host = host
+        self._endpoint = endpoint
         self._outcome: Reply | Pending | None = None
 
     def can_play_response_for(self, request: Any) -> bool:
@@ -44,10 +46,7 @@ class _OneExchange:
         if not isinstance(body, bytes):
             body = msgspec.json.encode(body, enc_hook=repr)
         headers = {name.lower(): value for name, value in request.headers.items()}
-        url = urlsplit(request.uri)
-        outgoing = Outgoing(
-            request.method, request.uri, url.hostname or "", url.path, headers, body
-        )
+        outgoing = Outgoing(request.method, request.uri, self._host, self._endpoint, headers, body)
         self._outcome = OPEN_BLOCKS.answer(outgoing)
         return isinstance(self._outcome, Reply)
 
