@@ -32,6 +32,7 @@ from jevsim.importers.imported import (
 from jevsim.text import suggest
 
 _THRESHOLDS = Thresholds()
+_FOOTERS = ("total", "totals", "grand total", "sum", "average", "```")
 
 
 def import_csv(
@@ -84,7 +85,15 @@ def _read(path: Path, mapping: ColumnMapping) -> tuple[Columns, list[Row]]:
         return columns is not None
 
     rows = [Row(cells, path, n) for n, cells in read_table(path, is_header, mapping.describe())]
+    if rows and _is_footer(rows[-1], resolved[0]):
+        rows.pop()
     return resolved[0], rows
+
+
+def _is_footer(row: Row, columns: Columns) -> bool:
+    """A spreadsheet's row of totals, or the fence that closes a table pasted from Markdown."""
+    name = (row.text(columns.single["case"]) or "").lower().rstrip(":")
+    return name in _FOOTERS and row.text(columns.single.get("status")) is None
 
 
 def _describe(columns: Columns, row: Row) -> str:

@@ -62,7 +62,7 @@ def _pair(row: _Row, number: int) -> Iterator[Example]:
         label = Label(case.id, CLAIM_SUPPORT.id, "fail" if failed else "pass", source="model")
         yield Example(
             case=case,
-            source=row.knowledge,
+            source=" ".join(row.knowledge.split()),
             task=row.task,
             failed=failed,
             labels={"labels": [label]},

@@ -78,7 +78,7 @@ def answer_check(
     if given is None:
         return error_check(case_id, rubric_id, "The judge gave no answer.")
     try:
-        answer = validate(kind, options, msgspec.convert(given, Answer))
+        answer = validate(kind, options, msgspec.convert(given, Answer, strict=False))
     except (InvalidAnswerError, msgspec.ValidationError) as error:
         return error_check(case_id, rubric_id, f"Invalid answer: {error}.")
     return Check(

@@ -1,0 +1,76 @@
+from pathlib import Path
+
+from tests.importers.helpers import read_json, read_jsonl, write_jsonl
+
+
+def call(name, arguments="{}"):
+    calls = [{"id": "same", "type": "function", "function": {"name": name, "arguments": arguments}}]
+    return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
+def result(content):
+    return {"role": "tool", "tool_call_id": "same", "content": content}
+
+
+MESSAGES = [
+    {"role": "system", "content": "Be fair."},
+    {"role": "user", "content": [{"type": "text", "text": "Cancel it."}, {"type": "image_url"}]},
+    call("get_order", '{"id": 7}'),
+    result('{"total": 12}'),
+    call("cancel_order", "{broken"),
+    result("Error: too late"),
+    {"role": "assistant", "content": "I couldn't."},
+    {"role": "user", "content": "Get me a person."},
+    call("transfer_to_human"),
+    result("Done"),
+]
+
+
+def test_a_transcript_becomes_a_response_and_a_conversation(cli):
+    silent = {"messages": MESSAGES[:2]}
+    write_jsonl("chats.jsonl", [{"traj": MESSAGES, "reward": 1.0, "info": {"a": 1}}, silent])
+    assert "Left out 1 transcript" in cli("dataset", "chat", "chats.jsonl", "-o", "out").text
+    (case,) = read_jsonl("out/dataset.tuning.jsonl")
+    assert (case["input"], case["output"]) == ("Cancel it.", "I couldn't.")
+    assert case["policy"] == "Be fair."
+    assert case["metadata"] == {"split": "tuning", "task": "chat", "reward": 1.0}
+    assert [tuple(event.values()) for event in case["toolEvents"]] == [
+        ("t1", "get_order", "success", {"id": 7}, {"total": 12}),
+        ("t2", "cancel_order", "failure", "{broken", "Error: too late"),
+        ("t3", "transfer_to_human", "success", {}, "Done"),
+    ]
+    assert [message.get("toolEventId") for message in case["messages"]] == [None, "t1", "t2"]
+    assert [(t["content"], len(t.get("tools_called", []))) for t in case["turns"]] == [
+        ("Cancel it.", 0),
+        ("I couldn't.", 2),
+        ("Get me a person.", 0),
+        ("", 1),
+    ]
+    tools = {r["kind"]: r.get("params", {}).get("toolName") for r in read_json("out/rubrics.json")}
+    assert (tools["tool-claim"], tools["escalation"]) == ("cancel_order", "transfer_to_human")
+
+
+def test_the_pattern_for_failures_is_the_users(cli):
+    write_jsonl("chats.jsonl", [{"messages": MESSAGES}])
+    cli("dataset", "chat", "chats.jsonl", "-o", "out", "--error-pattern", "(?i)done")
+    (case,) = read_jsonl("out/dataset.tuning.jsonl")
+    assert [event["status"] for event in case["toolEvents"]] == ["success", "success", "failure"]
+    assert cli("dataset", "chat", "chats.jsonl", "-o", "x", "--error-pattern", "(").code == 3
+
+
+def test_the_source_is_never_replaced(cli):
+    before = write_jsonl("dataset.tuning.jsonl", [{"messages": MESSAGES}]).read_bytes()
+    assert cli("dataset", "chat", "dataset.tuning.jsonl", "-o", ".", "--force").code == 3
+    assert Path("dataset.tuning.jsonl").read_bytes() == before
+
+
+def test_tau_bench_runs_with_the_starter_rubrics(cli, shared):
+    cli("dataset", "chat", shared / "tau-bench/gpt-4o-airline.json", "-o", "out")
+    tuning, holdout = (read_jsonl(f"out/dataset.{split}.jsonl") for split in ("tuning", "holdout"))
+    assert len(tuning) + len(holdout) == 200
+    assert not {c["metadata"]["task_id"] for c in tuning} & {
+        c["metadata"]["task_id"] for c in holdout
+    }
+    files = "--dataset", "out/dataset.tuning.jsonl", "--rubrics", "out/rubrics.json"
+    assert cli("run", "--mode", "simulated", *files, "-o", "run.json").code == 0
+    assert read_json("run.json")["summary"]["checkCount"] == 500
