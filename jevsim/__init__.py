@@ -8,6 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jevsim.api import AsyncConfig as AsyncConfig
+    from jevsim.api import DisplayConfig as DisplayConfig
+    from jevsim.api import ErrorConfig as ErrorConfig
+    from jevsim.api import assert_test as assert_test
+    from jevsim.api import evaluate as evaluate
     from jevsim.errors import InputError as InputError
     from jevsim.errors import JevsimError as JevsimError
     from jevsim.errors import MissError as MissError
@@ -15,6 +20,19 @@ if TYPE_CHECKING:
     from jevsim.harness.hosts import BlockedError as BlockedError
     from jevsim.harness.transport import Transport as Transport
     from jevsim.harness.use import use as use
+    from jevsim.metrics.cases import ConversationalTestCase as ConversationalTestCase
+    from jevsim.metrics.cases import LLMTestCase as LLMTestCase
+    from jevsim.metrics.cases import MultiTurnParams as MultiTurnParams
+    from jevsim.metrics.cases import SingleTurnParams as SingleTurnParams
+    from jevsim.metrics.cases import ToolCall as ToolCall
+    from jevsim.metrics.cases import Turn as Turn
+    from jevsim.metrics.metric import ConversationalJevEval as ConversationalJevEval
+    from jevsim.metrics.metric import JevEval as JevEval
+    from jevsim.metrics.models import TypeSafeModel as TypeSafeModel
+    from jevsim.metrics.questions import Choice as Choice
+    from jevsim.metrics.questions import Noul as Noul
+    from jevsim.metrics.questions import Score as Score
+    from jevsim.metrics.state import MissingTestCaseParamsError as MissingTestCaseParamsError
     from jevsim.simulator.faults import Faults as Faults
 
 __version__ = "0.1.0"
@@ -28,6 +46,24 @@ _HOMES = {
     "Transport": "harness.transport",
     "Faults": "simulator.faults",
     "use": "harness.use",
+    "AsyncConfig": "api",
+    "DisplayConfig": "api",
+    "ErrorConfig": "api",
+    "assert_test": "api",
+    "evaluate": "api",
+    "ConversationalTestCase": "metrics.cases",
+    "LLMTestCase": "metrics.cases",
+    "MultiTurnParams": "metrics.cases",
+    "SingleTurnParams": "metrics.cases",
+    "ToolCall": "metrics.cases",
+    "Turn": "metrics.cases",
+    "ConversationalJevEval": "metrics.metric",
+    "JevEval": "metrics.metric",
+    "TypeSafeModel": "metrics.models",
+    "Choice": "metrics.questions",
+    "Noul": "metrics.questions",
+    "Score": "metrics.questions",
+    "MissingTestCaseParamsError": "metrics.state",
 }
 
 __all__ = list(_HOMES)

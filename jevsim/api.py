@@ -1,0 +1,178 @@
+"""`evaluate` and `assert_test`: many metrics on many test cases."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jevsim.errors import InputError, JevsimError
+from jevsim.metrics.measuring import CONCURRENCY, Gauge, Job, warn_of_missing_reasons
+from jevsim.metrics.metric import Metric, describe
+from jevsim.metrics.results import EvaluationResult, MetricData, MetricSummary, TestResult
+from jevsim.metrics.state import MissingTestCaseParamsError
+
+
+@dataclass(frozen=True, kw_only=True)
+class AsyncConfig:
+    """How many live requests `evaluate` has in flight."""
+
+    run_async: bool = True
+    max_concurrent: int = CONCURRENCY
+
+
+@dataclass(frozen=True, kw_only=True)
+class DisplayConfig:
+    """`verbose_mode` overrides the metrics' own. There is no indicator to show or hide."""
+
+    print_results: bool = True
+    verbose_mode: bool | None = None
+    show_indicator: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorConfig:
+    """Which errors `evaluate` carries on past. A miss is never one of them."""
+
+    ignore_errors: bool = False
+    skip_on_missing_params: bool = False
+
+
+def evaluate(
+    test_cases: Iterable[Any],
+    metrics: Sequence[Metric],
+    *,
+    identifier: str | None = None,
+    hyperparameters: dict[str, Any] | None = None,
+    async_config: AsyncConfig | None = None,
+    display_config: DisplayConfig | None = None,
+    error_config: ErrorConfig | None = None,
+) -> EvaluationResult:
+    """Apply each metric to each test case of its kind, print a summary, and return the results.
+
+    The metrics are left as they were. Every case is checked before any request is sent.
+    """
+    pace, display = async_config or AsyncConfig(), display_config or DisplayConfig()
+    errors = error_config or ErrorConfig()
+    if not (isinstance(pace.max_concurrent, int) and pace.max_concurrent >= 1):
+        raise InputError(f"max_concurrent is {pace.max_concurrent!r}. Use 1 or more.")
+    gauges = _gauges(metrics)
+    results = _blank_results(test_cases, gauges)
+    prepared = [_prepare(gauge, results, errors) for gauge in gauges]
+    summaries = []
+    for metric, gauge, work in zip(metrics, gauges, prepared, strict=True):
+        summaries.append(summary := MetricSummary(name=gauge.blank.name))
+        jobs = [job for _, job in work if isinstance(job, Job)]
+        measured = iter(gauge.measure(jobs, pace.max_concurrent if pace.run_async else 1))
+        for result, job in work:
+            data = next(measured) if isinstance(job, Job) else job
+            result.metrics_data.append(data)
+            summary.add(data)
+            if metric.verbose_mode if display.verbose_mode is None else display.verbose_mode:
+                print(describe(data))
+    evaluation = EvaluationResult(
+        test_results=results,
+        summaries=summaries,
+        identifier=identifier,
+        hyperparameters=hyperparameters,
+    )
+    if display.print_results:
+        from jevsim.report.evaluation import show_evaluation
+
+        show_evaluation(evaluation)
+    warn_of_missing_reasons([data for result in results for data in result.metrics_data])
+    if not errors.ignore_errors:
+        _raise_for_errors(results)
+    return evaluation
+
+
+def assert_test(test_case: Any, metrics: Sequence[Metric], *, run_async: bool = True) -> None:
+    """Raise `AssertionError`, with each failing metric's breakdown, unless the test case passes.
+
+    Where the metric or the case is flaky, a failure is only a warning.
+    """
+    __tracebackhide__ = True
+    if not any(_can_fail(gauge, test_case) for gauge in _gauges(metrics)):
+        raise InputError(
+            f"nothing can fail this {type(test_case).__name__}. Give it a metric of its kind "
+            "that has a threshold and is not flaky."
+        )
+    (result,) = evaluate(
+        [test_case],
+        metrics,
+        async_config=AsyncConfig(run_async=run_async),
+        display_config=DisplayConfig(print_results=False),
+    ).test_results
+    failures = "\n".join(describe(data) for data in result.metrics_data if data.success is False)
+    if result.success is False and not getattr(test_case, "flaky", False):
+        raise AssertionError(failures)
+    if failures:
+        warnings.warn(f"jevsim: a flaky test failed.\n{failures}", stacklevel=2)
+
+
+def _gauges(metrics: Sequence[Metric]) -> list[Gauge]:
+    if not isinstance(metrics, list | tuple) or not metrics:
+        raise InputError("`metrics` must be a list of at least one metric.")
+    for metric in metrics:
+        if not isinstance(metric, Metric):
+            kind = type(metric)
+            raise InputError(
+                f"{kind.__module__}.{kind.__name__} is not jevsim's JevEval or "
+                "ConversationalJevEval. Run other metrics with their own tool, inside jevsim.use."
+            )
+    return [metric.gauge() for metric in metrics]
+
+
+def _can_fail(gauge: Gauge, test_case: Any) -> bool:
+    fits = gauge.conversational == hasattr(test_case, "turns")
+    return fits and gauge.blank.threshold is not None and not gauge.blank.flaky
+
+
+def _blank_results(test_cases: Iterable[Any], gauges: list[Gauge]) -> list[TestResult]:
+    if not isinstance(test_cases, Iterable) or hasattr(test_cases, "flaky"):
+        raise InputError("`test_cases` must be a list. Put the test case in brackets.")
+    results = [
+        TestResult(
+            name=getattr(case, "name", None) or f"test_case_{index}",
+            index=index,
+            conversational=hasattr(case, "turns"),
+            test_case=case,
+            metrics_data=[],
+        )
+        for index, case in enumerate(test_cases)
+    ]
+    if not results:
+        raise InputError("`test_cases` is empty. Give it at least one test case.")
+    kinds = {gauge.conversational for gauge in gauges}
+    for result in results:
+        if result.conversational not in kinds:
+            raise InputError(
+                f"no metric fits {result.name}, which is of type {type(result.test_case).__name__}."
+                " A JevEval takes an LLMTestCase, a ConversationalJevEval a ConversationalTestCase."
+            )
+    return results
+
+
+def _prepare(
+    gauge: Gauge, results: list[TestResult], errors: ErrorConfig
+) -> list[tuple[TestResult, Job | MetricData]]:
+    """For each case that the metric takes, its request, or the error that is to be ignored."""
+    work: list[tuple[TestResult, Job | MetricData]] = []
+    for result in results:
+        if result.conversational != gauge.conversational:
+            continue
+        try:
+            work.append((result, gauge.prepare(result.test_case)))
+        except InputError as error:
+            if errors.skip_on_missing_params and isinstance(error, MissingTestCaseParamsError):
+                continue
+            if not errors.ignore_errors:
+                raise type(error)(f"{result.name}, {gauge.blank.name}: {error}") from None
+            work.append((result, gauge.failure(str(error))))
+    return work
+
+
+def _raise_for_errors(results: list[TestResult]) -> None:
+    for result in results:
+        for data in result.metrics_data:
+            if data.error:
+                raise JevsimError(f"{result.name}, {data.name} got no score: {data.error}")

@@ -1,0 +1,73 @@
+"""Which Jev model a metric asks, with which key and at what price."""
+
+import math
+import os
+from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
+from typing import Any
+
+from jevsim.errors import InputError
+from jevsim.formats.runs import RequestInfo
+from jevsim.harness.live import JevService
+from jevsim.protocol.questions import DEFAULT_MODEL
+from jevsim.text import clip
+
+# TypeSafe's documented rate in November 2026. Output is free.
+JEV_USD_PER_MILLION_TOKENS = 0.042
+
+
+@dataclass(frozen=True)
+class TypeSafeModel:
+    """What is left out comes from the environment. Only a live request needs a key."""
+
+    model: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    cost_per_input_token: float | None = None
+    _: KW_ONLY
+    base_url: str | None = None
+    timeout: float = 30.0
+
+    def __post_init__(self) -> None:
+        price = self.cost_per_input_token
+        if price is not None and not (isinstance(price, Real) and 0 <= price < math.inf):
+            raise InputError(f"cost_per_input_token is {price!r}. Use US dollars, 0 or more.")
+        if not (isinstance(self.timeout, Real) and 0 < self.timeout < math.inf):
+            raise InputError(f"timeout is {self.timeout!r}. Use a number of seconds above 0.")
+
+    @property
+    def name(self) -> str:
+        # The first variable is deepeval's and the second the SDK's.
+        named = os.environ.get("TYPESAFE_MODEL_NAME") or os.environ.get("TYPESAFE_DEFAULT_MODEL")
+        return self.model or (named or "").strip() or DEFAULT_MODEL
+
+    def service(self) -> JevService:
+        return JevService(api_key=self.api_key, base_url=self.base_url, timeout_s=self.timeout)
+
+    def cost_of(self, info: RequestInfo) -> float | None:
+        """Measured tokens at the given price or, if Jev answered, at Jev's."""
+        price = self.cost_per_input_token
+        if price is None and (info.model or "").rpartition("/")[2].startswith("jev"):
+            price = JEV_USD_PER_MILLION_TOKENS / 1e6
+        if price is None or info.usage is None or info.usage.input_tokens is None:
+            return None
+        return info.usage.input_tokens * price
+
+
+def adopt_model(model: Any) -> TypeSafeModel:
+    """From a name, None, or a `TypeSafeModel` of ours or deepeval's."""
+    if isinstance(model, TypeSafeModel):
+        return model
+    if model is None or isinstance(model, str):
+        return TypeSafeModel(model)
+    if not all(hasattr(model, name) for name in ("name", "api_key", "model_data", "kwargs")):
+        raise InputError(
+            f"`system_one_model` must be a name or a TypeSafeModel, not {clip(repr(model))}."
+        )
+    # Ignoring a transport would send the request somewhere that the user did not mean.
+    if unsupported := sorted(model.kwargs.keys() - {"base_url", "timeout"}):
+        raise InputError(
+            f"a TypeSafeModel's `{unsupported[0]}` is not supported. Give it `base_url`, or "
+            "measure inside jevsim.use(...)."
+        )
+    key = model.api_key.get_secret_value() if model.api_key else None
+    return TypeSafeModel(model.name, key, model.model_data.input_price, **model.kwargs)
