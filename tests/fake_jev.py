@@ -1,5 +1,7 @@
-"""A server on loopback that speaks Jev's protocol with made-up answers. It shares no code with
-jevsim, and like Jev it answers a repeated request a little differently each time."""
+"""A server on loopback that speaks Jev's protocol, and plain OpenAI chat, with made-up answers.
+
+It shares no code with jevsim, and like Jev it answers a repeated request differently each time.
+"""
 
 import json
 import random
@@ -85,6 +87,15 @@ class FakeJev(ThreadingHTTPServer):
             return 401, {"detail": detail}
         if custom := scripted or (self.respond and self.respond(body)):
             return custom
+        if "messages" in body:
+            message = {"role": "assistant", "content": "A made-up reply."}
+            choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+            return 200, {
+                "id": "1",
+                "object": "chat.completion",
+                "model": "fake-llm",
+                "choices": choices,
+            }
         answers = {key: made_up_answer(q, rng) for key, q in body["questions"].items()}
         usage = {"input_tokens": len(raw) // 4, "output_tokens": 20 * len(answers)}
         return 200, {"model": self.model, "answers": answers, "usage": usage}

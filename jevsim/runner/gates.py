@@ -38,9 +38,9 @@ def check_gates(
         for setting, what, count, most in limits
         if count > most
     ]
-    if counts:
+    if total:
         breaches += _coverage_breaches(gates, total)
-    elif not gates.allow_empty_dataset:
+    elif not counts and not gates.allow_empty_dataset:
         breaches.append(Breach("allowEmptyDataset", "the dataset has no cases"))
     if total["error"] and not gates.allow_errors:
         breaches.append(Breach("allowErrors", f"checks that ended in an error: {total['error']:,}"))

@@ -1,7 +1,7 @@
 """A whole run: open what the config names, stream the cases through, write the file."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from hashlib import sha256
 from pathlib import Path
@@ -30,6 +30,7 @@ from jevsim.runner.fixtures import Fixtures
 from jevsim.runner.planning import Planner
 from jevsim.runner.results import Judging
 from jevsim.runner.truth import Truth, true_labels
+from jevsim.text import suggest
 
 if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
@@ -217,9 +218,21 @@ class Runner:
                 "seed": simulator.seed,
                 "profile": msgspec.to_builtins(simulator.profile),
                 "truth": truth,
-                "notes": list(getattr(simulator, "notes", ())),
+                "notes": [
+                    *getattr(simulator, "notes", ()),
+                    *_unused(simulator.profile, planner.kinds),
+                ],
             }
         return settings
+
+
+def _unused(profile: Profile, kinds: Sequence[Kind]) -> list[str]:
+    ids = [kind.id for kind in kinds]
+    return [
+        f"the traits for {name!r} are unused, as no rubric has that id. {suggest(name, ids)}"
+        for name in profile.rubrics
+        if name not in ids
+    ]
 
 
 def _is_device(path: Path | None) -> bool:

@@ -1,0 +1,40 @@
+import subprocess
+import sys
+
+import pytest
+
+import jevsim
+from jevsim.cli import _COMMANDS
+
+
+@pytest.mark.parametrize("name", _COMMANDS)
+def test_every_command_has_help(cli, name):
+    outcome = cli(name, "--help")
+    assert outcome.code == 0
+    assert outcome.out.startswith(f"Usage: jevsim {name}")
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["rnu"], "Did you mean 'run'?"),
+        (["run", "--mode", "fast"], "'fast'"),
+        (["run", "--limit", "0"], "--limit"),
+    ],
+)
+def test_bad_usage_exits_with_3(cli, args, message):
+    outcome = cli(*args)
+    assert outcome.code == 3
+    assert message in outcome.err
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys; from jevsim.cli import invoke; invoke(['--help']); print(*sys.modules)"
+    modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "click" in modules
+    assert not modules & {"msgspec", "numpy", "rich", "typesafe_sdk"}
+
+
+@pytest.mark.parametrize("name", jevsim.__all__)
+def test_every_public_name_loads(name):
+    assert getattr(jevsim, name).__name__ == name

@@ -1,0 +1,67 @@
+"""The examples in the README and the docs, run as a reader would run them.
+
+Each page gets a fresh example project and made-up Jev and LLM servers on loopback. Its `sh` and
+`python` blocks run in order. A block with `title="name.ext"` is written to that file instead, and
+one with `title="needs ..."` is left out.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]*)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+RUNNERS = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "-c"]}
+
+
+def blocks_of(page):
+    found = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [block for block in found if not block[1].startswith("needs")]
+
+
+def name_of(page):
+    return page.name
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(b[0] in RUNNERS for b in blocks_of(page))], ids=name_of
+)
+def test_examples_run(page, cli, jev):
+    assert cli("init").code == 0
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "OPENAI_BASE_URL": f"{jev.url}/v1",
+        "OPENAI_API_KEY": jev.key,
+        "ANTHROPIC_BASE_URL": jev.url,
+        "PYTEST_ADDOPTS": "-p no:deepeval",
+    }
+    for language, title, code in blocks_of(page):
+        if title:
+            Path(title).parent.mkdir(parents=True, exist_ok=True)
+            Path(title).write_text(code, encoding="utf-8")
+        elif language in RUNNERS:
+            done = subprocess.run(
+                [*RUNNERS[language], code],
+                env=environment,
+                capture_output=True,
+                text=True,
+                timeout=200,
+            )
+            assert done.returncode == 0, f"{code}\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_somewhere(page):
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
