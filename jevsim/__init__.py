@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from jevsim.errors import InputError as InputError
     from jevsim.errors import JevsimError as JevsimError
     from jevsim.errors import MissError as MissError
+    from jevsim.experiments.flakiness import flakiness as flakiness
+    from jevsim.experiments.power import detection_power as detection_power
+    from jevsim.experiments.sample_size import labels_needed as labels_needed
+    from jevsim.experiments.transfer import threshold_transfer as threshold_transfer
     from jevsim.harness.controls import Controls as Controls
     from jevsim.harness.hosts import BlockedError as BlockedError
     from jevsim.harness.transport import Transport as Transport
@@ -46,6 +50,10 @@ _HOMES = {
     "Transport": "harness.transport",
     "Faults": "simulator.faults",
     "use": "harness.use",
+    "detection_power": "experiments.power",
+    "flakiness": "experiments.flakiness",
+    "labels_needed": "experiments.sample_size",
+    "threshold_transfer": "experiments.transfer",
     "AsyncConfig": "api",
     "DisplayConfig": "api",
     "ErrorConfig": "api",
