@@ -53,7 +53,7 @@ def rows_from_curve(
     curve: list[dict[str, int]], said_fail: str, said_pass: str
 ) -> list[list[float]]:
     """One label's answers. What leaves the curve at a step is spread evenly over that band."""
-    by_fail_mass = {}
+    by_fail_mass: dict[int, float] = {}
     for step, point in enumerate(curve):
         following = curve[step + 1] if step + 1 < len(curve) else {}
         leading = range(50 + 5 * step, 55 + 5 * step if following else 101)

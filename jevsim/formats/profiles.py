@@ -138,7 +138,7 @@ class _Versioned(msgspec.Struct, rename="camel"):
 def load_profile(name: str | Path | None) -> Profile:
     """A bundled profile by its name, or a profile file."""
     if name in (None, "default"):
-        return Profile(name="default")
+        return Profile(name="default", description="A calibrated judge that is 85% accurate.")
     names = bundled_names()
     path = _BUNDLED / f"{name}.json" if str(name) in names else Path(str(name))
     if not path.exists() and not path.suffix:

@@ -48,9 +48,9 @@ def apportion(shares: Floats, totals: Integers | int = 100) -> Integers:
 
     Real answers nearly always sum to 1.00, which rounding each share on its own would often miss.
     """
-    exact = shares * np.asarray(totals)[..., None]
+    exact: Floats = shares * np.asarray(totals)[..., None]
     if shares.shape[1] == 2:
-        whole = np.rint(exact).astype(np.int64)
+        whole: Integers = np.rint(exact).astype(np.int64)
         whole[:, 1] = totals - whole[:, 0]
         return whole
     whole = exact.astype(np.int64)

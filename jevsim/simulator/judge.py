@@ -74,7 +74,6 @@ class Simulator:
         # The rubrics that drew from a table of sentences, and those that had several topics.
         self._by_sentence: set[str | None] = set()
         self._split: set[str | None] = set()
-        self._rubrics: set[str | None] = set()
 
     @property
     def notes(self) -> list[str]:
@@ -83,9 +82,6 @@ class Simulator:
             (rubric, "the table is for single sentences, and a whole case draws from it once")
             for rubric in self._by_sentence - self._split
         }
-        if self._rubrics:
-            unused = self.profile.rubrics.keys() - self._rubrics
-            notes |= {(rubric, "no question was asked for this rubric") for rubric in unused}
         name = f"Profile {clip(self.profile.name)!r}" if self.profile.name else "The profile"
         return sorted(
             f"{name}, rubric {clip(rubric)!r}: {note}." if rubric else f"{name}: {note}."
@@ -116,7 +112,6 @@ class Simulator:
     ) -> Model:
         shape = Shape(kind, options, sides, rubric, split)
         model = Model(self.profile, shape, self.rates.get(rubric or "", _NO_RATES))
-        self._rubrics.add(rubric)
         if split:
             self._split.add(rubric)
         if model.match:

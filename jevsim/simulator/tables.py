@@ -87,6 +87,12 @@ def _with_neighbours(table: Table, level: int) -> tuple[Floats, Floats]:
     return (1 - borrowed) * own + borrowed * pooled, np.maximum(answers, _UNPRINTED)
 
 
+def share_picked(weights: Floats, answers: Floats, option: int) -> float:
+    """How often an option is the likeliest, a tie being shared."""
+    tops = answers == answers.max(axis=1, keepdims=True)
+    return float(weights @ (tops[:, option] / tops.sum(axis=1)) / weights.sum())
+
+
 def balanced_accuracy(table: Table) -> tuple[float, int]:
     """The mean share of right answers over the truths, and among how many classes."""
     classes = 2 if table.type == "verdict" else len(table.options)
@@ -94,6 +100,5 @@ def balanced_accuracy(table: Table) -> tuple[float, int]:
     for truth in range(classes):
         if table.rows.get(table.options[truth]):
             weights, answers = rows_of(table, truth)
-            tops = answers[:, :classes] == answers[:, :classes].max(axis=1, keepdims=True)
-            shares.append(weights @ (tops[:, truth] / tops.sum(axis=1)) / weights.sum())
+            shares.append(share_picked(weights, answers[:, :classes], truth))
     return round(float(np.mean(shares)), 6), classes

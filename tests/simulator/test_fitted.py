@@ -196,6 +196,5 @@ def test_traits_apply_on_top_of_a_table_but_accuracy_replaces_it():
     assert ask(bias=np.log(9))[0] == [[0.5, 0.5]]
     assert ask(abstention=1)[0] == [[0.45, 0.55]]
     assert ask(rubrics={"q": Traits(accuracy=1)})[0] == [[0, 1]]
-    assert "'typo': no question was asked" in ask(rubrics={"typo": Traits(bias=1)})[1]
     with pytest.raises(InputError, match="accuracy is that of its table"):
         ask(accuracy=0.9)

@@ -1,0 +1,185 @@
+"""`jevsim experiment`."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+import jevsim
+from jevsim.cli.gating import SHARE
+from jevsim.cli.options import PATH, F, profile_from, profile_option, seed_option, trait_options
+from jevsim.errors import InputError
+from jevsim.formats.files import refuse_overwrite, write_json
+from jevsim.formats.profiles import Traits
+from jevsim.text import clip
+
+_CONNECT_SECONDS = 10
+
+
+def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(size) for size in text.replace(",", " ").split()]
+    except ValueError:
+        raise click.BadParameter("give whole numbers, such as 100,200,500.") from None
+
+
+def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def add(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+_sizes_option = click.option(
+    "--sizes",
+    metavar="N,N...",
+    callback=_sizes,
+    help="The numbers of labels to try.  [default: 50,100,200,500,1000,2000]",
+)
+_target_option = click.option(
+    "--target-accuracy", type=SHARE, help="On the decided checks.  [default: 0.9]"
+)
+_judge_options = _options(
+    profile_option,
+    click.option("--rubric", metavar="ID", help="Which one, if the profile has several."),
+    trait_options,
+)
+_trial_options = _options(
+    click.option("--trials", type=int, metavar="N", help="[default: 1000]"),
+    seed_option,
+    click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Threads to use."),
+    click.option("--dask", metavar="ADDRESS", help="Send the trials to this dask scheduler."),
+    click.option("-o", "--out", type=PATH, help="Write the result as JSON."),
+)
+
+
+@click.group("experiment")
+def command() -> None:
+    """Answer what-if questions with many simulated trials, for nothing."""
+
+
+@command.command("labels-needed")
+@_target_option
+@_sizes_option
+@_judge_options
+@_trial_options
+def labels_needed(**options: Any) -> None:
+    """How many labels do I need?
+
+    By sample size: the width of the intervals, and the chance of certifying the target.
+    """
+    _run(jevsim.labels_needed, **_with_profile(options))
+
+
+@command.command("threshold-transfer")
+@_target_option
+@click.option("--size", type=int, metavar="N", help="Labelled cases to tune on.  [default: 200]")
+@click.option("--fresh-size", type=int, metavar="N", help="Cases to try it on.  [default: --size]")
+@_judge_options
+@_trial_options
+def threshold_transfer(**options: Any) -> None:
+    """Will this threshold hold?
+
+    Picks one on a tuning sample, as `jevsim benchmark` does, and tries it on fresh cases.
+    """
+    _run(jevsim.threshold_transfer, **_with_profile(options))
+
+
+@command.command()
+@click.option(
+    "--difference", type=float, metavar="X", help="The other judge's lead.  [default: 0.05]"
+)
+@click.option(
+    "--overlap",
+    type=SHARE,
+    help="The share of cases on which it repeats the first's verdict.  [default: 0]",
+)
+@click.option("--against", metavar="NAME|FILE", help="Or the other judge's own profile.")
+@_sizes_option
+@_judge_options
+@_trial_options
+def power(**options: Any) -> None:
+    """Would I notice that one judge is better?
+
+    By sample size, the chance that the paired test of `jevsim compare` finds the difference.
+    """
+    _run(jevsim.detection_power, **_with_profile(options))
+
+
+@command.command()
+@click.argument("run", type=PATH)
+@click.option("--profile", metavar="NAME|FILE", help="Take the jitter from this profile.")
+@click.option("--jitter", type=float, metavar="X", help="Or set it.  [default: 0.1]")
+@click.option("--config", type=PATH, help="Gives the gate.  [default: jevsim.toml]")
+@click.option("--dataset", type=PATH, help="The run's cases, if not the config's.")
+@click.option("--rubrics", type=PATH, help="The run's rubrics, if not the config's.")
+@_trial_options
+def flakiness(**options: Any) -> None:
+    """Will my gate flake?
+
+    How often asking the judge again would flip a check of RUN or its CI gate, and which checks
+    sit on the edge.
+    """
+    _run(jevsim.flakiness, **options)
+
+
+def _with_profile(options: dict[str, Any]) -> dict[str, Any]:
+    _protect_inputs(options)
+    traits = {name: options.pop(name) for name in Traits.__struct_fields__}
+    return options | {"profile": profile_from(options["profile"], traits)}
+
+
+def _protect_inputs(options: dict[str, Any]) -> None:
+    names = ("run", "profile", "against", "config", "dataset", "rubrics")
+    paths = [Path(path) for path in map(options.get, names) if isinstance(path, str | Path)]
+    refuse_overwrite(options["out"], *paths)
+
+
+def _run(experiment: Callable[..., Any], **options: Any) -> None:
+    """Flags that were left out take the function's defaults."""
+    from jevsim.report.console import say
+    from jevsim.report.experiments import show_experiment
+
+    _protect_inputs(options)
+    out = options.pop("out")
+    with _executor(options.pop("workers"), options.pop("dask")) as executor:
+        given = {name: value for name, value in options.items() if value is not None}
+        result = experiment(**given, executor=executor)
+    if out:
+        write_json(out, result)
+    show_experiment(result)
+    if out:
+        say(f"Result written to {out}")
+
+
+@contextmanager
+def _executor(workers: int | None, address: str | None) -> Iterator[Executor | None]:
+    if workers and address:
+        raise click.UsageError("a dask cluster has its own workers. Leave out --workers.")
+    if address:
+        with _dask_client(address) as client:
+            yield client.get_executor()
+    elif workers:
+        with ThreadPoolExecutor(workers) as threads:
+            yield threads
+    else:
+        yield None
+
+
+def _dask_client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--dask needs its extra: pip install 'jevsim[dask]'.") from None
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no dask scheduler answers at {clip(address)!r} ({clip(str(error), 120)}). "
+            "Give its address, such as tcp://127.0.0.1:8786."
+        ) from None

@@ -1,0 +1,61 @@
+"""`jevsim profile`."""
+
+from pathlib import Path
+
+import click
+
+from jevsim.cli.options import PATH
+from jevsim.formats.profiles import bundled_names, encode_profile, load_profile, write_profile
+
+
+@click.group("profile")
+def command() -> None:
+    """List, show and fit profiles, which say how the simulated judge behaves."""
+
+
+@command.command("list")
+def list_profiles() -> None:
+    """List the bundled profiles."""
+    from jevsim.report.profiles import show_profiles
+
+    show_profiles(map(load_profile, bundled_names()))
+
+
+@command.command()
+@click.argument("name", metavar="NAME|FILE")
+@click.option("--json", "as_json", is_flag=True, help="Print it as a file to start from.")
+def show(name: str, as_json: bool) -> None:
+    """Show a profile's source, traits and tables."""
+    from jevsim.experiments.profile_summary import summarise_table
+    from jevsim.report.profiles import show_profile
+
+    profile = load_profile(name)
+    if as_json:
+        click.echo(encode_profile(profile).decode(), nl=False)
+    else:
+        show_profile(profile, list(map(summarise_table, profile.tables)))
+
+
+@command.command()
+@click.argument("run_path", metavar="RUN", type=PATH)
+@click.option("--labels", "labels_path", type=PATH, required=True, help="JSON Lines or CSV.")
+@click.option("-o", "--out", type=PATH, required=True, help="The profile to write, as JSON.")
+def fit(run_path: Path, labels_path: Path, out: Path) -> None:
+    """Fit a profile to a real judge's run and its labels.
+
+    The profile holds how often each answer was given for each truth, and no case's text or id.
+    """
+    from jevsim.experiments.fitting import fit_profile
+    from jevsim.formats.files import refuse_overwrite
+    from jevsim.formats.labels import read_labels
+    from jevsim.formats.runs import read_run
+    from jevsim.report.console import say
+    from jevsim.report.profiles import show_fit
+
+    refuse_overwrite(out, run_path, labels_path)
+    if out.suffix.lower() == ".toml":
+        raise click.UsageError("a fitted profile is JSON. End its name in .json.")
+    fitted = fit_profile(read_run(run_path), read_labels(labels_path), out.stem)
+    write_profile(out, fitted.profile)
+    show_fit(fitted)
+    say(f"Profile written to {out}")

@@ -1,0 +1,79 @@
+"""Profiles, and how well one fits, in the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from jevsim.experiments.fitting import FigureFit, Fit
+from jevsim.experiments.profile_summary import TruthSummary
+from jevsim.formats.profiles import Behaviour, Profile, Table, traits_of
+from jevsim.report.console import say, show_table
+from jevsim.report.estimates import paragraph
+from jevsim.report.figures import decimal, percent
+from jevsim.text import clip, plural
+
+_FROM_TABLE = ("accuracy", "base_rate", "jitter")
+
+
+def show_profiles(profiles: Iterable[Profile]) -> None:
+    rows = [[profile.name or "", profile.description or ""] for profile in profiles]
+    show_table("", ["Profile", "What it is"], rows, left=2)
+
+
+def show_profile(profile: Profile, summaries: Sequence[list[TruthSummary]]) -> None:
+    """`summaries` has an entry for each of the profile's tables."""
+    say(clip(profile.name or ""), "bold")
+    if profile.description:
+        paragraph(profile.description)
+    if profile.source:
+        paragraph(f"Source: {profile.source}")
+    names = Behaviour.__struct_fields__
+    rubrics: list[str | None] = [None, *profile.rubrics]
+    rows = [[clip(rubric or "all", 30), *_traits(profile, rubric)] for rubric in rubrics]
+    show_table("Traits", ["Rubric", *(name.replace("_", " ") for name in names)], rows)
+    for table, truths in zip(profile.tables, summaries, strict=True):
+        rows = [
+            [clip(one.truth, 30), f"{one.answers:,}", percent(one.right), decimal(one.probability)]
+            for one in truths
+        ]
+        show_table(_title(table), ["Truth", "Answers", "Picked", "Mean probability"], rows)
+        jitter = "not measured" if table.jitter is None else f"{table.jitter:g}"
+        say(f"Smoothing {table.smoothing:g}, jitter {jitter}.")
+
+
+def _traits(profile: Profile, rubric: str | None) -> list[str]:
+    own = traits_of(profile, rubric)
+    tabled = [] if "accuracy" in own or not profile.tables else list(_FROM_TABLE)
+    if tabled and all(table.jitter is None for table in profile.tables):
+        tabled.remove("jitter")
+    return [
+        "table" if name in tabled and name not in own else f"{value:g}"
+        for name, value in msgspec.structs.asdict(Behaviour(**own)).items()
+    ]
+
+
+def _title(table: Table) -> str:
+    kind = "Pass against fail" if table.type == "verdict" else f"A {table.type}"
+    rubric = f", rubric {clip(table.rubric)}" if table.rubric else ""
+    return f"{kind}{rubric}: {plural(table.sample_size, table.unit)}"
+
+
+def show_fit(fit: Fit) -> None:
+    for table, figures in fit.tables:
+        header = ["", "Real", "Simulated", "Middle 95%", "Real is"]
+        show_table(_title(table), header, list(map(_fit_row, figures)))
+        if table.jitter is None:
+            say("The run has no repeats, so the jitter was not measured.")
+    say()
+    paragraph(
+        "These are the labels that it was fitted to, simulated many times over. Other cases may "
+        "differ by as much again."
+    )
+    for note in fit.notes:
+        paragraph(note, "yellow")
+
+
+def _fit_row(figure: FigureFit) -> list[str]:
+    band = f"{figure.low:.3f}-{figure.high:.3f}"
+    place = "inside" if figure.low - 5e-4 <= figure.real <= figure.high + 5e-4 else "OUTSIDE"
+    return [figure.name, decimal(figure.real), decimal(figure.simulated), band, place]
