@@ -9,7 +9,6 @@ from jevsim.benchmark.estimates import rate, tidy
 from jevsim.benchmark.rows import FAIL, PASS, REVIEW, Rows, groups
 from jevsim.formats.benchmarks import Automation, Certificate, Point, Suggestion
 from jevsim.stats import thresholds as stats
-from jevsim.stats.intervals import Flags, ratio
 from jevsim.stats.thresholds import MIN_DECIDED, NO_THRESHOLD, THRESHOLDS
 from jevsim.stats.tolerance import EPSILON
 from jevsim.text import clip, plural
@@ -36,14 +35,9 @@ def automation(rows: Rows, target: float | None, tuning: Rows | None) -> Automat
     return result
 
 
-def _decisions(rows: Rows, threshold: float) -> tuple[Flags, Flags, Flags]:
-    """Which rows are decided, which of those rightly, and which as failures."""
-    passes, fails = stats.decide(rows.pass_mass, rows.fail_mass, threshold)
-    return passes | fails, (passes | fails) & (fails == rows.failing), fails
-
-
 def _point(rows: Rows, threshold: float) -> Point:
-    decided, right, fails = _decisions(rows, threshold)
+    passes, fails = stats.decide(rows.pass_mass, rows.fail_mass, threshold)
+    decided, right = passes | fails, fails == rows.failing
     estimates = {
         "decidedShare": rate(rows.clusters, decided, rows.everything, _NO_SCORES),
         "accuracy": rate(rows.clusters, right, decided, "no check is decided"),
@@ -67,11 +61,9 @@ def _suggest(rows: Rows, target: float) -> Suggestion:
 def _certify(rows: Rows, target: float) -> Certificate:
     if not len(rows):
         return Certificate(target_accuracy=target, reason=_NO_SCORES)
-    sizes, correct = np.zeros((2, len(THRESHOLDS)))
-    for index, threshold in enumerate(THRESHOLDS):
-        decided, right, _ = _decisions(rows, threshold)
-        sizes[index] = rows.clusters.effective_size(right, decided)
-        correct[index] = sizes[index] * np.nan_to_num(ratio(right.sum(), decided.sum()))
+    correct, sizes = stats.effective_counts(
+        rows.failing, rows.pass_mass, rows.fail_mass, rows.clusters
+    )
     index = int(stats.certified(correct, sizes, target))
     if index != NO_THRESHOLD:
         bound = tidy(stats.accuracy_bounds(correct, sizes)[index])

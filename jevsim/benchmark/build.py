@@ -69,7 +69,7 @@ def benchmark(
     if target_accuracy is not None:
         warnings += cautions.tuning_warnings(run, tuned_on.run if tuned_on else None)
     return Benchmark(
-        generated_at=_now() if run.mode in ("live", "record") else run.created_at,
+        generated_at=_now() if run.mode == "live" else run.created_at,
         run=info,
         labels_path=portable(labels_path),
         tuned_on=cautions.run_info(tuned_on.run) if tuned_on else None,

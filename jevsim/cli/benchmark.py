@@ -70,6 +70,6 @@ def command(
         result.verdict = gate_benchmark(result, run, limits, allow_simulated=allow_simulated)
     if out:
         write_json(out, result)
-    show_benchmark(result)
+    show_benchmark(result, brief=False)
     if result.verdict:
         raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])

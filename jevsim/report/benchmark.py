@@ -53,7 +53,7 @@ _ECE = {"expectedCalibrationError": "ECE"}
 _MAX_MATRIX_OPTIONS = 8
 
 
-def show_benchmark(benchmark: Benchmark, *, brief: bool = False) -> None:
+def show_benchmark(benchmark: Benchmark, *, brief: bool = True) -> None:
     """`brief` keeps to the first level's headline figures and curve, and a line for the rest."""
     result = benchmark.result
     say(f"Benchmark against {benchmark.labels_path}: {judge(benchmark.run)}", "bold")
@@ -71,6 +71,10 @@ def show_benchmark(benchmark: Benchmark, *, brief: bool = False) -> None:
             _show_level(level, brief)
     for rubric_id, answers in result.answers.items():
         _show_answers(rubric_id, answers, brief)
+    if brief:
+        paragraph(
+            "`jevsim benchmark RUN --labels FILE` adds slices, disagreements and more.", "dim"
+        )
     if benchmark.verdict:
         show_verdict(benchmark.verdict)
     for warning in benchmark.warnings:
@@ -95,9 +99,8 @@ def _show_measurements(result: Result) -> None:
     if usage := result.usage:
         counts = {"in": usage.input_tokens, "out": usage.output_tokens}
         tokens = ", ".join(f"{n:,} {way}" for way, n in counts.items() if n is not None) or tokens
-    amounts = [v for k, v in (result.cost or {}).items() if k.lower() in ("usd", "estimatedusd")]
-    if amounts and isinstance(amounts[0], int | float):
-        cost = f"about ${amounts[0]:.4f}"
+    if isinstance(usd := (result.cost or {}).get("estimatedUsd"), int | float):
+        cost = f"an estimated ${usd:.4f}"
     paragraph(f"Latency: {latency}. Tokens: {tokens}. Cost: {cost}.")
 
 
@@ -186,9 +189,10 @@ def _show_automation(automation: Automation) -> None:
     failures = automation.points[0].estimates["failRecall"].total
     show_table(
         f"Automation by threshold: {automation.sample:,} with scores, {failures:,} labelled fail",
-        ["At", "n", "Decided", "Accuracy", "Fail precision", "Fail recall"],
+        ["At", "n", "Decided", "Accuracy", "Precision", "Recall"],
         rows,
     )
+    paragraph("Each rate has its 95% interval. Recall counts undecided failures too.", "dim")
     if automation.suggestion and automation.certified:
         _show_picks(automation.suggestion, automation.certified.lower_bound, automation)
 
@@ -239,7 +243,7 @@ def _show_answers(rubric_id: str, answers: Answers, brief: bool) -> None:
         paragraph(f"\n{title}: n/a, as no labelled check holds a single answer.")
         return
     if brief:
-        paragraph(f"\n{title}: accuracy {in_words(answers.estimates['accuracy'])}.")
+        paragraph(f"{title}: accuracy {in_words(answers.estimates['accuracy'])}.")
         return
     hidden = {"loss"} if answers.type != "score" else set()
     hidden |= {"flipRate", "anyFlipRate"} if answers.any_flip_rate is None else set()

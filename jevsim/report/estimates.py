@@ -44,7 +44,7 @@ def compact(estimate: Estimate, against: float | None = None) -> str:
     """A rate and its interval, narrow enough for four to a line."""
     if estimate.value is None:
         return percent(None)
-    return f"{percent(estimate.value, against)} {f'({interval(estimate, digits=0)})':>9}"
+    return f"{percent(estimate.value, against)} {interval(estimate, digits=0):>6}"
 
 
 def show_matrix(title: str, matrix: dict[str, dict[str, int]], columns: Iterable[str]) -> None:
@@ -63,7 +63,7 @@ def show_slices(slices: list[Slice], names: dict[str, str]) -> None:
             return percent(None)
         if key in _DECIMALS:
             return f"{decimal(estimate.value)}\n{interval(estimate, as_percent=False)}"
-        return f"{percent(estimate.value)} of {estimate.total:,}\n({interval(estimate, digits=0)})"
+        return f"{percent(estimate.value)} of {estimate.total:,}\n{interval(estimate, digits=0)}"
 
     for field in dict.fromkeys(piece.field for piece in slices):
         rows = [

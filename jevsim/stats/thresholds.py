@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jevsim.stats.clusters import Clusters
 from jevsim.stats.intervals import Flags, Floats, Ints, exact_lower_bound, ratio
 from jevsim.stats.tolerance import EPSILON
 
@@ -48,6 +49,19 @@ def curve(failing: Flags, pass_mass: Floats, fail_mass: Floats) -> Curve:
         cells = (fails & failing, fails & ~failing, passes & failing, passes & ~failing)
         counts.append([np.count_nonzero(cell, axis=-1) for cell in cells])
     return Curve(*np.moveaxis(np.array(counts), 0, -1))
+
+
+def effective_counts(
+    failing: Flags, pass_mass: Floats, fail_mass: Floats, clusters: Clusters
+) -> tuple[Floats, Floats]:
+    """One sample's correct and decided counts, scaled down to what its clusters are worth."""
+    correct, sizes = np.zeros((2, len(THRESHOLDS)))
+    for index, threshold in enumerate(THRESHOLDS):
+        passes, fails = decide(pass_mass, fail_mass, threshold)
+        if (decided := passes | fails).any():
+            sizes[index] = clusters.effective_size(fails == failing, decided)
+            correct[index] = sizes[index] * (fails == failing)[decided].mean()
+    return correct, sizes
 
 
 def suggested(correct: ArrayLike, decided: ArrayLike, target: float) -> Ints:

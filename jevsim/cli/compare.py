@@ -1,0 +1,54 @@
+"""`jevsim compare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from jevsim.cli.gating import FILE, SHARE, allow_simulated, without_gc
+
+
+@click.command("compare")
+@click.argument("first", metavar="A", type=FILE)
+@click.argument("second", metavar="B", type=FILE)
+@click.option("--labels", type=FILE, help="Also test which run is right more often.")
+@click.option("--max-flip-rate", type=SHARE, help="Gate: the greatest share of checks that flip.")
+@click.option(
+    "--max-new-failures",
+    type=click.IntRange(0, 2**63),
+    metavar="N",
+    help="Gate: the most checks that fail only in B.",
+)
+@click.option("--max-accuracy-drop", type=SHARE, help="Gate: the greatest fall from A to B.")
+@allow_simulated
+@click.option("-o", "--out", type=FILE, help="Write the comparison as JSON.")
+@without_gc()
+def command(
+    first: Path,
+    second: Path,
+    labels: Path | None,
+    allow_simulated: bool,
+    out: Path | None,
+    **gates: Any,
+) -> None:
+    """Show what changed from run A to run B.
+
+    The exit code is 1 if a gate fails, and 2 if the runs can't be compared in full.
+    """
+    from jevsim.benchmark.compare import Limits, compare, gate_comparison
+    from jevsim.benchmark.gates import EXIT_CODES
+    from jevsim.formats.files import refuse_overwrite, write_json
+    from jevsim.formats.labels import read_labels
+    from jevsim.formats.runs import read_run
+    from jevsim.report.comparison import show_comparison
+
+    limits = Limits(**gates)
+    if limits.max_accuracy_drop is not None and not labels:
+        raise click.UsageError("--max-accuracy-drop needs --labels.")
+    refuse_overwrite(out, first, second, labels)
+    result = compare(read_run(first), read_run(second), read_labels(labels) if labels else None)
+    result.verdict = gate_comparison(result, limits, allow_simulated=allow_simulated)
+    if out:
+        write_json(out, result)
+    show_comparison(result)
+    raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])

@@ -1,0 +1,108 @@
+"""Measure, in seeded trials, how often intervals cover the truth and thresholds miss their target.
+
+Usage: python scripts/interval_coverage.py [TRIALS]
+"""
+
+import sys
+from collections import Counter
+
+import numpy as np
+
+from jevsim.stats import calibration, thresholds
+from jevsim.stats.clusters import Clusters
+from jevsim.stats.intervals import Flags, Floats, Interval, Ints, ratio
+from jevsim.stats.paired import mean_change
+from jevsim.stats.prevalence import Observed, corrected_rate
+
+FAIL_RATE = 0.3
+# Name -> cases, and the most rows in one. A case's rows share a label and half of their noise.
+DESIGNS = {
+    "100 cases": (100, 1),
+    "1,000 cases": (1000, 1),
+    "60 cases of 1-8 rows": (60, 8),
+    "300 cases of 1-8 rows": (300, 8),
+}
+
+
+def draw(rng: np.random.Generator, cases: int, most: int) -> tuple[Ints, Flags, Floats]:
+    """Each row's case, label and fail probability, from an over-confident judge."""
+    case = np.repeat(np.arange(cases), rng.integers(1, most + 1, cases))
+    failing = (rng.random(cases) < FAIL_RATE)[case]
+    noise = (rng.normal(size=cases)[case] + rng.normal(size=len(case))) / np.sqrt(2)
+    odds = 2 * (noise + np.where(failing, 1, -1)) + np.log(FAIL_RATE / (1 - FAIL_RATE))
+    return case, failing, (1 / (1 + np.exp(-1.5 * odds))).round(2)
+
+
+def figures(rng: np.random.Generator, cases: int, most: int) -> dict[str, Interval]:
+    case, failing, probability = draw(rng, cases, most)
+    clusters, flagged, loss = Clusters(case), probability >= 0.5, (probability - failing) ** 2
+    right = flagged == failing
+    other_case, _, unlabelled = draw(rng, 2 * cases, most)
+
+    def observed(among: Flags, hits: Flags, by: Clusters = clusters) -> Observed:
+        return Observed(float(hits[among].mean()), by.effective_size(hits, among))
+
+    corrected = corrected_rate(
+        observed(unlabelled >= 0, unlabelled >= 0.5, Clusters(other_case)),
+        observed(failing, flagged),
+        observed(~failing, ~flagged),
+    )
+    return {
+        "accuracy": clusters.rate(right, probability >= 0),
+        "precision": clusters.rate(failing, flagged),
+        "recall": clusters.rate(flagged, failing),
+        "Brier score": clusters.mean(loss),
+        "skill": calibration.skill(loss, (failing.mean() - failing) ** 2, clusters),
+        "AUROC": calibration.auroc(failing, probability, clusters),
+        "ECE": calibration.ece_interval(failing, probability, 5, clusters),
+        # A refusal counts as a miss.
+        "corrected failure rate": corrected or Interval(np.nan, np.nan, np.nan),
+        "paired difference": mean_change(right * 1.0 - ((probability >= 0.9) == failing), clusters),
+    }
+
+
+def coverage(cases: int, most: int, trials: int) -> dict[str, float]:
+    rng = np.random.default_rng(0)
+    truth = {name: found.value for name, found in figures(rng, 500_000, 1).items()}
+    truth["corrected failure rate"] = FAIL_RATE
+    covered: Counter[str] = Counter()
+    for _ in range(trials):
+        for name, found in figures(rng, cases, most).items():
+            covered[name] += found.low <= truth[name] <= found.high
+    return {name: covered[name] / trials for name in truth}
+
+
+def threshold_misses(cases: int, most: int, trials: int, target: float) -> dict[str, float]:
+    """The share of all trials in which a threshold was picked, and picked but short of target."""
+    rng = np.random.default_rng(0)
+    _, failing, probability = draw(rng, 500_000, 1)
+    endless = thresholds.curve(failing, 1 - probability, probability)
+    short = ratio(endless.correct, endless.decided) < target
+    counts: Counter[str] = Counter()
+    for _ in range(trials):
+        case, failing, probability = draw(rng, cases, most)
+        curve, clusters = thresholds.curve(failing, 1 - probability, probability), Clusters(case)
+        effective = thresholds.effective_counts(failing, 1 - probability, probability, clusters)
+        picks = {
+            "suggested": thresholds.suggested(curve.correct, curve.decided, target),
+            "certified": thresholds.certified(*effective, target),
+        }
+        for name, index in picks.items():
+            found = int(index) != thresholds.NO_THRESHOLD
+            counts[f"{name}: found"] += found
+            counts[f"{name}: missed"] += found and bool(short[index])
+    return {name: count / trials for name, count in counts.items()}
+
+
+def main(trials: int) -> None:
+    columns = [
+        coverage(*design, trials) | threshold_misses(*design, trials, 0.9)
+        for design in DESIGNS.values()
+    ]
+    print("| |", " | ".join(DESIGNS), "|\n" + "|---" * (len(DESIGNS) + 1) + "|")
+    for name in columns[0]:
+        print(f"| {name} |", " | ".join(f"{column[name]:.1%}" for column in columns), "|")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2000)
