@@ -111,8 +111,9 @@ def _is_torn(tail: bytes) -> bool:
         return False
     try:
         msgspec.json.decode(tail, type=msgspec.Raw)
-    except _UNREADABLE:
-        return True
+    except _UNREADABLE as error:
+        # Whole exchanges that have lost their line ends are damage to report, never to drop.
+        return "trailing characters" not in str(error) or tail.endswith(b"\0")
     return False
 
 

@@ -156,6 +156,12 @@ def test_a_failed_rewrite_changes_nothing(cli):
     assert (TAPE.read_bytes(), sorted(Path().iterdir())) == (before, [good, TAPE])
 
 
+def test_exchanges_that_lost_their_line_ends_are_not_dropped_as_torn(cli):
+    joined = write(TAPE, exchange("a"), exchange("b")).read_bytes().replace(b"\n", b"\r")
+    TAPE.write_bytes(joined)
+    assert (cli("cassette", "prune", TAPE).code, TAPE.read_bytes()) == (3, joined)
+
+
 def test_nothing_recorded_during_a_prune_is_lost(tmp_path):
     path = write(tmp_path / TAPE, exchange("start"))
     writer = threading.Thread(target=lambda: [lines.append(path, exchange(n)) for n in range(40)])
