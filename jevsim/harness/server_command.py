@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 
 from jevsim.errors import InputError
+from jevsim.harness.block import PLACEHOLDER_KEY
 from jevsim.harness.server_upstreams import APIS, base_urls
-from jevsim.harness.use import PLACEHOLDER_KEY
 from jevsim.text import clip
 
 
@@ -28,23 +28,34 @@ def environment_for(url: str, environ: Mapping[str, str], *, offline: bool) -> d
 
 def run_command(command: Sequence[str], environ: Mapping[str, str]) -> int:
     """The exit code as a shell gives it. The command decides what a signal to us means."""
-    try:
-        process = subprocess.Popen(command, env=environ)
-    except OSError as error:
-        raise InputError(
-            f"can't run {clip(command[0])!r}: {error.strerror}. Name a program and its arguments; "
-            "for a line of shell, use: sh -c 'LINE'"
-        ) from None
+    process: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
 
     def pass_on(number: int, _: object) -> None:
+        if process is None:
+            early.append(number)
         # A terminal has already sent its Ctrl-C to the command.
-        if number != signal.SIGINT or not os.isatty(0):
+        elif number != signal.SIGINT or not os.isatty(0):
             process.send_signal(number)
 
+    # Before the command starts, so that no signal ends us and leaves it running.
     earlier = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
+        process = _start(command, environ)
+        for pending in early:
+            process.send_signal(pending)
         code = process.wait()
     finally:
         for number, handler in earlier.items():
             signal.signal(number, handler)
     return code if code >= 0 else 128 - code
+
+
+def _start(command: Sequence[str], environ: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(command, env=environ)
+    except OSError as error:
+        raise InputError(
+            f"can't run {clip(command[0])!r}: {error.strerror}. Name a program and its arguments; "
+            "for a line of shell, use: sh -c 'LINE'"
+        ) from None

@@ -62,8 +62,11 @@ def test_exec_passes_on_the_exit_code_and_lists_no_keys_of_a_failed_run(cli):
     outcome = cli("exec", *flags, "--simulate-misses", *program("a", code=7))
     assert (outcome.code, "SIMULATED" in outcome.text) == (7, True)
     assert not Path("used.json").exists()
-    killed = cli("exec", "--mode", "simulated", "--", "sh", "-c", "kill -TERM $$")
-    assert killed.code == 128 + signal.SIGTERM
+
+
+def test_exec_passes_a_signal_on_to_its_command(cli):
+    outcome = cli("exec", "--mode", "simulated", "sh", "-c", "kill -TERM $PPID; exec sleep 20")
+    assert outcome.code == 128 + signal.SIGTERM
 
 
 def test_exec_fails_on_what_cannot_be_simulated(cli):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import jevsim
 from jevsim.errors import InputError, JevsimError
 from jevsim.protocol.answers import decode_response, read_answers, to_wire
 from jevsim.protocol.messages import SYSTEM_ONE, json_request
@@ -154,6 +155,18 @@ def test_pins_match_ids_and_phrases_and_reach_the_fast_door(service):
     [result] = service.simulator.answer([Ask("m", b'"a"', QUESTIONNAIRE)])
     assert (result.answers["urgent"].noul, result.answers["tone"].score) == (0.25, 2)
     assert service.unmatched_pins() == ["answer today", "tonne"]
+
+
+def test_a_pin_reaches_a_metric():
+    metric = jevsim.JevEval(
+        name="Polite",
+        evaluation_params=[jevsim.SingleTurnParams.ACTUAL_OUTPUT],
+        questions=[jevsim.Noul("The reply is polite.")],
+        include_reason=False,
+    )
+    with jevsim.use("simulated") as controls:
+        controls.pin("is polite", answer=0.123)
+        assert metric.measure(jevsim.LLMTestCase(input="Hi", actual_output="Hello")) == 0.123
 
 
 def test_a_pinned_truth_is_found_at_the_judges_accuracy(service):
