@@ -52,6 +52,14 @@ def looks_like_a_key(value: str) -> bool:
     return len(value) >= 8 and not (len(value) < 16 and value.isalpha() and value.islower())
 
 
+def credentials_among(body: object) -> tuple[str, ...]:
+    """The values of a decoded request's own credential fields."""
+    if not isinstance(body, dict):
+        return ()
+    values = (body[name] for name in sorted(body.keys() & _CREDENTIAL_FIELDS))
+    return tuple(value.rpartition(" ")[2] for value in values if isinstance(value, str))
+
+
 class Redactor:
     """Credentials all become one mark, so that a cassette replays with another key or none.
 

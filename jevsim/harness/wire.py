@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import msgspec
 
-from jevsim.cassette.redaction import credentials_in, is_credential
+from jevsim.cassette.redaction import credentials_among, credentials_in, is_credential
 from jevsim.harness.bodies import RefusedRequestError, read_body
 from jevsim.protocol.limits import MAX_NESTING
 from jevsim.protocol.messages import SYSTEM_ONE, Request, json_request
@@ -58,7 +58,8 @@ def read_request(method: str, url: str, headers: Mapping[str, str], body: bytes)
         # The three APIs share this path, and each has its own list in its own shape.
         parameters += (("api", api),)
     nesting = MAX_NESTING if endpoint == SYSTEM_ONE else _MAX_LLM_NESTING
-    request = json_request(method, endpoint, read_body(headers, body, nesting), secrets)
+    value = read_body(headers, body, nesting)
+    request = json_request(method, endpoint, value, secrets + credentials_among(value))
     if not parameters:
         return request
     query = urlencode(sorted(parameters, key=lambda parameter: parameter[0]))

@@ -152,12 +152,12 @@ class Summary:
         }
 
     def _write_used(self, target: Path, obstacle: str | None) -> None:
-        from jevsim.pytest_plugin.cassettes import write_used
+        from jevsim.formats.used_keys import write_used_keys
 
         if obstacle:
             self._lines.append(f"{self._shown(target)} was not written, as {obstacle}.")
             return
-        write_used(target, self._used(with_shared=not self._skipped))
+        write_used_keys(target, self._used(with_shared=not self._skipped))
         self._lines.append(f"The recordings that were used are listed in {self._shown(target)}.")
         if self._skipped and any(cassette.shared for cassette in self._cassettes.values()):
             self._lines.append("It leaves out shared cassettes, which skipped tests may need.")
@@ -175,8 +175,15 @@ class Summary:
 
 def _clear_used_list(path: Path) -> None:
     """An earlier run's list must not outlive a failing run, or newer recordings get pruned."""
-    from jevsim.pytest_plugin.cassettes import is_used_list
+    from jevsim.formats.used_keys import read_used_keys
 
-    if path.exists() and not (path.is_file() and (is_used_list(path) or not path.stat().st_size)):
-        raise pytest.UsageError(f"--jevsim-used would overwrite {path}. Name a new file.")
-    path.unlink(missing_ok=True)
+    if not path.exists():
+        return
+    refusal = pytest.UsageError(f"--jevsim-used would overwrite {path}. Name a new file.")
+    if not path.is_file():
+        raise refusal
+    try:
+        read_used_keys([path] if path.stat().st_size else [])
+    except JevsimError:
+        raise refusal from None
+    path.unlink()

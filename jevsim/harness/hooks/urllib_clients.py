@@ -3,6 +3,7 @@
 import inspect
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from http.client import HTTPMessage, responses
 from typing import Any
 from urllib.parse import urlsplit
@@ -41,7 +42,6 @@ def urllib3_hook(original: Callable[..., Any]) -> Callable[..., Any]:
 def _urlopen(
     original: Callable[..., Any], pool: Any, outgoing: Outgoing, options: dict[str, Any]
 ) -> Any:
-    from urllib3 import HTTPResponse
     from urllib3.exceptions import ReadTimeoutError
 
     method, url = outgoing.method, outgoing.url
@@ -57,7 +57,7 @@ def _urlopen(
         status, headers, body = _record(outcome, live, chunks)
     else:
         status, headers, body = _replay(outcome)
-    return HTTPResponse(
+    return _response_type()(
         body,
         headers,
         status,
@@ -67,6 +67,19 @@ def _urlopen(
         request_method=method,
         request_url=url,
     )
+
+
+@cache
+def _response_type() -> Any:
+    from urllib3 import HTTPResponse
+
+    class Response(HTTPResponse):
+        def stream(self, amt: int | None = _CHUNK_BYTES, decode_content: bool | None = None) -> Any:
+            """What has arrived, as from a chunked reply. urllib3's own would wait for `amt`."""
+            while chunk := self.read1(amt, decode_content):
+                yield chunk
+
+    return Response
 
 
 def urllib_hook(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -100,8 +113,7 @@ def _urllib_response(url: str, status: int, headers: dict[str, str], body: Any) 
     message = HTTPMessage()
     for name, value in headers.items():
         message[name] = value
-    buffered = io.BufferedReader(body)
-    response: Any = addinfourl(buffered, message, url, status)
+    response: Any = addinfourl(body, message, url, status)
     response.msg = response.reason = responses.get(status, "")
     response.getheader = message.get
     return response
@@ -126,7 +138,7 @@ def _record(
     recording = pending.begin(live.status, live.headers)
     if recording.is_stream:
         relay = pending.track(Relay(recording, chunks, live.close))
-        return live.status, recording.headers, _RelayFile(relay)
+        return live.status, recording.headers, io.BufferedReader(_RelayFile(relay))
     with live:
         return live.status, recording.headers, io.BytesIO(recording.finish(b"".join(chunks)))
 

@@ -1,0 +1,26 @@
+import time
+
+import pytest
+
+from tests.harness.clients import Site
+
+
+@pytest.fixture
+def site():
+    with Site() as server:
+        yield server
+
+
+@pytest.fixture
+def tape(tmp_path):
+    return tmp_path / "tape.jsonl"
+
+
+@pytest.fixture
+def no_sleep(monkeypatch):
+    """Fails a test in which a client waits to retry."""
+
+    def refuse(seconds):
+        assert not seconds, f"a client slept for {seconds} s"
+
+    monkeypatch.setattr(time, "sleep", refuse)
