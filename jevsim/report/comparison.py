@@ -22,9 +22,8 @@ def show_comparison(comparison: Comparison) -> None:
         show_estimates(
             f"{plural(comparison.compared, 'check')} compared", _CHANGES, comparison.estimates
         )
-        say(
-            f"New failures: {comparison.new_failures:,}. Largest drift: {decimal(comparison.max_drift)}."
-        )
+        largest = decimal(comparison.max_drift)
+        say(f"New failures: {comparison.new_failures:,}. Largest drift: {largest}.")
     if comparison.flips:
         show_matrix("Statuses in A (rows) and in B", comparison.matrix, STATUSES[:-1])
         _show_flips(comparison.flips)
