@@ -11,17 +11,14 @@ from jevsim.formats.runs import Check, Part, Thresholds
 from jevsim.protocol.answers import Answer
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.state import response_of
-from jevsim.rubrics.values import Grounds, find_values
+from jevsim.rubrics.values import VALUE_KINDS, Grounds, ValueKind, find_values
 from jevsim.text import clip, plural
 
-_ValueKind = Literal["money", "percent", "date", "time", "duration"]
 _Source = Literal["context", "toolEvents", "input", "policy", "messages"]
 
 
 class _Params(Typed):
-    value_kinds: list[_ValueKind] = msgspec.field(
-        default_factory=lambda: ["money", "percent", "date", "time", "duration"]
-    )
+    value_kinds: list[ValueKind] = msgspec.field(default_factory=lambda: list(VALUE_KINDS))
     ground_in: list[_Source] = msgspec.field(
         default_factory=lambda: ["context", "toolEvents", "input", "policy"]
     )

@@ -1,0 +1,141 @@
+"""The measured side of a workload: `python -m scripts.speed.clients NAME COUNT`.
+
+It prints the seconds and the megabytes that its work added after its imports.
+"""
+
+import resource
+import sys
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import msgspec
+from typesafe_sdk import TypeSafeClient
+
+from scripts.speed import inputs
+from scripts.speed.measuring import megabytes
+
+Work = Callable[[int], None]
+
+
+def _do_nothing() -> httpx2.MockTransport:
+    headers = {"content-type": "application/json"}
+    return httpx2.MockTransport(
+        lambda _: httpx2.Response(200, headers=headers, content=inputs.REPLY)
+    )
+
+
+def _through_sdk(block: Callable[[], AbstractContextManager[Any]], **options: Any) -> Work:
+    """Opening the cassette is part of the work. Building the client, with its TLS setup, is not."""
+    client = TypeSafeClient(**options)
+
+    def work(count: int) -> None:
+        with block():
+            for number in range(count):
+                reply = client.system_one(inputs.long_state(number), inputs.QUESTIONS)
+                assert reply.nouls["q_0"].noul == 0.9
+
+    return work
+
+
+def _jevsim(mode: str, **options: Any) -> Work:
+    from jevsim import use
+
+    # The hooks import each client library as they patch it, and imports are not the work.
+    with use("live"):
+        pass
+    return _through_sdk(partial(use, mode, cassette="tape.jsonl"), **options)
+
+
+def _vcrpy(mode: str) -> Work:
+    use = import_module("vcr").use_cassette
+    match_on = ["method", "uri", "body"]
+    return _through_sdk(
+        partial(use, "vcr.yaml", record_mode=mode, match_on=match_on), compression=False
+    )
+
+
+def _cassetter(mode: str) -> Work:
+    use = import_module("cassetter").use_cassette
+    match_on = ["method", "uri", "json_body"]
+    block = partial(use, "cassetter.yaml", record_mode=mode, match_on=match_on)
+    return _through_sdk(block, compression=False)
+
+
+def _deepeval() -> Work:
+    metrics, cases = import_module("deepeval.metrics"), import_module("deepeval.test_case")
+    kinds = import_module("deepeval.metrics.jev_eval")
+    metric = metrics.ConversationalJevEval(
+        name="refund",
+        evaluation_params=[cases.MultiTurnParams.SCENARIO],
+        questions=[
+            kinds.Noul(inputs.STATEMENT),
+            kinds.Score(inputs.SCORE[0], levels=inputs.SCORE[1]),
+            kinds.Choice(inputs.CHOICE[0], options=inputs.CHOICE[1]),
+        ],
+        system_one_model=import_module("deepeval.models").TypeSafeModel(transport=_do_nothing()),
+        include_reason=False,
+        # Its quickest setting, as is leaving out the progress display.
+        async_mode=False,
+    )
+    conversations = [
+        cases.ConversationalTestCase(
+            scenario="A late order.", turns=[cases.Turn(**turn) for turn in inputs.turns(number)]
+        )
+        for number in range(int(sys.argv[2]))
+    ]
+    metric.measure(conversations[0], _show_indicator=False)
+
+    def work(_: int) -> None:
+        for conversation in conversations:
+            metric.measure(conversation, _show_indicator=False)
+
+    return work
+
+
+def _decode() -> Work:
+    from jevsim.formats.labels import Label
+    from jevsim.formats.runs import Run
+
+    kept: list[object] = []
+
+    def work(_: int) -> None:
+        kept.append(msgspec.json.decode(Path("run.json").read_bytes(), type=Run))
+        kept.append(msgspec.json.Decoder(Label).decode_lines(Path("labels.jsonl").read_bytes()))
+
+    return work
+
+
+CLIENTS: dict[str, Callable[[], Work]] = {
+    "sdk": lambda: _through_sdk(nullcontext, transport=_do_nothing()),
+    "jevsim": partial(_jevsim, "replay"),
+    # The rivals can't match a compressed body, so all three are given plain ones.
+    "jevsim-plain": partial(_jevsim, "replay", compression=False),
+    "jevsim-record": partial(_jevsim, "record"),
+    "vcrpy": partial(_vcrpy, "none"),
+    "vcrpy-record": partial(_vcrpy, "all"),
+    "cassetter": partial(_cassetter, "none"),
+    "cassetter-record": partial(_cassetter, "all"),
+    "deepeval": _deepeval,
+    "decode": _decode,
+}
+
+
+def _peak() -> float:
+    return megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+
+
+def main(name: str, count: str) -> None:
+    work = CLIENTS[name]()
+    memory, start = _peak(), time.perf_counter()
+    work(int(count))
+    print(time.perf_counter() - start, _peak() - memory)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

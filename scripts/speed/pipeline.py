@@ -1,0 +1,91 @@
+"""`jevsim run` and `jevsim benchmark` on large inputs, each as a whole process."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from jevsim.cassette.exchange import make_exchange, now
+from jevsim.formats.files import write_json, write_lines
+from jevsim.protocol.messages import SYSTEM_ONE, Reply, json_request
+from scripts.speed import inputs
+from scripts.speed.measuring import JEVSIM, Cost, Line, best, client, process
+
+_MODES = {
+    "simulated": ("--mode", "simulated"),
+    "replayed": ("--mode", "replay", "--cassette", "tape.jsonl"),
+}
+
+
+def against_deepeval(folder: Path, scale: float) -> Iterator[Line]:
+    count, sample = round(100_000 * scale), 2000
+    _write_project(folder, count)
+    runs = (partial(_jevsim, folder, "run", *flags, "-o", "run.json") for flags in _MODES.values())
+    theirs, *ours = best(3, partial(client, folder, "deepeval", sample), *runs)
+    their_each = theirs.seconds / sample * 1e6
+    for mode, cost in zip(_MODES, ours, strict=True):
+        each = cost.seconds / count * 1e6
+        yield Line(
+            f"`jevsim run`, {mode}, {count:,} three-question conversations",
+            f"{their_each / each:.1f} times faster than deepeval "
+            f"({each:.0f} µs, {their_each:.0f} µs a case)",
+            "at least 10",
+            their_each / each >= 10,
+        )
+
+
+def scaling(folder: Path, scale: float) -> Iterator[Line]:
+    count = round(100_000 * scale)
+    costs: dict[str, list[Cost]] = {mode: [] for mode in _MODES}
+    for size in (count, count * 10):
+        _write_project(folder, size)
+        for mode, flags in _MODES.items():
+            costs[mode].append(_jevsim(folder, "run", *flags, "-o", "run.json"))
+    for mode, (small, large) in costs.items():
+        ratio = large.seconds / small.seconds
+        yield Line(
+            f"`jevsim run`, {mode}, {count * 10:,} cases",
+            f"{ratio:.1f} times the time of {count:,} ({large.seconds:.0f} s), "
+            f"{large.megabytes:.0f} MB",
+            "at most 12, under 1,000 MB",
+            ratio <= 12 and large.megabytes < 1000,
+        )
+
+
+def against_decoding(folder: Path, scale: float) -> Iterator[Line]:
+    count = round(1_000_000 * scale)
+    cases = (
+        {"id": f"c{n}", "output": f"Reply {n}.", "context": ["A source."]} for n in range(count)
+    )
+    write_lines(folder / "cases.jsonl", cases)
+    write_json(folder / "rubrics.json", [{"id": "support", "kind": "claim-support"}])
+    files = ("--dataset", "cases.jsonl", "--rubrics", "rubrics.json", "--truth-out", "labels.jsonl")
+    _jevsim(folder, "run", *_MODES["simulated"], *files, "-o", "run.json")
+    benchmark = partial(_jevsim, folder, "benchmark", "run.json", "--labels", "labels.jsonl")
+    decoding, ours = best(3, partial(client, folder, "decode", count), benchmark)
+    ratio = ours.seconds / decoding.seconds
+    yield Line(
+        f"`jevsim benchmark`, {count:,} labelled checks, intervals included",
+        f"{ratio:.1f} times a typed decode ({ours.seconds:.1f} s, {decoding.seconds:.1f} s)",
+        "at most 5",
+        ratio <= 5,
+    )
+
+
+def _jevsim(folder: Path, *args: str) -> Cost:
+    return process(folder, JEVSIM, *args)[0]
+
+
+def _write_project(folder: Path, count: int) -> None:
+    """The conversations and their cassette, written directly: recording a million takes hours."""
+    inputs.write_conversations(folder, count)
+    reply = Reply(200, {"content-type": "application/json"}, inputs.REPLY, 300.0, 1, now())
+    states = (
+        {
+            "turns": [{"content": t["content"], "role": t["role"]} for t in inputs.turns(number)],
+            "test_case": {"scenario": "A late order."},
+        }
+        for number in range(count)
+    )
+    bodies = ({"model": "jev-latest", "questions": inputs.QUESTIONS, "state": s} for s in states)
+    requests = (json_request("POST", SYSTEM_ONE, body) for body in bodies)
+    write_lines(folder / "tape.jsonl", (make_exchange(request, reply) for request in requests))
