@@ -1,0 +1,104 @@
+"""`jevsim report`."""
+
+from pathlib import Path
+
+import click
+
+from jevsim.benchmark.build import benchmark
+from jevsim.cli.gating import FILE, SHARE, without_gc
+from jevsim.errors import InputError
+from jevsim.formats.benchmarks import Benchmark
+from jevsim.formats.experiments import Experiment
+from jevsim.formats.files import refuse_overwrite, replacing
+from jevsim.formats.labels import read_labels
+from jevsim.formats.results import read_result
+from jevsim.formats.runs import Run
+from jevsim.report.console import say
+from jevsim.report.pages.benchmark import benchmark_page
+from jevsim.report.pages.blocks import Page
+from jevsim.report.pages.excerpts import Excerpts
+from jevsim.report.pages.experiments import experiment_page
+from jevsim.report.pages.markdown import render_markdown
+from jevsim.report.pages.run import run_page
+
+
+@click.command("report")
+@click.argument("source", metavar="RUN", type=FILE)
+@click.option(
+    "-o", "--out", type=FILE, metavar="PAGE", required=True, help="A file, or - to print."
+)
+@click.option("--labels", type=FILE, help="Benchmark the run against these.")
+@click.option("--target-accuracy", type=SHARE, help="Pick the thresholds that reach this.")
+@click.option("--by", metavar="FIELD", multiple=True, help="Slice by metadata, or by `rubric`.")
+@click.option("--dataset", type=FILE, help="The run's cases, to quote their whole responses.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["html", "markdown"], case_sensitive=False),
+    help="[default: markdown if PAGE ends in .md, else html]",
+)
+@without_gc()
+def command(
+    source: Path,
+    out: Path,
+    labels: Path | None,
+    target_accuracy: float | None,
+    by: tuple[str, ...],
+    dataset: Path | None,
+    form: str | None,
+) -> None:
+    """Write a self-contained HTML page, or Markdown for a pull request.
+
+    RUN is a run, or the file that `jevsim benchmark` or `jevsim experiment` wrote. A run's page
+    is a benchmark if it has --labels, and otherwise shows the checks that did not pass.
+    """
+    refuse_overwrite(out, source, labels, dataset)
+    result = read_result(source)
+    run = result if isinstance(result, Run) else None
+    if run is None and (labels or by or target_accuracy is not None):
+        raise InputError(
+            "--labels, --by and --target-accuracy measure a run, and this is not one. Leave them "
+            "out, or give the run.",
+            source,
+        )
+    if run and labels:
+        result = benchmark(
+            run,
+            read_labels(labels),
+            labels_path=str(labels),
+            target_accuracy=target_accuracy,
+            by=by,
+        )
+    elif by or target_accuracy is not None:
+        raise click.UsageError("--by and --target-accuracy need --labels.")
+    page = _page(result, Excerpts(run, dataset), source)
+    _write(
+        page, out, form or ("markdown" if out.suffix.lower() in (".md", ".markdown") else "html")
+    )
+
+
+def _page(result: Run | Benchmark | Experiment, excerpts: Excerpts, source: Path) -> Page:
+    if isinstance(result, Run):
+        return run_page(result, excerpts)
+    try:
+        if isinstance(result, Benchmark):
+            return benchmark_page(result, excerpts)
+        return experiment_page(result)
+    except LookupError as error:
+        # The structs can't require an entry of `estimates`, or a list's length.
+        raise InputError(f"a figure is missing ({error}). Make the file again.", source) from None
+
+
+def _write(page: Page, out: Path, form: str) -> None:
+    if form == "markdown":
+        content = render_markdown(page).encode()
+    else:
+        from jevsim.report.pages.html import render_html
+
+        content = render_html(page).encode()
+    if str(out) == "-":
+        click.echo(content, nl=False)
+        return
+    with replacing(out) as stream:
+        stream.write(content)
+    say(f"Wrote {out}", stderr=True)

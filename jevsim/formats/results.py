@@ -1,0 +1,39 @@
+"""Reading a result file of any kind that has a page."""
+
+from pathlib import Path
+
+import msgspec
+
+from jevsim.errors import InputError
+from jevsim.formats.benchmarks import Benchmark, read_benchmark
+from jevsim.formats.documents import parse_json
+from jevsim.formats.experiments import Experiment, read_experiment
+from jevsim.formats.files import read_document
+from jevsim.formats.runs import Run, read_run
+
+_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def read_result(path: Path) -> Run | Benchmark | Experiment:
+    keys = _keys(path)
+    if "cases" in keys:
+        return read_run(path)
+    if "experiment" in keys:
+        return read_experiment(path)
+    if "result" in keys:
+        return read_benchmark(path)
+    raise InputError(
+        "this is no run, benchmark or experiment. Give a file that `jevsim run`, `import`, "
+        "`benchmark` or `experiment` wrote with --out.",
+        path,
+    )
+
+
+def _keys(path: Path) -> set[str]:
+    data = read_document(path)
+    try:
+        return set(map(str.lower, _decode_keys(data)))
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+        # This names the line of a syntax error. Valid JSON that is no object has no keys.
+        parse_json(data, path)
+        return set()
