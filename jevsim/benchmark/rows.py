@@ -99,7 +99,10 @@ def check_rows(run: Run, labels: Labels) -> Rows:
     position = np.repeat(np.arange(len(by_case)), _ints(map(len, by_case)))
     rubric_ids, rubric = numbered(list(map(attrgetter("rubric_id"), checks)))
     case_ids = objects(map(attrgetter("case_id"), run.cases))
-    repeat = np.array([min(max(case.repeat, -1), 1 << 31) for case in run.cases], dtype=np.intp)
+    try:
+        repeat = _ints(map(attrgetter("repeat"), run.cases))
+    except OverflowError:
+        raise InputError("a `repeat` in the run is too large. Number them from 0.") from None
     case = numbered(case_ids.tolist())[1] if repeat.any() else np.arange(len(by_case))
     keys = zip(case_ids[position], objects(rubric_ids)[rubric], strict=True)
     rows = Rows(
