@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from jevsim.errors import InputError
-from jevsim.harness.live import ServiceError, reply_of
+from jevsim.harness.live import ServiceError
 from jevsim.protocol.messages import SIMULATED_MODEL, Reply, Request, json_request
 from jevsim.text import clip
 
@@ -104,6 +104,8 @@ class LLMService:
 
         try:
             completions = self._connect().chat.completions
+            # The SDK's response to an error has no `elapsed`, so the time is taken here.
+            start = time.perf_counter()
             response = completions.with_raw_response.create(**self._body(prompt)).http_response
         except openai.APIStatusError as error:
             response = error.response
@@ -116,7 +118,9 @@ class LLMService:
                 f"the LLM refused access (HTTP {response.status_code}). Check OPENAI_API_KEY."
             )
             raise ServiceError(self._refusal)
-        return reply_of(response, "x-stainless-retry-count")
+        attempts = int(response.request.headers.get("x-stainless-retry-count", 0)) + 1
+        headers = dict(response.headers)
+        return Reply(response.status_code, headers, response.content, _ms_since(start), attempts)
 
     def _connect(self) -> "OpenAI":
         from openai import OpenAI
@@ -140,7 +144,7 @@ class LLMService:
                 text = asyncio.run(text)
         except Exception as error:
             raise ServiceError(f"{self.name} raised {type(error).__name__}: {error}") from None
-        latency_ms = round((time.perf_counter() - start) * 1000, 1)
+        latency_ms = _ms_since(start)
         # deepeval's own models return the text and its cost.
         text = text[0] if isinstance(text, tuple) and text else text
         if not isinstance(text, str):
@@ -149,3 +153,7 @@ class LLMService:
         body = {"model": self.name, "choices": [{"index": 0, "message": message}]}
         headers = {"content-type": "application/json"}
         return Reply(200, headers, msgspec.json.encode(body), latency_ms)
+
+
+def _ms_since(start: float) -> float:
+    return round((time.perf_counter() - start) * 1000, 1)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from jevsim.errors import InputError
 from jevsim.harness import context
 from jevsim.harness.judging import Judged, judge
 from jevsim.harness.seam import Harness
-from jevsim.metrics.models import TypeSafeModel
+from jevsim.metrics.models import TypeSafeModel, forget_services
 from jevsim.metrics.reasons import Answered, Reason, simulated_reason, write_reasons
 from jevsim.metrics.results import MetricData
 from jevsim.metrics.scoring import Scorer
@@ -61,12 +60,14 @@ class Gauge:
         """Raises for a miss of Jev's answers. A missed reason is left to fail the block."""
         harness = context.current() or Harness("live", concurrency=concurrency)
         width = concurrency if self.concurrent else 1
-        with closing(self.jev.service()) as service:
-            judged = [
-                reply
-                for batch in _batches([job.ask for job in jobs], harness, width)
-                for reply in judge(harness, batch, service)
-            ]
+        service = self.jev.service()
+        judged = [
+            reply
+            for batch in _batches([job.ask for job in jobs], harness, width)
+            for reply in judge(harness, batch, service)
+        ]
+        if any(reply.error for reply in judged):
+            forget_services()
         if misses := [reply.miss.request for reply in judged if reply.miss]:
             raise harness.miss_error(misses[:_EXPLAINED_MISSES], len(misses))
         results = [self._score(reply) for reply in judged]

@@ -58,7 +58,7 @@ class Metric:
     success: bool | None = _result()
     reason: str | None = _result()
     reason_error: str | None = _result()
-    score_breakdown: Breakdown | None = _result()
+    score_breakdown: Breakdown | None = field(default=None, init=False, repr=False)
     error: str | None = _result()
     simulated: bool = _result(False)
     evaluation_model: str | None = _result()

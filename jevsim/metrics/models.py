@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import KW_ONLY, dataclass, field
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -41,7 +42,9 @@ class TypeSafeModel:
         return self.model or (named or "").strip() or DEFAULT_MODEL
 
     def service(self) -> JevService:
-        return JevService(api_key=self.api_key, base_url=self.base_url, timeout_s=self.timeout)
+        """Shared between measurements, as a new client and connection cost more than all else."""
+        environment = os.environ.get("TYPESAFE_API_KEY"), os.environ.get("TYPESAFE_BASE_URL")
+        return _shared_service(self, environment, os.getpid())
 
     def cost_of(self, info: RequestInfo) -> float | None:
         """Measured tokens at the given price or, if Jev answered, at Jev's."""
@@ -51,6 +54,21 @@ class TypeSafeModel:
         if price is None or info.usage is None or info.usage.input_tokens is None:
             return None
         return info.usage.input_tokens * price
+
+
+class _SharedService(JevService):
+    def __del__(self) -> None:
+        self.close()
+
+
+@lru_cache(maxsize=8)
+def _shared_service(model: TypeSafeModel, *_valid_while: object) -> JevService:
+    return _SharedService(api_key=model.api_key, base_url=model.base_url, timeout_s=model.timeout)
+
+
+def forget_services() -> None:
+    """A service that has given up on an address never tries it again, so start afresh."""
+    _shared_service.cache_clear()
 
 
 def adopt_model(model: Any) -> TypeSafeModel:
