@@ -4,6 +4,7 @@ Run it from the project's root as `python -m scripts.validate_profiles`. It need
 """
 
 import argparse
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +59,14 @@ def classifier_auc(real: Half, simulated: Floats) -> float:
 
 
 def try_split(
-    name: str, split: int, scale: float, *, classify: bool = True
+    name: str,
+    split: int,
+    profiles: Sequence[str] = ("fitted", "default"),
+    *,
+    scale: float = SMOOTHING_SCALE,
+    classify: bool = True,
 ) -> dict[str, list[float]]:
-    """For the fitted and the default profile: whether each figure is close, and then the AUC."""
+    """For each profile: whether each figure is close, and then the AUC."""
     truths, answers = read_answers(name)
     random = np.random.RandomState(split)
     fit, held = (Half(truths[i], answers[i]) for i in np.split(random.permutation(len(truths)), 2))
@@ -69,7 +75,8 @@ def try_split(
     error = np.hypot(standard_errors(fit, random), standard_errors(held, random))
     seeds = range(split * SEEDS, (split + 1) * SEEDS)
     results = {}
-    for label, profile in (("fitted", Profile(tables=[table])), ("default", Profile())):
+    for label in profiles:
+        profile = Profile(tables=[table] if label == "fitted" else [])
         model = answer_model(profile, table, held.truths)
         repeats = [simulate_answers(model, held.truths, seeds, r) for r in range(answers.shape[1])]
         simulated = np.stack(repeats, axis=2)
@@ -87,7 +94,7 @@ def main() -> None:
     splits = range(options.first_split, options.first_split + options.splits)
     print(f"| Answers | Profile | {' | '.join(FIGURES)} | mean AUC |\n{'|---' * 6}|")
     for name in ("jev-pubmedqa", "jev-helpsteer2"):
-        tries = [try_split(name, split, options.smoothing_scale) for split in splits]
+        tries = [try_split(name, split, scale=options.smoothing_scale) for split in splits]
         for label in tries[0]:
             results = np.array([one[label] for one in tries])
             close = " | ".join(f"{n:.0f} of {len(splits)}" for n in results[:, :-1].sum(axis=0))

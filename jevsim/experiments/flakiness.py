@@ -18,7 +18,7 @@ from jevsim.formats.cases import read_cases
 from jevsim.formats.config import Config, Gates, find_config, read_config
 from jevsim.formats.experiments import EdgeCheck, Flakiness, Gate
 from jevsim.formats.profiles import Profile, traits_of
-from jevsim.formats.runs import STATUSES, RubricInfo, Run, Thresholds, read_run
+from jevsim.formats.runs import STATUSES, Check, RubricInfo, Run, Thresholds, read_run
 from jevsim.formats.spelling import SpellingError, convert
 from jevsim.rubrics.applicability import plan_check
 from jevsim.rubrics.catalogue import load_kinds
@@ -157,7 +157,7 @@ def _find_edge(
         thresholds = check.thresholds or rows.run.thresholds or Thresholds()
         if scores := deciding_scores(check, thresholds):
             scored[row] = (scores, thresholds, jitters[check.rubric_id])
-        elif check.status != "error" and (check.answers or check.scores):
+        elif check.status != "error" and (check.scores or (check.answers and not _ungraded(check))):
             others.append(row)
     places = np.array(list(scored), dtype=int)[Scored.of(list(scored.values())).within_reach()]
     ruled = {one.number: one for one in _ruled(rows, others, jitters, config) if one.fits()}
@@ -166,6 +166,12 @@ def _find_edge(
     kept = Scored.of([scored[row] for row in places.tolist()])
     edge = _Edge(kept, near, rows.status[every], rows.rubric[every])
     return every, edge, [row for row in others if row not in ruled]
+
+
+def _ungraded(check: Check) -> bool:
+    """Whether it only keeps the answer to one question, and is skipped whatever that is."""
+    alone = check.question_keys in (None, [check.rubric_id])
+    return check.status == "skipped" and check.score is None and alone
 
 
 def _ruled(

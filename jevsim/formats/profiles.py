@@ -83,6 +83,10 @@ class Table(Typed, kw_only=True):
         return [sum(row[0] for row in self.rows.get(option, ())) for option in self.options]
 
     @property
+    def has_unsure_mass(self) -> bool:
+        return self.type == "verdict" and any(row[3] for rows in self.rows.values() for row in rows)
+
+    @property
     def sample_size(self) -> int:
         return round(sum(self.counts()))
 

@@ -132,12 +132,13 @@ def _option_logits(model: Model, batch: Batch, truth: Integers, rates: Floats, s
     else:
         skill = beliefs.nominal_skill(accuracy, count)
         evidence = beliefs.nominal_evidence(draws.normals(batch.streams, slot, count), truth, skill)
-    prior = np.log(rates) if rates.all() else _log_prior(rates[None], truth, True)
-    return _distort(evidence + prior, batch, model.behaviour, slot)
+    return _distort(evidence + _log_prior(rates[None], truth, True), batch, model.behaviour, slot)
 
 
 def _log_prior(shares: Floats, truth: Integers, possible: ArrayLike) -> Floats:
     """A truth that the base rates rule out, a pinned one say, is as likely as all the others."""
+    if shares.all() and np.all(possible):
+        return np.log(shares)
     ruled_out = (shares == 0) & (np.arange(shares.shape[1]) == truth[:, None])
     prior = (shares + ruled_out) * np.asarray(possible)
     # The rates of a check may leave nothing to one of its questions, which then has even odds.

@@ -83,9 +83,12 @@ class Simulator:
             for rubric in self._by_sentence - self._split
         }
         name = f"Profile {clip(self.profile.name)!r}" if self.profile.name else "The profile"
+        rubrics = defaultdict(list)
+        for rubric, note in notes:
+            rubrics[note].append(clip(rubric) if rubric else "bare questions")
         return sorted(
-            f"{name}, rubric {clip(rubric)!r}: {note}." if rubric else f"{name}: {note}."
-            for rubric, note in notes
+            f"{name}, on {clip(', '.join(sorted(ids)), 300)}: {note}."
+            for note, ids in rubrics.items()
         )
 
     def answer(self, asks: Sequence[Ask]) -> list[Simulated]:
@@ -95,10 +98,16 @@ class Simulator:
         rows: _Rows = defaultdict(list)
         # The asks keep their scripts alive, so identity is a safe key, and a quick one.
         plans: dict[tuple[object, ...], list[_Check]] = {}
+        checks: list[_Check] = []
+        last = None
         for ask in asks:
-            key = (ask.questionnaire, *map(id, ask.scripts))
-            if (checks := plans.get(key)) is None:
-                checks = plans[key] = self._plan(ask.questionnaire, ask.scripts)
+            if not (
+                last and ask.questionnaire is last.questionnaire and ask.scripts == last.scripts
+            ):
+                last, key = ask, (ask.questionnaire, *map(id, ask.scripts))
+                if key not in plans:
+                    plans[key] = self._plan(ask.questionnaire, ask.scripts)
+                checks = plans[key]
             results.append(self._add_rows(ask, checks, rows))
         for model, values in rows.items():
             self._fill(model, values)

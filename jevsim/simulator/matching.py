@@ -39,7 +39,7 @@ def match_table(profile: Profile, shape: Shape) -> Match | None:
             f"the table is for {_describe(table.type, len(table.options))}, so {asked} gets a "
             f"calibrated parametric judge that is as far above chance: accuracy {accuracy:.2f}"
         )
-    if shape.split and table.unit != "sentence":
+    if (options or sides) and shape.split and table.unit != "sentence":
         notes.append("the table is for whole cases, and each sentence or question draws from it")
     if table.rubric not in (None, shape.rubric):
         notes.append(f"the table that is used was fitted to rubric {clip(table.rubric or '')!r}")
@@ -68,7 +68,7 @@ def _adapt(table: Table, shape: Shape) -> tuple[Sampler | None, Sampler | None, 
         return Sampler(table, [1, 0]), None, [note]
     columns = [side if options else None for side, options in enumerate(shape.sides.in_order()[:3])]
     notes = []
-    if not shape.sides.unsure and any(row[3] for rows in table.rows.values() for row in rows):
+    if table.has_unsure_mass and not shape.sides.unsure:
         notes.append("the question has no unsure option, so the table's mass on one is left out")
     return None, Sampler(table, [*columns, None]), notes
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jevsim.formats.profiles import Profile, Table, refuse_conflict
+from jevsim.formats.profiles import Profile, Table, refuse_conflict, traits_of
 from jevsim.simulator import draws
 from jevsim.simulator.batch import FAIL, PASS, Batch, answer_batch, side_masses
 from jevsim.simulator.draws import Floats, Integers, Streams
@@ -40,7 +40,10 @@ def verdict_model(
     """The judge of a rubric with one question. `fail_rate` is that of given labels."""
     refuse_conflict(profile)
     rates = {} if fail_rate is None else {"pass": 1 - fail_rate, "fail": fail_rate}
-    unsure = any(table.type == "verdict" for table in profile.tables)
+    # A third side that never gets any mass would only slow the trials down.
+    unsure = traits_of(profile, rubric).get("abstention") or any(
+        table.has_unsure_mass for table in profile.tables
+    )
     sides = _THREE_SIDES if unsure else _TWO_SIDES
     options = sides.passing + sides.failing + sides.unsure
     return Model(profile, Shape("choice", options, sides, rubric), BaseRates(cases=rates))

@@ -150,8 +150,8 @@ def test_another_size_gets_a_parametric_judge_as_far_above_chance():
     right = probabilities(results).argmax(axis=1) == true_indexes(results, CHOICE)
     assert right.mean() == pytest.approx(0.7, abs=0.02)
     assert simulator.notes == [
-        "The profile: the table is for a noul, so a choice of 4 options gets a calibrated "
-        "parametric judge that is as far above chance: accuracy 0.70."
+        "The profile, on bare questions: the table is for a noul, so a choice of 4 options gets a "
+        "calibrated parametric judge that is as far above chance: accuracy 0.70."
     ]
 
 
