@@ -29,6 +29,9 @@ from jevsim.text import clip, printable
 if TYPE_CHECKING:
     from jevsim.simulator.service import SimulatedService
 
+# pytest would show these frames' arguments, which hold the request's credentials.
+__tracebackhide__ = True
+
 PLACEHOLDER_KEY = "jevsim-placeholder-key"
 
 AnyRelay = TypeVar("AnyRelay", Relay, AsyncRelay)

@@ -8,6 +8,8 @@ from jevsim.harness.live import past_the_seam
 from jevsim.harness.seam import Harness
 from jevsim.protocol.messages import Reply
 
+__tracebackhide__ = True
+
 
 class OpenBlocks:
     def __init__(self) -> None:

@@ -1,7 +1,7 @@
 """Running each marked test, with its function-scoped fixtures, in a block of its own."""
 
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,14 @@ from typing import Any
 import pytest
 
 from jevsim.cassette.store import Cassette
-from jevsim.errors import InputError
+from jevsim.errors import InputError, JevsimError
 from jevsim.harness.block import Block
 from jevsim.harness.use import opened
 from jevsim.pytest_plugin import NARROWED, uses_jevsim
 from jevsim.pytest_plugin.settings import options_for, own_cassette
 from jevsim.pytest_plugin.usage import Usage, draft_of
+
+__tracebackhide__ = True
 
 _REMEDY = "Record it with: pytest --jevsim-mode=record"
 _BLOCK = pytest.StashKey[Block]()
@@ -51,17 +53,13 @@ class Blocks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        __tracebackhide__ = True
-        with _failing_for_faults(item):
-            yield
+        yield from _run_phase(item)
         if uses_jevsim(item):
             self.open(item)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        __tracebackhide__ = True
-        with _failing_for_faults(item):
-            yield
+        yield from _run_phase(item)
         if _BLOCK in item.stash:
             item.stash[_BLOCK].warn_of_idle_steering()
 
@@ -93,7 +91,6 @@ class Blocks:
         return Block(options, self._shared.get(location), _REMEDY), path, is_shared
 
     def _close(self, item: pytest.Item, stack: ExitStack, path: Path, is_shared: bool) -> None:
-        __tracebackhide__ = True
         block = item.stash[_BLOCK]
         del item.stash[_BLOCK]
         stack.close()
@@ -107,7 +104,7 @@ class Blocks:
             narrowed=NARROWED in item.config.stash,
             counts=_counts(block),
         )
-        block.raise_for_faults()
+        _fail_for_caught_faults(block)
 
 
 def _counts(block: Block) -> dict[str, int]:
@@ -118,15 +115,21 @@ def _counts(block: Block) -> dict[str, int]:
     return dict(block.log.counts(), recorded=block.harness.recorded, unrecorded=unrecorded)
 
 
-@contextmanager
-def _failing_for_faults(item: pytest.Item) -> Iterator[None]:
-    __tracebackhide__ = True
-    leaving = None
+def _run_phase(item: pytest.Item) -> Generator[None, None, None]:
+    """The body of a hook wrapper that fails its phase for a fault, whatever else came of it."""
     try:
         yield
     except BaseException as error:
-        leaving = error
-        raise
-    finally:
         if _BLOCK in item.stash:
-            item.stash[_BLOCK].raise_for_faults(leaving)
+            item.stash[_BLOCK].raise_for_faults(error)
+        raise
+    if _BLOCK in item.stash:
+        _fail_for_caught_faults(item.stash[_BLOCK])
+
+
+def _fail_for_caught_faults(block: Block) -> None:
+    try:
+        block.raise_for_faults()
+    except JevsimError as error:
+        message = f"{error}\nThe code caught this error, but it still fails the test."
+        raise pytest.fail.Exception(message, pytrace=False) from None

@@ -32,12 +32,12 @@ def lines_of(cassette):
 
 
 def _httpx(module):
-    return lambda url, body: module.post(url, json=body, headers=HEADERS, verify=False).json()
+    return lambda url, body: module.post(url, json=body, headers=HEADERS).json()
 
 
 def _async_httpx(module):
     async def post(url, body):
-        async with module.AsyncClient(verify=False) as client:
+        async with module.AsyncClient() as client:
             return (await client.post(url, json=body, headers=HEADERS)).json()
 
     return lambda url, body: asyncio.run(post(url, body))

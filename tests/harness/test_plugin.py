@@ -43,9 +43,8 @@ class Project:
         self.configure()
 
     def configure(self, settings=""):
-        plugins = "-p jevsim -p asyncio -p xdist -p no:cacheprovider --strict-markers"
-        scope = "asyncio_default_fixture_loop_scope = function"
-        self.pytester.makeini(f"[pytest]\naddopts = {plugins}\n{scope}\n{settings}")
+        plugins = "-p jevsim -p no:cacheprovider -p no:unraisableexception --assert=plain"
+        self.pytester.makeini(f"[pytest]\naddopts = {plugins} --strict-markers\n{settings}")
 
     def write(self, source):
         self.pytester.makepyfile(test_it=f"import os, pytest\nfrom app import ask\n{source}")
@@ -145,8 +144,10 @@ def test_unmarked(jevsim_controls):
     print("answer", ask("A"), jevsim_controls.mode)
 """)
 
+    project.configure("asyncio_default_fixture_loop_scope = function")
+
     def answer(*args):
-        out = project.run("-s", *args, passed=2)
+        out = project.run("-s", "-p", "asyncio", *args, passed=2)
         assert "2 simulated" in out
         return out.split("answer ")[1].split()[:2]
 
@@ -210,7 +211,7 @@ def test_it(n, request):
     project.run(RECORD, passed=8)
     assert len(jev.requests) == 3 + 8
     project.run(*(f"test_it.py::test_it[{n}]" for n in (5, 2, 7, 0, 3, 6, 1, 4)), passed=8)
-    out = project.run("-n", "4", "--jevsim-used=used.json", passed=8)
+    out = project.run("-p", "xdist", "-n", "4", "--jevsim-used=used.json", passed=8)
     assert "8 tests: 23 hits, 0 misses" in out
     used = json.loads((project.path / "used.json").read_text())
     keys = sorted({line["key"] for line in lines_of(project.path / "shared.jsonl")})

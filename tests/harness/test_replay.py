@@ -195,15 +195,15 @@ def test_crlf_replays_and_a_damaged_line_is_named(jev, tape):
 
 
 RECORDER = """
-import json, os, signal, sys, urllib.request, jevsim
+import json, os, signal, sys, jevsim
 tape, name, count, end = sys.argv[1:]
 with jevsim.use("record", cassette=tape):
-    import httpx2
-    client = httpx2.Client(base_url=os.environ["TYPESAFE_BASE_URL"], verify=False)
+    from urllib.request import Request, urlopen
+    url = os.environ["TYPESAFE_BASE_URL"] + "/v1/systemone"
     for n in range(int(count)):
         body = {"state": f"{name}{n}", "model": "jev-latest", "questions": %r}
         key = {"authorization": "Bearer " + os.environ["TYPESAFE_API_KEY"]}
-        client.post("/v1/systemone", json=body, headers=key).raise_for_status()
+        urlopen(Request(url, json.dumps(body).encode(), key)).read()
     if end == "killed":
         os.kill(os.getpid(), signal.SIGKILL)
 """

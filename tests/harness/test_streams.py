@@ -44,7 +44,7 @@ def take(lines, count, seen):
 
 def with_httpx(module):
     def read(url, count, seen):
-        with module.stream("POST", f"{url}/chat/completions", json=CHAT, verify=False) as response:
+        with module.stream("POST", f"{url}/chat/completions", json=CHAT) as response:
             return take(response.iter_lines(), count, seen)
 
     return read

@@ -12,6 +12,8 @@ from jevsim.harness.routing import OPEN_BLOCKS
 from jevsim.harness.wire import endpoint_of
 from jevsim.protocol.messages import Reply
 
+__tracebackhide__ = True
+
 Send = Callable[[Any], Any]
 AsyncSend = Callable[[Any], Awaitable[Any]]
 

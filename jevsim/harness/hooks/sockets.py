@@ -7,6 +7,8 @@ from typing import Any
 from jevsim.harness.hosts import address_of
 from jevsim.harness.routing import OPEN_BLOCKS
 
+__tracebackhide__ = True
+
 
 def _guard_look_up(look_up: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(host: Any, *args: Any, **kwargs: Any) -> Any:

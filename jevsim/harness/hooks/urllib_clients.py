@@ -16,6 +16,8 @@ from jevsim.harness.routing import OPEN_BLOCKS
 from jevsim.harness.wire import endpoint_of
 from jevsim.protocol.messages import Reply
 
+__tracebackhide__ = True
+
 _CHUNK_BYTES = 1 << 16
 
 

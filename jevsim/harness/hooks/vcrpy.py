@@ -14,6 +14,8 @@ from jevsim.harness.routing import OPEN_BLOCKS
 from jevsim.harness.wire import endpoint_of
 from jevsim.protocol.messages import Reply
 
+__tracebackhide__ = True
+
 
 def aiohttp_hook(original: Callable[..., Any]) -> Callable[..., Any]:
     async def request(client: Any, method: str, str_or_url: Any, **options: Any) -> Any:
