@@ -1,6 +1,7 @@
 """The `jevsim` command. Each subcommand is a module with a `command`, imported only when used."""
 
 import errno
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -59,6 +60,9 @@ def cli() -> None:
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Users' text may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(invoke(sys.argv[1:] if args is None else args))
 
 

@@ -16,7 +16,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
 MODE = click.Choice(MODES, case_sensitive=False)
-SEED = click.IntRange(-(2**63), 2**63 - 1)
 
 _TRAITS = {
     "accuracy": "The simulated judge's accuracy on balanced labels.  [default: 0.85]",
@@ -28,7 +27,7 @@ _TRAITS = {
 }
 
 seed_option = click.option(
-    "--seed", type=SEED, metavar="N", help="The simulator's seed.  [default: 0]"
+    "--seed", type=int, metavar="N", help="The simulator's seed.  [default: 0]"
 )
 profile_option = click.option(
     "--profile", metavar="NAME|FILE", help="How the simulated judge behaves."
@@ -53,7 +52,7 @@ def profile_from(name: str | None, traits: dict[str, tuple[str, ...]]) -> Profil
             try:
                 value = getattr(convert({trait: float(number)}, Traits), trait)
             except SpellingError as error:
-                cause = str(error).partition(": ")[2].replace("`float`", "a number")
+                cause = str(error).partition(": ")[2]
                 raise InputError(f"--{trait.replace('_', '-')} {setting}: {cause}") from None
             except ValueError:
                 flag = trait.replace("_", "-")

@@ -137,8 +137,8 @@ def _table_cases(path: Path) -> Iterator[tuple[int, Case]]:
                 record[column] = parse_json(cell.encode(), path, line)
             else:
                 record[column] = cell
-        if not any(fold(column) in judged for column in row):
-            # An empty cell is an empty response, which is worth judging.
+        if len(row) > 1 and not any(fold(column) in judged for column in row):
+            # An empty cell is an empty response, which is worth judging. A lone cell is no case.
             record["output"] = ""
         yield line, _loose_case(record, b"", path, line)
 

@@ -15,6 +15,15 @@ T = TypeVar("T")
 
 TOO_DEEP = f"the data nests deeper than the limit of {MAX_NESTING} levels. Flatten it."
 
+# What people leave in JSON, by how it looks where the parser stops.
+_USUAL_CAUSES = {
+    rb"<{7}|={7}|>{7}": "a merge-conflict marker. Resolve the conflict.",
+    rb"NaN|Infinity": "JSON has no NaN or Infinity. Write null, or leave the field out.",
+    rb"//|/\*|#": "JSON has no comments. Delete this one.",
+    rb"```": "a Markdown fence. Delete it, and the one at the end.",
+    rb"'": "JSON has no single quotes. Use double ones.",
+}
+
 
 def syntax_error(error: Exception, data: bytes, path: Path, first_line: int = 1) -> InputError:
     """Why `data`, which starts on `first_line`, is not JSON."""
@@ -27,8 +36,11 @@ def syntax_error(error: Exception, data: bytes, path: Path, first_line: int = 1)
     offset = int(found[1]) if found else len(data.rstrip())
     start = data.rfind(b"\n", 0, offset) + 1
     line = first_line + data.count(b"\n", 0, offset)
-    if data.startswith((b"<<<<<<<", b"=======", b">>>>>>>"), start):
-        return InputError("a merge-conflict marker. Resolve the conflict.", path, line)
+    for pattern, cause in _USUAL_CAUSES.items():
+        if re.match(pattern, data[max(offset - 1, 0) :][:20]) or re.match(
+            pattern, data[offset:][:20]
+        ):
+            return InputError(cause, path, line)
     cause = str(error).removeprefix("JSON is malformed: ").partition(" (byte")[0].lower()
     return InputError(
         f"not valid JSON ({cause}, column {offset - start + 1}). "

@@ -3,6 +3,7 @@
 A struct may declare `aliases`, a class variable from other names to its own field names.
 """
 
+import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
@@ -13,6 +14,16 @@ from msgspec import inspect as types
 from jevsim.text import clip, suggest
 
 T = TypeVar("T")
+
+_PLAIN_TYPES = {
+    "int": "a whole number",
+    "float": "a number",
+    "str": "text",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "an object",
+}
+_JSON_TYPE = re.compile(rf"`({'|'.join(_PLAIN_TYPES)})(?: \| null)?`")
 
 
 class SpellingError(ValueError):
@@ -52,6 +63,7 @@ def convert(data: Any, cls: type[T], where: str = "") -> T:
         message, _, place = str(error).partition(" - at `$")
         place = (where + place.removesuffix("`")).lstrip(".")
         message = message.replace("Object missing required field", "Add the missing field")
+        message = _JSON_TYPE.sub(lambda found: _PLAIN_TYPES[found[1]], message)
         word = place.rpartition(".")[2].partition("[")[0]
         prefix = f"`{place}`: " if place else ""
         raise SpellingError(f"{prefix}{message.rstrip('.')}.", word or None) from None

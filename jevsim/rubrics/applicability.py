@@ -5,6 +5,7 @@ from typing import Any
 from jevsim.formats.cases import Case
 from jevsim.formats.rubrics import Evidence
 from jevsim.formats.runs import Check
+from jevsim.formats.spelling import fold
 from jevsim.rubrics.kind import Kind, Plan
 
 
@@ -13,7 +14,7 @@ def plan_check(kind: Kind, case: Case) -> Plan | Check:
     needs = kind.needs
     if applicability := kind.rubric.applicability:
         for field, wanted in applicability.only_when_metadata.items():
-            if not _matches((case.metadata or {}).get(field), wanted):
+            if not _matches(_look_up(case.metadata or {}, field), wanted):
                 return kind.verdict(
                     case, "skipped", f"The case's {field} is not one it applies to."
                 )
@@ -24,10 +25,16 @@ def plan_check(kind: Kind, case: Case) -> Plan | Check:
     return kind.plan(case)
 
 
+def _look_up(metadata: dict[str, Any], field: str) -> Any:
+    if field in metadata:
+        return metadata[field]
+    return next((value for name, value in metadata.items() if fold(name) == fold(field)), None)
+
+
 def _matches(value: Any, wanted: Any) -> bool:
     # Compared as text, since a table has only text where JSON has 2 or true.
     choices = wanted if isinstance(wanted, list) and not isinstance(value, list) else [wanted]
-    return str(value).lower() in (str(choice).lower() for choice in choices)
+    return str(value).strip().lower() in (str(choice).strip().lower() for choice in choices)
 
 
 def _has(case: Case, evidence: Evidence) -> bool:

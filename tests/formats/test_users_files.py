@@ -77,11 +77,14 @@ def test_unknown_columns_become_metadata(tmp_path):
         (json.dumps(RECORDS[0], indent=1), "line 1: a record is spread over several lines"),
         (CSV.encode("cp1252"), "line 3: the file is not UTF-8"),
         (LINES.encode("utf-16"), "line 1: the file is not UTF-8"),
+        (LINES + '{"id": "3", "output": NaN}', "line 3: JSON has no NaN"),
+        (LINES + "{'id': '3'}", "line 3: JSON has no single quotes"),
+        (CSV + "Exported on Monday\n", "line 5: the case has nothing to judge"),
         (CSV + "3,a,b,c,d\n", "line 5: the row has more cells"),
         (CSV + '3,a,"b\n4,a,b\n', "line 5: not valid CSV"),
         ("question,answer\na,b\n", "no header row with `id` and `output`"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_a_bad_dataset_gets_its_line_and_a_remedy(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
@@ -128,7 +131,11 @@ def test_a_configs_paths_are_relative_to_it_and_its_keys_take_any_case(tmp_path)
             "line 2: unknown key 'concurency'. Did you mean 'concurrency'",
         ),
         ("c.toml", "[ci]\n\nmaxFailure = 2", "line 3: .* in `ci`. Did you mean 'maxFailures'"),
-        ("c.toml", "seed = 1\nconcurrency = 0", "line 2: `concurrency`: Expected `int` >= 1"),
+        (
+            "c.toml",
+            "seed = 1\nconcurrency = 0",
+            "line 2: `concurrency`: Expected a whole number >= 1",
+        ),
         ("c.toml", "dataset = a.csv", "not valid TOML.*line 1"),
         ("c.json", '{\n"thresholds": {"pass": 0.2}}', "sum to less than 1"),
         ("c.json", '{\n"seed": 1,\n}', "line 3: not valid JSON"),

@@ -199,6 +199,11 @@ def test_a_question_keeps_its_answer(check, pass_when, status, acceptable):
     assert (result["answers"]["q"]["choice"], result["answers"]["q"]["score"]) == ("2", 1.3)
 
 
+def test_metadata_matches_however_a_spreadsheet_spelt_it(check):
+    rubric = POLITE | {"applicability": {"onlyWhenMetadata": {"lang": ["en", "fr"]}}}
+    assert check(rubric, {"polite": choice(acceptable=1)}, LANG="EN ")["status"] == "pass"
+
+
 def test_a_ready_made_state_is_sent_as_it_is(check, jev):
     check(POLITE, {"polite": choice(acceptable=1)}, state={"z": 1, "a": [None]})
     assert b'"state":{"z":1,"a":[null]}' in jev.raw[0]
