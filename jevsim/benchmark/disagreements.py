@@ -22,7 +22,7 @@ def worst(rows: Rows, wrong: Flags, probability: Floats) -> list[int]:
     if len(places) > enough:
         close = sureness >= np.partition(sureness, -enough)[-enough]
         places, sureness = places[close], sureness[close]
-    ranks = zip(-sureness, map(rows.key, places), rows.repeat[places], places, strict=True)
+    ranks = zip(-sureness, map(rows.key, places.tolist()), rows.repeat[places], places, strict=True)
     by_label: dict[tuple[str, str], int] = {}
     for _, key, _, row in heapq.nsmallest(enough, ranks):
         by_label.setdefault(key, int(row))
