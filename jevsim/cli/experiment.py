@@ -12,6 +12,7 @@ import jevsim
 from jevsim.cli.gating import SHARE
 from jevsim.cli.options import PATH, F, profile_from, profile_option, seed_option, trait_options
 from jevsim.errors import InputError
+from jevsim.formats.config import find_config
 from jevsim.formats.files import refuse_overwrite, write_json
 from jevsim.formats.profiles import Traits
 from jevsim.text import clip
@@ -137,7 +138,7 @@ def _with_profile(options: dict[str, Any]) -> dict[str, Any]:
 def _protect_inputs(options: dict[str, Any]) -> None:
     names = ("run", "profile", "against", "config", "dataset", "rubrics")
     paths = [Path(path) for path in map(options.get, names) if isinstance(path, str | Path)]
-    refuse_overwrite(options["out"], *paths)
+    refuse_overwrite(options["out"], find_config(Path()), *paths)
 
 
 def _run(experiment: Callable[..., Any], **options: Any) -> None:

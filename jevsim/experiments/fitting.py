@@ -10,6 +10,7 @@ from jevsim.benchmark.answers import read_picks, sole_answer
 from jevsim.benchmark.probabilities import exclusions
 from jevsim.benchmark.rows import REVIEW, Rows, check_rows, groups, sentence_rows
 from jevsim.errors import InputError
+from jevsim.experiments.batches import run_batches
 from jevsim.experiments.figures import FIGURES, figures_of
 from jevsim.experiments.tabulating import Sample, mean_change, tabulate
 from jevsim.formats.labels import Labels
@@ -167,19 +168,24 @@ def _check_size(sample: Sample) -> list[str]:
 
 
 def _figures(table: Table, sample: Sample) -> list[FigureFit]:
-    truths = sample.truths
-    model = answer_model(Profile(tables=[table]), table, truths)
-    seeds = range(min(max(_SIMULATED_ANSWERS // sample.answers.size, 20), 400))
-    answers = simulate_answers(model, truths, seeds)
-    names = list(FIGURES)
-    real = figures_of(sample.answers[None], truths)[0].tolist()
-    simulated = figures_of(answers, truths).T.tolist()
+    names, real = list(FIGURES), figures_of(sample.answers[None], sample.truths)[0].tolist()
     if table.jitter is not None:
-        repeats = simulate_answers(model, truths, seeds, repeat=1)
         names.append("mass moved by a repeat")
         real.append(mean_change(sample.answers[sample.repeated], sample.repeats))
-        simulated.append(list(map(mean_change, answers, repeats)))
+    size = sample.answers.size
+    trials = min(max(_SIMULATED_ANSWERS // size, 20), 400)
+    work = partial(_simulated_figures, table, sample.truths)
+    simulated = np.vstack([*run_batches(work, trials, size, None)])
     return [
-        FigureFit(name, value, float(np.mean(values)), *np.quantile(values, (0.025, 0.975)))
-        for name, value, values in zip(names, real, simulated, strict=True)
+        FigureFit(name, value, float(values.mean()), *np.quantile(values, (0.025, 0.975)))
+        for name, value, values in zip(names, real, simulated.T, strict=True)
     ]
+
+
+def _simulated_figures(table: Table, truths: Integers, seeds: range) -> Floats:
+    model = answer_model(Profile(tables=[table]), table, truths)
+    answers = simulate_answers(model, truths, seeds)
+    if table.jitter is None:
+        return figures_of(answers, truths)
+    repeats = simulate_answers(model, truths, seeds, repeat=1)
+    return np.column_stack([figures_of(answers, truths), list(map(mean_change, answers, repeats))])

@@ -76,7 +76,9 @@ class Scored(NamedTuple):
     def within_reach(self) -> Integers:
         """The checks that have a mass near enough to its threshold to cross it."""
         masses, spread = self.masses[:, :2].clip(0, 1), np.exp(_OUT_OF_REACH * self.jitter)
-        low, high = (masses * odds / (masses * odds + 1 - masses) for odds in (1 / spread, spread))
+        low, high = (
+            masses * odds / (masses * odds + (1 - masses)) for odds in (1 / spread, spread)
+        )
         near = ((low - 0.01 < self.thresholds) & (self.thresholds <= high + 0.01)).any(axis=1)
         return np.flatnonzero(np.add.reduceat(near, self.starts))
 

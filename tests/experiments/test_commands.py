@@ -150,7 +150,7 @@ def table(**fields):
         ({"acuracy": 0.9}, "Did you mean 'accuracy'"),
         ({"accuracy": 90}, "`accuracy`"),
         ({"profileVersion": 2, "novelty": 1}, "Upgrade jevsim"),
-        ([], "Expected `object`"),
+        ([], "Expected an object"),
         (table() | {"accuracy": 0.9}, "that of its table"),
         (table(rows={}), "needs rows"),
         (table(rows={"true": [[1, 0.5]]}), "then 2 probabilities"),

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import logit
 
+from jevsim.cli.gating import without_gc
 from jevsim.errors import InputError
 from jevsim.formats.profiles import Profile, Traits
 from jevsim.formats.runs import Scores, Thresholds
@@ -29,6 +30,13 @@ from tests.simulator.asking import (
 
 MANY = 100_000
 SOME = 10_000
+
+
+@pytest.fixture(autouse=True)
+def no_collector():
+    """Searching this many answers for cycles would take longer than making them."""
+    with without_gc():
+        yield
 
 
 @pytest.mark.parametrize("kind", QUESTIONS)
