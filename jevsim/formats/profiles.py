@@ -1,5 +1,6 @@
 """Profiles: how the simulated judge behaves."""
 
+import math
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -80,7 +81,7 @@ class Table(Typed, kw_only=True):
 
     def counts(self) -> list[float]:
         """The number of answers behind each true option."""
-        return [sum(row[0] for row in self.rows.get(option, ())) for option in self.options]
+        return [math.fsum(row[0] for row in self.rows.get(option, ())) for option in self.options]
 
     @property
     def has_unsure_mass(self) -> bool:

@@ -1,5 +1,6 @@
 """Answers: their wire form, their validation, and Jev's formulas for the derived fields."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -116,7 +117,7 @@ def make_answer(kind: str, options: tuple[str, ...], probabilities: Sequence[flo
     if count == 1:
         confidence = 1.0
     elif kind == "score":
-        spread = sum([p * abs(level - pick) for level, p in enumerate(probabilities)])
+        spread = math.fsum([p * abs(level - pick) for level, p in enumerate(probabilities)])
         # The mean distance from the middle level, had every level the same probability.
         confidence = 1 - spread / (count * count // 4 / count)
     else:

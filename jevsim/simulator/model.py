@@ -1,5 +1,6 @@
 """A profile as it applies to questions of one shape, worked out once."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -72,7 +73,7 @@ class Model:
 
     def _shares_of_answers(self, rates: Mapping[str, float]) -> truth.Shares | None:
         sides = self.shape.sides.in_order()
-        shares = tuple(sum(rates.get(option, 0.0) for option in side) for side in sides)
+        shares = tuple(math.fsum(rates.get(option, 0.0) for option in side) for side in sides)
         return shares if any(shares) else None
 
     def _shares_of_table(self) -> truth.Shares | None:
