@@ -22,7 +22,7 @@ from jevsim.harness.request_log import RequestLog
 from jevsim.harness.seam import Harness
 from jevsim.harness.shortcut import guess_request
 from jevsim.harness.wire import RefusedRequestError, is_model_call, read_request
-from jevsim.protocol.messages import SIMULATED_HEADER, SYSTEM_ONE, Reply
+from jevsim.protocol.messages import SIMULATED_HEADER, Reply
 from jevsim.simulator.faults import SimulatedTimeout
 from jevsim.text import clip, printable
 
@@ -84,6 +84,9 @@ class Doorway(Protocol):
     def admit(self, host: str) -> None:
         """Raise `BlockedError` unless other traffic may go to this host."""
 
+    def replay_quickly(self, body: bytes, encoding: str | None) -> Reply | None:
+        """The recorded reply to a plain Jev request, where that is cheap to find."""
+
     def answer(self, outgoing: Outgoing) -> Reply | Pending | None:
         """None if the request is to be sent and left alone. A simulated time-out is raised."""
 
@@ -130,9 +133,11 @@ class Block:
             self.fault = self.fault or error
             raise error
 
+    def replay_quickly(self, body: bytes, encoding: str | None) -> Reply | None:
+        guess = guess_request(body, encoding) if self._may_guess else None
+        return self.harness.recall_verbatim(guess) if guess else None
+
     def answer(self, outgoing: Outgoing) -> Reply | Pending | None:
-        if reply := self._replay_quickly(outgoing):
-            return reply
         if not outgoing.is_model_call():
             self.admit(outgoing.host)
             return None
@@ -179,13 +184,6 @@ class Block:
             warnings.warn(message, stacklevel=3)
         for start in self._service.unused_scripts():
             warnings.warn(f"jevsim: the scripted reply {start!r} was never served.", stacklevel=3)
-
-    def _replay_quickly(self, outgoing: Outgoing) -> Reply | None:
-        method, url, _, endpoint, headers, body = outgoing
-        if self._may_guess and endpoint == SYSTEM_ONE and method == "POST" and "?" not in url:
-            guess = guess_request(body, headers.get("content-encoding"))
-            return self.harness.recall_verbatim(guess) if guess else None
-        return None
 
     def _refuse(self, outgoing: Outgoing, error: RefusedRequestError) -> Reply | None:
         """A request that has no key can't be stored or found."""

@@ -18,6 +18,10 @@ class OpenBlocks:
     def listening(self) -> bool:
         return bool(self.by_harness) and not past_the_seam.get()
 
+    def replay_quickly(self, body: bytes, encoding: str | None) -> Reply | None:
+        blocks = self._candidates()
+        return blocks[0].replay_quickly(body, encoding) if len(blocks) == 1 else None
+
     def answer(self, outgoing: Outgoing) -> Reply | Pending | None:
         blocks = self._candidates()
         if len(blocks) == 1:

@@ -1,7 +1,7 @@
 """httpx and httpx2, which are alike but share no classes, so each function is given the module."""
 
 from collections.abc import Awaitable, Callable
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -10,7 +10,7 @@ from jevsim.harness.live import past_the_seam
 from jevsim.harness.relay import AsyncRelay, Relay
 from jevsim.harness.routing import OPEN_BLOCKS
 from jevsim.harness.wire import endpoint_of
-from jevsim.protocol.messages import Reply
+from jevsim.protocol.messages import SYSTEM_ONE, Reply
 
 __tracebackhide__ = True
 
@@ -92,17 +92,17 @@ async def handle_async(httpx: ModuleType, doorway: Doorway, request: Any, send: 
 def _answer(
     httpx: ModuleType, doorway: Doorway, endpoint: str, request: Any, body: bytes
 ) -> Reply | Pending | None:
-    headers = dict(map(_decoded, request.headers.raw))
     url = request.url
+    if endpoint == SYSTEM_ONE and request.method == "POST" and not url.query:
+        encoding = request.headers.get("content-encoding")
+        if reply := doorway.replay_quickly(body, encoding):
+            return reply
+    raw = request.headers.raw
+    headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw}
     try:
         return doorway.answer(Outgoing(request.method, str(url), url.host, endpoint, headers, body))
     except TimeoutError as error:
         raise httpx.ReadTimeout(str(error), request=request) from None
-
-
-@lru_cache(256)
-def _decoded(header: tuple[bytes, bytes]) -> tuple[str, str]:
-    return header[0].decode("latin-1").lower(), header[1].decode("latin-1")
 
 
 def _response(httpx: ModuleType, status: int, headers: dict[str, str], content: bytes) -> Any:
