@@ -196,7 +196,7 @@ def read_run(path: Path) -> Run:
 
 
 def _check_version(version: object, path: Path) -> None:
-    if str(version) != str(SCHEMA_VERSION):
+    if str(version).removesuffix(".0") != str(SCHEMA_VERSION):
         raise InputError(
             f"the run has schemaVersion {clip(str(version))}, and this jevsim reads "
             f"{SCHEMA_VERSION}. Upgrade jevsim.",

@@ -75,7 +75,7 @@ class JevService:
                 self._connection_failures += not isinstance(error, TypeSafeAPITimeoutError)
             raise ServiceError(str(error)) from None
         self._connection_failures = 0
-        reply = reply_of(self._last.response, "x-typesafe-retry-count")
+        reply = _reply_of(self._last.response)
         if reply.status in (401, 402, 403):
             remedy = "the account's billing" if reply.status == 402 else "TYPESAFE_API_KEY"
             raise AccessError(f"Jev refused access (HTTP {reply.status}). Check {remedy}.")
@@ -114,12 +114,11 @@ class JevService:
             raise AccessError(f"{error} Check TYPESAFE_API_KEY.") from None
 
 
-def reply_of(response: "httpx2.Response", retry_header: str) -> Reply:
-    """A response that has been read. `retry_header` is where its SDK counts the retries."""
+def _reply_of(response: "httpx2.Response") -> Reply:
     return Reply(
         response.status_code,
         dict(response.headers),
         response.content,
         latency_ms=round(response.elapsed.total_seconds() * 1000, 1),
-        attempts=int(response.request.headers.get(retry_header, 0)) + 1,
+        attempts=int(response.request.headers.get("x-typesafe-retry-count", 0)) + 1,
     )

@@ -10,11 +10,9 @@ from typing import Any
 from jevsim.errors import InputError
 from jevsim.formats.runs import RequestInfo
 from jevsim.harness.live import JevService
-from jevsim.protocol.questions import DEFAULT_MODEL
+from jevsim.protocol.limits import USD_PER_MILLION_INPUT_TOKENS
+from jevsim.protocol.questions import DEFAULT_MODEL, is_jev
 from jevsim.text import clip
-
-# TypeSafe's documented rate in November 2026. Output is free.
-JEV_USD_PER_MILLION_TOKENS = 0.042
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,8 @@ class TypeSafeModel:
     def cost_of(self, info: RequestInfo) -> float | None:
         """Measured tokens at the given price or, if Jev answered, at Jev's."""
         price = self.cost_per_input_token
-        if price is None and (info.model or "").rpartition("/")[2].startswith("jev"):
-            price = JEV_USD_PER_MILLION_TOKENS / 1e6
+        if price is None and is_jev(info.model or ""):
+            price = USD_PER_MILLION_INPUT_TOKENS / 1e6
         if price is None or info.usage is None or info.usage.input_tokens is None:
             return None
         return info.usage.input_tokens * price

@@ -44,6 +44,10 @@ class Reason(NamedTuple):
     text: str | None = None
     error: str | None = None
     missed: bool = False
+    simulated: bool = False
+
+
+SIMULATED_REASON = Reason(simulated=True)
 
 
 def write_reasons(harness: Harness, model: Any, batch: Sequence[Answered]) -> list[Reason]:
@@ -92,13 +96,13 @@ def _call(harness: Harness, llm: LLMService, answered: Answered) -> Call:
 
 def _read(reply: Reply | Miss | ServiceError | None) -> Reason:
     if reply is None:
-        return Reason()
+        return SIMULATED_REASON
     if isinstance(reply, Miss):
         return Reason(error="its request is not in the cassette", missed=True)
     if isinstance(reply, ServiceError):
         return Reason(error=str(reply).rstrip("."))
     try:
-        return Reason(read_completion(reply))
+        return Reason(read_completion(reply), simulated=reply.simulated)
     except ServiceError as error:
         return Reason(error=str(error).rstrip("."))
 

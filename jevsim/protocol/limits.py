@@ -1,4 +1,4 @@
-"""What the Jev API accepts, as documented in December 2026."""
+"""What the Jev API accepts and charges, as documented in December 2026."""
 
 MAX_OPTIONS = 255
 MAX_LEVELS = 10
@@ -6,6 +6,7 @@ MAX_BODY_BYTES = 32 << 20
 MAX_NESTING = 64
 MAX_REQUEST_TOKENS = 64_000
 MAX_STATE_TOKENS = 32_000
+USD_PER_MILLION_INPUT_TOKENS = 0.042
 
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))

@@ -1,5 +1,6 @@
 """Questions as they go on the wire."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from hashlib import sha256
@@ -12,6 +13,11 @@ from jevsim.protocol.limits import MAX_LEVELS, MAX_OPTIONS
 DEFAULT_MODEL = "jev-latest"
 QUESTION_TYPES = ("noul", "choice", "score")
 NOUL_OPTIONS = ("false", "true")
+
+
+def is_jev(model: str) -> bool:
+    """Whether a name is one of Jev's, with or without a gateway's prefix. Ours is not."""
+    return re.search(r"(?:^|[/-])jev(?:-|$)", model) is not None
 
 
 class Question(msgspec.Struct, frozen=True, omit_defaults=True):

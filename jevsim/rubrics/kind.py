@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import msgspec
 
@@ -14,6 +14,9 @@ from jevsim.harness.seam import Harness
 from jevsim.protocol.answers import Answer
 from jevsim.protocol.questions import Questionnaire
 from jevsim.simulator.script import Script
+
+if TYPE_CHECKING:
+    from jevsim.metrics.reasons import Reason
 
 P = TypeVar("P")
 
@@ -56,9 +59,11 @@ class Kind(ABC):
     def decide(self, case: Case, plan: Plan, answers: Mapping[str, Answer]) -> Check:
         """The verdict, given a valid answer to each planned question. It calls nothing."""
 
-    def explain(self, harness: Harness, decided: Sequence[tuple[Plan, Check]]) -> list[bool]:
-        """Have an LLM write the reasons of a batch of checks. Returns which were misses."""
-        return [False] * len(decided)
+    def explain(
+        self, harness: Harness | None, decided: Sequence[tuple[Plan, Check]]
+    ) -> Sequence["Reason"]:
+        """Rewrite the reasons of a batch of checks: by an LLM or, with no harness, simulated."""
+        raise NotImplementedError
 
     def params(self, cls: type[P]) -> P:
         return convert(self.rubric.params, cls, "params")

@@ -12,7 +12,14 @@ from jevsim.harness.llm import llm_name
 from jevsim.harness.seam import Harness
 from jevsim.metrics.cases import MultiTurnParams, SingleTurnParams
 from jevsim.metrics.questions import MetricQuestion, Noul, Score, adopt_question
-from jevsim.metrics.reasons import DEFAULT_LLM, Answered, simulated_reason, write_reasons
+from jevsim.metrics.reasons import (
+    DEFAULT_LLM,
+    SIMULATED_REASON,
+    Answered,
+    Reason,
+    simulated_reason,
+    write_reasons,
+)
 from jevsim.metrics.scoring import Scorer, format_score, settle_threshold
 from jevsim.metrics.state import MissingTestCaseParamsError, StateBuilder
 from jevsim.protocol.answers import Answer
@@ -107,21 +114,19 @@ class JevEvalKind(Kind):
             breakdown=breakdown,
         )
 
-    def explain(self, harness: Harness, decided: Sequence[tuple[Plan, Check]]) -> list[bool]:
-        if harness.mode == "simulated":
-            for _, check in decided:
-                check.reason = simulated_reason(check.breakdown or [])
-            return [False] * len(decided)
-        batch = [
-            Answered(plan.state or {}, self._scorer, check.answers or {}) for plan, check in decided
-        ]
-        reasons = write_reasons(harness, self._llm, batch)
+    def explain(
+        self, harness: Harness | None, decided: Sequence[tuple[Plan, Check]]
+    ) -> Sequence[Reason]:
+        reasons = [SIMULATED_REASON] * len(decided)
+        if harness:
+            batch = [Answered(p.state or {}, self._scorer, c.answers or {}) for p, c in decided]
+            reasons = write_reasons(harness, self._llm, batch)
         for (_, check), reason in zip(decided, reasons, strict=True):
             if reason.error:
                 check.reason = f"{check.reason} No reason was written: {reason.error}."
             else:
                 check.reason = reason.text or simulated_reason(check.breakdown or [])
-        return [reason.missed for reason in reasons]
+        return reasons
 
     def _state_builder(self, listed: list[str]) -> StateBuilder:
         names = [_SPELLINGS.get(fold(name), name) for name in listed]

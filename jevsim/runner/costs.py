@@ -9,11 +9,12 @@ from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
 from jevsim.formats.config import Pricing
 from jevsim.formats.runs import TotalUsage
-from jevsim.protocol.limits import estimate_tokens
+from jevsim.protocol.limits import USD_PER_MILLION_INPUT_TOKENS, estimate_tokens
 from jevsim.protocol.messages import jev_request
+from jevsim.protocol.questions import is_jev
 from jevsim.runner.planning import Planner
 
-JEV_PRICING = Pricing(0.042, "2026-11", "TypeSafe's documented rate")
+JEV_PRICING = Pricing(USD_PER_MILLION_INPUT_TOKENS, "2026-11", "TypeSafe's documented rate")
 
 
 class Forecast(msgspec.Struct):
@@ -58,7 +59,7 @@ def forecast(
 
 def cost_of(usage: TotalUsage | None, pricing: Pricing | None, model: str) -> dict[str, Any] | None:
     """Measured tokens at the configured price or, if Jev answered, at Jev's."""
-    pricing = pricing or (JEV_PRICING if model.rpartition("/")[2].startswith("jev") else None)
+    pricing = pricing or (JEV_PRICING if is_jev(model) else None)
     if usage is None or usage.input_tokens is None or pricing is None:
         return None
     usd = usage.input_tokens * pricing.input_per_million_tokens_usd / 1e6

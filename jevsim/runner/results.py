@@ -46,8 +46,9 @@ class Judging:
         asks = [ask for job in jobs for ask in job.asks]
         judged = iter(judge(self._harness, asks, self._service, progress))
         results = [self._result(job, judged) for job in jobs]
-        if any(kind.explains for kind in self._kinds):
-            self._explain(jobs, results)
+        for position, kind in enumerate(self._kinds):
+            if kind.explains:
+                self._explain(position, jobs, results)
         return results
 
     def _result(self, job: Job, stream: Iterator[Judged]) -> CaseResult:
@@ -76,16 +77,26 @@ class Judging:
             result.checks.append(planned)
         return result
 
-    def _explain(self, jobs: list[Job], results: list[CaseResult]) -> None:
-        decided: defaultdict[Kind, list[tuple[Plan, Check]]] = defaultdict(list)
+    def _explain(self, position: int, jobs: list[Job], results: list[CaseResult]) -> None:
+        """No LLM is paid to explain a simulated answer, and a simulated reason marks its case."""
+        by_harness: defaultdict[Harness | None, list[tuple[Plan, CaseResult]]] = defaultdict(list)
         for job, result in zip(jobs, results, strict=True):
-            for kind, plan, check in zip(self._kinds, job.planned, result.checks, strict=True):
-                if kind.explains and isinstance(plan, Plan) and check.status != "error":
-                    decided[kind].append((plan, check))
-        for kind, pairs in decided.items():
-            for (_, check), missed in zip(pairs, kind.explain(self._harness, pairs), strict=True):
-                if missed and check.case_id:
-                    self.missed[check.case_id] = None
+            plan, check = job.planned[position], result.checks[position]
+            if isinstance(plan, Check) or check.status == "error":
+                continue
+            if check.digest:
+                shortened = msgspec.json.decode(job.asks[job.ask_of[position]].state)
+                plan = msgspec.structs.replace(plan, state=shortened)
+            simulated = result.request is SIMULATED_INFO
+            by_harness[None if simulated else self._harness].append((plan, result))
+        for harness, group in by_harness.items():
+            decided = [(plan, result.checks[position]) for plan, result in group]
+            reasons = self._kinds[position].explain(harness, decided)
+            for (_, result), reason in zip(group, reasons, strict=True):
+                if reason.missed:
+                    self.missed[result.case_id] = None
+                elif reason.simulated:
+                    result.request = SIMULATED_INFO
 
 
 def _check(kind: Kind, plan: Plan, job: Job, index: int, replies: list[Judged]) -> Check:

@@ -281,3 +281,30 @@ def test_a_run_never_replaces_its_input(cli, jev, name):
     before = Path(name).read_bytes()
     assert cli(*run_args("replay", out=name)).code == 3
     assert Path(name).read_bytes() == before
+
+
+EXPLAINED = {
+    "id": "helps",
+    "kind": "jev-eval",
+    "params": {"evaluationParams": ["input"], "questions": [{"type": "noul", "statement": "Ok."}]},
+}
+
+
+def test_no_llm_is_paid_to_explain_a_simulated_answer(cli, jev, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{jev.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", jev.key)
+    write_project(1, [EXPLAINED])
+    jev.model = "jevsim-simulated"
+    assert (cli(*run_args("record")).code, len(jev.requests)) == (0, 1)
+    assert read_json()["cases"][0]["checks"][0]["reason"].startswith("Simulated")
+
+
+def test_a_simulated_reason_for_a_recorded_answer_marks_the_run(cli, jev):
+    write_project(1, [EXPLAINED | {"params": EXPLAINED["params"] | {"includeReason": False}}])
+    cli(*run_args("record"))
+    write_project(1, [EXPLAINED])
+    assert (cli(*run_args("replay")).code, read_json()["simulated"]) == (2, False)
+    assert (cli(*run_args("replay", "--simulate-misses")).code, read_json()["simulated"]) == (
+        0,
+        True,
+    )
