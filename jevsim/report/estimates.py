@@ -7,18 +7,10 @@ from rich.text import Text
 from jevsim.formats.benchmarks import Disagreement, Estimate, Slice, Verdict
 from jevsim.report.console import console, say, show_table
 from jevsim.report.figures import basis, decimal, interval, percent
+from jevsim.report.wording import DECIMALS, gate_result, gates_outcome, value_and_interval
 from jevsim.text import clip, printable
 
 _SHOWN_DISAGREEMENTS = 5
-_DECIMALS = {
-    "auroc",
-    "brier",
-    "loss",
-    "skill",
-    "expectedCalibrationError",
-    "meanDrift",
-    "meanShift",
-}
 
 
 def paragraph(text: str, style: str = "") -> None:
@@ -29,11 +21,7 @@ def paragraph(text: str, style: str = "") -> None:
 def show_estimates(title: str, names: dict[str, str], estimates: dict[str, Estimate]) -> None:
     """A row for each of `names` that has an estimate, and the reason for each that is n/a."""
     shown = {key: estimates[key] for key in names if key in estimates}
-    rows = []
-    for key, estimate in shown.items():
-        plain = key in _DECIMALS
-        value = decimal(estimate.value) if plain else percent(estimate.value)
-        rows.append([names[key], value, interval(estimate, as_percent=not plain), basis(estimate)])
+    rows = [[names[key], *value_and_interval(key, e), basis(e)] for key, e in shown.items()]
     show_table(title, ["", "Value", "95% interval", "Basis"], rows)
     for key, estimate in shown.items():
         if estimate.value is None:
@@ -61,7 +49,7 @@ def show_slices(slices: list[Slice], names: dict[str, str]) -> None:
     def cell(key: str, estimate: Estimate) -> str:
         if estimate.value is None:
             return percent(None)
-        if key in _DECIMALS:
+        if key in DECIMALS:
             return f"{decimal(estimate.value)}\n{interval(estimate, as_percent=False)}"
         return f"{percent(estimate.value)} of {estimate.total:,}\n{interval(estimate, digits=0)}"
 
@@ -92,14 +80,9 @@ def show_disagreements(disagreements: list[Disagreement]) -> None:
 def show_verdict(verdict: Verdict) -> None:
     say()
     for gate in verdict.gates:
-        whole = isinstance(gate.value, int)
-        value = f"{gate.value:,}" if whole else decimal(gate.value, gate.limit)
-        reason = f" ({gate.reason})" if gate.reason else ""
-        mark = "not met" if not gate.passed else "met"
-        say(f"Gate {mark}: {clip(gate.name)} is {value}{reason}; at {gate.bound} {gate.limit:.10g}")
+        say(gate_result(gate))
     for obstacle in verdict.obstacles:
         paragraph(f"Incomplete: {obstacle}.", "yellow")
     if verdict.gates:
         passed = verdict.outcome == "passed"
-        ending = "do not pass: incomplete" if verdict.outcome == "incomplete" else verdict.outcome
-        say(f"Gates {ending}.", "bold green" if passed else "bold red")
+        say(gates_outcome(verdict), "bold green" if passed else "bold red")

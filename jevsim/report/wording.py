@@ -104,9 +104,8 @@ def measurements(
     if usage:
         ways = {"in": usage.input_tokens, "out": usage.output_tokens}
         tokens = ", ".join(f"{n:,} {way}" for way, n in ways.items() if n is not None) or tokens
-    amounts = [v for k, v in (costs or {}).items() if k.lower() in ("usd", "estimatedusd")]
-    if amounts and isinstance(amounts[0], int | float):
-        cost = f"about ${amounts[0]:.4f}"
+    if isinstance(usd := (costs or {}).get("estimatedUsd"), int | float):
+        cost = f"an estimated ${usd:.4f}"
     return {"Latency": latency, "Tokens": tokens, "Cost": cost}
 
 
