@@ -6,8 +6,8 @@ import click
 
 from jevsim.cli.serve import command
 from jevsim.cli.serving import open_door
-from jevsim.harness.server import Server
-from jevsim.harness.server_app import App
+from jevsim.harness.server.app import App
+from jevsim.harness.server.running import Server
 
 
 def upstream_flags(url):

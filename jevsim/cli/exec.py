@@ -12,9 +12,9 @@ from jevsim.errors import InputError, JevsimError
 from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.used_keys import write_used_keys
 from jevsim.harness.modes import OFFLINE
-from jevsim.harness.server import Server
-from jevsim.harness.server_app import App
-from jevsim.harness.server_command import environment_for, run_command
+from jevsim.harness.server.app import App
+from jevsim.harness.server.command import environment_for, run_command
+from jevsim.harness.server.running import Server
 from jevsim.report.console import warn
 from jevsim.text import plural
 

@@ -10,9 +10,9 @@ import click
 
 from jevsim.cli.serving import log, open_door, serving_options, show_summary
 from jevsim.errors import INCOMPLETE, InputError
-from jevsim.harness.server import Server
-from jevsim.harness.server_app import App
-from jevsim.harness.server_upstreams import base_urls
+from jevsim.harness.server.app import App
+from jevsim.harness.server.running import Server
+from jevsim.harness.server.upstreams import base_urls
 from jevsim.report.console import say, warn
 
 # A shell starts a background job with SIGINT ignored, so that one is set too.

@@ -15,14 +15,14 @@ from jevsim.formats.profiles import load_profile
 from jevsim.harness.door import Door
 from jevsim.harness.modes import OFFLINE, parse_mode
 from jevsim.harness.seam import Harness
-from jevsim.harness.server_app import App
-from jevsim.harness.server_upstreams import APIS, choose_upstreams
+from jevsim.harness.server.app import App
+from jevsim.harness.server.upstreams import APIS, choose_upstreams
 from jevsim.report.console import SIMULATED_NOTICE, say, warn
-from jevsim.simulator.faults import Faults
+from jevsim.simulator.service.faults import Faults
 from jevsim.text import clip, suggest
 
 if TYPE_CHECKING:
-    from jevsim.simulator.service import SimulatedService
+    from jevsim.simulator.service.replies import SimulatedService
 
 _OPTIONS = [
     click.option("--mode", type=MODE, required=True),
@@ -90,7 +90,7 @@ def _service(options: dict[str, Any]) -> "SimulatedService | None":
             warn(f"the simulator's options have no effect in the {options['mode']} mode.")
         return None
     from jevsim.simulator.judge import Simulator
-    from jevsim.simulator.service import SimulatedService
+    from jevsim.simulator.service.replies import SimulatedService
 
     simulator = Simulator(options["seed"] or 0, load_profile(options["profile"]))
     return SimulatedService(simulator, _faults(options["faults"]) if options["faults"] else None)

@@ -14,7 +14,7 @@ from jevsim.harness.wire import MODELS
 from jevsim.protocol.messages import Reply, Request
 
 if TYPE_CHECKING:
-    from jevsim.simulator.service import SimulatedService
+    from jevsim.simulator.service.replies import SimulatedService
 
 # These describe the bytes on one connection, and a door passes on decoded ones.
 _FRAMING_HEADERS = {

@@ -17,8 +17,8 @@ from jevsim.cassette.overview import is_cassette
 from jevsim.cassette.redaction import Redactor, credentials_in, is_credential
 from jevsim.errors import InputError
 from jevsim.formats.records import read_records
+from jevsim.harness.clients.hosts import is_local
 from jevsim.harness.door import Recording
-from jevsim.harness.hosts import is_local
 from jevsim.harness.seam import Harness
 from jevsim.harness.wire import endpoint_of, is_model_call, read_request
 from jevsim.importers.jevassert_pack import pack_exchanges

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from jevsim.harness.controls import Controls
+    from jevsim.harness.clients.controls import Controls
     from jevsim.pytest_plugin.blocks import Blocks
 
 NARROWED = pytest.StashKey[bool]()

@@ -10,8 +10,8 @@ import pytest
 
 from jevsim.cassette.store import Cassette
 from jevsim.errors import InputError, JevsimError
-from jevsim.harness.block import Block
-from jevsim.harness.use import opened
+from jevsim.harness.clients.block import Block
+from jevsim.harness.clients.use import opened
 from jevsim.pytest_plugin import NARROWED, uses_jevsim
 from jevsim.pytest_plugin.settings import options_for, own_cassette
 from jevsim.pytest_plugin.usage import Usage, draft_of

@@ -10,8 +10,8 @@ from typing import Any
 import pytest
 
 from jevsim.errors import InputError
+from jevsim.harness.clients.options import Options, strings
 from jevsim.harness.modes import OFFLINE, Mode, parse_mode
-from jevsim.harness.options import Options, strings
 from jevsim.text import suggest
 
 _LISTS = ("secrets", "redact", "allow_hosts")

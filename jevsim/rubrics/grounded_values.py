@@ -11,7 +11,7 @@ from jevsim.formats.runs import Check, Part, Thresholds
 from jevsim.protocol.answers import Answer
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.state import response_of
-from jevsim.rubrics.values import VALUE_KINDS, Grounds, ValueKind, find_values
+from jevsim.rubrics.values.matching import VALUE_KINDS, Grounds, ValueKind, find_values
 from jevsim.text import clip, plural
 
 _Source = Literal["context", "toolEvents", "input", "policy", "messages"]

@@ -13,7 +13,8 @@ import requests
 from typesafe_sdk import AsyncTypeSafeClient, RetryPolicy, TypeSafeAPITimeoutError, TypeSafeClient
 
 import jevsim
-from jevsim.harness import context, request_log
+from jevsim.harness import context
+from jevsim.harness.clients import request_log
 from jevsim.harness.judging import judge
 from jevsim.harness.live import JevService
 from jevsim.protocol.questions import Question, Questionnaire

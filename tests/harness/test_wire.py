@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jevsim.harness.bodies import zstd
-from jevsim.harness.shortcut import guess_request
+from jevsim.harness.clients.shortcut import guess_request
 from jevsim.harness.wire import RefusedRequestError, endpoint_of, read_request
 from tests.harness.clients import body_of
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jevsim.rubrics.values import Grounds, find_values
+from jevsim.rubrics.values.matching import Grounds, find_values
 
 SAME = [
     ("$1,200", "1200 dollars"),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from jevsim.formats.used_keys import read_used_keys
-from jevsim.harness.server_command import environment_for
+from jevsim.harness.server.command import environment_for
 from tests.serving import upstream_flags
 
 # It catches every error, as careless code does.

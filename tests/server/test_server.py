@@ -21,7 +21,7 @@ from typesafe_sdk import (
 )
 
 from jevsim.cassette.lines import read_exchanges
-from jevsim.harness import server_forwarding
+from jevsim.harness.server import forwarding
 from tests.fake_jev import FakeJev
 from tests.serving import serving
 
@@ -244,7 +244,7 @@ def test_a_stream_passes_as_it_arrives_and_is_on_disk_at_its_end(upstream, tape)
 def test_a_stream_whose_reader_leaves_is_stored_whole_or_not_at_all(
     upstream, tape, monkeypatch, goes_on
 ):
-    monkeypatch.setattr(server_forwarding, "MOST_SILENCE_S", 5 if goes_on else 0.05)
+    monkeypatch.setattr(forwarding, "MOST_SILENCE_S", 5 if goes_on else 0.05)
     with serving("record", "--cassette", tape, upstream=upstream.url) as server:
         with closing(stream(server)) as words:
             next(words)

@@ -14,7 +14,7 @@ from jevsim.protocol.messages import SYSTEM_ONE, json_request
 from jevsim.protocol.questions import Question, Questionnaire
 from jevsim.simulator.judge import Simulator
 from jevsim.simulator.script import Ask
-from jevsim.simulator.service import Faults, SimulatedService, SimulatedTimeout
+from jevsim.simulator.service.replies import Faults, SimulatedService, SimulatedTimeout
 
 QUESTIONS = {
     "urgent": {"type": "noul", "instructions": "Does the team need to answer today?"},

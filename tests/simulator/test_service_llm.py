@@ -14,9 +14,9 @@ import pytest
 from jevsim.errors import InputError, JevsimError
 from jevsim.protocol.messages import json_request
 from jevsim.simulator.judge import Simulator
-from jevsim.simulator.llm import UNSCRIPTED
-from jevsim.simulator.schemas import minimal_instance
-from jevsim.simulator.service import Faults, SimulatedService
+from jevsim.simulator.service.llm import UNSCRIPTED
+from jevsim.simulator.service.replies import Faults, SimulatedService
+from jevsim.simulator.service.schemas import minimal_instance
 
 HELLO = [{"role": "user", "content": "Hello"}]
 

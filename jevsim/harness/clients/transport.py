@@ -9,12 +9,12 @@ from typing import Any
 
 import httpx2
 
-from jevsim.harness.block import Block
-from jevsim.harness.controls import Controls
-from jevsim.harness.hooks.httpx_clients import handle, handle_async
+from jevsim.harness.clients.block import Block
+from jevsim.harness.clients.controls import Controls
+from jevsim.harness.clients.hooks.httpx_clients import handle, handle_async
+from jevsim.harness.clients.options import Options
 from jevsim.harness.modes import parse_mode
-from jevsim.harness.options import Options
-from jevsim.simulator.faults import Faults
+from jevsim.simulator.service.faults import Faults
 
 
 class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jevsim.protocol.messages import SIMULATED_MODEL
-from jevsim.simulator.llm import Said
+from jevsim.simulator.service.llm import Said
 
 Json = dict[str, Any]
 _MOST_CHOICES = 128

@@ -11,8 +11,8 @@ from starlette.requests import Request as Incoming
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from jevsim.harness.clients.relay import MOST_DRAINING_S, MOST_SILENCE_S
 from jevsim.harness.door import Recording
-from jevsim.harness.relay import MOST_DRAINING_S, MOST_SILENCE_S
 
 # These hold for one connection only. Without accept-encoding, ours lists what we can decode.
 _NOT_FORWARDED = {

@@ -5,10 +5,10 @@ from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
-from jevsim.harness.block import Doorway, Outgoing, Pending
+from jevsim.harness.clients.block import Doorway, Outgoing, Pending
+from jevsim.harness.clients.relay import AsyncRelay, Relay
+from jevsim.harness.clients.routing import OPEN_BLOCKS
 from jevsim.harness.live import past_the_seam
-from jevsim.harness.relay import AsyncRelay, Relay
-from jevsim.harness.routing import OPEN_BLOCKS
 from jevsim.harness.wire import endpoint_of
 from jevsim.protocol.messages import SYSTEM_ONE, Reply
 

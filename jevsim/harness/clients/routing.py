@@ -2,8 +2,8 @@
 
 from jevsim.errors import JevsimError
 from jevsim.harness import context
-from jevsim.harness.block import Block, Outgoing, Pending
-from jevsim.harness.hosts import is_local
+from jevsim.harness.clients.block import Block, Outgoing, Pending
+from jevsim.harness.clients.hosts import is_local
 from jevsim.harness.live import past_the_seam
 from jevsim.harness.seam import Harness
 from jevsim.protocol.messages import Reply

@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from jevsim.errors import InputError
+from jevsim.harness.clients.request_log import RequestLog, SentRequest
 from jevsim.harness.modes import Mode
-from jevsim.harness.request_log import RequestLog, SentRequest
 
 if TYPE_CHECKING:
-    from jevsim.simulator.llm import ToolCalls
-    from jevsim.simulator.pins import Option, PinnedAnswer
-    from jevsim.simulator.service import SimulatedService
+    from jevsim.simulator.service.llm import ToolCalls
+    from jevsim.simulator.service.pins import Option, PinnedAnswer
+    from jevsim.simulator.service.replies import SimulatedService
 
 
 class Controls:

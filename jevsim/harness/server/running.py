@@ -9,7 +9,7 @@ from typing import Self
 import uvicorn
 
 from jevsim.errors import InputError
-from jevsim.harness.server_app import App
+from jevsim.harness.server.app import App
 from jevsim.text import clip
 
 # Requests in flight are paid for, so stopping waits for them.

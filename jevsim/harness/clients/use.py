@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from jevsim.errors import InputError
-from jevsim.harness import hooks
-from jevsim.harness.block import PLACEHOLDER_KEY, Block
+from jevsim.harness.clients import hooks
+from jevsim.harness.clients.block import PLACEHOLDER_KEY, Block
+from jevsim.harness.clients.controls import Controls
+from jevsim.harness.clients.options import Options
+from jevsim.harness.clients.routing import OPEN_BLOCKS
 from jevsim.harness.context import activate
-from jevsim.harness.controls import Controls
 from jevsim.harness.modes import OFFLINE, parse_mode
-from jevsim.harness.options import Options
-from jevsim.harness.routing import OPEN_BLOCKS
-from jevsim.simulator.faults import Faults
+from jevsim.simulator.service.faults import Faults
 
 _KEY_VARIABLES = ("TYPESAFE_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 

@@ -4,8 +4,8 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
-from jevsim.harness.hosts import address_of
-from jevsim.harness.routing import OPEN_BLOCKS
+from jevsim.harness.clients.hosts import address_of
+from jevsim.harness.clients.routing import OPEN_BLOCKS
 
 __tracebackhide__ = True
 

@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 
 from jevsim.errors import InputError
-from jevsim.harness.block import PLACEHOLDER_KEY
-from jevsim.harness.server_upstreams import APIS, base_urls
+from jevsim.harness.clients.block import PLACEHOLDER_KEY
+from jevsim.harness.server.upstreams import APIS, base_urls
 from jevsim.text import clip
 
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 from typing import Literal, NamedTuple, get_args
 
-from jevsim.rubrics import moments, quantities
-from jevsim.rubrics.numerals import (
+from jevsim.rubrics.values import moments, quantities
+from jevsim.rubrics.values.numerals import (
     NUMBER,
     NUMBER_WORDS,
     SCALE,

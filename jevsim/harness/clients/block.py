@@ -12,22 +12,22 @@ import msgspec
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
 from jevsim.errors import JevsimError, MissError
-from jevsim.harness.controls import Controls
+from jevsim.harness.clients.controls import Controls
+from jevsim.harness.clients.hosts import AllowedHosts, BlockedError, is_local
+from jevsim.harness.clients.options import Options
+from jevsim.harness.clients.relay import AsyncRelay, Relay
+from jevsim.harness.clients.request_log import RequestLog
+from jevsim.harness.clients.shortcut import guess_request
 from jevsim.harness.door import Door, Recording
-from jevsim.harness.hosts import AllowedHosts, BlockedError, is_local
 from jevsim.harness.modes import OFFLINE
-from jevsim.harness.options import Options
-from jevsim.harness.relay import AsyncRelay, Relay
-from jevsim.harness.request_log import RequestLog
 from jevsim.harness.seam import Harness
-from jevsim.harness.shortcut import guess_request
 from jevsim.harness.wire import RefusedRequestError, is_model_call, read_request
 from jevsim.protocol.messages import SIMULATED_HEADER, Reply
-from jevsim.simulator.faults import SimulatedTimeout
+from jevsim.simulator.service.faults import SimulatedTimeout
 from jevsim.text import clip, printable
 
 if TYPE_CHECKING:
-    from jevsim.simulator.service import SimulatedService
+    from jevsim.simulator.service.replies import SimulatedService
 
 # pytest would show these frames' arguments, which hold the request's credentials.
 __tracebackhide__ = True
@@ -199,7 +199,7 @@ class Block:
 def _simulated_service(options: Options) -> "SimulatedService":
     from jevsim.formats.profiles import load_profile
     from jevsim.simulator.judge import Simulator
-    from jevsim.simulator.service import SimulatedService
+    from jevsim.simulator.service.replies import SimulatedService
 
     return SimulatedService(Simulator(options.seed, load_profile(options.profile)), options.faults)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from jevsim.rubrics.numerals import Normal, Reader, pattern
+from jevsim.rubrics.values.numerals import Normal, Reader, pattern
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (

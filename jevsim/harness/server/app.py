@@ -15,12 +15,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from jevsim.errors import JevsimError, MissError
 from jevsim.harness.door import Door
 from jevsim.harness.modes import OFFLINE
-from jevsim.harness.server_forwarding import forward, new_client, outgoing, wire_headers
-from jevsim.harness.server_upstreams import upstream_url
+from jevsim.harness.server.forwarding import forward, new_client, outgoing, wire_headers
+from jevsim.harness.server.upstreams import upstream_url
 from jevsim.harness.wire import RefusedRequestError, endpoint_of, read_request
 from jevsim.protocol.limits import MAX_BODY_BYTES
 from jevsim.protocol.messages import Request
-from jevsim.simulator.faults import SimulatedTimeout
+from jevsim.simulator.service.faults import SimulatedTimeout
 from jevsim.text import clip
 
 # Failed Dependency: no SDK retries it, and no API that we stand in for gives it a meaning.

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jevsim.errors import InputError
-from jevsim.simulator.pins import strings_in
-from jevsim.simulator.schemas import minimal_instance
+from jevsim.simulator.service.pins import strings_in
+from jevsim.simulator.service.schemas import minimal_instance
 from jevsim.text import clip
 
 UNSCRIPTED = "This reply is simulated: jevsim wrote it without reading the prompt."

@@ -11,8 +11,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from jevsim.harness.hooks import httpx_clients, sockets, urllib_clients, vcrpy
-from jevsim.harness.hooks.imports import ImportWatcher
+from jevsim.harness.clients.hooks import httpx_clients, sockets, urllib_clients, vcrpy
+from jevsim.harness.clients.hooks.imports import ImportWatcher
 
 _MODULES = ("socket", "httpx2", "httpx", "urllib3", "urllib.request", "aiohttp")
 _INHERITED = object()

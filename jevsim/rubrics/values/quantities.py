@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from jevsim.rubrics.numerals import (
+from jevsim.rubrics.values.numerals import (
     IMPLIED,
     NUMBER,
     SCALE,

@@ -14,13 +14,13 @@ from jevsim.errors import JevsimError
 from jevsim.protocol.answers import to_wire
 from jevsim.protocol.messages import SIMULATED_HEADER, SIMULATED_MODEL, SYSTEM_ONE, Reply, Request
 from jevsim.protocol.questions import Question, Questionnaire
-from jevsim.simulator.faults import Fault, Faults, SimulatedTimeout
 from jevsim.simulator.judge import Simulator
-from jevsim.simulator.llm import Said, Scripts, ToolCalls, unscripted
-from jevsim.simulator.llm_formats import FORMATS
-from jevsim.simulator.pins import Option, PinnedAnswer, Pins
-from jevsim.simulator.refusals import refusal_of
 from jevsim.simulator.script import Ask
+from jevsim.simulator.service.faults import Fault, Faults, SimulatedTimeout
+from jevsim.simulator.service.llm import Said, Scripts, ToolCalls, unscripted
+from jevsim.simulator.service.llm_formats import FORMATS
+from jevsim.simulator.service.pins import Option, PinnedAnswer, Pins
+from jevsim.simulator.service.refusals import refusal_of
 from jevsim.text import clip
 
 __all__ = ["Faults", "SimulatedService", "SimulatedTimeout"]

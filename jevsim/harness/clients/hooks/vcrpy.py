@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from jevsim.harness.block import Outgoing, Pending
-from jevsim.harness.routing import OPEN_BLOCKS
+from jevsim.harness.clients.block import Outgoing, Pending
+from jevsim.harness.clients.routing import OPEN_BLOCKS
 from jevsim.harness.wire import endpoint_of
 from jevsim.protocol.messages import Reply
 

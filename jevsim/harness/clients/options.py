@@ -8,7 +8,7 @@ from typing import Any
 
 from jevsim.errors import InputError
 from jevsim.harness.modes import Mode
-from jevsim.simulator.faults import Faults
+from jevsim.simulator.service.faults import Faults
 
 
 @dataclass(kw_only=True)

@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.response import addinfourl
 
-from jevsim.harness.block import Outgoing, Pending
+from jevsim.harness.clients.block import Outgoing, Pending
+from jevsim.harness.clients.relay import Relay
+from jevsim.harness.clients.routing import OPEN_BLOCKS
 from jevsim.harness.live import past_the_seam
-from jevsim.harness.relay import Relay
-from jevsim.harness.routing import OPEN_BLOCKS
 from jevsim.harness.wire import endpoint_of
 from jevsim.protocol.messages import Reply
 

@@ -1,0 +1,1 @@
+"""The doors for HTTP clients in this process: `jevsim.use` and the transport."""

@@ -1,0 +1,1 @@
+"""`jevsim serve` and `jevsim exec`: the door for programs in any language."""

@@ -1,0 +1,1 @@
+"""Prices, percentages, dates, times and durations, found in text and compared."""

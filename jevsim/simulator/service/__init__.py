@@ -1,0 +1,1 @@
+"""The simulator as an HTTP API: Jev's replies and refusals, LLM replies, pins and faults."""
