@@ -1,10 +1,11 @@
 """`jevsim report`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from jevsim.benchmark.build import benchmark
+from jevsim.benchmark.build import Tuning, benchmark
 from jevsim.cli.gating import FILE, SHARE, without_gc
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Benchmark
@@ -12,7 +13,7 @@ from jevsim.formats.experiments import Experiment
 from jevsim.formats.files import refuse_overwrite, replacing
 from jevsim.formats.labels import read_labels
 from jevsim.formats.results import read_result
-from jevsim.formats.runs import Run
+from jevsim.formats.runs import Run, read_run
 from jevsim.report.console import say
 from jevsim.report.pages.benchmark import benchmark_page
 from jevsim.report.pages.blocks import Page
@@ -29,6 +30,8 @@ from jevsim.report.pages.run import run_page
 )
 @click.option("--labels", type=FILE, help="Benchmark the run against these.")
 @click.option("--target-accuracy", type=SHARE, help="Pick the thresholds that reach this.")
+@click.option("--tuned-on", type=FILE, help="Pick them on this other run, and report on RUN.")
+@click.option("--tuned-labels", type=FILE, help="That run's labels, if not in --labels.")
 @click.option("--by", metavar="FIELD", multiple=True, help="Slice by metadata, or by `rubric`.")
 @click.option("--dataset", type=FILE, help="The run's cases, to quote their whole responses.")
 @click.option(
@@ -38,42 +41,49 @@ from jevsim.report.pages.run import run_page
     help="[default: markdown if PAGE ends in .md, else html]",
 )
 @without_gc()
-def command(
-    source: Path,
-    out: Path,
-    labels: Path | None,
-    target_accuracy: float | None,
-    by: tuple[str, ...],
-    dataset: Path | None,
-    form: str | None,
-) -> None:
+def command(source: Path, out: Path, dataset: Path | None, form: str | None, **flags: Any) -> None:
     """Write a self-contained HTML page, or Markdown for a pull request.
 
     RUN is a run, or the file that `jevsim benchmark` or `jevsim experiment` wrote. A run's page
     is a benchmark if it has --labels, and otherwise shows the checks that did not pass.
     """
-    refuse_overwrite(out, source, labels, dataset)
+    refuse_overwrite(
+        out, source, dataset, flags["labels"], flags["tuned_on"], flags["tuned_labels"]
+    )
     result = read_result(source)
     run = result if isinstance(result, Run) else None
-    if run is None and (labels or by or target_accuracy is not None):
-        raise InputError(
-            "--labels, --by and --target-accuracy measure a run, and this is not one. Leave them "
-            "out, or give the run.",
-            source,
-        )
-    if run and labels:
-        result = benchmark(
-            run,
-            read_labels(labels),
-            labels_path=str(labels),
-            target_accuracy=target_accuracy,
-            by=by,
-        )
-    elif by or target_accuracy is not None:
-        raise click.UsageError("--by and --target-accuracy need --labels.")
-    page = _page(result, Excerpts(run, dataset), source)
-    _write(
-        page, out, form or ("markdown" if out.suffix.lower() in (".md", ".markdown") else "html")
+    given = [
+        f"--{name.replace('_', '-')}" for name, flag in flags.items() if flag not in (None, ())
+    ]
+    if given and run is None:
+        raise InputError(f"{given[0]} is for a run, and this is not one. Leave it out.", source)
+    if given and not flags["labels"]:
+        raise click.UsageError(f"{given[0]} needs --labels.")
+    page = _page(
+        _benchmark(run, **flags) if run and given else result, Excerpts(run, dataset), source
+    )
+    by_suffix = "markdown" if out.suffix.lower() in (".md", ".markdown") else "html"
+    _write(page, out, form or by_suffix)
+
+
+def _benchmark(
+    run: Run,
+    labels: Path,
+    target_accuracy: float | None,
+    tuned_on: Path | None,
+    tuned_labels: Path | None,
+    by: tuple[str, ...],
+) -> Benchmark:
+    if (tuned_on and target_accuracy is None) or (tuned_labels and not tuned_on):
+        raise click.UsageError("--tuned-labels needs --tuned-on, which needs --target-accuracy.")
+    tuning = Tuning(read_run(tuned_on), read_labels(tuned_labels or labels)) if tuned_on else None
+    return benchmark(
+        run,
+        read_labels(labels),
+        labels_path=str(labels),
+        target_accuracy=target_accuracy,
+        by=by,
+        tuned_on=tuning,
     )
 
 

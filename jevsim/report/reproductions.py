@@ -23,7 +23,7 @@ def evidence(manifest: Manifest) -> str:
 def show_manifests(manifests: Mapping[str, Manifest]) -> None:
     for name, manifest in manifests.items():
         say(name, "bold")
-        say(f"  {manifest.title}\n  Evidence: {evidence(manifest)}")
+        say(f"  {clip(manifest.title, 200)}\n  Evidence: {evidence(manifest)}")
 
 
 def show_reproduction(result: Reproduction) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from jevsim.formats.benchmarks import Automation, Benchmark, Calibration, Level
-from jevsim.formats.runs import STATUSES
 from jevsim.report import wording
 from jevsim.report.figures import threshold_setting
 from jevsim.report.pages import estimates as shared
@@ -86,10 +85,12 @@ def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[Block]:
     else:
         yield Text(wording.NO_CURVE, "quiet")
     yield from _calibration(calibration)
-    yield shared.confusion(level.matrix, STATUSES, undecided=("review", "skipped", "error"))
+    seen = {status for row in level.matrix.values() for status, count in row.items() if count}
+    undecided = [status for status in ("review", "skipped", "error") if status in seen]
+    yield shared.confusion(level.matrix, ["pass", "fail", *undecided], undecided)
     yield from shared.slice_tables(level.slices, _SLICED)
     for rubric_id, rate in level.corrected.items():
-        yield Text(f"Unlabelled checks of {clip(rubric_id)}:")
+        yield Text(f"Unlabelled checks of {clip(rubric_id)}", "strong")
         yield from shared.tiles(wording.CORRECTED, rate.estimates)
     if level.corrected:
         yield Text(wording.CORRECTION, "quiet")
@@ -150,7 +151,7 @@ def _thresholds(automation: Automation) -> Iterator[Block]:
     if target is None:
         yield Text("For a suggested and a certified threshold, give --target-accuracy.", "quiet")
     else:
-        yield Text(f"Thresholds for {target * 100:g}% accuracy:")
+        yield Text(f"Thresholds for {target * 100:g}% accuracy", "strong")
         yield from map(Text, wording.picks(automation))
     if picked:
         threshold, how = list(picked.items())[-1]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Tone = Literal["plain", "quiet", "warning", "good", "bad"]
+Tone = Literal["plain", "quiet", "strong", "warning", "good", "bad"]
 Colour = Literal["first", "second", "muted"]
 Mark = Literal["judge", "label"]
 
@@ -33,6 +33,7 @@ class Tiles(NamedTuple):
 
 class Cell(NamedTuple):
     text: str
+    # In smaller type. It may break into lines after a semicolon.
     note: str = ""
     # A share from 0 to 1 with the ends of its interval, to be drawn beneath the text.
     bar: tuple[float, float, float] | None = None
@@ -76,7 +77,7 @@ class Axis(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """Markdown has no charts, so a table on the same page holds each chart's figures."""
+    """Markdown has no charts, so tables on the same page give the figures that matter."""
 
     title: str
     caption: str
@@ -97,6 +98,9 @@ class Span(NamedTuple):
 
     text: str
     mark: Mark | None = None
+
+
+MARK_LEGEND = (Span("the judge fails this", "judge"), Span("only the labels fail this", "label"))
 
 
 class Finding(NamedTuple):

@@ -45,11 +45,11 @@ def chart_svg(chart: Chart, salt: str, *, simulated: bool) -> str:
     stream = io.StringIO()
     # "default" sets aside the user's matplotlibrc.
     with style.context(["default", _STYLE | {"svg.hashsalt": salt}]):
-        figure = Figure(figsize=(4.6, 3.3))
-        _draw(figure.add_axes((0.125, 0.135, 0.835, 0.76)), chart)
+        figure = Figure(figsize=(4.4, 3.1))
+        _draw(figure.add_axes((0.145, 0.14, 0.81, 0.75)), chart)
         if simulated:
             colour = _COLOURS["warning"]
-            figure.text(0.99, 0.935, "SIMULATED", ha="right", size=8, weight="bold", color=colour)
+            figure.text(0.99, 0.94, "SIMULATED", ha="right", size=8, weight="bold", color=colour)
         figure.savefig(stream, format="svg", transparent=True, metadata=_NO_METADATA)
     svg = stream.getvalue()
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
@@ -75,7 +75,7 @@ def _draw(axes: Axes, chart: Chart) -> None:
     if (entries := len(chart.series) + sum(guide.axis == "y" for guide in chart.guides)) > 1:
         axes.legend(
             loc="lower left",
-            bbox_to_anchor=(-0.1, 1.04),
+            bbox_to_anchor=(-0.12, 1.05),
             ncols=entries,
             frameon=False,
             borderaxespad=0,

@@ -38,7 +38,7 @@ def rates(
 
 def rate_cell(estimate: Estimate, against: float | None = None) -> Cell:
     """A rate, its basis and its interval."""
-    note = ", ".join(filter(None, (basis(estimate), interval(estimate))))
+    note = "; ".join(filter(None, (basis(estimate), interval(estimate))))
     value, low, high = estimate.value, estimate.low, estimate.high
     bar = None if value is None or low is None or high is None else (value, low, high)
     return Cell(percent(value, against), note, bar)
@@ -48,7 +48,7 @@ def _cell(key: str, estimate: Estimate) -> Cell:
     if key not in DECIMALS:
         return rate_cell(estimate)
     value, ends = value_and_interval(key, estimate)
-    return Cell(value, ", ".join(filter(None, (basis(estimate), ends))))
+    return Cell(value, "; ".join(filter(None, (basis(estimate), ends))))
 
 
 def tiles(names: Mapping[str, str], estimates: Estimates) -> Iterator[Block]:

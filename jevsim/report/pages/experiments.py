@@ -52,7 +52,9 @@ def experiment_page(result: Experiment) -> Page:
         "Profile": describe_judge(result.judge),
         "Trials": f"{result.trials:,}, seed {result.seed}",
     }
-    if not isinstance(result, Flakiness):
+    if isinstance(result, Flakiness):
+        facts["Run"] = clip(result.run_id or "not named")
+    else:
         facts["Truly failing"] = f"{percent(result.base_rate)} of cases"
     source = [Text(f"The profile's source: {result.judge.source}", "quiet")]
     return Page(
@@ -60,7 +62,10 @@ def experiment_page(result: Experiment) -> Page:
         title=title,
         simulated=True,
         facts=facts | measurements(None, None, None),
-        alerts=[Text(conclusion(result)), *(Text(note, "warning") for note in result.notes)],
+        alerts=[
+            Text(conclusion(result), "strong"),
+            *(Text(note, "warning") for note in result.notes),
+        ],
         sections=[Section("Results", [*blocks, *(source if result.judge.source else [])])],
     )
 

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from jevsim import __version__
 from jevsim.report.console import SIMULATED_NOTICE
-from jevsim.report.pages.blocks import Chart, Page
+from jevsim.report.pages.blocks import MARK_LEGEND, Chart, Page
 from jevsim.report.pages.charts import chart_svg
 from jevsim.text import printable
 
@@ -28,5 +28,7 @@ def render_html(page: Page) -> str:
 
     environment.filters |= {"svg": svg, "kind": lambda block: type(block).__name__}
     template = environment.get_template("page.html")
-    html = template.render(page=page, notice=SIMULATED_NOTICE, version=__version__)
+    html = template.render(
+        page=page, notice=SIMULATED_NOTICE, legend=MARK_LEGEND, version=__version__
+    )
     return printable(html.replace("\r\n", "\n"))

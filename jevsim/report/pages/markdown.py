@@ -6,6 +6,7 @@ from typing import assert_never
 
 from jevsim.report.console import SIMULATED_NOTICE
 from jevsim.report.pages.blocks import (
+    MARK_LEGEND,
     Block,
     Cell,
     Charts,
@@ -21,7 +22,8 @@ from jevsim.report.pages.blocks import (
 from jevsim.text import printable
 
 _SHOWN_FINDINGS = 5
-_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$#]|^[-+=]|(?<=\d)[.)](?= |$)")
+_SYNTAX = re.compile(r"[\\`*_\[\]<>|~&$#]|^[-+=]")
+_NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub finds mentions, references, links and emoji in text that is already unescaped. An
 # invisible word joiner at these places breaks them up.
 _LINKED = re.compile(r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)|(?<=GH)(?=-\d)")
@@ -42,13 +44,13 @@ def render_markdown(page: Page) -> str:
 def escape(text: str) -> str:
     """Text on one line, with nothing left in it that Markdown would obey."""
     line = _LINKED.sub("\u2060", printable(" ".join(text.split())))
-    return _SYNTAX.sub(r"\\\g<0>", line)
+    return _NUMBERED.sub(r"\1\\\2", _SYNTAX.sub(r"\\\g<0>", line))
 
 
 def _block(block: Block) -> str:
     match block:
         case Text(text, tone):
-            return f"**{escape(text)}**" if tone in ("warning", "good", "bad") else escape(text)
+            return escape(text) if tone in ("plain", "quiet") else f"**{escape(text)}**"
         case Code(text):
             return f"```\n{text}\n```"
         case Tiles(tiles):
@@ -86,10 +88,9 @@ def _folded(title: str, body: str) -> str:
 def _findings(block: Findings) -> str:
     shown = block.findings[:_SHOWN_FINDINGS]
     parts = list(map(_finding, shown))
-    if any(span.mark for finding in shown for span in finding.spans):
-        parts.insert(
-            0, "The judge fails the text in **bold**, and the labels that in ***italics***."
-        )
+    marks = {span.mark for finding in shown for span in finding.spans}
+    if legend := [_span(span) for span in MARK_LEGEND if span.mark in marks]:
+        parts.insert(0, f"Marked: {', '.join(legend)}.")
     if rest := len(block.findings) - len(shown):
         parts.append(f"The HTML page has {rest:,} more.")
     return _folded(block.title, "\n\n".join(parts))
