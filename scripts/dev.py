@@ -37,6 +37,8 @@ def install(target: str) -> None:
 def main(args: list[str]) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 - this script runs before pip can check.
         sys.exit("jevsim needs Python 3.11 or later.")
+    # uv compiles nothing, and the tests start many processes that would each compile it all again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if args[:1] != ["test"]:
         install(".")
         call("jevsim", *args, cwd=None)

@@ -1,8 +1,8 @@
 """The examples in the README and the docs, run as a reader would run them.
 
-Each page gets a fresh example project and made-up Jev and LLM servers on loopback. Its `sh` and
-`python` blocks run in order. A block with `title="name.ext"` is written to that file instead, and
-one with `title="needs ..."` is left out.
+Each page gets made-up Jev and LLM servers on loopback and, except for the README, a fresh example
+project. Its `sh` and `python` blocks run in order. A block with `title="name.ext"` is written to
+that file instead, and one with `title="needs ..."` is left out.
 """
 
 import os
@@ -32,7 +32,8 @@ def name_of(page):
     "page", [page for page in PAGES if any(b[0] in RUNNERS for b in blocks_of(page))], ids=name_of
 )
 def test_examples_run(page, cli, jev):
-    assert cli("init").code == 0
+    if page.name != "README.md":
+        assert cli("init").code == 0
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "OPENAI_BASE_URL": f"{jev.url}/v1",

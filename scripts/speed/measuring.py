@@ -33,6 +33,8 @@ def process(folder: Path, *command: object, url: str = "http://127.0.0.1:9") -> 
         "TYPESAFE_BASE_URL": url,
         "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
     }
+    # As after a pip install, nothing is compiled twice.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     start = time.perf_counter()
     with subprocess.Popen(
         list(map(str, command)), cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
