@@ -20,7 +20,7 @@ class RunWriter:
         try:
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
-            self._spool = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - closed by __exit__.
+            self._spool = tempfile.TemporaryFile(buffering=1 << 18, dir=folder)  # noqa: SIM115
         except OSError as error:
             error.filename = str(folder or error.filename)
             raise
@@ -34,9 +34,10 @@ class RunWriter:
         self._spool.close()
 
     def add(self, cases: Iterable[CaseResult]) -> None:
-        if lines := b",\n".join(map(msgspec.json.encode, cases)):
-            self._digest.update(self._separator + lines)
-            self._spool.write(self._separator + lines)
+        for case in cases:
+            line = self._separator + msgspec.json.encode(case)
+            self._digest.update(line)
+            self._spool.write(line)
             self._separator = b",\n"
 
     def run_id(self, header: Run) -> str:
