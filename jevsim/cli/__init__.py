@@ -1,6 +1,7 @@
 """The `jevsim` command. Each subcommand is a module with a `command`, imported only when used."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -60,6 +61,8 @@ def cli() -> None:
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
+    # A batch allocates many objects and no cycles; looking for them less often saves a seventh.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Users' text may hold characters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")

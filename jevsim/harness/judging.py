@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 PROVIDER = "typesafe"
 SIMULATED_INFO = RequestInfo(provider="jevsim", model=SIMULATED_MODEL, simulated=True)
+_TOO_LARGE = "the request is over Jev's limit of 32 MiB. Shorten the case."
 
 
 class Judged(msgspec.Struct, gc=False):
@@ -67,15 +68,21 @@ def judge(
 
 
 def _send(service: JevService, ask: Ask) -> Reply:
-    if len(ask.state) + len(ask.questionnaire.canonical) > MAX_BODY_BYTES:
-        raise ServiceError("the request is over Jev's limit of 32 MiB. Shorten the case.")
+    if _too_large(ask):
+        raise ServiceError(_TOO_LARGE)
     return service.send(ask)
+
+
+def _too_large(ask: Ask) -> bool:
+    return len(ask.state) + len(ask.questionnaire.canonical) > MAX_BODY_BYTES
 
 
 def _simulate(simulator: "Simulator", asks: Sequence[Ask]) -> list[Judged]:
     return [
-        Judged(result.answers, info=SIMULATED_INFO, truth=result)
-        for result in simulator.answer(asks)
+        Judged(error=_TOO_LARGE)
+        if _too_large(ask)
+        else Judged(result.answers, info=SIMULATED_INFO, truth=result)
+        for ask, result in zip(asks, simulator.answer(asks), strict=True)
     ]
 
 

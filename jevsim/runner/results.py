@@ -17,6 +17,8 @@ from jevsim.runner.fixtures import Fixtures
 from jevsim.runner.planning import Job
 from jevsim.runner.truth import Truth, mark_truth
 
+_KEPT_ERRORS = 5
+
 
 class Judging:
     """Judges batch after batch, keeping only what the end of a run reports."""
@@ -36,6 +38,8 @@ class Judging:
         self._fixtures = fixtures
         # The ids of the cases with a miss, in dataset order.
         self.missed: dict[str, None] = {}
+        # The first few cases that ended in an error other than a miss, with the error.
+        self.first_errors: list[tuple[str, str]] = []
         self.newest_recording = ""
 
     def results(self, jobs: list[Job], progress: Callable[[int], None] | None) -> list[CaseResult]:
@@ -75,6 +79,8 @@ class Judging:
                 if planned.status == "error":
                     result.error = result.error or planned.reason
             result.checks.append(planned)
+        if result.error and case.id not in self.missed and len(self.first_errors) < _KEPT_ERRORS:
+            self.first_errors.append((case.id, result.error))
         return result
 
     def _explain(self, position: int, jobs: list[Job], results: list[CaseResult]) -> None:

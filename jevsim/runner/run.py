@@ -1,41 +1,35 @@
 """A whole run: open what the config names, stream the cases through, write the file."""
 
 import os
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
-from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self
 
 import msgspec
 
-from jevsim.cassette.exchange import now
 from jevsim.cassette.redaction import Redactor
 from jevsim.errors import InputError, MissError
-from jevsim.formats.config import Config
+from jevsim.formats.config import Config, Redaction
 from jevsim.formats.files import refuse_overwrite, replacing
 from jevsim.formats.profiles import Profile
 from jevsim.formats.run_writer import RunWriter
-from jevsim.formats.runs import CaseResult, DatasetInfo, Provider, RubricInfo, Run, Thresholds
-from jevsim.formats.summary import Tally
-from jevsim.harness.judging import PROVIDER
+from jevsim.formats.runs import CaseResult, Run, Thresholds
 from jevsim.harness.live import JevService
 from jevsim.harness.modes import Mode
 from jevsim.harness.seam import Harness
 from jevsim.protocol.questions import DEFAULT_MODEL
 from jevsim.rubrics.catalogue import load_kinds
-from jevsim.rubrics.kind import Kind
-from jevsim.runner.costs import Forecast, cost_of, forecast
+from jevsim.runner.costs import Forecast, forecast
 from jevsim.runner.fixtures import Fixtures
+from jevsim.runner.header import Header, describe_simulation
 from jevsim.runner.planning import Planner
 from jevsim.runner.results import Judging
 from jevsim.runner.truth import Truth, true_labels
-from jevsim.text import suggest
 
 if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
-
-_SHOWN_ERRORS = 5
 
 
 class Outcome(NamedTuple):
@@ -45,12 +39,11 @@ class Outcome(NamedTuple):
     header: Run
     missed: list[str]
     miss_error: MissError | None
-    # The first few cases that ended in an error other than a miss, with the error.
     errors: list[tuple[str, str]]
 
 
 class Runner:
-    """The mode is simulated, or replay with simulated misses, exactly when there is a `profile`."""
+    """The simulated mode needs a `profile`. Given one, the replay mode simulates its misses."""
 
     def __init__(
         self,
@@ -65,8 +58,8 @@ class Runner:
             missing = "rubrics" if config.dataset else "dataset"
             raise InputError(f"name the {missing} with --{missing}, or in a config file.")
         self.config = config
-        self._thresholds = config.thresholds.over(Thresholds())
-        kinds = load_kinds(Path(config.rubrics), self._thresholds, config.provider.reason_model)
+        thresholds = config.thresholds.over(Thresholds())
+        kinds = load_kinds(Path(config.rubrics), thresholds, config.provider.reason_model)
         model = config.provider.model or os.environ.get("TYPESAFE_DEFAULT_MODEL", "").strip()
         self._planner = Planner(
             dataset=Path(config.dataset),
@@ -80,12 +73,11 @@ class Runner:
         self._service = JevService(
             timeout_s=config.timeout_ms / 1000, max_attempts=config.max_attempts
         )
-        secrets = [os.environ.get(name, "") for name in config.redact.secret_variables]
         self.harness = Harness(
             mode,
             cassette=Path(config.cassette) if config.cassette else None,
             simulator=self._simulator(profile) if profile else None,
-            redactor=Redactor(secrets, config.redact.fields),
+            redactor=_redactor(config.redact, mode),
             concurrency=config.concurrency,
             remedy="Record what is missing by running this again with --mode record.",
         )
@@ -110,38 +102,32 @@ class Runner:
     ) -> Outcome:
         """Without `output`, or if it is a folder, the file is named after the run's id."""
         self.protect_inputs(output, truth_out)
-        is_file = output is not None and not output.is_dir()
-        folder = (
-            output.parent if output and is_file else output or Path(self.config.output or "runs")
-        )
+        harness, planner = self.harness, self._planner
+        folder, path = _destination(output, self.config.output)
         judging = self._judging()
-        tally = Tally(simulated=self.harness.mode == "simulated")
-        content = sha256()
-        errors: list[tuple[str, str]] = []
+        header = Header(harness.mode, self.config, planner)
         with ExitStack() as stack:
             # Both are opened first, so that a folder that can't be written costs no request.
-            writer = stack.enter_context(RunWriter(None if _is_device(output) else folder))
+            writer = stack.enter_context(RunWriter(folder))
             labels = stack.enter_context(replacing(truth_out)) if truth_out else None
-            for jobs in self._planner.batches():
+            for jobs in planner.batches():
                 results = judging.results(jobs, progress)
                 for job, result in zip(jobs, results, strict=True):
-                    tally.add(result, len(job.asks))
-                    if not result.repeat:
-                        content.update(f"{result.case_id}\n{result.fingerprint}\n".encode())
-                    if result.error and result.case_id not in judging.missed:
-                        errors += [(result.case_id, result.error)][: _SHOWN_ERRORS - len(errors)]
+                    header.add(result, len(job.asks))
                 writer.add(results)
                 if labels:
                     self._write_truth(labels, results)
-            header = self._header(tally, content.hexdigest()[:16], judging.newest_recording)
-            header.run_id = writer.run_id(header)
-            path = output if output and is_file else folder / f"{header.run_id}.json"
-            writer.write(path, header)
-        harness = self.harness
-        miss = (
-            harness.miss_error(harness.first_misses, harness.miss_count) if judging.missed else None
-        )
-        return Outcome(path, header, list(judging.missed), miss, errors)
+            simulation = None
+            if harness.simulator:
+                simulation = describe_simulation(harness.simulator, self._truth, planner.kinds)
+            run = header.finish(judging.newest_recording, simulation)
+            run.run_id = writer.run_id(run)
+            path = path or folder / f"{run.run_id}.json"
+            writer.write(path, run)
+        miss = None
+        if judging.missed:
+            miss = harness.miss_error(harness.first_misses, harness.miss_count)
+        return Outcome(path, run, list(judging.missed), miss, judging.first_errors)
 
     def protect_inputs(self, *outputs: Path | None) -> None:
         config = self.config
@@ -173,81 +159,22 @@ class Runner:
         ]
         stream.write(msgspec.json.Encoder().encode_lines(labels))
 
-    def _header(self, tally: Tally, fingerprint: str, newest_recording: str) -> Run:
-        """Nothing here depends on the clock, the folder or the concurrency, unless it ran live."""
-        planner, mode = self._planner, self.harness.mode
-        summary = tally.summary()
-        model = ", ".join(sorted(tally.models))
-        return Run(
-            created_at=now()
-            if mode == "live"
-            else None
-            if tally.simulated
-            else newest_recording or None,
-            mode=mode,
-            simulated=tally.simulated,
-            provider=Provider(
-                "jevsim" if mode == "simulated" else PROVIDER, model or None, planner.model
-            ),
-            provenance=self.config.provenance,
-            dataset=DatasetInfo(
-                planner.dataset.name, fingerprint, summary.case_count // planner.repeats
-            ),
-            rubrics=list(map(_describe, planner.kinds)),
-            thresholds=self._thresholds,
-            settings=self._settings(),
-            cost=cost_of(summary.usage, self.config.pricing, model),
-            summary=summary,
-            cases=[],
+
+def _redactor(settings: Redaction, mode: Mode) -> Redactor:
+    secrets = [os.environ.get(name, "").strip() for name in settings.secret_variables]
+    if mode == "record" and not all(secrets):
+        # By its position, since what was written may be the secret itself.
+        raise InputError(
+            f"entry {secrets.index('') + 1} of `redact.secretVariables` names a variable that is "
+            "not set, so its secret could be recorded. Export it, or take it out of the config."
         )
-
-    def _settings(self) -> dict[str, Any]:
-        planner, simulator = self._planner, self.harness.simulator
-        settings: dict[str, Any] = {
-            "limit": planner.limit,
-            "repeats": planner.repeats,
-            "maxChars": planner.max_chars,
-        }
-        if simulator:
-            truth = self._truth and {
-                "labels": self._truth.path.name,
-                "labelledChecks": self._truth.used,
-                "baseRates": msgspec.to_builtins(simulator.rates),
-            }
-            settings["simulation"] = {
-                "seed": simulator.seed,
-                "profile": msgspec.to_builtins(simulator.profile),
-                "truth": truth,
-                "notes": [
-                    *getattr(simulator, "notes", ()),
-                    *_unused(simulator.profile, planner.kinds),
-                ],
-            }
-        return settings
+    return Redactor(secrets, settings.fields)
 
 
-def _unused(profile: Profile, kinds: Sequence[Kind]) -> list[str]:
-    ids = [kind.id for kind in kinds]
-    return [
-        f"the traits for {name!r} are unused, as no rubric has that id. {suggest(name, ids)}"
-        for name in profile.rubrics
-        if name not in ids
-    ]
-
-
-def _is_device(path: Path | None) -> bool:
-    return path is not None and path.exists() and not (path.is_file() or path.is_dir())
-
-
-def _describe(kind: Kind) -> RubricInfo:
-    rubric = kind.rubric
-    # Thresholds and severity change no question, so runs that differ in them stay comparable.
-    asked = (rubric.kind, rubric.criterion, rubric.outcomes, rubric.question, rubric.params)
-    return RubricInfo(
-        id=rubric.id,
-        version=rubric.version,
-        kind=rubric.kind,
-        severity=rubric.severity,
-        required=rubric.required,
-        fingerprint=sha256(msgspec.json.encode(asked)).hexdigest()[:16],
-    )
+def _destination(output: Path | None, default: str | None) -> tuple[Path, Path | None]:
+    """The folder of the run, and its file if that isn't to be named after the run's id."""
+    if output is None or output.is_dir():
+        return output or Path(default or "runs"), None
+    # A device such as /dev/stdout has no folder to spool in.
+    is_device = output.exists() and not output.is_file()
+    return Path(tempfile.gettempdir()) if is_device else output.parent, output

@@ -211,6 +211,16 @@ def test_no_secret_is_written_and_redacted_fields_stay_distinct(cli, jev, monkey
         assert secret not in written
     assert len({line["key"] for line in read_lines("tape.jsonl")}) == 3
     assert "miss" not in cli(*run_args("replay")).err
+    monkeypatch.delenv("CRM_PASSWORD")
+    assert (cli(*run_args("record")).code, len(jev.requests)) == (3, 3)
+
+
+@pytest.mark.parametrize("mode", ["live", "simulated"])
+def test_a_request_over_the_limit_is_refused_unsent(cli, jev, monkeypatch, mode):
+    monkeypatch.setattr("jevsim.harness.judging.MAX_BODY_BYTES", 2000)
+    write_project([case(0, output="x" * 2000)])
+    assert (cli(*run_args(mode)).code, statuses(), jev.requests) == (2, ["error"], [])
+    assert "32 MiB" in read_json()["cases"][0]["error"]
 
 
 def test_repeats_are_recorded_apart_and_more_of_them_are_misses(cli, jev):

@@ -1,0 +1,101 @@
+"""What a run says about itself, above its cases."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from jevsim.cassette.exchange import now
+from jevsim.formats.config import Config
+from jevsim.formats.runs import CaseResult, DatasetInfo, Provider, RubricInfo, Run, Thresholds
+from jevsim.formats.summary import Tally
+from jevsim.harness.judging import PROVIDER, SIMULATED_INFO
+from jevsim.harness.modes import Mode
+from jevsim.rubrics.kind import Kind
+from jevsim.runner.costs import cost_of
+from jevsim.runner.planning import Planner
+from jevsim.runner.truth import Truth
+from jevsim.text import suggest
+
+if TYPE_CHECKING:
+    from jevsim.simulator.judge import Simulator
+
+
+class Header:
+    """Nothing in it depends on the clock, the folder or the concurrency, unless it ran live."""
+
+    def __init__(self, mode: Mode, config: Config, planner: Planner) -> None:
+        self._mode = mode
+        self._config = config
+        self._planner = planner
+        self._tally = Tally(simulated=mode == "simulated")
+        self._content = sha256()
+
+    def add(self, result: CaseResult, requests: int) -> None:
+        self._tally.add(result, requests)
+        if not result.repeat:
+            self._content.update(f"{result.case_id}\n{result.fingerprint}\n".encode())
+
+    def finish(self, newest_recording: str, simulation: dict[str, Any] | None) -> Run:
+        """The run so far, with no cases and no id."""
+        planner, tally, mode = self._planner, self._tally, self._mode
+        summary = tally.summary()
+        model = ", ".join(sorted(tally.models))
+        provider = SIMULATED_INFO.provider if mode == "simulated" else PROVIDER
+        made = now() if mode == "live" else newest_recording
+        cases = summary.case_count // planner.repeats
+        settings = {
+            "limit": planner.limit,
+            "repeats": planner.repeats,
+            "maxChars": planner.max_chars,
+        }
+        return Run(
+            created_at=made if made and not tally.simulated else None,
+            mode=mode,
+            simulated=tally.simulated,
+            provider=Provider(provider, model or None, planner.model),
+            provenance=self._config.provenance,
+            dataset=DatasetInfo(planner.dataset.name, self._content.hexdigest()[:16], cases),
+            rubrics=list(map(_describe_rubric, planner.kinds)),
+            thresholds=self._config.thresholds.over(Thresholds()),
+            settings={**settings, "simulation": simulation} if simulation else settings,
+            cost=cost_of(summary.usage, self._config.pricing, model),
+            summary=summary,
+            cases=[],
+        )
+
+
+def describe_simulation(
+    simulator: "Simulator", truth: Truth | None, kinds: Sequence[Kind]
+) -> dict[str, Any]:
+    ids = [kind.id for kind in kinds]
+    unused = [
+        f"the traits for {name!r} are unused, as no rubric has that id. {suggest(name, ids)}"
+        for name in simulator.profile.rubrics
+        if name not in ids
+    ]
+    given = None
+    if truth:
+        rates = msgspec.to_builtins(simulator.rates)
+        given = {"labels": truth.path.name, "labelledChecks": truth.used, "baseRates": rates}
+    return {
+        "seed": simulator.seed,
+        "profile": msgspec.to_builtins(simulator.profile),
+        "truth": given,
+        "notes": [*simulator.notes, *unused],
+    }
+
+
+def _describe_rubric(kind: Kind) -> RubricInfo:
+    rubric = kind.rubric
+    # Thresholds and severity change no question, so runs that differ in them stay comparable.
+    asked = (rubric.kind, rubric.criterion, rubric.outcomes, rubric.question, rubric.params)
+    return RubricInfo(
+        id=rubric.id,
+        version=rubric.version,
+        kind=rubric.kind,
+        severity=rubric.severity,
+        required=rubric.required,
+        fingerprint=sha256(msgspec.json.encode(asked)).hexdigest()[:16],
+    )
