@@ -15,7 +15,7 @@ VERSION = 1
 MAX_SIMULATED_CASES = 50_000
 _BUNDLED = FIXTURES / "reproductions"
 
-Words = Annotated[str, msgspec.Meta(pattern=r"\S")]
+Words = Annotated[str, msgspec.Meta(min_length=1)]
 Number = Annotated[float, msgspec.Meta(ge=-1e15, le=1e15)]
 Labelled = Annotated[int, msgspec.Meta(ge=1, le=MAX_SIMULATED_CASES // 2)]
 
@@ -90,6 +90,8 @@ class Manifest(Typed, kw_only=True):
     not_comparable: list[NotComparable] = []
 
     def __post_init__(self) -> None:
+        if not self.credit.strip():
+            raise ValueError("`credit` is blank. Say whose figures these are")
         if [self.replayed, self.recomputed, self.simulated].count(None) != 2:
             raise ValueError("give exactly one of `replayed`, `recomputed` and `simulated`")
         if self.simulated and self.figures:
