@@ -3,7 +3,7 @@
 import os
 import re
 from base64 import b64decode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
@@ -18,7 +18,11 @@ SCRUBBED = "[secret]"
 
 _SECRET_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "_ACCESS_TOKEN")
 _CREDENTIAL_FIELDS = {"api_key", "apiKey", "api-key", "access_token", "authorization"}
-_CREDENTIAL_MARKS = (b'"api_key"', b'"apiKey"', b'"api-key"', b'"access_token"', b'"authorization"')
+# Where an LLM is given the keys to other services: MCP servers and Azure's data sources.
+_SERVICE_LISTS = ("tools", "mcp_servers", "data_sources")
+_SERVICE_FIELDS = {"authorization", "authorization_token", "key", "connection_string"}
+# A body that has one of those fields has one of these. Few, as every LLM request is searched.
+_CREDENTIAL_MARKS = (b'"api', b'"access_token', b'"authorization', b'"authentic', b'"server_url')
 _DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
 _CREDENTIAL_NAME = re.compile(
     r"authorization|cookie|secret|password|credential|signature|(api|access|subscription)[-_]?key"
@@ -54,10 +58,27 @@ def looks_like_a_key(value: str) -> bool:
 
 def credentials_among(body: object) -> tuple[str, ...]:
     """The values of a decoded request's own credential fields."""
-    if not isinstance(body, dict):
-        return ()
-    values = (body[name] for name in sorted(body.keys() & _CREDENTIAL_FIELDS))
+    values = (holder[name] for holder, name in _credential_fields(body))
     return tuple(value.rpartition(" ")[2] for value in values if isinstance(value, str))
+
+
+def _credential_fields(body: object) -> Iterator[tuple[dict[str, Any], str]]:
+    """Only where an API has them: elsewhere a field of such a name is the user's own data."""
+    if not isinstance(body, dict):
+        return
+    yield from ((body, name) for name in sorted(body.keys() & _CREDENTIAL_FIELDS))
+    for services in map(body.get, _SERVICE_LISTS):
+        for service in services if isinstance(services, list) else ():
+            match service:
+                case {"parameters": {"authentication": dict(holder)}}:
+                    names = holder.keys() & (_SERVICE_FIELDS | _CREDENTIAL_FIELDS)
+                case {"type": "mcp" | "url"}:
+                    holder, names = service, service.keys() & _SERVICE_FIELDS
+                case _:
+                    continue
+            yield from ((holder, name) for name in sorted(names))
+            if isinstance(headers := holder.get("headers"), dict):
+                yield from ((headers, name) for name in headers if is_credential(name))
 
 
 class Redactor:
@@ -85,8 +106,8 @@ class Redactor:
             return request
         secrets = self._secrets_for(request)
         value = _scrub(msgspec.json.decode(body), secrets)
-        if isinstance(value, dict):
-            value |= dict.fromkeys(value.keys() & _CREDENTIAL_FIELDS, SCRUBBED)
+        for holder, name in _credential_fields(value):
+            holder[name] = SCRUBBED
         if request.path.startswith(SYSTEM_ONE) and isinstance(value, dict) and "state" in value:
             # A question's id or option may share a name with a field of the state.
             value["state"] = self._digest_fields(value["state"])

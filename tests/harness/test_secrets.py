@@ -76,3 +76,25 @@ def test_states_that_differ_only_in_a_redacted_field_keep_their_answers(jev, tap
     assert jev.requests == [body_of(state) for state in states]
     with jevsim.use("replay", cassette=tape, redact=["email"]), TypeSafeClient() as client:
         assert [noul(client, state) for state in states[::-1]] == live[::-1]
+
+
+@pytest.mark.parametrize(
+    ("field", "service"),
+    [
+        ("tools", '{"type": "mcp", "connector_id": "c", "authorization": "%s"}'),
+        ("tools", '{"type": "mcp", "server_url": "u", "headers": {"Authorization": "Bearer %s"}}'),
+        ("mcp_servers", '{"type": "url", "url": "u", "authorization_token": "%s"}'),
+        ("data_sources", '{"parameters": {"authentication": {"type": "k", "key": "%s"}}}'),
+    ],
+)
+def test_a_key_that_an_llm_is_given_for_another_service_stays_out(site, tape, field, service):
+    def post(token):
+        body = f'{{"model": "m", "{field}": [{service % token}]}}'
+        return httpx2.post(f"{site.url}/v1/responses", content=body)
+
+    site.serve({"error": "sk-service-4242 has expired"}, 400)
+    with jevsim.use("record", cassette=tape):
+        post("sk-service-4242")
+    assert "sk-" not in tape.read_text()
+    with jevsim.use("replay", cassette=tape):
+        assert post("none").json() == {"error": "[secret] has expired"}
