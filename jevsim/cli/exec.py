@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from jevsim.cassette.used_list import clear_used_list
 from jevsim.cli.options import PATH
 from jevsim.cli.serving import log, open_door, serving_options, show_summary
 from jevsim.errors import InputError, JevsimError
@@ -36,6 +37,8 @@ def command(words: tuple[str, ...], used_keys: Path | None, **options: Any) -> N
     if used_keys and options["mode"] not in ("record", "replay"):
         raise InputError("--used goes with --mode record or replay.")
     refuse_overwrite(used_keys, options["cassette"])
+    if used_keys:
+        clear_used_list(used_keys, "--used")
     door, upstreams = open_door(options, most_explained=5)
     app = App(door, upstreams, (), log)
     with door.harness as harness, Server(app) as server:

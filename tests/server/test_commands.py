@@ -7,7 +7,9 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
@@ -62,6 +64,28 @@ def test_exec_passes_on_the_exit_code_and_lists_no_keys_of_a_failed_run(cli):
     outcome = cli("exec", *flags, "--simulate-misses", *program("a", code=7))
     assert (outcome.code, "SIMULATED" in outcome.text) == (7, True)
     assert not Path("used.json").exists()
+
+
+def test_exec_replaces_only_a_list_of_keys_and_leaves_no_stale_one(cli):
+    flags = ("--mode", "replay", "--cassette", "c.jsonl", "--used", "used.json")
+    assert (cli("exec", *flags, "true").code, Path("used.json").exists()) == (0, True)
+    assert (cli("exec", *flags, "false").code, Path("used.json").exists()) == (1, False)
+    Path("used.json").write_text('{"name": "mine"}')
+    assert cli("exec", *flags, "true").code == 3
+    assert Path("used.json").read_text() == '{"name": "mine"}'
+
+
+@pytest.mark.parametrize(("mode", "code"), [("replay", 2), ("simulated", 0)])
+def test_exec_fails_on_a_request_that_no_cassette_can_hold(cli, monkeypatch, mode, code):
+    def caught(_, environ):
+        url = environ["TYPESAFE_BASE_URL"] + "/v1/systemone"
+        with suppress(OSError):
+            urlopen(url, b'{"state": "half an emoji: \\ud83d"}')
+        return 0
+
+    monkeypatch.setattr("jevsim.cli.exec.run_command", caught)
+    outcome = cli("exec", "--mode", mode, "--cassette", "c.jsonl", "true")
+    assert (outcome.code, "not JSON" in outcome.text) == (code, True)
 
 
 def test_exec_passes_a_signal_on_to_its_command(cli):

@@ -76,13 +76,14 @@ class App:
             # A call of an API that we lack fails a test as a miss does. A browser's probe doesn't.
             self.failures += "/v1/" in path
             raise RefusedRequestError(404, f"{clip(path)} is no Jev or LLM route that jevsim has.")
-        body = await _read_body(incoming)
-        target = b"http://jevsim/%b?%b" % (
-            incoming.scope["raw_path"].lstrip(b"/"),
-            incoming.scope["query_string"],
-        )
         headers = dict(incoming.headers)
-        request = read_request(incoming.method, target.decode("latin-1"), headers, body)
+        try:
+            body = await _read_body(incoming)
+            request = read_request(incoming.method, _url_of(incoming), headers, body)
+        except RefusedRequestError:
+            # The simulator stands in for the API's refusal. No cassette can hold this request.
+            self.failures += self._door.harness.cassette is not None and not self._door.service
+            raise
         try:
             reply = self._door.answer(request, headers)
         except SimulatedTimeout as timeout:
@@ -156,6 +157,11 @@ async def _read_body(incoming: Incoming) -> bytes:
         if len(body) > MAX_BODY_BYTES:
             raise too_large
     return bytes(body)
+
+
+def _url_of(incoming: Incoming) -> str:
+    path, query = incoming.scope["raw_path"].lstrip(b"/"), incoming.scope["query_string"]
+    return (b"http://jevsim/%b?%b" % (path, query)).decode("latin-1")
 
 
 def _host_of(origin: str) -> str:
