@@ -20,6 +20,7 @@ __tracebackhide__ = True
 
 _REMEDY = "Record it with: pytest --jevsim-mode=record"
 _BLOCK = pytest.StashKey[Block]()
+_FAULTED = pytest.StashKey[bool]()
 _USAGE = pytest.StashKey[Usage]()
 
 
@@ -65,9 +66,16 @@ class Blocks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
-        self, item: pytest.Item
+        self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if report.skipped and hasattr(report, "wasxfail"):
+            if item.stash.get(_FAULTED, False):
+                # A miss is not the failure that the marker expects, and would hide it for good.
+                report.outcome = "failed"
+                del report.wasxfail
+            elif call.excinfo and not call.excinfo.errisinstance(pytest.xfail.Exception):
+                vars(report)["jevsim_failed_as_expected"] = True
         # xdist carries a report's attributes to its controller.
         if report.skipped and uses_jevsim(item):
             vars(report)["jevsim_skipped"] = True
@@ -104,7 +112,7 @@ class Blocks:
             narrowed=NARROWED in item.config.stash,
             counts=_counts(block),
         )
-        _fail_for_caught_faults(block)
+        _fail_for_caught_faults(item, block)
 
 
 def _counts(block: Block) -> dict[str, int]:
@@ -121,15 +129,20 @@ def _run_phase(item: pytest.Item) -> Generator[None, None, None]:
         yield
     except BaseException as error:
         if _BLOCK in item.stash:
-            item.stash[_BLOCK].raise_for_faults(error)
+            _raise_for_faults(item, item.stash[_BLOCK], error)
         raise
     if _BLOCK in item.stash:
-        _fail_for_caught_faults(item.stash[_BLOCK])
+        _fail_for_caught_faults(item, item.stash[_BLOCK])
 
 
-def _fail_for_caught_faults(block: Block) -> None:
+def _raise_for_faults(item: pytest.Item, block: Block, leaving: BaseException | None) -> None:
+    item.stash[_FAULTED] = bool(block.fault or block.harness.miss_count)
+    block.raise_for_faults(leaving)
+
+
+def _fail_for_caught_faults(item: pytest.Item, block: Block) -> None:
     try:
-        block.raise_for_faults()
+        _raise_for_faults(item, block, None)
     except JevsimError as error:
         message = f"{error}\nThe code caught this error, but it still fails the test."
         raise pytest.fail.Exception(message, pytrace=False) from None

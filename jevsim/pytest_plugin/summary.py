@@ -48,9 +48,9 @@ class Summary:
         self._skipped |= report.skipped
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if not report.passed:
+        if not (report.passed or hasattr(report, "jevsim_failed_as_expected")):
             self._not_passed.add(report.nodeid)
-            self._skipped |= hasattr(report, "jevsim_skipped")
+        self._skipped |= hasattr(report, "jevsim_skipped")
         usage: Usage | None = getattr(report, "jevsim", None)
         if usage is None:
             return
@@ -174,16 +174,9 @@ class Summary:
 
 
 def _clear_used_list(path: Path) -> None:
-    """An earlier run's list must not outlive a failing run, or newer recordings get pruned."""
-    from jevsim.formats.used_keys import read_used_keys
+    from jevsim.cassette.used_list import clear_used_list
 
-    if not path.exists():
-        return
-    refusal = pytest.UsageError(f"--jevsim-used would overwrite {path}. Name a new file.")
-    if not path.is_file():
-        raise refusal
     try:
-        read_used_keys([path] if path.stat().st_size else [])
-    except JevsimError:
-        raise refusal from None
-    path.unlink()
+        clear_used_list(path, "--jevsim-used")
+    except JevsimError as error:
+        raise pytest.UsageError(str(error)) from None

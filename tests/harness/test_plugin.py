@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+import urllib3  # noqa: F401
 
 # pytester forgets the modules that a run imports, and these can't be imported twice.
 import jevsim.pytest_plugin.blocks
@@ -160,7 +161,7 @@ def test_unmarked(jevsim_controls):
 
 def test_options_come_from_markers_and_the_configuration(project, monkeypatch):
     monkeypatch.setenv("CUSTOMER", "Ann Example")
-    project.configure("jevsim_redact = email\njevsim_secret_variables = CUSTOMER UNSET")
+    project.configure("jevsim_redact = email\njevsim_secret_variables = CUSTOMER")
     project.write("""
 pytestmark = pytest.mark.jevsim(cassette="all.jsonl", redact=["phone"])
 
@@ -314,3 +315,42 @@ def test_light(request):
     result = project.pytester.runpytest_subprocess("--record-mode=none")
     result.assert_outcomes(passed=1)
     result.stdout.no_fnmatch_line("*= jevsim =*")
+
+
+def test_the_traceback_of_a_miss_shows_no_key(project, jev):
+    project.write("""
+import urllib3
+
+@pytest.mark.jevsim
+def test_a():
+    url = os.environ["TYPESAFE_BASE_URL"] + "/v1/systemone"
+    urllib3.request("POST", url, json={}, headers={"x-api-key": os.environ["TYPESAFE_API_KEY"]})
+""")
+    out = project.run(failed=1)
+    assert "not in the cassette" in out
+    assert jev.key not in out
+
+
+def test_an_expected_failure_hides_no_miss_and_can_be_recorded_afresh(project):
+    project.write("""
+pytestmark = [pytest.mark.jevsim, pytest.mark.xfail]
+
+def test_raised():
+    assert ask("A") > 1
+
+def test_caught():
+    with pytest.raises(Exception):
+        assert ask("A") > 1
+    assert False
+""")
+    assert "not in the cassette" in project.run(failed=2)
+    assert "2 cassettes recorded afresh" in project.run("--jevsim-rerecord", xfailed=2)
+    project.run(xfailed=2)
+
+
+def test_recording_needs_each_secret_variable(project, jev):
+    project.configure("jevsim_secret_variables = TYPESAFE_API_KEY MISSPELT")
+    project.write(TWO_TESTS)
+    assert "entry 2 of jevsim_secret_variables" in project.run(RECORD, errors=2)
+    assert not jev.requests
+    project.run("--jevsim-mode=simulated", passed=2)

@@ -5,7 +5,7 @@ import warnings
 import weakref
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol, TypeVar
 
 import msgspec
 
@@ -131,7 +131,7 @@ class Block:
                 f"Mock that call, or let it through with allow_hosts=[{name!r}]."
             )
             self.fault = self.fault or error
-            raise error
+            raise_to_client(error)
 
     def replay_quickly(self, body: bytes, encoding: str | None) -> Reply | None:
         guess = guess_request(body, encoding) if self._may_guess else None
@@ -149,7 +149,7 @@ class Block:
         except RefusedRequestError as error:
             return self._refuse(outgoing, error)
         except JevsimError as error:
-            raise outgoing.unretried(error).with_traceback(None) from None
+            raise_to_client(outgoing.unretried(error))
         if reply is None and self.harness.mode == "record":
             return Pending(self._door.recording(request), self._relays)
         return reply
@@ -189,11 +189,17 @@ class Block:
         """A request that has no key can't be stored or found."""
         if self.harness.mode == "live":
             return None
-        if self._service:
-            headers = {"content-type": "application/json", SIMULATED_HEADER: "true"}
-            return Reply(error.status, headers, msgspec.json.encode({"detail": str(error)}))
-        self.fault = self.fault or error
-        raise outgoing.unretried(error) from None
+        if self._service is None:
+            self.fault = self.fault or error
+            raise_to_client(outgoing.unretried(error))
+        headers = {"content-type": "application/json", SIMULATED_HEADER: "true"}
+        return Reply(error.status, headers, msgspec.json.encode({"detail": str(error)}))
+
+
+def raise_to_client(error: JevsimError) -> NoReturn:
+    # pytest prints the arguments of the last frame that isn't hidden. A client's hold its key.
+    __tracebackhide__ = False
+    raise error.with_traceback(None) from None
 
 
 def _simulated_service(options: Options) -> "SimulatedService":

@@ -2,7 +2,7 @@
 
 from jevsim.errors import JevsimError
 from jevsim.harness import context
-from jevsim.harness.clients.block import Block, Outgoing, Pending
+from jevsim.harness.clients.block import Block, Outgoing, Pending, raise_to_client
 from jevsim.harness.clients.hosts import is_local
 from jevsim.harness.live import past_the_seam
 from jevsim.harness.seam import Harness
@@ -32,7 +32,7 @@ class OpenBlocks:
             error = JevsimError(context.SEVERAL_BLOCKS)
             for block in blocks:
                 block.fault = block.fault or error
-            raise outgoing.unretried(error)
+            raise_to_client(outgoing.unretried(error))
         return None
 
     def admit(self, host: str, *, looking_up: bool = False) -> None:
