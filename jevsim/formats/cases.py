@@ -1,5 +1,6 @@
 """Datasets: the cases to judge."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +17,13 @@ from jevsim.protocol.limits import too_deep
 from jevsim.text import clip, closest
 
 
-class Message(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
+class _Part(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """An unknown key sends its case down the tolerant path, which respells it or passes it over."""
+
+    passes_over_unknown: ClassVar = True
+
+
+class Message(_Part, kw_only=True, rename="camel"):
     id: str | None = None
     role: Literal["system", "user", "assistant", "tool"]
     content: str
@@ -24,7 +31,7 @@ class Message(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", 
     tool_event_id: str | None = None
 
 
-class Document(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+class Document(_Part, kw_only=True):
     id: str | None = None
     title: str | None = None
     content: str
@@ -32,7 +39,7 @@ class Document(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     aliases: ClassVar = {"text": "content"}
 
 
-class ToolEvent(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+class ToolEvent(_Part, kw_only=True):
     id: str | None = None
     name: str
     status: Literal["success", "failure"]
@@ -41,7 +48,7 @@ class ToolEvent(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     error: Any = None
 
 
-class CaseTurn(msgspec.Struct, omit_defaults=True, gc=False):
+class CaseTurn(_Part):
     """A turn of a conversation, with deepeval's field names."""
 
     role: Literal["user", "assistant"]
@@ -85,6 +92,16 @@ class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
 _decode = msgspec.json.Decoder(Case).decode
 _LISTS_OF_TEXT = ("context", "retrieval_context")
 _NESTED = {"messages", "toolEvents", "turns", "tools_called", "expected_tools", "metadata"}
+_LIST = re.compile(r'\[\s*(?:["{]|\]$)')
+_LIST_OR_OBJECT = re.compile(rf'{_LIST.pattern}|\{{\s*(?:"|\}}$)')
+# Columns that hold plain text unless the cell starts like this.
+_MAYBE_NESTED: dict[str | None, re.Pattern[str]] = {
+    "context": _LIST,
+    "retrieval_context": _LIST,
+    "state": _LIST_OR_OBJECT,
+    "expected": _LIST_OR_OBJECT,
+}
+JUDGED_FIELDS = {"output", "actualoutput", "turns", "state"}
 
 
 def read_cases(path: Path) -> Iterator[Case]:
@@ -122,22 +139,21 @@ def _json_cases(path: Path) -> Iterator[tuple[int, Case]]:
         yield line, case
 
 
+def is_dataset_header(names: set[str]) -> bool:
+    return bool(names & {"id", "caseid"} and names & JUDGED_FIELDS)
+
+
 def _table_cases(path: Path) -> Iterator[tuple[int, Case]]:
     fields = fields_of(Case)
-    judged = {"output", "actualoutput", "turns", "state"}
-    rows = read_table(
-        path, lambda names: bool(names & {"id", "caseid"} and names & judged), "`id` and `output`"
-    )
-    for line, row in rows:
+    for line, row in read_table(path, is_dataset_header, "`id` and `output`"):
         record: dict[str, Any] = {}
         for column, cell in row.items():
             name = fields[fold(column)].encode_name if fold(column) in fields else None
-            looks_nested = cell[:2] in ('{"', '["', "[{", "[]", "{}")
-            if name in _NESTED or (name in (*_LISTS_OF_TEXT, "state", "expected") and looks_nested):
+            if name in _NESTED or (name in _MAYBE_NESTED and _MAYBE_NESTED[name].match(cell)):
                 record[column] = parse_json(cell.encode(), path, line)
             else:
                 record[column] = cell
-        if len(row) > 1 and not any(fold(column) in judged for column in row):
+        if len(row) > 1 and not any(fold(column) in JUDGED_FIELDS for column in row):
             # An empty cell is an empty response, which is worth judging. A lone cell is no case.
             record["output"] = ""
         yield line, _loose_case(record, b"", path, line)
@@ -153,7 +169,7 @@ def _loose_case(record: dict[str, Any], raw: bytes, path: Path, line: int) -> Ca
             extra[key] = value
             continue
         present.add(field.encode_name)
-        known[key] = [value] if field.name in _LISTS_OF_TEXT and isinstance(value, str) else value
+        known[key] = _reshape(field.name, value)
     for key in extra:
         if (meant := _misspelt(key)) and meant not in present:
             raise InputError(
@@ -166,6 +182,20 @@ def _loose_case(record: dict[str, Any], raw: bytes, path: Path, line: int) -> Ca
     if extra:
         case.metadata = extra | (case.metadata or {})
     return case
+
+
+def _reshape(name: str, value: Any) -> Any:
+    if name in _LISTS_OF_TEXT and isinstance(value, str):
+        return [value]
+    if name in ("messages", "turns") and isinstance(value, list):
+        # Chat APIs give a turn that only calls a tool null for its content.
+        return [
+            item | {"content": ""}
+            if isinstance(item, dict) and item.get("content", "") is None
+            else item
+            for item in value
+        ]
+    return value
 
 
 @lru_cache(maxsize=1024)

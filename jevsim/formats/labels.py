@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from jevsim.errors import InputError
-from jevsim.formats.documents import fit
+from jevsim.formats.cases import JUDGED_FIELDS, is_dataset_header
+from jevsim.formats.documents import fit, parse_json
 from jevsim.formats.records import is_table, json_records, parse_object
 from jevsim.formats.spelling import fold
 from jevsim.formats.tables import read_table
@@ -90,8 +91,13 @@ def _key(label: Label) -> tuple[str, str]:
 def _numbered_labels(path: Path) -> Iterator[tuple[int, Label]]:
     if is_table(path):
         for line, row in read_table(path, _is_header, "`caseId`, `rubricId` and `expected`"):
+            cells = {fold(column): cell for column, cell in row.items()}
+            if cells.get("expected", "").startswith("{"):
+                expected = parse_json(cells["expected"].encode(), path, line)
+                for record in _labels_in_case(cells | {"expected": expected}):
+                    yield line, fit(record, Label, b"", path, line)
             # A sheet that is still being filled in has rows with no verdict yet.
-            if any(fold(column) in _VERDICTS for column in row):
+            elif cells.keys() & _VERDICTS:
                 yield line, fit(row, Label, b"", path, line)
         return
     for line, raw in json_records(path):
@@ -106,16 +112,23 @@ _VERDICTS = {"expected", "label", "status", "answer"}
 
 
 def _is_header(names: set[str]) -> bool:
+    if "expected" in names and is_dataset_header(names):
+        return True
     return all(names & one for one in ({"caseid", "id", "case"}, {"rubricid", "rubric"}, _VERDICTS))
 
 
 def _label_records(record: dict[str, Any]) -> list[dict[str, Any]]:
-    names = set(map(fold, record))
-    if names & {"rubricid", "rubric"} or not names & {"output", "turns", "state"}:
+    fields = {fold(key): value for key, value in record.items()}
+    if fields.keys() & {"rubricid", "rubric"} or not fields.keys() & JUDGED_FIELDS:
         return [record]
-    expected = record.get("expected")
+    return _labels_in_case(fields)
+
+
+def _labels_in_case(fields: dict[str, Any]) -> list[dict[str, Any]]:
+    """`fields` are a case's, by their folded names."""
+    expected = fields.get("expected")
     return [
-        {"caseId": record.get("id"), "rubricId": rubric}
+        {"caseId": fields.get("id", fields.get("caseid")), "rubricId": rubric}
         | (value if isinstance(value, dict) else {"expected": value})
         for rubric, value in (expected.items() if isinstance(expected, dict) else ())
     ]

@@ -1,6 +1,7 @@
 """Fitting what people type to our structs: `case_id` for `caseId`, `PASS`, numeric ids.
 
-A struct may declare `aliases`, a class variable from other names to its own field names.
+A struct may declare `aliases`, a class variable from other names to its own field names, and
+`passes_over_unknown`, to forbid unknown keys only when it is decoded directly.
 """
 
 import re
@@ -105,12 +106,13 @@ def _has_shape(value: Any, info: types.Type) -> bool:
 def _respell_struct(value: dict[Any, Any], info: types.StructType, where: str) -> dict[str, Any]:
     fields = fields_of(info.cls)
     own = {fold(field.encode_name) for field in info.fields}
+    strict = info.forbid_unknown_fields and not getattr(info.cls, "passes_over_unknown", False)
     result: dict[str, Any] = {}
     # A field's own name wins over an alias, so aliases are read last.
     for key in sorted(value, key=lambda key: fold(str(key)) not in own):
         field = fields.get(fold(str(key)))
         if field is None:
-            if info.forbid_unknown_fields and not str(key).startswith("$"):
+            if strict and not str(key).startswith("$"):
                 place = f" in `{where.lstrip('.')}`" if where else ""
                 remedy = suggest(str(key), (field.encode_name for field in info.fields))
                 raise SpellingError(f"unknown key {clip(str(key))!r}{place}. {remedy}", str(key))
