@@ -8,8 +8,8 @@ import click
 from jevsim.cli.options import MODE, PATH, profile_from, profile_option, seed_option, trait_options
 from jevsim.cli.run_settings import settle
 from jevsim.errors import INCOMPLETE, InputError, JevsimError
-from jevsim.formats.config import MAX_CONCURRENCY, Config
-from jevsim.formats.files import replacing
+from jevsim.formats.config import MAX_CONCURRENCY, Config, find_config
+from jevsim.formats.files import refuse_overwrite, replacing
 from jevsim.formats.labels import Labels, read_labels
 from jevsim.formats.profiles import Traits
 from jevsim.formats.runs import read_run
@@ -72,6 +72,7 @@ def command(
     With no dataset and no config, the offline modes run the bundled example.
     """
     traits = {name: flags.pop(name) for name in Traits.__struct_fields__ if name in flags}
+    config_path = config_path or find_config(Path())
     settled, config = settle(mode, config_path, flags)
     if simulate_misses and settled != "replay":
         raise InputError("--simulate-misses goes with --mode replay.")
@@ -88,7 +89,10 @@ def command(
         if dry_run:
             show_forecast(runner.forecast(), settled, config.pricing)
             return
-        runner.protect_inputs(config_path, output, truth_out, junit)
+        runner.protect_inputs(output, truth_out, junit)
+        _protect_settings(config_path, config, output, truth_out, junit)
+        if junit:
+            _check_junit(junit, output)
         if settled in OFFLINE:
             outcome = runner.run(output, truth_out)
         else:
@@ -105,6 +109,20 @@ def command(
         _show_benchmark(outcome, labels, Path(config.labels or "").name)
     show_problems(outcome)
     click.get_current_context().exit(_exit_code(outcome, config, ci=ci))
+
+
+def _protect_settings(config_path: Path | None, config: Config, *outputs: Path | None) -> None:
+    named = [Path(name) for name in (config.provider.fixtures, config.profile) if name]
+    for output in outputs:
+        refuse_overwrite(output, config_path, *filter(Path.is_file, named))
+
+
+def _check_junit(junit: Path, output: Path | None) -> None:
+    """It is written last, so what would stop it is found before any request is paid for."""
+    if junit.is_dir():
+        raise InputError("this is a folder. Give --junit a file, such as junit.xml.", junit)
+    if output and output.exists() and not (output.is_file() or output.is_dir()):
+        raise InputError("--junit is made from the run, so -o must be a file or a folder.", output)
 
 
 def _run_online(runner: Runner, output: Path | None, max_usd: float | None) -> Outcome:

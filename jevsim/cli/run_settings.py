@@ -1,5 +1,6 @@
 """Settling a run's mode and config from its flags, a config file and the bundled example."""
 
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import msgspec
 
 from jevsim.bundled import CASSETTES, FIXTURES
 from jevsim.errors import InputError
-from jevsim.formats.config import Config, find_config, read_config
+from jevsim.formats.config import Config, read_config
 from jevsim.harness.modes import OFFLINE, Mode, parse_mode
 from jevsim.report.console import say, warn
 
@@ -17,7 +18,6 @@ _EXAMPLE = FIXTURES / "example"
 def settle(mode_name: str | None, path: Path | None, flags: dict[str, Any]) -> tuple[Mode, Config]:
     """`flags` are by the config's field names, and win over it where they are not None."""
     given = {k: str(v) if isinstance(v, Path) else v for k, v in flags.items() if v is not None}
-    path = path or find_config(Path())
     config = read_config(path) if path else Config()
     mode_name = mode_name or config.provider.mode
     if mode_name is None:
@@ -29,7 +29,8 @@ def settle(mode_name: str | None, path: Path | None, flags: dict[str, Any]) -> t
     if path is None and mode in OFFLINE and not given.keys() & {"dataset", "rubrics"}:
         say("No dataset given, so this is the bundled example. `jevsim init` copies it for you.\n")
         config = _example(replays_ours=mode == "replay" and "cassette" not in given)
-    if config.dataset and Path(given.get("dataset", config.dataset)) != Path(config.dataset):
+    own = config.dataset
+    if own and realpath(given.get("dataset", own)) != realpath(own):
         # The config's labels are those of its own dataset.
         config.labels = config.truth = None
     if "cassette" in given and mode == "live":
