@@ -34,7 +34,12 @@ def _look_up(metadata: dict[str, Any], field: str) -> Any:
 def _matches(value: Any, wanted: Any) -> bool:
     # Compared as text, since a table has only text where JSON has 2 or true.
     choices = wanted if isinstance(wanted, list) and not isinstance(value, list) else [wanted]
-    return str(value).strip().lower() in (str(choice).strip().lower() for choice in choices)
+    return _as_text(value) in map(_as_text, choices)
+
+
+def _as_text(value: Any) -> str | None:
+    # An absent field is not the word "none", and data frames write 2 as 2.0.
+    return None if value is None else str(value).strip().lower().removesuffix(".0")
 
 
 def _has(case: Case, evidence: Evidence) -> bool:
