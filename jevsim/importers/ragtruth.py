@@ -11,6 +11,7 @@ from jevsim.errors import InputError
 from jevsim.formats.cases import Case, Document
 from jevsim.formats.labels import Label
 from jevsim.formats.records import read_records
+from jevsim.formats.spelling import fold
 from jevsim.importers.examples import CLAIM_SUPPORT, GROUNDED_VALUES, Converted, Example
 from jevsim.importers.ids import Ids
 from jevsim.rubrics.sentences import split_sentences
@@ -43,8 +44,11 @@ class _Response(msgspec.Struct):
     response: str
     labels: list[_Span]
     model: str | None = None
-    split: str | None = None
+    split: str = ""
     quality: str = "good"
+
+    def __post_init__(self) -> None:
+        self.split, self.quality = fold(self.split), fold(self.quality)
 
 
 def convert_ragtruth(source: Path) -> Converted:
@@ -54,7 +58,7 @@ def convert_ragtruth(source: Path) -> Converted:
         raise InputError("no response.jsonl here. Name RAGTruth's `dataset` folder.", source)
     sources = _read_sources(path.with_name("source_info.jsonl"))
     responses = _read_responses(path, sources)
-    good = [response for response in responses if response.quality.lower() == "good"]
+    good = [response for response in responses if response.quality == "good"]
     if not good:
         raise InputError("the file holds no responses of good quality.", path)
     converted = Converted(
