@@ -1,5 +1,6 @@
 """`jevsim run`"""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ _SIMULATOR_FLAGS = ("seed", "profile", "truth")
 @click.option("--rubrics", type=PATH, help="What to check: a JSON array.")
 @click.option("--cassette", type=PATH, help="The file to record to or replay from.")
 @click.option("--model", help="The model to ask for.  [default: jev-latest]")
-@click.option("-o", "--out", "output", type=PATH, help="The run file.  [default: runs/ID.json]")
+@click.option("-o", "--out", type=click.Path(), help="The run file.  [default: runs/ID.json]")
 @click.option("--labels", type=PATH, help="Benchmark the run against these afterwards.")
 @click.option(
     "--limit", type=click.IntRange(1, 2**62), metavar="N", help="Judge only the first N cases."
@@ -56,7 +57,7 @@ _SIMULATOR_FLAGS = ("seed", "profile", "truth")
 def command(
     mode: str | None,
     config_path: Path | None,
-    output: Path | None,
+    out: str | None,
     limit: int | None,
     repeats: int,
     dry_run: bool,
@@ -74,6 +75,10 @@ def command(
     traits = {name: flags.pop(name) for name in Traits.__struct_fields__ if name in flags}
     config_path = config_path or find_config(Path())
     settled, config = settle(mode, config_path, flags)
+    output = None if out is None else Path(out)
+    if out and out.endswith(("/", os.sep)):
+        # A Path forgets the slash, so a folder that isn't there yet would become a file.
+        config.output, output = out, None
     if simulate_misses and settled != "replay":
         raise InputError("--simulate-misses goes with --mode replay.")
     if truth_out and settled != "simulated":

@@ -37,3 +37,8 @@ def test_junit_that_cannot_be_written_costs_no_request(cli, jev, project, flags)
     result = cli("run", "--mode", "record", "--cassette", "c.jsonl", *flags)
     assert "--junit" in result.err
     assert not (project / "c.jsonl").exists()
+
+
+def test_a_trailing_slash_names_a_new_folder(cli, project):
+    cli("run", "--mode", "simulated", "-o", "out/")
+    assert len(list((project / "out").glob("*.json"))) == 1
