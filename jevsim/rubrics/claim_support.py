@@ -57,6 +57,8 @@ class ClaimSupport(Kind):
 
     def plan(self, case: Case) -> Plan | Check:
         if not self.by_sentence:
+            if response_of(case) is None and case.state is None and not self._params.claim:
+                return self.verdict(case, "skipped", "The case has no response to check.")
             return self._whole
         sentences = split_sentences(response_of(case) or "", self._params.max_sentences)
         if not sentences:

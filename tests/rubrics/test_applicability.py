@@ -20,3 +20,12 @@ def test_metadata_is_matched_as_people_mean_it(cli, tmp_path, wanted, metadata, 
     cli("run", "--mode", "simulated", "--dataset", "d.jsonl", "--rubrics", "r.json", "-o", "o.json")
     (case,) = json.loads((tmp_path / "o.json").read_text())["cases"]
     assert (case["checks"][0]["status"] != "skipped") == applies
+
+
+def test_an_unanswered_conversation_is_not_found_supported(cli, tmp_path):
+    case = {"id": "a", "turns": [{"role": "user", "content": "Hello?"}], "context": ["c"]}
+    (tmp_path / "r.json").write_text('[{"id": "s", "kind": "claim-support"}]')
+    (tmp_path / "d.jsonl").write_text(json.dumps(case))
+    cli("run", "--mode", "simulated", "--dataset", "d.jsonl", "--rubrics", "r.json", "-o", "o.json")
+    (result,) = json.loads((tmp_path / "o.json").read_text())["cases"]
+    assert result["checks"][0]["status"] == "skipped"
