@@ -90,6 +90,7 @@ class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
 
 
 _decode = msgspec.json.Decoder(Case).decode
+_PARTS = {"messages": Message, "context": Document, "toolEvents": ToolEvent, "turns": CaseTurn}
 _LISTS_OF_TEXT = ("context", "retrieval_context")
 _NESTED = {"messages", "toolEvents", "turns", "tools_called", "expected_tools", "metadata"}
 _LIST = re.compile(r'\[\s*(?:["{]|\]$)')
@@ -135,8 +136,26 @@ def _json_cases(path: Path) -> Iterator[tuple[int, Case]]:
         try:
             case = _decode(raw)
         except (msgspec.MsgspecError, UnicodeDecodeError):
-            case = _loose_case(parse_object(raw, path, line), raw, path, line)
+            record = parse_object(raw, path, line)
+            case = _pruned_case(record) or _loose_case(record, raw, path, line)
         yield line, case
+
+
+def _pruned_case(record: dict[str, Any]) -> Case | None:
+    """Spares the slow respelling where only the parts have extra fields, such as timestamps."""
+    for name, part in _PARTS.items():
+        if isinstance(items := record.get(name), list):
+            fields = fields_of(part)
+            record[name] = [
+                {k: v for k, v in item.items() if fold(k) in fields}
+                if isinstance(item, dict)
+                else item
+                for item in items
+            ]
+    try:
+        return msgspec.convert(record, Case)
+    except msgspec.ValidationError:
+        return None
 
 
 def is_dataset_header(names: set[str]) -> bool:

@@ -56,3 +56,10 @@ def test_a_context_cell_is_a_list_or_one_text(tmp_path, cell, context):
 def test_any_dataset_serves_as_its_own_labels(tmp_path, dataset):
     labels = read_labels(saved(tmp_path, dataset))
     assert {key: label.expected for key, label in labels.items()} == {("a", "s"): "fail"}
+
+
+def test_extra_fields_of_a_turn_are_passed_over(tmp_path):
+    turn = {"role": "assistant", "content": "x"}
+    (clean,) = read_cases(saved(tmp_path, {"id": "a", "turns": [turn]}))
+    (stamped,) = read_cases(saved(tmp_path, {"id": "a", "turns": [turn | {"time": 1}]}))
+    assert stamped == clean
