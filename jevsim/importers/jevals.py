@@ -69,7 +69,7 @@ def import_jevals(path: Path, options: Sequence[str] = ()) -> Imported:
     if run.provider and model:
         run.provider.requested_model = model
     costs = [row.cost_usd for _, row in rows if row.cost_usd is not None]
-    run.cost = {"usd": math.fsum(costs)} if costs else None
+    run.cost = {"estimatedUsd": math.fsum(costs)} if costs else None
     drop_simulated_measurements(run)
     if not offered:
         return Imported(run, notes=["No answer shows the options, so the targets are left out."])

@@ -89,7 +89,7 @@ def test_a_jevals_log_in_any_order(cli):
     run = read_json("run.json")
     assert statuses() == ["skipped", "skipped", "error", "error"]
     assert run["provider"] == {"id": "jev", "model": "j", "requestedModel": "jev-latest"}
-    assert (run["createdAt"], run["cost"]) == (HEADER["started_at"], {"usd": 0.5})
+    assert (run["createdAt"], run["cost"]) == (HEADER["started_at"], {"estimatedUsd": 0.5})
     assert (run["summary"]["latencyMs"]["count"], run["summary"]["latencyMs"]["p50"]) == (1, 250)
     answers = benchmark(cli, "run.json", "labels.jsonl")["answers"]["quiz"]
     assert (answers["accuracy"], answers["flipRate"]) == (0.5, 1)
