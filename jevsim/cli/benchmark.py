@@ -4,15 +4,16 @@ from pathlib import Path
 
 import click
 
-from jevsim.cli.gating import FILE, SHARE, allow_simulated, without_gc
+from jevsim.cli.gating import SHARE, allow_simulated, without_gc
+from jevsim.cli.options import PATH
 
 
 @click.command("benchmark")
-@click.argument("run_path", metavar="RUN", type=FILE)
-@click.option("--labels", "labels_path", type=FILE, required=True, help="JSON Lines or CSV.")
+@click.argument("run_path", metavar="RUN", type=PATH)
+@click.option("--labels", "labels_path", type=PATH, required=True, help="JSON Lines or CSV.")
 @click.option("--target-accuracy", type=SHARE, help="Pick the thresholds that reach this.")
-@click.option("--tuned-on", type=FILE, help="Pick them on this other run, and report on RUN.")
-@click.option("--tuned-labels", type=FILE, help="That run's labels, if not in --labels.")
+@click.option("--tuned-on", type=PATH, help="Pick them on this other run, and report on RUN.")
+@click.option("--tuned-labels", type=PATH, help="That run's labels, if not in --labels.")
 @click.option("--by", metavar="FIELD", multiple=True, help="Slice by metadata, or by `rubric`.")
 @click.option(
     "--confidence", type=SHARE, multiple=True, help="Also show the answers at least this sure."
@@ -23,7 +24,7 @@ from jevsim.cli.gating import FILE, SHARE, allow_simulated, without_gc
 @click.option("--max-review-rate", type=SHARE, help="Gate: the greatest share sent to review.")
 @click.option("--max-ece", type=SHARE, help="Gate: the greatest calibration error.")
 @allow_simulated
-@click.option("-o", "--out", type=FILE, help="Write the benchmark as JSON.")
+@click.option("-o", "--out", type=PATH, help="Write the benchmark as JSON.")
 @without_gc()
 def command(
     run_path: Path,

@@ -5,13 +5,14 @@ from typing import Any
 
 import click
 
-from jevsim.cli.gating import FILE, SHARE, allow_simulated, without_gc
+from jevsim.cli.gating import SHARE, allow_simulated, without_gc
+from jevsim.cli.options import PATH
 
 
 @click.command("compare")
-@click.argument("first", metavar="A", type=FILE)
-@click.argument("second", metavar="B", type=FILE)
-@click.option("--labels", type=FILE, help="Also test which run is right more often.")
+@click.argument("first", metavar="A", type=PATH)
+@click.argument("second", metavar="B", type=PATH)
+@click.option("--labels", type=PATH, help="Also test which run is right more often.")
 @click.option("--max-flip-rate", type=SHARE, help="Gate: the greatest share of checks that flip.")
 @click.option(
     "--max-new-failures",
@@ -21,7 +22,7 @@ from jevsim.cli.gating import FILE, SHARE, allow_simulated, without_gc
 )
 @click.option("--max-accuracy-drop", type=SHARE, help="Gate: the greatest fall from A to B.")
 @allow_simulated
-@click.option("-o", "--out", type=FILE, help="Write the comparison as JSON.")
+@click.option("-o", "--out", type=PATH, help="Write the comparison as JSON.")
 @without_gc()
 def command(
     first: Path,

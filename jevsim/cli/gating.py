@@ -3,12 +3,9 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import click
-
-FILE = click.Path(path_type=Path)
 
 
 class _Share(click.ParamType):

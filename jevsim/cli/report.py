@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from jevsim.benchmark.build import Tuning, benchmark
-from jevsim.cli.gating import FILE, SHARE, without_gc
+from jevsim.cli.gating import SHARE, without_gc
+from jevsim.cli.options import PATH
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Benchmark
 from jevsim.formats.experiments import Experiment
@@ -24,16 +25,16 @@ from jevsim.report.pages.run import run_page
 
 
 @click.command("report")
-@click.argument("source", metavar="RUN", type=FILE)
+@click.argument("source", metavar="RUN", type=PATH)
 @click.option(
-    "-o", "--out", type=FILE, metavar="PAGE", required=True, help="A file, or - to print."
+    "-o", "--out", type=PATH, metavar="PAGE", required=True, help="A file, or - to print."
 )
-@click.option("--labels", type=FILE, help="Benchmark the run against these.")
+@click.option("--labels", type=PATH, help="Benchmark the run against these.")
 @click.option("--target-accuracy", type=SHARE, help="Pick the thresholds that reach this.")
-@click.option("--tuned-on", type=FILE, help="Pick them on this other run, and report on RUN.")
-@click.option("--tuned-labels", type=FILE, help="That run's labels, if not in --labels.")
+@click.option("--tuned-on", type=PATH, help="Pick them on this other run, and report on RUN.")
+@click.option("--tuned-labels", type=PATH, help="That run's labels, if not in --labels.")
 @click.option("--by", metavar="FIELD", multiple=True, help="Slice by metadata, or by `rubric`.")
-@click.option("--dataset", type=FILE, help="The run's cases, to quote their whole responses.")
+@click.option("--dataset", type=PATH, help="The run's cases, to quote their whole responses.")
 @click.option(
     "--format",
     "form",
