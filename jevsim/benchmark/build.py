@@ -14,7 +14,16 @@ from jevsim.benchmark import cautions, detection, probabilities
 from jevsim.benchmark.answers import answer_figures
 from jevsim.benchmark.automation import automation
 from jevsim.benchmark.disagreements import status_disagreements
-from jevsim.benchmark.rows import ERROR, FAIL, UNLABELLED, Rows, check_rows, sentence_rows
+from jevsim.benchmark.rows import (
+    ERROR,
+    FAIL,
+    SKIPPED,
+    UNLABELLED,
+    Rows,
+    check_rows,
+    respelt,
+    sentence_rows,
+)
 from jevsim.benchmark.slices import Slicer
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Benchmark, Estimates, Level, Result
@@ -110,6 +119,8 @@ def _join(run: Run, labels: Labels, remedy: str) -> list[_Joined]:
         if count:
             labelled = rows.take(rows.expected != UNLABELLED)
             joins.append(_Joined(sentences, rows, labelled, count - labelled.units.count))
+    if any(join.unmatched for join in joins) and (mended := respelt(labels, run)) is not labels:
+        return _join(run, mended, remedy)
     if not any(len(join.labelled) for join in joins):
         has = checks.describe(0) if len(checks) else "no checks"
         label = next((f"case {clip(c)!r}, rubric {clip(r)!r}" for c, r in labels), "other cases")
@@ -145,6 +156,9 @@ def _level(
         case_count=rows.clusters.count,
         labels_without_prediction=join.unmatched,
         predictions_without_label=len(join.rows) - len(rows),
+        skipped_without_label=int(
+            np.count_nonzero((join.rows.expected == UNLABELLED) & (join.rows.status == SKIPPED))
+        ),
         binary_label_count=binary,
         undecidable_label_count=len(with_status) - binary,
         label_sources=dict(sorted(sources.items())),

@@ -17,6 +17,7 @@ from jevsim.benchmark.rows import (
     check_rows,
     groups,
     objects,
+    respelt,
 )
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Estimate, Estimates, Verdict
@@ -35,6 +36,7 @@ class Limits(NamedTuple):
 
 
 def compare(first: Run, second: Run, labels: Labels | None = None) -> Comparison:
+    labels = labels and respelt(labels, first)
     a, b, problems = _pair(check_rows(first, labels or {}), check_rows(second, labels or {}))
     before, after = (objects(map(_verdict, rows.checks)) for rows in (a, b))
     flipped, shift = (before != after) | (a.status != b.status), b.fail_mass - a.fail_mass

@@ -135,6 +135,19 @@ def sentence_rows(checks: Rows, labels: Labels, rubric_ids: set[str]) -> Rows:
     return _checked(replace(rows, names=names, name=name, **joined))
 
 
+def respelt(labels: Labels, run: Run) -> Labels:
+    """A spreadsheet may save case 12 as 12.0. Returns `labels` itself if none is like that."""
+    suspects = [key for key in labels if key[0].endswith(".0") and key[0][:-2].isdecimal()]
+    ids = {case.case_id for case in run.cases} if suspects else set()
+    moved = {
+        (case_id, name): whole
+        for case_id, name in suspects
+        if case_id not in ids and case_id[:-2] in ids
+        if (whole := (case_id[:-2], name)) not in labels
+    }
+    return {moved.get(key, key): label for key, label in labels.items()} if moved else labels
+
+
 def _joined(items: Objects, keys: Iterator[tuple[str, str]], labels: Labels) -> dict[str, Any]:
     found = list(map(labels.get, keys))
     scores = [item.scores or _NO_SCORES for item in items]

@@ -8,7 +8,7 @@ import numpy as np
 
 from jevsim.benchmark.answers import read_picks, sole_answer
 from jevsim.benchmark.probabilities import exclusions
-from jevsim.benchmark.rows import REVIEW, Rows, check_rows, groups, sentence_rows
+from jevsim.benchmark.rows import REVIEW, Rows, check_rows, groups, respelt, sentence_rows
 from jevsim.errors import InputError
 from jevsim.experiments.batches import run_batches
 from jevsim.experiments.figures import FIGURES, figures_of
@@ -60,6 +60,7 @@ def fit_profile(run: Run, labels: Labels, name: str) -> Fit:
             "Fit a recorded or imported run."
         )
     fits, notes = [], []
+    labels = respelt(labels, run)
     for rubric, make in _candidates(check_rows(run, labels), labels):
         try:
             sample = make()

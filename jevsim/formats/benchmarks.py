@@ -187,6 +187,8 @@ class Level(Section, kw_only=True):
     case_count: int
     labels_without_prediction: int
     predictions_without_label: int
+    # How many of those were skipped, as where a rubric does not apply. Older files lack it.
+    skipped_without_label: int | msgspec.UnsetType = msgspec.UNSET
     binary_label_count: int
     undecidable_label_count: int
     label_sources: dict[str, int]

@@ -47,6 +47,8 @@ def show_benchmark(benchmark: Benchmark, *, brief: bool = True) -> None:
             _show_level(level, brief)
     for rubric_id, answers in result.answers.items():
         _show_answers(rubric_id, answers, brief)
+    say()
+    paragraph(wording.INTERVALS, "dim")
     if brief:
         paragraph(
             "`jevsim benchmark RUN --labels FILE` adds slices, disagreements and more.", "dim"
@@ -117,7 +119,7 @@ def _show_automation(automation: Automation) -> None:
     ]
     header = ["At", "n", "Decided", "Accuracy", "Precision", "Recall"]
     show_table(wording.curve_title(automation), header, rows)
-    paragraph("Each rate has its 95% interval. Recall counts undecided failures too.", "dim")
+    paragraph("In brackets, each rate's 95% interval. Recall counts undecided failures too.", "dim")
     if automation.suggestion and automation.certified:
         _show_picks(automation.suggestion, automation)
 

@@ -32,7 +32,7 @@ def compact(estimate: Estimate, against: float | None = None) -> str:
     """A rate and its interval, narrow enough for four to a line."""
     if estimate.value is None:
         return percent(None)
-    return f"{percent(estimate.value, against)} {interval(estimate, digits=0):>6}"
+    return f"{percent(estimate.value, against)} ({interval(estimate, digits=0)})"
 
 
 def show_matrix(title: str, matrix: dict[str, dict[str, int]], columns: Iterable[str]) -> None:

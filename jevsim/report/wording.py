@@ -55,6 +55,7 @@ CORRECTION = (
     "The correction (Rogan-Gladen) assumes that the labels are right, and that the judge errs as "
     "often on the unlabelled checks as on the labelled ones."
 )
+INTERVALS = "Intervals are 95%. A rate's is Wilson's, widened where checks share a case."
 NO_CURVE = "No automation curve and no threshold: no check labelled pass or fail has scores."
 NO_ANSWERS = "n/a, as no labelled check holds a single answer."
 
@@ -87,11 +88,13 @@ def answer_counts(answers: Answers) -> str:
 def counts(level: Level) -> str:
     noun = "check" if level.level == "case" else "sentence"
     sources = ", ".join(f"{count:,} {source}" for source, count in level.label_sources.items())
+    skipped = level.skipped_without_label or 0
     return (
         f"{plural(level.sample_count, f'labelled {noun}')} in {plural(level.case_count, 'case')}"
         f"{f' ({sources})' if sources else ''}; {plural(level.execution_errors, 'error')}, "
         f"{plural(level.labels_without_prediction, 'label')} without a prediction, "
-        f"{plural(level.predictions_without_label, noun)} without a label."
+        f"{plural(level.predictions_without_label, noun)} without a label"
+        f"{f' ({skipped:,} of them skipped, not passed or failed)' if skipped else ''}."
     )
 
 
