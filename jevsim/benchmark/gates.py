@@ -81,3 +81,14 @@ def gate_benchmark(
     )
     obstacles = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
     return verdict(gates, obstacles + [SIMULATED] * (run.simulated and not allow_simulated))
+
+
+def blind_spots(benchmark: Benchmark) -> list[str]:
+    """A skipped check is neither decided nor sent to review, so no gate counts it."""
+    return [
+        f"the judge skipped {level.abstention.skipped:,} of the "
+        f"{plural(level.binary_label_count, 'check')} labelled pass or fail, "
+        "and no gate counts a skipped check against it."
+        for level in benchmark.result.levels()[:1]
+        if level.abstention.skipped
+    ]

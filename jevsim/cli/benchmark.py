@@ -44,7 +44,7 @@ def command(
     checks are missing.
     """
     from jevsim.benchmark.build import Tuning, benchmark
-    from jevsim.benchmark.gates import EXIT_CODES, Limits, gate_benchmark
+    from jevsim.benchmark.gates import EXIT_CODES, Limits, blind_spots, gate_benchmark
     from jevsim.formats.files import refuse_overwrite, write_json
     from jevsim.formats.labels import read_labels
     from jevsim.formats.runs import read_run
@@ -69,6 +69,7 @@ def command(
     )
     if (limits := Limits(**gates)) != Limits():
         result.verdict = gate_benchmark(result, run, limits, allow_simulated=allow_simulated)
+        result.warnings += blind_spots(result)
     if out:
         write_json(out, result)
     show_benchmark(result, brief=False)
