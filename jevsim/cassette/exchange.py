@@ -80,10 +80,11 @@ def make_exchange(request: Request, reply: Reply) -> Exchange:
     )
     if simulated:
         headers[SIMULATED_HEADER] = "true"
+    asks_jev = request.path.partition("?")[0] == SYSTEM_ONE
     return Exchange(
         v=VERSION,
         key=request.key(),
-        failed=not reply.ok or (request.path == SYSTEM_ONE and not _answers(request, reply)),
+        failed=not reply.ok or (asks_jev and not _answers(request, reply)),
         recorded_at=reply.recorded_at,
         latency_ms=None if simulated else reply.latency_ms,
         attempts=reply.attempts,

@@ -40,15 +40,20 @@ def is_credential(name: str) -> bool:
 def credentials_in(header: str, value: str) -> tuple[str, ...]:
     """The secret parts of a header's value, without the scheme or the cookies' names."""
     if header == "cookie":
-        return tuple(cookie.partition("=")[2].strip(' "') for cookie in value.split(";"))
+        return _tokens(cookie.partition("=")[2].strip(' "') for cookie in value.split(";"))
     if header == "set-cookie":
-        return tuple(re.findall(r'(?:^|,)\s*[^=;,\s]+="?([^;,"]*)', value))
+        return _tokens(re.findall(r'(?:^|,)\s*[^=;,\s]+="?([^;,"]*)', value))
     scheme, _, token = value.strip().rpartition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = b64decode(token).decode().partition(":")
             return token, password or user
     return (token,)
+
+
+def _tokens(cookies: Iterable[str]) -> tuple[str, ...]:
+    """Cookies also hold settings such as Europe/London, which may well occur in a prompt."""
+    return tuple(value for value in cookies if len(value) >= 20 or any(map(str.isdigit, value)))
 
 
 def looks_like_a_key(value: str) -> bool:
@@ -120,6 +125,10 @@ class Redactor:
         if cookies := reply.headers.get("set-cookie"):
             given = request.secrets + credentials_in("set-cookie", cookies)
             request = msgspec.structs.replace(request, secrets=given)
+        if self._fields and not reply.ok:
+            # An error may quote a redacted value under a name of its own.
+            quoted = tuple(self._redacted_texts(msgspec.json.decode(request.body)))
+            request = msgspec.structs.replace(request, secrets=request.secrets + quoted)
         secrets = self._secrets_for(request)
         headers = {name: _scrub(value, secrets) for name, value in reply.headers.items()}
         content = reply.content
@@ -158,6 +167,16 @@ class Redactor:
 
     def _marks_for(self, request: Request) -> tuple[bytes, ...]:
         return _marks(self._texts, request.secrets)
+
+    def _redacted_texts(self, value: Any, *, redacted: bool = False) -> Iterator[str]:
+        if isinstance(value, list):
+            for item in value:
+                yield from self._redacted_texts(item, redacted=redacted)
+        elif isinstance(value, dict):
+            for name, item in value.items():
+                yield from self._redacted_texts(item, redacted=redacted or name in self._fields)
+        elif redacted and isinstance(value, str):
+            yield value
 
     def _digest_fields(self, value: Any) -> Any:
         if isinstance(value, list):

@@ -94,8 +94,7 @@ def command(
         if dry_run:
             show_forecast(runner.forecast(), settled, config.pricing)
             return
-        runner.protect_inputs(output, truth_out, junit)
-        _protect_settings(config_path, config, output, truth_out, junit)
+        _protect_inputs(config_path, config, output, truth_out, junit)
         if junit:
             _check_junit(junit, output)
         if settled in OFFLINE:
@@ -116,10 +115,13 @@ def command(
     click.get_current_context().exit(_exit_code(outcome, config, ci=ci))
 
 
-def _protect_settings(config_path: Path | None, config: Config, *outputs: Path | None) -> None:
-    named = [Path(name) for name in (config.provider.fixtures, config.profile) if name]
-    for output in outputs:
-        refuse_overwrite(output, config_path, *filter(Path.is_file, named))
+def _protect_inputs(config_path: Path | None, config: Config, *outputs: Path | None) -> None:
+    names = [config.dataset, config.rubrics, config.cassette, config.truth, config.labels]
+    # A profile may go by a name that is no file.
+    names += [n for n in (config.provider.fixtures, config.profile) if n and Path(n).is_file()]
+    inputs = [Path(name) for name in names if name]
+    for index, output in enumerate(outputs):
+        refuse_overwrite(output, config_path, *inputs, *outputs[:index])
 
 
 def _check_junit(junit: Path, output: Path | None) -> None:

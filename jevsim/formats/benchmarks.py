@@ -57,7 +57,8 @@ class FailureDetection(Section):
 class Abstention(Section):
     """Over the checks that are labelled pass or fail.
 
-    `estimates` also has `onLabelledFail` and `onLabelledPass`, for review and skipped together.
+    `estimates` also has `onBinary`, `onLabelledFail` and `onLabelledPass`, for review and skipped
+    together.
     """
 
     review: int

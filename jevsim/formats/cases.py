@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -87,6 +88,11 @@ class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
     expected: dict[str, Any] | None = None
 
     aliases: ClassVar = {"caseId": "id", "actual_output": "output"}
+
+    def fingerprint(self) -> str:
+        """A digest of what there is to judge, whatever the case is called or labelled."""
+        content = msgspec.structs.replace(self, id="", metadata=None, expected=None)
+        return sha256(msgspec.json.encode(content)).hexdigest()[:16]
 
 
 _decode = msgspec.json.Decoder(Case).decode

@@ -21,6 +21,7 @@ _USUAL_CAUSES = {
     rb"NaN|Infinity": "JSON has no NaN or Infinity. Write null, or leave the field out.",
     rb"//|/\*|#": "JSON has no comments. Delete this one.",
     rb"```": "a Markdown fence. Delete it, and the one at the end.",
+    rb"\r\{": "the lines end in a bare carriage return. Save the file with LF or CRLF line ends.",
     rb"'": "JSON has no single quotes. Use double ones.",
 }
 

@@ -60,6 +60,8 @@ class Check(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc
     status: Status
     outcome: str | None = None
     reason: str | None = None
+    # The LLM that was asked for the reason, if one wrote it.
+    reason_model: str | None = None
     question_keys: list[str] | None = None
     answers: dict[str, Answer] | None = None
     scores: Scores | None = None

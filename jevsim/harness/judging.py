@@ -1,7 +1,7 @@
 """The fast door: Jev requests as Python objects, with no HTTP or SDK in the offline modes."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,12 +12,12 @@ from jevsim.harness.seam import Call, Harness, Miss
 from jevsim.protocol.answers import Answer, decode_response, read_answers
 from jevsim.protocol.limits import MAX_BODY_BYTES
 from jevsim.protocol.messages import SIMULATED_MODEL, Reply, jev_request
+from jevsim.protocol.questions import is_jev
 from jevsim.simulator.script import Ask, Simulated
 
 if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
 
-PROVIDER = "typesafe"
 SIMULATED_INFO = RequestInfo(provider="jevsim", model=SIMULATED_MODEL, simulated=True)
 _TOO_LARGE = "the request is over Jev's limit of 32 MiB. Shorten the case."
 
@@ -67,6 +67,14 @@ def judge(
     ]
 
 
+@lru_cache(64)
+def provider_of(model: str) -> str:
+    """Another model behind Jev's protocol must never pass for TypeSafe's."""
+    if model == SIMULATED_MODEL:
+        return "jevsim"
+    return "typesafe" if is_jev(model) else "system-one"
+
+
 def _send(service: JevService, ask: Ask) -> Reply:
     if _too_large(ask):
         raise ServiceError(_TOO_LARGE)
@@ -102,7 +110,7 @@ def _read(ask: Ask, outcome: Reply | Miss | ServiceError) -> Judged:
         return Judged(answers, problems, info=SIMULATED_INFO)
     usage = response.usage
     info = RequestInfo(
-        provider=PROVIDER,
+        provider=provider_of(response.model),
         model=response.model,
         latency_ms=outcome.latency_ms,
         usage=Usage(usage.input_tokens, usage.output_tokens) if usage else None,

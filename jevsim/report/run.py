@@ -24,6 +24,8 @@ def show_run(outcome: Outcome, *, brief: bool) -> None:
     judged = plural(run.dataset.case_count or 0, "case") + (f" x {repeats}" if repeats > 1 else "")
     model = run.provider.model or "no model"
     say(f"{judged} from {run.dataset.path}, {run.mode} mode, answered by {model}", "bold")
+    if writers := run.settings.get("reasonModels"):
+        say(f"Reasons written by {', '.join(writers)}")
     if run.simulated and not brief:
         say(SIMULATED_NOTICE, "yellow")
     if simulation := run.settings.get("simulation"):
@@ -47,6 +49,8 @@ def _show_simulation(simulation: dict[str, Any]) -> None:
     source = "drawn from the base rate"
     if truth:
         source = f"from {truth['labels']} for {plural(truth['labelledChecks'], 'check')}"
+        if drawn := truth["unlabelledChecks"]:
+            source += f", and drawn from the base rate for {drawn:,} that it has no label for"
     say(f"Seed {simulation['seed']}, profile {simulation['profile'].get('name')}, truth {source}")
     if truth and not truth["labelledChecks"]:
         warn(f"no label in {truth['labels']} is for a case that was judged. Check its caseId.")
@@ -90,7 +94,7 @@ def show_problems(outcome: Outcome) -> None:
 
 def show_forecast(forecast: Forecast, mode: Mode, pricing: Pricing | None) -> None:
     say(f"Dry run, {mode} mode: {plural(forecast.cases, 'case')}, nothing sent or written", "bold")
-    say(f"Jev requests:  {forecast.requests:,}\nRecorded:      {forecast.recorded:,}")
+    say(f"Requests:      {forecast.requests:,}\nRecorded:      {forecast.recorded:,}")
     if mode in ("replay", "simulated"):
         say("Would go live: 0, as the mode is offline")
         if mode == "replay":

@@ -126,6 +126,7 @@ class JevEvalKind(Kind):
                 check.reason = f"{check.reason} No reason was written: {reason.error}."
             else:
                 check.reason = reason.text or simulated_reason(check.breakdown or [])
+                check.reason_model = None if reason.simulated else self._llm
         return reasons
 
     def _state_builder(self, listed: list[str]) -> StateBuilder:

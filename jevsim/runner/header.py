@@ -10,8 +10,9 @@ from jevsim.cassette.exchange import now
 from jevsim.formats.config import Config
 from jevsim.formats.runs import CaseResult, DatasetInfo, Provider, RubricInfo, Run, Thresholds
 from jevsim.formats.summary import Tally
-from jevsim.harness.judging import PROVIDER, SIMULATED_INFO
+from jevsim.harness.judging import provider_of
 from jevsim.harness.modes import Mode
+from jevsim.protocol.messages import SIMULATED_MODEL
 from jevsim.rubrics.kind import Kind
 from jevsim.runner.costs import cost_of
 from jevsim.runner.planning import Planner
@@ -31,9 +32,13 @@ class Header:
         self._planner = planner
         self._tally = Tally(simulated=mode == "simulated")
         self._content = sha256()
+        self._reason_models: set[str] = set()
 
     def add(self, result: CaseResult, requests: int) -> None:
         self._tally.add(result, requests)
+        for check in result.checks:
+            if check.reason_model:
+                self._reason_models.add(check.reason_model)
         if not result.repeat:
             self._content.update(f"{result.case_id}\n{result.fingerprint}\n".encode())
 
@@ -42,14 +47,18 @@ class Header:
         planner, tally, mode = self._planner, self._tally, self._mode
         summary = tally.summary()
         model = ", ".join(sorted(tally.models))
-        provider = SIMULATED_INFO.provider if mode == "simulated" else PROVIDER
+        provider = provider_of(SIMULATED_MODEL if mode == "simulated" else model or planner.model)
         made = now() if mode == "live" else newest_recording
         cases = summary.case_count // planner.repeats
-        settings = {
+        settings: dict[str, Any] = {
             "limit": planner.limit,
             "repeats": planner.repeats,
             "maxChars": planner.max_chars,
         }
+        if self._reason_models:
+            settings["reasonModels"] = sorted(self._reason_models)
+        if simulation:
+            settings["simulation"] = simulation
         return Run(
             created_at=made if made and not tally.simulated else None,
             mode=mode,
@@ -59,7 +68,7 @@ class Header:
             dataset=DatasetInfo(planner.dataset.name, self._content.hexdigest()[:16], cases),
             rubrics=list(map(_describe_rubric, planner.kinds)),
             thresholds=self._config.thresholds.over(Thresholds()),
-            settings={**settings, "simulation": simulation} if simulation else settings,
+            settings=settings,
             cost=cost_of(summary.usage, self._config.pricing, model),
             summary=summary,
             cases=[],
@@ -78,7 +87,12 @@ def describe_simulation(
     given = None
     if truth:
         rates = msgspec.to_builtins(simulator.rates)
-        given = {"labels": truth.path.name, "labelledChecks": truth.used, "baseRates": rates}
+        given = {
+            "labels": truth.path.name,
+            "labelledChecks": truth.used,
+            "unlabelledChecks": truth.drawn,
+            "baseRates": rates,
+        }
     return {
         "seed": simulator.seed,
         "profile": msgspec.to_builtins(simulator.profile),

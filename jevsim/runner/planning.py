@@ -20,6 +20,8 @@ from jevsim.simulator.script import Ask
 # A batch is large enough to keep numpy and the connections busy, and small enough that memory
 # stays flat however long the dataset and its cases are.
 _BATCH_CASES = 2000
+# The connections stand idle between batches, which costs more than the memory of a larger one.
+_ONLINE_BATCH_CASES = 16_384
 _BATCH_BYTES = 32 << 20
 
 
@@ -44,10 +46,10 @@ class Planner(msgspec.Struct, frozen=True, kw_only=True):
     limit: int | None = None
     repeats: int = 1
 
-    def batches(self) -> Iterator[list[Job]]:
+    def batches(self, *, online: bool = False) -> Iterator[list[Job]]:
         """The jobs in dataset order, each case's repeats together."""
         batch: list[Job] = []
-        size = 0
+        size, most = 0, _ONLINE_BATCH_CASES if online else _BATCH_CASES
         for case in islice(read_cases(self.dataset), self.limit):
             job = self._job(case)
             batch.append(job)
@@ -56,7 +58,7 @@ class Planner(msgspec.Struct, frozen=True, kw_only=True):
                 batch.append(msgspec.structs.replace(job, repeat=repeat, asks=asks))
             for ask in job.asks:
                 size += len(ask.state) * self.repeats
-            if len(batch) >= _BATCH_CASES or size >= _BATCH_BYTES:
+            if len(batch) >= most or size >= _BATCH_BYTES:
                 yield batch
                 batch, size = [], 0
         if batch:

@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from hashlib import sha256
 from typing import Any
 
 import msgspec
 
-from jevsim.formats.cases import Case
 from jevsim.formats.runs import CaseResult, Check, RequestInfo, Usage
 from jevsim.harness.judging import SIMULATED_INFO, Judged, judge
 from jevsim.harness.live import JevService
@@ -68,7 +66,7 @@ class Judging:
         result = CaseResult(
             case_id=case.id,
             repeat=job.repeat,
-            fingerprint=_fingerprint(case),
+            fingerprint=case.fingerprint(),
             checks=[],
             request=replies[0].info if len(replies) == 1 else _combined(replies),
             metadata=case.metadata,
@@ -121,11 +119,6 @@ def _check(kind: Kind, plan: Plan, job: Job, index: int, replies: list[Judged]) 
 def _problem(plan: Plan, reply: Judged) -> str | None:
     keys = (key for key in plan.questionnaire.questions if key in reply.problems)
     return next((f"no valid answer to {key}: {reply.problems[key]}" for key in keys), None)
-
-
-def _fingerprint(case: Case) -> str:
-    content = msgspec.structs.replace(case, id="", metadata=None, expected=None)
-    return sha256(msgspec.json.encode(content)).hexdigest()[:16]
 
 
 def _combined(replies: list[Judged]) -> RequestInfo | None:

@@ -12,12 +12,12 @@ import msgspec
 from jevsim.cassette.redaction import Redactor
 from jevsim.errors import InputError, MissError
 from jevsim.formats.config import Config, Redaction
-from jevsim.formats.files import refuse_overwrite, replacing
+from jevsim.formats.files import replacing
 from jevsim.formats.profiles import Profile
 from jevsim.formats.run_writer import RunWriter
 from jevsim.formats.runs import CaseResult, Run, Thresholds
 from jevsim.harness.live import JevService
-from jevsim.harness.modes import Mode
+from jevsim.harness.modes import OFFLINE, Mode
 from jevsim.harness.seam import Harness
 from jevsim.protocol.questions import DEFAULT_MODEL
 from jevsim.rubrics.catalogue import load_kinds
@@ -101,7 +101,6 @@ class Runner:
         progress: Callable[[int], None] | None = None,
     ) -> Outcome:
         """Without `output`, or if it is a folder, the file is named after the run's id."""
-        self.protect_inputs(output, truth_out)
         harness, planner = self.harness, self._planner
         folder, path = _destination(output, self.config.output)
         judging = self._judging()
@@ -110,7 +109,7 @@ class Runner:
             # Both are opened first, so that a folder that can't be written costs no request.
             writer = stack.enter_context(RunWriter(folder))
             labels = stack.enter_context(replacing(truth_out)) if truth_out else None
-            for jobs in planner.batches():
+            for jobs in planner.batches(online=harness.mode not in OFFLINE):
                 results = judging.results(jobs, progress)
                 for job, result in zip(jobs, results, strict=True):
                     header.add(result, len(job.asks))
@@ -128,13 +127,6 @@ class Runner:
         if judging.missed:
             miss = harness.miss_error(harness.first_misses, harness.miss_count)
         return Outcome(path, run, list(judging.missed), miss, judging.first_errors)
-
-    def protect_inputs(self, *outputs: Path | None) -> None:
-        config = self.config
-        names = (config.dataset, config.rubrics, config.cassette, config.truth, config.labels)
-        inputs = [Path(name) for name in names if name]
-        for index, output in enumerate(outputs):
-            refuse_overwrite(output, *inputs, *outputs[:index])
 
     def _simulator(self, profile: Profile) -> "Simulator":
         from jevsim.simulator.judge import Simulator

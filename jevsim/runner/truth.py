@@ -21,8 +21,8 @@ class Truth:
 
     def __init__(self, path: Path, kinds: Sequence[Kind]) -> None:
         self.path = path
-        # How many checks were handed a label.
-        self.used = 0
+        # How many checks were handed a label, and how many were left to the base rate.
+        self.used = self.drawn = 0
         self._kinds = {kind.id: kind for kind in kinds}
         self._cases: dict[tuple[str, str], Given] = {}
         self._sentences: defaultdict[tuple[str, str], dict[int, Expected]] = defaultdict(dict)
@@ -72,7 +72,9 @@ class Truth:
                 given = Given(given.label if given else None, topics)
             if given:
                 labels[script.rubric] = given
-        self.used += len(labels) * (ask.repeat == 0)
+        if not ask.repeat:
+            self.used += len(labels)
+            self.drawn += len(ask.scripts) - len(labels)
         ask.given = labels
 
     def _given(self, label: Label, kind: Kind) -> Given:

@@ -3,6 +3,7 @@
 It prints the seconds and the megabytes that its work added after its imports.
 """
 
+import gc
 import resource
 import sys
 import time
@@ -103,6 +104,8 @@ def _decode() -> Work:
     from jevsim.formats.runs import Run
 
     kept: list[object] = []
+    # As in `jevsim benchmark`. Left on, the collector would take most of the decode's time.
+    gc.disable()
 
     def work(_: int) -> None:
         kept.append(msgspec.json.decode(Path("run.json").read_bytes(), type=Run))

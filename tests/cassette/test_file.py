@@ -188,3 +188,8 @@ def test_a_miss_says_when_only_the_order_differs(tape):
 def test_a_miss_tells_a_number_from_its_text(tape):
     record(tape, [(request({"n": 1}), answer(0.5))])
     assert 'recorded: 1\n    sent:     "1"' in miss_message(tape, request({"n": "1"}))
+
+
+def test_an_invalid_answer_is_asked_again_even_if_the_path_has_a_query():
+    asked = msgspec.structs.replace(request("s"), path=f"{SYSTEM_ONE}?region=eu")
+    assert [make_exchange(asked, answer(p)).failed for p in (0.5, 1.5)] == [False, True]

@@ -6,6 +6,7 @@ import requests
 from typesafe_sdk import TypeSafeClient
 
 import jevsim
+from jevsim.cassette.redaction import credentials_in
 from tests.harness.clients import body_of, noul
 
 PLACES = ["bearer", "header", "query", "cookie", "set-cookie", "body", "userinfo", "named"]
@@ -98,3 +99,7 @@ def test_a_key_that_an_llm_is_given_for_another_service_stays_out(site, tape, fi
     assert "sk-" not in tape.read_text()
     with jevsim.use("replay", cassette=tape):
         assert post("none").json() == {"error": "[secret] has expired"}
+
+
+def test_a_setting_in_a_cookie_is_no_secret():
+    assert credentials_in("cookie", "tz=Europe/London; sid=a81f03c2") == ("a81f03c2",)

@@ -200,11 +200,16 @@ def test_a_service_that_is_down_is_not_tried_for_every_case(cli, jev):
 def test_no_secret_is_written_and_redacted_fields_stay_distinct(cli, jev, monkeypatch):
     monkeypatch.setenv("CRM_PASSWORD", "hunter-2000")
     states = [{"email": f"{name}@example.com", "log": f"{jev.key} hunter-2000"} for name in "ab"]
-    write_project([{"id": f"c{n}", "state": s} for n, s in enumerate([*states, "x"])], [POLITE])
+    write_project(
+        [{"id": f"c{n}", "state": s} for n, s in enumerate([*states, {"email": "c@example.com"}])],
+        [POLITE],
+    )
     Path("jevsim.toml").write_text(
         '[redact]\nfields = ["email"]\nsecretVariables = ["CRM_PASSWORD"]'
     )
-    jev.respond = lambda body: body["state"] == "x" and (400, {"detail": f"echo {jev.key}"})
+    jev.respond = lambda body: (
+        "log" not in body["state"] and (400, {"detail": f"echo {jev.key} c@example.com"})
+    )
     printed = cli(*run_args("record")).text
     written = printed + Path("tape.jsonl").read_text() + Path("run.json").read_text()
     for secret in (jev.key, "hunter-2000", "example.com", "made-up-cookie"):
@@ -278,10 +283,11 @@ def test_cost_is_at_jevs_price_only_where_jev_answered(cli, jev):
     write_project(2)
     jev.respond = lambda body: GOOD
     cli(*run_args("live"))
-    assert read_json()["cost"] is None
+    assert (read_json()["cost"], read_json()["provider"]["id"]) == (None, "system-one")
     jev.respond = lambda body: (200, GOOD[1] | {"model": "jev-1.14.0"})
     cli(*run_args("live"))
     assert read_json()["cost"]["estimatedUsd"] == pytest.approx(200 * 0.042 / 1e6)
+    assert read_json()["provider"]["id"] == "typesafe"
 
 
 @pytest.mark.parametrize("name", ["cases.jsonl", "tape.jsonl", "rubrics.json"])

@@ -8,7 +8,6 @@ from jevsim.errors import InputError
 from jevsim.formats.cases import Case, read_cases
 from jevsim.formats.runs import CaseResult, Part, Run
 from jevsim.report.pages.blocks import Finding, Mark, Span
-from jevsim.runner.results import _fingerprint as case_fingerprint
 from jevsim.text import clip
 
 _GAP = " […] "
@@ -57,7 +56,7 @@ class Excerpts:
             return None
         if (case := self._cases.get(case_id)) is None:
             problem = f"there is no case {clip(case_id)!r}"
-        elif result and result.fingerprint not in (None, case_fingerprint(case)):
+        elif result and result.fingerprint not in (None, case.fingerprint()):
             problem = f"case {clip(case_id)!r} has changed since it was judged"
         else:
             return case

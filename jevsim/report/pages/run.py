@@ -112,7 +112,7 @@ def _findings(run: Run, status: Status, count: int, excerpts: Excerpts) -> Findi
                 (case.case_id, case.repeat, check.rubric_id),
                 [(status, "error" if status == "error" else judged(status, sureness))],
                 [part for part in check.parts or () if part.status == "fail"],
-                {"Reason": check.reason},
+                {"Reason": check.reason, "Reason written by": check.reason_model},
             )
         )
     shown = f"{len(findings)} of {count:,}" if count > len(findings) else f"All {count}"
