@@ -77,7 +77,15 @@ def compare(first: Run, second: Run, labels: Labels | None = None) -> Comparison
     )
 
 
-def gate_comparison(comparison: Comparison, limits: Limits, *, allow_simulated: bool) -> Verdict:
+def unjudged_cases(run: Run, labels: Labels) -> int:
+    """How many labelled cases the run says nothing about."""
+    labelled = {case_id for case_id, _ in respelt(labels, run)}
+    return len(labelled - {case.case_id for case in run.cases})
+
+
+def gate_comparison(
+    comparison: Comparison, limits: Limits, *, unjudged: int, allow_simulated: bool
+) -> Verdict:
     """Runs that can't be compared are incomplete, with or without a gate."""
     drop = missing("there are no labelled checks in both runs")
     if comparison.paired:
@@ -93,8 +101,19 @@ def gate_comparison(comparison: Comparison, limits: Limits, *, allow_simulated: 
         for limit, (name, estimate) in zip(limits, figures.items(), strict=True)
         if limit is not None
     ]
+    obstacles = comparison.problems + _unseen_skips(comparison, limits)
+    if held and unjudged:
+        obstacles.append(f"{plural(unjudged, 'labelled case')} missing from A")
     unproven = bool(held) and comparison.simulated and not allow_simulated
-    return gates.verdict(held, comparison.problems + [gates.SIMULATED] * unproven)
+    return gates.verdict(held, obstacles + [gates.SIMULATED] * unproven)
+
+
+def _unseen_skips(comparison: Comparison, limits: Limits) -> list[str]:
+    """A check that B skips can't be a new failure, and only the flip rate counts every one."""
+    count = sum(row["skipped"] for status, row in comparison.matrix.items() if status != "skipped")
+    if not count or limits.max_new_failures is None or limits.max_flip_rate is not None:
+        return []
+    return [f"{plural(count, 'check')} skipped only in B; add --max-flip-rate to allow some"]
 
 
 def _pair(a: Rows, b: Rows) -> tuple[Rows, Rows, list[str]]:
@@ -194,7 +213,8 @@ def _rightness(rows: Rows) -> tuple[Flags, Flags]:
 
 def _paired(a: Rows, b: Rows) -> Paired:
     (known_a, right_a), (known_b, right_b) = _rightness(a), _rightness(b)
-    if not (known := known_a & known_b).any():
+    # A question that only one run answers counts against the other.
+    if not (known := known_a | known_b).any():
         raise InputError(
             f"no label matches a check of both runs, such as {a.describe(0)}. Check that these "
             "are the labels of the runs' dataset."

@@ -59,6 +59,7 @@ def abstention(rows: Rows) -> Abstention:
     abstained = _undecided(rows.status)
     estimates = {
         "reviewRateOnBinary": rate(rows.clusters, review, binary, NO_BINARY_LABELS),
+        "onBinary": rate(rows.clusters, abstained, binary, NO_BINARY_LABELS),
         "onLabelledFail": rate(rows.clusters, abstained, rows.failing, "no check is labelled fail"),
         "onLabelledPass": rate(rows.clusters, abstained, passing, "no check is labelled pass"),
     }

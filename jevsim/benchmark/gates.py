@@ -10,6 +10,7 @@ from jevsim.text import plural
 
 EXIT_CODES = {"passed": 0, "failed": GATE_FAILED, "incomplete": INCOMPLETE}
 SIMULATED = "the answers are simulated; add --allow-simulated to gate on them"
+_SKIPPED = "labelled pass or fail that the judge skipped; add --max-review-rate to allow some"
 
 Bound = Literal["least", "most"]
 
@@ -27,7 +28,7 @@ _FIGURES: tuple[tuple[str, str, Bound], ...] = (
     ("precision", "precision", "least"),
     ("recall", "recall", "least"),
     ("accuracy", "accuracy", "least"),
-    ("review rate", "reviewRateOnBinary", "most"),
+    ("review and skip rate", "onBinary", "most"),
     ("ECE", "expectedCalibrationError", "most"),
 )
 
@@ -73,22 +74,29 @@ def gate_benchmark(
             gates += [gate(name + suffix, bound, limit, value) for suffix, value in found.items()]
     levels = [x for x in (result, result.sentences) if x]
     unanswered = sum(answers.unanswered for answers in result.answers.values())
+    unbounded = first.abstention.skipped if limits.max_review_rate is None else 0
     counts = (
         (sum(x.labels_without_prediction for x in levels), "label", "without a prediction"),
         (sum(x.execution_errors for x in levels), "labelled check", "with an error"),
         (unanswered, "answer label", "without an answer"),
         (absent_cases(run), "case", "of the dataset missing from the run"),
+        (unbounded, "check", _SKIPPED),
     )
     obstacles = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
     return verdict(gates, obstacles + [SIMULATED] * (run.simulated and not allow_simulated))
 
 
-def blind_spots(benchmark: Benchmark) -> list[str]:
-    """A skipped check is neither decided nor sent to review, so no gate counts it."""
+def blind_spots(benchmark: Benchmark, limits: Limits) -> list[str]:
+    """Where failures are rare, a judge can abstain on most of them within a small review rate."""
+    if (limit := limits.min_recall) is None or not (levels := benchmark.result.levels()):
+        return []
+    detection, abstained = levels[0].failure_detection, levels[0].abstention.estimates
+    caught, failures = detection.confusion.true_positive, abstained["onLabelledFail"]
+    met = detection.recall is not None and reaches(detection.recall, limit)
+    if not (met and failures.count) or reaches(caught / failures.total, limit):
+        return []
     return [
-        f"the judge skipped {level.abstention.skipped:,} of the "
-        f"{plural(level.binary_label_count, 'check')} labelled pass or fail, "
-        "and no gate counts a skipped check against it."
-        for level in benchmark.result.levels()[:1]
-        if level.abstention.skipped
+        f"recall meets its limit on decided checks only. The judge abstained on "
+        f"{failures.count:,} of the {plural(failures.total, 'labelled failure')} and "
+        f"caught {caught:,}."
     ]

@@ -21,7 +21,7 @@ from jevsim.cli.options import PATH
 @click.option("--min-precision", type=SHARE, help="Gate: the least failure precision.")
 @click.option("--min-recall", type=SHARE, help="Gate: the least failure recall.")
 @click.option("--min-accuracy", type=SHARE, help="Gate: the least accuracy.")
-@click.option("--max-review-rate", type=SHARE, help="Gate: the greatest share sent to review.")
+@click.option("--max-review-rate", type=SHARE, help="Gate: the most in review or skipped.")
 @click.option("--max-ece", type=SHARE, help="Gate: the greatest calibration error.")
 @allow_simulated
 @click.option("-o", "--out", type=PATH, help="Write the benchmark as JSON.")
@@ -41,7 +41,7 @@ def command(
     """Measure a run against labels.
 
     With a gate, the exit code is 1 if a figure misses its limit, and 2 if a figure is n/a or
-    checks are missing.
+    checks are missing. Skipped checks count as missing unless --max-review-rate bounds them.
     """
     from jevsim.benchmark.build import Tuning, benchmark
     from jevsim.benchmark.gates import EXIT_CODES, Limits, blind_spots, gate_benchmark
@@ -69,7 +69,7 @@ def command(
     )
     if (limits := Limits(**gates)) != Limits():
         result.verdict = gate_benchmark(result, run, limits, allow_simulated=allow_simulated)
-        result.warnings += blind_spots(result)
+        result.warnings += blind_spots(result, limits)
     if out:
         write_json(out, result)
     show_benchmark(result, brief=False)

@@ -36,7 +36,7 @@ def command(
 
     The exit code is 1 if a gate fails, and 2 if the runs can't be compared in full.
     """
-    from jevsim.benchmark.compare import Limits, compare, gate_comparison
+    from jevsim.benchmark.compare import Limits, compare, gate_comparison, unjudged_cases
     from jevsim.benchmark.gates import EXIT_CODES
     from jevsim.formats.files import refuse_overwrite, write_json
     from jevsim.formats.labels import read_labels
@@ -47,8 +47,12 @@ def command(
     if limits.max_accuracy_drop is not None and not labels:
         raise click.UsageError("--max-accuracy-drop needs --labels.")
     refuse_overwrite(out, first, second, labels)
-    result = compare(read_run(first), read_run(second), read_labels(labels) if labels else None)
-    result.verdict = gate_comparison(result, limits, allow_simulated=allow_simulated)
+    a, b, truth = read_run(first), read_run(second), read_labels(labels) if labels else None
+    result = compare(a, b, truth)
+    unjudged = unjudged_cases(a, truth) if truth else 0
+    result.verdict = gate_comparison(
+        result, limits, unjudged=unjudged, allow_simulated=allow_simulated
+    )
     if out:
         write_json(out, result)
     show_comparison(result)

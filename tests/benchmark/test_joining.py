@@ -31,11 +31,3 @@ def test_compare_joins_decimal_ids_too(cli):
     name, *flags = save(run, [labels[0] | {"caseId": "10.0"}])
     outcome = cli("compare", name, name, *flags)
     assert (outcome.code, "Right in A" in outcome.text) == (0, True)
-
-
-def test_gates_warn_of_the_skipped_checks_that_they_cannot_see(cli):
-    rows = [("fail", check("fail")), *[("fail", check("skipped"))] * 9]
-    assert (
-        "skipped 9 of the 10 checks" in cli("benchmark", *save(*make(rows)), "--min-recall", 1).text
-    )
-    assert "no gate" not in cli("benchmark", *save(*make(rows[:1])), "--min-recall", 1).text
