@@ -58,3 +58,10 @@ def test_labelled_cases_that_both_runs_lack_pass_no_gate(cli):
     outcome = compare(cli, [PASSED], [PASSED], *labels, "--max-accuracy-drop", 0)
     assert (outcome.code, "9 labelled cases missing" in outcome.text) == (2, True)
     assert compare(cli, [PASSED], [PASSED], *labels).code == 0
+
+
+def test_errors_stay_in_the_review_rates_denominator_and_pass_no_gate(cli):
+    rows = [("pass", check("review", 0.4)), PASSED] + [("fail", check("error"))] * 8
+    outcome = cli("benchmark", *save(*make(rows)), "--max-review-rate", 0.2)
+    assert "Sent to review 10.0% 1.8-40.4 1 of 10" in outcome.text
+    assert (outcome.code, "8 labelled checks with an error" in outcome.text) == (2, True)
