@@ -5,16 +5,14 @@ from typing import Any
 
 import click
 
-from jevsim.benchmark.build import Tuning, benchmark
-from jevsim.cli.gating import SHARE, without_gc
+from jevsim.cli.gating import benchmark_from, tuning_options, without_gc
 from jevsim.cli.options import PATH
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Benchmark
 from jevsim.formats.experiments import Experiment
 from jevsim.formats.files import refuse_overwrite, replacing
-from jevsim.formats.labels import read_labels
 from jevsim.formats.results import read_result
-from jevsim.formats.runs import Run, read_run
+from jevsim.formats.runs import Run
 from jevsim.report.console import say
 from jevsim.report.pages.benchmark import benchmark_page
 from jevsim.report.pages.blocks import Page
@@ -30,10 +28,7 @@ from jevsim.report.pages.run import run_page
     "-o", "--out", type=PATH, metavar="PAGE", required=True, help="A file, or - to print."
 )
 @click.option("--labels", type=PATH, help="Benchmark the run against these.")
-@click.option("--target-accuracy", type=SHARE, help="Pick the thresholds that reach this.")
-@click.option("--tuned-on", type=PATH, help="Pick them on this other run, and report on RUN.")
-@click.option("--tuned-labels", type=PATH, help="That run's labels, if not in --labels.")
-@click.option("--by", metavar="FIELD", multiple=True, help="Slice by metadata, or by `rubric`.")
+@tuning_options
 @click.option("--dataset", type=PATH, help="The run's cases, to quote their whole responses.")
 @click.option(
     "--format",
@@ -61,31 +56,10 @@ def command(source: Path, out: Path, dataset: Path | None, form: str | None, **f
     if given and not flags["labels"]:
         raise click.UsageError(f"{given[0]} needs --labels.")
     page = _page(
-        _benchmark(run, **flags) if run and given else result, Excerpts(run, dataset), source
+        benchmark_from(run, **flags) if run and given else result, Excerpts(run, dataset), source
     )
     by_suffix = "markdown" if out.suffix.lower() in (".md", ".markdown") else "html"
     _write(page, out, form or by_suffix)
-
-
-def _benchmark(
-    run: Run,
-    labels: Path,
-    target_accuracy: float | None,
-    tuned_on: Path | None,
-    tuned_labels: Path | None,
-    by: tuple[str, ...],
-) -> Benchmark:
-    if (tuned_on and target_accuracy is None) or (tuned_labels and not tuned_on):
-        raise click.UsageError("--tuned-labels needs --tuned-on, which needs --target-accuracy.")
-    tuning = Tuning(read_run(tuned_on), read_labels(tuned_labels or labels)) if tuned_on else None
-    return benchmark(
-        run,
-        read_labels(labels),
-        labels_path=str(labels),
-        target_accuracy=target_accuracy,
-        by=by,
-        tuned_on=tuning,
-    )
 
 
 def _page(result: Run | Benchmark | Experiment, excerpts: Excerpts, source: Path) -> Page:

@@ -234,3 +234,10 @@ def test_bad_input_is_named(cli):
 def test_the_frozen_benchmark_reads_back_whole():
     path = FROZEN / "benchmark-v1.json"
     assert json.loads(msgspec.json.encode(read_benchmark(path))) == json.loads(path.read_text())
+
+
+@pytest.mark.parametrize("command", ["benchmark", "report"])
+def test_both_commands_explain_a_lone_tuning_flag(cli, command):
+    given = command, *save(*make(GOOD)), "-o", "out"
+    assert "so it needs --target-accuracy" in cli(*given, "--tuned-on", "other.json").text
+    assert "needs --tuned-on, the run" in cli(*given, "--tuned-labels", "other.jsonl").text
