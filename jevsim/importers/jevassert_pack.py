@@ -97,8 +97,10 @@ def read_pack(source: Path) -> Pack:
 
 
 def read_predictions(pack: Pack, path: Path) -> Iterator[Prediction]:
-    ids = Ids(path)
-    for line, prediction in read_records(path, Prediction):
+    ids, predictions = Ids(path), list(read_records(path, Prediction))
+    if not predictions:
+        raise InputError("holds no predictions. Name a file that jevassert recorded.", path)
+    for line, prediction in predictions:
         ids.claim(f"the case {prediction.case_id!r}", line)
         if prediction.case_id not in pack.cases:
             raise InputError(

@@ -196,3 +196,12 @@ def test_several_files_of_predictions_are_repeats(cli):
     twice = ["--predictions", "pack/predictions.jsonl"] * 2
     cli("import", "jevassert", pack(), *OUT, *twice)
     assert [case.get("repeat", 0) for case in read_json("run.json")["cases"]] == [0, 0, 1, 1]
+
+
+def test_empty_predictions_are_named_even_beside_full_ones(cli):
+    folder = pack()
+    Path("pack/empty.jsonl").write_text("\n")
+    both = "--predictions", "pack/predictions.jsonl", "--predictions", "pack/empty.jsonl"
+    for source in (["pack/empty.jsonl"], [folder, *both]):
+        outcome = cli("import", "jevassert", *source, *OUT)
+        assert (outcome.code, "empty.jsonl: holds no predictions" in outcome.err) == (3, True)
