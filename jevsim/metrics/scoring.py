@@ -63,7 +63,8 @@ class Scorer:
 def settle_threshold(threshold: float | None, *, strict: bool) -> float | None:
     if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise InputError(f"the threshold is {threshold!r}. Use 0 to 1, or None for a score alone.")
-    return 1.0 if strict else threshold
+    # Compared with one of numpy's numbers, a score would give a verdict that is no `bool`.
+    return 1.0 if strict else None if threshold is None else float(threshold)
 
 
 def format_score(score: float, threshold: float | None) -> str:

@@ -1,6 +1,7 @@
 import asyncio
 import threading
 
+import numpy as np
 import pytest
 
 import jevsim
@@ -153,3 +154,11 @@ def test_a_flaky_failure_only_warns(jev):
 def test_an_assertion_that_cannot_fail_is_refused(jev, settings):
     with pytest.raises(InputError, match="nothing can fail"):
         assert_test(*cases(0.2), [first_question(**settings)])
+
+
+def test_a_threshold_from_numpy_gives_verdicts_that_count(jev):
+    booking = first_question(threshold=np.linspace(0, 1, 3)[1])
+    (summary,) = evaluate(cases(0.9, 0.2), [booking]).summaries
+    assert (summary.passed, summary.failed) == (1, 1)
+    with pytest.raises(AssertionError, match=r"score 0\.200"):
+        assert_test(*cases(0.2), [booking])
