@@ -91,9 +91,12 @@ def assert_test(test_case: Any, metrics: Sequence[Metric], *, run_async: bool = 
     Where the metric or the case is flaky, a failure is only a warning.
     """
     __tracebackhide__ = True
-    if not any(_can_fail(gauge, test_case) for gauge in _gauges(metrics)):
+    gauges = _gauges(metrics)
+    for gauge in gauges:
+        gauge.check_kind(test_case)
+    if all(gauge.blank.threshold is None or gauge.blank.flaky for gauge in gauges):
         raise InputError(
-            f"nothing can fail this {type(test_case).__name__}. Give it a metric of its kind "
+            f"nothing can fail this {type(test_case).__name__}. Give it a metric "
             "that has a threshold and is not flaky."
         )
     (result,) = evaluate(
@@ -120,11 +123,6 @@ def _gauges(metrics: Sequence[Metric]) -> list[Gauge]:
                 "ConversationalJevEval. Run other metrics with their own tool, inside jevsim.use."
             )
     return [metric.gauge() for metric in metrics]
-
-
-def _can_fail(gauge: Gauge, test_case: Any) -> bool:
-    fits = gauge.conversational == hasattr(test_case, "turns")
-    return fits and gauge.blank.threshold is not None and not gauge.blank.flaky
 
 
 def _blank_results(test_cases: Iterable[Any], gauges: list[Gauge]) -> list[TestResult]:

@@ -42,10 +42,13 @@ class Gauge:
     llm: Any
     concurrent: bool
 
-    def prepare(self, test_case: Any) -> Job:
+    def check_kind(self, test_case: Any) -> None:
         if not hasattr(test_case, "turns" if self.conversational else "actual_output"):
             wanted = "a ConversationalTestCase" if self.conversational else "an LLMTestCase"
             raise InputError(f"{self.blank.name} needs {wanted}, not {type(test_case).__name__}.")
+
+    def prepare(self, test_case: Any) -> Job:
+        self.check_kind(test_case)
         if getattr(test_case, "multimodal", False):
             raise InputError(f"{self.blank.name} judges text only. Take the images out.")
         turns = test_case.turns if self.conversational else None

@@ -162,3 +162,10 @@ def test_a_threshold_from_numpy_gives_verdicts_that_count(jev):
     assert (summary.passed, summary.failed) == (1, 1)
     with pytest.raises(AssertionError, match=r"score 0\.200"):
         assert_test(*cases(0.2), [booking])
+
+
+def test_assert_test_refuses_a_metric_that_it_would_never_run(jev):
+    single = JevEval("Reply", ["input"], [Noul("So.")])
+    with pytest.raises(InputError, match=r"Reply .* needs an LLMTestCase"):
+        assert_test(*cases(0.9), [first_question(), single])
+    assert not jev.requests
