@@ -60,7 +60,8 @@ def evaluate(
     prepared = [_prepare(gauge, results, errors) for gauge in gauges]
     summaries = []
     for metric, gauge, work in zip(metrics, gauges, prepared, strict=True):
-        summaries.append(summary := MetricSummary(name=gauge.blank.name))
+        skipped = sum(r.conversational == gauge.conversational for r in results) - len(work)
+        summaries.append(summary := MetricSummary(name=gauge.blank.name, skipped=skipped))
         jobs = [job for _, job in work if isinstance(job, Job)]
         measured = iter(gauge.measure(jobs, pace.max_concurrent if pace.run_async else 1))
         for result, job in work:

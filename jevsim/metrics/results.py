@@ -63,6 +63,8 @@ class MetricSummary:
     passed: int = 0
     failed: int = 0
     errors: int = 0
+    # Cases that lack a listed field, under `skip_on_missing_params`.
+    skipped: int = 0
     scores: list[float] = field(default_factory=list, repr=False)
 
     def add(self, data: MetricData) -> None:

@@ -3,7 +3,7 @@
 from jevsim.metrics.results import EvaluationResult, MetricData, MetricSummary, TestResult
 from jevsim.report.console import NOT_MEASURED, SIMULATED_NOTICE, say, show_table
 from jevsim.report.figures import NOT_AVAILABLE, decimal, percent
-from jevsim.text import clip
+from jevsim.text import clip, plural
 
 _MOST_ROWS = 20
 _MOST_REASONS = 5
@@ -31,6 +31,10 @@ def show_evaluation(evaluation: EvaluationResult) -> None:
     models = sorted({data.evaluation_model for _, data in rows if data.evaluation_model})
     cost = evaluation.evaluation_cost
     say()
+    for summary in evaluation.summaries:
+        if summary.skipped:
+            skipped = plural(summary.skipped, "test case")
+            say(f"{_short_name(summary.name)} skipped {skipped} for want of a listed field.")
     say(
         f"Answered by {clip(', '.join(models)) or 'no model'}. "
         f"Cost of the answers: {NOT_MEASURED if cost is None else f'${cost:.6f}'}."

@@ -169,3 +169,9 @@ def test_assert_test_refuses_a_metric_that_it_would_never_run(jev):
     with pytest.raises(InputError, match=r"Reply .* needs an LLMTestCase"):
         assert_test(*cases(0.9), [first_question(), single])
     assert not jev.requests
+
+
+def test_the_summary_owns_up_to_skipped_cases(jev, capsys):
+    given = [*cases(0.9), conversation(scenario=None)]
+    evaluate(given, [first_question()], error_config=ErrorConfig(skip_on_missing_params=True))
+    assert "Booking skipped 1 test case " in capsys.readouterr().out
