@@ -52,6 +52,8 @@ class Gauge:
         if getattr(test_case, "multimodal", False):
             raise InputError(f"{self.blank.name} judges text only. Take the images out.")
         turns = test_case.turns if self.conversational else None
+        if self.conversational and not turns:
+            raise InputError("a conversation needs `turns`: a list of at least one Turn.")
         state = self.states.build(test_case, turns, lambda case, name: getattr(case, name, None))
         try:
             encoded = msgspec.json.encode(state)

@@ -25,6 +25,16 @@ _OF_A_TURN = {
 }
 _TOOL_LISTS = ("tools_called", "expected_tools")
 _TOOL_FIELDS = tuple(field.name for field in fields(ToolCall))
+_TEXTS = {
+    *_OF_EVERY_TURN,
+    "input",
+    "actual_output",
+    "expected_output",
+    "scenario",
+    "expected_outcome",
+    "chatbot_role",
+    "user_description",
+}
 _EMPTY: tuple[object, ...] = ("", [], {})
 
 
@@ -58,8 +68,9 @@ class StateBuilder:
             value = get(case, name)
             if value is None or (name == "actual_output" and not value):
                 raise self._lacking(case, get)
+            plain = value if type(value) is str else _plain_field(name, value)
             if value not in _EMPTY:
-                found[name] = value if type(value) is str else _plain_field(name, value)
+                found[name] = plain
         if turns is None:
             return {"test_case": found}
         shown = self._turns(turns)
@@ -98,6 +109,10 @@ def _field_name(param: Any, known: type[Enum]) -> str:
 
 
 def _plain_field(name: str, value: Any) -> Any:
+    # Anything else would reach Jev as its repr, or a NaN as null, and be judged all the same.
+    if not isinstance(value, str | dict | list | tuple):
+        wanted = "text" if name in _TEXTS else "a dict" if name == "metadata" else "a list"
+        raise InputError(f"`{name}` must be {wanted}, not {clip(repr(value))}.")
     if name in _TOOL_LISTS and isinstance(value, list | tuple):
         return [_tool_call(call) for call in value]
     return _plain(value)

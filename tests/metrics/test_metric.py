@@ -2,6 +2,7 @@ import asyncio
 import threading
 from contextlib import suppress
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -247,4 +248,21 @@ def test_a_case_that_lacks_a_listed_field_is_named(jev):
     single = JevEval("Plain", ["input", "actual_output"], [Noul("So.")])
     with pytest.raises(MissingTestCaseParamsError, match="no `actual_output`"):
         single.measure(LLMTestCase(input="Hello?", actual_output=""))
+    assert not jev.requests
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "problem"),
+    [
+        ("scenario", float("nan"), "`scenario` must be text, not nan"),
+        ("context", map(str, "ab"), "`context` must be a list, not <map"),
+        ("context", np.array(["a", "b"]), "`context` must be a list, not array"),
+        ("turns", [], "at least one Turn"),
+    ],
+)
+def test_a_field_of_the_wrong_type_is_never_judged(jev, name, value, problem):
+    case = conversation(context=["Open on Sundays."])
+    setattr(case, name, value)
+    with pytest.raises(InputError, match=problem):
+        metric(evaluation_params=["scenario", "context"]).measure(case)
     assert not jev.requests
