@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -22,6 +24,8 @@ from jevsim.text import printable
 
 CONCURRENCY = 4
 _EXPLAINED_MISSES = 3
+# A lock for each request that an event loop has under way.
+_under_way: WeakValueDictionary[object, Any] = WeakValueDictionary()
 
 
 class Job(NamedTuple):
@@ -79,6 +83,16 @@ class Gauge:
         if self.llm is not None:
             self._explain(harness, width, list(zip(jobs, judged, results, strict=True)))
         return results
+
+    async def a_measure(self, job: Job) -> MetricData:
+        """Equal requests take turns at a cassette, so that each task replays its own answer."""
+        import asyncio
+
+        harness, ask = context.current(), job.ask
+        key = asyncio.get_running_loop(), ask.model, ask.state, ask.questionnaire.canonical
+        taped = harness is not None and harness.cassette is not None
+        async with _under_way.setdefault(key, asyncio.Lock()) if taped else nullcontext():
+            return (await asyncio.to_thread(self.measure, [job]))[0]
 
     def failure(self, error: str) -> MetricData:
         return replace(self.blank, error=error, success=False)

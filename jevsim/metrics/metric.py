@@ -77,14 +77,12 @@ class Metric:
         """Ask Jev, in the mode of the enclosing `jevsim.use` or else live, and return the score."""
         gauge = self.gauge()
         self._keep(gauge.blank)
-        return self._finish(_measure_one(gauge, test_case))
+        return self._finish(gauge.measure([gauge.prepare(test_case)])[0])
 
     async def a_measure(self, test_case: Any) -> float:
-        import asyncio
-
         gauge = self.gauge()
         self._keep(gauge.blank)
-        return self._finish(await asyncio.to_thread(_measure_one, gauge, test_case))
+        return self._finish(await gauge.a_measure(gauge.prepare(test_case)))
 
     def is_successful(self) -> bool | None:
         return self.success
@@ -158,7 +156,3 @@ def describe(data: MetricData) -> str:
     if data.reason:
         lines.append(f"  Reason: {data.reason}")
     return printable("\n".join(lines))
-
-
-def _measure_one(gauge: Gauge, test_case: Any) -> MetricData:
-    return gauge.measure([gauge.prepare(test_case)])[0]

@@ -266,3 +266,16 @@ def test_a_field_of_the_wrong_type_is_never_judged(jev, name, value, problem):
     with pytest.raises(InputError, match=problem):
         metric(evaluation_params=["scenario", "context"]).measure(case)
     assert not jev.requests
+
+
+def test_tasks_that_ask_the_same_each_replay_their_own_answer(jev, tape):
+    jev.delay = 0.01
+
+    async def main():
+        return await asyncio.gather(*(metric().a_measure(conversation()) for _ in range(6)))
+
+    with jevsim.use("record", cassette=tape):
+        recorded = asyncio.run(main())
+    assert (len(set(recorded)), jev.most_busy) == (6, 1)
+    with jevsim.use("replay", cassette=tape):
+        assert asyncio.run(main()) == recorded
