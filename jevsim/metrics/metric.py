@@ -73,13 +73,16 @@ class Metric:
     def __name__(self) -> str:
         return f"{self.name} [{self._suffix}]"
 
-    def measure(self, test_case: Any) -> float:
-        """Ask Jev, in the mode of the enclosing `jevsim.use` or else live, and return the score."""
+    def measure(self, test_case: Any, _show_indicator: bool = True) -> float:
+        """Ask Jev, in the mode of the enclosing `jevsim.use` or else live, and return the score.
+
+        `_show_indicator` is deepeval's. There is no indicator to show or hide.
+        """
         gauge = self.gauge()
         self._keep(gauge.blank)
         return self._finish(gauge.measure([gauge.prepare(test_case)])[0])
 
-    async def a_measure(self, test_case: Any) -> float:
+    async def a_measure(self, test_case: Any, _show_indicator: bool = True) -> float:
         gauge = self.gauge()
         self._keep(gauge.blank)
         return self._finish(await gauge.a_measure(gauge.prepare(test_case)))
@@ -93,7 +96,7 @@ class Metric:
             raise InputError("a metric needs some text as its `name`.")
         if not isinstance(self.questions, list | tuple | None):
             raise InputError("`questions` must be a list of Noul, Score and Choice questions.")
-        strict = self.strict_mode
+        strict = bool(self.strict_mode)
         llm = (DEFAULT_LLM if self.model is None else self.model) if self.include_reason else None
         if llm is not None:
             llm_name(llm)

@@ -5,6 +5,9 @@ from typing import Any
 
 from jevsim.metrics.scoring import Breakdown
 
+# deepeval's results have these whatever the kind of test case.
+_OF_EITHER_KIND = ("input", "actual_output", "expected_output", "retrieval_context", "turns")
+
 
 @dataclass(kw_only=True)
 class MetricData:
@@ -52,6 +55,8 @@ class TestResult:
         """The case's own fields, such as `input` and `turns`, which deepeval copies here."""
         if name.startswith("_") or name == "test_case":
             raise AttributeError(name)
+        if name in _OF_EITHER_KIND:
+            return getattr(self.test_case, name, None)
         return getattr(self.test_case, name)
 
 

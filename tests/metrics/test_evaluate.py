@@ -175,3 +175,11 @@ def test_the_summary_owns_up_to_skipped_cases(jev, capsys):
     given = [*cases(0.9), conversation(scenario=None)]
     evaluate(given, [first_question()], error_config=ErrorConfig(skip_on_missing_params=True))
     assert "Booking skipped 1 test case " in capsys.readouterr().out
+
+
+def test_habits_from_deepeval_carry_over(jev):
+    booking = first_question(strict_mode=None, verbose_mode=True)
+    assert booking.measure(*cases(0.9), _show_indicator=False) == 0.9
+    assert asyncio.run(booking.a_measure(*cases(0.9), _show_indicator=False)) == 0.9
+    (result,) = evaluate(cases(0.9), [booking]).test_results
+    assert (result.input, result.actual_output, len(result.turns)) == (None, None, 4)
