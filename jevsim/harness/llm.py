@@ -1,5 +1,6 @@
 """Calling an LLM: an OpenAI-compatible endpoint through its SDK, or the user's own object."""
 
+import inspect
 import os
 import threading
 import time
@@ -55,7 +56,7 @@ def llm_name(model: Any) -> str:
     """The name under which a model's replies are recorded."""
     if isinstance(model, str) and model.strip():
         return model
-    if not callable(getattr(model, "generate", None)):
+    if isinstance(model, type) or not callable(getattr(model, "generate", None)):
         raise InputError(
             "`model` must be a model's name or an object with a generate(prompt) method, "
             f"not {clip(repr(model))}."
@@ -136,7 +137,7 @@ class LLMService:
         model: Any = self._own
         start = time.perf_counter()
         try:
-            text = model.generate(prompt)
+            text = model.generate(prompt, **_schema_for(model))
             if isinstance(text, Coroutine):
                 import asyncio
 
@@ -147,12 +148,23 @@ class LLMService:
         latency_ms = _ms_since(start)
         # deepeval's own models return the text and its cost.
         text = text[0] if isinstance(text, tuple) and text else text
+        text = getattr(text, "reason", text)
         if not isinstance(text, str):
             raise ServiceError(f"{self.name} returned {type(text).__name__}, not text")
         message = {"role": "assistant", "content": text.encode(errors="replace").decode()}
         body = {"model": self.name, "choices": [{"index": 0, "message": message}]}
         headers = {"content-type": "application/json"}
         return Reply(200, headers, msgspec.json.encode(body), latency_ms)
+
+
+def _schema_for(model: Any) -> dict[str, Any]:
+    """A model that deepeval confines to JSON insists on a pydantic `schema` to fill in."""
+    schema = inspect.signature(model.generate).parameters.get("schema")
+    if schema is None or schema.default is not schema.empty:
+        return {}
+    from pydantic import create_model
+
+    return {"schema": create_model("Reason", reason=(str, ...))}
 
 
 def _ms_since(start: float) -> float:

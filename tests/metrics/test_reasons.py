@@ -63,6 +63,11 @@ class AsyncModel(OwnModel):
         return super().generate(prompt)
 
 
+class ConfinedModel(OwnModel):
+    def generate(self, prompt, schema):
+        return schema(reason=super().generate(prompt))
+
+
 @pytest.fixture
 def jev(jev):
     jev.respond = lambda body: reply()
@@ -99,7 +104,8 @@ def test_a_reason_replays_from_the_same_cassette_whatever_the_weights(jev, llm, 
 
 
 @pytest.mark.parametrize(
-    "model", [OwnModel("Said."), OwnModel(("Said.", 0.1)), AsyncModel("Said.")]
+    "model",
+    [OwnModel("Said."), OwnModel(("Said.", 0.1)), AsyncModel("Said."), ConfinedModel("Said.")],
 )
 def test_the_users_own_model_is_recorded_and_never_called_offline(jev, tape, model):
     for mode in ("record", "replay"):
@@ -187,3 +193,8 @@ def test_no_llm_client_is_imported_without_a_reason_to_write(jev):
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.split() == ["0.9", "[]"], done.stderr
+
+
+def test_a_models_class_is_no_model():
+    with pytest.raises(jevsim.InputError, match="an object with a generate"):
+        metric(include_reason=True, model=OwnModel)
