@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -37,6 +38,7 @@ class Cassette:
         self.close()
         self._answers, self._failures = {}, {}
         self._stream = self._location.open("rb", buffering=1 << 16)
+        weakref.finalize(self, self._stream.close)
         try:
             for _, offset, exchange in lines.scan(self._stream, self.path):
                 self._index(exchange, offset)

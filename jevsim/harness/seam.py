@@ -75,8 +75,8 @@ class Harness:
         self.recorded = 0
         self.miss_count = 0
         self.first_misses: list[Request] = []
-        # Is shown each request, redacted, and where its reply comes from.
-        self.watch: Callable[[Request, Source], None] | None = None
+        # Is shown each request, redacted, its source and, if known to be stored as it is, its key.
+        self.watch: Callable[[Request, Source, str | None], None] | None = None
         self._writable = False
         self._lock = threading.RLock()
 
@@ -94,7 +94,7 @@ class Harness:
         request = self.redactor.request(request)
         outcome = self._look_up(self.cassette, request, fresh) if self.cassette else None
         if self.watch:
-            self.watch(request, self._source_of(outcome))
+            self.watch(request, self._source_of(outcome), None)
         return outcome
 
     def recall_verbatim(self, request: Request) -> Reply | None:
@@ -111,7 +111,7 @@ class Harness:
             self.served[key] = occurrence + 1
             self.hits += 1
         if self.watch:
-            self.watch(request, "simulated" if reply.simulated else "cassette")
+            self.watch(request, "simulated" if reply.simulated else "cassette", key)
         return reply
 
     def keep(self, request: Request, reply: Reply) -> Reply:

@@ -156,12 +156,17 @@ def test_requests_that_skip_http_are_shown_once_and_replay_through_it(jev, tape)
     assert len(lines_of(tape)) == 1
 
 
-def test_requests_can_be_read_after_they_have_moved_to_disk(monkeypatch):
+def test_requests_can_be_read_after_they_have_left_memory(monkeypatch, jev, tape):
     monkeypatch.setattr(request_log, "_MOST_BYTES_IN_MEMORY", 300)
-    with jevsim.use("simulated") as controls, TypeSafeClient() as client:
-        for count in range(1, 7):
-            noul(client, str(count))
-            assert [sent.body["state"] for sent in controls.requests] == list("123456"[:count])
+    for mode in ("simulated", "record", "replay"):
+        with (
+            jevsim.use(mode, cassette=tape) as controls,
+            TypeSafeClient(base_url=jev.url) as client,
+        ):
+            for count in range(1, 7):
+                noul(client, str(count))
+                assert [sent.body["state"] for sent in controls.requests] == list("123456"[:count])
+        assert len(controls.requests) == 6
 
 
 def test_one_transport_serves_sync_and_async_clients_with_nothing_patched(jev, tape):

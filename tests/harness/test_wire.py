@@ -65,13 +65,13 @@ def test_spelling_and_compression_play_no_part(state, ascii_only):
 @given(VALUES, VALUES)
 def test_a_guess_is_the_same_request_if_not_always_the_same_bytes(state, questions):
     body = json.dumps(body_of(state, questions), separators=(",", ":")).encode()
-    assert key(body=guess_request(body, None).body) == key(body=body)
+    assert key(body=guess_request(body).body) == key(body=body)
 
 
 def test_the_guess_is_exact_for_compact_json():
     body = json.dumps(body_of({"b": [1], "a": "x"}), separators=(",", ":")).encode()
-    assert guess_request(zstd.compress(body), "zstd").key() == key(body=body)
-    assert guess_request(body[:-1] + b',"assets":{}}', None) is None
+    assert guess_request(zstd.compress(body)).key() == key(body=body)
+    assert guess_request(body[:-1] + b',"assets":{}}') is None
 
 
 def test_an_image_has_one_key_in_json_and_in_multipart():

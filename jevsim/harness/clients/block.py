@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol, TypeVar
@@ -84,7 +83,7 @@ class Doorway(Protocol):
     def admit(self, host: str) -> None:
         """Raise `BlockedError` unless other traffic may go to this host."""
 
-    def replay_quickly(self, body: bytes, encoding: str | None) -> Reply | None:
+    def replay_quickly(self, body: bytes) -> Reply | None:
         """The recorded reply to a plain Jev request, where that is cheap to find."""
 
     def answer(self, outgoing: Outgoing) -> Reply | Pending | None:
@@ -92,7 +91,10 @@ class Doorway(Protocol):
 
 
 class Block:
-    """An open `cassette` is used in place of the one in the options."""
+    """An open `cassette` is used in place of the one in the options.
+
+    Neither is closed with the block: a reply that is still on its way has been paid for.
+    """
 
     def __init__(
         self, options: Options, cassette: Cassette | None = None, remedy: str | None = None
@@ -106,10 +108,7 @@ class Block:
             redactor=Redactor((*options.secrets, PLACEHOLDER_KEY), options.redact),
         )
         self.harness.remedy = remedy or self.harness.remedy
-        if self.harness.cassette and cassette is None:
-            # Not closed with the block: a reply that is still on its way has been paid for.
-            weakref.finalize(self.harness, self.harness.cassette.close)
-        self.log = RequestLog()
+        self.log = RequestLog(self.harness.cassette)
         self.harness.watch = self.log.add
         self.controls = Controls(options.mode, self.log, self._service)
         self.hosts = AllowedHosts(options.allow_hosts)
@@ -133,8 +132,8 @@ class Block:
             self.fault = self.fault or error
             raise_to_client(error)
 
-    def replay_quickly(self, body: bytes, encoding: str | None) -> Reply | None:
-        guess = guess_request(body, encoding) if self._may_guess else None
+    def replay_quickly(self, body: bytes) -> Reply | None:
+        guess = guess_request(body) if self._may_guess else None
         return self.harness.recall_verbatim(guess) if guess else None
 
     def answer(self, outgoing: Outgoing) -> Reply | Pending | None:

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import msgspec
 
+from jevsim.cassette.store import Cassette
 from jevsim.harness.seam import Source
 from jevsim.protocol.messages import Request
 
@@ -28,18 +29,24 @@ class SentRequest:
 
 
 class RequestLog:
-    """Bodies go to a nameless temporary file once they are many, so that memory stays flat."""
+    """Memory stays flat: once bodies are many they go to a nameless temporary file, or are left
+    in the cassette that already holds them."""
 
-    def __init__(self) -> None:
+    def __init__(self, cassette: Cassette | None) -> None:
+        self._cassette = cassette
         # The keys of the requests that went to the service.
         self.live_keys: set[str] = set()
-        self._entries: list[tuple[str, str, int, Source]] = []
+        # The third item is the size of the body in `_bodies`, or its key in the cassette.
+        self._entries: list[tuple[str, str, int | str, Source]] = []
         self._bodies: IO[bytes] = BytesIO()
         self._room_in_memory: float = _MOST_BYTES_IN_MEMORY
         self._lock = threading.Lock()
 
-    def add(self, request: Request, source: Source) -> None:
+    def add(self, request: Request, source: Source, stored_key: str | None) -> None:
         with self._lock:
+            if stored_key and self._room_in_memory == math.inf:
+                self._entries.append((request.method, request.path, stored_key, source))
+                return
             size = self._bodies.write(request.body)
             self._entries.append((request.method, request.path, size, source))
             if source == "live":
@@ -55,11 +62,17 @@ class RequestLog:
     def read(self) -> list[SentRequest]:
         with self._lock:
             self._bodies.seek(0)
-            entries = [(entry, self._bodies.read(entry[2])) for entry in self._entries]
+            entries = [(entry, self._body(entry[2])) for entry in self._entries]
         return [
             SentRequest(method=method, path=path, body=msgspec.json.decode(body), source=source)
             for (method, path, _, source), body in entries
         ]
+
+    def _body(self, place: int | str) -> bytes:
+        if isinstance(place, int):
+            return self._bodies.read(place)
+        assert self._cassette is not None
+        return self._cassette.answer(place, 0).as_request().body
 
     def _move_to_disk(self) -> None:
         file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115 - it outlives the block

@@ -18,9 +18,9 @@ class OpenBlocks:
     def listening(self) -> bool:
         return bool(self.by_harness) and not past_the_seam.get()
 
-    def replay_quickly(self, body: bytes, encoding: str | None) -> Reply | None:
+    def replay_quickly(self, body: bytes) -> Reply | None:
         blocks = self._candidates()
-        return blocks[0].replay_quickly(body, encoding) if len(blocks) == 1 else None
+        return blocks[0].replay_quickly(body) if len(blocks) == 1 else None
 
     def answer(self, outgoing: Outgoing) -> Reply | Pending | None:
         blocks = self._candidates()

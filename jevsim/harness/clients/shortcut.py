@@ -12,6 +12,7 @@ from jevsim.harness.bodies import RefusedRequestError, decompress
 from jevsim.protocol.messages import SYSTEM_ONE, Request, json_request
 
 _MOST_BYTES = 1 << 18
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 class _Parts(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -23,11 +24,11 @@ class _Parts(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 _split = msgspec.json.Decoder(_Parts).decode
 
 
-def guess_request(body: bytes, encoding: str | None) -> Request | None:
+def guess_request(body: bytes) -> Request | None:
     if len(body) > _MOST_BYTES:
         return None
     try:
-        parts = _split(decompress(body, encoding) if encoding else body)
+        parts = _split(decompress(body, "zstd") if body.startswith(_ZSTD_MAGIC) else body)
         if len(parts.questions) > _MOST_BYTES:
             return None
         questions = _canonical_field(bytes(parts.questions))

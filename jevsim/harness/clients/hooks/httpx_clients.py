@@ -93,10 +93,9 @@ def _answer(
     httpx: ModuleType, doorway: Doorway, endpoint: str, request: Any, body: bytes
 ) -> Reply | Pending | None:
     url = request.url
-    if endpoint == SYSTEM_ONE and request.method == "POST" and not url.query:
-        encoding = request.headers.get("content-encoding")
-        if reply := doorway.replay_quickly(body, encoding):
-            return reply
+    is_plain = endpoint == SYSTEM_ONE and request.method == "POST" and not url.query
+    if is_plain and (reply := doorway.replay_quickly(body)):
+        return reply
     raw = request.headers.raw
     headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw}
     try:
