@@ -159,7 +159,9 @@ class LLMService:
 
 def _schema_for(model: Any) -> dict[str, Any]:
     """A model that deepeval confines to JSON insists on a pydantic `schema` to fill in."""
-    schema = inspect.signature(model.generate).parameters.get("schema")
+    # A method written in C has no signature to look at.
+    written = inspect.isfunction(getattr(model.generate, "__func__", model.generate))
+    schema = inspect.signature(model.generate).parameters.get("schema") if written else None
     if schema is None or schema.default is not schema.empty:
         return {}
     from pydantic import create_model

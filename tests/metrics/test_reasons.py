@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -198,3 +199,7 @@ def test_no_llm_client_is_imported_without_a_reason_to_write(jev):
 def test_a_models_class_is_no_model():
     with pytest.raises(jevsim.InputError, match="an object with a generate"):
         metric(include_reason=True, model=OwnModel)
+
+
+def test_a_generate_written_in_c_is_called(jev):
+    assert explained(model=SimpleNamespace(generate="Said.".format)).reason == "Said."
