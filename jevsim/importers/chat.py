@@ -1,7 +1,8 @@
 """Transcripts in OpenAI's chat format, such as tau-bench's."""
 
 import re
-from collections import defaultdict, deque
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -56,7 +57,7 @@ class _Transcript(msgspec.Struct):
 
 def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
     """One case a transcript. A tool call failed if `failure` is found in its result."""
-    examples, ids, number = [], Ids(path), 0
+    examples, ids, number, unanswered = [], Ids(path), 0, 0
     for number, (line, raw) in enumerate(json_records(path), 1):
         record = parse_object(raw, path, line)
         transcript = fit(record, _Transcript, raw, path, line)
@@ -64,6 +65,8 @@ def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
         if case is None:
             continue
         ids.claim(f"the id {case.id!r}", line)
+        calls = sum(len(message.tool_calls) for message in transcript.messages)
+        unanswered += max(calls - len(case.tool_events or ()), 0)
         case.metadata = _metadata(record)
         task = transcript.task if isinstance(transcript.task, str) else "chat"
         examples.append(Example(case=case, source=transcript.task_id or case.id, task=task))
@@ -73,6 +76,8 @@ def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
     converted = Converted(examples=examples, rubrics={"rubrics": rubrics})
     if dropped := number - len(examples):
         converted.notes.append(f"Left out {plural(dropped, 'transcript')} with no reply.")
+    if unanswered:
+        converted.notes.append(f"Left out {plural(unanswered, 'tool call')} with no result.")
     return converted
 
 
@@ -103,15 +108,8 @@ def _case(case_id: str, messages: list[_Message], failure: re.Pattern[str]) -> C
 def _tool_events(messages: list[_Message], failure: re.Pattern[str]) -> dict[int, ToolEvent]:
     """An event for each result, by its place among the messages."""
     events: dict[int, ToolEvent] = {}
-    # Some logs use one call id several times, so a result answers the oldest open call.
-    waiting: defaultdict[str | None, deque[_Function]] = defaultdict(deque)
-    for index, message in enumerate(messages):
-        for call in message.tool_calls:
-            waiting[call.id].append(call.function)
-        if message.role != "tool":
-            continue
-        calls = waiting[message.tool_call_id]
-        function = calls.popleft() if calls else _Function(message.name or "tool")
+    for index, function in _answered_calls(messages):
+        message = messages[index]
         failed = failure.search(message.text) is not None
         events[index] = ToolEvent(
             id=f"t{len(events) + 1}",
@@ -122,6 +120,27 @@ def _tool_events(messages: list[_Message], failure: re.Pattern[str]) -> dict[int
             error=message.text if failed else None,
         )
     return events
+
+
+def _answered_calls(messages: list[_Message]) -> Iterator[tuple[int, _Function]]:
+    """The place of each result, and the call that it answers."""
+    # Some logs use one call id several times, and some give their results none. A result then
+    # answers the oldest open call, except one that was abandoned when the user spoke again.
+    by_id = any(message.tool_call_id for message in messages)
+    waiting: dict[str | None, deque[_Function]] = {}
+    since_user: set[str | None] = set()
+    for index, message in enumerate(messages):
+        if message.role == "user":
+            since_user.clear()
+        for call in message.tool_calls:
+            key = (call.id or None) if by_id else None
+            if key not in since_user:
+                since_user.add(key)
+                waiting[key] = deque()
+            waiting[key].append(call.function)
+        if message.role == "tool":
+            calls = waiting.get(message.tool_call_id or None)
+            yield index, calls.popleft() if calls else _Function(message.name or "tool")
 
 
 def _decoded(value: Any) -> Any:

@@ -74,3 +74,19 @@ def test_tau_bench_runs_with_the_starter_rubrics(cli, shared):
     files = "--dataset", "out/dataset.tuning.jsonl", "--rubrics", "out/rubrics.json"
     assert cli("run", "--mode", "simulated", *files, "-o", "run.json").code == 0
     assert read_json("run.json")["summary"]["checkCount"] == 500
+
+
+def test_a_result_is_not_credited_to_an_abandoned_call(cli):
+    again = {"role": "user", "content": "Wait, look first."}
+    messages = [MESSAGES[1], call("refund"), again, call("get_order"), result("Ok"), MESSAGES[6]]
+    write_jsonl("chats.jsonl", [{"messages": messages}])
+    assert "Left out 1 tool call " in cli("dataset", "chat", "chats.jsonl", "-o", "out").text
+    (case,) = read_jsonl("out/dataset.tuning.jsonl")
+    assert [event["name"] for event in case["toolEvents"]] == ["get_order"]
+
+
+def test_results_without_ids_answer_the_calls_in_order(cli):
+    messages = [{k: v for k, v in m.items() if k != "tool_call_id"} for m in MESSAGES]
+    for name, given in (("with", MESSAGES), ("without", messages)):
+        cli("dataset", "chat", write_jsonl(f"{name}.jsonl", [{"messages": given}]), "-o", name)
+    assert read_jsonl("without/dataset.tuning.jsonl") == read_jsonl("with/dataset.tuning.jsonl")
