@@ -35,14 +35,22 @@ class _Message(msgspec.Struct):
     name: str | None = None
     tool_calls: list[_Call] = []
     tool_call_id: str | None = None
+    refusal: str | None = None
+
+    @property
+    def has_tool_blocks(self) -> bool:
+        parts = self.content if isinstance(self.content, list) else ()
+        return any(isinstance(p, dict) and p.get("type") == "tool_use" for p in parts)
 
     @property
     def text(self) -> str:
         content = self.content
         if isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content):
-            return "\n".join(str(part["text"]) for part in content if "text" in part)
+            return "\n".join(
+                str(p[key]) for p in content for key in ("text", "refusal") if key in p
+            )
         if content is None or isinstance(content, str):
-            return content or ""
+            return content or self.refusal or ""
         return msgspec.json.encode(content).decode()
 
 
@@ -61,6 +69,13 @@ def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
     for number, (line, raw) in enumerate(json_records(path), 1):
         record = parse_object(raw, path, line)
         transcript = fit(record, _Transcript, raw, path, line)
+        if any(message.has_tool_blocks for message in transcript.messages):
+            raise InputError(
+                "tool calls are given as content blocks, as in Anthropic's format. Use OpenAI's: "
+                "`tool_calls`, and messages with the role `tool`.",
+                path,
+                line,
+            )
         case = _case(transcript.id or f"chat-{number}", transcript.messages, failure)
         if case is None:
             continue

@@ -90,3 +90,19 @@ def test_results_without_ids_answer_the_calls_in_order(cli):
     for name, given in (("with", MESSAGES), ("without", messages)):
         cli("dataset", "chat", write_jsonl(f"{name}.jsonl", [{"messages": given}]), "-o", name)
     assert read_jsonl("without/dataset.tuning.jsonl") == read_jsonl("with/dataset.tuning.jsonl")
+
+
+def test_tool_calls_in_content_blocks_are_refused_rather_than_lost(cli):
+    block = {"role": "assistant", "content": [{"type": "tool_use", "name": "refund"}]}
+    write_jsonl("chats.jsonl", [{"messages": [MESSAGES[1], block, MESSAGES[6]]}])
+    outcome = cli("dataset", "chat", "chats.jsonl", "-o", "out")
+    assert outcome.code == 3
+    assert "line 1: tool calls are given as content blocks" in outcome.text
+
+
+def test_a_refusal_is_a_reply(cli):
+    refusal = {"role": "assistant", "content": None, "refusal": "I won't."}
+    write_jsonl("chats.jsonl", [{"messages": [*MESSAGES[:8], refusal]}])
+    cli("dataset", "chat", "chats.jsonl", "-o", "out")
+    (case,) = read_jsonl("out/dataset.tuning.jsonl")
+    assert (case["input"], case["output"]) == ("Get me a person.", "I won't.")
