@@ -84,7 +84,8 @@ def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
         unanswered += max(calls - len(case.tool_events or ()), 0)
         case.metadata = _metadata(record)
         task = transcript.task if isinstance(transcript.task, str) else "chat"
-        examples.append(Example(case=case, source=transcript.task_id or case.id, task=task))
+        source = transcript.task_id or _task_id(case.metadata) or case.id
+        examples.append(Example(case=case, source=source, task=task))
     if not examples:
         raise InputError("the file holds no transcript in which the assistant replies.", path)
     rubrics = starter_rubrics([example.case for example in examples])
@@ -100,6 +101,11 @@ def _metadata(record: dict[str, Any]) -> dict[str, Any]:
     given = record.get("metadata")
     plain = {k: v for k, v in record.items() if k != "id" and isinstance(v, str | int | float)}
     return plain | (given if isinstance(given, dict) else {})
+
+
+def _task_id(metadata: dict[str, Any]) -> str | None:
+    given = metadata.get("task_id")
+    return None if given is None else str(given)
 
 
 def _case(case_id: str, messages: list[_Message], failure: re.Pattern[str]) -> Case | None:

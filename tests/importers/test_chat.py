@@ -106,3 +106,11 @@ def test_a_refusal_is_a_reply(cli):
     cli("dataset", "chat", "chats.jsonl", "-o", "out")
     (case,) = read_jsonl("out/dataset.tuning.jsonl")
     assert (case["input"], case["output"]) == ("Get me a person.", "I won't.")
+
+
+def test_a_task_id_in_the_metadata_keeps_trials_together(cli):
+    trials = [{"messages": MESSAGES, "metadata": {"task_id": n % 2}} for n in range(12)]
+    cli("dataset", "chat", write_jsonl("chats.jsonl", trials), "-o", "out")
+    for split in ("tuning", "holdout"):
+        cases = read_jsonl(f"out/dataset.{split}.jsonl")
+        assert len({case["metadata"]["task_id"] for case in cases}) == 1
