@@ -91,9 +91,12 @@ def gate_comparison(
     if comparison.paired:
         change = comparison.paired.estimates["difference"]
         drop = Estimate(tidy(-(change.value or 0)), None, None, change.total)
+    failures = Estimate(comparison.new_failures, None, None, comparison.compared)
+    if sum(row["skipped"] for row in comparison.matrix.values()) == comparison.compared:
+        failures = missing("B gives no check a verdict, so none could fail")
     figures = {
         "flip rate": comparison.estimates["flipRate"],
-        "new failures": Estimate(comparison.new_failures, None, None, comparison.compared),
+        "new failures": failures,
         "accuracy drop": drop,
     }
     held = [

@@ -65,3 +65,8 @@ def test_errors_stay_in_the_review_rates_denominator_and_pass_no_gate(cli):
     outcome = cli("benchmark", *save(*make(rows)), "--max-review-rate", 0.2)
     assert "Sent to review 10.0% 1.8-40.4 1 of 10" in outcome.text
     assert (outcome.code, "8 labelled checks with an error" in outcome.text) == (2, True)
+
+
+def test_a_run_that_can_fail_nothing_does_not_meet_a_limit_on_failures(cli):
+    outcome = compare(cli, [MISSED], [MISSED], "--max-new-failures", 0)
+    assert (outcome.code, "so none could fail" in outcome.text) == (2, True)
