@@ -1,5 +1,6 @@
 """`jevsim experiment`."""
 
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,9 +19,15 @@ from jevsim.formats.profiles import Traits
 from jevsim.text import clip
 
 _CONNECT_SECONDS = 10
+# Such as 1,500 or 10,000, but not 50,100.
+_THOUSANDS = re.compile(r"\b(\d,\d{3}|\d{1,3},0\d\d)(,000)?\b")
 
 
 def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
+    if text and (grouped := _THOUSANDS.search(text)):
+        raise click.BadParameter(
+            f"commas separate the sizes, so write {grouped[0]} as {grouped[0].replace(',', '')}."
+        )
     try:
         return None if text is None else [int(size) for size in text.replace(",", " ").split()]
     except ValueError:
@@ -126,6 +133,12 @@ def flakiness(**options: Any) -> None:
     How often asking the judge again would flip a check of RUN or its CI gate, and which checks
     sit on the edge.
     """
+    from jevsim.experiments.flakiness import settings_for
+    from jevsim.formats.runs import read_run
+
+    if (out := options["out"]) and out.exists():
+        config = settings_for(read_run(options["run"]), options["config"])
+        refuse_overwrite(out, *map(Path, filter(None, (config.dataset, config.rubrics))))
     _run(jevsim.flakiness, **options)
 
 

@@ -79,9 +79,8 @@ def flakiness(
     """
     study.check_trials(trials)
     rows = check_rows(read_run(Path(run)), {})
-    path = Path(config) if config else find_config(Path())
-    settings = read_config(path) if path else Config()
-    settings.dataset = str(dataset) if dataset else _dataset_of(rows.run, settings)
+    settings = settings_for(rows.run, config)
+    settings.dataset = str(dataset) if dataset else settings.dataset
     settings.rubrics = str(rubrics) if rubrics else settings.rubrics
     traits = {} if jitter is None else {"jitter": jitter}
     profile = study.settle_profile(profile or _own_profile(rows.run), traits)
@@ -99,7 +98,7 @@ def flakiness(
         seed=seed,
         trials=trials,
         judge=study.describe_judge(profile, None, fitted=bool(profile.tables)),
-        notes=notes + _held_note(rows, held),
+        notes=notes + _held_note(rows, held) + _ungraded_note(rows),
         run_id=rows.run.run_id,
         run_simulated=rows.run.simulated,
         jitter=jitters,
@@ -111,6 +110,13 @@ def flakiness(
         gate=Gate(breaches, study.share_of(passes == bool(breaches))),
         edge=_edge_checks(rows, places, landed, trials),
     )
+
+
+def settings_for(run: Run, config: str | Path | None) -> Config:
+    path = Path(config) if config else find_config(Path())
+    settings = read_config(path) if path else Config()
+    settings.dataset = _dataset_of(run, settings)
+    return settings
 
 
 def _dataset_of(run: Run, config: Config) -> str | None:
@@ -199,6 +205,15 @@ def _held_note(rows: Rows, held: list[int]) -> list[str]:
     return [
         f"{plural(len(held), 'check')} of {rubrics} could not be decided again, so the flips are "
         "undercounted. Name the files that made the run with --dataset and --rubrics."
+    ]
+
+
+def _ungraded_note(rows: Rows) -> list[str]:
+    if not (count := sum(bool(check.answers) and _ungraded(check) for check in rows.checks)):
+        return []
+    return [
+        f"Left out: {plural(count, 'check')} with an answer but no pass rule, and so no status "
+        "that could flip. Their picks still can: `jevsim benchmark` counts that over repeats."
     ]
 
 

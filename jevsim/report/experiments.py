@@ -78,7 +78,7 @@ def conclusion(result: Experiment) -> str:
 
 def _enough(needed: int | None, largest: int, goal: str) -> str:
     if needed is None:
-        return f"It takes more than {plural(largest, 'label')} to {goal} in 80% of trials."
+        return f"No size up to {plural(largest, 'label')} would {goal} in 80% of trials."
     return f"Of these sizes, {needed:,} labels are the fewest that {goal} in 80% of trials."
 
 

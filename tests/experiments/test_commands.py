@@ -14,7 +14,7 @@ from jevsim.formats.profiles import bundled_names, encode_profile, load_profile
 FROZEN = Path(__file__).parents[1] / "frozen"
 SMALL = ("--trials", "40", "--profile", "jev-ragtruth")
 STUDIES = {
-    "labels-needed": (("--sizes", "100, 300"), "takes more than 300 labels to certify 90%"),
+    "labels-needed": (("--sizes", "100, 300"), "No size up to 300 labels would certify 90%"),
     "threshold-transfer": (("--size", "120"), "of those truly deliver 90%"),
     "power": (("--difference", "0.2", "--sizes", "20,200"), "200 labels are the fewest"),
 }
@@ -192,3 +192,9 @@ def test_files_that_are_no_experiment(tmp_path, text, message):
     (tmp_path / "x.json").write_text(text)
     with pytest.raises(jevsim.InputError, match=message):
         read_experiment(tmp_path / "x.json")
+
+
+@pytest.mark.parametrize(("sizes", "plain"), [("100,1,500", "1500"), ("500, 10,000", "10000")])
+def test_a_thousands_comma_is_not_read_as_two_sizes(cli, sizes, plain):
+    outcome = cli("experiment", "labels-needed", "--sizes", sizes)
+    assert (outcome.code, f"as {plain}." in outcome.text) == (3, True)

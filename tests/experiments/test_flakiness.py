@@ -77,7 +77,8 @@ def test_a_run_with_nothing_to_jitter(run):
     assert jevsim.flakiness(run()).check_count == 0
     kept = {"status": "skipped", "answers": {"r": {"type": "noul", "noul": 0.5}}}
     result = jevsim.flakiness(run({"status": "pass"}, {"status": "error"}, kept), "jev-pubmedqa")
-    assert (result.edge, result.jitter, result.notes) == ([], {"r": 0.079}, [])
+    assert (result.edge, result.jitter) == ([], {"r": 0.079})
+    assert [note[:17] for note in result.notes] == ["Left out: 1 check"]
 
 
 def test_it_foretells_the_flips_of_real_repeats_for_every_kind_of_rubric(cli):
@@ -103,3 +104,18 @@ def test_it_foretells_the_flips_of_real_repeats_for_every_kind_of_rubric(cli):
     blind = jevsim.flakiness("once.json", trials=100)
     assert blind.held_fixed > 0
     assert "flips are undercounted" in blind.notes[-1]
+
+
+def test_bare_answers_are_not_passed_off_as_steady(run):
+    bare = {"status": "skipped", "answers": {"r": {"type": "noul", "noul": 0.5}}}
+    (note,) = jevsim.flakiness(run(bare, bare), jitter=0.3, trials=5).notes
+    assert note.startswith("Left out: 2 checks with an answer but no pass rule")
+
+
+@pytest.mark.parametrize("name", ["cases.jsonl", "rubrics.json"])
+def test_the_result_never_replaces_the_configs_dataset_or_rubrics(cli, run, name):
+    path = run(scored("pass", 0.1))
+    Path("jevsim.toml").write_text('dataset = "cases.jsonl"\nrubrics = "rubrics.json"')
+    Path(name).write_text("mine")
+    outcome = cli("experiment", "flakiness", path, "--trials", 5, "-o", name)
+    assert (outcome.code, Path(name).read_text()) == (3, "mine")
