@@ -70,7 +70,7 @@ def detection_power(
         seed=seed,
         trials=trials,
         judge=study.judge_of(profile, model),
-        notes=notes,
+        notes=list(dict.fromkeys(notes)),
         base_rate=tidy(fail_rate_of(model)),
         against=other_judge,
         accuracy=tidy(accuracy),

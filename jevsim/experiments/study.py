@@ -99,7 +99,7 @@ def notes_of(profile: Profile, model: Model) -> list[str]:
         notes.append("the table is for single sentences, so each case here is a sentence")
     if model.match:
         notes.append(
-            f"it rests on {plural(model.match.table.sample_size, 'answer')}, and the intervals "
+            f"it rests on {plural(model.match.table.sample_size, 'label')}, and the intervals "
             "here leave out their sampling error"
         )
     return [f"Profile {clip(profile.name or '')!r}: {note}." for note in notes]

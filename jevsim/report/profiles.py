@@ -36,7 +36,7 @@ def show_profile(profile: Profile, summaries: Sequence[list[TruthSummary]]) -> N
             [clip(one.truth, 30), f"{one.answers:,}", percent(one.right), decimal(one.probability)]
             for one in truths
         ]
-        show_table(_title(table), ["Truth", "Answers", "Picked", "Mean probability"], rows)
+        show_table(_title(table), ["Truth", "Labels", "Picked", "Mean probability"], rows)
         jitter = "not measured" if table.jitter is None else f"{table.jitter:g}"
         say(f"Smoothing {table.smoothing:g}, jitter {jitter}.")
 

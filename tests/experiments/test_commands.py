@@ -42,7 +42,7 @@ def test_a_study_prints_its_answer_and_writes_it(cli, monkeypatch, name):
     assert outcome.code == 0
     assert outcome.out.startswith("SIMULATED")
     assert answer in outcome.text
-    assert "rests on 300 answers" in outcome.text
+    assert "rests on 300 labels" in outcome.text
     written = json.loads(Path("out.json").read_text())
     assert (written["experiment"], written["simulated"]) == (name, True)
     assert msgspec.to_builtins(read_experiment(Path("out.json"))) == written
