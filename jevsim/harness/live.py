@@ -77,7 +77,8 @@ class JevService:
         self._connection_failures = 0
         reply = _reply_of(self._last.response)
         if reply.status in (401, 402, 403):
-            remedy = "the account's billing" if reply.status == 402 else "TYPESAFE_API_KEY"
+            key = "the api_key that was given" if self._api_key else "TYPESAFE_API_KEY"
+            remedy = "the account's billing" if reply.status == 402 else key
             raise AccessError(f"Jev refused access (HTTP {reply.status}). Check {remedy}.")
         return reply
 
