@@ -18,7 +18,8 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and
 
 def start(*args, prelude="", **options):
     script = f"from jevsim.cli import main\n{prelude}\nmain()"
-    command = [sys.executable, "-c", script, *map(str, args)]
+    # Under a limit on file size, Python would cache cut-off bytecode and break other tests.
+    command = [sys.executable, "-B", "-c", script, *map(str, args)]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 
