@@ -22,6 +22,7 @@ WORKLOADS = {
     "run": pipeline.against_deepeval,
     "benchmark": pipeline.against_decoding,
     "scaling": pipeline.scaling,
+    "trials": pipeline.trials_against_runs,
     "startup": startup.against_bare_tools,
 }
 

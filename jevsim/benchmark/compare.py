@@ -125,8 +125,8 @@ def _pair(a: Rows, b: Rows) -> tuple[Rows, Rows, list[str]]:
     partner = np.array([places.get(key, -1) for key in _keys(a)], dtype=np.intp)
     shared = partner >= 0
     counts = [
-        (len(a) - shared.sum(), "check", "of A missing from B"),
-        (len(b) - shared.sum(), "check", "of B missing from A"),
+        (len(a) - int(shared.sum()), "check", "of A missing from B"),
+        (len(b) - int(shared.sum()), "check", "of B missing from A"),
         (gates.absent_cases(a.run), "case", "of its dataset missing from A"),
         (gates.absent_cases(b.run), "case", "of its dataset missing from B"),
     ]
@@ -135,10 +135,10 @@ def _pair(a: Rows, b: Rows) -> tuple[Rows, Rows, list[str]]:
     edited = (old != new) & (old != "") & (new != "")
     errors = (a.status == ERROR) | (b.status == ERROR)
     counts += [
-        (edited.sum(), "check", "of cases whose content changed"),
-        (errors.sum(), "check", "with an error in A or B"),
+        (int(edited.sum()), "check", "of cases whose content changed"),
+        (int(errors.sum()), "check", "with an error in A or B"),
     ]
-    problems = [f"{plural(int(count), noun)} {what}" for count, noun, what in counts if count]
+    problems = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
     if not len(a):
         problems.append("the runs share no check")
     if a.run.simulated != b.run.simulated:

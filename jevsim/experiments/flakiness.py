@@ -242,7 +242,7 @@ def _gathered(batches: Iterator[_Reruns]) -> _Reruns:
 def _edge_checks(rows: Rows, places: list[int], landed: Integers, trials: int) -> list[EdgeCheck]:
     flips = landed.sum(axis=1)
     checks = []
-    for index in np.lexsort((places, -flips))[: np.count_nonzero(flips)].tolist():
+    for index in np.lexsort((np.array(places), -flips))[: np.count_nonzero(flips)].tolist():
         check, case = rows.checks[places[index]], rows.run.cases[rows.position[places[index]]]
         checks.append(
             EdgeCheck(

@@ -71,6 +71,17 @@ def against_decoding(folder: Path, scale: float) -> Iterator[Line]:
     )
 
 
+def trials_against_runs(folder: Path, scale: float) -> Iterator[Line]:
+    inputs.write_conversations(folder, 300)
+    run = partial(_jevsim, folder, "run", *_MODES["simulated"], "-o", "run.json")
+    flags = ("--size", "300", "--trials", "1000", "--target-accuracy", "0.9")
+    trials = partial(_jevsim, folder, "experiment", "threshold-transfer", *flags)
+    one, many = best(max(1, round(5 * scale)), run, trials)
+    ratio = many.seconds / one.seconds
+    measured = f"{ratio:.1f} times one `jevsim run` of 300 ({many.seconds:.2f} s)"
+    yield Line("`jevsim experiment`, 1,000 trials of 300 cases", measured, "at most 5", ratio <= 5)
+
+
 def _jevsim(folder: Path, *args: str) -> Cost:
     return process(folder, JEVSIM, *args)[0]
 
