@@ -27,7 +27,10 @@ class Cassette:
         self._location = path.absolute()
         self._lock = threading.RLock()
         self._stream: BinaryIO | None = None
-        self._answers: dict[str, list[int]] = {}
+        # First answers apart from later ones: a list for each of a million keys would be walked by
+        # the garbage collector again and again.
+        self._answers: dict[str, int] = {}
+        self._repeats: dict[str, list[int]] = {}
         self._failures: dict[str, int] = {}
         if path.is_dir():
             raise InputError("this is a folder. Name a cassette file in it.", path)
@@ -36,7 +39,7 @@ class Cassette:
 
     def _load(self) -> None:
         self.close()
-        self._answers, self._failures = {}, {}
+        self._answers, self._repeats, self._failures = {}, {}, {}
         self._stream = self._location.open("rb", buffering=1 << 16)
         weakref.finalize(self, self._stream.close)
         try:
@@ -59,11 +62,12 @@ class Cassette:
 
     def count(self, key: str) -> int:
         """How many good replies to a request are stored."""
-        return len(self._answers.get(key, ()))
+        return 1 + len(self._repeats.get(key, ())) if key in self._answers else 0
 
     def answer(self, key: str, occurrence: int) -> Exchange:
         with self._lock:
-            return self._read(key, self._answers[key][occurrence])
+            offset = self._repeats[key][occurrence - 1] if occurrence else self._answers[key]
+            return self._read(key, offset)
 
     def failure(self, key: str) -> Exchange | None:
         """The last stored error or invalid answer to a request."""
@@ -92,10 +96,8 @@ class Cassette:
     def _index(self, exchange: Exchange, offset: int) -> None:
         if exchange.failed:
             self._failures[exchange.key] = offset
-        elif (offsets := self._answers.get(exchange.key)) is None:
-            self._answers[exchange.key] = [offset]
-        else:
-            offsets.append(offset)
+        elif self._answers.setdefault(exchange.key, offset) != offset:
+            self._repeats.setdefault(exchange.key, []).append(offset)
 
     def _read(self, key: str, offset: int) -> Exchange:
         assert self._stream is not None

@@ -189,7 +189,9 @@ def _dask_client(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--dask needs its extra: pip install 'jevsim[dask]'.") from None
+        raise InputError(
+            "--dask needs the `dask` extra. Add it with: pip install distributed"
+        ) from None
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

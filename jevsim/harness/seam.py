@@ -186,7 +186,7 @@ class Harness:
                 self._check_writable(cassette)
                 return None
             elif stored and not fresh:
-                exchange = cassette.answer(key, -1)
+                exchange = cassette.answer(key, stored - 1)
             elif not stored and (failure := cassette.failure(key)):
                 exchange = failure
             else:

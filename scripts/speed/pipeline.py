@@ -35,13 +35,16 @@ def against_deepeval(folder: Path, scale: float) -> Iterator[Line]:
 
 def scaling(folder: Path, scale: float) -> Iterator[Line]:
     count = round(100_000 * scale)
-    costs: dict[str, list[Cost]] = {mode: [] for mode in _MODES}
     for size in (count, count * 10):
-        _write_project(folder, size)
-        for mode, flags in _MODES.items():
-            costs[mode].append(_jevsim(folder, "run", *flags, "-o", "run.json"))
-    for mode, (small, large) in costs.items():
-        ratio = large.seconds / small.seconds
+        (folder / str(size)).mkdir()
+        _write_project(folder / str(size), size)
+    for mode, flags in _MODES.items():
+        # The machine's speed drifts, so the small run is timed on both sides of the large one.
+        before, large, after = (
+            _jevsim(folder / str(size), "run", *flags, "-o", "run.json")
+            for size in (count, count * 10, count)
+        )
+        ratio = 2 * large.seconds / (before.seconds + after.seconds)
         yield Line(
             f"`jevsim run`, {mode}, {count * 10:,} cases",
             f"{ratio:.1f} times the time of {count:,} ({large.seconds:.0f} s), "
