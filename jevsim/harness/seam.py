@@ -111,7 +111,7 @@ class Harness:
             self.served[key] = occurrence + 1
             self.hits += 1
         if self.watch:
-            self.watch(request, "simulated" if reply.simulated else "cassette", key)
+            self.watch(request, self._source_of(reply), key)
         return reply
 
     def keep(self, request: Request, reply: Reply) -> Reply:
@@ -170,10 +170,9 @@ class Harness:
             lines.append(f"{request.method} {request.path}: {explanation}")
         return MissError("\n".join([*dict.fromkeys(lines), self.remedy]))
 
-    def raise_for_misses(self) -> None:
-        """Fail for any miss, even one whose error the calling code caught."""
-        if self.miss_count:
-            raise self.miss_error(self.first_misses, self.miss_count)
+    def error_for_all_misses(self) -> MissError | None:
+        """One error for the misses so far, even those whose own error the calling code caught."""
+        return self.miss_error(self.first_misses, self.miss_count) if self.miss_count else None
 
     def _look_up(self, cassette: Cassette, request: Request, fresh: bool) -> Reply | Miss | None:
         key = request.key()

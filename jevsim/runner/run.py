@@ -123,9 +123,7 @@ class Runner:
             run.run_id = writer.run_id(run)
             path = path or folder / f"{run.run_id}.json"
             writer.write(path, run)
-        miss = None
-        if judging.missed:
-            miss = harness.miss_error(harness.first_misses, harness.miss_count)
+        miss = harness.error_for_all_misses()
         return Outcome(path, run, list(judging.missed), miss, judging.first_errors)
 
     def _simulator(self, profile: Profile) -> "Simulator":

@@ -43,7 +43,7 @@ def replay(path, *requests):
 def miss_message(path, asked):
     with Harness("replay", cassette=path) as harness, pytest.raises(MissError) as caught:
         harness.recall(asked)
-        harness.raise_for_misses()
+        raise harness.error_for_all_misses()
     return str(caught.value)
 
 

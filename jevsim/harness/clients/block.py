@@ -170,7 +170,7 @@ class Block:
         """
         harness, error = self.harness, self.fault
         if harness.miss_count and not (isinstance(leaving, MissError) and harness.miss_count == 1):
-            error = harness.miss_error(harness.first_misses, harness.miss_count)
+            error = harness.error_for_all_misses()
         self.fault, harness.miss_count, harness.first_misses = None, 0, []
         if error and error is not leaving and not _is_interruption(leaving):
             raise error
