@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jevsim.errors import InputError, JevsimError
-from jevsim.metrics.measuring import CONCURRENCY, Gauge, Job, warn_of_missing_reasons
+from jevsim.metrics.measuring import CONCURRENCY, Gauge, Prepared, warn_of_missing_reasons
 from jevsim.metrics.metric import Metric, describe
 from jevsim.metrics.results import EvaluationResult, MetricData, MetricSummary, TestResult
 from jevsim.metrics.state import MissingTestCaseParamsError
@@ -62,10 +62,10 @@ def evaluate(
     for metric, gauge, work in zip(metrics, gauges, prepared, strict=True):
         skipped = sum(r.conversational == gauge.conversational for r in results) - len(work)
         summaries.append(summary := MetricSummary(name=gauge.blank.name, skipped=skipped))
-        jobs = [job for _, job in work if isinstance(job, Job)]
+        jobs = [job for _, job in work if isinstance(job, Prepared)]
         measured = iter(gauge.measure(jobs, pace.max_concurrent if pace.run_async else 1))
         for result, job in work:
-            data = next(measured) if isinstance(job, Job) else job
+            data = next(measured) if isinstance(job, Prepared) else job
             result.metrics_data.append(data)
             summary.add(data)
             if metric.verbose_mode if display.verbose_mode is None else display.verbose_mode:
@@ -153,9 +153,9 @@ def _blank_results(test_cases: Iterable[Any], gauges: list[Gauge]) -> list[TestR
 
 def _prepare(
     gauge: Gauge, results: list[TestResult], errors: ErrorConfig
-) -> list[tuple[TestResult, Job | MetricData]]:
+) -> list[tuple[TestResult, Prepared | MetricData]]:
     """For each case that the metric takes, its request, or the error that is to be ignored."""
-    work: list[tuple[TestResult, Job | MetricData]] = []
+    work: list[tuple[TestResult, Prepared | MetricData]] = []
     for result in results:
         if result.conversational != gauge.conversational:
             continue

@@ -28,7 +28,7 @@ from jevsim.benchmark.slices import Slicer
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Benchmark, Estimates, Level, Result
 from jevsim.formats.labels import Labels
-from jevsim.formats.runs import Run, Summary
+from jevsim.formats.runs import StoredRun, Summary
 from jevsim.formats.summary import summarise
 from jevsim.stats.intervals import Ints
 from jevsim.text import clip
@@ -37,7 +37,7 @@ from jevsim.text import clip
 class Tuning(NamedTuple):
     """Another run to pick thresholds on, with its labels."""
 
-    run: Run
+    run: StoredRun
     labels: Labels
 
 
@@ -49,7 +49,7 @@ class _Joined(NamedTuple):
 
 
 def benchmark(
-    run: Run,
+    run: StoredRun,
     labels: Labels,
     *,
     labels_path: str,
@@ -104,7 +104,7 @@ def portable(path: str) -> str:
     return Path(path).name if Path(path).is_absolute() else Path(path).as_posix()
 
 
-def _join(run: Run, labels: Labels, remedy: str) -> list[_Joined]:
+def _join(run: StoredRun, labels: Labels, remedy: str) -> list[_Joined]:
     """The case level, the sentence level or both: whichever the labels are for."""
     checks = check_rows(run, labels)
     names = Counter([name for _, name in labels])
@@ -187,7 +187,7 @@ def _slice_estimates(rows: Rows, excluded: dict[str, str]) -> Estimates:
     }
 
 
-def _measurements(run: Run) -> Summary:
+def _measurements(run: StoredRun) -> Summary:
     if run.simulated:
         return Summary()
     return run.summary or summarise((case for case in run.cases if case.request), simulated=False)

@@ -6,13 +6,13 @@ from pathlib import PureWindowsPath
 from jevsim.benchmark.rows import Rows
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import RunInfo
-from jevsim.formats.runs import Run
+from jevsim.formats.runs import StoredRun
 from jevsim.text import clip, plural
 
 _HELD_OUT = re.compile(r"(?<![a-z])(hold[-_ ]?out|held[-_ ]?out|test)(?![a-z])", re.IGNORECASE)
 
 
-def run_info(run: Run) -> RunInfo:
+def run_info(run: StoredRun) -> RunInfo:
     model = run.provider and run.provider.model
     if not model:
         models = {case.request.model for case in run.cases if case.request}
@@ -46,7 +46,7 @@ def unseen_labels(levels: list[Rows]) -> list[str]:
     return []
 
 
-def is_held_out(run: Run) -> bool:
+def is_held_out(run: StoredRun) -> bool:
     splits = {str(case.metadata.get("split") or "") for case in run.cases if case.metadata} - {""}
     if not splits and run.dataset and run.dataset.path:
         # A Windows path splits at either kind of slash.
@@ -54,7 +54,7 @@ def is_held_out(run: Run) -> bool:
     return any(map(_HELD_OUT.search, splits))
 
 
-def tuning_warnings(run: Run, tuning: Run | None) -> list[str]:
+def tuning_warnings(run: StoredRun, tuning: StoredRun | None) -> list[str]:
     warnings = []
     if is_held_out(tuning or run):
         warnings.append(
@@ -69,7 +69,7 @@ def tuning_warnings(run: Run, tuning: Run | None) -> list[str]:
     return warnings
 
 
-def judge_differences(first: Run, second: Run) -> list[str]:
+def judge_differences(first: StoredRun, second: StoredRun) -> list[str]:
     differences = []
     models = [clip(run_info(run).model or "an unnamed model") for run in (first, second)]
     if models[0] != models[1]:
@@ -85,7 +85,7 @@ def judge_differences(first: Run, second: Run) -> list[str]:
     return differences
 
 
-def refuse_overlap(run: Run, tuning: Run) -> None:
+def refuse_overlap(run: StoredRun, tuning: StoredRun) -> None:
     """A threshold looks better than it is on any case that helped to pick it."""
     remedy = "Split the cases so that none is in both."
     if shared := {case.case_id for case in run.cases} & {case.case_id for case in tuning.cases}:

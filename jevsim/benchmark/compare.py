@@ -23,19 +23,19 @@ from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Estimate, Estimates, Verdict
 from jevsim.formats.comparisons import Comparison, Flip, Paired
 from jevsim.formats.labels import Labels
-from jevsim.formats.runs import STATUSES, Check, Run
+from jevsim.formats.runs import STATUSES, Check, StoredRun
 from jevsim.stats.intervals import Flags, Floats
 from jevsim.stats.paired import mcnemar, mean_change
 from jevsim.text import plural
 
 
-class Limits(NamedTuple):
+class ChangeLimits(NamedTuple):
     max_flip_rate: float | None = None
     max_new_failures: int | None = None
     max_accuracy_drop: float | None = None
 
 
-def compare(first: Run, second: Run, labels: Labels | None = None) -> Comparison:
+def compare(first: StoredRun, second: StoredRun, labels: Labels | None = None) -> Comparison:
     labels = labels and respelt(labels, first)
     a, b, problems = _pair(check_rows(first, labels or {}), check_rows(second, labels or {}))
     before, after = (objects(map(_verdict, rows.checks)) for rows in (a, b))
@@ -77,14 +77,14 @@ def compare(first: Run, second: Run, labels: Labels | None = None) -> Comparison
     )
 
 
-def unjudged_cases(run: Run, labels: Labels) -> int:
+def unjudged_cases(run: StoredRun, labels: Labels) -> int:
     """How many labelled cases the run says nothing about."""
     labelled = {case_id for case_id, _ in respelt(labels, run)}
     return len(labelled - {case.case_id for case in run.cases})
 
 
 def gate_comparison(
-    comparison: Comparison, limits: Limits, *, unjudged: int, allow_simulated: bool
+    comparison: Comparison, limits: ChangeLimits, *, unjudged: int, allow_simulated: bool
 ) -> Verdict:
     """Runs that can't be compared are incomplete, with or without a gate."""
     drop = missing("there are no labelled checks in both runs")
@@ -111,7 +111,7 @@ def gate_comparison(
     return gates.verdict(held, obstacles + [gates.SIMULATED] * unproven)
 
 
-def _unseen_skips(comparison: Comparison, limits: Limits) -> list[str]:
+def _unseen_skips(comparison: Comparison, limits: ChangeLimits) -> list[str]:
     """A check that B skips can't be a new failure, and only the flip rate counts every one."""
     count = sum(row["skipped"] for status, row in comparison.matrix.items() if status != "skipped")
     if not count or limits.max_new_failures is None or limits.max_flip_rate is not None:

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from jevsim.errors import GATE_FAILED, INCOMPLETE
 from jevsim.formats.benchmarks import Benchmark, Estimate, Estimates, Gate, Verdict
-from jevsim.formats.runs import Run
+from jevsim.formats.runs import StoredRun
 from jevsim.stats.tolerance import reaches
 from jevsim.text import plural
 
@@ -46,7 +46,7 @@ def verdict(gates: list[Gate], obstacles: list[str]) -> Verdict:
     return Verdict("passed" if all(gate.passed for gate in gates) else "failed", gates, obstacles)
 
 
-def absent_cases(run: Run) -> int:
+def absent_cases(run: StoredRun) -> int:
     """How many of its dataset's cases the run says nothing about."""
     if not (run.dataset and run.dataset.case_count):
         return 0
@@ -54,7 +54,7 @@ def absent_cases(run: Run) -> int:
 
 
 def gate_benchmark(
-    benchmark: Benchmark, run: Run, limits: Limits, *, allow_simulated: bool
+    benchmark: Benchmark, run: StoredRun, limits: Limits, *, allow_simulated: bool
 ) -> Verdict:
     """Hold the first level to every limit, and each question's answers to those that apply."""
     result = benchmark.result

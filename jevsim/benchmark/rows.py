@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from jevsim.errors import InputError
 from jevsim.formats.labels import Labels
-from jevsim.formats.runs import STATUSES, Run, Scores
+from jevsim.formats.runs import STATUSES, Scores, StoredRun
 from jevsim.stats.clusters import Clusters
 from jevsim.stats.intervals import Flags, Floats, Ints
 from jevsim.text import clip
@@ -32,7 +32,7 @@ _NO_SCORES = Scores(np.nan, np.nan)
 class Rows:
     """One row for each check of a run, or for each sentence."""
 
-    run: Run
+    run: StoredRun
     rubric_ids: list[str]
     # What labels call the rows: rubric ids, or `rubric#s3`.
     names: list[str]
@@ -93,7 +93,7 @@ class Rows:
         return f"case {clip(case_id)!r}, rubric {clip(name)!r}"
 
 
-def check_rows(run: Run, labels: Labels) -> Rows:
+def check_rows(run: StoredRun, labels: Labels) -> Rows:
     by_case = list(map(attrgetter("checks"), run.cases))
     checks = objects(chain.from_iterable(by_case))
     position = np.repeat(np.arange(len(by_case)), _ints(map(len, by_case)))
@@ -135,7 +135,7 @@ def sentence_rows(checks: Rows, labels: Labels, rubric_ids: set[str]) -> Rows:
     return _checked(replace(rows, names=names, name=name, **joined))
 
 
-def respelt(labels: Labels, run: Run) -> Labels:
+def respelt(labels: Labels, run: StoredRun) -> Labels:
     """A spreadsheet may save case 12 as 12.0. Returns `labels` itself if none is like that."""
     suspects = [key for key in labels if key[0].endswith(".0") and key[0][:-2].isdecimal()]
     ids = {case.case_id for case in run.cases} if suspects else set()

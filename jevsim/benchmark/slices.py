@@ -8,7 +8,7 @@ import msgspec
 from jevsim.benchmark.rows import Rows, groups, numbered
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Estimates, Slice
-from jevsim.formats.runs import Run
+from jevsim.formats.runs import StoredRun
 from jevsim.stats.intervals import Ints
 from jevsim.text import clip, suggest
 
@@ -20,7 +20,7 @@ _ABSENT = "(none)"
 class Slicer:
     """Reads each case's metadata once, for all the levels and questions of a benchmark."""
 
-    def __init__(self, run: Run, fields: Sequence[str]) -> None:
+    def __init__(self, run: StoredRun, fields: Sequence[str]) -> None:
         self._by_rubric = RUBRIC in fields
         self._columns = {field: _column(run, field) for field in fields if field != RUBRIC}
 
@@ -41,7 +41,7 @@ class Slicer:
             yield field, values, numbers[rows.position]
 
 
-def _column(run: Run, field: str) -> tuple[list[str], Ints]:
+def _column(run: StoredRun, field: str) -> tuple[list[str], Ints]:
     name = field.removeprefix("metadata.")
     values, numbers = numbered([_text(_look_up(case.metadata, name)) for case in run.cases])
     if values == [_ABSENT]:

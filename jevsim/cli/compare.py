@@ -36,14 +36,14 @@ def command(
 
     The exit code is 1 if a gate fails, and 2 if the runs can't be compared in full.
     """
-    from jevsim.benchmark.compare import Limits, compare, gate_comparison, unjudged_cases
+    from jevsim.benchmark.compare import ChangeLimits, compare, gate_comparison, unjudged_cases
     from jevsim.benchmark.gates import EXIT_CODES
     from jevsim.formats.files import refuse_overwrite, write_json
     from jevsim.formats.labels import read_labels
     from jevsim.formats.runs import read_run
     from jevsim.report.comparison import show_comparison
 
-    limits = Limits(**gates)
+    limits = ChangeLimits(**gates)
     if limits.max_accuracy_drop is not None and not labels:
         raise click.UsageError("--max-accuracy-drop needs --labels.")
     refuse_overwrite(out, first, second, labels)

@@ -12,7 +12,7 @@ from jevsim.formats.benchmarks import Benchmark
 from jevsim.formats.experiments import Experiment
 from jevsim.formats.files import refuse_overwrite, replacing
 from jevsim.formats.results import read_result
-from jevsim.formats.runs import Run
+from jevsim.formats.runs import StoredRun
 from jevsim.report.console import say
 from jevsim.report.pages.benchmark import benchmark_page
 from jevsim.report.pages.blocks import Page
@@ -47,7 +47,7 @@ def command(source: Path, out: Path, dataset: Path | None, form: str | None, **f
         out, source, dataset, flags["labels"], flags["tuned_on"], flags["tuned_labels"]
     )
     result = read_result(source)
-    run = result if isinstance(result, Run) else None
+    run = result if isinstance(result, StoredRun) else None
     given = [
         f"--{name.replace('_', '-')}" for name, flag in flags.items() if flag not in (None, ())
     ]
@@ -62,8 +62,8 @@ def command(source: Path, out: Path, dataset: Path | None, form: str | None, **f
     _write(page, out, form or by_suffix)
 
 
-def _page(result: Run | Benchmark | Experiment, excerpts: Excerpts, source: Path) -> Page:
-    if isinstance(result, Run):
+def _page(result: StoredRun | Benchmark | Experiment, excerpts: Excerpts, source: Path) -> Page:
+    if isinstance(result, StoredRun):
         return run_page(result, excerpts)
     try:
         if isinstance(result, Benchmark):

@@ -15,7 +15,7 @@ from jevsim.experiments.figures import FIGURES, figures_of
 from jevsim.experiments.tabulating import Sample, mean_change, tabulate
 from jevsim.formats.labels import Labels
 from jevsim.formats.profiles import VERDICT_OPTIONS, Profile, Table, TableType
-from jevsim.formats.runs import Run
+from jevsim.formats.runs import StoredRun
 from jevsim.protocol.limits import MAX_OPTIONS
 from jevsim.protocol.questions import NOUL_OPTIONS
 from jevsim.simulator.draws import Floats, Integers
@@ -52,7 +52,7 @@ class _UnfitError(Exception):
     """Why one rubric gets no table."""
 
 
-def fit_profile(run: Run, labels: Labels, name: str) -> Fit:
+def fit_profile(run: StoredRun, labels: Labels, name: str) -> Fit:
     """A table for each rubric that has enough labels, from the first answer to each item."""
     if run.simulated:
         raise InputError(

@@ -16,9 +16,9 @@ from jevsim.experiments.batches import run_batches
 from jevsim.experiments.reruns import Ruled, Scored, deciding_scores
 from jevsim.formats.cases import read_cases
 from jevsim.formats.config import Config, Gates, find_config, read_config
-from jevsim.formats.experiments import EdgeCheck, Flakiness, Gate
+from jevsim.formats.experiments import EdgeCheck, Flakiness, RerunGate
 from jevsim.formats.profiles import Profile, traits_of
-from jevsim.formats.runs import STATUSES, Check, RubricInfo, Run, Thresholds, read_run
+from jevsim.formats.runs import STATUSES, Check, RubricInfo, StoredRun, Thresholds, read_run
 from jevsim.formats.spelling import SpellingError, convert
 from jevsim.rubrics.applicability import plan_check
 from jevsim.rubrics.catalogue import load_kinds
@@ -107,19 +107,19 @@ def flakiness(
         any_flip=study.share_of(flipped > 0),
         mean_flips=tidy(flipped.mean()),
         flip_counts=np.bincount(flipped).tolist(),
-        gate=Gate(breaches, study.share_of(passes == bool(breaches))),
+        gate=RerunGate(breaches, study.share_of(passes == bool(breaches))),
         edge=_edge_checks(rows, places, landed, trials),
     )
 
 
-def settings_for(run: Run, config: str | Path | None) -> Config:
+def settings_for(run: StoredRun, config: str | Path | None) -> Config:
     path = Path(config) if config else find_config(Path())
     settings = read_config(path) if path else Config()
     settings.dataset = _dataset_of(run, settings)
     return settings
 
 
-def _dataset_of(run: Run, config: Config) -> str | None:
+def _dataset_of(run: StoredRun, config: Config) -> str | None:
     """A config names one split, and the run may be of another that lies beside it."""
     if config.dataset and run.dataset and run.dataset.path:
         beside = Path(config.dataset).parent / Path(run.dataset.path).name
@@ -128,7 +128,7 @@ def _dataset_of(run: Run, config: Config) -> str | None:
     return config.dataset
 
 
-def _own_profile(run: Run) -> Profile | None:
+def _own_profile(run: StoredRun) -> Profile | None:
     try:
         return convert(run.settings["simulation"]["profile"], Profile)
     except (KeyError, TypeError, SpellingError):

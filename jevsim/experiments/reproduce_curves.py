@@ -9,7 +9,7 @@ import numpy as np
 from jevsim.errors import InputError
 from jevsim.experiments.batches import run_batches
 from jevsim.experiments.reproduce_sources import Files
-from jevsim.formats.manifests import CountedPoint, Simulated, read_curve
+from jevsim.formats.manifests import CountedPoint, SimulatedCurve, read_curve
 from jevsim.formats.profiles import Profile, bundled_names, load_profile
 from jevsim.simulator.trials import simulate_labels
 from jevsim.stats.intervals import Flags, Floats, ratio
@@ -38,7 +38,7 @@ class BandedPoint(NamedTuple):
     bands: list[Band | None]
 
 
-def simulate_curve(source: Simulated, files: Files) -> list[BandedPoint]:
+def simulate_curve(source: SimulatedCurve, files: Files) -> list[BandedPoint]:
     path = files.find(source.counts)
     points = read_curve(path, source.run)
     for point in points:
@@ -57,7 +57,7 @@ def simulate_curve(source: Simulated, files: Files) -> list[BandedPoint]:
     ]
 
 
-def _check(point: CountedPoint, source: Simulated, path: Path) -> None:
+def _check(point: CountedPoint, source: SimulatedCurve, path: Path) -> None:
     if point.threshold not in THRESHOLDS:
         raise InputError(
             f"the threshold {point.threshold:g} is not on the curve. Use 0.5, 0.55 ... 0.95.", path

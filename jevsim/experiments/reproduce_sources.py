@@ -9,7 +9,7 @@ from jevsim.errors import InputError, JevsimError
 from jevsim.formats.config import Config, read_config
 from jevsim.formats.labels import Labels, read_labels
 from jevsim.formats.manifests import Recomputed, Replayed
-from jevsim.formats.runs import Run, read_run
+from jevsim.formats.runs import StoredRun, read_run
 from jevsim.importers.csv_run import import_csv
 from jevsim.importers.imported import Imported
 from jevsim.importers.jeval import import_jeval
@@ -45,7 +45,7 @@ class Files:
         return path
 
 
-def recompute(source: Recomputed, files: Files) -> tuple[Run, Labels]:
+def recompute(source: Recomputed, files: Files) -> tuple[StoredRun, Labels]:
     imported = _import(source, files)
     if source.labels:
         return imported.run, read_labels(files.find(source.labels))
@@ -69,7 +69,7 @@ def _import(source: Recomputed, files: Files) -> Imported:
             return import_jevassert(path, ())
 
 
-def replay(source: Replayed, files: Files) -> tuple[Run, Labels]:
+def replay(source: Replayed, files: Files) -> tuple[StoredRun, Labels]:
     config = read_config(files.find(source.config)) if source.config else Config()
     for field in ("dataset", "rubrics", "cassette", "labels"):
         own, configured = getattr(source, field), getattr(config, field)

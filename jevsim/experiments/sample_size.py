@@ -78,7 +78,7 @@ def _trials(model: Model, seed: int, sizes: list[int], target: float, batch: ran
     return np.array(outcomes)
 
 
-def _out_of_reach(truth: study.Truth, target: float) -> list[str]:
+def _out_of_reach(truth: study.TrueShares, target: float) -> list[str]:
     best = np.nan_to_num(truth.accuracy).max()
     if best > target:
         return []

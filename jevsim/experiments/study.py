@@ -37,7 +37,7 @@ ENOUGH = 0.8
 _ENDLESS = 200_000
 
 
-class Truth(NamedTuple):
+class TrueShares(NamedTuple):
     """At each threshold, the shares of endless cases that are decided, and decided rightly."""
 
     decided: Floats
@@ -110,12 +110,12 @@ def draw_sample(model: Model, seed: int, batch: range, size: int, purpose: str) 
     return judge_streams(model, streams, draw_failures(model, streams))
 
 
-def truth_of(model: Model) -> Truth:
+def truth_of(model: Model) -> TrueShares:
     """From many passing and as many failing cases, weighted by the base rate. No seed moves it."""
     fails = np.array([[False], [True]])
     counts = curve(*judge_streams(model, trial_streams(0, range(2), _ENDLESS, "truth"), fails))
     weights = np.array([1 - fail_rate_of(model), fail_rate_of(model)]) / _ENDLESS
-    return Truth(weights @ counts.decided, weights @ counts.correct)
+    return TrueShares(weights @ counts.decided, weights @ counts.correct)
 
 
 def check_count(name: str, count: int, most: int = MAX_SIZE) -> None:

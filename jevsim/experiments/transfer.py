@@ -73,7 +73,10 @@ def _trials(
 
 
 def _transfer(
-    method: Literal["suggested", "certified"], outcomes: Floats, truth: study.Truth, target: float
+    method: Literal["suggested", "certified"],
+    outcomes: Floats,
+    truth: study.TrueShares,
+    target: float,
 ) -> Transfer:
     picked = outcomes[0] != NO_THRESHOLD
     indexes, on_tuning, on_fresh = outcomes[:, picked]

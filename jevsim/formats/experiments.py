@@ -117,7 +117,7 @@ class EdgeCheck(Section):
     flips_to: Status
 
 
-class Gate(Section):
+class RerunGate(Section):
     """The settings of `ci` that the run breaches, and how often a rerun's outcome would differ."""
 
     breaches: list[str]
@@ -136,7 +136,7 @@ class Flakiness(_Result, kw_only=True, tag="flakiness"):
     mean_flips: float
     # The number of trials with 0, 1, 2 and so on flipped checks.
     flip_counts: list[int]
-    gate: Gate
+    gate: RerunGate
     # Every check that flipped in some trial, the likeliest first.
     edge: list[EdgeCheck]
 

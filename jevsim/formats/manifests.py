@@ -46,7 +46,7 @@ class Recomputed(Typed, kw_only=True):
     options: list[str] = []
 
 
-class Simulated(Typed, kw_only=True):
+class SimulatedCurve(Typed, kw_only=True):
     """A published automation curve, and the profile that should give curves like it."""
 
     counts: str
@@ -80,7 +80,7 @@ class Manifest(Typed, kw_only=True):
     notes: list[str] = []
     replayed: Replayed | None = None
     recomputed: Recomputed | None = None
-    simulated: Simulated | None = None
+    simulated: SimulatedCurve | None = None
     # The benchmark's settings.
     target_accuracy: Probability | None = None
     by: list[str] = []
@@ -100,7 +100,7 @@ class Manifest(Typed, kw_only=True):
             raise ValueError("there is nothing to check. Add the expected `figures`")
 
 
-class _Versioned(msgspec.Struct, rename="camel"):
+class _ManifestVersion(msgspec.Struct, rename="camel"):
     manifest_version: int
 
 
@@ -141,7 +141,7 @@ def find_manifest(name: str) -> Path:
 
 def read_manifest(path: Path) -> Manifest:
     # A later version's new keys would otherwise be reported as misspellings.
-    if (version := read_settings(path, _Versioned).manifest_version) != VERSION:
+    if (version := read_settings(path, _ManifestVersion).manifest_version) != VERSION:
         raise InputError(
             f"the manifest has version {version}, and this jevsim reads {VERSION}. Upgrade jevsim.",
             path,

@@ -136,7 +136,7 @@ def bundled_names() -> list[str]:
     return ["default", *sorted(path.stem for path in _BUNDLED.glob("*.json"))]
 
 
-class _Versioned(msgspec.Struct, rename="camel"):
+class _ProfileVersion(msgspec.Struct, rename="camel"):
     profile_version: int = VERSION
 
 
@@ -149,7 +149,7 @@ def load_profile(name: str | Path | None) -> Profile:
     if not path.exists() and not path.suffix:
         raise InputError(f"no profile is named {clip(str(name))!r}. {suggest(str(name), names)}")
     # A later version's new keys would otherwise be reported as misspellings.
-    if (version := read_settings(path, _Versioned).profile_version) != VERSION:
+    if (version := read_settings(path, _ProfileVersion).profile_version) != VERSION:
         raise InputError(
             f"the profile has version {version}, and this jevsim reads {VERSION}. Upgrade jevsim.",
             path,

@@ -9,12 +9,12 @@ from jevsim.formats.benchmarks import Benchmark, read_benchmark
 from jevsim.formats.documents import parse_json
 from jevsim.formats.experiments import Experiment, read_experiment
 from jevsim.formats.files import read_document
-from jevsim.formats.runs import Run, read_run
+from jevsim.formats.runs import StoredRun, read_run
 
 _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def read_result(path: Path) -> Run | Benchmark | Experiment:
+def read_result(path: Path) -> StoredRun | Benchmark | Experiment:
     keys = _keys(path)
     if "cases" in keys:
         return read_run(path)

@@ -10,7 +10,7 @@ from typing import Self
 import msgspec
 
 from jevsim.formats.files import replacing
-from jevsim.formats.runs import CaseResult, Run
+from jevsim.formats.runs import CaseResult, StoredRun
 
 
 class RunWriter:
@@ -40,13 +40,13 @@ class RunWriter:
             self._spool.write(line)
             self._separator = b",\n"
 
-    def run_id(self, header: Run) -> str:
+    def run_id(self, header: StoredRun) -> str:
         """A hash of the content, so that equal runs have equal ids."""
         digest = self._digest.copy()
         digest.update(_header(header))
         return digest.hexdigest()[:16]
 
-    def write(self, path: Path, header: Run) -> None:
+    def write(self, path: Path, header: StoredRun) -> None:
         self._spool.seek(0)
         with replacing(path) as stream:
             stream.write(_header(header))
@@ -54,7 +54,7 @@ class RunWriter:
             stream.write(b"\n]}\n")
 
 
-def write_run(path: Path, run: Run) -> None:
+def write_run(path: Path, run: StoredRun) -> None:
     """Write a run that is already in memory, giving it an id if it has none."""
     with RunWriter() as writer:
         writer.add(run.cases)
@@ -62,6 +62,6 @@ def write_run(path: Path, run: Run) -> None:
         writer.write(path, run)
 
 
-def _header(run: Run) -> bytes:
+def _header(run: StoredRun) -> bytes:
     text = msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(run, cases=[])))
     return text[: text.rindex(b"[") + 1]

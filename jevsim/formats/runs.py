@@ -153,7 +153,7 @@ class RubricInfo(msgspec.Struct, kw_only=True):
     fingerprint: str | None = None
 
 
-class Run(msgspec.Struct, kw_only=True, rename="camel"):
+class StoredRun(msgspec.Struct, kw_only=True, rename="camel"):
     schema_version: int = SCHEMA_VERSION
     run_id: str | None = None
     created_at: str | None = None
@@ -171,11 +171,15 @@ class Run(msgspec.Struct, kw_only=True, rename="camel"):
     cases: list[CaseResult]
 
 
-def read_run(path: Path) -> Run:
+# For the modules that still import it by this name.
+Run = StoredRun
+
+
+def read_run(path: Path) -> StoredRun:
     """Read a run of ours, of jeval's, or of another judge's script."""
     data = read_document(path)
     try:
-        run = msgspec.json.decode(data, type=Run)
+        run = msgspec.json.decode(data, type=StoredRun)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         value = parse_json(data, path)
         if not isinstance(value, dict) or "cases" not in map(str.lower, value):
@@ -185,7 +189,7 @@ def read_run(path: Path) -> Run:
                 path,
             ) from None
         _check_version(value.get("schemaVersion", SCHEMA_VERSION), path)
-        run = fit(value, Run, data, path)
+        run = fit(value, StoredRun, data, path)
     _check_version(run.schema_version, path)
     _refuse_repeated_cases(run, data, path)
     # One simulated answer marks the whole run, whatever its header claims.
@@ -206,7 +210,7 @@ def _check_version(version: object, path: Path) -> None:
         )
 
 
-def _refuse_repeated_cases(run: Run, data: bytes, path: Path) -> None:
+def _refuse_repeated_cases(run: StoredRun, data: bytes, path: Path) -> None:
     if len({case.case_id for case in run.cases}) == len(run.cases):
         return
     seen: dict[tuple[str, int], int] = {}

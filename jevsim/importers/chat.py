@@ -29,7 +29,7 @@ class _Call(msgspec.Struct):
     id: str | None = None
 
 
-class _Message(msgspec.Struct):
+class _ChatMessage(msgspec.Struct):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Any = None
     name: str | None = None
@@ -55,7 +55,7 @@ class _Message(msgspec.Struct):
 
 
 class _Transcript(msgspec.Struct):
-    messages: list[_Message]
+    messages: list[_ChatMessage]
     id: str | None = None
     task_id: str | None = None
     task: Any = None
@@ -108,7 +108,7 @@ def _task_id(metadata: dict[str, Any]) -> str | None:
     return None if given is None else str(given)
 
 
-def _case(case_id: str, messages: list[_Message], failure: re.Pattern[str]) -> Case | None:
+def _case(case_id: str, messages: list[_ChatMessage], failure: re.Pattern[str]) -> Case | None:
     replies = [i for i, m in enumerate(messages) if m.role == "assistant" and m.text.strip()]
     if not replies:
         return None
@@ -126,7 +126,7 @@ def _case(case_id: str, messages: list[_Message], failure: re.Pattern[str]) -> C
     )
 
 
-def _tool_events(messages: list[_Message], failure: re.Pattern[str]) -> dict[int, ToolEvent]:
+def _tool_events(messages: list[_ChatMessage], failure: re.Pattern[str]) -> dict[int, ToolEvent]:
     """An event for each result, by its place among the messages."""
     events: dict[int, ToolEvent] = {}
     for index, function in _answered_calls(messages):
@@ -143,7 +143,7 @@ def _tool_events(messages: list[_Message], failure: re.Pattern[str]) -> dict[int
     return events
 
 
-def _answered_calls(messages: list[_Message]) -> Iterator[tuple[int, _Function]]:
+def _answered_calls(messages: list[_ChatMessage]) -> Iterator[tuple[int, _Function]]:
     """The place of each result, and the call that it answers."""
     # Some logs use one call id several times, and some give their results none. A result then
     # answers the oldest open call, except one that was abandoned when the user spoke again.
@@ -175,7 +175,7 @@ def _decoded(value: Any) -> Any:
         return value
 
 
-def _history(messages: list[_Message], events: dict[int, ToolEvent]) -> list[Message]:
+def _history(messages: list[_ChatMessage], events: dict[int, ToolEvent]) -> list[Message]:
     history = []
     for index, message in enumerate(messages):
         id_ = f"m{index + 1}"
@@ -192,7 +192,7 @@ def _history(messages: list[_Message], events: dict[int, ToolEvent]) -> list[Mes
     return history
 
 
-def _turns(messages: list[_Message], events: dict[int, ToolEvent]) -> list[CaseTurn]:
+def _turns(messages: list[_ChatMessage], events: dict[int, ToolEvent]) -> list[CaseTurn]:
     """The user's and the assistant's turns. Tool calls go with the reply that follows them."""
     turns = []
     calls: list[dict[str, Any]] = []

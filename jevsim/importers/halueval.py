@@ -14,7 +14,7 @@ from jevsim.formats.records import read_records
 from jevsim.importers.examples import CLAIM_SUPPORT, Converted, Example
 
 
-class _Row(msgspec.Struct):
+class _HaluEvalRow(msgspec.Struct):
     knowledge: str
     right_answer: str
     hallucinated_answer: str
@@ -43,7 +43,7 @@ def convert_halueval(source: Path) -> Converted:
     examples: list[Example] = []
     counts: Counter[str] = Counter()
     for path in paths:
-        for _, row in read_records(path, _Row):
+        for _, row in read_records(path, _HaluEvalRow):
             counts[row.task] += 1
             examples += _pair(row, counts[row.task])
     if not examples:
@@ -51,7 +51,7 @@ def convert_halueval(source: Path) -> Converted:
     return Converted(examples=examples, rubrics={"rubrics": [CLAIM_SUPPORT]})
 
 
-def _pair(row: _Row, number: int) -> Iterator[Example]:
+def _pair(row: _HaluEvalRow, number: int) -> Iterator[Example]:
     for failed, answer in ((False, row.right_answer), (True, row.hallucinated_answer)):
         case = Case(
             id=f"{row.task}-{number}-{'hallucinated' if failed else 'right'}",

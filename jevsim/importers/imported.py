@@ -8,7 +8,7 @@ import msgspec
 
 from jevsim.errors import InputError
 from jevsim.formats.labels import Label
-from jevsim.formats.runs import CaseResult, Check, DatasetInfo, Provider, RubricInfo, Run
+from jevsim.formats.runs import CaseResult, Check, DatasetInfo, Provider, RubricInfo, StoredRun
 from jevsim.formats.summary import Tally
 from jevsim.protocol.answers import Answer, InvalidAnswerError, validate
 from jevsim.protocol.messages import SIMULATED_MODEL
@@ -16,7 +16,7 @@ from jevsim.protocol.messages import SIMULATED_MODEL
 
 @dataclass
 class Imported:
-    run: Run
+    run: StoredRun
     labels: list[Label] = field(default_factory=list)
     # What the user should know about how the source was read.
     notes: list[str] = field(default_factory=list)
@@ -29,7 +29,7 @@ def provenance(tool: str, path: Path) -> dict[str, Any]:
 
 def assemble(
     tool: str, path: Path, judge: str | None, rubrics: list[RubricInfo], cases: list[CaseResult]
-) -> Run:
+) -> StoredRun:
     if not cases:
         raise InputError("there are no results to import. Check that this is the right file.", path)
     tally = Tally(simulated=judge == SIMULATED_MODEL)
@@ -38,7 +38,7 @@ def assemble(
             case.request.simulated = case.request.model == SIMULATED_MODEL
         tally.add(case)
     model = ", ".join(sorted(tally.models)) or judge
-    run = Run(
+    run = StoredRun(
         mode="imported",
         simulated=tally.simulated,
         provider=Provider(id=judge or model, model=model),
@@ -52,7 +52,7 @@ def assemble(
     return run
 
 
-def drop_simulated_measurements(run: Run) -> None:
+def drop_simulated_measurements(run: StoredRun) -> None:
     """Other tools give a simulation made-up times and zero tokens. We never pass those on."""
     if not run.simulated:
         return

@@ -42,7 +42,7 @@ class _Usage(msgspec.Struct):
     output: _Count | None = None
 
 
-class _Row(msgspec.Struct):
+class _JevalsRow(msgspec.Struct):
     item_id: str
     epoch: _Count = 0
     target: _Count | None = None
@@ -78,7 +78,7 @@ def import_jevals(path: Path, options: Sequence[str] = ()) -> Imported:
     return Imported(run, _labels(rows, header.bench, kind, offered, path))
 
 
-def _read_log(path: Path) -> tuple[_Header, list[tuple[int, _Row]]]:
+def _read_log(path: Path) -> tuple[_Header, list[tuple[int, _JevalsRow]]]:
     header, rows, ids = None, [], Ids(path)
     for line, raw in json_records(path):
         record = parse_object(raw, path, line)
@@ -86,7 +86,7 @@ def _read_log(path: Path) -> tuple[_Header, list[tuple[int, _Row]]]:
             ids.claim("a header", line, "Import one log at a time.")
             header = fit(record, _Header, raw, path, line)
         else:
-            row = fit(record, _Row, raw, path, line)
+            row = fit(record, _JevalsRow, raw, path, line)
             ids.claim(f"epoch {row.epoch} of item {row.item_id!r}", line)
             rows.append((line, row))
     if header is None:
@@ -113,7 +113,7 @@ def _question(outputs: list[Any]) -> tuple[str, tuple[str, ...]]:
     return kind, tuple(map(str, range(len(names))) if kind == "score" else names)
 
 
-def _case(row: _Row, header: _Header, kind: str, options: tuple[str, ...]) -> CaseResult:
+def _case(row: _JevalsRow, header: _Header, kind: str, options: tuple[str, ...]) -> CaseResult:
     if row.refusal or row.malformed:
         reason = "The judge refused." if row.refusal else "The judge's answer was malformed."
         check = error_check(row.item_id, header.bench, reason)
@@ -129,7 +129,7 @@ def _case(row: _Row, header: _Header, kind: str, options: tuple[str, ...]) -> Ca
 
 
 def _labels(
-    rows: list[tuple[int, _Row]], bench: str, kind: str, options: tuple[str, ...], path: Path
+    rows: list[tuple[int, _JevalsRow]], bench: str, kind: str, options: tuple[str, ...], path: Path
 ) -> list[Label]:
     labels = LabelSet(path)
     for line, row in rows:

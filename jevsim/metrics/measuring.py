@@ -28,7 +28,7 @@ _EXPLAINED_MISSES = 3
 _under_way: WeakValueDictionary[object, Any] = WeakValueDictionary()
 
 
-class Job(NamedTuple):
+class Prepared(NamedTuple):
     state: dict[str, Any]
     ask: Ask
 
@@ -51,7 +51,7 @@ class Gauge:
             wanted = "a ConversationalTestCase" if self.conversational else "an LLMTestCase"
             raise InputError(f"{self.blank.name} needs {wanted}, not {type(test_case).__name__}.")
 
-    def prepare(self, test_case: Any) -> Job:
+    def prepare(self, test_case: Any) -> Prepared:
         self.check_kind(test_case)
         if getattr(test_case, "multimodal", False):
             raise InputError(f"{self.blank.name} judges text only. Take the images out.")
@@ -63,9 +63,9 @@ class Gauge:
             encoded = msgspec.json.encode(state)
         except (UnicodeEncodeError, TypeError) as error:
             raise InputError(f"the test case can't be sent as JSON: {error}.") from None
-        return Job(state, Ask(self.jev.name, encoded, self.scorer.questionnaire))
+        return Prepared(state, Ask(self.jev.name, encoded, self.scorer.questionnaire))
 
-    def measure(self, jobs: Sequence[Job], concurrency: int = CONCURRENCY) -> list[MetricData]:
+    def measure(self, jobs: Sequence[Prepared], concurrency: int = CONCURRENCY) -> list[MetricData]:
         """Raises for a miss of Jev's answers. A missed reason is left to fail the block."""
         harness = context.current() or Harness("live", concurrency=concurrency)
         width = concurrency if self.concurrent else 1
@@ -84,7 +84,7 @@ class Gauge:
             self._explain(harness, width, list(zip(jobs, judged, results, strict=True)))
         return results
 
-    async def a_measure(self, job: Job) -> MetricData:
+    async def a_measure(self, job: Prepared) -> MetricData:
         """Equal requests take turns at a cassette, so that each task replays its own answer."""
         import asyncio
 
@@ -117,7 +117,7 @@ class Gauge:
         )
 
     def _explain(
-        self, harness: Harness, width: int, measured: list[tuple[Job, Judged, MetricData]]
+        self, harness: Harness, width: int, measured: list[tuple[Prepared, Judged, MetricData]]
     ) -> None:
         # Simulated answers have no cause in the text, so an LLM could only invent one.
         real = [

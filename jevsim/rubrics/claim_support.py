@@ -29,7 +29,7 @@ _WORDINGS = (
 )
 
 
-class _Params(ReaderParams):
+class _ClaimParams(ReaderParams):
     uncovered_is: Literal["review", "fail"] = "review"
     claim: str | None = None
     granularity: Literal["response", "sentence"] = "response"
@@ -41,7 +41,7 @@ class ClaimSupport(Kind):
 
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
         super().__init__(rubric, thresholds)
-        self._params = params = self.params(_Params)
+        self._params = params = self.params(_ClaimParams)
         self._criteria = dict(zip(_OPTIONS, self.described(*_OUTCOMES), strict=True))
         # With `uncoveredIs: fail`, one sum of both options serves the status, curve and ECE.
         split = 3 if params.uncovered_is == "fail" else 2

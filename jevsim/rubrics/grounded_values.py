@@ -17,7 +17,7 @@ from jevsim.text import clip, plural
 _Source = Literal["context", "toolEvents", "input", "policy", "messages"]
 
 
-class _Params(Typed):
+class _ValueParams(Typed):
     value_kinds: list[ValueKind] = msgspec.field(default_factory=lambda: list(VALUE_KINDS))
     ground_in: list[_Source] = msgspec.field(
         default_factory=lambda: ["context", "toolEvents", "input", "policy"]
@@ -27,7 +27,7 @@ class _Params(Typed):
 class GroundedValues(Kind):
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
         super().__init__(rubric, thresholds)
-        self._params = self.params(_Params)
+        self._params = self.params(_ValueParams)
         if not (self._params.value_kinds and self._params.ground_in):
             raise ValueError("`params.valueKinds` and `params.groundIn` can't be empty lists.")
 

@@ -49,7 +49,7 @@ class _QuestionParams(Typed):
     weight: float = 1.0
 
 
-class _Params(Typed):
+class _MetricParams(Typed):
     name: str | None = None
     evaluation_params: list[str] = []
     questions: list[_QuestionParams] = []
@@ -67,7 +67,7 @@ class JevEvalKind(Kind):
         super().__init__(rubric, thresholds)
         if rubric.thresholds:
             raise ValueError("a metric has no `thresholds`. Set `params.threshold` instead.")
-        params = self.params(_Params)
+        params = self.params(_MetricParams)
         self._states = self._state_builder(params.evaluation_params)
         questions = [_question(index, given) for index, given in enumerate(params.questions)]
         self._scorer = Scorer(questions, strict=params.strict_mode)

@@ -8,7 +8,7 @@ import msgspec
 
 from jevsim.cassette.exchange import now
 from jevsim.formats.config import Config
-from jevsim.formats.runs import CaseResult, DatasetInfo, Provider, RubricInfo, Run, Thresholds
+from jevsim.formats.runs import CaseResult, DatasetInfo, Provider, RubricInfo, StoredRun, Thresholds
 from jevsim.formats.summary import Tally
 from jevsim.harness.judging import provider_of
 from jevsim.harness.modes import Mode
@@ -42,7 +42,7 @@ class Header:
         if not result.repeat:
             self._content.update(f"{result.case_id}\n{result.fingerprint}\n".encode())
 
-    def finish(self, newest_recording: str, simulation: dict[str, Any] | None) -> Run:
+    def finish(self, newest_recording: str, simulation: dict[str, Any] | None) -> StoredRun:
         """The run so far, with no cases and no id."""
         planner, tally, mode = self._planner, self._tally, self._mode
         summary = tally.summary()
@@ -59,7 +59,7 @@ class Header:
             settings["reasonModels"] = sorted(self._reason_models)
         if simulation:
             settings["simulation"] = simulation
-        return Run(
+        return StoredRun(
             created_at=made if made and not tally.simulated else None,
             mode=mode,
             simulated=tally.simulated,

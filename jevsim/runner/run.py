@@ -15,7 +15,7 @@ from jevsim.formats.config import Config, Redaction
 from jevsim.formats.files import replacing
 from jevsim.formats.profiles import Profile
 from jevsim.formats.run_writer import RunWriter
-from jevsim.formats.runs import CaseResult, Run, Thresholds
+from jevsim.formats.runs import CaseResult, StoredRun, Thresholds
 from jevsim.harness.live import JevService
 from jevsim.harness.modes import OFFLINE, Mode
 from jevsim.harness.seam import Harness
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
     """`header` is the run without its cases, which are only in the file."""
 
     path: Path
-    header: Run
+    header: StoredRun
     missed: list[str]
     miss_error: MissError | None
     errors: list[tuple[str, str]]

@@ -101,14 +101,14 @@ def _deepeval() -> Work:
 
 def _decode() -> Work:
     from jevsim.formats.labels import Label
-    from jevsim.formats.runs import Run
+    from jevsim.formats.runs import StoredRun
 
     kept: list[object] = []
     # As in `jevsim benchmark`. Left on, the collector would take most of the decode's time.
     gc.disable()
 
     def work(_: int) -> None:
-        kept.append(msgspec.json.decode(Path("run.json").read_bytes(), type=Run))
+        kept.append(msgspec.json.decode(Path("run.json").read_bytes(), type=StoredRun))
         kept.append(msgspec.json.Decoder(Label).decode_lines(Path("labels.jsonl").read_bytes()))
 
     return work

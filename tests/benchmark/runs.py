@@ -7,7 +7,7 @@ import msgspec
 
 from jevsim.benchmark.build import benchmark
 from jevsim.formats.labels import Label
-from jevsim.formats.runs import Run
+from jevsim.formats.runs import StoredRun
 
 
 def check(status, fail=None, **fields):
@@ -30,7 +30,7 @@ def make(rows, prefix="c", **header):
 
 def measure(run, labels, **options):
     keyed = {(x.case_id, x.rubric_id): x for x in msgspec.convert(labels, list[Label])}
-    return benchmark(msgspec.convert(run, Run), keyed, labels_path="labels.jsonl", **options)
+    return benchmark(msgspec.convert(run, StoredRun), keyed, labels_path="labels.jsonl", **options)
 
 
 def result(rows, **options):
