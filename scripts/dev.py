@@ -2,6 +2,7 @@
 
 python3 scripts/dev.py run --mode simulated    # any jevsim command
 python3 scripts/dev.py test                    # lint, types, layers and tests
+python3 scripts/dev.py test-slow               # tests/slow, which `test` leaves out
 """
 
 import os
@@ -34,21 +35,32 @@ def install(target: str) -> None:
     stamp.write_bytes(project)
 
 
+def test(*args: str) -> None:
+    call("ruff", "check")
+    call("ruff", "format", "--check")
+    call("mypy")
+    call("lint-imports")
+    call("pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal", *args)
+
+
+def test_slow(*args: str) -> None:
+    call("pytest", "-q", "tests/slow", *args)
+
+
+CHECKS = {"test": test, "test-slow": test_slow}
+
+
 def main(args: list[str]) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 - this script runs before pip can check.
         sys.exit("jevsim needs Python 3.11 or later.")
     # uv compiles nothing, and the tests start many processes that would each compile it all again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    if args[:1] != ["test"]:
+    if args and args[0] in CHECKS:
+        install(".[dev]")
+        CHECKS[args[0]](*args[1:])
+    else:
         install(".")
         call("jevsim", *args, cwd=None)
-        return
-    install(".[dev]")
-    call("ruff", "check")
-    call("ruff", "format", "--check")
-    call("mypy")
-    call("lint-imports")
-    call("pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal", *args[1:])
 
 
 if __name__ == "__main__":
