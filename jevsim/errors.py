@@ -1,10 +1,25 @@
 """The errors that users see, and the exit codes that go with them."""
 
 from os import PathLike
+from typing import Protocol, runtime_checkable
 
 GATE_FAILED = 1
 INCOMPLETE = 2
 BAD_INPUT = 3
+
+
+@runtime_checkable
+class RowSource(Protocol):
+    """An input that has rows where a file has lines."""
+
+    def row(self, number: int) -> str: ...
+
+
+Origin = str | PathLike[str] | RowSource
+
+
+def line_of(origin: Origin | None, number: int) -> str:
+    return origin.row(number) if isinstance(origin, RowSource) else f"line {number}"
 
 
 class JevsimError(Exception):
@@ -18,11 +33,10 @@ class InputError(JevsimError, ValueError):
 
     exit_code = BAD_INPUT
 
-    def __init__(
-        self, message: str, path: str | PathLike[str] | None = None, line: int | None = None
-    ) -> None:
-        place = f"{path}, line {line}: " if line else f"{path}: " if path else ""
-        super().__init__(place + message)
+    def __init__(self, message: str, path: Origin | None = None, line: int | None = None) -> None:
+        if line:
+            path = path.row(line) if isinstance(path, RowSource) else f"{path}, line {line}"
+        super().__init__(f"{path}: {message}" if path else message)
 
 
 class MissError(JevsimError):

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from jevsim.errors import InputError
-from jevsim.formats.documents import TOO_DEEP, fit, parse_json
-from jevsim.formats.records import is_table, json_records, parse_object
+from jevsim.errors import InputError, line_of
+from jevsim.formats.documents import TOO_DEEP, fit
+from jevsim.formats.given_rows import Source
+from jevsim.formats.records import is_table, json_records, parse_cell, parse_object, table_records
 from jevsim.formats.spelling import fields_of, fold
-from jevsim.formats.tables import read_table
 from jevsim.protocol.limits import too_deep
 from jevsim.text import clip, closest
 
@@ -111,8 +111,8 @@ _MAYBE_NESTED: dict[str | None, re.Pattern[str]] = {
 JUDGED_FIELDS = {"output", "actualoutput", "turns", "state"}
 
 
-def read_cases(path: Path) -> Iterator[Case]:
-    """Stream the cases of a JSON Lines, JSON or CSV file."""
+def read_cases(path: Source) -> Iterator[Case]:
+    """Stream the cases of a JSON Lines, JSON or CSV file, or of given rows."""
     lines: dict[str, int] = {}
     for line, case in _table_cases(path) if is_table(path) else _json_cases(path):
         case.id = case.id.strip()
@@ -120,7 +120,7 @@ def read_cases(path: Path) -> Iterator[Case]:
             raise InputError("the case's `id` is empty. Give it one.", path, line)
         if case.id in lines:
             raise InputError(
-                f"the id {clip(case.id)!r} is also on line {lines[case.id]}. "
+                f"the id {clip(case.id)!r} is also on {line_of(path, lines[case.id])}. "
                 "Give each case its own id.",
                 path,
                 line,
@@ -135,7 +135,7 @@ def read_cases(path: Path) -> Iterator[Case]:
         yield case
 
 
-def _json_cases(path: Path) -> Iterator[tuple[int, Case]]:
+def _json_cases(path: Source) -> Iterator[tuple[int, Case]]:
     for line, raw in json_records(path):
         if too_deep(raw):
             raise InputError(TOO_DEEP, path, line)
@@ -168,23 +168,29 @@ def is_dataset_header(names: set[str]) -> bool:
     return bool(names & {"id", "caseid"} and names & JUDGED_FIELDS)
 
 
-def _table_cases(path: Path) -> Iterator[tuple[int, Case]]:
+def _table_cases(path: Source) -> Iterator[tuple[int, Case]]:
     fields = fields_of(Case)
-    for line, row in read_table(path, is_dataset_header, "`id` and `output`"):
+    for line, row in table_records(path, is_dataset_header, "`id` and `output`"):
         record: dict[str, Any] = {}
         for column, cell in row.items():
             name = fields[fold(column)].encode_name if fold(column) in fields else None
-            if name in _NESTED or (name in _MAYBE_NESTED and _MAYBE_NESTED[name].match(cell)):
-                record[column] = parse_json(cell.encode(), path, line)
+            if isinstance(cell, str) and _holds_json(name, cell):
+                record[column] = parse_cell(cell, path, line)
             else:
                 record[column] = cell
-        if len(row) > 1 and not any(fold(column) in JUDGED_FIELDS for column in row):
-            # An empty cell is an empty response, which is worth judging. A lone cell is no case.
+        blank = len(row) > 1 and not any(fold(column) in JUDGED_FIELDS for column in row)
+        if blank and isinstance(path, Path):
+            # An empty cell is an empty response, which is worth judging. A lone cell is no case,
+            # and a frame's NaN is a response that is missing.
             record["output"] = ""
         yield line, _loose_case(record, b"", path, line)
 
 
-def _loose_case(record: dict[str, Any], raw: bytes, path: Path, line: int) -> Case:
+def _holds_json(name: str | None, cell: str) -> bool:
+    return name in _NESTED or (name in _MAYBE_NESTED and bool(_MAYBE_NESTED[name].match(cell)))
+
+
+def _loose_case(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Case:
     """Fields that we don't know become metadata, so they can slice a benchmark and stay unsent."""
     fields = fields_of(Case)
     known, extra, present = {}, {}, set()

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from jevsim.errors import InputError
+from jevsim.errors import InputError, Origin
 from jevsim.formats.files import decode_text, read_document
 from jevsim.formats.spelling import SpellingError, convert
 from jevsim.protocol.limits import MAX_NESTING, too_deep
@@ -26,7 +26,7 @@ _USUAL_CAUSES = {
 }
 
 
-def syntax_error(error: Exception, data: bytes, path: Path, first_line: int = 1) -> InputError:
+def syntax_error(error: Exception, data: bytes, path: Origin, first_line: int = 1) -> InputError:
     """Why `data`, which starts on `first_line`, is not JSON."""
     decode_text(data, path, first_line)
     if isinstance(error, RecursionError):
@@ -51,7 +51,7 @@ def syntax_error(error: Exception, data: bytes, path: Path, first_line: int = 1)
     )
 
 
-def parse_json(data: bytes, path: Path, first_line: int = 1) -> Any:
+def parse_json(data: bytes, path: Origin, first_line: int = 1) -> Any:
     if too_deep(data):
         raise InputError(TOO_DEEP, path, first_line)
     try:
@@ -60,7 +60,7 @@ def parse_json(data: bytes, path: Path, first_line: int = 1) -> Any:
         raise syntax_error(error, data, path, first_line) from None
 
 
-def fit(value: Any, cls: type[T], source: bytes, path: Path, first_line: int = 1) -> T:
+def fit(value: Any, cls: type[T], source: bytes, path: Origin, first_line: int = 1) -> T:
     """Build `cls` from what was parsed out of `source`."""
     try:
         return convert(value, cls)

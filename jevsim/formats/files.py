@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from jevsim.errors import InputError
+from jevsim.errors import InputError, Origin
 
 MAX_LINE_BYTES = 64 << 20
 MAX_DOCUMENT_BYTES = 2 << 30
@@ -35,7 +35,7 @@ def read_document(path: Path) -> bytes:
         return stream.read().removeprefix(codecs.BOM_UTF8)
 
 
-def decode_text(data: bytes, path: Path, first_line: int = 1) -> str:
+def decode_text(data: bytes, path: Origin, first_line: int = 1) -> str:
     if b"\0" in data[:200]:
         raise InputError(NOT_UTF8, path, first_line)
     try:

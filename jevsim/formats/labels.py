@@ -1,17 +1,16 @@
 """Labels: what each check should have said."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from jevsim.errors import InputError
+from jevsim.errors import InputError, line_of
 from jevsim.formats.cases import JUDGED_FIELDS, is_dataset_header
-from jevsim.formats.documents import fit, parse_json
-from jevsim.formats.records import is_table, json_records, parse_object
+from jevsim.formats.documents import fit
+from jevsim.formats.given_rows import Source
+from jevsim.formats.records import is_table, json_records, parse_cell, parse_object, table_records
 from jevsim.formats.spelling import fold
-from jevsim.formats.tables import read_table
 from jevsim.text import clip
 
 Expected = Literal["pass", "fail", "review", "skipped"]
@@ -64,7 +63,7 @@ class _ExactLabel(Label, forbid_unknown_fields=True, gc=False):
 _decode = msgspec.json.Decoder(_ExactLabel).decode
 
 
-def read_labels(path: Path) -> Labels:
+def read_labels(path: Source) -> Labels:
     """Read JSON Lines, JSON or CSV labels, or the `expected` fields of a dataset."""
     labels: Labels = {}
     for line, label in _numbered_labels(path):
@@ -75,12 +74,12 @@ def read_labels(path: Path) -> Labels:
             other = next(n for n, seen in _numbered_labels(path) if _key(seen) == _key(label))
             raise InputError(
                 f"the label for case {clip(label.case_id)!r}, rubric {clip(label.rubric_id)!r} "
-                f"disagrees with the one on line {other}. Keep one.",
+                f"disagrees with the one on {line_of(path, other)}. Keep one.",
                 path,
                 line,
             )
     if not labels:
-        raise InputError("the file holds no labels. Each needs caseId, rubricId, expected.", path)
+        raise InputError("it holds no labels. Each needs caseId, rubricId, expected.", path)
     return labels
 
 
@@ -88,16 +87,18 @@ def _key(label: Label) -> tuple[str, str]:
     return label.case_id.strip(), label.rubric_id.strip()
 
 
-def _numbered_labels(path: Path) -> Iterator[tuple[int, Label]]:
+def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:
     if is_table(path):
-        for line, row in read_table(path, _is_header, "`caseId`, `rubricId` and `expected`"):
+        for line, row in table_records(path, _is_header, "`caseId`, `rubricId` and `expected`"):
             cells = {fold(column): cell for column, cell in row.items()}
-            if cells.get("expected", "").startswith("{"):
-                expected = parse_json(cells["expected"].encode(), path, line)
+            expected = cells.get("expected")
+            if isinstance(expected, str) and expected.startswith("{"):
+                expected = parse_cell(expected, path, line)
+            if isinstance(expected, dict):
                 for record in _labels_in_case(cells | {"expected": expected}):
                     yield line, fit(record, Label, b"", path, line)
             # A sheet that is still being filled in has rows with no verdict yet.
-            elif cells.keys() & _VERDICTS:
+            elif any(cells.get(name, "") != "" for name in _VERDICTS):
                 yield line, fit(row, Label, b"", path, line)
         return
     for line, raw in json_records(path):

@@ -1,4 +1,4 @@
-"""Reading a list of records, whether saved as JSON Lines, a JSON array or CSV."""
+"""Reading a list of records, whether saved as JSON Lines, a JSON array or CSV, or given."""
 
 import codecs
 import re
@@ -11,6 +11,10 @@ import msgspec
 from jevsim.errors import InputError
 from jevsim.formats.documents import fit, parse_json, syntax_error
 from jevsim.formats.files import numbered_lines, read_document, reading
+from jevsim.formats.given_rows import GivenRows, Source
+from jevsim.formats.spelling import fold
+from jevsim.formats.tables import read_table
+from jevsim.text import clip
 
 T = TypeVar("T")
 
@@ -26,12 +30,37 @@ def first_character(path: Path) -> bytes:
     return found[1] if found else b""
 
 
-def is_table(path: Path) -> bool:
+def is_table(path: Source) -> bool:
+    if isinstance(path, GivenRows):
+        return path.columns is not None
     return first_character(path) not in b"{["
 
 
-def json_records(path: Path) -> Iterator[tuple[int, bytes]]:
+def table_records(
+    path: Source, is_header: Callable[[set[str]], bool], expected: str
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """As `read_table`. A file's cells are all text; a frame's keep their types."""
+    if isinstance(path, Path):
+        return read_table(path, is_header, expected)
+    columns = path.columns or []
+    if path.rows and not is_header(set(map(fold, columns))):
+        found = clip(", ".join(columns), 200)
+        raise InputError(f"it needs the columns {expected}, and has {found}. Rename them.", path)
+    rows = enumerate(map(msgspec.json.decode, path.rows), 1)
+    return ((number, row) for number, row in rows if row)
+
+
+def parse_cell(cell: str, path: Source, line: int) -> Any:
+    """A cell that holds JSON. In a frame its line breaks lead to no later row."""
+    text = cell if isinstance(path, Path) else cell.replace("\n", "\t")
+    return parse_json(text.encode(), path, line)
+
+
+def json_records(path: Source) -> Iterator[tuple[int, bytes]]:
     """The undecoded records of a JSON Lines file or JSON array, each with its line number."""
+    if isinstance(path, GivenRows):
+        yield from enumerate(path.rows, 1)
+        return
     if first_character(path) == b"[":
         yield from _array_items(path)
         return
@@ -66,7 +95,7 @@ def _array_items(path: Path) -> Iterator[tuple[int, bytes]]:
         yield line, item
 
 
-def parse_object(raw: bytes, path: Path, line: int) -> dict[str, Any]:
+def parse_object(raw: bytes, path: Source, line: int) -> dict[str, Any]:
     value = parse_json(raw, path, line)
     if not isinstance(value, dict):
         raise InputError("each record must be a JSON object, in curly brackets.", path, line)
@@ -74,7 +103,7 @@ def parse_object(raw: bytes, path: Path, line: int) -> dict[str, Any]:
 
 
 def read_records(
-    path: Path, cls: type[T], prepare: Callable[[dict[str, Any]], Any] | None = None
+    path: Source, cls: type[T], prepare: Callable[[dict[str, Any]], Any] | None = None
 ) -> Iterator[tuple[int, T]]:
     """Each JSON record as `cls`, with its line number. `prepare` may reshape it first."""
     for line, raw in json_records(path):

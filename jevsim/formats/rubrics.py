@@ -1,11 +1,11 @@
 """Rubric files: what to check in each case."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
-from jevsim.errors import InputError
+from jevsim.errors import InputError, line_of
+from jevsim.formats.given_rows import Source
 from jevsim.formats.records import read_records
 from jevsim.formats.runs import Severity, Thresholds
 from jevsim.stats.tolerance import reaches
@@ -63,18 +63,18 @@ class Rubric(Typed, kw_only=True):
     params: dict[str, Any] = {}
 
 
-def read_rubrics(path: Path) -> list[tuple[int, Rubric]]:
+def read_rubrics(path: Source) -> list[tuple[int, Rubric]]:
     """The rubrics in file order, each with the line on which it starts."""
     rubrics = list(read_records(path, Rubric))
     if not rubrics:
-        raise InputError("the file holds no rubrics. Write a JSON array of them.", path)
+        raise InputError("it holds no rubrics. Write a JSON array of them.", path)
     lines: dict[str, int] = {}
     for line, rubric in rubrics:
         if not rubric.id.strip() or "#" in rubric.id:
             raise InputError("a rubric's `id` must be some text without '#'.", path, line)
         if rubric.id in lines:
             raise InputError(
-                f"the id {clip(rubric.id)!r} is also on line {lines[rubric.id]}. "
+                f"the id {clip(rubric.id)!r} is also on {line_of(path, lines[rubric.id])}. "
                 "Give each rubric its own id.",
                 path,
                 line,

@@ -2,9 +2,9 @@
 
 import re
 from importlib import import_module
-from pathlib import Path
 
 from jevsim.errors import InputError
+from jevsim.formats.given_rows import Source
 from jevsim.formats.rubrics import Rubric, read_rubrics
 from jevsim.formats.runs import Thresholds
 from jevsim.formats.spelling import fold
@@ -26,7 +26,7 @@ KINDS = {
 _QUESTION_SUFFIX = re.compile(r"(\.s\d+)?\.r2$|\.(s\d+|claim|required|stated)$")
 
 
-def load_kinds(path: Path, thresholds: Thresholds, reason_model: str | None = None) -> list[Kind]:
+def load_kinds(path: Source, thresholds: Thresholds, reason_model: str | None = None) -> list[Kind]:
     """A file's rubrics. `thresholds` and `reason_model` serve those that set none of their own."""
     rubrics = read_rubrics(path)
     ids = {rubric.id for _, rubric in rubrics}

@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path
 
 from jevsim.errors import InputError
 from jevsim.formats.cases import Case
+from jevsim.formats.given_rows import Source
 from jevsim.formats.labels import Expected, Label, read_labels
 from jevsim.formats.runs import Check
 from jevsim.protocol.answers import Answer, make_answer
@@ -19,7 +19,7 @@ from jevsim.text import clip
 class Truth:
     """A file of labels, arranged for the simulator. Its base rates are those of the whole file."""
 
-    def __init__(self, path: Path, kinds: Sequence[Kind]) -> None:
+    def __init__(self, path: Source, kinds: Sequence[Kind]) -> None:
         self.path = path
         # How many checks were handed a label, and how many were left to the base rate.
         self.used = self.drawn = 0
