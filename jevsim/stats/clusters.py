@@ -90,5 +90,5 @@ def _resamples(clusters: int) -> Floats:
 
 
 def _student(freedom: int) -> float:
-    """Student's 97.5% quantile by Fisher's expansion, which spares the import of scipy."""
+    """Student's 97.5% quantile by Fisher's expansion."""
     return Z + 2.372271 / freedom + 2.822499 / freedom**2 + 2.555850 / freedom**3

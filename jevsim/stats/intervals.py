@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from jevsim.stats import beta
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
@@ -41,8 +43,16 @@ def score_interval(value: float, size: float) -> Interval:
 
 def exact_lower_bound(count: ArrayLike, total: ArrayLike, risk: float) -> Floats:
     """Clopper and Pearson's one-sided bound, which the true rate is under with chance `risk`."""
-    from scipy.special import betaincinv
-
     count = np.asarray(count, dtype=float)
-    bound = betaincinv(np.maximum(count, 1e-9), np.asarray(total) - count + 1, risk)
+    bound = beta.lower_quantile(risk, np.maximum(count, 1e-9), np.asarray(total) - count + 1)
     return np.where(count > 0, bound, 0.0)
+
+
+def exceeds(count: ArrayLike, total: ArrayLike, rate: float, risk: float) -> Flags:
+    """Whether `exact_lower_bound` reaches a rate, without the cost of finding it."""
+    count, total = np.broadcast_arrays(count, total)
+    found = np.asarray((ratio(count, total) > rate) | (rate <= 0))
+    if 0 < rate < 1:
+        hits, misses = count[found], (total - count)[found]
+        found[found.copy()] = beta.cdf(rate, hits, misses + 1) <= risk
+    return found

@@ -5,16 +5,16 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jevsim.stats import beta
 from jevsim.stats.clusters import Clusters
 from jevsim.stats.intervals import Floats, Interval, Z
 
 
 def mcnemar(fixed: ArrayLike, broken: ArrayLike) -> Floats:
     """The exact two-sided p-value, for counts of any shape."""
-    from scipy.special import bdtr
-
-    tail = bdtr(np.minimum(fixed, broken), np.add(fixed, broken), 0.5)
-    return np.asarray(np.minimum(2 * tail, 1.0))
+    fewer, more = np.minimum(fixed, broken), np.maximum(fixed, broken)
+    # With counts at most one apart, the two tails hold every outcome.
+    return np.where(more > fewer + 1, 2 * beta.cdf(0.5, np.maximum(more, 1), fewer + 1), 1.0)
 
 
 def mean_change(changes: Floats, clusters: Clusters) -> Interval:

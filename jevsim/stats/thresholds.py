@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jevsim.stats.clusters import Clusters
-from jevsim.stats.intervals import Flags, Floats, Ints, exact_lower_bound, ratio
+from jevsim.stats.intervals import Flags, Floats, Ints, exact_lower_bound, exceeds, ratio
 from jevsim.stats.tolerance import EPSILON
 
 THRESHOLDS = tuple(percent / 100 for percent in range(50, 100, 5))
@@ -81,7 +81,7 @@ def certified(correct: ArrayLike, decided: ArrayLike, target: float) -> Ints:
     This is Learn then Test (Angelopoulos et al., 2021) with exact binomial tests and Bonferroni's
     correction. Testing in a fixed order would stop at once where the top threshold decides little.
     """
-    return _lowest(accuracy_bounds(correct, decided) >= target)
+    return _lowest(exceeds(correct, decided, target, RISK / len(THRESHOLDS)))
 
 
 def growth_needed(correct: Floats, decided: Floats, target: float) -> float | None:

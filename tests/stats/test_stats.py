@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import betaincinv
 from scipy.stats import binom, binomtest
 
 from jevsim.stats import calibration, thresholds
 from jevsim.stats.clusters import Clusters
-from jevsim.stats.intervals import exact_lower_bound, wilson
+from jevsim.stats.intervals import exact_lower_bound, exceeds, wilson
 from jevsim.stats.paired import mcnemar
 from jevsim.stats.prevalence import Observed, corrected_rate
 from scripts.interval_coverage import coverage, threshold_misses
@@ -22,9 +23,27 @@ def test_wilson_at_the_edges():
 def test_counts_agree_with_scipy(hits, misses):
     test = binomtest(hits, hits + misses)
     assert wilson(hits, hits + misses) == pytest.approx(test.proportion_ci(method="wilson"))
-    assert mcnemar(hits, misses) == pytest.approx(test.pvalue)
+    assert mcnemar(hits, misses) == pytest.approx(test.pvalue, rel=1e-11, abs=0)
     bound = exact_lower_bound(hits, hits + misses, 0.025)
     assert bound == pytest.approx(test.proportion_ci().low, abs=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("most", [3, 100, 10_000, 1_000_000])
+def test_exact_bounds_on_fractional_counts_agree_with_scipy(most):
+    rng = np.random.default_rng(0)
+    rates = np.r_[rng.random(200), rng.random(50) ** 6, 1 - rng.random(50) ** 6, [0, 1] * 10]
+    total = np.r_[0, rng.random(len(rates) - 1) * most]
+    count = rates * total
+    expected = np.where(count > 0, betaincinv(count + (count == 0), total - count + 1, 0.005), 0)
+    assert exact_lower_bound(count, total, 0.005) == pytest.approx(expected, rel=0, abs=1e-12)
+    for rate in (0, 0.5, 0.9, 0.999, 1):
+        assert exceeds(count, total, rate, 0.005).tolist() == (expected >= rate).tolist()
+
+
+def test_mcnemar_with_few_changes_or_very_many():
+    assert mcnemar([0, 0, 7, 0], [0, 1, 7, 6]) == pytest.approx([1, 1, 1, 2 / 2**6], rel=1e-14)
+    assert mcnemar(50_000, 50_600) == pytest.approx(binomtest(50_000, 100_600).pvalue, rel=1e-9)
 
 
 @pytest.mark.parametrize(
