@@ -76,6 +76,8 @@ class Check(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc
     # a benchmark notice labels that the simulator never saw.
     truth: Status | None = None
     true_answer: str | None = None
+    # Fields of an imported check that we don't read.
+    extra: dict[str, Any] | None = None
 
 
 class Usage(msgspec.Struct, rename="camel", gc=False):
@@ -103,6 +105,8 @@ class CaseResult(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel
     # Ours is text; jeval writes an object.
     error: Any = None
     metadata: dict[str, Any] | None = None
+    # Fields of an imported case that we don't read.
+    extra: dict[str, Any] | None = None
 
 
 class Latency(msgspec.Struct):
@@ -151,6 +155,8 @@ class RubricInfo(msgspec.Struct, kw_only=True):
     severity: Severity = "major"
     required: bool = True
     fingerprint: str | None = None
+    # Whose rule split its sentences, where the rubric says.
+    split: str | msgspec.UnsetType = msgspec.UNSET
 
 
 class StoredRun(msgspec.Struct, kw_only=True, rename="camel"):
@@ -192,6 +198,9 @@ def read_run(path: Path) -> StoredRun:
         run = fit(value, StoredRun, data, path)
     _check_version(run.schema_version, path)
     _refuse_repeated_cases(run, data, path)
+    if run.cost and "amount" in run.cost and run.cost.get("currency", "USD") == "USD":
+        # jeval's name for it.
+        run.cost.setdefault("estimatedUsd", run.cost["amount"])
     # One simulated answer marks the whole run, whatever its header claims.
     run.simulated = (
         run.simulated

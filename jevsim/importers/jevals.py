@@ -24,7 +24,8 @@ from jevsim.importers.imported import (
     error_check,
 )
 from jevsim.protocol.questions import NOUL_OPTIONS, QUESTION_TYPES
-from jevsim.text import clip
+from jevsim.stats.tolerance import EPSILON
+from jevsim.text import clip, plural
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
@@ -60,6 +61,7 @@ def import_jevals(path: Path, options: Sequence[str] = ()) -> Imported:
     header, rows = _read_log(path)
     kind, seen = _question([row.output for _, row in rows if not (row.malformed or row.refusal)])
     offered = tuple(options) if kind == "choice" and options else seen
+    rescaled = sum(_rescale(row.output) for _, row in rows)
     cases = [_case(row, header, kind, offered) for _, row in rows]
     count_repeats_from_zero(cases)
     model = str(header.config["model"]) if header.config.get("model") else None
@@ -71,11 +73,19 @@ def import_jevals(path: Path, options: Sequence[str] = ()) -> Imported:
     costs = [row.cost_usd for _, row in rows if row.cost_usd is not None]
     run.cost = {"estimatedUsd": math.fsum(costs)} if costs else None
     drop_simulated_measurements(run)
+    imported = Imported(run)
+    if rescaled:
+        imported.notes.append(
+            f"Rescaled {plural(rescaled, 'answer')} whose listed probabilities don't sum to 1. "
+            "An option that is not listed has 0."
+        )
     if not offered:
-        return Imported(run, notes=["No answer shows the options, so the targets are left out."])
-    if kind == "choice" and not options:
-        return Imported(run, notes=["For a choice task's labels, list its --options in order."])
-    return Imported(run, _labels(rows, header.bench, kind, offered, path))
+        imported.notes.append("No answer shows the options, so the targets are left out.")
+    elif kind == "choice" and not options:
+        imported.notes.append("For a choice task's labels, list its --options in order.")
+    else:
+        imported.labels = _labels(rows, header.bench, kind, offered, path)
+    return imported
 
 
 def _read_log(path: Path) -> tuple[_Header, list[tuple[int, _JevalsRow]]]:
@@ -108,9 +118,25 @@ def _question(outputs: list[Any]) -> tuple[str, tuple[str, ...]]:
         for answer in answers
         if isinstance(answer.get("probabilities"), dict)
     )
-    # The commonest shape, so that one answer with a made-up option is that answer's error.
-    names = sorted(shapes.most_common(1)[0][0]) if shapes else []
-    return kind, tuple(map(str, range(len(names))) if kind == "score" else names)
+    if kind == "choice":
+        # An LLM lists only its likeliest options, so no one answer need show them all.
+        return kind, tuple(sorted(frozenset().union(*shapes)))
+    # The commonest shape, so that one answer with a made-up level is that answer's error.
+    return kind, tuple(map(str, range(len(shapes.most_common(1)[0][0]) if shapes else 0)))
+
+
+def _rescale(output: Any) -> bool:
+    """Divide stated probabilities by their sum, unless only rounding keeps that from 1."""
+    stated = output.get("probabilities") if isinstance(output, dict) else None
+    if not isinstance(stated, dict):
+        return False
+    if not all(isinstance(p, int | float) and 0 <= p <= 1 for p in stated.values()):
+        return False
+    total = math.fsum(stated.values())
+    if not total or abs(total - 1) <= 0.005 * len(stated) + EPSILON:
+        return False
+    output["probabilities"] = {option: round(p / total, 12) for option, p in stated.items()}
+    return True
 
 
 def _case(row: _JevalsRow, header: _Header, kind: str, options: tuple[str, ...]) -> CaseResult:

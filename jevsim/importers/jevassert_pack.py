@@ -44,6 +44,7 @@ class PackQuestion(msgspec.Struct):
 class _Definition(msgspec.Struct):
     questions: dict[str, PackQuestion]
     version: str | None = None
+    tested: str | None = None
 
 
 class PackCase(msgspec.Struct):
@@ -73,6 +74,8 @@ class PackExchange(NamedTuple):
 class Pack:
     folder: Path
     version: str | None
+    # The model that the pack is pinned to.
+    tested: str | None
     questions: dict[str, PackQuestion]
     # By id, each with its line number.
     cases: dict[str, tuple[int, PackCase]]
@@ -93,7 +96,8 @@ def read_pack(source: Path) -> Pack:
         cases[case.id] = line, case
     named = source.suffix == ".jsonl" and source.name != "cases.jsonl"
     predictions = source if named else folder / "predictions.jsonl"
-    return Pack(folder, definition.version, definition.questions, cases, predictions)
+    tested = None if definition.tested in _NULLS else definition.tested
+    return Pack(folder, definition.version, tested, definition.questions, cases, predictions)
 
 
 def read_predictions(pack: Pack, path: Path) -> Iterator[Prediction]:
@@ -112,8 +116,11 @@ def read_predictions(pack: Pack, path: Path) -> Iterator[Prediction]:
         yield prediction
 
 
-def pack_exchanges(source: Path, model: str = DEFAULT_MODEL) -> Iterator[PackExchange]:
-    """The calls that succeeded. A pack doesn't record which `model` they asked for."""
+def pack_exchanges(source: Path, model: str | None = None) -> Iterator[PackExchange]:
+    """The calls that succeeded, once for each model that they may have asked for.
+
+    A pack doesn't record that `model`. jevassert asks for the pack's `tested` one, if it has one.
+    """
     pack = read_pack(source)
     questions = {key: msgspec.to_builtins(q.wire()) for key, q in pack.questions.items()}
     for prediction in read_predictions(pack, pack.predictions):
@@ -121,11 +128,17 @@ def pack_exchanges(source: Path, model: str = DEFAULT_MODEL) -> Iterator[PackExc
             continue
         _, case = pack.cases[prediction.case_id]
         usage = msgspec.to_builtins(prediction.usage or TokenUsage())
-        yield PackExchange(
-            {"model": model, "state": case.state, "questions": questions},
-            {"model": prediction.model or model, "answers": prediction.answers, "usage": usage},
-            prediction.latency_ms,
-        )
+        models = [model or DEFAULT_MODEL]
+        # An answer from one version must never stand in for another's.
+        if not model and pack.tested and prediction.model in (None, pack.tested):
+            models.append(pack.tested)
+        answerer = prediction.model or models[-1]
+        for asked in dict.fromkeys(models):
+            yield PackExchange(
+                {"model": asked, "state": case.state, "questions": questions},
+                {"model": answerer, "answers": prediction.answers, "usage": usage},
+                prediction.latency_ms,
+            )
 
 
 def _read_definition(path: Path) -> _Definition:

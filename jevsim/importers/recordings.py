@@ -25,7 +25,6 @@ from jevsim.importers.jevassert_pack import pack_exchanges
 from jevsim.importers.vcr_file import Interaction, decoded_content, read_interactions
 from jevsim.protocol.answers import TokenUsage
 from jevsim.protocol.messages import SYSTEM_ONE, Reply, Request, json_request
-from jevsim.protocol.questions import DEFAULT_MODEL
 
 # What vcrpy's users put in a credential's place, such as REDACTED. The word may occur in prompts.
 _STAND_IN = re.compile(r"\W*[A-Za-z]{1,15}\W*")
@@ -48,7 +47,7 @@ def read_recordings(source: Path, redactor: Redactor, model: str | None = None) 
     if source.suffix.lower() == ".jevl":
         pairs = _from_jevkit(source, model, found.skipped)
     elif source.is_dir() or (in_pack and source.exists()):
-        calls = pack_exchanges(source, model or DEFAULT_MODEL)
+        calls = pack_exchanges(source, model)
         pairs = (_jev_call(call.request, call.response, call.latency_ms) for call in calls)
     else:
         pairs = _from_vcr(source, found.skipped)
