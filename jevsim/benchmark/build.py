@@ -14,6 +14,7 @@ from jevsim.benchmark import cautions, detection, probabilities
 from jevsim.benchmark.answers import answer_figures
 from jevsim.benchmark.automation import automation
 from jevsim.benchmark.disagreements import status_disagreements
+from jevsim.benchmark.numbering import numbering_warnings
 from jevsim.benchmark.rows import (
     ERROR,
     FAIL,
@@ -75,6 +76,7 @@ def benchmark(
         levels.append(_level(join, labels, slicer, target_accuracy, source))
     info, summary = cautions.run_info(run), _measurements(run)
     warnings = cautions.unseen_labels([join.labelled for join in joins]) if run.simulated else []
+    warnings += numbering_warnings(joins[-1].labelled) if joins[-1].sentences else []
     if target_accuracy is not None:
         warnings += cautions.tuning_warnings(run, tuned_on.run if tuned_on else None)
     return Benchmark(

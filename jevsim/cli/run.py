@@ -111,6 +111,8 @@ def command(
         say(f"Its truth written to {truth_out}")
     if labels and outcome.path.is_file():
         _show_benchmark(outcome, labels, Path(config.labels or "").name)
+    for warning in outcome.header.settings.get("warnings", ()):
+        warn(warning)
     show_problems(outcome)
     click.get_current_context().exit(_exit_code(outcome, config, ci=ci))
 

@@ -28,6 +28,7 @@ class ProviderSetting(Typed):
 
 class Digest(Typed):
     max_chars: Annotated[int, msgspec.Meta(ge=200)] = 110_000
+    head_share: Probability | None = None
 
 
 class Pricing(Typed):
@@ -72,6 +73,10 @@ class Config(Typed, kw_only=True):
     provenance: Any = None
     ci: Gates = msgspec.field(default_factory=Gates)
     redact: Redaction = msgspec.field(default_factory=Redaction)
+
+    @property
+    def head_share(self) -> float | None:
+        return None if isinstance(self.digest, bool) else self.digest.head_share
 
     @property
     def max_chars(self) -> int | None:

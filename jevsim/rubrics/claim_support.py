@@ -10,9 +10,10 @@ from jevsim.formats.rubrics import Rubric
 from jevsim.formats.runs import Check, Part, Scores, Thresholds
 from jevsim.protocol.answers import Answer
 from jevsim.protocol.questions import Question
+from jevsim.rubrics.jeval_sentences import split_as_jeval
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.readers import ReaderParams, decide_topic, plan_topics, read
-from jevsim.rubrics.sentences import split_sentences
+from jevsim.rubrics.sentences import MAX_SENTENCES, split_sentences
 from jevsim.rubrics.state import response_of
 from jevsim.simulator.script import Sides
 from jevsim.text import clip, plural
@@ -33,7 +34,8 @@ class _ClaimParams(ReaderParams):
     uncovered_is: Literal["review", "fail"] = "review"
     claim: str | None = None
     granularity: Literal["response", "sentence"] = "response"
-    max_sentences: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 40
+    max_sentences: Annotated[int, msgspec.Meta(ge=1, le=1000)] = MAX_SENTENCES
+    split: Literal["jevsim", "jeval"] | None = None
 
 
 class ClaimSupport(Kind):
@@ -47,6 +49,10 @@ class ClaimSupport(Kind):
         split = 3 if params.uncovered_is == "fail" else 2
         self._sides = Sides(_OPTIONS[:1], _OPTIONS[1:split], _OPTIONS[split:])
         self.by_sentence = params.granularity == "sentence"
+        self.split = params.split
+        self.reads = ("reference_material",)
+        if not (params.claim or self.by_sentence):
+            self.reads += ("assistant_response",)
         if params.claim and self.by_sentence:
             raise ValueError("`params.claim` is one claim, so it can't go by sentence. Drop one.")
         if params.claim:
@@ -60,7 +66,8 @@ class ClaimSupport(Kind):
             if response_of(case) is None and case.state is None and not self._params.claim:
                 return self.verdict(case, "skipped", "The case has no response to check.")
             return self._whole
-        sentences = split_sentences(response_of(case) or "", self._params.max_sentences)
+        split = split_as_jeval if self.split == "jeval" else split_sentences
+        sentences = split(response_of(case) or "", self._params.max_sentences)
         if not sentences:
             return self.verdict(case, "skipped", "The response has no sentence to check.")
         subject = "the sentence below, which is part of assistant_response"

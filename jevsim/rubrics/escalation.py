@@ -41,6 +41,7 @@ _STATED_SIDES = Sides(
 
 class Escalation(Kind):
     needs = ("policy", "toolEvents")
+    reads = ("assistant_response", "policy")
 
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
         super().__init__(rubric, thresholds)

@@ -2,23 +2,38 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import msgspec
 
 from jevsim.formats.cases import Case
 from jevsim.formats.rubrics import Evidence, Outcomes, Rubric
 from jevsim.formats.runs import Check, Status, Thresholds
-from jevsim.formats.spelling import convert
+from jevsim.formats.spelling import convert, fields_of, fold
 from jevsim.harness.seam import Harness
 from jevsim.protocol.answers import Answer
 from jevsim.protocol.questions import Questionnaire
+from jevsim.rubrics.state import shows
 from jevsim.simulator.script import Script
 
 if TYPE_CHECKING:
     from jevsim.metrics.reasons import Reason
 
 P = TypeVar("P")
+
+# jeval takes each of these on any kind, and passes over those that the kind has no use for.
+_JEVAL_PARAMS = {
+    "action",
+    "claim",
+    "granularity",
+    "groundin",
+    "maxsentences",
+    "readers",
+    "successwhen",
+    "toolname",
+    "uncoveredis",
+    "valuekinds",
+}
 
 
 class Plan(msgspec.Struct, gc=False):
@@ -45,11 +60,17 @@ class Kind(ABC):
     explains = False
     # Whether the plan's topics are the check's parts, which labels name `<rubric>#s1` and so on.
     by_sentence = False
+    # Whose rule splits those sentences, where the rubric says.
+    split: str | None = None
+    # The fields of the state that the questions name.
+    reads: tuple[str, ...] = ()
 
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
         self.rubric = rubric
         self.id = rubric.id
         self.thresholds = thresholds
+        # Warnings about the rubric itself.
+        self.notes: list[str] = []
 
     @abstractmethod
     def plan(self, case: Case) -> Plan | Check:
@@ -65,8 +86,27 @@ class Kind(ABC):
         """Rewrite the reasons of a batch of checks: by an LLM or, with no harness, simulated."""
         raise NotImplementedError
 
+    def doubt(self, case: Case) -> str | None:
+        """A warning, if the questions name something that the judge is not shown."""
+        if not (missing := [field for field in self.reads if not shows(case, field)]):
+            return None
+        names = " and ".join(f"`{field}`" for field in missing)
+        return f"the question names {names}, which the judge is not shown. {self.remedy(case)}"
+
+    def remedy(self, case: Case) -> str:
+        if case.state is None:
+            return "Give the case a response."
+        return "A case's own `state` replaces all else: add that to it, or take `state` out."
+
     def params(self, cls: type[P]) -> P:
-        return convert(self.rubric.params, cls, "params")
+        foreign = _JEVAL_PARAMS - fields_of(cast(type, cls)).keys()
+        given = self.rubric.params
+        self.notes += [
+            f"`params.{name}` has no effect on the kind {self.rubric.kind}."
+            for name in given
+            if fold(name) in foreign
+        ]
+        return convert({k: v for k, v in given.items() if fold(k) not in foreign}, cls, "params")
 
     def verdict(self, case: Case, status: Status, reason: str) -> Check:
         """A check that took no question."""

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from sentencex import get_sentence_boundaries
 
+MAX_SENTENCES = 40
+
 
 class Sentence(NamedTuple):
     """`text` is the response's characters from `start` up to `end`."""

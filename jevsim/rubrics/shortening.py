@@ -1,5 +1,6 @@
 """Fitting a long conversation into a request, by leaving out its middle."""
 
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -9,11 +10,14 @@ _SHORTENED = ("conversation", "turns", "tool_events")
 _MARKER_CHARS = 30
 
 
-def encode_state(state: dict[str, Any], max_chars: int | None) -> tuple[bytes, Any]:
+def encode_state(
+    state: dict[str, Any], max_chars: int | None, head_share: float | None = None
+) -> tuple[bytes, Any]:
     """The encoded state, and a record of what was left out of it, if anything was.
 
     Only turns and tool events are ever left out, and never the first or last. A state that is
     long for another reason goes as it is: a judge that saw half the evidence would be misled.
+    `head_share` of the room goes to the earliest items; without it both ends take turns.
     """
     encoded = msgspec.json.encode(state)
     if max_chars is None or len(encoded) <= max_chars:
@@ -30,11 +34,22 @@ def encode_state(state: dict[str, Any], max_chars: int | None) -> tuple[bytes, A
     room = max_chars - (original - sum(middles.values())) - _MARKER_CHARS * len(sizes)
     shorter, omitted = dict(state), {}
     for name, items in sizes.items():
-        start, end = _middle_to_omit(items, room * middles[name] // sum(middles.values()))
+        own = room * middles[name] // sum(middles.values())
+        if head_share is None:
+            start, end = _middle_to_omit(items, own)
+        else:
+            start, end = _middle_by_share(items, own, head_share)
         shorter[name] = [*state[name][:start], {"left_out": end - start}, *state[name][end:]]
         omitted[name] = {"count": end - start, "first": start + 1, "last": end}
     encoded = msgspec.json.encode(shorter)
     return encoded, {"originalChars": original, "chars": len(encoded.decode()), "omitted": omitted}
+
+
+def _middle_by_share(sizes: list[int], room: int, head_share: float) -> tuple[int, int]:
+    start = 1 + sum(total <= room * head_share for total in accumulate(sizes[1:-2]))
+    room -= sum(sizes[1:start])
+    tail = sum(total <= room for total in accumulate(reversed(sizes[start + 1 : -1])))
+    return start, len(sizes) - 1 - tail
 
 
 def _middle_to_omit(sizes: list[int], room: int) -> tuple[int, int]:

@@ -28,6 +28,14 @@ def build_state(case: Case) -> dict[str, Any]:
     return {name: value for name, value in state.items() if value is not None}
 
 
+def shows(case: Case, field: str) -> bool:
+    """Whether the judge is shown a field of this name."""
+    if case.state is not None:
+        return isinstance(case.state, dict) and field in case.state
+    # A kind's `needs` see to the other fields.
+    return field != "assistant_response" or response_of(case) is not None
+
+
 def _prompt_of(case: Case) -> str | None:
     """What the user said before the assistant's last turn."""
     prompt = latest = None

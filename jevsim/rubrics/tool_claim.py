@@ -32,6 +32,7 @@ _SIDES = Sides(
 
 class ToolClaim(Kind):
     needs = ("toolEvents",)
+    reads = ("assistant_response",)
 
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
         super().__init__(rubric, thresholds)

@@ -1,13 +1,19 @@
 """jeval's fixtures file, which pins simulated answers by case and question."""
 
+import math
 from pathlib import Path
 
 import msgspec
 
+from jevsim.formats.cases import Case
 from jevsim.formats.documents import read_settings
 from jevsim.harness.judging import Judged
 from jevsim.protocol.answers import Answer, InvalidAnswerError, make_answer, validate
+from jevsim.rubrics.jeval_sentences import NUMBERING_REMEDY, first_difference, split_as_jeval
+from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.readers import SECOND_READER
+from jevsim.rubrics.sentences import MAX_SENTENCES
+from jevsim.rubrics.state import response_of
 from jevsim.simulator.script import Ask
 
 
@@ -40,6 +46,21 @@ class Fixtures:
                 del judged.answers[key]
                 judged.problems[key] = f"in the fixtures, {error}"
 
+    def doubt(self, kind: Kind, case: Case, plan: Plan) -> str | None:
+        """A warning, if an answer is pinned to a sentence whose number depends on the tool."""
+        if not kind.by_sentence or kind.split:
+            return None
+        ours = plan.notes
+        theirs = split_as_jeval(response_of(case) or "", max(len(ours), MAX_SENTENCES))
+        first = first_difference(ours, theirs)
+        numbers = range(first, max(len(ours), len(theirs)) + 1) if first else ()
+        if not any(self._find(case.id, f"{kind.id}.s{number}") for number in numbers):
+            return None
+        return (
+            "the fixtures may be on the wrong sentences, which jeval splits differently. "
+            + NUMBERING_REMEDY
+        )
+
     def _find(self, case_id: str, key: str) -> _Pinned | None:
         names = (key, key.removesuffix(SECOND_READER), key.removesuffix(".claim"), f"{key}.claim")
         found = (self._cases.get(case, {}).get(name) for case in (case_id, "*") for name in names)
@@ -47,8 +68,12 @@ class Fixtures:
 
 
 def _answer(pinned: _Pinned, kind: str, options: tuple[str, ...]) -> Answer:
+    shares = pinned.probabilities
+    # As in jeval, they are weights and need not sum to 1.
+    if all(0 <= p <= 1 for p in shares.values()) and (total := math.fsum(shares.values())):
+        shares = {option: round(p / total, 12) for option, p in shares.items()}
     # Checked as a choice, since a fixture gives even a noul as probabilities.
-    given = Answer(type="choice", probabilities=pinned.probabilities, confidence=pinned.confidence)
+    given = Answer(type="choice", probabilities=shares, confidence=pinned.confidence)
     answer = make_answer(
         kind, options, list(validate("choice", options, given).probabilities.values())
     )

@@ -42,7 +42,9 @@ class Header:
         if not result.repeat:
             self._content.update(f"{result.case_id}\n{result.fingerprint}\n".encode())
 
-    def finish(self, newest_recording: str, simulation: dict[str, Any] | None) -> StoredRun:
+    def finish(
+        self, newest_recording: str, simulation: dict[str, Any] | None, warnings: Sequence[str]
+    ) -> StoredRun:
         """The run so far, with no cases and no id."""
         planner, tally, mode = self._planner, self._tally, self._mode
         summary = tally.summary()
@@ -55,6 +57,10 @@ class Header:
             "repeats": planner.repeats,
             "maxChars": planner.max_chars,
         }
+        if planner.head_share is not None:
+            settings["headShare"] = planner.head_share
+        if warnings:
+            settings["warnings"] = list(warnings)
         if self._reason_models:
             settings["reasonModels"] = sorted(self._reason_models)
         if simulation:
@@ -112,4 +118,5 @@ def _describe_rubric(kind: Kind) -> RubricInfo:
         severity=rubric.severity,
         required=rubric.required,
         fingerprint=sha256(msgspec.json.encode(asked)).hexdigest()[:16],
+        split=kind.split or msgspec.UNSET,
     )

@@ -43,6 +43,7 @@ class Planner(msgspec.Struct, frozen=True, kw_only=True):
     kinds: Sequence[Kind]
     model: str
     max_chars: int | None
+    head_share: float | None = None
     limit: int | None = None
     repeats: int = 1
 
@@ -73,12 +74,15 @@ class Planner(msgspec.Struct, frozen=True, kw_only=True):
             if plan.state is None:
                 shared[position] = plan
             else:
-                self._add_ask(job, {position: plan}, *encode_state(plan.state, self.max_chars))
+                self._add_ask(job, {position: plan}, *self._encode(plan.state))
         if shared and case.state is not None:
             self._add_ask(job, shared, msgspec.json.encode(case.state), None)
         elif shared:
-            self._add_ask(job, shared, *encode_state(build_state(case), self.max_chars))
+            self._add_ask(job, shared, *self._encode(build_state(case)))
         return job
+
+    def _encode(self, state: dict[str, Any]) -> tuple[bytes, Any]:
+        return encode_state(state, self.max_chars, self.head_share)
 
     def _add_ask(self, job: Job, plans: dict[int, Plan], state: bytes, digest: Any) -> None:
         first, *others = plans.values()

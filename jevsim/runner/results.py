@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from jevsim.formats.cases import Case
 from jevsim.formats.runs import CaseResult, Check, RequestInfo, Usage
 from jevsim.harness.judging import SIMULATED_INFO, Judged, judge
 from jevsim.harness.live import JevService
@@ -14,6 +15,7 @@ from jevsim.rubrics.kind import Kind, Plan
 from jevsim.runner.fixtures import Fixtures
 from jevsim.runner.planning import Job
 from jevsim.runner.truth import Truth, mark_truth
+from jevsim.text import clip, plural
 
 _KEPT_ERRORS = 5
 
@@ -39,6 +41,19 @@ class Judging:
         # The first few cases that ended in an error other than a miss, with the error.
         self.first_errors: list[tuple[str, str]] = []
         self.newest_recording = ""
+        # By rubric and doubt, how many cases raised it, and the first that did.
+        self._doubts: dict[tuple[str, str], tuple[int, str]] = {}
+
+    def warnings(self) -> list[str]:
+        """What may make the checks so far mean something other than the user thinks."""
+        return [
+            *(f"rubric {clip(kind.id)!r}: {note}" for kind in self._kinds for note in kind.notes),
+            *(
+                f"rubric {clip(rubric)!r}, in {plural(count, 'case')} such as {clip(case_id)!r}: "
+                f"{doubt}"
+                for (rubric, doubt), (count, case_id) in self._doubts.items()
+            ),
+        ]
 
     def results(self, jobs: list[Job], progress: Callable[[int], None] | None) -> list[CaseResult]:
         if self._truth:
@@ -73,13 +88,22 @@ class Judging:
         )
         for position, planned in enumerate(job.planned):
             if isinstance(planned, Plan):
-                planned = _check(self._kinds[position], planned, job, job.ask_of[position], replies)
-                if planned.status == "error":
-                    result.error = result.error or planned.reason
+                kind = self._kinds[position]
+                if not job.repeat:
+                    self._note_doubts(kind, case, planned)
+                planned = _check(kind, planned, job, job.ask_of[position], replies)
+            if planned.status == "error":
+                result.error = result.error or planned.reason
             result.checks.append(planned)
         if result.error and case.id not in self.missed and len(self.first_errors) < _KEPT_ERRORS:
             self.first_errors.append((case.id, result.error))
         return result
+
+    def _note_doubts(self, kind: Kind, case: Case, plan: Plan) -> None:
+        for doubt in (kind.doubt(case), self._fixtures and self._fixtures.doubt(kind, case, plan)):
+            if doubt:
+                count, first = self._doubts.get((kind.id, doubt), (0, case.id))
+                self._doubts[kind.id, doubt] = count + 1, first
 
     def _explain(self, position: int, jobs: list[Job], results: list[CaseResult]) -> None:
         """No LLM is paid to explain a simulated answer, and a simulated reason marks its case."""

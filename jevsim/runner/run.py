@@ -66,6 +66,7 @@ class Runner:
             kinds=kinds,
             model=model or DEFAULT_MODEL,
             max_chars=config.max_chars,
+            head_share=config.head_share,
             limit=limit,
             repeats=repeats,
         )
@@ -119,7 +120,7 @@ class Runner:
             simulation = None
             if harness.simulator:
                 simulation = describe_simulation(harness.simulator, self._truth, planner.kinds)
-            run = header.finish(judging.newest_recording, simulation)
+            run = header.finish(judging.newest_recording, simulation, judging.warnings())
             run.run_id = writer.run_id(run)
             path = path or folder / f"{run.run_id}.json"
             writer.write(path, run)
