@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from jevsim.formats.cases import Case, read_cases
+from jevsim.formats.given_rows import Source
 from jevsim.formats.runs import Check
 from jevsim.protocol.questions import Questionnaire
 from jevsim.rubrics.applicability import plan_check
@@ -39,7 +39,7 @@ class Job(msgspec.Struct, gc=False):
 
 
 class Planner(msgspec.Struct, frozen=True, kw_only=True):
-    dataset: Path
+    dataset: Source
     kinds: Sequence[Kind]
     model: str
     max_chars: int | None

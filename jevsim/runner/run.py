@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self
@@ -13,6 +13,7 @@ from jevsim.cassette.redaction import Redactor
 from jevsim.errors import InputError, MissError
 from jevsim.formats.config import Config, Redaction
 from jevsim.formats.files import replacing
+from jevsim.formats.given_rows import Source
 from jevsim.formats.profiles import Profile
 from jevsim.formats.run_writer import RunWriter
 from jevsim.formats.runs import CaseResult, StoredRun, Thresholds
@@ -43,7 +44,11 @@ class Outcome(NamedTuple):
 
 
 class Runner:
-    """The simulated mode needs a `profile`. Given one, the replay mode simulates its misses."""
+    """The simulated mode needs a `profile`. Given one, the replay mode simulates its misses.
+
+    `given` stands in for the config's dataset, rubrics or truth. An open block's `harness` is used
+    as it is, and stays open.
+    """
 
     def __init__(
         self,
@@ -53,16 +58,19 @@ class Runner:
         profile: Profile | None = None,
         limit: int | None = None,
         repeats: int = 1,
+        given: Mapping[str, Source] | None = None,
+        harness: Harness | None = None,
     ) -> None:
-        if not config.dataset or not config.rubrics:
-            missing = "rubrics" if config.dataset else "dataset"
+        named = {"dataset": config.dataset, "rubrics": config.rubrics, "truth": config.truth}
+        inputs = {name: Path(path) for name, path in named.items() if path} | dict(given or {})
+        if missing := next((name for name in ("dataset", "rubrics") if name not in inputs), None):
             raise InputError(f"name the {missing} with --{missing}, or in a config file.")
         self.config = config
         thresholds = config.thresholds.over(Thresholds())
-        kinds = load_kinds(Path(config.rubrics), thresholds, config.provider.reason_model)
+        kinds = load_kinds(inputs["rubrics"], thresholds, config.provider.reason_model)
         model = config.provider.model or os.environ.get("TYPESAFE_DEFAULT_MODEL", "").strip()
         self._planner = Planner(
-            dataset=Path(config.dataset),
+            dataset=inputs["dataset"],
             kinds=kinds,
             model=model or DEFAULT_MODEL,
             max_chars=config.max_chars,
@@ -70,11 +78,12 @@ class Runner:
             limit=limit,
             repeats=repeats,
         )
-        self._truth = Truth(Path(config.truth), kinds) if profile and config.truth else None
+        self._truth = Truth(inputs["truth"], kinds) if profile and "truth" in inputs else None
         self._service = JevService(
             timeout_s=config.timeout_ms / 1000, max_attempts=config.max_attempts
         )
-        self.harness = Harness(
+        self._borrowed = harness is not None
+        self.harness = harness or Harness(
             mode,
             cassette=Path(config.cassette) if config.cassette else None,
             simulator=self._simulator(profile) if profile else None,
@@ -88,7 +97,8 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         self._service.close()
-        self.harness.__exit__()
+        if not self._borrowed:
+            self.harness.__exit__()
 
     def forecast(self) -> Forecast:
         harness = self.harness
@@ -124,7 +134,7 @@ class Runner:
             run.run_id = writer.run_id(run)
             path = path or folder / f"{run.run_id}.json"
             writer.write(path, run)
-        miss = harness.error_for_all_misses()
+        miss = harness.error_for_all_misses() if judging.missed else None
         return Outcome(path, run, list(judging.missed), miss, judging.first_errors)
 
     def _simulator(self, profile: Profile) -> "Simulator":
