@@ -5,11 +5,12 @@ A cell holds passages. Each but the first starts with its title on a line, as `[
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import msgspec
 
-from jevsim.formats.cases import Case, Document
+from jevsim.formats.cases import Case, Document, ToolEvent
 from jevsim.formats.cells import storable
 from jevsim.formats.rubrics import Rubric
 
@@ -70,7 +71,7 @@ def rubric_cell(rubric: Rubric) -> str:
     if rubric.outcomes:
         wording["Pass"] = rubric.outcomes.acceptable
         wording["Fail"] = rubric.outcomes.unacceptable
-        wording["Can't tell"] = rubric.outcomes.insufficient
+        wording["Unsure"] = rubric.outcomes.insufficient
     if rubric.question:
         wording["Question"] = rubric.question.get("instructions")
         wording["Answers"] = _listed(rubric.question.get("criteria"))
@@ -111,26 +112,39 @@ def _sources(sources: Iterable[Document | str], noun: str = "source") -> Iterato
 
 
 def _conversation(case: Case) -> Iterator[Passage]:
+    events = {event.id: event for event in case.tool_events or () if event.id}
     for message in case.messages or ():
-        title = f"{message.role}: {message.name}" if message.name else message.role
-        if message.content:
+        if event := events.get(message.tool_event_id or ""):
+            yield _event(event)
+        # Such a tool message only points to its event.
+        if message.content and not (event and message.role == "tool"):
+            title = f"{message.role}: {message.name}" if message.name else message.role
             yield Passage(title, message.content)
-    for turn in case.turns or ():
+    # An imported transcript comes in both shapes, for rubrics of either kind.
+    turns = case.turns or []
+    told = {"", *(message.content for message in case.messages or ())} if case.messages else ()
+    repeated = len(list(takewhile(lambda turn: turn.content in told, turns)))
+    for place, turn in enumerate(turns):
         # What a turn looked up and called comes before what it then said.
         yield from _sources(turn.retrieval_context or (), "retrieved")
-        used = turn.tools_called, turn.mcp_tools_called
-        for calls in (*used, turn.mcp_resources_called, turn.mcp_prompts_called):
+        tools = None if repeated and case.tool_events else turn.tools_called
+        mcp = turn.mcp_tools_called, turn.mcp_resources_called, turn.mcp_prompts_called
+        for calls in (tools, *mcp):
             yield from map(_call, calls or ())
-        if turn.content:
+        if turn.content and place >= repeated:
             yield Passage(turn.role, turn.content)
 
 
 def _tool_calls(case: Case) -> Iterator[Passage]:
-    for event in case.tool_events or ():
-        name = event.name + (" (failed)" if event.status == "failure" else "")
-        details = {"input": event.input, "output": event.output, "error": event.error}
-        yield _call({"name": name, **details})
+    """Those that have no place in the conversation."""
+    placed = {message.tool_event_id for message in case.messages or () if message.tool_event_id}
+    yield from (_event(event) for event in case.tool_events or () if event.id not in placed)
     yield from map(_call, case.tools_called or ())
+
+
+def _event(event: ToolEvent) -> Passage:
+    name = event.name + (" (failed)" if event.status == "failure" else "")
+    return _call({"name": name, "input": event.input, "output": event.output, "error": event.error})
 
 
 def _call(call: dict[str, Any]) -> Passage:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jevsim.errors import InputError
-from jevsim.formats.cases import Case, Document, Message, ToolEvent
+from jevsim.formats.cases import Case, CaseTurn, Document, Message, ToolEvent
 from jevsim.formats.cells import guarded, unguarded
 from jevsim.formats.passages import Passage, join_passages, split_passages
 from jevsim.formats.queues import editing_queue, new_row, read_queue
@@ -156,3 +156,18 @@ def test_guarding_can_be_undone(text):
 def test_text_cannot_pose_as_another_passage(texts):
     passages = [Passage("assistant", text.strip()) for text in texts]
     assert split_passages(join_passages(passages)) == passages
+
+
+def test_a_transcript_shows_once_with_its_tool_calls_in_place():
+    asked = Message(role="user", content="Book it")
+    pointer = Message(role="tool", content="See t1.", tool_event_id="t1")
+    event = ToolEvent(id="t1", name="book", status="success", output="ok")
+    turns = [CaseTurn("user", "Book it"), CaseTurn("assistant", "Done")]
+    case = Case(id="a", output="Done", messages=[asked, pointer], tool_events=[event], turns=turns)
+    row = new_row("a", "r", 1, case=case)
+    assert split_passages(row["conversation"]) == [
+        ("user", "Book it"),
+        ("tool: book", "output: ok"),
+        ("assistant", "Done"),
+    ]
+    assert "toolCalls" not in row
