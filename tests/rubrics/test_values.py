@@ -1,8 +1,11 @@
+from typing import get_args
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jevsim.rubrics.values.matching import Grounds, find_values
+from jevsim.rubrics.values.grounds import Grounds
+from jevsim.rubrics.values.scanning import ValueKind, find_values
 
 SAME = [
     ("$1,200", "1200 dollars"),
@@ -45,6 +48,33 @@ SAME = [
     ("90 minutes", '{"durationMinutes": 90}'),
     ("5-7 business days", "five to seven days"),
     ("24 hours", '"Cancel within:\\none day"'),
+    ("₹1,90,000", "Rs. 190000"),
+    ("₹1.9 lakh", "₹1,90,000"),
+    ("1\u202f200,5 €", "€1,200.50"),
+    ("1.200 €", "1 200 EUR"),
+    ("1.799 €", {"price": 1.799}),
+    ("€1.200.000", "EUR 1.2 million"),
+    ("CHF 1\u2019200.50", {"amount": 1200.5, "currency": "chf"}),
+    ("12,5 %", "12.5%"),
+    ("30.2%", "30.2052%"),
+    ("30%", {"growthRate": 0.302052}),
+    ("$1.2 million", "$1,249,000"),
+    ("$19.99", {"unit_price": 19.9875}),
+    ("-5%", "It fell 5%."),
+    ("5%", "Change -5%"),
+    ("-$5", {"balance": -5}),
+    ("$90", {"prices": {"economy": 90}}),
+    ("$90", {"price_per_night": "90.00"}),
+    ("$12.50", {"total_cents": 1250}),
+    ("€5", {"currency": "EUR", "lines": [{"amount": {"value": 5}}]}),
+    ("$250", 'It gave {"prices":[100,250]} back.'),
+    ("$250", {"body": '{"prices":[100,250]}'}),
+    ("$250", "{'prices': [100, 250]}"),
+    ("$30", "Order 7. The total is 30."),
+    ("$30", "**Price (USD):** 30"),
+    ("40%", "Humidity: 40"),
+    ("90 minutes", 'broken {"duration_minutes": 90, '),
+    ("March 3", {"2024-03-03": "free"}),
 ]
 DIFFERENT = [
     ("$1,200", "$12,000 or $120"),
@@ -66,6 +96,32 @@ DIFFERENT = [
     ("6 days", "5-7 days"),
     ("2 days", "2 bikes"),
     ("5 minutes", '{"admin": 5}'),
+    ("3 days", "On day 3 it rained."),
+    ("$12,50", "$12,99"),
+    ("12,5%", "11,5%"),
+    ("$1 200", "$1 500"),
+    ("30.3%", "30.2052%"),
+    ("30.2052%", "30.2%"),
+    ("$20", "$19.99"),
+    ("$1 million", "$600,000"),
+    ("+5%", "It is down 5%."),
+    ("-5%", {"change_pct": 5}),
+    ("+$5", "$-5"),
+    ("$5", {"price": 5, "currency": "EUR"}),
+    ("$5", {"price_eur": 5}),
+    ("$1250", {"total_cents": 1250}),
+    ("$15", {"discount_percent": 15}),
+    ("15%", {"price": 15}),
+    ("$1", {"price": True}),
+    ("$100,250", 'It gave {"prices":[100,250]} back.'),
+]
+UNEXPLAINED = [
+    ("$3", {"total_bags": 3}),
+    ("$3", {"price": {"id": 3}}),
+    ("$3", {"pricing": {"guests": 3}}),
+    ("$3", "a total of 3 bags"),
+    ("$3", {"price": "ask at desk 3"}),
+    ("15%", [0.15]),
 ]
 
 
@@ -77,12 +133,17 @@ def only_value(text):
 
 @pytest.mark.parametrize(("stated", "source"), SAME)
 def test_a_value_counts_in_any_spelling(stated, source):
-    assert Grounds(["Nothing here.", source]).holds(only_value(stated))
+    assert Grounds(["Nothing here.", source]).status(only_value(stated)) == "pass"
+
+
+@pytest.mark.parametrize(("stated", "source"), UNEXPLAINED)
+def test_a_number_that_nothing_explains_is_left_to_a_person(stated, source):
+    assert Grounds([source]).status(only_value(stated)) == "review"
 
 
 @pytest.mark.parametrize(("stated", "source"), DIFFERENT)
 def test_another_value_does_not_count(stated, source):
-    assert not Grounds([source]).holds(only_value(stated))
+    assert Grounds([source]).status(only_value(stated)) == "fail"
 
 
 @pytest.mark.parametrize(
@@ -100,10 +161,10 @@ def test_other_numbers_are_no_values(text):
 
 def test_kinds_offsets_and_normal_forms():
     text = "😀 In 2019 and 5 days on: £6 an hour, 10% off, May 3 at 5:30."
-    assert find_values(text) == [
+    assert [value[:5] for value in find_values(text)] == [
         ("duration", "5 days", 14, 20, (("432000 seconds",),)),
-        ("money", "£6", 25, 27, (("£6",),)),
-        ("percent", "10%", 37, 40, (("10%",),)),
+        ("money", "£6", 25, 27, ((("£", 6),),)),
+        ("percent", "10%", 37, 40, ((("%", 10),),)),
         ("date", "May 3", 46, 51, (("--05-03",),)),
         ("time", "5:30", 55, 59, (("05:30", "17:30"),)),
     ]
@@ -111,7 +172,7 @@ def test_kinds_offsets_and_normal_forms():
 
 
 PIECES = [
-    *"0159,.:-/ $€%½T\u017f٣\ud800",
+    *"0159,.:-+'/ $€%½T\u017f٣\ud800",
     *("12", "2024", "000", "9" * 20, "1/2", " to ", " and ", "a ", "half ", '"days": ', "pm"),
     *("twenty", "one ", "hundred ", "thousand ", " million", " cents", " hours", "May ", "rd"),
 ]
@@ -121,16 +182,24 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_any_text_grounds_its_own_values(text):
     grounds, end = Grounds([text]), 0
-    for value in find_values(text):
+    for value in find_values(text, get_args(ValueKind)):
         assert end <= value.start < value.end
         assert text[value.start : value.end] == value.text
-        assert grounds.holds(value)
-        assert not Grounds([]).holds(value)
+        assert grounds.status(value) == "pass"
+        assert Grounds([]).status(value) == "fail"
         end = value.end
 
 
 @given(st.integers(0, 10**12))
 def test_an_amount_matches_itself_alone(cents):
     value = only_value(f"${cents // 100:,}.{cents % 100:02}")
-    assert Grounds([f"{cents} cents"]).holds(value)
-    assert not Grounds([f"{cents + 1} cents"]).holds(value)
+    assert Grounds([f"{cents} cents"]).status(value) == "pass"
+    assert Grounds([f"{cents + 1} cents"]).status(value) == "fail"
+
+
+@given(st.integers(1, 10**12), st.sampled_from([",.", ".,", " ,", "\u202f,", "'.", " ."]))
+def test_digits_may_be_grouped_in_any_usual_way(cents, marks):
+    written = f"{cents // 100:,}.{cents % 100:02}".translate(str.maketrans(",.", marks))
+    for text in (f"{written} €", f"€{written}"):
+        assert Grounds([{"price_cents": cents}]).status(only_value(text)) == "pass"
+        assert Grounds([{"price_cents": cents + 100_000}]).status(only_value(text)) == "fail"

@@ -8,7 +8,18 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import NamedTuple
 
-Normal = tuple[tuple[str, ...], ...]
+NO_UNIT = ""
+ANY_CURRENCY = "¤"
+
+
+class Amount(NamedTuple):
+    """`unit` is a currency's symbol, "%" or `NO_UNIT`. `size` keeps the precision it was given."""
+
+    unit: str
+    size: Decimal
+
+
+Normal = tuple[tuple[str | Amount, ...], ...]
 """For a value, or for each end of a range, its possible readings: "5:30" has two."""
 
 IMPLIED = "implied"
@@ -33,11 +44,14 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: n for n, word in enumerate(f"zero {_ONES} {_TEENS}".split())} | {
     word: 10 * n for n, word in enumerate(_TENS.split(), 2)
 }
+# As powers of ten.
 _SCALES = {
-    **dict.fromkeys(("thousand", "k"), 10**3),
-    **dict.fromkeys(("million", "m", "mn"), 10**6),
-    **dict.fromkeys(("billion", "b", "bn"), 10**9),
-    "trillion": 10**12,
+    **dict.fromkeys(("thousand", "k"), 3),
+    **dict.fromkeys(("lakh", "lakhs"), 5),
+    **dict.fromkeys(("million", "m", "mn"), 6),
+    **dict.fromkeys(("crore", "crores"), 7),
+    **dict.fromkeys(("billion", "b", "bn"), 9),
+    "trillion": 12,
 }
 _FRACTIONS = {"½": "0.5", "1/2": "0.5", "¼": "0.25", "1/4": "0.25", "¾": "0.75", "3/4": "0.75"}
 
@@ -47,13 +61,24 @@ _BELOW_100 = "(?:(?:{2})(?:[ -](?:{0}))?|{1}|{0}|zero)".format(
 _BELOW_1000 = rf"(?:(?:{_BELOW_100}|a) hundred(?: (?:and )?{_BELOW_100})?|{_BELOW_100})"
 _IN_WORDS = rf"(?:(?:{_BELOW_1000}|a) thousand(?: (?:and )?{_BELOW_1000})?|{_BELOW_1000})\b"
 _FRACTION = "|".join(_FRACTIONS)
-_DECIMAL_COMMA = r"\d{1,3}(?:\.\d{3}){1,5},\d\d|(?<=€)\d{1,9},\d\d|\d{1,9},\d\d(?= ?(?:€|eur|%))"
+# A text does not say which locale it is in, so its digits are grouped by their shape: 1.234.567,5
+# or 1'234'567.5 or 1,234,567.5 or, in India, 12,34,567.5.
+_GROUPED = (
+    r"\d{1,3}(?:\.\d{3}){1,5},\d\d?|\d{1,3}(?:\.\d{3}){2,5}|\d{1,3}(?:'\d{3}){1,5}(?:[.,]\d\d?)?"
+    r"|(?:\d{1,3}(?:,\d{3}(?!\d)){1,5}|\d\d?(?:,\d\d){1,6},\d{3}(?!\d))(?:\.\d{1,18})?"
+)
+_DECIMAL_COMMA = r"(?:0,\d{1,9}|\d{1,9},(?:\d\d?|\d{4,9}))(?= ?(?:%|per ?cent))"
 _IN_DIGITS = (
-    rf"(?:(?:\d{{1,3}} ?)?(?:{_FRACTION})|{_DECIMAL_COMMA}"
-    r"|(?:\d{1,3}(?:,\d{3}(?!\d)){1,5}|\d{1,18})(?:\.\d{1,18})?|\.\d{1,18})(?!\d)"
+    rf"(?:(?:\d{{1,3}} ?)?(?:{_FRACTION})|{_DECIMAL_COMMA}|{_GROUPED}"
+    r"|\d{1,18}(?:\.\d{1,18})?|\.\d{1,18})(?!\d)"
 )
 
 NUMBER = rf"(?>{_IN_DIGITS}|(?=[a-z]){_IN_WORDS})"
+# Elsewhere "5 200" and "5,20" are two numbers as often as one, but not in a price.
+PRICE = (
+    r"(?>[1-9]\d{0,2}(?: \d{3}(?!\d)){1,5}(?:[.,]\d\d?)?(?![\d%]|[.,:]\d)"
+    rf"|\d{{1,9}},\d\d?(?!\d|[.,]\d)|{NUMBER})"
+)
 # The words with which a number can begin, but for "a hundred" and "a thousand".
 NUMBER_WORDS = "|".join(_WORDS)
 SCALE = rf"(?: ?(?:{'|'.join(_SCALES)})\b)"
@@ -61,8 +86,8 @@ TO = r"(?: ?- ?| to | or | and )"
 
 
 def number(text: str, scale: str | None = None) -> Decimal:
-    """The value of what `NUMBER` and `SCALE` matched."""
-    return _unscaled(text.lower()) * (_SCALES[scale.strip().lower()] if scale else 1)
+    """The value of what `NUMBER` or `PRICE`, and `SCALE`, matched."""
+    return _unscaled(text.lower()).scaleb(_SCALES[scale.strip().lower()] if scale else 0)
 
 
 def plain(value: Decimal) -> str:
@@ -83,6 +108,8 @@ def _unscaled(text: str) -> Decimal:
     for fraction, part in _FRACTIONS.items():
         if text.endswith(fraction):
             return Decimal(text.removesuffix(fraction) or 0) + Decimal(part)
-    if text[-3:-2] == ",":
-        return Decimal(text.replace(".", "").replace(",", "."))
-    return Decimal(text.replace(",", ""))
+    digits = text.replace(" ", "").replace("'", "")
+    whole, comma, last = digits.rpartition(",")
+    if comma and "." not in last and (len(last) != 3 or whole == "0"):
+        return Decimal(f"{whole.replace('.', '')}.{last}")
+    return Decimal(digits.replace("." if digits.count(".") > 1 else ",", ""))

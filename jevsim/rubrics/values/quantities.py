@@ -1,13 +1,16 @@
-"""Reading prices, percentages and durations."""
+"""Reading prices, percentages, durations and plain numbers."""
 
 import re
 from decimal import Decimal
 
 from jevsim.rubrics.values.numerals import (
     IMPLIED,
+    NO_UNIT,
     NUMBER,
+    PRICE,
     SCALE,
     TO,
+    Amount,
     Normal,
     Reader,
     number,
@@ -21,10 +24,11 @@ _CURRENCIES = {
     "€": "€|EUR|euros?",
     "£": "£|GBP|pounds? sterling",
     "¥": "¥|JPY|yen",
-    "₹": "₹|INR|rupees?",
+    "₹": r"₹|INR|rupees?|Rs\.?",
+    "CHF": "CHF",
 }
 _SYMBOLS = {symbol: pattern(spellings) for symbol, spellings in _CURRENCIES.items()}
-_BEFORE = r"(?:[$€£¥₹]|(?:(?:US|CA|AU|NZ|C|A)\$|USD|CAD|AUD|EUR|GBP|JPY|INR))"
+_BEFORE = r"(?:[$€£¥₹]|(?:(?:US|CA|AU|NZ|C|A)\$|USD|CAD|AUD|EUR|GBP|JPY|INR|CHF|Rs\.?))"
 _AFTER = rf"(?:{'|'.join(_CURRENCIES.values())}|cents?)(?![a-z\d])"
 
 # Months and years are not a fixed number of days, so they have a base unit of their own.
@@ -47,7 +51,19 @@ _UNITS = {
 _UNIT = rf"(?:{'|'.join(sorted(_UNITS, key=len, reverse=True))})s?(?![a-z])"
 _FILLER = r"(?:(?:business|working|calendar|full|more|additional|extra|consecutive|straight) )?"
 _NO_AGE = r"(?![ -]olds?\b| of age)"
-_RANGE = rf"(?:(?P<low>{NUMBER})(?P<low_scale>{SCALE})?{TO})?(?P<high>{NUMBER})"
+_DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+
+
+def _range(numeral: str) -> str:
+    return rf"(?:(?P<low>{numeral})(?P<low_scale>{SCALE})?{TO})?(?P<high>{numeral})"
+
+
+def currency_symbol(spelt: str) -> str | None:
+    return next((symbol for symbol, names in _SYMBOLS.items() if names.fullmatch(spelt)), None)
+
+
+def is_time_unit(word: str) -> bool:
+    return word.removesuffix("s") in _UNITS
 
 
 def _ends(match: re.Match[str], scale: str | None = None) -> list[Decimal]:
@@ -65,13 +81,24 @@ def _money(match: re.Match[str]) -> Normal:
     spelt = match["currency"]
     amounts = _ends(match, match["scale"])
     if spelt.lower().startswith("cent"):
-        spelt, amounts = "$", [amount / 100 for amount in amounts]
-    symbol = next(symbol for symbol, spelling in _SYMBOLS.items() if spelling.fullmatch(spelt))
-    return tuple((symbol + plain(amount),) for amount in amounts)
+        spelt, amounts = "$", [amount.scaleb(-2) for amount in amounts]
+    symbol = currency_symbol(spelt) or spelt
+    # "1.200 €" is a rent in Berlin, or a litre of petrol in Dublin.
+    if symbol == "€" and not match["scale"] and _DOTTED_THOUSANDS.fullmatch(match["high"]):
+        return tuple((Amount(symbol, size), *_as_thousands(symbol, size)) for size in amounts)
+    return tuple((Amount(symbol, size),) for size in amounts)
+
+
+def _as_thousands(symbol: str, size: Decimal) -> list[Amount]:
+    return [Amount(symbol, size.scaleb(3))] if size.as_tuple().exponent == -3 else []
 
 
 def _percent(match: re.Match[str]) -> Normal:
-    return tuple((plain(amount) + "%",) for amount in _ends(match))
+    return tuple((Amount("%", size),) for size in _ends(match))
+
+
+def _number(match: re.Match[str]) -> Normal:
+    return ((Amount(NO_UNIT, number(match[1], match[2])),),)
 
 
 def _length(count: Decimal, unit: str) -> tuple[Decimal, str]:
@@ -79,7 +106,7 @@ def _length(count: Decimal, unit: str) -> tuple[Decimal, str]:
     return count * size, base
 
 
-def _duration(count: Decimal, unit: str) -> str:
+def duration(count: Decimal, unit: str) -> str:
     length, base = _length(count, unit)
     return f"{plain(length)} {base}"
 
@@ -88,7 +115,7 @@ def _durations(match: re.Match[str]) -> Normal:
     half = Decimal("0.5") if match["half"] or match["half_after"] else 0
     counts = _ends(match)
     counts[-1:] = [count + half for count in counts[-1:]]
-    return tuple((_duration(count, match["unit"]),) for count in counts)
+    return tuple((duration(count, match["unit"]),) for count in counts)
 
 
 def _compound(match: re.Match[str]) -> Normal:
@@ -100,12 +127,7 @@ def _compound(match: re.Match[str]) -> Normal:
 
 def _single(match: re.Match[str]) -> Normal:
     count = "0.5" if match["half"] else "1.5" if match["half_after"] else "1"
-    return ((_duration(Decimal(count), match["unit"]),),)
-
-
-def _field(match: re.Match[str]) -> Normal:
-    key = _FIELD_UNIT.search(match.string, max(match.start() - 16, 0), match.start())
-    return ((_duration(number(match[0]), key[1]),),) if key else ()
+    return ((duration(Decimal(count), match["unit"]),),)
 
 
 _HALF_AFTER = r"(?P<half_after> and a half)?"
@@ -116,28 +138,30 @@ _LEAD_IN = "|".join(
 _ONE_UNIT = rf"(?P<unit>(?!second){_UNIT}){_HALF_AFTER}"
 
 _DURATION = (
-    rf"{_RANGE}(?P<half>[ -]and[ -](?:a[ -])?half)?\+?[ -]?{_FILLER}"
+    rf"{_range(NUMBER)}(?P<half>[ -]and[ -](?:a[ -])?half)?\+?[ -]?{_FILLER}"
     rf"(?P<unit>{_UNIT}){_HALF_AFTER}{_NO_AGE}"
 )
 _IDIOM = r"(?:seven|7) days (?:a|per|of the) week|24 hours (?:a|per) day|one day"
-_FIELD_UNIT = pattern(rf'(?:(?<![a-z])|(?=(?-i:[A-Z])))({_UNIT})\\?": ?"?\Z')
+_STATISTIC = r"\d{1,3}[ -](?:day|week|month)s? (?:high|low|range|(?:moving )?average)s?\b(?!-)"
 _PRICE_TO = (
-    rf"(?P<low>{NUMBER})(?P<low_scale>{SCALE})?(?:-| to )(?={NUMBER}(?! ?(?:%|percent|{_UNIT})))"
+    rf"(?P<low>{PRICE})(?P<low_scale>{SCALE})?(?:-| to )(?={PRICE}(?! ?(?:%|percent|{_UNIT})))"
 )
-_PRICE = rf"(?P<high>{NUMBER})(?P<scale>{SCALE})?"
+_PRICE = rf"(?P<high>{PRICE})(?P<scale>{SCALE})?"
 _UNIT_ALONE = rf"(?:an?|the|per|each|every|last|next|first|past) (?P<unit>{_UNIT})"
 
 # In lower case, how a match can begin other than with a number or a symbol.
 FIRST_WORDS = (
-    rf"half|usd?|cad?|aud?|nz|eur|gbp|jpy|inr|[ac](?=\$)|a(?= (?:half|hundred|thousand))"
+    rf"half|usd?|cad?|aud?|nz|eur|gbp|jpy|inr|chf|rs|[ac](?=\$)|a(?= (?:half|hundred|thousand))"
     rf"|(?:an?|the|per|each|every|last|next|first|past)(?= {_UNIT})"
 )
 
 READERS = (
     Reader("money", pattern(rf"(?P<currency>{_BEFORE}) ?{_PRICE_TO}{_PRICE}"), _money),
-    Reader("money", pattern(rf"(?P<currency>{_BEFORE}) ?{_PRICE}"), _money),
-    Reader("money", pattern(rf"{_RANGE}(?P<scale>{SCALE})?[ -]?(?P<currency>{_AFTER})"), _money),
-    Reader("percent", pattern(rf"{_RANGE}[ -]?(?:%|per ?cent\b|pct\b)"), _percent),
+    Reader("money", pattern(rf"(?P<currency>{_BEFORE}) ?(?P<sign>[+-])?{_PRICE}"), _money),
+    Reader(
+        "money", pattern(rf"{_range(PRICE)}(?P<scale>{SCALE})?[ -]?(?P<currency>{_AFTER})"), _money
+    ),
+    Reader("percent", pattern(rf"{_range(NUMBER)}[ -]?(?:%|per ?cent\b|pct\b)"), _percent),
     Reader(
         "duration",
         pattern(rf"({NUMBER}) ?({_UNIT})(?:,? and |, | )?({NUMBER}) ?({_UNIT}){_NO_AGE}"),
@@ -145,13 +169,14 @@ READERS = (
     ),
     # "Seven days a week" and "one day" are idioms more often than claims about a length of time.
     Reader(IMPLIED, pattern(rf"(?={_IDIOM}){_DURATION}"), _durations),
+    # "The 52-week high" names a figure. A source that has the figure seldom spells that out.
+    Reader(IMPLIED, pattern(rf"(?={_STATISTIC}){_DURATION}"), _durations),
     Reader("duration", pattern(_DURATION), _durations),
     Reader(
         "duration",
         pattern(rf"(?:(?P<half>half an? |(?:a )?half[ -])|(?:{_LEAD_IN})an? ){_ONE_UNIT}"),
         _single,
     ),
-    Reader(IMPLIED, pattern(_UNIT_ALONE), lambda match: ((_duration(Decimal(1), match["unit"]),),)),
-    # A field of a tool's result that names its unit, as in `"duration_minutes": 90`.
-    Reader(IMPLIED, pattern(rf'(?:(?<=": )|(?<=":)|(?<=": ")|(?<=":")){NUMBER}'), _field),
+    Reader(IMPLIED, pattern(_UNIT_ALONE), lambda match: ((duration(Decimal(1), match["unit"]),),)),
+    Reader("number", pattern(rf"({NUMBER})({SCALE})?"), _number),
 )
