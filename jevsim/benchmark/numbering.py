@@ -8,6 +8,8 @@ from jevsim.rubrics.jeval_sentences import NUMBERING_REMEDY, first_difference, s
 from jevsim.rubrics.sentences import MAX_SENTENCES, Sentence
 from jevsim.text import clip, plural
 
+_CLOSERS = "\"')]*\u201d\u2019"
+
 
 def numbering_warnings(sentences: Rows) -> list[str]:
     """`sentences` are the labelled ones. Nothing in a labels file says which tool made it."""
@@ -46,7 +48,7 @@ def _rebuilt(parts: list[Part]) -> tuple[str, list[Sentence]]:
     text, sentences, previous_end = "", [], None
     for part in parts:
         spaced = part.start is not None and part.start - 1 == previous_end
-        text += " " if spaced and text.endswith((".", "!", "?")) else "\n"
+        text += " " if spaced and text.rstrip(_CLOSERS).endswith((".", "!", "?")) else "\n"
         sentences.append(Sentence(part.text, len(text), len(text) + len(part.text)))
         text, previous_end = text + part.text, part.end
     return text, sentences

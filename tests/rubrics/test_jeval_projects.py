@@ -64,6 +64,12 @@ def test_jevals_rule_loses_no_word_and_keeps_to_its_limit(text, limit):
         (YES, {"split": "jeval"}, "It also has a swimming pool.", False),
         (YES, {}, "The shop opens at nine sharp.", True),
         (YES, {"split": "jevsim"}, "The shop opens at nine sharp.", False),
+        (
+            'The sign says "open at nine." It has a large pool too. ' + LONG,
+            {},
+            "It has a large pool too.",
+            True,
+        ),
         (LONG, {}, "It also has a swimming pool.", False),
     ],
 )
