@@ -42,7 +42,9 @@ def _point(rows: Rows, threshold: float) -> Point:
         "decidedShare": rate(rows.clusters, decided, rows.everything, _NO_SCORES),
         "accuracy": rate(rows.clusters, right, decided, "no check is decided"),
         "failPrecision": rate(rows.clusters, right, fails, "no check fails"),
-        "failRecall": rate(rows.clusters, fails, rows.failing, "no check is labelled fail"),
+        "failRecall": rate(
+            rows.clusters, fails, rows.failing, "no check is labelled fail", by_label=True
+        ),
     }
     share, accuracy, precision, recall = (estimate.value for estimate in estimates.values())
     count = estimates["accuracy"].total
@@ -51,7 +53,11 @@ def _point(rows: Rows, threshold: float) -> Point:
 
 def _suggest(rows: Rows, target: float) -> Suggestion:
     curve = stats.curve(rows.failing, rows.pass_mass, rows.fail_mass)
-    index = int(stats.suggested(curve.correct, curve.decided, target))
+    correct = curve.correct.astype(float)
+    if rows.clusters.weights is not None:
+        accuracy = [_point(rows, threshold).accuracy or 0 for threshold in THRESHOLDS]
+        correct = curve.decided * np.array(accuracy)
+    index = int(stats.suggested(correct, curve.decided, target))
     if index != NO_THRESHOLD:
         return Suggestion(target_accuracy=target, threshold=THRESHOLDS[index])
     reason = f"no threshold reaches {target * 100:g}% on at least {MIN_DECIDED} decided checks"

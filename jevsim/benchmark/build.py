@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import asdict
 
-from jevsim.benchmark import cautions, detection, probabilities
+from jevsim.benchmark import cautions, detection, population, probabilities
 from jevsim.benchmark.answers import answer_figures
 from jevsim.benchmark.automation import automation
 from jevsim.benchmark.disagreements import status_disagreements
@@ -25,9 +25,10 @@ from jevsim.benchmark.rows import (
     respelt,
     sentence_rows,
 )
+from jevsim.benchmark.selection import Selection, select
 from jevsim.benchmark.slices import Slicer
 from jevsim.errors import InputError
-from jevsim.formats.benchmarks import Benchmark, Estimates, Level, Result
+from jevsim.formats.benchmarks import Benchmark, Estimates, Level, PickedBy, Result
 from jevsim.formats.labels import Labels
 from jevsim.formats.runs import StoredRun, Summary
 from jevsim.formats.summary import summarise
@@ -44,9 +45,12 @@ class Tuning(NamedTuple):
 
 class _Joined(NamedTuple):
     sentences: bool
-    rows: Rows
-    labelled: Rows
+    selection: Selection
     unmatched: int
+
+    @property
+    def labelled(self) -> Rows:
+        return self.selection.labelled
 
 
 def benchmark(
@@ -58,17 +62,20 @@ def benchmark(
     by: Sequence[str] = (),
     tuned_on: Tuning | None = None,
     confidences: Sequence[float] = (),
+    picked_by: PickedBy | None = None,
 ) -> Benchmark:
     """`by` names metadata fields, or "rubric". `confidences` adds to the answers' cut-offs."""
     tuning: dict[bool, Rows] = {}
+    tuning_joins: list[_Joined] = []
     if tuned_on:
         cautions.refuse_overlap(run, tuned_on.run)
         remedy = "Give the tuning run's labels with --tuned-labels."
-        tuning = {join.sentences: join.labelled for join in _join(*tuned_on, remedy)}
+        tuning_joins = _join(*tuned_on, picked_by, remedy)
+        tuning = {join.sentences: join.labelled for join in tuning_joins}
         # One file may label both runs, and the other's labels are not missing a prediction.
         tuned = {case.case_id for case in tuned_on.run.cases}
         labels = {key: label for key, label in labels.items() if key[0] not in tuned}
-    joins = _join(run, labels, "Check that these are the labels of the run's dataset.")
+    joins = _join(run, labels, picked_by, "Check that these are the labels of the run's dataset.")
     slicer, levels = Slicer(run, by), []
     for join in joins:
         # A level that the tuning labels lack must not fall back on picking from this run.
@@ -77,6 +84,8 @@ def benchmark(
     info, summary = cautions.run_info(run), _measurements(run)
     warnings = cautions.unseen_labels([join.labelled for join in joins]) if run.simulated else []
     warnings += numbering_warnings(joins[-1].labelled) if joins[-1].sentences else []
+    warnings += cautions.queue_warnings(labels) + _selection_warnings(joins)
+    warnings += [f"in the tuning run, {warning}" for warning in _selection_warnings(tuning_joins)]
     if target_accuracy is not None:
         warnings += cautions.tuning_warnings(run, tuned_on.run if tuned_on else None)
     return Benchmark(
@@ -106,7 +115,7 @@ def portable(path: str) -> str:
     return Path(path).name if Path(path).is_absolute() else Path(path).as_posix()
 
 
-def _join(run: StoredRun, labels: Labels, remedy: str) -> list[_Joined]:
+def _join(run: StoredRun, labels: Labels, picked_by: PickedBy | None, remedy: str) -> list[_Joined]:
     """The case level, the sentence level or both: whichever the labels are for."""
     checks = check_rows(run, labels)
     names = Counter([name for _, name in labels])
@@ -119,10 +128,10 @@ def _join(run: StoredRun, labels: Labels, remedy: str) -> list[_Joined]:
     joins = []
     for sentences, rows, count in levels:
         if count:
-            labelled = rows.take(rows.expected != UNLABELLED)
-            joins.append(_Joined(sentences, rows, labelled, count - labelled.units.count))
+            matched = np.count_nonzero((rows.expected != UNLABELLED) & rows.is_head)
+            joins.append(_Joined(sentences, select(rows, labels, picked_by), count - int(matched)))
     if any(join.unmatched for join in joins) and (mended := respelt(labels, run)) is not labels:
-        return _join(run, mended, remedy)
+        return _join(run, mended, picked_by, remedy)
     if not any(len(join.labelled) for join in joins):
         has = checks.describe(0) if len(checks) else "no checks"
         label = next((f"case {clip(c)!r}, rubric {clip(r)!r}" for c, r in labels), "other cases")
@@ -133,10 +142,18 @@ def _join(run: StoredRun, labels: Labels, remedy: str) -> list[_Joined]:
     return joins
 
 
+def _selection_warnings(joins: list[_Joined]) -> list[str]:
+    return [
+        "among the sentences of " * join.sentences + warning
+        for join in joins
+        for warning in join.selection.warnings + [f"{x}." for x in join.selection.obstacles]
+    ]
+
+
 def _level(
     join: _Joined, labels: Labels, slicer: Slicer, target: float | None, tuning: Rows | None
 ) -> Level:
-    rows = join.labelled
+    rows, every, pools = join.labelled, join.selection.rows, join.selection.pools
     excluded = probabilities.exclusions(rows, sentences=join.sentences)
     with_status = rows.take(rows.expected < ERROR)
     answered = with_status.take(with_status.status != ERROR)
@@ -157,9 +174,9 @@ def _level(
         sample_count=len(rows),
         case_count=rows.clusters.count,
         labels_without_prediction=join.unmatched,
-        predictions_without_label=len(join.rows) - len(rows),
+        predictions_without_label=len(every) - len(rows),
         skipped_without_label=int(
-            np.count_nonzero((join.rows.expected == UNLABELLED) & (join.rows.status == SKIPPED))
+            np.count_nonzero((every.expected == UNLABELLED) & (every.status == SKIPPED))
         ),
         binary_label_count=binary,
         undecidable_label_count=len(with_status) - binary,
@@ -174,7 +191,11 @@ def _level(
         auroc=estimates["auroc"].value,
         flip_rate=estimates["flipRate"].value,
         estimates=estimates,
-        corrected=detection.corrected_rates(join.rows),
+        corrected=population.corrected_rates(every, pools),
+        population=population.populations(pools),
+        weighted=rows.clusters.weights is not None,
+        readings=population.readings(pools),
+        obstacles=join.selection.obstacles,
         slices=slicer.slices(with_status, measure),
         disagreements=status_disagreements(rows, labels),
     )

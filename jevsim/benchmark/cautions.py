@@ -1,11 +1,13 @@
 """Ways in which a benchmark can mislead: unseen labels, and tuning on the data that is reported."""
 
 import re
+from operator import attrgetter
 from pathlib import PureWindowsPath
 
 from jevsim.benchmark.rows import Rows
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import RunInfo
+from jevsim.formats.labels import Labels
 from jevsim.formats.runs import StoredRun
 from jevsim.text import clip, plural
 
@@ -44,6 +46,22 @@ def unseen_labels(levels: list[Rows]) -> list[str]:
             f"pinned, the result is chance by construction. {remedy}"
         ]
     return []
+
+
+def queue_warnings(labels: Labels) -> list[str]:
+    """Ways of filling in a queue that bend its figures."""
+    warnings = []
+    if gaps := sum(map(attrgetter("blanks_above"), labels.values())):
+        warnings.append(
+            f"the labels pass over {plural(gaps, 'blank row')} of the queue. If those were left "
+            "for being hard, the figures flatter the judge. Label them, as `unsure` if need be."
+        )
+    if revised := sum(map(bool, map(attrgetter("revised_from"), labels.values()))):
+        warnings.append(
+            f"{plural(revised, 'label')} changed after the judge's verdict was shown, which may "
+            "flatter the judge. The `revisedFrom` column has what was said first."
+        )
+    return warnings
 
 
 def is_held_out(run: StoredRun) -> bool:

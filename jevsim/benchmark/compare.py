@@ -6,6 +6,7 @@ import numpy as np
 
 from jevsim.benchmark import cautions, gates
 from jevsim.benchmark.answers import read_picks, sole_answer
+from jevsim.benchmark.detection import UNSEEN
 from jevsim.benchmark.estimates import measured, missing, rate, tidy
 from jevsim.benchmark.rows import (
     ERROR,
@@ -19,13 +20,14 @@ from jevsim.benchmark.rows import (
     objects,
     respelt,
 )
+from jevsim.benchmark.selection import select
 from jevsim.errors import InputError
-from jevsim.formats.benchmarks import Estimate, Estimates, Verdict
+from jevsim.formats.benchmarks import Estimate, Estimates, PickedBy, Verdict
 from jevsim.formats.comparisons import Comparison, Flip, Paired
 from jevsim.formats.labels import Labels
 from jevsim.formats.runs import STATUSES, Check, StoredRun
 from jevsim.stats.intervals import Flags, Floats
-from jevsim.stats.paired import mcnemar, mean_change
+from jevsim.stats.paired import change_p_value, mean_change
 from jevsim.text import plural
 
 
@@ -35,7 +37,12 @@ class ChangeLimits(NamedTuple):
     max_accuracy_drop: float | None = None
 
 
-def compare(first: StoredRun, second: StoredRun, labels: Labels | None = None) -> Comparison:
+def compare(
+    first: StoredRun,
+    second: StoredRun,
+    labels: Labels | None = None,
+    picked_by: PickedBy | None = None,
+) -> Comparison:
     labels = labels and respelt(labels, first)
     a, b, problems = _pair(check_rows(first, labels or {}), check_rows(second, labels or {}))
     before, after = (objects(map(_verdict, rows.checks)) for rows in (a, b))
@@ -58,12 +65,20 @@ def compare(first: StoredRun, second: StoredRun, labels: Labels | None = None) -
     flips.sort(key=lambda flip: (-(flip.drift or 0), flip.case_id, flip.rubric_id, flip.repeat))
     counts = np.bincount(a.status * ERROR + b.status, minlength=ERROR**2).reshape(ERROR, ERROR)
     flip_rate = rate(a.clusters, flipped, a.everything, "the runs share no check")
+    notes, paired = _notes(a, b), None
+    if labels and len(a):
+        # Labels that went by a judge's verdict are taken to have gone by A's.
+        selection = select(a, labels, picked_by)
+        paired = _paired(selection.rows, selection.applied_to(b))
+        warnings = selection.warnings + cautions.queue_warnings(labels)
+        notes += [warning.removesuffix(".") for warning in warnings]
+        problems += selection.obstacles
     return Comparison(
         a=cautions.run_info(first),
         b=cautions.run_info(second),
         simulated=first.simulated or second.simulated,
         problems=problems,
-        notes=_notes(a, b),
+        notes=notes,
         compared=len(a),
         new_failures=int(np.count_nonzero((b.status == FAIL) & (a.status != FAIL))),
         estimates={"flipRate": flip_rate} | _drift_estimates(a, drift, shift),
@@ -73,7 +88,7 @@ def compare(first: StoredRun, second: StoredRun, labels: Labels | None = None) -
             for status, row in zip(STATUSES, counts.tolist(), strict=False)
         },
         flips=flips,
-        paired=_paired(a, b) if labels and len(a) else None,
+        paired=paired,
     )
 
 
@@ -89,8 +104,9 @@ def gate_comparison(
     """Runs that can't be compared are incomplete, with or without a gate."""
     drop = missing("there are no labelled checks in both runs")
     if comparison.paired:
-        change = comparison.paired.estimates["difference"]
-        drop = Estimate(tidy(-(change.value or 0)), None, None, change.total)
+        drop = comparison.paired.estimates["difference"]
+        if drop.value is not None:
+            drop = Estimate(tidy(-drop.value), None, None, drop.total)
     failures = Estimate(comparison.new_failures, None, None, comparison.compared)
     if sum(row["skipped"] for row in comparison.matrix.values()) == comparison.compared:
         failures = missing("B gives no check a verdict, so none could fail")
@@ -204,7 +220,7 @@ def _rightness(rows: Rows) -> tuple[Flags, Flags]:
     answers = {
         row: answer
         for row in np.flatnonzero(~known).tolist()
-        if rows.labels[row] and (answer := sole_answer(rows.checks[row]))
+        if rows.expected[row] != UNLABELLED and (answer := sole_answer(rows.checks[row]))
     }
     answered = np.array(list(answers), dtype=np.intp)
     for _, among in groups(rows.rubric[answered]):
@@ -224,17 +240,20 @@ def _paired(a: Rows, b: Rows) -> Paired:
         )
     changes = right_b[known].astype(float) - right_a[known]
     clusters = a.take(known).clusters
-    by_case = clusters.totals(changes)
+    by_case = np.bincount(clusters.ids, changes)
     better, worse = int((by_case > 0).sum()), int((by_case < 0).sum())
+    estimates = {
+        "accuracyA": rate(a.clusters, right_a, known, ""),
+        "accuracyB": rate(a.clusters, right_b, known, ""),
+        "difference": measured(mean_change(changes, clusters), len(changes)),
+    }
+    if a.gap.any():
+        estimates = dict.fromkeys(estimates, missing(UNSEEN, len(changes)))
     return Paired(
         fixed=int((changes > 0).sum()),
         broken=int((changes < 0).sum()),
         cases_better=better,
         cases_worse=worse,
-        p_value=float(f"{mcnemar(better, worse):.10g}"),
-        estimates={
-            "accuracyA": rate(a.clusters, right_a, known, ""),
-            "accuracyB": rate(a.clusters, right_b, known, ""),
-            "difference": measured(mean_change(changes, clusters), len(changes)),
-        },
+        p_value=float(f"{change_p_value(changes, clusters):.10g}"),
+        estimates=estimates,
     )

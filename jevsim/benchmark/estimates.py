@@ -21,9 +21,13 @@ def measured(interval: Interval, total: int, scale: float = 1) -> Estimate:
     return Estimate(value, low, high, total)
 
 
-def rate(clusters: Clusters, hits: Flags, among: Flags, if_none: str) -> Estimate:
+def rate(
+    clusters: Clusters, hits: Flags, among: Flags, if_none: str, *, by_label: bool = False
+) -> Estimate:
     """The share of `hits` among some rows. `if_none` is the reason where there are no such rows."""
     if not (total := int(np.count_nonzero(among))):
         return Estimate(None, None, None, 0, 0, if_none)
-    value, low, high = clusters.rate(hits, among)
+    value, low, high = interval = clusters.rate(hits, among, by_label=by_label)
+    if clusters.weights is not None:
+        return measured(interval, total)
     return Estimate(value, tidy(low), tidy(high), total, int(np.count_nonzero(hits & among)))

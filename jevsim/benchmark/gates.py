@@ -83,6 +83,7 @@ def gate_benchmark(
         (unbounded, "check", _SKIPPED),
     )
     obstacles = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
+    obstacles += [obstacle for x in levels for obstacle in x.obstacles]
     return verdict(gates, obstacles + [SIMULATED] * (run.simulated and not allow_simulated))
 
 
@@ -93,6 +94,13 @@ def blind_spots(benchmark: Benchmark, limits: Limits) -> list[str]:
     detection, abstained = levels[0].failure_detection, levels[0].abstention.estimates
     caught, failures = detection.confusion.true_positive, abstained["onLabelledFail"]
     met = detection.recall is not None and reaches(detection.recall, limit)
+    if met and levels[0].weighted and (lost := failures.value):
+        if reaches((detection.recall or 0) * (1 - lost), limit):
+            return []
+        return [
+            "recall meets its limit on decided checks only. The judge abstained on about "
+            f"{lost:.0%} of the failures."
+        ]
     if not (met and failures.count) or reaches(caught / failures.total, limit):
         return []
     return [

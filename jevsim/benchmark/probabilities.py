@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jevsim.benchmark.detection import UNSEEN
 from jevsim.benchmark.estimates import measured, missing, rate, tidy
 from jevsim.benchmark.rows import FAIL, Rows, groups
 from jevsim.formats.benchmarks import Bin, Calibration, Estimate
@@ -47,6 +48,8 @@ def exclusions(rows: Rows, *, sentences: bool) -> dict[str, str]:
         )
         if reason := _BY_KIND.get(kinds.get(rubric_id, "")) or next(filter(None, unusual), None):
             reasons[rubric_id] = reason
+        elif rows.gap[binary[places]].any():
+            reasons[rubric_id] = UNSEEN
     return dict(sorted(reasons.items()))
 
 
@@ -119,7 +122,7 @@ def reliability(
     place = stats.bin_of(probability, bins)
     for index in range(bins):
         inside = place == index
-        mean = tidy(probability[inside].mean()) if inside.any() else None
+        mean = tidy(clusters.average(probability, inside)) if inside.any() else None
         seen = rate(clusters, happened, inside, "the bin is empty")
         yield (index / bins, (index + 1) / bins), mean, seen
 
@@ -134,7 +137,7 @@ def auroc(rows: Rows) -> Estimate:
 
 def _jeval_ece(rows: Rows, ours: float) -> float | None:
     # Only runs made elsewhere lack fingerprints, and only their owners have jeval's figure.
-    if rows.run.cases[0].fingerprint:
+    if rows.run.cases[0].fingerprint or rows.clusters.weights is not None:
         return None
     theirs = rows.fail_mass.copy()
     for row, (check, item) in enumerate(zip(rows.checks, rows.items, strict=True)):

@@ -25,6 +25,9 @@ PASS, FAIL, REVIEW, SKIPPED, ERROR = range(5)
 ANSWER_ONLY, UNLABELLED = 5, 6
 CODES: dict[str | None, int] = {None: ANSWER_ONLY} | {s: i for i, s in enumerate(STATUSES)}
 
+# Labels that were picked by verdict may hold no check with some verdict.
+UNSEEN_ABSTENTIONS, UNSEEN_DECISIONS = 1, 2
+
 _NO_SCORES = Scores(np.nan, np.nan)
 
 
@@ -48,6 +51,9 @@ class Rows:
     checks: Objects
     items: Objects  # The check again, or its part.
     labels: Objects
+    # These two are neutral until `selection.select` sets them.
+    weight: Floats  # How many checks the row's label stands for.
+    gap: Ints  # 0, or what the labels of the row's rubric have not seen.
 
     def __len__(self) -> int:
         return len(self.status)
@@ -63,12 +69,40 @@ class Rows:
 
     @cached_property
     def clusters(self) -> Clusters:
-        return Clusters(self.case)
+        return Clusters(self.case, self.weight)
 
     @cached_property
     def units(self) -> Clusters:
         """Groups the repeats of each check, which share one label."""
-        return Clusters(np.unique(self.case * len(self.names) + self.name, return_inverse=True)[1])
+        unit = np.unique(self.case * len(self.names) + self.name, return_inverse=True)[1]
+        return Clusters(unit, self.weight)
+
+    @cached_property
+    def heads(self) -> Ints:
+        """For each row, the row of its check's earliest repeat."""
+        if not self.repeat.any():
+            return np.arange(len(self))
+        order = np.lexsort((self.repeat, self.units.ids))
+        return order[np.cumsum(self.units.sizes) - self.units.sizes][self.units.ids]
+
+    @property
+    def is_head(self) -> Flags:
+        return np.equal(self.heads, np.arange(len(self)))
+
+    @property
+    def applicable(self) -> Flags:
+        """False where a check was skipped without a question, as its rubric does not apply."""
+        applies: Flags = (self.status != SKIPPED) | ~np.isnan(self.fail_mass)
+        for row in np.flatnonzero(~applies).tolist():
+            check = self.checks[row]
+            applies[row] = bool(check.answers) or check.score is not None
+        return applies
+
+    @property
+    def fail_chance(self) -> Floats:
+        """The fail mass, or what the status says where there is none."""
+        by_status = np.array([0, 1, 0.5, 0, 0.5])[self.status]
+        return np.where(np.isnan(self.fail_mass), by_status, self.fail_mass)
 
     @property
     def everything(self) -> Flags:
@@ -81,9 +115,8 @@ class Rows:
     @cached_property
     def scored(self) -> Self:
         """The rows that are labelled pass or fail and that a threshold could decide."""
-        return self.take(
-            (self.expected <= FAIL) & (self.status <= REVIEW) & ~np.isnan(self.fail_mass)
-        )
+        decidable = (self.status <= REVIEW) & ~np.isnan(self.fail_mass)
+        return self.take((self.expected <= FAIL) & decidable & (self.gap == 0))
 
     def key(self, row: int) -> tuple[str, str]:
         return self.run.cases[self.position[row]].case_id, self.names[self.name[row]]
@@ -154,6 +187,8 @@ def _joined(items: Objects, keys: Iterator[tuple[str, str]], labels: Labels) -> 
     return {
         "items": items,
         "labels": objects(found),
+        "weight": np.ones(len(items)),
+        "gap": np.zeros(len(items), dtype=np.intp),
         "status": _ints([CODES[item.status] for item in items]),
         "expected": _ints([CODES[label.expected] if label else UNLABELLED for label in found]),
         "pass_mass": np.fromiter(map(attrgetter("acceptable"), scores), float),

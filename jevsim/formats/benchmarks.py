@@ -27,7 +27,7 @@ class Estimate(Section, omit_defaults=True):
     low: float | None
     high: float | None
     total: int
-    # The numerator, where the figure is a share of `total`.
+    # The numerator, where the figure is an unweighted share of `total`.
     count: int | None = None
     reason: str | None = None
 
@@ -179,6 +179,33 @@ class CorrectedRate(Section):
     estimates: Estimates
 
 
+PickedBy = Literal["verdict", "class"]
+# "all": every check is labelled. "either": by verdict or by class, and nobody has said which.
+Basis = Literal["all", "inclusion", "random", "verdict", "class", "either"]
+
+
+class Population(Section):
+    """The failure rate of all the checks that a rubric applies to, each counted once."""
+
+    # How the labelled checks are taken to have been chosen.
+    basis: Basis
+    check_count: int
+    label_count: int
+    unsure_count: int
+    failure_rate: float | None
+    judged_failure_rate: float
+    estimates: Estimates
+
+
+class Readings(Section):
+    """Precision, recall, f1, accuracy and failureRate, under two ways of picking the labels."""
+
+    used: PickedBy
+    class_ruled_out: bool
+    by_verdict: Estimates
+    by_class: Estimates
+
+
 class Level(Section, kw_only=True):
     """The figures for whole checks, or for their sentences. Each repeat counts as a check."""
 
@@ -205,6 +232,12 @@ class Level(Section, kw_only=True):
     flip_rate: float | None
     estimates: Estimates
     corrected: dict[str, CorrectedRate]
+    population: dict[str, Population] = {}
+    # Whether rates weigh each label by the checks that it stands for. Counts never do.
+    weighted: bool = False
+    readings: dict[str, Readings] = {}
+    # What the figures assume of the labels and the data contradict. No gate passes with one.
+    obstacles: list[str] = []
     slices: list[Slice]
     disagreements: list[Disagreement]
 

@@ -1,5 +1,6 @@
 """Labels: what each check should have said."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
@@ -7,6 +8,7 @@ import msgspec
 
 from jevsim.errors import InputError, line_of
 from jevsim.formats.cases import JUDGED_FIELDS, is_dataset_header
+from jevsim.formats.cells import unguarded
 from jevsim.formats.documents import fit
 from jevsim.formats.given_rows import Source
 from jevsim.formats.records import is_table, json_records, parse_cell, parse_object, table_records
@@ -28,6 +30,13 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     source: LabelSource | None = None
     reviewer: str | None = None
     note: str | None = None
+    # The chance with which the check was chosen. `read_labels` turns it into the chance of being
+    # chosen and labelled, which is less in an unfinished queue.
+    inclusion: float | None = None
+    # What the reviewer said before seeing the judge's verdict, if that was something else.
+    revised_from: str | None = None
+    # Set by `read_labels`: the rubric's blank rows of a queue since its previous label.
+    blanks_above: int = 0
 
     aliases: ClassVar = {
         "id": "caseId",
@@ -66,11 +75,32 @@ _decode = msgspec.json.Decoder(_ExactLabel).decode
 def read_labels(path: Source) -> Labels:
     """Read JSON Lines, JSON or CSV labels, or the `expected` fields of a dataset."""
     labels: Labels = {}
+    blanks: Labels = {}
+    gaps: Counter[str] = Counter()
     for line, label in _numbered_labels(path):
+        if label.inclusion is not None:
+            checked_inclusion(label.inclusion, path, line)
         if label.expected is None and label.answer is None:
-            raise InputError("the label needs `expected` or `answer`.", path, line)
+            if label.inclusion is None:
+                raise InputError("the label needs `expected` or `answer`.", path, line)
+            blanks[_key(label)] = label
+            gaps[label.rubric_id] += 1
+            continue
+        if gaps:
+            label.blanks_above = gaps.pop(label.rubric_id, 0)
         first = labels.setdefault(_key(label), label)
-        if first is not label and (first.expected, first.answer) != (label.expected, label.answer):
+        if first is label:
+            continue
+        first.inclusion = first.inclusion or label.inclusion
+        if label.inclusion and abs((first.inclusion or 0) / label.inclusion - 1) > 1e-3:
+            raise InputError(
+                f"case {clip(label.case_id)!r}, rubric {clip(label.rubric_id)!r} is here twice, "
+                "with different `inclusion`. Queues can't be joined: add a round to one of them "
+                "with `jevsim sample`.",
+                path,
+                line,
+            )
+        if (first.expected, first.answer) != (label.expected, label.answer):
             other = next(n for n, seen in _numbered_labels(path) if _key(seen) == _key(label))
             raise InputError(
                 f"the label for case {clip(label.case_id)!r}, rubric {clip(label.rubric_id)!r} "
@@ -78,9 +108,73 @@ def read_labels(path: Source) -> Labels:
                 path,
                 line,
             )
+    if blanks and not labels:
+        raise InputError(
+            f"none of the queue's {len(blanks):,} rows is labelled yet. Fill in `expected`, with "
+            "`jevsim label` or a spreadsheet.",
+            path,
+        )
     if not labels:
         raise InputError("it holds no labels. Each needs caseId, rubricId, expected.", path)
+    if blanks:
+        _spread_over(labels, [blank for key, blank in blanks.items() if key not in labels])
     return labels
+
+
+def _spread_over(labels: Labels, blanks: list[Label]) -> None:
+    """Let the labels of an unfinished queue stand for its blank rows too.
+
+    Rows that were certain to be chosen are a class apart: more of them come from early rounds.
+    """
+
+    def kind(label: Label) -> tuple[str, bool]:
+        return label.rubric_id.strip(), label.inclusion == 1
+
+    chosen = [label for label in labels.values() if label.inclusion]
+    done, left = Counter(map(kind, chosen)), Counter(map(kind, blanks))
+    for label in chosen:
+        count = done[kind(label)]
+        label.inclusion = (label.inclusion or 0) * count / (count + left[kind(label)])
+
+
+def checked_inclusion(cell: str | float, path: Source, line: int) -> float:
+    """A chance, as any spreadsheet saves it."""
+    text = str(cell).strip().replace(",", ".")
+    try:
+        chance = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        chance = 0
+    if not _LEAST_INCLUSION <= chance <= 1:
+        raise InputError(
+            f"`inclusion` is {clip(str(cell))!r}, but it is the chance with which the check was "
+            "chosen: above 0 and at most 1. Restore it, with all its digits.",
+            path,
+            line,
+        )
+    return chance
+
+
+def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label:
+    """Read a record whose cells may be as a reviewer left them in a queue."""
+    fields = {}
+    for name, cell in record.items():
+        fields[name] = cell
+        if not isinstance(cell, str) or (folded := fold(name)) not in _QUEUE_CELLS:
+            continue
+        if not (word := cell.strip().lower()):
+            del fields[name]
+        elif folded == "inclusion":
+            fields[name] = checked_inclusion(cell, path, line)
+        elif folded != "answer" and word == "unsure":
+            fields[name] = "review"
+        elif folded != "answer" and word == "disputed":
+            raise InputError(
+                "reviewers disagree on this label. Settle it in `jevsim label`, or type pass or "
+                "fail.",
+                path,
+                line,
+            )
+    return fit(fields, Label, raw, path, line)
 
 
 def _key(label: Label) -> tuple[str, str]:
@@ -98,18 +192,23 @@ def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:
                 for record in _labels_in_case(cells | {"expected": expected}):
                     yield line, fit(record, Label, b"", path, line)
             # A sheet that is still being filled in has rows with no verdict yet.
+            elif cells.get("inclusion", "") != "":
+                plain = {k: unguarded(v) if isinstance(v, str) else v for k, v in row.items()}
+                yield line, _label(plain, b"", path, line)
             elif any(cells.get(name, "") != "" for name in _VERDICTS):
-                yield line, fit(row, Label, b"", path, line)
+                yield line, _label(row, b"", path, line)
         return
     for line, raw in json_records(path):
         try:
             yield line, _decode(raw)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
             for record in _label_records(parse_object(raw, path, line)):
-                yield line, fit(record, Label, raw, path, line)
+                yield line, _label(record, raw, path, line)
 
 
 _VERDICTS = {"expected", "label", "status", "answer"}
+_QUEUE_CELLS = _VERDICTS | {"inclusion"}
+_LEAST_INCLUSION = 1e-12
 
 
 def _is_header(names: set[str]) -> bool:

@@ -27,14 +27,15 @@ def ece_interval(happened: Flags, probability: Floats, bins: int, clusters: Clus
     estimate. Instead the lower end takes off the most that the bins' noise is likely to add.
     """
     place, gaps, count = bin_of(probability, bins), happened - probability, len(probability)
+    weighted = clusters.weighted
     # A bin in which nothing unlikely has happened yet is no surer than its probabilities say.
-    least = np.bincount(place, probability * (1 - probability), bins) / count**2
+    least = np.bincount(place, weighted(weighted(probability * (1 - probability))), bins) / count**2
     seen = [clusters.variance(np.where(place == index, gaps, 0)) for index in range(bins)]
     variances = np.maximum(seen, least)
-    totals = np.bincount(place, gaps, bins)
+    totals = np.bincount(place, weighted(gaps), bins)
     value = float(np.abs(totals).sum() / count)
     signed = clusters.variance(gaps * np.sign(totals.round(9))[place])
-    error = math.sqrt(max(signed, variances.sum()) + 1 / (clusters.count + 1) ** 2)
+    error = math.sqrt(max(signed, variances.sum()) + 1 / (clusters.worth() + 1) ** 2)
     inflation = math.sqrt(2 / math.pi) * float(np.sqrt(variances).sum())
     low = value - inflation - Z * error * math.sqrt(1 - 2 / math.pi)
     return Interval(value, max(min(low, value - Z * error), 0.0), min(value + Z * error, 1.0))
@@ -46,14 +47,16 @@ def ece_if_calibrated(probability: Floats, bins: int, outcomes: Clusters) -> flo
     The rows of one cluster in `outcomes`, such as repeats, share a single outcome.
     """
     place, expected = bin_of(probability, bins), 0.0
+    spread = probability * (1 - probability)
     for index in range(bins):
         inside = place == index
-        values = probability[inside]
-        if len(values) and 0 < (mean := float(values.mean())) < 1:
-            size = len(values) ** 2 / float(np.square(np.bincount(outcomes.ids[inside])).sum())
+        if inside.any() and 0 < (mean := outcomes.average(probability, inside)) < 1:
+            masses = outcomes.totals(inside)
+            mass = float(masses.sum())
+            size = mass**2 / float(masses @ masses)
             # Unequal probabilities vary less in sum than equal ones with the same mean.
-            narrowing = math.sqrt(float((values * (1 - values)).mean()) / (mean * (1 - mean)))
-            expected += len(values) * narrowing * _binomial_deviation(size, mean) / size
+            narrowing = math.sqrt(outcomes.average(spread, inside) / (mean * (1 - mean)))
+            expected += mass * narrowing * _binomial_deviation(size, mean) / size
     return expected / len(probability)
 
 
@@ -70,14 +73,14 @@ def auroc(positive: Flags, score: Floats, clusters: Clusters) -> Interval:
     The variance is DeLong's (1988), summed by cluster as in Obuchowski (1997).
     """
     _, rank = np.unique(score.round(9), return_inverse=True)
-    positives, negatives = np.bincount(rank, positive), np.bincount(rank, ~positive)
+    positives, negatives = (np.bincount(rank, clusters.weighted(s)) for s in (positive, ~positive))
     beats = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
     beaten = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
     value = min(float((positives * beats).sum() / positives.sum()), 1.0)
     influence = len(score) * np.where(
         positive, (beats[rank] - value) / positives.sum(), (beaten[rank] - value) / negatives.sum()
     )
-    fewer = min(int(np.count_nonzero(np.bincount(clusters.ids[s]))) for s in (positive, ~positive))
+    fewer = min(clusters.worth(positive), clusters.worth(~positive))
     # A small class often lacks its rare badly ranked member, so allow for one that was not seen.
     unseen = (0.5 / (fewer + 1)) ** 2 / 2
     return bounded(value, clusters.variance(influence) + unseen, fewer)
@@ -99,11 +102,11 @@ def ranked_probability_score(target: Ints, probabilities: Floats) -> Floats:
 
 def skill(loss: Floats, base_loss: Floats, clusters: Clusters) -> Interval:
     """1 - loss / base loss, with the delta method's interval for the logarithm of the ratio."""
-    base = float(base_loss.mean())
-    share = float(loss.mean()) / base
+    base = clusters.average(base_loss)
+    share = clusters.average(loss) / base
     variance = clusters.variance((loss - share * base_loss) / base)
     # As for a mean loss, allow for a large one that was not seen.
-    error = Z * math.sqrt(variance + (2 / (clusters.count + 1)) ** 2)
+    error = Z * math.sqrt(variance + (2 / (clusters.worth() + 1)) ** 2)
     if error >= share:
         return Interval(1 - share, 1 - share - 2 * error, 1.0)
     stretch = math.exp(error / share)

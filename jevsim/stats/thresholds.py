@@ -60,7 +60,7 @@ def effective_counts(
         passes, fails = decide(pass_mass, fail_mass, threshold)
         if (decided := passes | fails).any():
             sizes[index] = clusters.effective_size(fails == failing, decided)
-            correct[index] = sizes[index] * (fails == failing)[decided].mean()
+            correct[index] = sizes[index] * clusters.average(fails == failing, decided)
     return correct, sizes
 
 

@@ -1,0 +1,56 @@
+"""The rate among all of a run's checks, from the judge on all of them and labels on some."""
+
+import math
+
+import numpy as np
+
+from jevsim.stats.intervals import Flags, Floats, Interval, Ints, Z
+
+# With fewer labels, a fitted slope is mostly noise.
+_MIN_TO_FIT = 10
+
+
+def assisted_rate(predicted: Floats, places: Ints, happened: Flags, weights: Floats) -> Interval:
+    """How often a thing happened in all the checks, given whether it did at `places`.
+
+    This is the regression estimator of survey sampling (Särndal et al., 1992), which PPI++
+    (Angelopoulos et al., 2023) also arrives at: the labels' weighted rate, moved by how far their
+    mean prediction is from that of all checks. A useless judge gets a slope near 0.
+    """
+    total, count, hits = len(predicted), len(places), int(happened.sum())
+    # Whatever the estimate, the labelled checks are known.
+    least, most = hits / total, 1 - (count - hits) / total
+    if count == total:
+        return Interval(least, least, least)
+    weights = weights * (total / weights.sum())
+    rate, centre = (float(weights @ x) / total for x in (happened, predicted[places]))
+    offsets, gap = predicted[places] - centre, float(predicted.mean()) - centre
+    spread, slope, pull = float(weights @ offsets**2), 0.0, np.ones(count)
+    if count >= _MIN_TO_FIT and spread > 1e-12 * total:
+        slope = max(float(weights @ (offsets * happened)) / spread, 0.0)
+        # A label counts for more where the sample is short of checks like it.
+        pull += (slope > 0) * gap * total * offsets / spread
+    value = min(max(rate + slope * gap, least), most)
+    fitted = rate + slope * offsets
+    # A label stands for itself and for `others` checks, and only those are in doubt.
+    others = np.maximum(weights - 1, 0)
+    errors = (happened - fitted) * pull / total
+    variance = float((weights * others) @ errors**2) * count / max(count - 2, 1)
+    skew = float((weights * others**2) @ errors**3)
+    # The judge's worst error in either direction is the one that a sample most often lacks.
+    unseen = float(weights @ others) / total**2
+    size = total**2 / float(weights @ others)
+    below, above = (_reach(variance, sign * skew, unseen, size) for sign in (-1, 1))
+    return Interval(value, max(value - below, least), min(value + above, most))
+
+
+def _reach(variance: float, skew: float, unseen: float, size: float) -> float:
+    """How far one end of a score interval is: the d with d² = z² (variance + slope d - d² / size).
+
+    Were the truth further out, there would be more errors on that side, and more variance. Its
+    slope is the errors' third moment over their second, counting one unseen error. Without that
+    error and without a judge, this is Wilson's interval.
+    """
+    slope = (skew + unseen**3) / (variance + unseen**2)
+    shrink, half = 1 + Z * Z / size, Z * Z * slope / 2
+    return (half + math.sqrt(half * half + shrink * Z * Z * variance)) / shrink
