@@ -84,7 +84,8 @@ def measure(pool: Pool, rounds: tuple[int, ...], done: int, trials: int) -> dict
     held: dict[str, list[bool]] = defaultdict(list)
     widths, curves = [], []
     for seed in range(trials):
-        rows, chance = (column[:done] for column in draw(pool, rounds, seed))
+        rows, chance = draw(pool, rounds, seed)
+        rows, chance = rows[:done], chance[:done]
         found = dict(figures(pool, rows, 1 / chance))
         for name, (_, low, high) in found.items():
             held[name].append(low - 1e-12 <= truth[name] <= high + 1e-12)
@@ -94,7 +95,8 @@ def measure(pool: Pool, rounds: tuple[int, ...], done: int, trials: int) -> dict
         curves.append(thresholds.effective_counts(failing, 1 - probability, probability, clusters))
     whole = thresholds.curve(pool.failing, 1 - pool.probability, pool.probability)
     short = ~(ratio(whole.correct, whole.decided) >= TARGET)
-    picks = thresholds.certified(*np.moveaxis(np.array(curves), 1, 0), TARGET)
+    correct, decided = np.moveaxis(np.array(curves), 1, 0)
+    picks = thresholds.certified(correct, decided, TARGET)
     certified = picks != thresholds.NO_THRESHOLD
     table = {name: f"{np.mean(held[name]):.1%}" for name in truth}
     table["certified: found"] = f"{certified.mean():.1%}"

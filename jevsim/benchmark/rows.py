@@ -83,7 +83,8 @@ class Rows:
         if not self.repeat.any():
             return np.arange(len(self))
         order = np.lexsort((self.repeat, self.units.ids))
-        return order[np.cumsum(self.units.sizes) - self.units.sizes][self.units.ids]
+        firsts: Ints = order[np.cumsum(self.units.sizes) - self.units.sizes]
+        return firsts[self.units.ids]
 
     @property
     def is_head(self) -> Flags:

@@ -206,7 +206,7 @@ class Readings(Section):
     by_class: Estimates
 
 
-class Level(Section, kw_only=True):
+class Level(Section, kw_only=True, omit_defaults=True):
     """The figures for whole checks, or for their sentences. Each repeat counts as a check."""
 
     level: Literal["case", "sentence"]
