@@ -67,7 +67,8 @@ def decoded_content(interaction: Interaction) -> bytes:
                 raise ValueError("the reply is over the limit of 64 MiB. Delete it.")
     except httpx2.DecodingError:
         content = bytearray(packed)
-    if content == packed:
+    # Older releases of httpx2 raise nothing for a body that breaks off.
+    if not content or content == packed:
         remedy = "Install brotli" if encoding == "br" else "Record it again"
         raise ValueError(f"the reply can't be decoded as {clip(encoding)!r}. {remedy}.")
     return bytes(content)
