@@ -1,3 +1,4 @@
+import gc
 import ipaddress
 import os
 import socket
@@ -21,8 +22,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 os.environ |= {"DEEPEVAL_TELEMETRY_OPT_OUT": "1", "DEEPEVAL_DISABLE_DOTENV": "1"}
+# numpy's idle threads spin in every process that a test starts.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_collection_finish():
+    """The oracles are millions of objects, which each full collection would walk again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -86,4 +94,6 @@ def jev(monkeypatch):
     with FakeJev() as server:
         monkeypatch.setenv("TYPESAFE_BASE_URL", server.url)
         monkeypatch.setenv("TYPESAFE_API_KEY", server.key)
+        # It speaks no TLS, and a file of certificates takes each new client 30 ms to load.
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
         yield server
