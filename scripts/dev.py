@@ -3,17 +3,21 @@
 python3 scripts/dev.py run --mode simulated    # any jevsim command
 python3 scripts/dev.py test                    # lint, types, layers and tests
 python3 scripts/dev.py test-slow               # tests/slow, which `test` leaves out
+python3 scripts/dev.py test-lowest             # the tests, on the lowest versions allowed
 """
 
 import os
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+PARALLEL = ("-q", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal")
 
 
 def call(tool: str, *args: str, cwd: Path | None = ROOT) -> None:
@@ -38,16 +42,45 @@ def install(target: str) -> None:
 def test(*args: str) -> None:
     call("ruff", "check")
     call("ruff", "format", "--check")
-    call("mypy")
     call("lint-imports")
-    call("pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal", *args)
+    # mypy uses one core, so it runs beside the tests and reports after them.
+    with ThreadPoolExecutor() as pool:
+        typing = pool.submit(
+            subprocess.run, BIN / "mypy", cwd=ROOT, stdout=subprocess.PIPE, text=True
+        )
+        try:
+            call("pytest", *PARALLEL, *args)
+        finally:
+            print(typing.result().stdout, end="")
+    sys.exit(typing.result().returncode)
 
 
 def test_slow(*args: str) -> None:
     call("pytest", "-q", "tests/slow", *args)
 
 
-CHECKS = {"test": test, "test-slow": test_slow}
+def test_lowest(*args: str) -> None:
+    """Run the tests in `.venv/lowest`, with each `>=` in pyproject.toml taken as `==`."""
+    import tomllib
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    bounds = chain(project["dependencies"], *project["optional-dependencies"].values())
+    pins = [bound.replace(">=", "==", 1) for bound in bounds if ">=" in bound]
+    lowest = VENV / "lowest"
+    # The oldest releases have wheels only for the oldest Python.
+    call("uv", "venv", "--quiet", "--clear", "--python", "3.11", str(lowest))
+    constraints, overrides = lowest / "constraints.txt", lowest / "overrides.txt"
+    constraints.write_text("\n".join(pins))
+    # openai, which only the tests need, asks for a later httpx2 than jevsim does.
+    overrides.write_text("\n".join(pin for pin in pins if pin.startswith("httpx2")))
+    # uv splits these two paths at spaces, which the checkout's own may hold.
+    limits = (f"--{file.stem}={file.relative_to(ROOT)}" for file in (constraints, overrides))
+    call("uv", "pip", "install", "--quiet", f"--python={lowest}", "--editable", ".[dev]", *limits)
+    print("Testing on", ", ".join(pins), flush=True)
+    call(str(lowest / BIN.name / "pytest"), *PARALLEL, *args)
+
+
+CHECKS = {"test": test, "test-slow": test_slow, "test-lowest": test_lowest}
 
 
 def main(args: list[str]) -> None:
