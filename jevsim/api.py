@@ -77,9 +77,9 @@ def evaluate(
         hyperparameters=hyperparameters,
     )
     if display.print_results:
-        from jevsim.report.evaluation import show_evaluation
+        from jevsim.report.evaluation import evaluation_report
 
-        show_evaluation(evaluation)
+        evaluation_report(evaluation).show()
     warn_of_missing_reasons([data for result in results for data in result.metrics_data])
     if not errors.ignore_errors:
         _raise_for_errors(results)

@@ -6,10 +6,28 @@ from collections.abc import Iterable
 # Control characters other than tab and newline, bidirectional overrides, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
+# What CI services obey: GitHub's `::` where it starts a line, and these anywhere.
+_COMMAND = re.compile(r"(?m)^[^\S\n]*:(?=:)|#(?=#(?:vso|teamcity)?\[)")
+
 
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey instead of showing."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    """As `printable`, with the line breaks spelt out too."""
+    return re.sub("[\n\u2028\u2029]", lambda match: ascii(match[0])[1:-1], printable(text))
+
+
+def inert(lines: str) -> str:
+    """Spell out the first character of anything that a CI service would take for a command."""
+    return _COMMAND.sub(lambda match: f"{match[0][:-1]}\\x{ord(match[0][-1]):02x}", lines)
+
+
+def message(text: str) -> str:
+    """For a terminal. Later lines are indented, so none passes for a message of its own."""
+    return inert(re.sub(r"(?<=[^\n])(\n+)(?=[^\s])", r"\1  ", printable(text)))
 
 
 def clip(text: str, width: int = 80) -> str:

@@ -149,8 +149,9 @@ def _targets(rows: Rows, places: Ints, offered: tuple[str, ...]) -> Ints:
 
 
 def _headline(rows: Rows, right: Flags, confidence: Floats) -> Estimates:
-    if rows.units.count < MIN_SAMPLE:
-        error = missing(f"it takes {MIN_SAMPLE} labelled answers", len(rows))
+    if (cases := rows.units.count) < MIN_SAMPLE:
+        reason = f"it takes labelled answers from {MIN_SAMPLE} cases, and these are from {cases}"
+        error = missing(reason, len(rows))
     else:
         error = measured(stats.ece_interval(right, confidence, BINS, rows.clusters), len(rows))
     accuracy = rate(rows.clusters, right, rows.everything, "there is no answer")

@@ -12,8 +12,9 @@ from typing import NoReturn
 import click
 
 from jevsim import __version__
+from jevsim.cli.ranges import with_plain_ranges
 from jevsim.errors import BAD_INPUT, INCOMPLETE, JevsimError
-from jevsim.text import printable, suggest
+from jevsim.text import message, suggest
 
 # The summaries live here so that `jevsim --help` imports none of the commands.
 _COMMANDS = {
@@ -42,7 +43,7 @@ class _LazyGroup(click.Group):
             ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, _COMMANDS)}")
         module = "import_run" if cmd_name == "import" else cmd_name
         command: click.Command = import_module(f"jevsim.cli.{module}").command
-        return command
+        return with_plain_ranges(command)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -80,7 +81,7 @@ def invoke(args: Sequence[str]) -> int:
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
-        error.message = printable(error.message)
+        error.message = message(error.message)
         error.show()
         return BAD_INPUT
     except JevsimError as error:
@@ -101,16 +102,17 @@ def _fail_on_system_error(error: OSError) -> int:
             # Python flushes again on its way out, and would report the same failure there.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if error.errno == errno.EPIPE:
-        return _fail("the output was closed before everything was printed.", INCOMPLETE)
+        # The reader, such as `head`, has all that it wants.
+        return INCOMPLETE
     place = f"{error.filename}: " if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return _fail(f"{place}{cause}. Free some space and run this again.", INCOMPLETE)
     return _fail(f"{place}{cause}. Check the path and its permissions.", BAD_INPUT)
 
 
-def _fail(message: str, code: int) -> int:
+def _fail(problem: str, code: int) -> int:
     try:
-        click.echo(f"Error: {printable(message)}", err=True)
+        click.echo(message(f"Error: {problem}"), err=True)
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     return code

@@ -35,7 +35,7 @@ def command(
     from jevsim.benchmark.gates import EXIT_CODES, Limits, blind_spots, gate_benchmark
     from jevsim.formats.files import refuse_overwrite, write_json
     from jevsim.formats.runs import read_run
-    from jevsim.report.benchmark import show_benchmark
+    from jevsim.report.benchmark import benchmark_report
 
     limits = Limits(*map(flags.pop, Limits._fields))
     refuse_overwrite(out, run_path, labels, flags["tuned_on"], flags["tuned_labels"])
@@ -46,6 +46,6 @@ def command(
         result.warnings += blind_spots(result, limits)
     if out:
         write_json(out, result)
-    show_benchmark(result, brief=False)
+    benchmark_report(result).show()
     if result.verdict:
         raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])

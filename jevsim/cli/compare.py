@@ -41,7 +41,7 @@ def command(
     from jevsim.formats.files import refuse_overwrite, write_json
     from jevsim.formats.labels import read_labels
     from jevsim.formats.runs import read_run
-    from jevsim.report.comparison import show_comparison
+    from jevsim.report.comparison import comparison_report
 
     limits = ChangeLimits(**gates)
     if limits.max_accuracy_drop is not None and not labels:
@@ -55,5 +55,5 @@ def command(
     )
     if out:
         write_json(out, result)
-    show_comparison(result)
+    comparison_report(result).show()
     raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])

@@ -157,7 +157,7 @@ def _protect_inputs(options: dict[str, Any]) -> None:
 def _run(experiment: Callable[..., Any], **options: Any) -> None:
     """Flags that were left out take the function's defaults."""
     from jevsim.report.console import say
-    from jevsim.report.experiments import show_experiment
+    from jevsim.report.experiments import experiment_report
 
     _protect_inputs(options)
     out = options.pop("out")
@@ -166,7 +166,7 @@ def _run(experiment: Callable[..., Any], **options: Any) -> None:
         result = experiment(**given, executor=executor)
     if out:
         write_json(out, result)
-    show_experiment(result)
+    experiment_report(result).show()
     if out:
         say(f"Result written to {out}")
 

@@ -16,9 +16,10 @@ def command() -> None:
 @command.command("list")
 def list_profiles() -> None:
     """List the bundled profiles."""
-    from jevsim.report.profiles import show_profiles
+    from jevsim.report.profiles import profile_list
+    from jevsim.report.terminal import show_blocks
 
-    show_profiles(map(load_profile, bundled_names()))
+    show_blocks(profile_list(map(load_profile, bundled_names())))
 
 
 @command.command()
@@ -27,13 +28,13 @@ def list_profiles() -> None:
 def show(name: str, as_json: bool) -> None:
     """Show a profile's source, traits and tables."""
     from jevsim.experiments.profile_summary import summarise_table
-    from jevsim.report.profiles import show_profile
+    from jevsim.report.profiles import profile_report
 
     profile = load_profile(name)
     if as_json:
         click.echo(encode_profile(profile).decode(), nl=False)
     else:
-        show_profile(profile, list(map(summarise_table, profile.tables)))
+        profile_report(profile, list(map(summarise_table, profile.tables))).show()
 
 
 @command.command()
@@ -50,12 +51,13 @@ def fit(run_path: Path, labels_path: Path, out: Path) -> None:
     from jevsim.formats.labels import read_labels
     from jevsim.formats.runs import read_run
     from jevsim.report.console import say
-    from jevsim.report.profiles import show_fit
+    from jevsim.report.profiles import fit_blocks
+    from jevsim.report.terminal import show_blocks
 
     refuse_overwrite(out, run_path, labels_path)
     if out.suffix.lower() == ".toml":
         raise click.UsageError("a fitted profile is JSON. End its name in .json.")
     fitted = fit_profile(read_run(run_path), read_labels(labels_path), out.stem)
     write_profile(out, fitted.profile)
-    show_fit(fitted)
+    show_blocks(*fit_blocks(fitted))
     say(f"Profile written to {out}")

@@ -13,13 +13,12 @@ from jevsim.formats.experiments import Experiment
 from jevsim.formats.files import refuse_overwrite, replacing
 from jevsim.formats.results import read_result
 from jevsim.formats.runs import StoredRun
+from jevsim.report.benchmark import benchmark_report
+from jevsim.report.blocks import Report
 from jevsim.report.console import say
-from jevsim.report.pages.benchmark import benchmark_page
-from jevsim.report.pages.blocks import Page
-from jevsim.report.pages.excerpts import Excerpts
-from jevsim.report.pages.experiments import experiment_page
-from jevsim.report.pages.markdown import render_markdown
-from jevsim.report.pages.run import run_page
+from jevsim.report.excerpts import Excerpts
+from jevsim.report.experiments import experiment_report
+from jevsim.report.run import run_report
 
 
 @click.command("report")
@@ -55,32 +54,27 @@ def command(source: Path, out: Path, dataset: Path | None, form: str | None, **f
         raise InputError(f"{given[0]} is for a run, and this is not one. Leave it out.", source)
     if given and not flags["labels"]:
         raise click.UsageError(f"{given[0]} needs --labels.")
-    page = _page(
+    page = _report(
         benchmark_from(run, **flags) if run and given else result, Excerpts(run, dataset), source
     )
     by_suffix = "markdown" if out.suffix.lower() in (".md", ".markdown") else "html"
     _write(page, out, form or by_suffix)
 
 
-def _page(result: StoredRun | Benchmark | Experiment, excerpts: Excerpts, source: Path) -> Page:
+def _report(result: StoredRun | Benchmark | Experiment, excerpts: Excerpts, source: Path) -> Report:
     if isinstance(result, StoredRun):
-        return run_page(result, excerpts)
+        return run_report(result, excerpts)
     try:
         if isinstance(result, Benchmark):
-            return benchmark_page(result, excerpts)
-        return experiment_page(result)
+            return benchmark_report(result, excerpts)
+        return experiment_report(result)
     except LookupError as error:
         # The structs can't require an entry of `estimates`, or a list's length.
         raise InputError(f"a figure is missing ({error}). Make the file again.", source) from None
 
 
-def _write(page: Page, out: Path, form: str) -> None:
-    if form == "markdown":
-        content = render_markdown(page).encode()
-    else:
-        from jevsim.report.pages.html import render_html
-
-        content = render_html(page).encode()
+def _write(page: Report, out: Path, form: str) -> None:
+    content = (page.markdown() if form == "markdown" else page.html()).encode()
     if str(out) == "-":
         click.echo(content, nl=False)
         return

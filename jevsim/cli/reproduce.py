@@ -5,8 +5,9 @@ import click
 from jevsim.errors import GATE_FAILED
 from jevsim.experiments.reproduce import reproduce
 from jevsim.formats.manifests import bundled_manifests, find_manifest, read_manifest
-from jevsim.report.console import console, say
-from jevsim.report.reproductions import show_manifests, show_reproduction, show_summary
+from jevsim.report.console import say
+from jevsim.report.reproductions import manifest_list, reproduction_report, summary_table
+from jevsim.report.terminal import show_blocks
 
 
 @click.command("reproduce")
@@ -20,16 +21,15 @@ def command(name: str | None, listing: bool) -> None:
     """
     paths = list(bundled_manifests().values()) if name is None else [find_manifest(name)]
     if listing:
-        show_manifests({path.stem: read_manifest(path) for path in paths})
+        show_blocks(*manifest_list({path.stem: read_manifest(path) for path in paths}))
         return
     results = []
     for path in paths:
         results.append(reproduce(path))
-        show_reproduction(results[-1])
+        reproduction_report(results[-1]).show()
         if name is None:
-            say()
-            console().rule(style="dim")
+            say("\n")
     if name is None:
-        show_summary(results)
+        show_blocks(summary_table(results))
     if not all(result.passed for result in results):
         raise click.exceptions.Exit(GATE_FAILED)

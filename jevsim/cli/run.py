@@ -9,6 +9,7 @@ import click
 from jevsim.cli.options import MODE, PATH, profile_from, profile_option, seed_option, trait_options
 from jevsim.cli.run_settings import settle
 from jevsim.errors import INCOMPLETE, InputError, JevsimError
+from jevsim.formats.benchmarks import Benchmark
 from jevsim.formats.config import MAX_CONCURRENCY, Config, find_config
 from jevsim.formats.files import refuse_overwrite, replacing
 from jevsim.formats.labels import Labels, read_labels
@@ -16,7 +17,7 @@ from jevsim.formats.profiles import Traits
 from jevsim.formats.runs import read_run
 from jevsim.harness.modes import OFFLINE
 from jevsim.report.console import say, warn
-from jevsim.report.run import progress_bar, show_forecast, show_gates, show_problems, show_run
+from jevsim.report.running import progress_bar, show_forecast, show_gates, show_problems, show_run
 from jevsim.runner.gates import check_gates, exit_code
 from jevsim.runner.run import Outcome, Runner
 from jevsim.text import plural
@@ -49,6 +50,7 @@ _SIMULATOR_FLAGS = ("seed", "profile", "truth")
 @click.option("--ci", is_flag=True, help="Apply the config's gates and exit by them.")
 @click.option("--junit", type=PATH, help="Also write the checks as JUnit XML.")
 @click.option("--simulate-misses", is_flag=True, help="In replay, simulate what isn't recorded.")
+@click.option("--details", is_flag=True, help="On a terminal, show every table, as a log does.")
 @seed_option
 @profile_option
 @click.option("--truth", type=PATH, help="Labels that the simulator takes as the truth.")
@@ -62,6 +64,7 @@ def command(
     repeats: int,
     dry_run: bool,
     max_usd: float | None,
+    details: bool,
     ci: bool,
     junit: Path | None,
     simulate_misses: bool,
@@ -105,12 +108,10 @@ def command(
     if junit:
         _write_junit(outcome, junit)
     # Missing answers would make for a misleading benchmark, and push the misses off the screen.
-    labels = None if outcome.missed else labels
-    show_run(outcome, brief=labels is not None)
+    labels = labels if outcome.path.is_file() and not outcome.missed else None
+    show_run(outcome, _benchmark(outcome, labels, config) if labels else None, details)
     if truth_out:
         say(f"Its truth written to {truth_out}")
-    if labels and outcome.path.is_file():
-        _show_benchmark(outcome, labels, Path(config.labels or "").name)
     for warning in outcome.header.settings.get("warnings", ()):
         warn(warning)
     show_problems(outcome)
@@ -162,12 +163,10 @@ def _write_junit(outcome: Outcome, path: Path) -> None:
         stream.write(junit_xml(read_run(outcome.path)))
 
 
-def _show_benchmark(outcome: Outcome, labels: Labels, labels_name: str) -> None:
+def _benchmark(outcome: Outcome, labels: Labels, config: Config) -> Benchmark:
     from jevsim.benchmark.build import benchmark
-    from jevsim.report.benchmark import show_benchmark
 
-    say()
-    show_benchmark(benchmark(read_run(outcome.path), labels, labels_path=labels_name))
+    return benchmark(read_run(outcome.path), labels, labels_path=config.labels or "")
 
 
 def _exit_code(outcome: Outcome, config: Config, *, ci: bool) -> int:

@@ -1,171 +1,141 @@
-"""A benchmark in the terminal."""
+"""A benchmark's report."""
 
-from jevsim.formats.benchmarks import (
-    Answers,
-    Automation,
-    Benchmark,
-    Calibration,
-    Level,
-    Suggestion,
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from jevsim.formats.benchmarks import Benchmark, Calibration, Level, Result
+from jevsim.report import estimates as shared
+from jevsim.report.answers import answer_blocks
+from jevsim.report.automation import curve, detection, thresholds
+from jevsim.report.blocks import Block, Heading, Report, Text
+from jevsim.report.excerpts import Excerpts
+from jevsim.report.figures import decimal, in_words
+from jevsim.report.run import describe_run
+from jevsim.text import clip, plural
+
+_HEADLINE = {
+    "precision": "Failure precision",
+    "recall": "Failure recall",
+    "f1": "F1",
+    "accuracy": "Accuracy on decided",
+    "reviewRateOnBinary": "Sent to review",
+    "onLabelledFail": "Abstained, labelled fail",
+    "onLabelledPass": "Abstained, labelled pass",
+    "agreementRate": "Abstained, labelled undecidable",
+    "flipRate": "Flipped on a repeat",
+    "auroc": "AUROC",
+    "brier": "Brier score",
+    "expectedCalibrationError": "Calibration error (ECE)",
+}
+_SLICED = {"precision": "Precision", "recall": "Recall", "accuracy": "Accuracy"}
+_SLICED |= {"reviewRateOnBinary": "Review", "expectedCalibrationError": "ECE"}
+_CORRECTED = {
+    "judgedFailureRate": "Judged to fail",
+    "sensitivity": "Sensitivity, on the labelled",
+    "specificity": "Specificity, on the labelled",
+    "failureRate": "Corrected failure rate",
+}
+_CORRECTION = (
+    "The correction (Rogan-Gladen) assumes that the labels are right, and that the judge errs as "
+    "often on the unlabelled checks as on the labelled ones."
 )
-from jevsim.formats.runs import STATUSES
-from jevsim.report import wording
-from jevsim.report.console import SIMULATED_NOTICE, say, show_table, warn
-from jevsim.report.estimates import (
-    compact,
-    paragraph,
-    show_disagreements,
-    show_estimates,
-    show_matrix,
-    show_slices,
-    show_verdict,
-)
-from jevsim.report.figures import in_words, interval, judge, percent, threshold_setting
-from jevsim.text import clip
-
-_SLICED = {"precision": "Precision", "recall": "Recall", "reviewRateOnBinary": "Review"}
-_ECE = {"expectedCalibrationError": "ECE"}
-_MAX_MATRIX_OPTIONS = 8
+_INTERVALS = "Intervals are 95%. A rate's is Wilson's, widened where checks share a case."
+_NO_CURVE = "No automation curve and no threshold: no check labelled pass or fail has scores."
 
 
-def show_benchmark(benchmark: Benchmark, *, brief: bool = True) -> None:
-    """`brief` keeps to the first level's headline figures and curve, and a line for the rest."""
-    result = benchmark.result
-    say(f"Benchmark against {benchmark.labels_path}: {judge(benchmark.run)}", "bold")
-    if result.simulated:
-        paragraph(SIMULATED_NOTICE, "yellow")
-    paragraph(wording.counts(result))
-    measured = wording.measurements(result.latency_ms, result.usage, result.cost)
-    paragraph(" ".join(f"{name}: {amount}." for name, amount in measured.items()))
-    for level in result.levels():
-        if level is not result:
-            say()
-            paragraph(wording.counts(level))
-        if brief and level is not result:
-            _show_in_a_line("Sentence accuracy", level)
-        else:
-            _show_level(level, brief)
+def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> Report:
+    result, excerpts = benchmark.result, excerpts or Excerpts()
+    info = replace(benchmark.run, simulated=result.simulated or benchmark.run.simulated)
+    facts = describe_run(info, result, result.cost)
+    blocks = [block for level in result.levels() for block in _level_blocks(level, excerpts)]
+    if all(level is not result for level in result.levels()):
+        blocks.insert(0, _counts(result))
     for rubric_id, answers in result.answers.items():
-        _show_answers(rubric_id, answers, brief)
-    say()
-    paragraph(wording.INTERVALS, "dim")
-    if brief:
-        paragraph(
-            "`jevsim benchmark RUN --labels FILE` adds slices, disagreements and more.", "dim"
-        )
-    if benchmark.verdict:
-        show_verdict(benchmark.verdict)
-    for warning in benchmark.warnings:
-        warn(warning)
+        blocks += [Heading(f"Answers to {clip(rubric_id)}"), *answer_blocks(answers, excerpts)]
+    return Report(
+        kind="Benchmark",
+        title=f"{facts['Answered by']} against {clip(benchmark.labels_path, 200)}",
+        simulated=info.simulated,
+        facts=facts,
+        lead=list(_gist(result)),
+        blocks=[*blocks, Text(_INTERVALS, "quiet")],
+        alerts=list(shared.gate_alerts(benchmark.verdict)),
+        warnings=list(benchmark.warnings),
+    )
 
 
-def _show_in_a_line(name: str, level: Level) -> None:
-    paragraph(f"{name}: {in_words(level.failure_detection.estimates['accuracy'])}.")
+def _gist(result: Result) -> Iterator[str]:
+    for level in result.levels()[:1]:
+        found = level.failure_detection.estimates
+        sentences = {
+            "When the judge decides, it is right on": found["accuracy"],
+            "When it says fail, it is right on": found["precision"],
+            "Of the true failures that it decides, it catches": found["recall"],
+            "It leaves undecided": level.abstention.estimates["onBinary"],
+        }
+        yield from (f"{x} {in_words(e)}." for x, e in sentences.items() if e.value is not None)
+        if absent := level.execution_errors + level.labels_without_prediction:
+            yield f"It gave no verdict on {plural(absent, f'labelled {_noun(level)}')}."
+    for name, answers in result.answers.items():
+        if answers.sample:
+            accuracy = in_words(answers.estimates["accuracy"])
+            yield f"Its answers to {clip(name)} are right on {accuracy}."
+    yield "In brackets are the counts and the 95% interval, which more labels narrow."
 
 
-def _show_level(level: Level, brief: bool) -> None:
-    show_estimates(f"By {level.level}", wording.HEADLINE, wording.level_estimates(level))
-    _show_calibration(level.calibration, brief)
-    if not brief:
-        show_matrix("Labels (rows) and the judge's statuses", level.matrix, STATUSES)
-        show_slices(level.slices, _SLICED | _ECE)
-        show_disagreements(level.disagreements)
-    _show_corrected(level)
-    _show_automation(level.automation)
+def _noun(level: Level) -> str:
+    return "check" if level.level == "case" else "sentence"
 
 
-def _show_calibration(calibration: Calibration, brief: bool) -> None:
-    for remark in wording.calibration_remarks(calibration):
-        paragraph(remark)
-    if brief or not calibration.computed:
-        return
-    for exclusion in wording.exclusions(calibration):
-        paragraph(exclusion, "dim")
-    rows = [
-        [
-            f"{item.range[0]:.1f}-{item.range[1]:.1f}",
-            f"{item.count:,}",
-            percent(item.mean_predicted),
-            compact(item.estimates["observedFailRate"]),
-        ]
-        for item in calibration.bins
-    ]
-    show_table("Calibration", ["Fail probability", "Count", "Predicted", "Labelled fail"], rows)
+def _counts(level: Level) -> Text:
+    noun, skipped = _noun(level), level.skipped_without_label or 0
+    sources = ", ".join(f"{count:,} {source}" for source, count in level.label_sources.items())
+    return Text(
+        f"{plural(level.sample_count, f'labelled {noun}')} in {plural(level.case_count, 'case')}"
+        f"{f' ({sources})' if sources else ''}; {plural(level.execution_errors, 'error')}, "
+        f"{plural(level.labels_without_prediction, 'label')} without a prediction, "
+        f"{plural(level.predictions_without_label, noun)} without a label"
+        f"{f' ({skipped:,} of them skipped, not passed or failed)' if skipped else ''}.",
+        "quiet",
+    )
 
 
-def _show_corrected(level: Level) -> None:
+def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[Block]:
+    automation, calibration = level.automation, level.calibration
+    yield from (Heading(f"By {level.level}"), _counts(level))
+    estimates = level.failure_detection.estimates | level.abstention.estimates
+    # These apply to few runs, so they take no room where they don't.
+    optional = level.undecidable.estimates | level.estimates | calibration.estimates
+    estimates |= {key: value for key, value in optional.items() if value.value is not None}
+    yield from shared.tiles("", _HEADLINE, estimates)
+    bins = [(b.range, b.mean_predicted, b.estimates["observedFailRate"]) for b in calibration.bins]
+    yield curve(automation) if automation.sample else Text(_NO_CURVE, "quiet")
+    chart, table = shared.reliability("Predicted chance of failing", "Labelled fail", bins)
+    if automation.sample:
+        yield chart if calibration.computed else detection(automation)
+        yield from thresholds(automation)
+    if calibration.computed:
+        yield from (table, shared.noise_floor(calibration.ece_if_calibrated))
+    yield from (Text(remark, "quiet") for remark in _calibration_remarks(calibration))
+    seen = {status for row in level.matrix.values() for status, count in row.items() if count}
+    undecided = [status for status in ("review", "skipped", "error") if status in seen]
+    title = "Labels (rows) and the judge's statuses"
+    yield shared.confusion(title, level.matrix, ["pass", "fail", *undecided], undecided)
+    yield from shared.slice_tables(level.slices, _SLICED)
     for rubric_id, rate in level.corrected.items():
-        show_estimates(f"Unlabelled checks of {clip(rubric_id)}", wording.CORRECTED, rate.estimates)
+        yield from shared.tiles(
+            f"Unlabelled checks of {clip(rubric_id)}", _CORRECTED, rate.estimates
+        )
     if level.corrected:
-        paragraph(wording.CORRECTION, "dim")
+        yield Text(_CORRECTION, "quiet")
+    yield from shared.disagreements(level.disagreements, excerpts)
 
 
-def _show_automation(automation: Automation) -> None:
-    target = automation.suggestion.target_accuracy if automation.suggestion else None
-    if not automation.sample:
-        say()
-        paragraph(wording.NO_CURVE)
+def _calibration_remarks(calibration: Calibration) -> Iterator[str]:
+    if not calibration.computed:
+        yield f"Calibration was not computed: {calibration.reason}."
         return
-    rows = [
-        [
-            f"{point.threshold:.2f}",
-            f"{point.decided:,}",
-            compact(point.estimates["decidedShare"]),
-            compact(point.estimates["accuracy"], target),
-            compact(point.estimates["failPrecision"]),
-            compact(point.estimates["failRecall"]),
-        ]
-        for point in automation.points
-    ]
-    header = ["At", "n", "Decided", "Accuracy", "Precision", "Recall"]
-    show_table(wording.curve_title(automation), header, rows)
-    paragraph("In brackets, each rate's 95% interval. Recall counts undecided failures too.", "dim")
-    if automation.suggestion and automation.certified:
-        _show_picks(automation.suggestion, automation)
-
-
-def _show_picks(suggestion: Suggestion, automation: Automation) -> None:
-    say()
-    say(f"Thresholds for {suggestion.target_accuracy * 100:g}% accuracy", "bold")
-    for pick in wording.picks(automation):
-        paragraph(pick)
-    certified = automation.certified
-    picks = {"suggested": suggestion.threshold, "certified": certified and certified.threshold}
-    for name, threshold in picks.items():
-        if threshold and (name == "suggested" or threshold != suggestion.threshold):
-            toml, json = threshold_setting(threshold)
-            say(f"\nTo use the {name} one, put this in jevsim.toml:\n{toml}")
-            say(f"or in a JSON config: {json}")
-    if any(picks.values()):
-        for caveat in automation.caveats:
-            paragraph(caveat, "yellow")
-
-
-def _show_answers(rubric_id: str, answers: Answers, brief: bool) -> None:
-    title = f"Answers to {clip(rubric_id)}"
-    if not answers.sample:
-        paragraph(f"\n{title}: {wording.NO_ANSWERS}")
-        return
-    if brief:
-        paragraph(f"{title}: accuracy {in_words(answers.estimates['accuracy'])}.")
-        return
-    title += f" ({wording.answer_counts(answers)})"
-    show_estimates(title, wording.answer_names(answers), answers.estimates)
-    if answers.expected_calibration_error is not None:
-        paragraph(wording.noise_floor(answers.ece_if_calibrated))
-    rows = [
-        [
-            f"{point.confidence:g}",
-            f"{point.estimates['accuracy'].total:,}",
-            *(
-                f"{percent(estimate.value)} {interval(estimate):>11}"
-                for estimate in (point.estimates["coverage"], point.estimates["accuracy"])
-            ),
-        ]
-        for point in answers.by_confidence
-    ]
-    show_table("By the pick's probability", ["At least", "Answers", "Coverage", "Accuracy"], rows)
-    if len(answers.options) <= _MAX_MATRIX_OPTIONS:
-        show_matrix("Labels (rows) and the judge's picks", answers.matrix, answers.options)
-    show_slices(answers.slices, {"accuracy": "Accuracy"} | _ECE)
-    show_disagreements(answers.disagreements)
+    if calibration.jeval_ece is not None:
+        yield f"jeval's ECE, of `contradicted` alone, is {decimal(calibration.jeval_ece)}."
+    yield from (f"No ECE for {clip(name)}: {why}." for name, why in calibration.excluded.items())

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
+from rich.text import Text
 
 from jevsim.cassette.exchange import Exchange
 from jevsim.cassette.overview import Overview, answering_model, subject
 from jevsim.cassette.rewriting import Changes
-from jevsim.report.console import NOT_MEASURED, console, say
-from jevsim.text import clip, plural
+from jevsim.report.console import NOT_MEASURED, console, draw, say
+from jevsim.text import clip, plural, printable
 
 
 def show_overviews(overviews: Mapping[Path, Overview]) -> None:
@@ -37,10 +38,10 @@ def show_index(exchanges: Iterable[tuple[int, Exchange]]) -> None:
             f"{line:>5}  {clip(exchange.key[:8]):<8}  {endpoint:<18}  {status:<11}  {about}"
         )
         if len(rows) == 1000:
-            say("\n".join(rows))
+            _say_lines("\n".join(rows))
             rows.clear()
     if rows:
-        say("\n".join(rows))
+        _say_lines("\n".join(rows))
 
 
 def show_exchange(exchange: Exchange) -> None:
@@ -52,15 +53,19 @@ def show_exchange(exchange: Exchange) -> None:
         "Model": answering_model(exchange) or "unknown",
         "Latency": latency,
     }
-    say("\n".join(f"{name:<10}{clip(value)}" for name, value in facts.items()))
+    _say_lines("\n".join(f"{name:<10}{clip(value)}" for name, value in facts.items()))
     say(f"\n{request.method} {request.path}", "bold")
-    say(_indented(request.body))
+    _say_lines(_indented(request.body))
     marks = " (failed)" * exchange.failed + " (SIMULATED)" * exchange.as_reply().simulated
     say(f"\nHTTP {response.status}{marks}", "bold")
     if response.body:
-        say(_indented(response.body))
+        _say_lines(_indented(response.body))
     else:
         say(response.text or f"{plural(len(response.base64 or b''), 'byte')} of binary content")
+
+
+def _say_lines(lines: str) -> None:
+    draw(Text(printable(lines)), wrap=False)
 
 
 def _indented(body: msgspec.Raw) -> str:

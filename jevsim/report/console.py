@@ -1,13 +1,12 @@
 """The terminal that every command prints to."""
 
-import errno
+import os
+import sys
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from rich.console import Console, RenderableType
 from rich.text import Text
 
-from jevsim.text import printable
+from jevsim.text import inert, message
 
 NOT_MEASURED = "not measured"
 SIMULATED_NOTICE = (
@@ -16,37 +15,28 @@ SIMULATED_NOTICE = (
 )
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        # rich would exit with 1, which here means that a gate failed.
-        raise BrokenPipeError(errno.EPIPE, "Broken pipe")
-
-
 def console(*, stderr: bool = False) -> Console:
     """A console that reads no markup, so users' text stays text."""
-    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, force_jupyter=False)
+
+
+def draw(renderable: RenderableType, *, wrap: bool = True, stderr: bool = False) -> None:
+    terminal = console(stderr=stderr)
+    # Only the layout tells what starts a line, so it is made safe afterwards.
+    with terminal.capture() as laid_out:
+        terminal.print(renderable, soft_wrap=not wrap)
+    stream = sys.stderr if stderr else sys.stdout
+    try:
+        print(inert(laid_out.get()), end="", file=stream, flush=True)
+    except BrokenPipeError:
+        # `head` has read enough. The command goes on, so its files and exit code are the same.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
-    """Print text, leaving line breaks to the terminal so that paths can be copied whole."""
-    console(stderr=stderr).print(Text(printable(text), style=style), soft_wrap=True)
+    """Print one message, leaving line breaks to the terminal so that paths can be copied whole."""
+    draw(Text(message(text), style=style), wrap=False, stderr=stderr)
 
 
 def warn(text: str) -> None:
     say(f"Warning: {text}", "yellow", stderr=True)
-
-
-def show_table(title: str, header: list[str], rows: list[list[str]], *, left: int = 1) -> None:
-    """Print a table whose first `left` columns are text and whose others are figures."""
-    table = Table(box=box.SIMPLE_HEAD, show_header=any(header), show_edge=False, pad_edge=False)
-    for index, name in enumerate(header):
-        justify_left = index < left
-        table.add_column(
-            Text(printable(name)), justify="left" if justify_left else "right", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    say()
-    if title:
-        say(title, "bold")
-    console().print(table)

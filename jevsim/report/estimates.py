@@ -1,88 +1,154 @@
-"""The pieces that the terminal views of benchmarks and comparisons share."""
+"""Estimates as blocks: the tables and charts that reports share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
 
-from rich.text import Text
+from jevsim.formats.benchmarks import Disagreement, Estimate, Estimates, Slice, Verdict
+from jevsim.report.blocks import Axis, Block, Cell, Chart, Grid, Quotes, Series, Text, Tone
+from jevsim.report.excerpts import Excerpts
+from jevsim.report.figures import DECIMALS, basis, decimal, interval, percent, value_and_interval
+from jevsim.text import clip
 
-from jevsim.formats.benchmarks import Disagreement, Estimate, Slice, Verdict
-from jevsim.report.console import console, say, show_table
-from jevsim.report.figures import basis, decimal, interval, percent
-from jevsim.report.wording import DECIMALS, gate_result, gates_outcome, value_and_interval
-from jevsim.text import clip, printable
-
-_SHOWN_DISAGREEMENTS = 5
+_UNFOLDED_SLICES = 15
 
 
-def paragraph(text: str, style: str = "") -> None:
-    """Prose, broken between words."""
-    console().print(Text(printable(text), style=style))
+def share_axis(name: str = "") -> Axis:
+    return Axis(name, percent=True, limits=(0, 1))
 
 
-def show_estimates(title: str, names: dict[str, str], estimates: dict[str, Estimate]) -> None:
-    """A row for each of `names` that has an estimate, and the reason for each that is n/a."""
+def rates(name: str, xs: Sequence[float], estimates: Sequence[Estimate]) -> Series:
+    ranges = [(estimate.low, estimate.high) for estimate in estimates]
+    return Series(name, xs, [estimate.value for estimate in estimates], ranges)
+
+
+def rate_cell(estimate: Estimate, against: float | None = None) -> Cell:
+    """A rate, its basis and its interval."""
+    value, low, high = estimate.value, estimate.low, estimate.high
+    text = percent(value, against)
+    if value is None or low is None or high is None:
+        return Cell(text, basis(estimate), [text] if value is None else [])
+    narrow = (f"{text} of {estimate.total:,}", f"({interval(estimate, digits=0)})")
+    return Cell(text, f"{basis(estimate)}; {interval(estimate)}", narrow, (value, low, high))
+
+
+def _cell(key: str, estimate: Estimate) -> Cell:
+    if key not in DECIMALS or estimate.value is None:
+        return rate_cell(estimate)
+    value, ends = value_and_interval(key, estimate)
+    return Cell(value, f"{basis(estimate)}; {ends}", (value, f"({ends})"))
+
+
+def tiles(title: str, names: Mapping[str, str], estimates: Estimates) -> Iterator[Block]:
+    """A headline figure for each of `names` that has an estimate, and the reason for each n/a."""
     shown = {key: estimates[key] for key in names if key in estimates}
-    rows = [[names[key], *value_and_interval(key, e), basis(e)] for key, e in shown.items()]
-    show_table(title, ["", "Value", "95% interval", "Basis"], rows)
+    if rows := [[names[key], *value_and_interval(key, e), basis(e)] for key, e in shown.items()]:
+        yield Grid(title, ["Figure", "Value", "95% interval", "Basis"], rows, "tiles")
     for key, estimate in shown.items():
         if estimate.value is None:
-            paragraph(f"{names[key]} is n/a: {estimate.reason}.", "dim")
+            yield Text(f"{names[key]} is n/a: {estimate.reason}.", "quiet")
 
 
-def compact(estimate: Estimate, against: float | None = None) -> str:
-    """A rate and its interval, narrow enough for four to a line."""
-    if estimate.value is None:
-        return percent(None)
-    return f"{percent(estimate.value, against)} ({interval(estimate, digits=0)})"
-
-
-def show_matrix(title: str, matrix: dict[str, dict[str, int]], columns: Iterable[str]) -> None:
-    columns = list(columns)
-    rows = [
-        [clip(name, 24), *(f"{counts.get(column, 0):,}" for column in columns)]
-        for name, counts in matrix.items()
-        if any(counts.values())
+def reliability(
+    said: str, seen: str, bins: Sequence[tuple[tuple[float, float], float | None, Estimate]]
+) -> tuple[Chart, Grid]:
+    """Each bin has its edges, its mean probability and the share that was observed."""
+    filled = [(mean, share) for _, mean, share in bins if mean is not None]
+    points = rates("This judge", [mean for mean, _ in filled], [share for _, share in filled])
+    size = sum(share.total for _, share in filled)
+    chart = Chart(
+        "Reliability",
+        f"Each dot is a bin, with its 95% interval. n = {size:,}.",
+        share_axis(said),
+        share_axis(seen),
+        [points._replace(style="points"), Series("Calibrated", (0, 1), (0, 1), style="reference")],
+    )
+    rows: list[list[Cell | str]] = [
+        [f"{low:.1f} to {high:.1f}", percent(mean), rate_cell(share)]
+        for (low, high), mean, share in bins
+        if mean is not None
     ]
-    show_table(title, ["", *(clip(column, 14) for column in columns)], rows)
+    return chart, Grid("Calibration by bin", [said, "Mean", seen], rows, "folded")
 
 
-def show_slices(slices: list[Slice], names: dict[str, str]) -> None:
-    def cell(key: str, estimate: Estimate) -> str:
-        if estimate.value is None:
-            return percent(None)
-        if key in DECIMALS:
-            return f"{decimal(estimate.value)}\n{interval(estimate, as_percent=False)}"
-        return f"{percent(estimate.value)} of {estimate.total:,}\n{interval(estimate, digits=0)}"
+def noise_floor(floor: float | None) -> Text:
+    ece = decimal(floor)
+    return Text(f"A perfectly calibrated judge would show an ECE of about {ece} here.", "quiet")
 
+
+def confusion(
+    title: str,
+    matrix: Mapping[str, Mapping[str, int]],
+    columns: Sequence[str],
+    undecided: Sequence[str] = (),
+) -> Grid:
+    """Each cell is shaded by its share of the row."""
+
+    def cell(row: str, column: str, total: int) -> Cell:
+        tone: Tone = "good" if row == column else "warning" if column in undecided else "bad"
+        count = matrix[row].get(column, 0)
+        return Cell(f"{count:,}", tone=tone, shade=count / total)
+
+    rows: list[list[Cell | str]] = [
+        [clip(row, 40), *(cell(row, column, total) for column in columns), f"{total:,}"]
+        for row, counts in matrix.items()
+        if (total := sum(counts.values()))
+    ]
+    return Grid(title, ["", *(clip(column, 24) for column in columns), "All"], rows)
+
+
+def slice_tables(slices: Sequence[Slice], names: Mapping[str, str]) -> Iterator[Grid]:
     for field in dict.fromkeys(piece.field for piece in slices):
+        pieces = [piece for piece in slices if piece.field == field]
+        # A figure that no slice has would be a column of n/a.
+        keys = [key for key in names if any(p.estimates[key].value is not None for p in pieces)]
         rows = [
-            [clip(piece.value, 40), *(cell(key, piece.estimates[key]) for key in names)]
-            for piece in slices
-            if piece.field == field
+            [
+                Cell(name := clip(piece.value, 60), f"n = {piece.sample_count:,}", [name]),
+                *(_cell(key, piece.estimates[key]) for key in keys),
+            ]
+            for piece in pieces
         ]
-        show_table(f"By {clip(field)}", ["", *names.values()], rows)
+        header, long = [clip(field, 40), *map(names.__getitem__, keys)], rows[_UNFOLDED_SLICES:]
+        yield Grid(f"By {clip(field)}", header, rows, "folded" if long else "open")
 
 
-def show_disagreements(disagreements: list[Disagreement]) -> None:
-    if not disagreements:
-        return
-    say()
-    say("Worst disagreements", "bold")
-    for item in disagreements[:_SHOWN_DISAGREEMENTS]:
-        sure = "" if item.probability is None else f" at {item.probability:.2f}"
-        say(
-            f"{clip(item.case_id, 40)}, {clip(item.rubric_id, 40)}: labelled "
-            f"{clip(item.expected, 40)}, judged {clip(item.predicted, 40)}{sure}"
+def disagreements(items: Sequence[Disagreement], excerpts: Excerpts) -> Iterator[Quotes]:
+    findings = [
+        excerpts.finding(
+            (item.case_id, item.repeat, item.rubric_id),
+            [
+                (item.expected, f"labelled {clip(item.expected, 40)}"),
+                (item.predicted, judged(item.predicted, item.probability)),
+            ],
+            item.parts,
+            {"Reason": item.reason, "Label's note": item.note},
         )
-        for part in item.parts[:1]:
-            say(f"  {clip(part.id, 8)}: {clip(part.text, 70)}", "dim")
+        for item in items
+    ]
+    if findings:
+        yield Quotes("Worst disagreements", findings)
 
 
-def show_verdict(verdict: Verdict) -> None:
-    say()
+def judged(verdict: str, probability: float | None) -> str:
+    return f"judged {clip(verdict, 40)}" + ("" if probability is None else f" at {probability:.2f}")
+
+
+def case_cell(case_id: str, repeat: int) -> Cell:
+    return Cell(clip(case_id, 40), f"repeat {repeat}" if repeat else "")
+
+
+def gate_alerts(verdict: Verdict | None) -> Iterator[Text]:
+    if verdict is None:
+        return
     for gate in verdict.gates:
-        say(gate_result(gate))
-    for obstacle in verdict.obstacles:
-        paragraph(f"Incomplete: {obstacle}.", "yellow")
+        value = (
+            f"{gate.value:,}" if isinstance(gate.value, int) else decimal(gate.value, gate.limit)
+        )
+        reason = f" ({gate.reason})" if gate.reason else ""
+        yield Text(
+            f"Gate {'met' if gate.passed else 'not met'}: {clip(gate.name)} is {value}{reason}; "
+            f"at {gate.bound} {gate.limit:.10g}"
+        )
+    yield from (Text(f"Incomplete: {obstacle}.", "warning") for obstacle in verdict.obstacles)
     if verdict.gates:
-        passed = verdict.outcome == "passed"
-        say(gates_outcome(verdict), "bold green" if passed else "bold red")
+        ending = "do not pass: incomplete" if verdict.outcome == "incomplete" else verdict.outcome
+        yield Text(f"Gates {ending}.", "good" if verdict.outcome == "passed" else "bad")

@@ -1,7 +1,10 @@
-"""What `evaluate` prints."""
+"""The report of `evaluate`."""
+
+from collections.abc import Iterator
 
 from jevsim.metrics.results import EvaluationResult, MetricData, MetricSummary, TestResult
-from jevsim.report.console import NOT_MEASURED, SIMULATED_NOTICE, say, show_table
+from jevsim.report.blocks import Block, Grid, Report, Text
+from jevsim.report.console import NOT_MEASURED
 from jevsim.report.figures import NOT_AVAILABLE, decimal, percent
 from jevsim.text import clip, plural
 
@@ -11,37 +14,36 @@ _MOST_REASONS = 5
 _Row = tuple[TestResult, MetricData]
 
 
-def show_evaluation(evaluation: EvaluationResult) -> None:
+def evaluation_report(evaluation: EvaluationResult) -> Report:
+    cases, blocks = plural(len(evaluation.test_results), "test case"), list(_blocks(evaluation))
+    return Report(kind="Evaluation", title=cases, simulated=evaluation.simulated, blocks=blocks)
+
+
+def _blocks(evaluation: EvaluationResult) -> Iterator[Block]:
     rows = [(result, data) for result in evaluation.test_results for data in result.metrics_data]
     failures = [row for row in rows if row[1].success is False]
-    if evaluation.simulated:
-        say(SIMULATED_NOTICE, "yellow")
     if len(rows) <= _MOST_ROWS:
-        _show_rows("Results", rows)
-    elif failures:
-        shown = failures[:_MOST_ROWS]
-        _show_rows(f"Failures and errors ({len(shown)} of {len(failures):,} shown)", shown)
-    explained = [(result, data) for result, data in failures if data.error or data.reason]
-    if explained:
-        say()
-    for result, data in explained[:_MOST_REASONS]:
-        say(f"{clip(result.name)}, {clip(data.name)}: {clip(data.error or data.reason or '', 600)}")
+        yield _results("Results", rows)
+    elif shown := failures[:_MOST_ROWS]:
+        yield _results(f"Failures and errors ({len(shown)} of {len(failures):,} shown)", shown)
+    explained = [(case, data, why) for case, data in failures if (why := data.error or data.reason)]
+    for case, data, why in explained[:_MOST_REASONS]:
+        yield Text(f"{clip(case.name)}, {clip(data.name)}: {clip(why, 600)}")
     header = ["Metric", "Mean score", "Passed", "Rate (95% interval)", "Errors"]
-    show_table("Summary", header, list(map(_summary_row, evaluation.summaries)))
-    models = sorted({data.evaluation_model for _, data in rows if data.evaluation_model})
-    cost = evaluation.evaluation_cost
-    say()
+    yield Grid("Summary", header, list(map(_summary_row, evaluation.summaries)))
     for summary in evaluation.summaries:
         if summary.skipped:
             skipped = plural(summary.skipped, "test case")
-            say(f"{_short_name(summary.name)} skipped {skipped} for want of a listed field.")
-    say(
+            yield Text(f"{_short_name(summary.name)} skipped {skipped} for want of a listed field.")
+    models = sorted({data.evaluation_model for _, data in rows if data.evaluation_model})
+    cost = evaluation.evaluation_cost
+    yield Text(
         f"Answered by {clip(', '.join(models)) or 'no model'}. "
         f"Cost of the answers: {NOT_MEASURED if cost is None else f'${cost:.6f}'}."
     )
 
 
-def _show_rows(title: str, rows: list[_Row]) -> None:
+def _results(title: str, rows: list[_Row]) -> Grid:
     cells = [
         [
             clip(result.name),
@@ -52,7 +54,7 @@ def _show_rows(title: str, rows: list[_Row]) -> None:
         ]
         for result, data in rows
     ]
-    show_table(title, ["Test case", "Metric", "Result", "Score", "Threshold"], cells, left=3)
+    return Grid(title, ["Test case", "Metric", "Result", "Score", "Threshold"], cells, left=3)
 
 
 def _verdict(data: MetricData) -> str:

@@ -1,203 +1,189 @@
-"""Experiments in the terminal."""
+"""An experiment's report."""
 
+from collections.abc import Iterator, Sequence
 from typing import assert_never
 
+from jevsim.formats import experiments as kinds
 from jevsim.formats.benchmarks import Estimate
-from jevsim.formats.experiments import (
-    Experiment,
-    Flakiness,
-    Judge,
-    LabelsNeeded,
-    Power,
-    ThresholdTransfer,
-    Transfer,
-)
-from jevsim.report.console import SIMULATED_NOTICE, say, show_table
-from jevsim.report.estimates import paragraph
-from jevsim.report.figures import NOT_AVAILABLE, basis, in_words, interval, percent
+from jevsim.protocol.messages import SIMULATED_MODEL
+from jevsim.report.blocks import Axis, Block, Cell, Chart, Grid, Guide, Report, Series, Text
+from jevsim.report.estimates import case_cell, rate_cell, rates, share_axis, tiles
+from jevsim.report.figures import NOT_AVAILABLE, percent
+from jevsim.report.run import UNMEASURED
 from jevsim.text import clip, plural
 
-_SHOWN_CHECKS = 10
+_SHOWN_CHECKS = 50
+_MAX_TICKS = 7
 
 
-def show_experiment(result: Experiment) -> None:
-    paragraph(SIMULATED_NOTICE, "yellow")
-    say()
-    trials = f"{plural(result.trials, 'trial')}, seed {result.seed}"
-    paragraph(f"Judge: {describe_judge(result.judge)}; {trials}.")
+def experiment_report(result: kinds.Experiment) -> Report:
+    # Each kind's last block is its conclusion.
     match result:
-        case LabelsNeeded():
-            _show_labels_needed(result)
-        case ThresholdTransfer():
-            _show_transfer(result)
-        case Power():
-            _show_power(result)
-        case Flakiness():
-            _show_flakiness(result)
+        case kinds.LabelsNeeded():
+            title, body = "How many labels are needed?", _labels_needed(result)
+        case kinds.ThresholdTransfer():
+            title, body = "Will the threshold hold?", _transfer(result)
+        case kinds.Power():
+            title, body = "Would the difference be detected?", _power(result)
+        case kinds.Flakiness():
+            title, body = "Would a rerun flip the result?", _flakiness(result)
         case _:
             assert_never(result)
-    say()
-    paragraph(conclusion(result), "bold")
-    for note in result.notes:
-        paragraph(note, "yellow")
+    *blocks, conclusion = body
+    assert isinstance(conclusion, Text)
+    facts = {"Answered by": SIMULATED_MODEL, "Profile": _describe(result.judge)}
+    facts["Trials"] = f"{result.trials:,}, seed {result.seed}"
+    if isinstance(result, kinds.Flakiness):
+        facts["Run"] = clip(result.run_id or "not named")
+    else:
+        facts["Truly failing"] = f"{percent(result.base_rate)} of cases"
+    if result.judge.source:
+        blocks.append(Text(f"The profile's source: {result.judge.source}", "quiet"))
+    return Report(
+        kind="Experiment",
+        title=title,
+        simulated=True,
+        facts=facts | UNMEASURED,
+        blocks=blocks,
+        alerts=[conclusion, *(Text(note, "warning") for note in result.notes)],
+    )
 
 
-def describe_judge(judge: Judge) -> str:
+def _describe(judge: kinds.Judge) -> str:
     traits = "".join(f", {name} {value:g}" for name, value in judge.traits.items())
-    return (
-        f"{clip(judge.profile or 'unnamed')} ({'fitted' if judge.fitted else 'parametric'}{traits})"
+    kind = "fitted" if judge.fitted else "parametric"
+    return f"{clip(judge.profile or 'unnamed')} ({kind}{traits})"
+
+
+def _enough(needed: int | None, sizes: list[int], goal: str) -> Text:
+    words = f"No size up to {plural(sizes[-1], 'label')} would"
+    if needed is not None:
+        words = f"Of these sizes, {needed:,} labels are the fewest that"
+    return Text(f"{words} {goal} in 80% of trials.", "strong")
+
+
+def _chance_by_size(title: str, sizes: list[int], chances: list[Estimate]) -> Chart:
+    return Chart(
+        title,
+        "The band is the 95% interval over the trials.",
+        Axis("Labelled cases", ticks=sizes[:: len(sizes) // (_MAX_TICKS + 1) + 1], log=True),
+        share_axis("Share of trials"),
+        [rates("Chance", sizes, chances)],
+        [Guide("80% of trials", "y", 0.8)],
     )
 
 
-def conclusion(result: Experiment) -> str:
-    """The answer to the experiment's question, in a sentence or two."""
-    match result:
-        case LabelsNeeded():
-            goal = f"certify {result.target_accuracy * 100:g}% accuracy"
-            return _enough(result.labels_needed, result.points[-1].size, goal)
-        case Power():
-            return _enough(result.labels_needed, result.points[-1].size, "detect the difference")
-        case ThresholdTransfer():
-            plain = result.suggested
-            target = f"{result.target_accuracy * 100:g}%"
-            if not plain.picked.count:
-                return f"No trial found a threshold that reaches {target}."
-            return (
-                f"A threshold is suggested in {percent(plain.picked.value)} of trials, and "
-                f"{percent(plain.holds.value)} of those truly deliver {target}."
-            )
-        case Flakiness():
-            gate = "pass" if result.gate.breaches else "fail"
-            return (
-                f"A rerun would flip a check {percent(result.any_flip.value)} of the time, and "
-                f"make the gate {gate} {percent(result.gate.flips.value)} of the time."
-            )
-        case _:
-            assert_never(result)
-
-
-def _enough(needed: int | None, largest: int, goal: str) -> str:
-    if needed is None:
-        return f"No size up to {plural(largest, 'label')} would {goal} in 80% of trials."
-    return f"Of these sizes, {needed:,} labels are the fewest that {goal} in 80% of trials."
-
-
-def _rate(estimate: Estimate) -> list[str]:
-    return [percent(estimate.value), interval(estimate), basis(estimate)]
-
-
-def _points(width: float | None) -> str:
-    return NOT_AVAILABLE if width is None else f"{width * 100:.1f}"
-
-
-def _show_labels_needed(result: LabelsNeeded) -> None:
-    paragraph(f"{percent(result.base_rate)} of cases truly fail.")
-    show_table(
-        "Width of the 95% interval at the threshold 0.50, in points",
-        ["Labels", "Accuracy", "Failure recall"],
+def _labels_needed(result: kinds.LabelsNeeded) -> Iterator[Block]:
+    points, sizes = result.points, [point.size for point in result.points]
+    target = f"{result.target_accuracy * 100:g}% accuracy"
+    chances = _chance_by_size(
+        f"Chance of certifying {target}", sizes, [p.certified for p in points]
+    )
+    yield chances
+    yield Chart(
+        "Width of the 95% interval",
+        "The mean over the trials, at the threshold 0.50.",
+        chances.x,
+        Axis("Upper end minus lower end", percent=True),
         [
-            [f"{p.size:,}", _points(p.accuracy_width), _points(p.recall_width)]
-            for p in result.points
+            Series("Accuracy", sizes, [point.accuracy_width for point in points]),
+            Series("Failure recall", sizes, [point.recall_width for point in points]),
         ],
-        left=0,
     )
-    show_table(
-        f"Chance of certifying {result.target_accuracy * 100:g}% accuracy",
-        ["Labels", "Certified", "95% interval", "Trials", "Then decides"],
-        [[f"{p.size:,}", *_rate(p.certified), percent(p.decided_share)] for p in result.points],
-        left=0,
-    )
+    rows: list[list[Cell | str]] = [
+        [f"{p.size:,}", rate_cell(p.certified), *map(percent, shares)]
+        for p in points
+        for shares in [(p.decided_share, p.accuracy_width, p.recall_width)]
+    ]
+    header = ["Labels", "Certified", "Then decides", "Accuracy width", "Recall width"]
+    yield Grid(f"{chances.title}, and the widths of the 95% intervals at 0.50", header, rows)
+    yield _enough(result.labels_needed, sizes, f"certify {target}")
 
 
-def _show_transfer(result: ThresholdTransfer) -> None:
+def _transfer(result: kinds.ThresholdTransfer) -> Iterator[Block]:
     target, methods = result.target_accuracy, (result.suggested, result.certified)
-    paragraph(
-        f"Each trial tunes for {target * 100:g}% accuracy on {plural(result.tuning_size, 'case')}. "
-        f"{percent(result.base_rate)} of cases truly fail."
-    )
+    goal, xs = f"{target * 100:g}%", [point.threshold for point in result.truth]
+    yield Text(f"Each trial tunes for {goal} accuracy on {plural(result.tuning_size, 'case')}.")
+    x_axis = Axis("Threshold", ticks=xs[::2])
+    truth = [
+        Series("Accuracy", xs, [point.accuracy for point in result.truth]),
+        Series("Decided", xs, [point.decided_share for point in result.truth]),
+    ]
+    title, guides = "What each threshold truly does", [Guide(f"Target {goal}", "y", target)]
+    yield Chart(title, "On endless cases.", x_axis, share_axis(), truth, guides)
+    caption = f"Of {plural(result.trials, 'trial')}. A trial may pick none."
+    picks = [Series(m.method.capitalize(), xs, m.picks, style="bars") for m in methods]
+    yield Chart("Which threshold is picked", caption, x_axis, Axis("Trials"), picks)
+    fresh = plural(result.fresh_size, "fresh case")
+    rows: list[Sequence[Cell | str]] = [
+        ["One is found", *(rate_cell(m.picked) for m in methods)],
+        ["One is found but falls short", *(rate_cell(m.misses) for m in methods)],
+        ["If found, it truly holds", *(rate_cell(m.holds) for m in methods)],
+        [f"If found, it holds on {fresh}", *(rate_cell(m.holds_on_fresh) for m in methods)],
+        ["Mean accuracy in tuning", *(percent(m.tuning_accuracy, target) for m in methods)],
+        ["Mean true accuracy", *(percent(m.true_accuracy, target) for m in methods)],
+        ["Mean share decided", *(percent(m.decided_share) for m in methods)],
+    ]
+    yield Grid("", ["Threshold", "Suggested", "Certified"], rows)
     rows = [
-        [
-            f"{point.threshold:.2f}",
-            percent(point.decided_share),
-            percent(point.accuracy, target),
-            *(f"{method.picks[index]:,}" for method in methods),
-        ]
-        for index, point in enumerate(result.truth)
+        [f"{p.threshold:.2f}", percent(p.decided_share), percent(p.accuracy, target), *picked]
+        for index, p in enumerate(result.truth)
+        for picked in [[f"{method.picks[index]:,}" for method in methods]]
     ]
     header = ["Threshold", "Truly decides", "True accuracy", "Suggested", "Certified"]
-    show_table("The thresholds, and how many trials picked each", header, rows, left=0)
-    for method in methods:
-        _show_method(method, result)
+    yield Grid("The thresholds, and how many trials picked each", header, rows, "folded")
+    found, holds = percent(result.suggested.picked.value), percent(result.suggested.holds.value)
+    words = f"A threshold is suggested in {found} of trials, and {holds} of those truly deliver"
+    if not result.suggested.picked.count:
+        words = "No trial found a threshold that reaches"
+    yield Text(f"{words} {goal}.", "strong")
 
 
-def _show_method(method: Transfer, result: ThresholdTransfer) -> None:
-    rows = [
-        ["One is found", *_rate(method.picked)],
-        ["One is found but falls short", *_rate(method.misses)],
-    ]
-    if method.picked.count:
-        rows += [
-            ["If found, it truly holds", *_rate(method.holds)],
-            [
-                f"If found, it holds on {result.fresh_size:,} fresh",
-                *_rate(method.holds_on_fresh),
-            ],
-        ]
-    show_table(f"The {method.method} threshold", ["", "Chance", "95% interval", "Trials"], rows)
-    if method.picked.count:
-        paragraph(
-            f"On average it shows {percent(method.tuning_accuracy)} in tuning, delivers "
-            f"{percent(method.true_accuracy, result.target_accuracy)} and decides "
-            f"{percent(method.decided_share)} of cases."
-        )
-
-
-def _show_power(result: Power) -> None:
-    if result.against:
-        other = f"The other, {describe_judge(result.against)}, errs independently"
-    elif result.overlap:
-        other = f"The other shares its verdict on {percent(result.overlap)} of them"
-    else:
-        other = "The other errs independently"
-    paragraph(
-        f"At the threshold 0.50 it is right on {percent(result.accuracy)} of cases, of which "
-        f"{percent(result.base_rate)} truly fail. {other} and is right on "
-        f"{percent(result.other_accuracy)}."
+def _power(result: kinds.Power) -> Iterator[Block]:
+    other = _describe(result.against) if result.against else "the other"
+    shared = f"They share their verdict on {percent(result.overlap)} of cases."
+    yield Text(
+        f"At the threshold 0.50 this judge is right on {percent(result.accuracy)} of cases, and "
+        f"{other} on {percent(result.other_accuracy)}. "
+        f"{shared if result.overlap else 'They err independently.'}"
     )
-    show_table(
-        "Chance that the exact McNemar test gives p < 0.05",
-        ["Labels", "Detected", "95% interval", "Trials"],
-        [[f"{point.size:,}", *_rate(point.detected)] for point in result.points],
-        left=0,
-    )
+    sizes, chances = [p.size for p in result.points], [p.detected for p in result.points]
+    title = "Chance that the exact McNemar test gives p < 0.05"
+    yield _chance_by_size(title, sizes, chances)
+    rows = [[Cell(f"{point.size:,}"), rate_cell(point.detected)] for point in result.points]
+    yield Grid(title, ["Labels", "Detected"], rows)
+    yield _enough(result.labels_needed, sizes, "detect the difference")
 
 
-def _show_flakiness(result: Flakiness) -> None:
+def _flakiness(result: kinds.Flakiness) -> Iterator[Block]:
+    gate, counts = result.gate, result.flip_counts
     jitters = ", ".join(f"{jitter:g}" for jitter in sorted(set(result.jitter.values())))
-    paragraph(
+    state = f"fails on {', '.join(gate.breaches)}" if gate.breaches else "passes"
+    yield Text(
         f"Each trial asks again for the {'simulated ' if result.run_simulated else ''}run's "
-        f"{plural(result.check_count, 'check')}, with a jitter of {jitters or NOT_AVAILABLE}."
+        f"{plural(result.check_count, 'check')}, with a jitter of {jitters or NOT_AVAILABLE}. "
+        f"On average {result.mean_flips:.2f} flip. Now the gate {state}."
     )
-    say()
-    paragraph(f"Some check flips: {in_words(result.any_flip)}, {result.mean_flips:.2f} on average.")
-    state = f"fails on {', '.join(result.gate.breaches)}" if result.gate.breaches else "passes"
-    paragraph(f"The gate flips: {in_words(result.gate.flips)}. Now it {state}.")
-    if not result.edge:
-        return
-    rows = [
+    names = {"check": "Some check flips", "gate": "The gate flips"}
+    yield from tiles("", names, {"check": result.any_flip, "gate": gate.flips})
+    bars = [Series("Trials", range(len(counts)), counts, style="bars")]
+    title, caption = "Checks that flip in one rerun", f"Over {plural(result.trials, 'trial')}."
+    yield Chart(title, caption, Axis("Flipped checks"), Axis("Trials"), bars)
+    rows: list[list[Cell | str]] = [
         [
-            clip(check.case_id, 40) + (f" (repeat {check.repeat})" if check.repeat else ""),
+            case_cell(check.case_id, check.repeat),
             clip(check.rubric_id, 40),
             f"{check.status} to {check.flips_to}",
-            f"{check.scores.acceptable:.2f}/{check.scores.unacceptable:.2f}"
-            if check.scores
-            else "",
-            percent(check.flips.value),
-            interval(check.flips, digits=0),
+            f"{s.acceptable:.2f}/{s.unacceptable:.2f}" if (s := check.scores) else "",
+            rate_cell(check.flips),
         ]
         for check in result.edge[:_SHOWN_CHECKS]
     ]
-    header = ["Case", "Rubric", "Flips from", "Pass/fail", "Chance", "95%"]
-    show_table("On the edge", header, rows, left=3)
-    if more := result.edge[_SHOWN_CHECKS:]:
-        say(f"And {len(more):,} more, which --out lists.")
+    if rows:
+        title = f"On the edge: {len(rows)} of {plural(len(result.edge), 'check')} that ever flipped"
+        yield Grid(title, ["Case", "Rubric", "Flips from", "Pass/fail", "Chance"], rows, left=3)
+    yield Text(
+        f"A rerun would flip a check {percent(result.any_flip.value)} of the time, and make the "
+        f"gate {'pass' if gate.breaches else 'fail'} {percent(gate.flips.value)} of the time.",
+        "strong",
+    )

@@ -1,10 +1,11 @@
 """How figures are worded, in every kind of report."""
 
-from jevsim.formats.benchmarks import Estimate, RunInfo
+from jevsim.formats.benchmarks import Estimate
 from jevsim.stats.tolerance import EPSILON
-from jevsim.text import clip
 
 NOT_AVAILABLE = "n/a"
+# The estimates that are no shares, and so are not shown as percentages.
+DECIMALS = {"auroc", "brier", "loss", "skill", "expectedCalibrationError", "meanDrift", "meanShift"}
 
 
 def percent(value: float | None, against: float | None = None) -> str:
@@ -52,13 +53,11 @@ def in_words(estimate: Estimate, against: float | None = None) -> str:
     return f"{percent(estimate.value, against)} ({basis(estimate)}; {interval(estimate)})"
 
 
-def judge(run: RunInfo) -> str:
-    return f"model {clip(run.model or 'not named')}, mode {clip(run.mode)}"
+def value_and_interval(key: str, estimate: Estimate) -> tuple[str, str]:
+    plain = key in DECIMALS
+    value = decimal(estimate.value) if plain else percent(estimate.value)
+    return value, interval(estimate, as_percent=not plain)
 
 
-def threshold_setting(threshold: float) -> tuple[str, str]:
-    """What to paste into a TOML config, and into a JSON one."""
-    return (
-        f"[thresholds]\npass = {threshold}\nfail = {threshold}",
-        f'"thresholds": {{"pass": {threshold}, "fail": {threshold}}}',
-    )
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.6f}".rstrip("0")

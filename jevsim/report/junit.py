@@ -3,11 +3,11 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from jevsim.formats.runs import CaseResult, Check, RubricInfo, Run
+from jevsim.formats.runs import CaseResult, Check, RubricInfo, StoredRun
 from jevsim.text import printable
 
 
-def junit_xml(run: Run) -> bytes:
+def junit_xml(run: StoredRun) -> bytes:
     """Only a required rubric's failure is a failed test. Review counts as skipped."""
     mark = " (simulated)" if run.simulated else ""
     root = Element("testsuites", name=f"jevsim{mark}")

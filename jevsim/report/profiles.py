@@ -1,44 +1,41 @@
-"""Profiles, and how well one fits, in the terminal."""
+"""Profiles, and how well one fits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
 from jevsim.experiments.fitting import FigureFit, Fit
 from jevsim.experiments.profile_summary import TruthSummary
 from jevsim.formats.profiles import Behaviour, Profile, Table, traits_of
-from jevsim.report.console import say, show_table
-from jevsim.report.estimates import paragraph
+from jevsim.report.blocks import Block, Grid, Report, Text
 from jevsim.report.figures import decimal, percent
 from jevsim.text import clip, plural
 
 _FROM_TABLE = ("accuracy", "base_rate", "jitter")
 
 
-def show_profiles(profiles: Iterable[Profile]) -> None:
-    rows = [[profile.name or "", profile.description or ""] for profile in profiles]
-    show_table("", ["Profile", "What it is"], rows, left=2)
+def profile_list(listed: Iterable[Profile]) -> Grid:
+    rows = [[profile.name or "", profile.description or ""] for profile in listed]
+    return Grid("", ["Profile", "What it is"], rows, left=2)
 
 
-def show_profile(profile: Profile, summaries: Sequence[list[TruthSummary]]) -> None:
+def profile_report(profile: Profile, summaries: Sequence[list[TruthSummary]]) -> Report:
     """`summaries` has an entry for each of the profile's tables."""
-    say(clip(profile.name or ""), "bold")
-    if profile.description:
-        paragraph(profile.description)
-    if profile.source:
-        paragraph(f"Source: {profile.source}")
-    names = Behaviour.__struct_fields__
+    header = ["Rubric", *(name.replace("_", " ") for name in Behaviour.__struct_fields__)]
     rubrics: list[str | None] = [None, *profile.rubrics]
     rows = [[clip(rubric or "all", 30), *_traits(profile, rubric)] for rubric in rubrics]
-    show_table("Traits", ["Rubric", *(name.replace("_", " ") for name in names)], rows)
+    blocks: list[Block] = [Grid("Traits", header, rows)]
     for table, truths in zip(profile.tables, summaries, strict=True):
         rows = [
             [clip(one.truth, 30), f"{one.answers:,}", percent(one.right), decimal(one.probability)]
             for one in truths
         ]
-        show_table(_title(table), ["Truth", "Labels", "Picked", "Mean probability"], rows)
+        blocks.append(Grid(_title(table), ["Truth", "Labels", "Picked", "Mean probability"], rows))
         jitter = "not measured" if table.jitter is None else f"{table.jitter:g}"
-        say(f"Smoothing {table.smoothing:g}, jitter {jitter}.")
+        blocks.append(Text(f"Smoothing {table.smoothing:g}, jitter {jitter}."))
+    about = {"What it is": profile.description, "Source": profile.source}
+    facts = {name: text for name, text in about.items() if text}
+    return Report(kind="Profile", title=clip(profile.name or ""), facts=facts, blocks=blocks)
 
 
 def _traits(profile: Profile, rubric: str | None) -> list[str]:
@@ -58,19 +55,17 @@ def _title(table: Table) -> str:
     return f"{kind}{rubric}: {plural(table.sample_size, table.unit)}"
 
 
-def show_fit(fit: Fit) -> None:
+def fit_blocks(fit: Fit) -> Iterator[Block]:
     for table, figures in fit.tables:
         header = ["", "Real", "Simulated", "Middle 95%", "Real is"]
-        show_table(_title(table), header, list(map(_fit_row, figures)))
+        yield Grid(_title(table), header, list(map(_fit_row, figures)))
         if table.jitter is None:
-            say("The run has no repeats, so the jitter was not measured.")
-    say()
-    paragraph(
+            yield Text("The run has no repeats, so the jitter was not measured.")
+    yield Text(
         "These are the labels that it was fitted to, simulated many times over. Other cases may "
         "differ by as much again."
     )
-    for note in fit.notes:
-        paragraph(note, "yellow")
+    yield from (Text(note, "warning") for note in fit.notes)
 
 
 def _fit_row(figure: FigureFit) -> list[str]:

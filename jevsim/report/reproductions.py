@@ -1,13 +1,12 @@
-"""Reproductions in the terminal."""
+"""A reproduction's report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import isnan
 
 from jevsim.experiments.reproduce import Compared, Reproduction
 from jevsim.experiments.reproduce_curves import COVERAGE, FIGURES, SEEDS, Band
 from jevsim.formats.manifests import Manifest
-from jevsim.report.console import say, show_table
-from jevsim.report.estimates import paragraph
+from jevsim.report.blocks import Block, Grid, Report, Text
 from jevsim.report.figures import NOT_AVAILABLE
 from jevsim.text import clip, plural
 
@@ -20,32 +19,39 @@ def evidence(manifest: Manifest) -> str:
     return "simulated from published counts"
 
 
-def show_manifests(manifests: Mapping[str, Manifest]) -> None:
+def manifest_list(manifests: Mapping[str, Manifest]) -> Iterator[Text]:
     for name, manifest in manifests.items():
-        say(name, "bold")
-        say(f"  {clip(manifest.title, 200)}\n  Evidence: {evidence(manifest)}")
+        yield Text(name, "strong")
+        yield Text(f"  {clip(manifest.title, 200)} (evidence: {evidence(manifest)})")
 
 
-def show_reproduction(result: Reproduction) -> None:
-    manifest = result.manifest
-    paragraph(f"{clip(result.name)}: {clip(manifest.title, 200)}", "bold")
-    paragraph(f"Evidence: {evidence(manifest)}.", "yellow" if manifest.simulated else "")
-    paragraph(f"Answered by: {clip(result.model or 'an unnamed judge', 200)}.")
-    paragraph(f"Credit: {clip(manifest.credit, 1000)}")
-    if manifest.simulated:
-        _show_curve(result)
-    else:
-        rows = [_row(compared, manifest.decimals) for compared in result.figures]
-        show_table("", ["Figure", "Published", "Obtained", ""], rows)
-    say()
-    _show_remarks(manifest)
-    if result.other_digest:
-        paragraph("The answers are not those that the manifest was written for. Their SHA-256 is")
-        say(result.other_digest)
-    paragraph(f"{clip(result.name)}: {_outcome(result)}.", _style(result.passed))
+def reproduction_report(result: Reproduction) -> Report:
+    manifest, name = result.manifest, clip(result.name)
+    rows = [_row(compared, manifest.decimals) for compared in result.figures]
+    table = Grid("", ["Figure", "Published", "Obtained", ""], rows)
+    blocks: list[Block] = list(_curve(result)) if manifest.simulated else [table]
+    for item in manifest.not_comparable:
+        blocks.append(
+            Text(clip(f"Not comparable: {item.name} ({item.published}). {item.reason}", 1000))
+        )
+    blocks += [Text(f"Note: {clip(note, 1000)}") for note in manifest.notes]
+    if digest := result.other_digest:
+        changed = "The answers are not those that the manifest was written for."
+        blocks.append(Text(f"{changed} Their SHA-256 is {digest}", "warning"))
+    return Report(
+        kind="Reproduction",
+        title=f"{clip(manifest.title, 200)} ({name})",
+        facts={
+            "Evidence": evidence(manifest),
+            "Answered by": clip(result.model or "an unnamed judge", 200),
+            "Credit": clip(manifest.credit, 1000),
+        },
+        blocks=blocks,
+        alerts=[Text(f"{name}: {_outcome(result)}.", "good" if result.passed else "bad")],
+    )
 
 
-def show_summary(results: Sequence[Reproduction]) -> None:
+def summary_table(results: Sequence[Reproduction]) -> Grid:
     rows = [
         [
             result.name,
@@ -55,11 +61,7 @@ def show_summary(results: Sequence[Reproduction]) -> None:
         ]
         for result in results
     ]
-    show_table("Summary", ["Name", "Evidence", "Figures", ""], rows, left=2)
-
-
-def _style(passed: bool) -> str:
-    return "bold green" if passed else "bold red"
+    return Grid("Summary", ["Name", "Evidence", "Figures", ""], rows, left=2)
 
 
 def _outcome(result: Reproduction) -> str:
@@ -82,20 +84,18 @@ def _row(compared: Compared, decimals: int) -> list[str]:
     ]
 
 
-def _show_curve(result: Reproduction) -> None:
+def _curve(result: Reproduction) -> Iterator[Block]:
     source = result.manifest.simulated
     assert source
-    say()
-    paragraph(
+    yield Text(
         "SIMULATED. This checks the simulator and the arithmetic, not Jev or any other judge: a "
         "profile that was made from these counts should give them back.",
-        "yellow",
+        "warning",
     )
     rows = [[f"{point.threshold:.2f}", *map(_banded, point.bands)] for point in result.curve]
-    show_table("Published, and the simulated band, in percent", ["At", *FIGURES], rows)
-    say()
+    yield Grid("Published, and the simulated band, in percent", ["At", *FIGURES], rows)
     size = plural(source.labelled_fail + source.labelled_pass, "label")
-    paragraph(
+    yield Text(
         f"The bands are from {SEEDS:,} seeds of the profile {clip(source.profile)} on {size}. "
         f"{COVERAGE:.0%} of the seeds lie inside all of them at once."
         + ("" if result.passed else " A ! marks a figure outside its band.")
@@ -107,10 +107,3 @@ def _banded(band: Band | None) -> str:
         return NOT_AVAILABLE
     ends = NOT_AVAILABLE if isnan(band.low) else f"{band.low * 100:.1f}-{band.high * 100:.1f}"
     return f"{band.published * 100:.1f}{' ' if band.holds else '!'}{ends:>10}"
-
-
-def _show_remarks(manifest: Manifest) -> None:
-    for item in manifest.not_comparable:
-        paragraph(clip(f"Not comparable: {item.name} ({item.published}). {item.reason}", 1000))
-    for note in manifest.notes:
-        paragraph(f"Note: {clip(note, 1000)}")

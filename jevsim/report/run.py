@@ -1,134 +1,143 @@
-"""A run, its forecast and its gates in the terminal."""
+"""The report of a run without labels: its statuses, and the checks that did not pass."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import heapq
+from collections.abc import Iterator
 from typing import Any
 
-from jevsim.formats.config import Pricing
-from jevsim.formats.runs import STATUSES, Run
-from jevsim.harness.modes import Mode
-from jevsim.report.console import NOT_MEASURED, SIMULATED_NOTICE, console, say, show_table, warn
-from jevsim.runner.costs import JEV_PRICING, Forecast
-from jevsim.runner.gates import Breach
-from jevsim.runner.run import Outcome
+from jevsim.benchmark.cautions import run_info
+from jevsim.formats.benchmarks import Result, RunInfo
+from jevsim.formats.runs import STATUSES, Status, StoredRun, Summary
+from jevsim.formats.summary import summarise
+from jevsim.report.blocks import Block, Cell, Grid, Heading, Quotes, Report, Text, Tone
+from jevsim.report.console import NOT_MEASURED
+from jevsim.report.estimates import judged
+from jevsim.report.excerpts import Excerpts
+from jevsim.report.figures import dollars
 from jevsim.text import clip, plural
 
-_LISTED_MISSES = 20
+UNMEASURED = dict.fromkeys(("Latency", "Tokens", "Cost"), NOT_MEASURED)
+_SHOWN = 50
+_LISTED: dict[Status, str] = {"fail": "Failures", "error": "Errors", "review": "Sent to review"}
+_TONES: dict[Status, Tone] = {"pass": "good", "fail": "bad", "review": "warning", "error": "bad"}
 
 
-def show_run(outcome: Outcome, *, brief: bool) -> None:
-    """Where a benchmark follows, `brief` leaves out what it will say too."""
-    run = outcome.header
-    assert run.summary and run.dataset and run.provider
-    repeats = run.settings["repeats"]
-    judged = plural(run.dataset.case_count or 0, "case") + (f" x {repeats}" if repeats > 1 else "")
-    model = run.provider.model or "no model"
-    say(f"{judged} from {run.dataset.path}, {run.mode} mode, answered by {model}", "bold")
-    if writers := run.settings.get("reasonModels"):
-        say(f"Reasons written by {', '.join(writers)}")
-    if run.simulated and not brief:
-        say(SIMULATED_NOTICE, "yellow")
-    if simulation := run.settings.get("simulation"):
-        _show_simulation(simulation)
+def describe_run(
+    info: RunInfo, spent: Summary | Result, cost: dict[str, Any] | None
+) -> dict[str, str]:
+    """The facts that open a report."""
+    facts = {"Answered by": clip(info.model or "an unnamed model", 200), "Mode": clip(info.mode)}
+    facts |= ({"Run": clip(info.run_id)} if info.run_id else {}) | UNMEASURED
+    if info.simulated:
+        return facts
+    if info.mode == "replay":
+        facts["Mode"] = "replay, with measurements as recorded"
+    if (times := spent.latency_ms) and times.p50 is not None and times.p95 is not None:
+        facts["Latency"] = f"p50 {times.p50:,.0f} ms, p95 {times.p95:,.0f} ms"
+    if usage := spent.usage:
+        ways = {"in": usage.input_tokens, "out": usage.output_tokens}
+        if tokens := ", ".join(f"{n:,} {way}" for way, n in ways.items() if n is not None):
+            requests = f" over {plural(usage.requests, 'request')}" if usage.requests else ""
+            facts["Tokens"] = tokens + requests
+            facts["Cost"] = "unknown, as the run had no `pricing` for this model"
+    if cost and isinstance(usd := cost.get("estimatedUsd"), int | float):
+        facts["Cost"] = f"about {dollars(usd)}"
+        if isinstance(rate := cost.get("inputPerMillionTokensUsd"), int | float):
+            facts["Cost"] += f" at ${rate:g} a million input tokens"
+    return facts
+
+
+def run_report(
+    run: StoredRun, excerpts: Excerpts | None = None, *, labelled: bool = False
+) -> Report:
+    """A run that has its summary but not its cases gives the counts, and quotes no check."""
+    counted, cases = run.summary, run.dataset and run.dataset.case_count
+    if run.cases or not counted:
+        # Another tool's summary may be absent or have another shape, so it is taken afresh.
+        counted = summarise(run.cases, simulated=run.simulated)
+        cases = len({case.case_id for case in run.cases})
+    facts = describe_run(run_info(run), run.summary or counted, run.cost)
+    dataset = f" from {clip(run.dataset.path, 200)}" if run.dataset and run.dataset.path else ""
+    repeats = f" x {n}" if (n := run.settings.get("repeats", 1)) != 1 else ""
+    statuses = ", ".join(f"{n:,} {status}" for status, n in counted.counts.items() if n)
+    lead = [f"The judge made {plural(counted.check_count, 'check')}: {statuses or 'none'}."]
+    if counted.counts.get("skipped"):
+        lead.append("A check is skipped where, for example, its rubric does not apply.")
+    if run.cost and run.mode in ("live", "record"):
+        lead.append(f"Its answers cost {facts['Cost']}.")
+    if not labelled:
+        lead.append("To see how far these verdicts can be trusted, give --labels.")
+    judged_cases = f"{plural(cases or 0, 'case')}{repeats}{dataset}"
+    report = Report(
+        kind="Run",
+        title=f"{judged_cases}, {clip(run.mode)} mode, answered by {facts['Answered by']}",
+        simulated=run.simulated,
+        facts=facts,
+        lead=lead,
+        blocks=list(_blocks(run, counted, excerpts or Excerpts(run))),
+        warnings=[] if cases else ["the dataset has no cases."],
+    )
+    _add_settings(report, run.settings)
+    return report
+
+
+def _add_settings(report: Report, settings: dict[str, Any]) -> None:
+    """By pattern, since another tool's settings may have any shape."""
+    if isinstance(writers := settings.get("reasonModels"), list) and writers:
+        report.facts["Reasons written by"] = ", ".join(map(str, writers))
+    match settings.get("simulation"):
+        case {"seed": seed, "profile": dict(profile), "truth": truth, "notes": list(notes)}:
+            source = "drawn from the base rate"
+            match truth:
+                case {"labels": path, "labelledChecks": int(known), "unlabelledChecks": int(drawn)}:
+                    rest = f", and {source} for {drawn:,} that it has no label for" if drawn else ""
+                    source = f"from {path} for {plural(known, 'check')}{rest}"
+                    if not known:
+                        problem = f"no label in {path} is for a case that was judged"
+                        report.warnings.append(f"{problem}. Check its caseId.")
+            report.facts["Simulator"] = (
+                f"seed {seed}, profile {profile.get('name')}, truth {source}"
+            )
+            report.alerts += [Text(f"Note: {note}") for note in notes]
+
+
+def _blocks(run: StoredRun, summary: Summary, excerpts: Excerpts) -> Iterator[Block]:
     rows = [
-        [rubric, *(f"{counts[status]:,}" for status in STATUSES)]
-        for rubric, counts in run.summary.per_rubric.items()
+        [
+            Cell(clip(rubric_id, 60)),
+            *(
+                Cell(f"{n:,}", tone=_TONES.get(status, "plain"), shade=n / (total or 1))
+                for status, n in by_status.items()
+            ),
+        ]
+        for rubric_id, by_status in summary.per_rubric.items()
+        for total in [sum(by_status.values())]
     ]
     if rows:
-        show_table("", ["Rubric", *STATUSES], rows)
-    else:
-        warn("the dataset has no cases.")
-    say()
-    if not brief:
-        _show_measurements(run)
-    say(f"Run written to {outcome.path}")
+        yield Grid("By rubric", ["Rubric", *STATUSES], rows)
+    for status, title in _LISTED.items():
+        if run.cases and (count := summary.counts[status]):
+            yield from (Heading(title), _findings(run, status, count, excerpts))
 
 
-def _show_simulation(simulation: dict[str, Any]) -> None:
-    truth = simulation["truth"]
-    source = "drawn from the base rate"
-    if truth:
-        source = f"from {truth['labels']} for {plural(truth['labelledChecks'], 'check')}"
-        if drawn := truth["unlabelledChecks"]:
-            source += f", and drawn from the base rate for {drawn:,} that it has no label for"
-    say(f"Seed {simulation['seed']}, profile {simulation['profile'].get('name')}, truth {source}")
-    if truth and not truth["labelledChecks"]:
-        warn(f"no label in {truth['labels']} is for a case that was judged. Check its caseId.")
-    for note in simulation["notes"]:
-        say(f"Note: {note}")
-
-
-def _show_measurements(run: Run) -> None:
-    assert run.summary
-    latency, usage = run.summary.latency_ms, run.summary.usage
-    recorded = ", as recorded" if run.mode == "replay" else ""
-    timing = tokens = cost = NOT_MEASURED
-    if latency:
-        timing = f"p50 {latency.p50:,.0f} ms, p95 {latency.p95:,.0f} ms{recorded}"
-    if usage and usage.input_tokens is not None:
-        tokens = (
-            f"{usage.input_tokens:,} in over {plural(usage.requests or 0, 'request')}{recorded}"
-        )
-        cost = "unknown, as the config has no `pricing` for this model"
-    if run.cost:
-        rate = run.cost["inputPerMillionTokensUsd"]
-        cost = f"about {_dollars(run.cost['estimatedUsd'])} at ${rate:g} a million input tokens"
-    say(f"Latency: {timing}\nTokens:  {tokens}\nCost:    {cost}")
-
-
-def show_problems(outcome: Outcome) -> None:
-    """The errors and misses, last on the screen so that they are seen."""
-    assert outcome.header.summary
-    if outcome.errors:
-        count = plural(outcome.header.summary.case_errors, "case")
-        say(f"\n{count} ended in an error, among them:", "red", stderr=True)
-        for case_id, error in outcome.errors:
-            say(f"  {clip(case_id)}: {clip(error, 300)}", stderr=True)
-    if outcome.miss_error:
-        listed = ", ".join(map(clip, outcome.missed[:_LISTED_MISSES]))
-        unlisted = len(outcome.missed) - _LISTED_MISSES
-        more = f", and {unlisted:,} more that the run file names" if unlisted > 0 else ""
-        say(f"\nCases with a miss: {listed}{more}", "red", stderr=True)
-        say(str(outcome.miss_error), stderr=True)
-
-
-def show_forecast(forecast: Forecast, mode: Mode, pricing: Pricing | None) -> None:
-    say(f"Dry run, {mode} mode: {plural(forecast.cases, 'case')}, nothing sent or written", "bold")
-    say(f"Requests:      {forecast.requests:,}\nRecorded:      {forecast.recorded:,}")
-    if mode in ("replay", "simulated"):
-        say("Would go live: 0, as the mode is offline")
-        if mode == "replay":
-            say(f"Would miss:    {forecast.unrecorded:,}")
-        return
-    rate = (pricing or JEV_PRICING).input_per_million_tokens_usd
-    say(f"Would go live: {forecast.unrecorded:,}")
-    say(
-        f"Estimated cost: {_dollars(forecast.usd(pricing))}. This is an estimate from the length "
-        f"of the text: about {forecast.input_tokens:,} input tokens at ${rate:g} a million."
+def _findings(run: StoredRun, status: Status, count: int, excerpts: Excerpts) -> Quotes:
+    checks = (
+        (case, check) for case in run.cases for check in case.checks if check.status == status
     )
-    if forecast.reasons:
-        say(f"Up to {plural(forecast.reasons, 'LLM request')} for reasons are not in the estimate.")
-
-
-def show_gates(breaches: Sequence[Breach]) -> None:
-    say("\nCI gates: " + ("not passed" if breaches else "passed"), "red" if breaches else "green")
-    for breach in breaches:
-        say(f"  {breach.message} (ci.{breach.setting})")
-
-
-@contextmanager
-def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, and nothing in a log."""
-    from rich.progress import MofNCompleteColumn, Progress
-
-    terminal = console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=terminal, transient=True, disable=not terminal.is_terminal
-    ) as bar:
-        task = bar.add_task("Judging", total=total)
-        yield lambda done: bar.advance(task, done)
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.6f}".rstrip("0")
+    # A check without scores was decided by a rule, which is sure.
+    worst = heapq.nlargest(
+        _SHOWN, checks, key=lambda pair: pair[1].scores.unacceptable if pair[1].scores else 1
+    )
+    findings = []
+    for case, check in worst:
+        sureness = check.scores.unacceptable if check.scores and status == "fail" else None
+        findings.append(
+            excerpts.finding(
+                (case.case_id, case.repeat, check.rubric_id),
+                [(status, "error" if status == "error" else judged(status, sureness))],
+                [part for part in check.parts or () if part.status == "fail"],
+                {"Reason": check.reason, "Reason written by": check.reason_model},
+            )
+        )
+    shown = f"{len(findings)} of {count:,}" if count > len(findings) else f"All {count}"
+    order = "" if status == "error" else ", the likeliest to fail first"
+    return Quotes(shown + order, findings)

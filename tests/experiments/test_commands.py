@@ -63,7 +63,7 @@ def test_flakiness_shows_a_case_id_as_text(cli):
     outcome = cli("experiment", "flakiness", "run.json")
     assert "\\x1b[31m[bold]" in outcome.out
     assert "fail to review" in outcome.text
-    assert "And 2 more" in outcome.text
+    assert "12 of 12 checks that ever flipped" in outcome.text
     assert (
         "Write to another path" in cli("experiment", "flakiness", "run.json", "-o", "run.json").text
     )

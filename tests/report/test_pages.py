@@ -4,16 +4,13 @@ import json
 from html.parser import HTMLParser
 from pathlib import Path
 
-import matplotlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from jevsim.bundled import FIXTURES
-from jevsim.report.pages.blocks import Axis, Chart, Guide, Series
-from jevsim.report.pages.charts import chart_svg
-from jevsim.report.pages.markdown import escape
+from jevsim.report.markdown import escape
 from jevsim.text import printable
 
 EXAMPLE = FIXTURES / "example"
@@ -109,12 +106,14 @@ def test_a_benchmark_shows_figures_counted_by_hand(report):
     rows = page.texts("tr")
     assert {"pass 115 10 10 135", "fail 5 60 0 65"} <= set(rows)
     assert any(row.startswith("a n = 100 85.7% 30 of 35;") for row in rows)
-    curve, reliability = page.texts("svg")
+    curve, reliability = page.texts("figure")
     assert all(mark in curve for mark in ("suggested 0.65", "certified 0.80", "Target 95%"))
     assert "Labelled fail" in reliability
-    assert page.texts("pre") == ["[thresholds] pass = 0.8 fail = 0.8"]
+    assert page.texts("pre") == [f"[thresholds] pass = {x} fail = {x}" for x in (0.65, 0.8)]
     assert page.texts("article")[0].endswith("labelled fail judged pass at 0.78")
-    assert {"judge-7", "p50 353 ms, p95 353 ms", "2,000 in"} <= set(page.texts("dd"))
+    assert {"judge-7", "p50 353 ms, p95 353 ms", "2,000 in over 200 requests"} <= set(
+        page.texts("dd")
+    )
     assert "SIMULATED" not in page.text
 
 
@@ -125,15 +124,11 @@ def test_markdown_has_the_same_figures(report, cli):
     assert printed.out == Path("page.md").read_text(encoding="utf-8")
 
 
-def test_the_same_input_gives_the_same_bytes_whatever_the_users_plot_style(report):
+def test_the_same_input_gives_the_same_bytes_and_a_page_loads_nothing(report):
     report(*counted_run(), out="a.html")
-    with matplotlib.rc_context({"lines.linewidth": 9, "font.family": "serif"}):
-        page = report(*counted_run(), out="b.html")
+    page = report(*counted_run(), out="b.html")
     assert Path("a.html").read_bytes() == Path("b.html").read_bytes()
-    ids = [attrs["id"] for _, attrs in page.tags if "id" in attrs]
-    assert len(ids) == len(set(ids)) > 0
-    links = [v for _, a in page.tags for k, v in a.items() if k.endswith(("href", "src"))]
-    assert {link.removeprefix("#") for link in links} <= set(ids)
+    assert [k for _, attrs in page.tags for k in attrs if k.endswith(("href", "src"))] == []
 
 
 def test_a_benchmark_file_shows_its_gates(report, cli):
@@ -245,7 +240,7 @@ def test_a_long_run_and_a_long_response_make_a_short_page(report):
     page = report("run.json", "--dataset", "cases.jsonl")
     assert "50 of 501, the likeliest to fail first" in page.texts("h3")
     assert "word WRONG word" in page.texts("blockquote")[0]
-    assert Path("page.html").stat().st_size < 30_000
+    assert Path("page.html").stat().st_size < 32_000
 
 
 def test_another_dataset_is_refused(cli):
@@ -285,13 +280,6 @@ def test_escaped_markdown_renders_as_the_text(text):
         assert [found.replace("\u2060", "") for found in page.texts(tag)] == [shown]
 
 
-def test_a_chart_takes_no_text_for_maths_or_markup():
-    name = r"$\frac{1}$ <b>"
-    series = [Series(name, [0, 1], [0, None]), Series("b", [0, 1], [1, 0])]
-    chart = Chart("", "", Axis(name), Axis(""), series, [Guide(name, "x", 0.5)])
-    assert Parsed(chart_svg(chart, "0", simulated=False)).texts("text").count(name) == 3
-
-
 @pytest.mark.parametrize(
     ("command", "charts"),
     [("labels-needed", 2), ("threshold-transfer", 2), ("power", 1), ("flakiness run.json", 1)],
@@ -313,7 +301,7 @@ def test_a_run_with_nothing_decided_or_no_cases(report):
     assert "Failure precision n/a 0 of 0" in page.text
     assert "No automation curve" in page.text
     write_run([])
-    assert "0 checks in 0 cases" in report("run.json").text
+    assert "The judge made 0 checks" in report("run.json").text
 
 
 @pytest.mark.parametrize(

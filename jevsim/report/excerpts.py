@@ -6,8 +6,8 @@ from pathlib import Path
 
 from jevsim.errors import InputError
 from jevsim.formats.cases import Case, read_cases
-from jevsim.formats.runs import CaseResult, Part, Run
-from jevsim.report.pages.blocks import Finding, Mark, Span
+from jevsim.formats.runs import CaseResult, Part, StoredRun
+from jevsim.report.blocks import Mark, Quote, Span
 from jevsim.text import clip
 
 _GAP = " […] "
@@ -21,7 +21,7 @@ CheckKey = tuple[str, int, str]
 class Excerpts:
     """Quotes from a dataset where there is one, and else from the parts that a run holds."""
 
-    def __init__(self, run: Run | None, dataset: Path | None) -> None:
+    def __init__(self, run: StoredRun | None = None, dataset: Path | None = None) -> None:
         self._results = {(case.case_id, case.repeat): case for case in run.cases} if run else {}
         self._dataset = dataset
         self._cases = {case.id: case for case in read_cases(dataset)} if dataset else {}
@@ -32,7 +32,7 @@ class Excerpts:
         verdicts: list[tuple[str, str]],
         failing: Sequence[Part],
         remarks: Mapping[str, str | None],
-    ) -> Finding:
+    ) -> Quote:
         case_id, repeat, rubric_id = key
         result = self._results.get((case_id, repeat))
         case, rubric = self._case(case_id, result), rubric_id.partition("#")[0]
@@ -42,7 +42,7 @@ class Excerpts:
         remarks = {"Input": case.input if case else None, **remarks}
         if unmarked := failing[_MAX_MARKS:]:
             remarks["Failing parts that are not marked"] = f"{len(unmarked):,}"
-        return Finding(
+        return Quote(
             clip(case_id) + (f", repeat {repeat}" if repeat else ""),
             clip(rubric_id),
             verdicts,

@@ -1,0 +1,39 @@
+"""Ranges of numbers in words, where click would write `1<=x<=4611686018427387904`."""
+
+from typing import Any
+
+import click
+
+# A limit past this only keeps a number within a machine word.
+_ENDLESS = 2**31
+
+
+class _PlainRange(click.ParamType):
+    def __init__(self, checked: click.IntRange | click.FloatRange) -> None:
+        self._checked, low, high = checked, checked.min, checked.max
+        self._noun = "a whole number" if isinstance(checked, click.IntRange) else "a number"
+        self.name = "n" if isinstance(checked, click.IntRange) else "number"
+        ends = [] if low is None else [f"{'above' if checked.min_open else 'at least'} {low:g}"]
+        if high is not None:
+            ends.append(f"{'below' if checked.max_open else 'at most'} {high}")
+        closed = len(ends) == 2 and not (checked.min_open or checked.max_open)
+        self._exactly = f"from {low:g} to {high}" if closed else " and ".join(ends)
+        self.words = ends[0] if high and high > _ENDLESS else self._exactly
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._checked.convert(value, param, ctx)
+        except click.BadParameter:
+            words = self._exactly if len(str(value)) > len(str(_ENDLESS)) else self.words
+            self.fail(f"{value!r} won't do. Give {self._noun} that is {words}.", param, ctx)
+
+
+def with_plain_ranges(command: click.Command) -> click.Command:
+    for param in command.params:
+        if isinstance(param.type, click.IntRange | click.FloatRange):
+            param.type = plain = _PlainRange(param.type)
+            if isinstance(param, click.Option):
+                param.help = f"{param.help or ''}  [{plain.words}]"
+    for child in command.commands.values() if isinstance(command, click.Group) else ():
+        with_plain_ranges(child)
+    return command

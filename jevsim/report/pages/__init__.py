@@ -1,1 +1,0 @@
-"""Reports as files. A page is a list of blocks, which HTML and Markdown each render."""

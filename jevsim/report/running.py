@@ -1,0 +1,110 @@
+"""What `jevsim run` prints around a run's report: its forecast, progress, problems and gates."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from jevsim.bundled import FIXTURES
+from jevsim.formats.benchmarks import Benchmark
+from jevsim.formats.config import Pricing
+from jevsim.harness.modes import Mode
+from jevsim.report.console import console, say
+from jevsim.report.figures import dollars
+from jevsim.report.run import run_report
+from jevsim.runner.costs import JEV_PRICING, Forecast
+from jevsim.runner.gates import Breach
+from jevsim.runner.run import Outcome
+from jevsim.text import clip, plural
+
+_LISTED_MISSES = 20
+
+
+def show_run(outcome: Outcome, benchmark: Benchmark | None = None, details: bool = False) -> None:
+    """A person at a terminal gets the gist and what to do next, and a log gets everything."""
+    report = run_report(outcome.header, labelled=benchmark is not None)
+    labels = Path(benchmark.labels_path if benchmark else "")
+    if benchmark:
+        from jevsim.report.benchmark import benchmark_report
+
+        measured = benchmark_report(benchmark)
+        report.lead += ["", f"Measured against the labels in {labels.name}:", *measured.lead]
+        report.blocks += measured.blocks
+        report.alerts += measured.alerts
+        report.warnings += measured.warnings
+    brief = sys.stdout.isatty() and not details
+    report.show(brief=brief)
+    say(f"\nRun written to {outcome.path}")
+    if brief and outcome.path.is_file() and not outcome.missed:
+        _show_next_steps(outcome, labels)
+
+
+def _show_next_steps(outcome: Outcome, labels: Path) -> None:
+    example = labels.is_relative_to(FIXTURES)
+    labelled = ["--labels", str(labels)] if labels.is_file() and not example else []
+    page = shlex.join(["jevsim", "report", str(outcome.path), *labelled, "-o", "report.html"])
+    steps = {"Read the checks behind these figures": page}
+    if example:
+        steps["Copy this example, to put your own cases in"] = "jevsim init"
+    elif outcome.header.mode == "simulated":
+        steps["See what a real judge would cost"] = "this command with --mode live --dry-run"
+    steps["See every table"] = "this command with --details"
+    say("\nNext", "bold")
+    for purpose, command in steps.items():
+        say(f"{purpose}: {command}")
+
+
+def show_problems(outcome: Outcome) -> None:
+    """The errors and misses, last on the screen so that they are seen."""
+    assert outcome.header.summary
+    if outcome.errors:
+        count = plural(outcome.header.summary.case_errors, "case")
+        say(f"\n{count} ended in an error, among them:", "red", stderr=True)
+        for case_id, error in outcome.errors:
+            say(f"  {clip(case_id)}: {clip(error, 300)}", stderr=True)
+    if outcome.miss_error:
+        listed = ", ".join(map(clip, outcome.missed[:_LISTED_MISSES]))
+        unlisted = len(outcome.missed) - _LISTED_MISSES
+        more = f", and {unlisted:,} more that the run file names" if unlisted > 0 else ""
+        say(f"\nCases with a miss: {listed}{more}", "red", stderr=True)
+        say(str(outcome.miss_error), stderr=True)
+
+
+def show_forecast(forecast: Forecast, mode: Mode, pricing: Pricing | None) -> None:
+    say(f"Dry run, {mode} mode: {plural(forecast.cases, 'case')}, nothing sent or written", "bold")
+    say(f"Requests:      {forecast.requests:,}")
+    say(f"Recorded:      {forecast.recorded:,}")
+    if mode in ("replay", "simulated"):
+        say("Would go live: 0, as the mode is offline")
+        if mode == "replay":
+            say(f"Would miss:    {forecast.unrecorded:,}")
+        return
+    rate = (pricing or JEV_PRICING).input_per_million_tokens_usd
+    say(f"Would go live: {forecast.unrecorded:,}")
+    say(
+        f"Estimated cost: {dollars(forecast.usd(pricing))}. This is an estimate from the length "
+        f"of the text: about {forecast.input_tokens:,} input tokens at ${rate:g} a million."
+    )
+    if forecast.reasons:
+        say(f"Up to {plural(forecast.reasons, 'LLM request')} for reasons are not in the estimate.")
+
+
+def show_gates(breaches: Sequence[Breach]) -> None:
+    say("\nCI gates: " + ("not passed" if breaches else "passed"), "red" if breaches else "green")
+    for breach in breaches:
+        say(f"  {breach.message} (ci.{breach.setting})")
+
+
+@contextmanager
+def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal, and nothing in a log."""
+    from rich.progress import MofNCompleteColumn, Progress
+
+    terminal = console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=terminal, transient=True, disable=not terminal.is_terminal
+    ) as bar:
+        task = bar.add_task("Judging", total=total)
+        yield lambda done: bar.advance(task, done)
