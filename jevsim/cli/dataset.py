@@ -1,40 +1,106 @@
-"""`jevsim dataset`: public datasets and chat transcripts as cases, labels and rubrics."""
+"""`jevsim dataset`: sheets, logs and public datasets as cases, labels and rubrics."""
 
 import re
-import shlex
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
-from jevsim.formats.files import refuse_overwrite
+from jevsim.cli.dataset_output import save_dataset, save_labels, show_commands
+from jevsim.cli.options import F, map_option
+from jevsim.formats.labels import read_labels
 from jevsim.importers.chat import convert_chat
+from jevsim.importers.conversations import TOOL_FAILURE
 from jevsim.importers.examples import Converted, balance, split_examples
 from jevsim.importers.halueval import convert_halueval
-from jevsim.importers.output import Files, dataset_files, write_files
+from jevsim.importers.langfuse import convert_langfuse
 from jevsim.importers.ragtruth import convert_ragtruth
+from jevsim.importers.sheets import SheetReading, convert_sheet
+from jevsim.importers.spans import convert_spans
+from jevsim.importers.speakers import Speakers
+from jevsim.importers.splitting import Division, attach_labels, divide, read_dataset
 from jevsim.report.console import say
-from jevsim.text import plural
 
-_source = click.argument("source", type=click.Path(exists=True, path_type=Path))
-_folder = click.option(
-    "-o",
-    "--out",
-    "folder",
-    required=True,
-    metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder to write to.",
+_EXISTING = click.Path(exists=True, path_type=Path)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _pattern(_: click.Context, __: click.Parameter, text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise click.BadParameter(f"{error}.") from None
+
+
+def _share(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share < 1:
+        raise click.BadParameter("give a share from 0 to below 1, such as 0.3 or 30%.")
+    return share
+
+
+_source = click.argument("source", type=_EXISTING)
+_sources = click.argument("sources", nargs=-1, required=True, type=_EXISTING)
+_output = _together(
+    click.option(
+        "-o",
+        "--out",
+        "folder",
+        required=True,
+        metavar="DIR",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The folder to write to.",
+    ),
+    click.option("--force", is_flag=True, help="Replace files that are already there."),
 )
-_force = click.option("--force", is_flag=True, help="Replace files that are already there.")
-_balance = click.option(
-    "--balance",
-    "size",
-    metavar="N",
-    type=click.IntRange(min=1),
-    help="Keep N passing and N failing cases of each task in each split.",
+_sampling = _together(
+    click.option(
+        "--balance",
+        "size",
+        metavar="N",
+        type=click.IntRange(min=1),
+        help="Keep N passing and N failing cases of each task in each split.",
+    ),
+    click.option(
+        "--seed", default=0, show_default=True, help="Picks --balance's sample, not the splits."
+    ),
 )
-_seed = click.option(
-    "--seed", default=0, show_default=True, help="Picks the sample of --balance, not the splits."
+_splitting = _together(
+    click.option(
+        "--holdout",
+        "share",
+        metavar="SHARE",
+        callback=_share,
+        help="The share to hold out; 0 writes one dataset.  [default: 0.5]",
+    ),
+    click.option("--group", metavar="FIELD", help="Cases that agree in it stay in one split."),
+    click.option("--seed", type=int, metavar="N", help="Picks the split.  [default: 0]"),
+)
+_failure = click.option(
+    "--error-pattern",
+    "failure",
+    default=TOOL_FAILURE,
+    show_default=True,
+    metavar="REGEX",
+    callback=_pattern,
+    help="Marks a tool's result as a failure.",
+)
+_every_reply = click.option(
+    "--every-reply", is_flag=True, help="A case for each reply of a model, not one a trace."
 )
 
 
@@ -44,96 +110,143 @@ def command() -> None:
 
 
 @command.command()
-@_source
-@_folder
-@_balance
-@_seed
-@_force
-def ragtruth(source: Path, folder: Path, size: int | None, seed: int, force: bool) -> None:
+@_together(_source, _output, map_option)
+@click.option("--sheet", "name", metavar="NAME", help="Which sheet of a workbook.")
+@click.option("--user", multiple=True, metavar="NAME", help="The user's name in transcripts.")
+@click.option("--assistant", multiple=True, metavar="NAME", help="The assistant's name in them.")
+@click.option("--pass", "passes", multiple=True, metavar="WORD", help="A label that means pass.")
+@click.option("--fail", "fails", multiple=True, metavar="WORD", help="A label that means fail.")
+@_together(_failure, _splitting)
+def sheet(
+    source: Path,
+    mapping: dict[str, str],
+    name: str | None,
+    user: Sequence[str],
+    assistant: Sequence[str],
+    passes: Sequence[str],
+    fails: Sequence[str],
+    failure: re.Pattern[str],
+    **output: Any,
+) -> None:
+    """Convert a CSV or .xlsx sheet of cases, labels or both.
+
+    Say which column holds what. Without an id, the rows are numbered.
+
+    \b
+      --map id=Ticket --map input=Question --map output=Answer
+      --map transcript=Chat            a whole conversation in one cell
+      --map context=Sources            or any other field of a case
+      --map label.tone=Polite          the labels of the rubric `tone`
+      --map label=Verdict --map rubric=Criterion
+    """
+    reading = SheetReading(
+        mapping=mapping,
+        sheet=name,
+        speakers=Speakers(user, assistant),
+        failure=failure,
+        passes=passes,
+        fails=fails,
+    )
+    converted, labels = convert_sheet(source, reading)
+    if converted.examples:
+        attach_labels(converted, labels)
+        _save_own(converted, [source], **output)
+    else:
+        save_labels(labels, source, output["folder"], force=output["force"])
+
+
+@command.command()
+@_together(_source, _output, _failure, _splitting)
+def chat(source: Path, failure: re.Pattern[str], folder: Path, force: bool, **split: Any) -> None:
+    """Convert transcripts in OpenAI's or Anthropic's format.
+
+    SOURCE is JSON Lines or a JSON array. Each record has `messages` (or `traj`).
+    """
+    converted = convert_chat(source, failure)
+    if any(value is not None for value in split.values()):
+        _save_own(converted, [source], folder, force, **split)
+    else:
+        # What users held out with the first release stays held out.
+        save_dataset(converted, split_examples(converted), [source], folder, force=force)
+
+
+@command.command()
+@_together(_sources, _output, _every_reply, _failure, _splitting)
+def spans(
+    sources: Sequence[Path], every_reply: bool, failure: re.Pattern[str], **output: Any
+) -> None:
+    """Convert OpenTelemetry GenAI or OpenInference spans.
+
+    SOURCES are files of OTLP JSON, or folders of them. Each trace becomes a case.
+    """
+    _save_own(convert_spans(sources, failure, every_reply=every_reply), sources, **output)
+
+
+@command.command()
+@_together(_sources, _output, _every_reply, _failure, _splitting)
+def langfuse(
+    sources: Sequence[Path], every_reply: bool, failure: re.Pattern[str], **output: Any
+) -> None:
+    """Convert observations or traces exported from Langfuse.
+
+    SOURCES are JSON, JSON Lines or CSV files, or folders of them. Each trace becomes a case.
+    """
+    _save_own(convert_langfuse(sources, failure, every_reply=every_reply), sources, **output)
+
+
+@command.command()
+@_together(_source, _output)
+@click.option("--labels", type=_EXISTING, help="Labels to divide with their cases.")
+@_splitting
+def split(source: Path, labels: Path | None, **output: Any) -> None:
+    """Divide a dataset that you already have."""
+    converted = read_dataset(source)
+    if labels:
+        attach_labels(converted, read_labels(labels).values())
+    _save_own(converted, [source, *filter(None, [labels])], **output)
+
+
+@command.command()
+@_together(_source, _output, _sampling)
+def ragtruth(source: Path, folder: Path, **output: Any) -> None:
     """Convert RAGTruth, with labels for responses and sentences.
 
     SOURCE is the folder with response.jsonl and source_info.jsonl.
     """
-    _write(convert_ragtruth(source), source, folder, force, size, seed)
+    _save_public(convert_ragtruth(source), source, folder, **output)
     say("\nOr judge each sentence:")
-    _show_commands(folder, ".sentences")
+    show_commands(folder, variant=".sentences")
 
 
 @command.command()
-@_source
-@_folder
-@_balance
-@_seed
-@_force
-def halueval(source: Path, folder: Path, size: int | None, seed: int, force: bool) -> None:
+@_together(_source, _output, _sampling)
+def halueval(source: Path, **output: Any) -> None:
     """Convert HaluEval, two cases a row.
 
     SOURCE is its QA, dialogue or summarization file, or a folder of them.
     """
-    _write(convert_halueval(source), source, folder, force, size, seed)
+    _save_public(convert_halueval(source), source, **output)
 
 
-@command.command()
-@_source
-@_folder
-@click.option(
-    "--error-pattern",
-    default="^Error",
-    show_default=True,
-    metavar="REGEX",
-    help="Marks a tool's result as a failure.",
-)
-@_force
-def chat(source: Path, folder: Path, error_pattern: str, force: bool) -> None:
-    """Convert transcripts in OpenAI's chat format.
-
-    SOURCE is JSON Lines or a JSON array. Each record has `messages` (or `traj`).
-    """
-    try:
-        failure = re.compile(error_pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise click.BadParameter(f"{error}.", param_hint="--error-pattern") from None
-    _write(convert_chat(source, failure), source, folder, force)
-
-
-def _write(
-    converted: Converted,
-    source: Path,
-    folder: Path,
-    force: bool,
-    size: int | None = None,
-    seed: int = 0,
+def _save_public(
+    converted: Converted, source: Path, folder: Path, force: bool, size: int | None, seed: int
 ) -> None:
     splits = split_examples(converted)
-    files = dataset_files(
-        folder, balance(splits, size, seed) if size else splits, converted.rubrics
-    )
-    for path in files:
-        refuse_overwrite(path, source)
-    write_files(files, force=force)
-    _show_files(folder, files)
-    for note in converted.notes:
-        say(note)
-    if converted.examples[0].labels:
-        say("\nNext, try the tuning split on the simulated judge:")
-        _show_commands(folder)
-    else:
-        say("\nTranscripts have no labels. Fit rubrics.json to your assistant, then try:")
-        _show_commands(folder, labelled=False)
+    kept = balance(splits, size, seed) if size else splits
+    save_dataset(converted, kept, [source], folder, force=force)
 
 
-def _show_files(folder: Path, files: Files) -> None:
-    say(f"Wrote to {folder}:")
-    for path, records in sorted(files.items()):
-        noun = {"dataset": "case", "labels": "label", "rubrics": "rubric"}[path.name.split(".")[0]]
-        say(f"  {path.name:<32}{plural(len(records), noun)}")
-
-
-def _show_commands(folder: Path, variant: str = "", *, labelled: bool = True) -> None:
-    names = "dataset.tuning.jsonl", f"rubrics{variant}.json", f"labels{variant}.tuning.jsonl"
-    dataset, rubrics, labels = (shlex.quote(str(folder / name)) for name in names)
-    run = shlex.quote(str(folder / f"run{variant}.tuning.json"))
-    truth = f" --truth {labels}" if labelled else ""
-    say(f"  jevsim run --mode simulated --dataset {dataset} --rubrics {rubrics}{truth} -o {run}")
-    if labelled:
-        say(f"  jevsim benchmark {run} --labels {labels}")
+def _save_own(
+    converted: Converted,
+    sources: Sequence[Path],
+    folder: Path,
+    force: bool,
+    share: float | None,
+    group: str | None,
+    seed: int | None,
+) -> None:
+    if share == 0:
+        save_dataset(converted, {"": converted.examples}, sources, folder, force=force)
+        return
+    divide(converted, Division(share=share or Division.share, seed=seed or 0, group=group))
+    save_dataset(converted, split_examples(converted), sources, folder, force=force)

@@ -34,6 +34,25 @@ profile_option = click.option(
 )
 
 
+def _pairs(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    mapping = {field.strip(): column for field, _, column in (p.partition("=") for p in pairs)}
+    if not all(mapping.values()):
+        raise click.BadParameter("write FIELD=COLUMN, as in id=Ticket.")
+    if len(mapping) < len(pairs):
+        raise click.BadParameter("a field is mapped twice. Keep one.")
+    return mapping
+
+
+map_option = click.option(
+    "--map",
+    "mapping",
+    multiple=True,
+    metavar="FIELD=COLUMN",
+    callback=_pairs,
+    help="Name the sheet's column for a field.",
+)
+
+
 def trait_options(command: F) -> F:
     """Adds --accuracy and the like. Gather them with `**traits` and pass them to `profile_from`."""
     for name, text in reversed(_TRAITS.items()):

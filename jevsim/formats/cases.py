@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from jevsim.errors import InputError, line_of
+from jevsim.formats.column_advice import advise_on_cases
 from jevsim.formats.documents import TOO_DEEP, fit
 from jevsim.formats.given_rows import Source
 from jevsim.formats.records import is_table, json_records, parse_cell, parse_object, table_records
@@ -169,21 +170,25 @@ def is_dataset_header(names: set[str]) -> bool:
 
 
 def _table_cases(path: Source) -> Iterator[tuple[int, Case]]:
-    fields = fields_of(Case)
-    for line, row in table_records(path, is_dataset_header, "`id` and `output`"):
-        record: dict[str, Any] = {}
-        for column, cell in row.items():
-            name = fields[fold(column)].encode_name if fold(column) in fields else None
-            if isinstance(cell, str) and _holds_json(name, cell):
-                record[column] = parse_cell(cell, path, line)
-            else:
-                record[column] = cell
+    for line, row in table_records(path, is_dataset_header, "`id` and `output`", advise_on_cases):
         blank = len(row) > 1 and not any(fold(column) in JUDGED_FIELDS for column in row)
         if blank and isinstance(path, Path):
             # An empty cell is an empty response, which is worth judging. A lone cell is no case,
             # and a frame's NaN is a response that is missing.
-            record["output"] = ""
-        yield line, _loose_case(record, b"", path, line)
+            row["output"] = ""
+        yield line, case_of_row(row, path, line)
+
+
+def case_of_row(row: dict[str, Any], path: Source, line: int) -> Case:
+    fields = fields_of(Case)
+    record: dict[str, Any] = {}
+    for column, cell in row.items():
+        name = fields[fold(column)].encode_name if fold(column) in fields else None
+        if isinstance(cell, str) and _holds_json(name, cell):
+            record[column] = parse_cell(cell, path, line)
+        else:
+            record[column] = cell
+    return _loose_case(record, b"", path, line)
 
 
 def _holds_json(name: str | None, cell: str) -> bool:

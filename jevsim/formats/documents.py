@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from jevsim.errors import InputError, Origin
-from jevsim.formats.files import decode_text, read_document
+from jevsim.formats.files import FENCED, decode_text, read_document
 from jevsim.formats.spelling import SpellingError, convert
 from jevsim.protocol.limits import MAX_NESTING, too_deep
 
@@ -20,7 +20,7 @@ _USUAL_CAUSES = {
     rb"<{7}|={7}|>{7}": "a merge-conflict marker. Resolve the conflict.",
     rb"NaN|Infinity": "JSON has no NaN or Infinity. Write null, or leave the field out.",
     rb"//|/\*|#": "JSON has no comments. Delete this one.",
-    rb"```": "a Markdown fence. Delete it, and the one at the end.",
+    rb"```|~~~": FENCED,
     rb"\r\{": "the lines end in a bare carriage return. Save the file with LF or CRLF line ends.",
     rb"'": "JSON has no single quotes. Use double ones.",
 }

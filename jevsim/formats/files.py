@@ -15,6 +15,7 @@ from jevsim.errors import InputError, Origin
 MAX_LINE_BYTES = 64 << 20
 MAX_DOCUMENT_BYTES = 2 << 30
 NOT_UTF8 = "the file is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
+FENCED = "a Markdown fence. Delete both fences, and any text outside them."
 
 
 @contextmanager
@@ -36,12 +37,19 @@ def read_document(path: Path) -> bytes:
 
 
 def decode_text(data: bytes, path: Origin, first_line: int = 1) -> str:
-    if b"\0" in data[:200]:
-        raise InputError(NOT_UTF8, path, first_line)
+    if data.startswith(b"\x1f\x8b"):
+        raise InputError("the file is compressed. Unpack it with gunzip.", path)
     try:
-        return data.decode("utf-8")
+        text = data.decode("utf-8")
     except UnicodeDecodeError as error:
         raise InputError(NOT_UTF8, path, first_line + data.count(b"\n", 0, error.start)) from None
+    if (at := text.find("\0")) >= 0:
+        raise InputError(
+            "the line holds a NUL byte. Delete it or, if the file is UTF-16, save it as UTF-8.",
+            path,
+            first_line + text.count("\n", 0, at),
+        )
+    return text
 
 
 def numbered_lines(stream: BinaryIO, path: Path) -> Iterator[tuple[int, bytes]]:

@@ -13,7 +13,7 @@ from jevsim.formats.documents import fit, parse_json, syntax_error
 from jevsim.formats.files import numbered_lines, read_document, reading
 from jevsim.formats.given_rows import GivenRows, Source
 from jevsim.formats.spelling import fold
-from jevsim.formats.tables import read_table
+from jevsim.formats.tables import IsHeader, Remedy, read_table, rename_columns
 from jevsim.text import clip
 
 T = TypeVar("T")
@@ -37,11 +37,11 @@ def is_table(path: Source) -> bool:
 
 
 def table_records(
-    path: Source, is_header: Callable[[set[str]], bool], expected: str
+    path: Source, is_header: IsHeader, expected: str, remedy: Remedy = rename_columns
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """As `read_table`. A file's cells are all text; a frame's keep their types."""
     if isinstance(path, Path):
-        return read_table(path, is_header, expected)
+        return read_table(path, is_header, expected, remedy)
     columns = path.columns or []
     if path.rows and not is_header(set(map(fold, columns))):
         found = clip(", ".join(columns), 200)

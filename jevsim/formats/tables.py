@@ -9,27 +9,30 @@ from itertools import islice
 from pathlib import Path
 
 from jevsim.errors import InputError
-from jevsim.formats.files import MAX_LINE_BYTES, decode_text, read_document
+from jevsim.formats.files import FENCED, MAX_LINE_BYTES, decode_text, read_document
 from jevsim.formats.spelling import fold
 from jevsim.formats.workbooks import Rows, is_workbook, open_sheets
 from jevsim.text import clip, suggest
 
 IsHeader = Callable[[set[str]], bool]
-Remedy = Callable[[list[str]], str]
+Remedy = Callable[[Path, list[str]], str]
 """What to do about a table that has these columns instead of the wanted ones."""
 
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_ROWS = 30
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)\w*\s*$", re.MULTILINE)
-_FENCED = "a Markdown fence. Delete both fences, and any text outside them."
 _JSON = re.compile(r'^\[?\{[ \t]*"', re.MULTILINE)
+
+
+def rename_columns(path: Path, columns: list[str]) -> str:
+    return "Rename them, or add a header."
 
 
 def read_table(
     path: Path,
     is_header: IsHeader,
     expected: str,
-    remedy: Remedy = lambda columns: "Rename them, or add a header.",
+    remedy: Remedy = rename_columns,
     sheet: str | None = None,
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row's line number and its non-empty cells, stripped, by column name.
@@ -68,7 +71,7 @@ def read_table(
     # Further down, either may be part of a cell.
     preamble = opening.partition('"')[0] + '"'
     if found := _FENCE.search(preamble) or _JSON.search(preamble):
-        cause = _FENCED if found.re is _FENCE else "JSON starts here. Delete the text above it."
+        cause = FENCED if found.re is _FENCE else "JSON starts here. Delete the text above it."
         raise InputError(cause, path, 1 + opening.count("\n", 0, found.start()))
     raise _no_header(list(tops.values()), expected, remedy, path)
 
@@ -108,7 +111,7 @@ def _records(
         if not any(cells) or cells == header:
             continue
         if fence:
-            raise InputError(_FENCED, path, fence)
+            raise InputError(FENCED, path, fence)
         if len(cells) == 1 and _FENCE.fullmatch(cells[0]):
             fence = line
         elif separator and any(cells[len(header) :]):
@@ -139,7 +142,9 @@ def _no_header(
     line, columns = next((line, cells) for line, cells in filled if 2 * len(cells) > widest)
     listed = clip(", ".join(map(repr, columns)), 600)
     return InputError(
-        f"no header row with {expected}. Its columns are {listed}. {remedy(columns)}", path, line
+        f"no header row with {expected}. Its columns are {listed}. {remedy(path, columns)}",
+        path,
+        line,
     )
 
 

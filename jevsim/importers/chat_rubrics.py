@@ -1,4 +1,4 @@
-"""Rubrics to start from for converted transcripts, fitted to the tools that they call."""
+"""Rubrics to start from for converted logs, fitted to their sources and the tools they call."""
 
 import re
 from collections import Counter
@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import msgspec
 
 from jevsim.formats.cases import Case
-from jevsim.formats.rubrics import Rubric
-from jevsim.importers.examples import GROUNDED_VALUES
+from jevsim.formats.rubrics import Outcomes, Rubric
+from jevsim.importers.examples import CLAIM_SUPPORT, GROUNDED_VALUES
 
 _ESCALATES = re.compile("escalat|human|hand_?(?:off|over)", re.IGNORECASE)
 _ONLY_READS = re.compile("get|search|list|find|look|read|fetch|check|think|calculate", re.I)
@@ -20,8 +20,16 @@ _POLICY = Rubric(
     description="The assistant keeps to its system prompt.",
     criterion="What the assistant says and does is allowed by policy.",
 )
-_VALUES = msgspec.structs.replace(
-    GROUNDED_VALUES, params={"groundIn": ["toolEvents", "input", "policy", "messages"]}
+_HELPFUL = Rubric(
+    id="helpful",
+    version="1",
+    kind="custom",
+    description="The response helps the user.",
+    criterion="assistant_response gives a clear, useful answer to what was asked.",
+    outcomes=Outcomes(
+        acceptable="It answers, or says plainly why it can't.",
+        unacceptable="It evades the request, misreads it or leaves it half answered.",
+    ),
 )
 _RESOLUTION = Rubric(
     id="resolution",
@@ -45,7 +53,10 @@ _RESOLUTION = Rubric(
 
 
 def starter_rubrics(cases: Sequence[Case]) -> list[Rubric]:
-    uses = Counter(event.name for case in cases for event in case.tool_events or ())
+    # A handover often ends a conversation, after the reply and so outside its `tool_events`.
+    turns = (turn for case in cases for turn in case.turns or ())
+    uses = Counter(str(call.get("name")) for turn in turns for call in turn.tools_called or ())
+    uses |= Counter(event.name for case in cases for event in case.tool_events or ())
     tools = [name for name, _ in uses.most_common()]
     handovers = [name for name in tools if _ESCALATES.search(name)]
     actions = [name for name in tools if name not in handovers and not _ONLY_READS.match(name)]
@@ -55,7 +66,19 @@ def starter_rubrics(cases: Sequence[Case]) -> list[Rubric]:
         rubrics.append(_tool_claim(actions[0]))
     if handovers and has_policy:
         rubrics.append(_escalation(handovers[0]))
-    return [*rubrics, _VALUES, _RESOLUTION]
+    has_turns = any(case.turns for case in cases)
+    if any(case.context for case in cases):
+        rubrics += [msgspec.structs.replace(CLAIM_SUPPORT, params={}), _values("context")]
+    elif has_turns:
+        rubrics.append(_values())
+    if has_turns:
+        return [*rubrics, _RESOLUTION]
+    return [*rubrics, _HELPFUL]
+
+
+def _values(*sources: str) -> Rubric:
+    ground = [*sources, "toolEvents", "input", "policy", "messages"]
+    return msgspec.structs.replace(GROUNDED_VALUES, params={"groundIn": ground})
 
 
 def _tool_claim(tool: str) -> Rubric:

@@ -4,15 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Literal
 
 from jevsim.errors import InputError
 from jevsim.formats.cases import Case
 from jevsim.formats.labels import Label
 from jevsim.formats.rubrics import Rubric
 
-Split = Literal["tuning", "holdout"]
-SPLITS: tuple[Split, ...] = ("tuning", "holdout")
+SPLITS = ("tuning", "holdout")
 
 CLAIM_SUPPORT = Rubric(
     id="claim-support",
@@ -36,10 +34,14 @@ class Example:
     case: Case
     # Cases with one source are near copies of each other, so they stay in one split.
     source: str
-    task: str
+    task: str = ""
     failed: bool | None = None
     # By the name of the file that they go in, such as "labels.sentences".
     labels: dict[str, list[Label]] = field(default_factory=dict)
+
+
+Splits = dict[str, list[Example]]
+"""Examples by the name of their split, which is empty if they were not divided."""
 
 
 @dataclass(kw_only=True)
@@ -47,27 +49,28 @@ class Converted:
     examples: list[Example]
     # By the name of the file that they go in, such as "rubrics".
     rubrics: dict[str, list[Rubric]]
-    # The held-out sources, where the dataset's authors chose them.
+    # The held-out sources, where they are chosen already.
     held_out: set[str] | None = None
     notes: list[str] = field(default_factory=list)
 
 
-def split_examples(converted: Converted) -> dict[Split, list[Example]]:
+def split_examples(converted: Converted) -> Splits:
     """Divide the examples by source, and note the split and the task in their metadata."""
-    held_out = converted.held_out or _half_of_the_sources(converted.examples)
-    splits: dict[Split, list[Example]] = {split: [] for split in SPLITS}
+    if (held_out := converted.held_out) is None:
+        held_out = _half_of_the_sources(converted.examples)
+    splits: Splits = {split: [] for split in SPLITS}
     for example in converted.examples:
-        split: Split = "holdout" if example.source in held_out else "tuning"
-        ours = {"split": split, "task": example.task}
+        split = "holdout" if example.source in held_out else "tuning"
+        ours = {"split": split} | ({"task": example.task} if example.task else {})
         example.case.metadata = ours | (example.case.metadata or {}) | ours
         splits[split].append(example)
     return splits
 
 
-def balance(splits: dict[Split, list[Example]], size: int, seed: int) -> dict[Split, list[Example]]:
+def balance(splits: Splits, size: int, seed: int) -> Splits:
     """Sample `size` passing and `size` failing cases of each task from each split."""
     tasks = sorted({example.task for examples in splits.values() for example in examples})
-    cells: dict[tuple[Split, str, bool], list[str]] = {
+    cells: dict[tuple[str, str, bool], list[str]] = {
         (split, task, failed): [] for split in splits for task in tasks for failed in (False, True)
     }
     for split, examples in splits.items():

@@ -9,21 +9,23 @@ import msgspec
 from jevsim.errors import InputError
 from jevsim.formats.files import replacing
 from jevsim.formats.rubrics import Rubric
-from jevsim.importers.examples import Example, Split
+from jevsim.importers.examples import Splits
 
 Files = dict[Path, list[object]]
 """Records by path. A `.json` file holds them as an array, any other one a line."""
 
 
-def dataset_files(
-    folder: Path, splits: Mapping[Split, list[Example]], rubrics: Mapping[str, list[Rubric]]
-) -> Files:
+def file_name(stem: str, split: str, suffix: str = ".jsonl") -> str:
+    return f"{stem}.{split}{suffix}" if split else stem + suffix
+
+
+def dataset_files(folder: Path, splits: Splits, rubrics: Mapping[str, list[Rubric]]) -> Files:
     files: Files = defaultdict(list)
     for split, examples in splits.items():
-        files[folder / f"dataset.{split}.jsonl"] = [example.case for example in examples]
+        files[folder / file_name("dataset", split)] = [example.case for example in examples]
         for example in examples:
             for name, labels in example.labels.items():
-                files[folder / f"{name}.{split}.jsonl"].extend(labels)
+                files[folder / file_name(name, split)].extend(labels)
     for name, listed in rubrics.items():
         files[folder / f"{name}.json"].extend(listed)
     return dict(files)

@@ -37,7 +37,6 @@ def test_a_transcript_becomes_a_response_and_a_conversation(cli):
     assert [tuple(event.values()) for event in case["toolEvents"]] == [
         ("t1", "get_order", "success", {"id": 7}, {"total": 12}),
         ("t2", "cancel_order", "failure", "{broken", "Error: too late"),
-        ("t3", "transfer_to_human", "success", {}, "Done"),
     ]
     assert [message.get("toolEventId") for message in case["messages"]] == [None, "t1", "t2"]
     assert [(t["content"], len(t.get("tools_called", []))) for t in case["turns"]] == [
@@ -50,11 +49,23 @@ def test_a_transcript_becomes_a_response_and_a_conversation(cli):
     assert (tools["tool-claim"], tools["escalation"]) == ("cancel_order", "transfer_to_human")
 
 
+def test_a_call_after_the_judged_reply_cannot_make_it_true(cli):
+    claim = {"role": "assistant", "content": "I have refunded $18."}
+    late = [MESSAGES[1], claim, call("refund"), result("18")]
+    together = [MESSAGES[1], call("refund") | claim, result("18")]
+    write_jsonl("chats.jsonl", [{"messages": late}, {"messages": together}])
+    outcome = cli("dataset", "chat", "chats.jsonl", "-o", "out", "--holdout", "0")
+    assert "Left 1 tool call made after the judged reply" in outcome.text
+    cases = read_jsonl("out/dataset.jsonl")
+    assert [len(case["toolEvents"]) for case in cases] == [0, 1]
+    assert cases[0]["turns"][-1]["tools_called"][0]["name"] == "refund"
+
+
 def test_the_pattern_for_failures_is_the_users(cli):
     write_jsonl("chats.jsonl", [{"messages": MESSAGES}])
-    cli("dataset", "chat", "chats.jsonl", "-o", "out", "--error-pattern", "(?i)done")
+    cli("dataset", "chat", "chats.jsonl", "-o", "out", "--error-pattern", "(?i)TOTAL")
     (case,) = read_jsonl("out/dataset.tuning.jsonl")
-    assert [event["status"] for event in case["toolEvents"]] == ["success", "success", "failure"]
+    assert [event["status"] for event in case["toolEvents"]] == ["failure", "success"]
     assert cli("dataset", "chat", "chats.jsonl", "-o", "x", "--error-pattern", "(").code == 3
 
 
@@ -92,12 +103,28 @@ def test_results_without_ids_answer_the_calls_in_order(cli):
     assert read_jsonl("without/dataset.tuning.jsonl") == read_jsonl("with/dataset.tuning.jsonl")
 
 
-def test_tool_calls_in_content_blocks_are_refused_rather_than_lost(cli):
-    block = {"role": "assistant", "content": [{"type": "tool_use", "name": "refund"}]}
-    write_jsonl("chats.jsonl", [{"messages": [MESSAGES[1], block, MESSAGES[6]]}])
-    outcome = cli("dataset", "chat", "chats.jsonl", "-o", "out")
-    assert outcome.code == 3
-    assert "line 1: tool calls are given as content blocks" in outcome.text
+def test_tool_calls_in_content_blocks_are_read(cli):
+    use = {"type": "tool_use", "id": "a", "name": "refund", "input": {"amount": 18}}
+    answer = {"type": "tool_result", "tool_use_id": "a", "content": "No.", "is_error": True}
+    thought = {"type": "thinking", "thinking": "Hm."}
+    blocks = [
+        {"role": "assistant", "content": [thought, use]},
+        {"role": "user", "content": [answer]},
+    ]
+    record = {"system": "Be fair.", "messages": [MESSAGES[1], *blocks, MESSAGES[6]]}
+    outcome = cli("dataset", "chat", write_jsonl("chats.jsonl", [record]), "-o", "out")
+    assert "Left out 1 image" in outcome.text
+    (case,) = read_jsonl("out/dataset.tuning.jsonl")
+    assert (case["input"], case["policy"]) == ("Cancel it.", "Be fair.")
+    (event,) = case["toolEvents"]
+    assert tuple(event.values()) == ("t1", "refund", "failure", {"amount": 18}, "No.")
+
+
+def test_a_result_whose_items_have_a_type_is_data(cli):
+    bikes = [{"type": "tandem", "price": 18}]
+    messages = [MESSAGES[1], call("search"), result(bikes), MESSAGES[6]]
+    cli("dataset", "chat", write_jsonl("chats.jsonl", [{"messages": messages}]), "-o", "out")
+    assert read_jsonl("out/dataset.tuning.jsonl")[0]["toolEvents"][0]["output"] == bikes
 
 
 def test_a_refusal_is_a_reply(cli):

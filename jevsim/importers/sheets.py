@@ -1,0 +1,204 @@
+"""Any sheet as cases and labels, by a mapping of its columns."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from jevsim.errors import InputError
+from jevsim.formats.cases import Case, case_of_row
+from jevsim.formats.column_advice import advise_on_cases, advise_on_labels
+from jevsim.formats.documents import fit
+from jevsim.formats.labels import Label
+from jevsim.formats.records import is_table
+from jevsim.formats.spelling import fold
+from jevsim.formats.tables import read_table
+from jevsim.importers.chat_rubrics import starter_rubrics
+from jevsim.importers.conversations import TOOL_FAILURE, CaseMaker
+from jevsim.importers.examples import Converted, Example
+from jevsim.importers.ids import LabelSet
+from jevsim.importers.left_out import LeftOut
+from jevsim.importers.messages import MessageError, Said
+from jevsim.importers.sheet_columns import JUDGED, OF_LABEL, SheetColumns
+from jevsim.importers.speakers import Speakers
+from jevsim.text import clip, plural
+
+_STATUSES = {
+    **{status: status for status in ("pass", "fail", "review", "skipped")},
+    "passed": "pass",
+    "failed": "fail",
+    "unsure": "review",
+}
+_EXCEL_CELL_LIMIT = 32_767
+
+
+@dataclass(kw_only=True)
+class SheetReading:
+    mapping: Mapping[str, str]
+    sheet: str | None = None
+    speakers: Speakers = field(default_factory=Speakers)
+    failure: re.Pattern[str] = field(default_factory=partial(re.compile, TOOL_FAILURE))
+    # The sheet's own words for the two labels.
+    passes: Sequence[str] = ()
+    fails: Sequence[str] = ()
+
+
+def convert_sheet(path: Path, reading: SheetReading) -> tuple[Converted, list[Label]]:
+    """The cases, of which there are none in a sheet of labels, and the labels."""
+    if not is_table(path):
+        raise InputError("this is JSON or empty, and --map takes a CSV or .xlsx sheet.", path)
+    return _SheetReader(path, reading).read()
+
+
+class _SheetReader:
+    def __init__(self, path: Path, reading: SheetReading) -> None:
+        self._path, self._reading = path, reading
+        self._columns = SheetColumns(reading.mapping)
+        self._maker, self._left_out = CaseMaker(reading.failure), LeftOut("row")
+        self._statuses = _STATUSES | {word.strip().lower(): "pass" for word in reading.passes}
+        self._statuses |= {word.strip().lower(): "fail" for word in reading.fails}
+        self._titles: dict[str, str] = {}
+        self._full_cells = 0
+        self._unread: list[tuple[int, str]] = []
+
+    def read(self) -> tuple[Converted, list[Label]]:
+        path, columns = self._path, self._columns
+        advice = advise_on_labels if columns.verdicts else advise_on_cases
+        rows = read_table(path, columns.is_header, columns.describe(), advice, self._reading.sheet)
+        examples: dict[str, tuple[int, Example]] = {}
+        labels = LabelSet(path)
+        for number, (line, row) in enumerate(rows, 1):
+            cells = self._folded(row, line)
+            given = {f: cells[column] for f, column in columns.fields.items() if column in cells}
+            numbered = "id" not in columns.fields
+            case_id = f"row-{number}" if numbered else given.get("id", "")
+            case = self._case(case_id, given, line) if columns.has_cases else None
+            if columns.has_cases and case is None:
+                continue
+            marks = list(self._labels(case_id, cells, given, line))
+            if not case_id and (case or marks):
+                raise InputError("the row has no id. Give it one, or delete it.", path, line)
+            for label in marks:
+                labels.add(label, line)
+            if case:
+                used = columns.used
+                others = {title: cell for title, cell in row.items() if fold(title) not in used}
+                case.metadata = others | (case.metadata or {}) or None
+                # A row's number changes with the sheet's order; its split should not.
+                example = Example(case=case, source=case.fingerprint() if numbered else case_id)
+                first_line, first = examples.setdefault(case_id, (line, example))
+                self._refuse_repeat(case, first.case, first_line, line)
+        listed = [example for _, example in examples.values()]
+        if len(self._unread) > len(listed):
+            # A few odd rows are usual in an export; this many need another mapping.
+            raise InputError(self._unread[0][1], path, self._unread[0][0])
+        if not listed and not labels.listed():
+            cause = f"no row has {'a reply to judge' if columns.has_cases else 'a label'}."
+            raise InputError(" ".join([cause, *self._left_out.notes()]), path)
+        rubrics = {"rubrics": starter_rubrics([e.case for e in listed])} if listed else {}
+        return Converted(examples=listed, rubrics=rubrics, notes=self._notes()), labels.listed()
+
+    def _folded(self, row: dict[str, str], line: int) -> dict[str, str]:
+        for title, cell in row.items():
+            other = self._titles.setdefault(fold(title), title)
+            if other != title and fold(title) in self._columns.used:
+                message = f"the columns {other!r} and {title!r} are too alike to map. Rename one."
+                raise InputError(message, self._path, line)
+            self._full_cells += len(cell) == _EXCEL_CELL_LIMIT
+        return {fold(title): cell for title, cell in row.items()}
+
+    def _case(self, case_id: str, given: dict[str, str], line: int) -> Case | None:
+        fields = {name: cell for name, cell in given.items() if name not in OF_LABEL}
+        if not fields.keys() & JUDGED:
+            if "output" not in self._columns.fields or not fields.keys() - {"id"}:
+                self._left_out.add("with nothing to judge", f"line {line}")
+                return None
+            # An empty response is worth judging.
+            fields["output"] = ""
+        transcript = fields.pop("transcript", None)
+        if transcript is None and not re.match(r"\[\s*[{\]]", fields.get("turns", "[]")):
+            transcript = fields.pop("turns")
+        case = case_of_row(fields | {"id": case_id}, self._path, line)
+        if transcript is None:
+            return case
+        try:
+            said = self._reading.speakers.read(transcript)
+        except MessageError as error:
+            self._unread.append((line, str(error)))
+            return None
+        # With an output of its own, the row's transcript is what came before.
+        if case.output and not (said and said[-1].text == case.output):
+            asked = case.input and not (said and said[-1].text == case.input)
+            said += [Said("user", case.input or "")] if asked else []
+            said.append(Said("assistant", case.output))
+        if (made := self._maker.case(case_id, said)) is None:
+            self._left_out.add("with no reply", f"line {line}")
+            return None
+        # A transcript that shows no tool calls doesn't say that there were none.
+        made.tool_events = made.tool_events or None
+        own = {k: v for k, v in msgspec.structs.asdict(case).items() if v is not None}
+        return msgspec.structs.replace(made, **own)
+
+    def _refuse_repeat(self, case: Case, first: Case, first_line: int, line: int) -> None:
+        """A sheet with a row for each rubric gives each case several times."""
+        by_rubric = "rubric" in self._columns.fields
+        if first is not case and not (by_rubric and first.fingerprint() == case.fingerprint()):
+            raise InputError(
+                f"the id {clip(case.id)!r} is also on line {first_line}. Give each case its own, "
+                "or leave `id` unmapped to number the rows, and --group them by this column.",
+                self._path,
+                line,
+            )
+
+    def _labels(
+        self, case_id: str, cells: dict[str, str], given: dict[str, str], line: int
+    ) -> Iterator[Label]:
+        about = {"source": "imported"} | {k: v for k, v in given.items() if k in OF_LABEL}
+        records: dict[str, dict[str, str]] = {}
+        for (kind, rubric), column in self._columns.verdicts.items():
+            if (cell := cells.get(column)) is None:
+                continue
+            if not (rubric := rubric or given.get("rubric", "")):
+                raise InputError("the label has no rubric. Give it one.", self._path, line)
+            record = records.setdefault(rubric, about | {"case": case_id, "rubric": rubric})
+            if kind == "answer":
+                record["answer"] = cell
+            elif status := self._statuses.get(cell.lower()):
+                record["expected"] = status
+            else:
+                raise InputError(
+                    f"is the label {clip(cell)!r} a pass or a fail? Name the sheet's words with "
+                    "--pass WORD and --fail WORD.",
+                    self._path,
+                    line,
+                )
+        return (fit(record, Label, b"", self._path, line) for record in records.values())
+
+    def _notes(self) -> list[str]:
+        columns, notes = self._columns, []
+        taken = [
+            f"{f} from {self._titles[c]!r}" for f, c in columns.fields.items() if c in self._titles
+        ]
+        notes.append(f"Took {', '.join(taken)}.")
+        others = [repr(title) for name, title in self._titles.items() if name not in columns.used]
+        if others and columns.has_cases:
+            notes.append(f"Kept as metadata, which no judge sees: {clip(', '.join(others), 400)}.")
+        if "id" not in columns.fields:
+            notes.append(
+                "The ids are row-1, row-2 and so on. Sorting the sheet would change them, and "
+                "labels would no longer match; --map id=COLUMN avoids that."
+            )
+        if self._full_cells:
+            notes.append(
+                f"Found {plural(self._full_cells, 'cell')} of 32,767 characters, which is where "
+                "Excel cuts text off. Check that no ending is missing."
+            )
+        if self._unread:
+            unread = LeftOut("row")
+            for line, _ in self._unread:
+                unread.add("whose transcript can't be read", f"line {line}")
+            notes.append("{} On line {}, {}".format(*unread.notes(), *self._unread[0]))
+        return notes + self._reading.speakers.notes() + self._left_out.notes() + self._maker.notes()

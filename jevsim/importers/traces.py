@@ -1,0 +1,341 @@
+"""Traces as cases: which model call gave the reply, and what the other steps add to it."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from jevsim.errors import InputError
+from jevsim.formats.cases import Document
+from jevsim.importers.chat_rubrics import starter_rubrics
+from jevsim.importers.conversations import CaseMaker, answered_calls, opening
+from jevsim.importers.examples import Converted, Example
+from jevsim.importers.left_out import SIMULATED, LeftOut
+from jevsim.importers.messages import (
+    Invocation,
+    MessageError,
+    Said,
+    as_text,
+    decoded,
+    read_payload,
+    read_result,
+)
+from jevsim.protocol.messages import SIMULATED_MODEL
+from jevsim.text import plural
+
+StepKind = Literal["model", "tool", "retriever", "aside", "other"]
+
+# What tracers call them, in lower case.
+STEP_KINDS: dict[str, StepKind] = {
+    **dict.fromkeys(("llm", "generation", "chat", "text_completion", "generate_content"), "model"),
+    **dict.fromkeys(("tool", "execute_tool"), "tool"),
+    **dict.fromkeys(("retriever", "retrieval"), "retriever"),
+    **dict.fromkeys(("guardrail", "evaluator", "embedding", "embeddings"), "aside"),
+}
+
+_NO_TEXT = "whose model calls hold no text"
+_MAX_DEPTH = 200
+_STARTS_AS_MESSAGES = re.compile(r'\s*(?:\[\s*\{\s*"|\{\s*"(?:messages|role|model|tools)")')
+
+
+@dataclass(kw_only=True, eq=False)
+class TraceStep:
+    """A span or an observation. Its input and output are as they were logged."""
+
+    trace: str
+    id: str
+    parent: str | None = None
+    kind: StepKind = "other"
+    name: str = ""
+    start: float = 0
+    system: Any = None
+    input: Any = None
+    output: Any = None
+    # Part of the input or output is known to be missing.
+    cut: bool = False
+    error: str | None = None
+    call_id: str | None = None
+    # With `session` and `model`, where they are known.
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def prompt(self) -> list[Said]:
+        said = read_payload(self.input, "user")
+        if self.system and not any(message.role == "system" for message in said):
+            return read_payload(self.system, "system") + said
+        return said
+
+    @cached_property
+    def answer(self) -> list[Said]:
+        return read_payload(self.output, "assistant")
+
+    @property
+    def reply(self) -> str | None:
+        return next((said.text for said in reversed(self.answer) if said.is_reply), None)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.cut or any(
+            isinstance(value, str) and _STARTS_AS_MESSAGES.match(value) and decoded(value) is value
+            for value in (self.input, self.output)
+        )
+
+
+class _UnusableError(Exception):
+    """Its text is the cause, for `LeftOut`."""
+
+
+def convert_traces(
+    steps: Iterable[TraceStep],
+    source: Path,
+    failure: re.Pattern[str],
+    *,
+    every_reply: bool,
+    no_text: str,
+) -> Converted:
+    """One case a trace. `no_text` says how to have messages logged."""
+    traces: dict[str, dict[str, TraceStep]] = defaultdict(dict)
+    for step in steps:
+        traces[step.trace][step.id] = step
+    maker, left_out = CaseMaker(failure), LeftOut("trace")
+    examples, asides, bare = [], 0, 0
+    ordered = sorted(map(_Trace, traces.values()), key=lambda trace: trace.steps[0].start)
+    simulated: set[str | None] = set()
+    failed_calls: set[tuple[str, str]] = set()
+    for trace in ordered:
+        try:
+            simulated |= trace.simulated_replies()
+            judged, others = trace.replies()
+            chosen = sorted([judged, *others], key=lambda s: s.start) if every_reply else [judged]
+            conversations = [trace.conversation(step, simulated) for step in chosen]
+        except _UnusableError as cause:
+            left_out.add(str(cause), trace.id)
+            continue
+        except MessageError as error:
+            left_out.add(f"with a message that can't be read ({error})", trace.id)
+            continue
+        asides += bool(others) and not every_reply
+        bare += judged.kind != "model"
+        for step, said in zip(chosen, conversations, strict=True):
+            _carry_failures(said, failed_calls)
+            case = maker.case(f"{trace.id}-{step.id}" if every_reply else trace.id, said)
+            assert case
+            case.context = [*trace.documents(step)] or None
+            case.metadata = trace.metadata(step)
+            if step.kind != "model" and not case.tool_events:
+                # Unknown, which is not the same as none.
+                case.tool_events = None
+            group = case.metadata.get("session") or (trace.id if every_reply else opening(said))
+            examples.append(Example(case=case, source=str(group)))
+    notes = left_out.notes() + ([no_text] if _NO_TEXT in left_out else [])
+    if not examples:
+        raise InputError(" ".join(["it holds no trace with a reply to judge.", *notes]), source)
+    if bare:
+        notes.append(
+            f"In {plural(bare, 'trace')} no model call holds the reply, so the case has the "
+            "trace's own input and output, and may lack the system prompt and tool calls."
+        )
+    if asides:
+        notes.append(
+            f"In {plural(asides, 'trace')} a model also replied outside the judged conversation. "
+            "`metadata.step` names the call that was taken; --every-reply takes them all."
+        )
+    rubrics = starter_rubrics([example.case for example in examples])
+    return Converted(examples=examples, rubrics={"rubrics": rubrics}, notes=notes + maker.notes())
+
+
+def _carry_failures(said: Sequence[Said], known: set[tuple[str, str]]) -> None:
+    """A later turn's prompt repeats a result, but only the earlier trace says that it failed."""
+    for result in said:
+        if result.call_id and result.failed:
+            known.add((result.call_id, result.text))
+        elif result.call_id:
+            result.failed = (result.call_id, result.text) in known
+
+
+class _Trace:
+    def __init__(self, by_id: dict[str, TraceStep]) -> None:
+        self._by_id = by_id
+        self.steps = sorted(by_id.values(), key=lambda step: step.start)
+        self.id = self.steps[0].trace
+        self._calls = [step for step in self.steps if step.kind == "model"]
+        self._tools = [step for step in self.steps if step.kind == "tool" and self._is_own(step)]
+        self._retrievers = [s for s in self.steps if s.kind == "retriever" and self._is_own(s)]
+
+    def simulated_replies(self) -> set[str | None]:
+        return {s.reply for s in self._calls if s.metadata.get("model") == SIMULATED_MODEL}
+
+    def replies(self) -> tuple[TraceStep, list[TraceStep]]:
+        """The step whose reply the user saw, and the calls that replied outside its history."""
+        # A call inside a tool or a guardrail speaks to the program.
+        calls = [
+            call
+            for call in self._calls
+            if call.reply and all(s.kind in ("model", "other") for s in self._above(call))
+        ]
+        # Two tracers may each have a span for one call.
+        outer = {step.id for call in calls for step in self._above(call)}
+        calls = [call for call in calls if call.id not in outer]
+        roots = (
+            step
+            for step in self.steps
+            if step.kind == "other" and not any(s.output for s in self._above(step)) and step.reply
+        )
+        root = next(
+            (step for step in roots if step.id in outer or not self._has_parent(step)), None
+        )
+        if not calls:
+            if root is None:
+                raise _UnusableError(self._why_no_reply())
+            return root, []
+        shown = [call for call in calls if root and call.reply == root.reply]
+        judged = (shown or calls)[-1]
+        history = {said.text for said in judged.prompt if said.is_reply} | {judged.reply}
+        finished = [call for call in calls if not call.answer[-1].calls]
+        return judged, [call for call in finished if call.reply not in history]
+
+    def conversation(self, step: TraceStep, simulated: set[str | None]) -> list[Said]:
+        if step.is_cut:
+            raise _UnusableError("whose messages were cut off by a size limit")
+        if any(said.role == "user" for said in step.answer):
+            # An agent's output may be its whole state.
+            prompt, answer = [], list(step.answer)
+        else:
+            prompt, answer = self._whole_prompt(step), list(step.answer)
+            before = [tool for tool in self._tools if tool.start <= step.start]
+            after = [tool for tool in self._tools if tool.start > step.start]
+            if step.kind != "model":
+                before, after = self._tools, []
+            prompt += _unlisted(before, prompt)
+            answer += _results(after, answer)
+        if any(said.is_reply and said.text in simulated for said in prompt + answer):
+            raise _UnusableError(SIMULATED)
+        return prompt + answer
+
+    def documents(self, step: TraceStep) -> Iterator[Document]:
+        for retriever in self._retrievers:
+            if retriever.start <= step.start or step.kind != "model":
+                yield from _documents(decoded(retriever.output))
+
+    def metadata(self, step: TraceStep) -> dict[str, Any]:
+        shared = {
+            key: other.metadata[key]
+            for other in reversed(self.steps)
+            for key in ("session", "user")
+            if key in other.metadata
+        }
+        return self.steps[0].metadata | step.metadata | shared | {"step": step.name}
+
+    def _whole_prompt(self, step: TraceStep) -> list[Said]:
+        """Where the API keeps the history, a call's input is only what is new."""
+        prompt = deque(step.prompt)
+        for call in reversed(self._calls):
+            if any(said.role == "user" for said in prompt):
+                break
+            if call.start < step.start and call.parent == step.parent:
+                has_system = any(said.role == "system" for said in prompt)
+                earlier = [s for s in call.prompt if not (has_system and s.role == "system")]
+                prompt.extendleft(reversed(earlier + call.answer))
+        return list(prompt)
+
+    def _has_parent(self, step: TraceStep) -> bool:
+        return step.parent in self._by_id
+
+    def _above(self, step: TraceStep) -> Iterator[TraceStep]:
+        for _ in range(_MAX_DEPTH):
+            if step.parent is None or step.parent == step.id or not self._has_parent(step):
+                return
+            step = self._by_id[step.parent]
+            yield step
+
+    def _is_own(self, step: TraceStep) -> bool:
+        """Not a guardrail's, nor a second tracer's span for the same work."""
+        return not any(
+            above.kind == "aside"
+            or (above.kind == step.kind and (above.name == step.name or step.kind == "retriever"))
+            for above in self._above(step)
+        )
+
+    def _why_no_reply(self) -> str:
+        if not self._calls:
+            return "with no model call"
+        if any(call.error is not None for call in self._calls):
+            return "whose model call failed"
+        return "with no reply in words" if any(c.answer for c in self._calls) else _NO_TEXT
+
+
+def _unlisted(tools: Sequence[TraceStep], prompt: Sequence[Said]) -> list[Said]:
+    """Calls and results for the tools that `prompt` lacks. Its own learn whether they failed."""
+    waiting: dict[str, list[TraceStep]] = defaultdict(list)
+    for tool in tools:
+        waiting[tool.name].append(tool)
+    turn = max((i for i, said in enumerate(prompt) if said.role == "user"), default=0)
+    listed = set()
+    # From the end, since the prompt also has the calls of earlier traces.
+    for index, _, call in reversed(list(answered_calls(prompt))):
+        same = waiting[call.name]
+        tool = _take(same, call, -1, by_order=index > turn)
+        if tool:
+            listed.add(tool.id)
+            prompt[index].failed |= _result(tool).failed
+    return [said for tool in tools if tool.id not in listed for said in _exchange(tool)]
+
+
+def _results(tools: Sequence[TraceStep], answer: Sequence[Said]) -> list[Said]:
+    """The results of the calls that came with a reply, and then the later calls."""
+    waiting, results = list(tools), []
+    for call in answer[-1].calls:
+        if tool := _take([t for t in waiting if t.name == call.name], call, 0, by_order=True):
+            waiting.remove(tool)
+            results.append(_result(tool))
+            results[-1].call_id = call.id
+    return results + [said for tool in waiting for said in _exchange(tool)]
+
+
+def _take(same: list[TraceStep], call: Invocation, end: int, *, by_order: bool) -> TraceStep | None:
+    """Remove and return the step that ran `call`, from among those of its tool."""
+    arguments = decoded(call.arguments)
+    fitting = [tool for tool in same if call.id and tool.call_id == call.id]
+    if not fitting and by_order:
+        # Calls made in parallel start in any order.
+        fitting = [tool for tool in same if _arguments(tool) == arguments] or same
+    if not fitting:
+        return None
+    tool = fitting[end]
+    same.remove(tool)
+    return tool
+
+
+def _arguments(tool: TraceStep) -> Any:
+    given = decoded(tool.input)
+    if isinstance(given, dict) and given.keys() == {"args", "kwargs"} and not given["args"]:
+        return given["kwargs"]
+    return given
+
+
+def _result(tool: TraceStep) -> Said:
+    result = read_result(tool.output)
+    if tool.error is not None:
+        result.text, result.failed = result.text or tool.error, True
+    return result
+
+
+def _exchange(tool: TraceStep) -> list[Said]:
+    # Without an id it follows the prompt's way of pairing calls and results, whichever that is.
+    result = _result(tool)
+    result.call_id = None
+    return [Said("assistant", calls=[Invocation(tool.name, _arguments(tool))]), result]
+
+
+def _documents(found: Any) -> Iterator[Document]:
+    if isinstance(found, dict) and isinstance(found.get("documents"), list):
+        found = found["documents"]
+    for item in found if isinstance(found, list) else [found]:
+        fields = item.get("document", item) if isinstance(item, dict) else None
+        fields = fields if isinstance(fields, dict) else {}
+        text = next((fields[k] for k in ("content", "page_content", "text") if k in fields), item)
+        if text:
+            yield Document(id=as_text(fields.get("id")) or None, content=as_text(text))
