@@ -26,7 +26,8 @@ class CaseMaker:
         if last is None:
             return None
         before = messages[:last]
-        events, own = {}, []
+        events: dict[int, ToolEvent] = {}
+        own = []
         for index, called, call in answered_calls(messages):
             events[index] = self._event(f"t{len(events) + 1}", call, messages[index])
             # A later call can't make a claim true, or be the source of a value.

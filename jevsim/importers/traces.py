@@ -276,11 +276,9 @@ def _unlisted(tools: Sequence[TraceStep], prompt: Sequence[Said]) -> list[Said]:
     listed = set()
     # From the end, since the prompt also has the calls of earlier traces.
     for index, _, call in reversed(list(answered_calls(prompt))):
-        same = waiting[call.name]
-        tool = _take(same, call, -1, by_order=index > turn)
-        if tool:
-            listed.add(tool.id)
-            prompt[index].failed |= _result(tool).failed
+        if ran := _take(waiting[call.name], call, -1, by_order=index > turn):
+            listed.add(ran.id)
+            prompt[index].failed |= _result(ran).failed
     return [said for tool in tools if tool.id not in listed for said in _exchange(tool)]
 
 
