@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from jevsim.api import ErrorConfig as ErrorConfig
     from jevsim.api import assert_test as assert_test
     from jevsim.api import evaluate as evaluate
+    from jevsim.doors.controls import Controls as Controls
+    from jevsim.doors.hosts import BlockedError as BlockedError
+    from jevsim.doors.transport import Transport as Transport
+    from jevsim.doors.use import use as use
     from jevsim.errors import InputError as InputError
     from jevsim.errors import JevsimError as JevsimError
     from jevsim.errors import MissError as MissError
@@ -20,10 +24,6 @@ if TYPE_CHECKING:
     from jevsim.experiments.power import detection_power as detection_power
     from jevsim.experiments.sample_size import labels_needed as labels_needed
     from jevsim.experiments.transfer import threshold_transfer as threshold_transfer
-    from jevsim.harness.clients.controls import Controls as Controls
-    from jevsim.harness.clients.hosts import BlockedError as BlockedError
-    from jevsim.harness.clients.transport import Transport as Transport
-    from jevsim.harness.clients.use import use as use
     from jevsim.metrics.cases import ConversationalTestCase as ConversationalTestCase
     from jevsim.metrics.cases import LLMTestCase as LLMTestCase
     from jevsim.metrics.cases import MultiTurnParams as MultiTurnParams
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from jevsim.metrics.questions import Noul as Noul
     from jevsim.metrics.questions import Score as Score
     from jevsim.metrics.state import MissingTestCaseParamsError as MissingTestCaseParamsError
-    from jevsim.simulator.service.faults import Faults as Faults
+    from jevsim.simulator.faults import Faults as Faults
 
 __version__ = "0.1.0"
 
@@ -45,11 +45,11 @@ _HOMES = {
     "InputError": "errors",
     "JevsimError": "errors",
     "MissError": "errors",
-    "BlockedError": "harness.clients.hosts",
-    "Controls": "harness.clients.controls",
-    "Transport": "harness.clients.transport",
-    "Faults": "simulator.service.faults",
-    "use": "harness.clients.use",
+    "BlockedError": "doors.hosts",
+    "Controls": "doors.controls",
+    "Transport": "doors.transport",
+    "Faults": "simulator.faults",
+    "use": "doors.use",
     "detection_power": "experiments.power",
     "flakiness": "experiments.flakiness",
     "labels_needed": "experiments.sample_size",

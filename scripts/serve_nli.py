@@ -26,11 +26,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from jevsim.harness.bodies import RefusedRequestError, read_body
 from jevsim.protocol.answers import make_answer, to_wire
 from jevsim.protocol.limits import MAX_NESTING
-from jevsim.protocol.messages import SYSTEM_ONE
 from jevsim.protocol.questions import Question
+from jevsim.providers.bodies import RefusedRequestError, read_body
+from jevsim.providers.jev.keys import SYSTEM_ONE
 
 MODEL = "facebook/bart-large-mnli"
 

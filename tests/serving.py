@@ -1,13 +1,13 @@
 """The server in this process, set up by the options of `jevsim serve`."""
 
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import click
 
 from jevsim.cli.serve import command
-from jevsim.cli.serving import open_door
-from jevsim.harness.server.app import App
-from jevsim.harness.server.running import Server
+from jevsim.cli.serving import open_app
+from jevsim.doors.server.app import AppServer
 
 
 def upstream_flags(url):
@@ -21,14 +21,14 @@ def upstream_flags(url):
 
 @contextmanager
 def serving(mode, *flags, upstream=None):
-    """The server, with `log` and `harness` added. The online modes need an `upstream`."""
+    """The server, with `log` and `backend` added. The online modes need an `upstream`."""
     assert upstream or mode in ("replay", "simulated")
     words = ["--mode", mode, *map(str, flags), *(upstream_flags(upstream) if upstream else ())]
     context = click.Context(command)
     command.parse_args(context, words)
-    door, upstreams = open_door(context.params, most_explained=5)
     log = []
-    app = App(door, upstreams, context.params["hosts"], log.append)
-    with door.harness, Server(app) as server:
-        server.log, server.harness = log, door.harness
+    with patch("jevsim.cli.serving.log", log.append):
+        app = open_app(context.params, context.params["hosts"])
+    with app.backend, AppServer(app) as server:
+        server.log, server.backend = log, app.backend
         yield server

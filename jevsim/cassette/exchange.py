@@ -1,25 +1,18 @@
 """One line of a cassette."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
 
-from jevsim.protocol.answers import decode_response, read_answers
 from jevsim.protocol.limits import too_deep
-from jevsim.protocol.messages import (
-    SIMULATED_HEADER,
-    SIMULATED_MODEL,
-    SYSTEM_ONE,
-    Reply,
-    Request,
-)
-from jevsim.protocol.questions import QUESTION_TYPES, Question, Questionnaire
+from jevsim.protocol.messages import SIMULATED_HEADER, SIMULATED_MODEL, Reply, Request
+from jevsim.providers import PROVIDERS
+from jevsim.providers.wire import provider_of
 
 VERSION = 1
 
 # An allow-list, so that a cookie or account id in a header we never heard of stays out.
-_KEPT_HEADERS = ("content-type", "x-typesafe-request-id", "x-request-id", "request-id")
+_KEPT_HEADERS = ("content-type", *(provider.id_header for provider in PROVIDERS.values()))
 # These say something about the key, the account or the moment, and nothing about the request.
 _NEVER_STORED = {401, 402, 403, 408, 409, 429}
 _NO_BODY = msgspec.Raw()
@@ -80,11 +73,10 @@ def make_exchange(request: Request, reply: Reply) -> Exchange:
     )
     if simulated:
         headers[SIMULATED_HEADER] = "true"
-    asks_jev = request.path.partition("?")[0] == SYSTEM_ONE
     return Exchange(
         v=VERSION,
         key=request.key(),
-        failed=not reply.ok or (asks_jev and not _answers(request, reply)),
+        failed=not reply.ok or provider_of(request.path).has_failed(request, reply),
         recorded_at=reply.recorded_at,
         latency_ms=None if simulated else reply.latency_ms,
         attempts=reply.attempts,
@@ -107,21 +99,3 @@ def _store(status: int, headers: dict[str, str], content: bytes) -> StoredRespon
         except msgspec.DecodeError:
             pass
     return StoredResponse(status, headers, text=text)
-
-
-class _Asked(msgspec.Struct):
-    questions: dict[str, Question]
-
-
-def _answers(request: Request, reply: Reply) -> bool:
-    """Whether each question has a valid answer. One of a type we don't know need only be there."""
-    try:
-        questions: dict[str, Any] = msgspec.json.decode(request.body, type=_Asked).questions
-        response = decode_response(reply.content)
-    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
-        return False
-    known = {
-        key: question for key, question in questions.items() if question.type in QUESTION_TYPES
-    }
-    _, problems = read_answers(Questionnaire(known), response)
-    return not problems and questions.keys() <= response.answers.keys()

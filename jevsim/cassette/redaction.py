@@ -2,9 +2,7 @@
 
 import os
 import re
-from base64 import b64decode
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
@@ -12,78 +10,19 @@ from urllib.parse import quote_plus
 
 import msgspec
 
-from jevsim.protocol.messages import SYSTEM_ONE, Reply, Request
+from jevsim.protocol.messages import Reply, Request
+from jevsim.providers.credentials import (
+    CREDENTIAL_MARKS,
+    credential_fields,
+    credentials_in,
+    looks_like_a_key,
+)
+from jevsim.providers.wire import provider_of
 
 SCRUBBED = "[secret]"
 
 _SECRET_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "_ACCESS_TOKEN")
-_CREDENTIAL_FIELDS = {"api_key", "apiKey", "api-key", "access_token", "authorization"}
-# Where an LLM is given the keys to other services: MCP servers and Azure's data sources.
-_SERVICE_LISTS = ("tools", "mcp_servers", "data_sources")
-_SERVICE_FIELDS = {"authorization", "authorization_token", "key", "connection_string"}
-# A body that has one of those fields has one of these. Few, as every LLM request is searched.
-_CREDENTIAL_MARKS = (b'"api', b'"access_token', b'"authorization', b'"authentic', b'"server_url')
 _DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
-_CREDENTIAL_NAME = re.compile(
-    r"authorization|cookie|secret|password|credential|signature|(api|access|subscription)[-_]?key"
-    r"|^(key|sig)$|auth$|(?<!page)(?<!page[-_])token$",
-    re.IGNORECASE,
-)
-
-
-@lru_cache(1024)
-def is_credential(name: str) -> bool:
-    """Whether a header or a query parameter of this name carries a credential."""
-    return bool(_CREDENTIAL_NAME.search(name))
-
-
-def credentials_in(header: str, value: str) -> tuple[str, ...]:
-    """The secret parts of a header's value, without the scheme or the cookies' names."""
-    if header == "cookie":
-        return _tokens(cookie.partition("=")[2].strip(' "') for cookie in value.split(";"))
-    if header == "set-cookie":
-        return _tokens(re.findall(r'(?:^|,)\s*[^=;,\s]+="?([^;,"]*)', value))
-    scheme, _, token = value.strip().rpartition(" ")
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            user, _, password = b64decode(token).decode().partition(":")
-            return token, password or user
-    return (token,)
-
-
-def _tokens(cookies: Iterable[str]) -> tuple[str, ...]:
-    """Cookies also hold settings such as Europe/London, which may well occur in a prompt."""
-    return tuple(value for value in cookies if len(value) >= 20 or any(map(str.isdigit, value)))
-
-
-def looks_like_a_key(value: str) -> bool:
-    """Local servers take a word such as "anything" for a key, and that word also occurs in text."""
-    return len(value) >= 8 and not (len(value) < 16 and value.isalpha() and value.islower())
-
-
-def credentials_among(body: object) -> tuple[str, ...]:
-    """The values of a decoded request's own credential fields."""
-    values = (holder[name] for holder, name in _credential_fields(body))
-    return tuple(value.rpartition(" ")[2] for value in values if isinstance(value, str))
-
-
-def _credential_fields(body: object) -> Iterator[tuple[dict[str, Any], str]]:
-    """Only where an API has them: elsewhere a field of such a name is the user's own data."""
-    if not isinstance(body, dict):
-        return
-    yield from ((body, name) for name in sorted(body.keys() & _CREDENTIAL_FIELDS))
-    for services in map(body.get, _SERVICE_LISTS):
-        for service in services if isinstance(services, list) else ():
-            match service:
-                case {"parameters": {"authentication": dict(holder)}}:
-                    names = holder.keys() & (_SERVICE_FIELDS | _CREDENTIAL_FIELDS)
-                case {"type": "mcp" | "url"}:
-                    holder, names = service, service.keys() & _SERVICE_FIELDS
-                case _:
-                    continue
-            yield from ((holder, name) for name in sorted(names))
-            if isinstance(headers := holder.get("headers"), dict):
-                yield from ((headers, name) for name in headers if is_credential(name))
 
 
 class Redactor:
@@ -104,18 +43,17 @@ class Redactor:
         if "?" in request.path:
             request = self._without_secrets_in_query(request)
         body = request.body
-        # Our own Jev requests have no room for a credential field, and skip this search.
-        is_plain = request.path == SYSTEM_ONE and body.startswith(b'{"model":')
+        provider = provider_of(request.path)
+        is_plain = provider.has_no_credential_field(request)
         marks = self._marks_for(request)
-        if not any(map(body.__contains__, marks if is_plain else (*marks, *_CREDENTIAL_MARKS))):
+        if not any(map(body.__contains__, marks if is_plain else (*marks, *CREDENTIAL_MARKS))):
             return request
         secrets = self._secrets_for(request)
         value = _scrub(msgspec.json.decode(body), secrets)
-        for holder, name in _credential_fields(value):
+        for holder, name in credential_fields(value):
             holder[name] = SCRUBBED
-        if request.path.startswith(SYSTEM_ONE) and isinstance(value, dict) and "state" in value:
-            # A question's id or option may share a name with a field of the state.
-            value["state"] = self._digest_fields(value["state"])
+        if isinstance(value, dict) and provider.data_field in value:
+            value[provider.data_field] = self._digest_fields(value[provider.data_field])
         else:
             value = self._digest_fields(value)
         return msgspec.structs.replace(request, body=msgspec.json.encode(value))
@@ -135,7 +73,7 @@ class Redactor:
         # Another encoder may have escaped a character of the secret, as in \/ or \u003d.
         escaped = b"\\u" in content or b"\\/" in content
         if escaped or any(map(content.__contains__, self._marks_for(request))):
-            keeps_fields = request.path.startswith(SYSTEM_ONE) and reply.ok
+            keeps_fields = reply.ok and provider_of(request.path).data_field is not None
             content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
         return msgspec.structs.replace(reply, headers=headers, content=content)
 

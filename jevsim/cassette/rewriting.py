@@ -13,7 +13,8 @@ from jevsim.cassette.exchange import Exchange, make_exchange
 from jevsim.cassette.redaction import Redactor
 from jevsim.errors import InputError
 from jevsim.formats.files import MAX_LINE_BYTES, replacing
-from jevsim.protocol.messages import Request, json_request
+from jevsim.protocol.messages import Request
+from jevsim.providers.wire import json_request
 
 
 @dataclass
@@ -37,8 +38,7 @@ def keyed_request(exchange: Exchange) -> Request:
         body = msgspec.json.decode(request.body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return request
-    canonical = json_request(request.method, request.path.partition("?")[0], body)
-    return msgspec.structs.replace(canonical, path=request.path)
+    return json_request(request.method, request.path, body)
 
 
 def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:

@@ -23,18 +23,18 @@ _WORD_END = re.compile(rb"(?<!\\)\w\Z")
 _PRUNE = "`jevsim cassette prune`"
 
 
-class Finding(NamedTuple):
+class Flaw(NamedTuple):
     line: int
     message: str
 
 
-class Verdict(NamedTuple):
+class Verification(NamedTuple):
     exchanges: int
-    findings: list[Finding]
+    findings: list[Flaw]
 
 
-def verify(path: Path, redactor: Redactor) -> Verdict:
-    findings: list[Finding] = []
+def verify(path: Path, redactor: Redactor) -> Verification:
+    findings: list[Flaw] = []
     invalid: list[int] = []
     count = 0
 
@@ -44,31 +44,31 @@ def verify(path: Path, redactor: Redactor) -> Verdict:
             count += 1
             remade = make_exchange(keyed_request(exchange), exchange.as_reply())
             problems = [*_damage(exchange, remade), *_leaks(line, exchange, remade, redactor)]
-            findings.extend(Finding(number, problem) for problem in problems)
+            findings.extend(Flaw(number, problem) for problem in problems)
             if exchange.failed and remade.failed and exchange.as_reply().ok:
                 invalid.append(number)
             yield number, exchange
 
     superseded = superseded_lines(checked())
     message = "an answer is invalid or missing, and replays so. Record again to replace it."
-    findings += [Finding(number, message) for number in invalid if number not in superseded]
-    return Verdict(count, sorted(findings))
+    findings += [Flaw(number, message) for number in invalid if number not in superseded]
+    return Verification(count, sorted(findings))
 
 
-def _readable(path: Path, findings: list[Finding]) -> Iterator[tuple[int, bytes, Exchange]]:
+def _readable(path: Path, findings: list[Flaw]) -> Iterator[tuple[int, bytes, Exchange]]:
     """Unlike a replay, this goes on past a damaged line."""
     with reading(path) as stream:
         for number, line in numbered_lines(stream, path):
             try:
                 found = [exchange for _, _, exchange in lines.scan(BytesIO(line), path)]
             except InputError as error:
-                findings.append(Finding(number, str(error).removeprefix(f"{path}, line 1: ")))
+                findings.append(Flaw(number, str(error).removeprefix(f"{path}, line 1: ")))
                 continue
             if found:
                 yield number, line, found[0]
             elif line.removeprefix(BOM_UTF8).strip():
                 message = f"the line is torn, as by a killed recording. {_PRUNE} drops it."
-                findings.append(Finding(number, message))
+                findings.append(Flaw(number, message))
 
 
 def _damage(exchange: Exchange, remade: Exchange) -> Iterator[str]:

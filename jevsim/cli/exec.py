@@ -8,14 +8,12 @@ import click
 
 from jevsim.cassette.used_list import clear_used_list
 from jevsim.cli.options import PATH
-from jevsim.cli.serving import log, open_door, serving_options, show_summary
+from jevsim.cli.serving import open_app, serving_options, show_summary
+from jevsim.doors.server.app import AppServer
+from jevsim.doors.server.command import environment_for, run_command
 from jevsim.errors import InputError, JevsimError
 from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.used_keys import write_used_keys
-from jevsim.harness.modes import OFFLINE
-from jevsim.harness.server.app import App
-from jevsim.harness.server.command import environment_for, run_command
-from jevsim.harness.server.running import Server
 from jevsim.report.console import warn
 from jevsim.text import plural
 
@@ -39,16 +37,15 @@ def command(words: tuple[str, ...], used_keys: Path | None, **options: Any) -> N
     refuse_overwrite(used_keys, options["cassette"])
     if used_keys:
         clear_used_list(used_keys, "--used")
-    door, upstreams = open_door(options, most_explained=5)
-    app = App(door, upstreams, (), log)
-    with door.harness as harness, Server(app) as server:
-        environ = environment_for(server.url, os.environ, offline=harness.mode in OFFLINE)
+    app = open_app(options)
+    with app.backend as backend, AppServer(app) as server:
+        environ = environment_for(server.url, os.environ, offline=backend.offline)
         code = run_command(words, environ)
-    show_summary(harness, app)
-    if unanswered := harness.miss_count + app.failures:
+    show_summary(app)
+    if unanswered := backend.misses.count + app.failures:
         raise JevsimError(f"{plural(unanswered, 'request')} had no answer; see the reasons above.")
     if used_keys and code:
         warn(f"{used_keys} was not written: a command that fails may skip requests.")
     elif used_keys:
-        write_used_keys(used_keys, {options["cassette"]: harness.served})
+        write_used_keys(used_keys, {options["cassette"]: backend.served})
     click.get_current_context().exit(code)

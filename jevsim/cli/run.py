@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from jevsim.backends.modes import OFFLINE
 from jevsim.cli.options import MODE, PATH, profile_from, profile_option, seed_option, trait_options
 from jevsim.cli.run_settings import settle
 from jevsim.errors import INCOMPLETE, InputError, JevsimError
@@ -15,7 +16,6 @@ from jevsim.formats.files import refuse_overwrite, replacing
 from jevsim.formats.labels import Labels, read_labels
 from jevsim.formats.profiles import Traits
 from jevsim.formats.runs import read_run
-from jevsim.harness.modes import OFFLINE
 from jevsim.report.console import say, warn
 from jevsim.report.running import progress_bar, show_forecast, show_gates, show_problems, show_run
 from jevsim.runner.gates import check_gates, exit_code
@@ -147,12 +147,12 @@ def _run_online(runner: Runner, output: Path | None, max_usd: float | None) -> O
         with progress_bar(forecast.requests) as progress:
             return runner.run(output, progress=progress)
     except KeyboardInterrupt:
-        harness = runner.harness
-        if harness.cassette is None:
+        backend = runner.backend
+        if backend.cassette is None:
             message = "The live mode keeps nothing; with --mode record a run can be resumed."
         else:
-            kept = plural(harness.recorded, "new exchange")
-            message = f"{kept} kept in {harness.cassette.path}. Run the same command to resume."
+            kept = plural(backend.recorded, "new exchange")
+            message = f"{kept} kept in {backend.cassette.path}. Run the same command to resume."
         raise JevsimError(f"interrupted. {message}") from None
 
 

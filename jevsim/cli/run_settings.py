@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
+from jevsim.backends.modes import OFFLINE, Mode, parse_mode
 from jevsim.bundled import CASSETTES, FIXTURES
 from jevsim.errors import InputError
 from jevsim.formats.config import Config, read_config
-from jevsim.harness.modes import OFFLINE, Mode, parse_mode
 from jevsim.report.console import say, warn
 
 _EXAMPLE = FIXTURES / "example"

@@ -3,16 +3,16 @@
 import math
 import signal
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import click
 
-from jevsim.cli.serving import log, open_door, serving_options, show_summary
+from jevsim.cli.serving import open_app, serving_options, show_summary
+from jevsim.doors.server.app import AppServer
+from jevsim.doors.server.upstreams import base_urls
 from jevsim.errors import INCOMPLETE, InputError
-from jevsim.harness.server.app import App
-from jevsim.harness.server.running import Server
-from jevsim.harness.server.upstreams import base_urls
 from jevsim.report.console import say, warn
 
 # A shell starts a background job with SIGINT ignored, so that one is set too.
@@ -43,24 +43,24 @@ def command(port: int, host: str, hosts: tuple[str, ...], **options: Any) -> Non
     """
     if not host.strip():
         raise InputError("--host is empty. To listen on every address, give 0.0.0.0.")
-    door, upstreams = open_door(options, most_explained=math.inf)
-    app = App(door, upstreams, (host, *hosts), log)
-    with door.harness as harness, Server(app, host, port) as server:
+    app = open_app(options, (host, *hosts))
+    app.backend.misses.most_explained = math.inf
+    with app.backend as backend, AppServer(app, host, port) as server:
         earlier = [signal.signal(number, signal.default_int_handler) for number in _STOPS]
         with suppress(KeyboardInterrupt):
-            _announce(server.url, harness.mode, upstreams)
+            _announce(server.url, backend.mode, app.upstreams)
             if host not in ("127.0.0.1", "::1", "localhost"):
                 warn("the server asks for no password. Whoever can reach it can use the cassette.")
             while True:
                 time.sleep(60)
         for number, handler in zip(_STOPS, earlier, strict=True):
             signal.signal(number, handler)
-    show_summary(harness, app)
-    if harness.miss_count or app.failures:
+    show_summary(app)
+    if backend.misses.count or app.failures:
         click.get_current_context().exit(INCOMPLETE)
 
 
-def _announce(url: str, mode: str, upstreams: dict[str, str]) -> None:
+def _announce(url: str, mode: str, upstreams: Mapping[str, str]) -> None:
     say(f"Serving in the {mode} mode on {url}")
     for variable, value in base_urls(url).items():
         say(f"  export {variable}={value}")

@@ -1,28 +1,25 @@
 """What `jevsim serve` and `jevsim exec` share: their options, their server and their summary."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import fields as dataclass_fields
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from jevsim.backends.modes import parse_mode
+from jevsim.backends.opening import open_backend
+from jevsim.backends.options import Options, secrets_in
 from jevsim.cli.options import MODE, PATH, F, profile_option, seed_option
-from jevsim.cli.redaction_options import redaction_options, redactor_from
+from jevsim.cli.redaction_options import redaction_options
+from jevsim.doors.server.app import App
+from jevsim.doors.server.upstreams import choose_upstreams
 from jevsim.errors import InputError
-from jevsim.formats.profiles import load_profile
-from jevsim.harness.door import Door
-from jevsim.harness.modes import OFFLINE, parse_mode
-from jevsim.harness.seam import Harness
-from jevsim.harness.server.app import App
-from jevsim.harness.server.upstreams import APIS, choose_upstreams
+from jevsim.providers import PROVIDERS
 from jevsim.report.console import SIMULATED_NOTICE, say, warn
-from jevsim.simulator.service.faults import Faults
+from jevsim.simulator.faults import Faults
 from jevsim.text import clip, suggest
-
-if TYPE_CHECKING:
-    from jevsim.simulator.service.replies import SimulatedService
 
 _OPTIONS = [
     click.option("--mode", type=MODE, required=True),
@@ -47,53 +44,44 @@ _OPTIONS = [
             metavar="URL",
             help=f"[default: ${api.url_variables[0]}, else the public API]",
         )
-        for name, api in APIS.items()
+        for name, api in PROVIDERS.items()
     ),
     redaction_options,
 ]
 
 
 def serving_options(command: F) -> F:
-    """Gather them with `**options` and pass them to `open_door`."""
+    """Gather them with `**options` and pass them to `open_app`."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
 
 
-def open_door(options: dict[str, Any], most_explained: float) -> tuple[Door, dict[str, str]]:
-    """The door, whose harness is to be closed, and the upstreams of an online mode."""
-    mode = parse_mode(options["mode"])
-    cassette: Path | None = options["cassette"]
-    if mode in ("record", "replay") and cassette is None:
-        raise InputError(f"--mode {mode} needs --cassette FILE.")
-    if cassette and mode in ("live", "simulated"):
-        warn(f"--cassette has no effect in the {mode} mode.")
-    if options["simulate_misses"] and mode != "replay":
+def open_app(flags: dict[str, Any], hosts: Iterable[str] = ()) -> App:
+    """Its backend is to be closed."""
+    mode = parse_mode(flags["mode"])
+    if flags["simulate_misses"] and mode != "replay":
         raise InputError("--simulate-misses goes with --mode replay.")
-    service = _service(options)
-    upstreams = {} if mode in OFFLINE else choose_upstreams(options, os.environ)
-    harness = Harness(
-        mode,
-        cassette=cassette,
-        simulator=service.simulator if service else None,
-        redactor=redactor_from(
-            options["secret_variables"], options["fields"], need=mode == "record"
-        ),
-        remedy="Record it with --mode record.",
+    options = Options(
+        mode=mode,
+        cassette=flags["cassette"],
+        seed=flags["seed"] or 0,
+        profile=flags["profile"],
+        faults=_faults(flags["faults"]) if flags["faults"] else None,
+        simulate_misses=flags["simulate_misses"],
+        secrets=secrets_in(flags["secret_variables"], "--secret-variable", mode),
+        redact=flags["fields"],
     )
-    return Door(harness, service, most_explained), upstreams
-
-
-def _service(options: dict[str, Any]) -> "SimulatedService | None":
-    if options["mode"] != "simulated" and not options["simulate_misses"]:
-        if options["faults"] or options["profile"] or options["seed"] is not None:
-            warn(f"the simulator's options have no effect in the {options['mode']} mode.")
-        return None
-    from jevsim.simulator.judge import Simulator
-    from jevsim.simulator.service.replies import SimulatedService
-
-    simulator = Simulator(options["seed"] or 0, load_profile(options["profile"]))
-    return SimulatedService(simulator, _faults(options["faults"]) if options["faults"] else None)
+    if mode in ("record", "replay") and not options.cassette:
+        raise InputError(f"--mode {mode} needs --cassette FILE.")
+    backend = open_backend(options)
+    backend.misses.remedy = "Record it with --mode record."
+    if options.cassette and not backend.cassette:
+        warn(f"--cassette has no effect in the {mode} mode.")
+    if (options.faults or options.profile or flags["seed"] is not None) and not backend.simulation:
+        warn(f"the simulator's options have no effect in the {mode} mode.")
+    upstreams = {} if backend.offline else choose_upstreams(flags, os.environ)
+    return App(backend, upstreams, hosts, log)
 
 
 def _faults(settings: tuple[str, ...]) -> Faults:
@@ -116,13 +104,14 @@ def log(message: str) -> None:
         say(f"jevsim: {message}", stderr=True)
 
 
-def show_summary(harness: Harness, app: App) -> None:
+def show_summary(app: App) -> None:
+    backend = app.backend
     counts = {
-        "replayed": harness.hits,
+        "replayed": backend.hits,
         "sent live": app.forwarded,
-        "recorded": harness.recorded,
+        "recorded": backend.recorded,
         "simulated": app.simulated,
-        "missed": harness.miss_count,
+        "missed": backend.misses.count,
         "failed": app.failures,
     }
     shown = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)

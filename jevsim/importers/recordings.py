@@ -12,19 +12,19 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from jevsim.backends.recorder import Forward
 from jevsim.cassette.exchange import Exchange, is_storable, make_exchange
 from jevsim.cassette.overview import is_cassette
-from jevsim.cassette.redaction import Redactor, credentials_in, is_credential
+from jevsim.cassette.redaction import Redactor
 from jevsim.errors import InputError
 from jevsim.formats.records import read_records
-from jevsim.harness.clients.hosts import is_local
-from jevsim.harness.door import Recording
-from jevsim.harness.seam import Harness
-from jevsim.harness.wire import endpoint_of, is_model_call, read_request
 from jevsim.importers.jevassert_pack import pack_exchanges
 from jevsim.importers.vcr_file import Interaction, decoded_content, read_interactions
 from jevsim.protocol.answers import TokenUsage
-from jevsim.protocol.messages import SYSTEM_ONE, Reply, Request, json_request
+from jevsim.protocol.messages import Reply, Request, Target
+from jevsim.providers.credentials import credentials_in, is_credential
+from jevsim.providers.jev.keys import SYSTEM_ONE
+from jevsim.providers.wire import is_model_call, json_request, read_request
 
 # What vcrpy's users put in a credential's place, such as REDACTED. The word may occur in prompts.
 _STAND_IN = re.compile(r"\W*[A-Za-z]{1,15}\W*")
@@ -153,35 +153,17 @@ def _credentials(interactions: list[Interaction]) -> set[str]:
 def _vcr_call(interaction: Interaction) -> tuple[Request, Reply] | str:
     """The call, or why it is left out."""
     method, url, headers, body, status, reply_headers, _ = interaction
-    parts = urlsplit(url)
-    endpoint = endpoint_of(parts.path)
-    local = is_local(parts.hostname or "")
-    if endpoint is None or not is_model_call(endpoint, headers, body, local=local):
+    target = Target(method, url, urlsplit(url).hostname or "", headers, body)
+    if not is_model_call(target):
         return "neither Jev nor an LLM"
     if not is_storable(status):
         return f"status {status} is never stored"
     if method.upper() == "POST" and not body:
         return "the request's body was not recorded"
-    request = read_request(method, url, headers, body)
+    request = read_request(target)
     reply = Reply(status, reply_headers, decoded_content(interaction))
     reply.recorded_at = _time_of(reply_headers.get("date"))
-    return (request, reply) if _is_whole(request, reply) else "the reply was cut short"
-
-
-class _Witness(Harness):
-    whole = False
-
-    def keep(self, request: Request, reply: Reply) -> Reply:
-        self.whole = True
-        return reply
-
-
-def _is_whole(request: Request, reply: Reply) -> bool:
-    """By the rule of the doors, which keep a reply only once it has reached its end."""
-    witness = _Witness("live")
-    recording = Recording(witness, request)
-    recording.begin(reply.status, reply.headers)
-    if recording.is_stream:
-        recording.feed(reply.content)
-    recording.finish(reply.content)
-    return witness.whole
+    # By the rule of the doors, which keep a reply only once it has reached its end.
+    recorder = Forward(request).begin(status, reply.headers)
+    recorder.finish(reply.content)
+    return (request, reply) if recorder.is_whole else "the reply was cut short"

@@ -1,7 +1,7 @@
-"""Taking a batch of test cases through the seam: Jev's answers first, then the reasons."""
+"""Taking a batch of test cases through a backend: Jev's answers first, then the reasons."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -9,21 +9,22 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from jevsim.backends import context
+from jevsim.backends.backend import Backend
+from jevsim.backends.opening import open_backend
+from jevsim.backends.options import Options
 from jevsim.errors import InputError
-from jevsim.harness import context
-from jevsim.harness.judging import Judged, judge
-from jevsim.harness.seam import Harness
-from jevsim.metrics.models import TypeSafeModel, forget_services
+from jevsim.judges.judge import Judged, ask_judge
+from jevsim.metrics.models import TypeSafeModel, forget_judges
 from jevsim.metrics.reasons import Answered, Reason, simulated_reason, write_reasons
 from jevsim.metrics.results import MetricData
 from jevsim.metrics.scoring import Scorer
 from jevsim.metrics.state import StateBuilder
-from jevsim.simulator.script import Ask
+from jevsim.protocol.asks import Ask
 from jevsim.stats.tolerance import reaches
 from jevsim.text import printable
 
 CONCURRENCY = 4
-_EXPLAINED_MISSES = 3
 # A lock for each request that an event loop has under way.
 _under_way: WeakValueDictionary[object, Any] = WeakValueDictionary()
 
@@ -67,30 +68,25 @@ class Gauge:
 
     def measure(self, jobs: Sequence[Prepared], concurrency: int = CONCURRENCY) -> list[MetricData]:
         """Raises for a miss of Jev's answers. A missed reason is left to fail the block."""
-        harness = context.current() or Harness("live", concurrency=concurrency)
+        backend = context.current() or open_backend(Options(mode="live"))
         width = concurrency if self.concurrent else 1
-        service = self.jev.service()
-        judged = [
-            reply
-            for batch in _batches([job.ask for job in jobs], harness, width)
-            for reply in judge(harness, batch, service)
-        ]
+        judged = ask_judge(self.jev.judge(), backend, [job.ask for job in jobs], width)
         if any(reply.error for reply in judged):
-            forget_services()
+            forget_judges()
         if misses := [reply.miss.request for reply in judged if reply.miss]:
-            raise harness.miss_error(misses[:_EXPLAINED_MISSES], len(misses))
+            raise backend.misses.error_for(misses)
         results = [self._score(reply) for reply in judged]
         if self.llm is not None:
-            self._explain(harness, width, list(zip(jobs, judged, results, strict=True)))
+            self._explain(backend, width, list(zip(jobs, judged, results, strict=True)))
         return results
 
     async def a_measure(self, job: Prepared) -> MetricData:
         """Equal requests take turns at a cassette, so that each task replays its own answer."""
         import asyncio
 
-        harness, ask = context.current(), job.ask
+        backend, ask = context.current(), job.ask
         key = asyncio.get_running_loop(), ask.model, ask.state, ask.questionnaire.canonical
-        taped = harness is not None and harness.cassette is not None
+        taped = backend is not None and backend.cassette is not None
         async with _under_way.setdefault(key, asyncio.Lock()) if taped else nullcontext():
             return (await asyncio.to_thread(self.measure, [job]))[0]
 
@@ -117,7 +113,7 @@ class Gauge:
         )
 
     def _explain(
-        self, harness: Harness, width: int, measured: list[tuple[Prepared, Judged, MetricData]]
+        self, backend: Backend, width: int, measured: list[tuple[Prepared, Judged, MetricData]]
     ) -> None:
         # Simulated answers have no cause in the text, so an LLM could only invent one.
         real = [
@@ -125,11 +121,7 @@ class Gauge:
             for job, reply, data in measured
             if data.score is not None and not data.simulated
         ]
-        reasons = (
-            reason
-            for batch in _batches(real, harness, width)
-            for reason in write_reasons(harness, self.llm, batch)
-        )
+        reasons = iter(write_reasons(backend, self.llm, real, width))
         for _, _, data in measured:
             if data.score_breakdown is None:
                 continue
@@ -143,10 +135,3 @@ def warn_of_missing_reasons(results: Sequence[MetricData]) -> None:
     for error in dict.fromkeys(data.reason_error for data in results if data.reason_error):
         message = f"jevsim: no reason was written: {error}. include_reason=False asks for none."
         warnings.warn(printable(message), stacklevel=3)
-
-
-def _batches(items: list[Any], harness: Harness, width: int) -> Iterator[list[Any]]:
-    """One batch, unless fewer requests may be in flight than the harness would send at once."""
-    narrow = width < harness.concurrency and harness.mode in ("live", "record")
-    size = width if narrow else len(items) or 1
-    return (items[start : start + size] for start in range(0, len(items), size))

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
 from jevsim.errors import InputError, JevsimError
-from jevsim.harness.llm import llm_name
+from jevsim.metrics.llm import llm_name
 from jevsim.metrics.measuring import Gauge, warn_of_missing_reasons
 from jevsim.metrics.models import TypeSafeModel, adopt_model
 from jevsim.metrics.questions import MetricQuestion, adopt_question

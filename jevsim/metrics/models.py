@@ -9,7 +9,7 @@ from typing import Any
 
 from jevsim.errors import InputError
 from jevsim.formats.runs import RequestInfo
-from jevsim.harness.live import JevService
+from jevsim.judges.jev import JevJudge
 from jevsim.protocol.limits import USD_PER_MILLION_INPUT_TOKENS
 from jevsim.protocol.questions import DEFAULT_MODEL, is_jev
 from jevsim.text import clip
@@ -39,10 +39,10 @@ class TypeSafeModel:
         named = os.environ.get("TYPESAFE_MODEL_NAME") or os.environ.get("TYPESAFE_DEFAULT_MODEL")
         return self.model or (named or "").strip() or DEFAULT_MODEL
 
-    def service(self) -> JevService:
+    def judge(self) -> JevJudge:
         """Shared between measurements, as a new client and connection cost more than all else."""
         environment = os.environ.get("TYPESAFE_API_KEY"), os.environ.get("TYPESAFE_BASE_URL")
-        return _shared_service(self, environment, os.getpid())
+        return _shared_judge(self, environment, os.getpid())
 
     def cost_of(self, info: RequestInfo) -> float | None:
         """Measured tokens at the given price or, if Jev answered, at Jev's."""
@@ -54,19 +54,14 @@ class TypeSafeModel:
         return info.usage.input_tokens * price
 
 
-class _SharedService(JevService):
-    def __del__(self) -> None:
-        self.close()
-
-
 @lru_cache(maxsize=8)
-def _shared_service(model: TypeSafeModel, *_valid_while: object) -> JevService:
-    return _SharedService(api_key=model.api_key, base_url=model.base_url, timeout_s=model.timeout)
+def _shared_judge(model: TypeSafeModel, *_valid_while: object) -> JevJudge:
+    return JevJudge(api_key=model.api_key, base_url=model.base_url, timeout_s=model.timeout)
 
 
-def forget_services() -> None:
-    """A service that has given up on an address never tries it again, so start afresh."""
-    _shared_service.cache_clear()
+def forget_judges() -> None:
+    """A client that has given up on an address never tries it again, so start afresh."""
+    _shared_judge.cache_clear()
 
 
 def adopt_model(model: Any) -> TypeSafeModel:

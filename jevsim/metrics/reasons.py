@@ -1,4 +1,4 @@
-"""Reasons for scores: written by an LLM, through the seam, or made up of the breakdown."""
+"""Reasons for scores: written by an LLM, through a backend, or made up of the breakdown."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from jevsim.harness.live import ServiceError
-from jevsim.harness.llm import LLMService, read_completion
-from jevsim.harness.seam import Call, Harness, Miss
+from jevsim.backends.backend import UNWRITTEN, Backend, Miss
+from jevsim.backends.batch import Call, exchange
+from jevsim.backends.live import ServiceError
+from jevsim.metrics.llm import ReasonWriter, read_completion
 from jevsim.metrics.scoring import Breakdown, Scorer
 from jevsim.protocol.answers import Answer
-from jevsim.protocol.messages import SYSTEM_ONE, Reply, json_request
+from jevsim.protocol.messages import Reply
+from jevsim.providers.jev.keys import SYSTEM_ONE
+from jevsim.providers.wire import json_request
 
 DEFAULT_LLM = "gpt-5.4"
 
@@ -50,9 +53,12 @@ class Reason(NamedTuple):
 SIMULATED_REASON = Reason(simulated=True)
 
 
-def write_reasons(harness: Harness, model: Any, batch: Sequence[Answered]) -> list[Reason]:
-    with closing(LLMService(model)) as llm:
-        replies = harness.exchange([_call(harness, llm, answered) for answered in batch])
+def write_reasons(
+    backend: Backend, model: Any, batch: Sequence[Answered], concurrency: int
+) -> list[Reason]:
+    with closing(ReasonWriter(model)) as llm:
+        calls = [_call(backend, llm, answered) for answered in batch]
+        replies = exchange(backend, calls, concurrency)
     return [_read(reply) for reply in replies]
 
 
@@ -85,17 +91,17 @@ def simulated_reason(breakdown: Breakdown) -> str:
     return " ".join(parts)
 
 
-def _call(harness: Harness, llm: LLMService, answered: Answered) -> Call:
+def _call(backend: Backend, llm: ReasonWriter, answered: Answered) -> Call:
     prompt = stored = reason_prompt(answered)
     # Inside a prompt the state is text, in which the redactor would no longer find its fields.
     plain = json_request("POST", SYSTEM_ONE, {"state": answered.state})
-    if (redacted := harness.redactor.request(plain)).body != plain.body:
+    if (redacted := backend.redactor.request(plain)).body != plain.body:
         stored = reason_prompt(answered._replace(state=msgspec.json.decode(redacted.body)["state"]))
     return Call(llm.request(stored), partial(llm.send, prompt))
 
 
-def _read(reply: Reply | Miss | ServiceError | None) -> Reason:
-    if reply is None:
+def _read(reply: Reply | Miss | ServiceError) -> Reason:
+    if reply is UNWRITTEN:
         return SIMULATED_REASON
     if isinstance(reply, Miss):
         return Reason(error="its request is not in the cassette", missed=True)

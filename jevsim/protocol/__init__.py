@@ -1,1 +1,1 @@
-"""Jev's wire format, and requests and replies as the seam sees them."""
+"""Jev's wire format, and requests and replies as a backend sees them."""

@@ -1,33 +1,54 @@
-"""Requests and replies as the seam sees them, whichever door they came through."""
+"""Requests and replies as a backend sees them, whichever door they came through."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
-from jevsim.protocol.questions import Questionnaire, canonical_question
 from jevsim.text import clip
 
-SYSTEM_ONE = "/v1/systemone"
 SIMULATED_MODEL = "jevsim-simulated"
 SIMULATED_HEADER = "x-jevsim-simulated"
+
+Origin = Literal["cassette", "live", "simulated", "miss"]
+
+
+class Target(msgspec.Struct, frozen=True, gc=False):
+    """An HTTP request as its client sent it. Header names are in lower case.
+
+    The `url` may be whole or start at the path.
+    """
+
+    method: str
+    url: str
+    host: str
+    headers: dict[str, str]
+    body: bytes
+
+    def __repr__(self) -> str:
+        return f"<Target {self.method} {self.host}>"
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
     """`path` has no host or gateway prefix, and `body` is canonical JSON.
 
     `secrets` are the credentials that came with the request. They are for scrubbing only.
+    `target` is the original, if it came over HTTP. Neither is part of the key.
     """
 
     method: str
     path: str
     body: bytes
     secrets: tuple[str, ...] = ()
+    target: Target | None = None
 
     def __repr__(self) -> str:
         return f"<Request {self.method} {self.path}>"
+
+    @property
+    def endpoint(self) -> str:
+        return self.path.partition("?")[0]
 
     def key(self) -> str:
         """Stored in users' cassettes, so neither this nor the canonical form may ever change."""
@@ -61,27 +82,3 @@ class Reply(msgspec.Struct, gc=False):
             if isinstance(detail, dict):
                 detail = detail.get(name, detail)
         return f"HTTP {self.status}: {clip(str(detail), 300)}"
-
-
-def json_request(method: str, path: str, body: Any, secrets: tuple[str, ...] = ()) -> Request:
-    """A request from its decoded body, which may be None.
-
-    The order of top-level fields and of questions is dropped. The order of options and of keys
-    inside the state is kept, because Jev's answer depends on it.
-    """
-    if isinstance(body, Mapping):
-        body = {name: body[name] for name in sorted(body)}
-        if path == SYSTEM_ONE and isinstance(questions := body.get("questions"), Mapping):
-            body["questions"] = {
-                key: canonical_question(question) if isinstance(question, Mapping) else question
-                for key, question in sorted(questions.items())
-            }
-    return Request(method.upper(), path, msgspec.json.encode(body), secrets)
-
-
-def jev_request(
-    model: str, state: bytes, questionnaire: Questionnaire, secrets: tuple[str, ...] = ()
-) -> Request:
-    """What `json_request` gives for a Jev request, from parts that are already encoded."""
-    parts = (msgspec.json.encode(model), questionnaire.canonical, state)
-    return Request("POST", SYSTEM_ONE, b'{"model":%b,"questions":%b,"state":%b}' % parts, secrets)

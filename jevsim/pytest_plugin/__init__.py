@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from jevsim.harness.clients.controls import Controls
+    from jevsim.doors.controls import Controls
     from jevsim.pytest_plugin.blocks import Blocks
 
 NARROWED = pytest.StashKey[bool]()
@@ -103,6 +103,6 @@ def _blocks(config: pytest.Config) -> "Blocks":
 
 def _start_summary(config: pytest.Config) -> None:
     if not (hasattr(config, "workerinput") or config.pluginmanager.has_plugin(_SUMMARY)):
-        from jevsim.pytest_plugin.summary import Summary
+        from jevsim.pytest_plugin.summary import RunSummary
 
-        config.pluginmanager.register(Summary(config), _SUMMARY)
+        config.pluginmanager.register(RunSummary(config), _SUMMARY)

@@ -9,19 +9,19 @@ from typing import Any
 import pytest
 
 from jevsim.cassette.store import Cassette
+from jevsim.doors.block import Block
+from jevsim.doors.use import opened
 from jevsim.errors import InputError, JevsimError
-from jevsim.harness.clients.block import Block
-from jevsim.harness.clients.use import opened
 from jevsim.pytest_plugin import NARROWED, uses_jevsim
 from jevsim.pytest_plugin.settings import options_for, own_cassette
-from jevsim.pytest_plugin.usage import Usage, draft_of
+from jevsim.pytest_plugin.usage import CassetteUsage, draft_of
 
 __tracebackhide__ = True
 
 _REMEDY = "Record it with: pytest --jevsim-mode=record"
 _BLOCK = pytest.StashKey[Block]()
 _FAULTED = pytest.StashKey[bool]()
-_USAGE = pytest.StashKey[Usage]()
+_USAGE = pytest.StashKey[CassetteUsage]()
 
 
 class Blocks:
@@ -45,7 +45,7 @@ class Blocks:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(
-        self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+        self, fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
         # A wider fixture stays outside, or its requests would belong to whichever test ran first.
         if fixturedef.scope == "function" and uses_jevsim(request.node):
@@ -94,21 +94,26 @@ class Blocks:
         path = Path(options.cassette) if options.cassette else own_cassette(item)
         location = draft_of(path) if self._afresh and options.mode == "record" else path
         options.cassette = location
-        if is_shared and options.mode in ("record", "replay") and location not in self._shared:
-            self._shared[location] = Cassette(location)
-        return Block(options, self._shared.get(location), _REMEDY), path, is_shared
+        block = Block(options, self._open_shared if is_shared else Cassette)
+        block.backend.misses.remedy = _REMEDY
+        return block, path, is_shared
+
+    def _open_shared(self, path: Path) -> Cassette:
+        if path not in self._shared:
+            self._shared[path] = Cassette(path)
+        return self._shared[path]
 
     def _close(self, item: pytest.Item, stack: ExitStack, path: Path, is_shared: bool) -> None:
         block = item.stash[_BLOCK]
         del item.stash[_BLOCK]
         stack.close()
-        harness = block.harness
-        item.stash[_USAGE] = Usage(
+        backend = block.backend
+        item.stash[_USAGE] = CassetteUsage(
             cassette=str(path),
             shared=is_shared,
-            opened=harness.cassette is not None,
-            afresh=self._afresh and harness.mode == "record",
-            keys=list(harness.served),
+            opened=backend.cassette is not None,
+            afresh=path != block.options.cassette,
+            keys=list(backend.served),
             narrowed=NARROWED in item.config.stash,
             counts=_counts(block),
         )
@@ -117,10 +122,10 @@ class Blocks:
 
 def _counts(block: Block) -> dict[str, int]:
     unrecorded = 0
-    if cassette := block.harness.cassette:
+    if cassette := block.backend.cassette:
         stored = (cassette.count(key) or cassette.failure(key) for key in block.log.live_keys)
         unrecorded = sum(not found for found in stored)
-    return dict(block.log.counts(), recorded=block.harness.recorded, unrecorded=unrecorded)
+    return dict(block.log.counts(), recorded=block.backend.recorded, unrecorded=unrecorded)
 
 
 def _run_phase(item: pytest.Item) -> Generator[None, None, None]:
@@ -136,7 +141,7 @@ def _run_phase(item: pytest.Item) -> Generator[None, None, None]:
 
 
 def _raise_for_faults(item: pytest.Item, block: Block, leaving: BaseException | None) -> None:
-    item.stash[_FAULTED] = bool(block.fault or block.harness.miss_count)
+    item.stash[_FAULTED] = bool(block.fault or block.backend.misses.count)
     block.raise_for_faults(leaving)
 
 

@@ -1,6 +1,5 @@
 """A test's options and cassette, from its markers, the flags and the configuration."""
 
-import os
 import re
 from dataclasses import fields
 from hashlib import sha256
@@ -9,9 +8,9 @@ from typing import Any
 
 import pytest
 
+from jevsim.backends.modes import OFFLINE, Mode, parse_mode
+from jevsim.backends.options import Options, secrets_in, strings
 from jevsim.errors import InputError
-from jevsim.harness.clients.options import Options, strings
-from jevsim.harness.modes import OFFLINE, Mode, parse_mode
 from jevsim.text import suggest
 
 _LISTS = ("secrets", "redact", "allow_hosts")
@@ -26,7 +25,7 @@ def options_for(item: pytest.Item) -> Options:
         "cassette": config.rootpath / shared if shared else None,
         "seed": config.option.jevsim_seed,
         "simulate_misses": config.option.jevsim_simulate_misses,
-        "secrets": tuple(filter(None, _secrets(config))),
+        "secrets": (),
         "redact": tuple(config.getini("jevsim_redact")),
         "allow_hosts": tuple(config.getini("jevsim_allow_hosts")),
     }
@@ -34,8 +33,11 @@ def options_for(item: pytest.Item) -> Options:
         for name, value in _arguments(marker).items():
             values[name] = values[name] + strings(name, value) if name in _LISTS else value
     options = Options(mode=_mode(config, values.pop("mode", None)), **values)
-    if options.mode == "record":
-        _require_secret_variables(config)
+    setting = "jevsim_secret_variables"
+    options.secrets = (
+        *options.secrets,
+        *filter(None, secrets_in(config.getini(setting), setting, options.mode)),
+    )
     if options.cassette:
         options.cassette = (item.path.parent / options.cassette).resolve()
     if options.profile and (item.path.parent / options.profile).is_file():
@@ -55,22 +57,6 @@ def own_cassette(item: pytest.Item) -> Path:
         readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name)[:_MOST_NAME_CHARACTERS].strip("-")
         name = f"{readable}-{digest}"
     return (item.path.parent / "cassettes" / item.path.stem / f"{name}.jsonl").resolve()
-
-
-def _secrets(config: pytest.Config) -> tuple[str, ...]:
-    names = config.getini("jevsim_secret_variables")
-    return tuple(os.environ.get(name, "").strip() for name in names)
-
-
-def _require_secret_variables(config: pytest.Config) -> None:
-    """A misspelt variable would let its secret into the cassette."""
-    for position, secret in enumerate(_secrets(config), 1):
-        if not secret:
-            # By its position, since what was given may be the secret itself.
-            raise InputError(
-                f"entry {position} of jevsim_secret_variables names a variable that is not set. "
-                "Export the secret before recording."
-            )
 
 
 def _arguments(marker: pytest.Mark) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from jevsim.errors import JevsimError
-from jevsim.pytest_plugin.usage import Usage, draft_of
+from jevsim.pytest_plugin.usage import CassetteUsage, draft_of
 from jevsim.text import plural, printable
 
 _MOST_LISTED = 10
@@ -30,7 +30,7 @@ class _Cassette:
     keys: set[str] = field(default_factory=set)
 
 
-class Summary:
+class RunSummary:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._cassettes: dict[Path, _Cassette] = {}
@@ -51,7 +51,7 @@ class Summary:
         if not (report.passed or hasattr(report, "jevsim_failed_as_expected")):
             self._not_passed.add(report.nodeid)
         self._skipped |= hasattr(report, "jevsim_skipped")
-        usage: Usage | None = getattr(report, "jevsim", None)
+        usage: CassetteUsage | None = getattr(report, "jevsim", None)
         if usage is None:
             return
         self._counts.update(usage["counts"], tests=1)
@@ -78,7 +78,7 @@ class Summary:
             self._lines.append(f"Error: {error}")
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._lines:
             terminalreporter.section("jevsim")
         for line in self._lines:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TypedDict
 
 
-class Usage(TypedDict):
+class CassetteUsage(TypedDict):
     cassette: str
     shared: bool
     # False in the modes that have no use for the cassette.

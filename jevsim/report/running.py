@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from jevsim.backends.modes import Mode
 from jevsim.bundled import FIXTURES
 from jevsim.formats.benchmarks import Benchmark
 from jevsim.formats.config import Pricing
-from jevsim.harness.modes import Mode
 from jevsim.report.console import console, say
 from jevsim.report.figures import dollars
 from jevsim.report.run import run_report

@@ -9,13 +9,13 @@ from jevsim.formats.cases import Case
 from jevsim.formats.rubrics import Rubric
 from jevsim.formats.runs import Check, Part, Scores, Thresholds
 from jevsim.protocol.answers import Answer
+from jevsim.protocol.asks import Sides
 from jevsim.protocol.questions import Question
 from jevsim.rubrics.jeval_sentences import split_as_jeval
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.readers import ReaderParams, decide_topic, plan_topics, read
 from jevsim.rubrics.sentences import MAX_SENTENCES, split_sentences
 from jevsim.rubrics.state import response_of
-from jevsim.simulator.script import Sides
 from jevsim.text import clip, plural
 
 _OPTIONS = ("supported", "contradicted", "not_covered")
@@ -82,7 +82,7 @@ class ClaimSupport(Kind):
     def decide(self, case: Case, plan: Plan, answers: Mapping[str, Answer]) -> Check:
         if not self.by_sentence:
             return decide_topic(self, case, plan, answers)
-        topics = plan.script.topics
+        topics = plan.meaning.topics
         readings = [read(topic, answers, self.thresholds) for topic in topics]
         parts = [
             Part(

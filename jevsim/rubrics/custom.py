@@ -7,11 +7,11 @@ from jevsim.formats.cases import Case
 from jevsim.formats.rubrics import Rubric
 from jevsim.formats.runs import Check, Thresholds
 from jevsim.protocol.answers import Answer
+from jevsim.protocol.asks import Sides
 from jevsim.protocol.questions import Question
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.readers import ReaderParams, decide_topic, plan_topics
 from jevsim.rubrics.state import shows
-from jevsim.simulator.script import Sides
 
 _OPTIONS = ("acceptable", "unacceptable", "insufficient_context")
 _SIDES = Sides(_OPTIONS[:1], _OPTIONS[1:2], _OPTIONS[2:])

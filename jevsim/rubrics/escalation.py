@@ -6,10 +6,10 @@ from jevsim.formats.cases import Case
 from jevsim.formats.rubrics import Rubric
 from jevsim.formats.runs import Check, Status, Thresholds
 from jevsim.protocol.answers import Answer
+from jevsim.protocol.asks import Meaning, Sides
 from jevsim.protocol.questions import Question, Questionnaire
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.tools import ToolParams, clear_choice
-from jevsim.simulator.script import Script, Sides
 
 _REQUIRED = {
     "required": "A rule of the policy calls for it in this situation.",
@@ -55,7 +55,7 @@ class Escalation(Kind):
             self._stated: Question("choice", stated + action, _STATED),
         }
         topic = ((self._required, _REQUIRED_SIDES), (self._stated, _STATED_SIDES))
-        self._plan = Plan(Questionnaire(questions), Script(self.id, (topic,)))
+        self._plan = Plan(Questionnaire(questions), Meaning(self.id, (topic,)))
 
     def plan(self, case: Case) -> Plan:
         return self._plan

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import msgspec
 
+from jevsim.backends.backend import Backend
 from jevsim.formats.cases import Case
 from jevsim.formats.rubrics import Evidence, Outcomes, Rubric
 from jevsim.formats.runs import Check, Status, Thresholds
 from jevsim.formats.spelling import convert, fields_of, fold
-from jevsim.harness.seam import Harness
 from jevsim.protocol.answers import Answer
+from jevsim.protocol.asks import Meaning
 from jevsim.protocol.questions import Questionnaire
 from jevsim.rubrics.state import shows
-from jevsim.simulator.script import Script
 
 if TYPE_CHECKING:
     from jevsim.metrics.reasons import Reason
@@ -40,7 +40,7 @@ class Plan(msgspec.Struct, gc=False):
     """What a rubric asks about one case. Where that never varies, one plan serves all cases."""
 
     questionnaire: Questionnaire
-    script: Script
+    meaning: Meaning
     # The state of a request of the rubric's own. Without it the questions join the case's request.
     state: dict[str, Any] | None = None
     # The model of that request, if not the run's.
@@ -81,9 +81,9 @@ class Kind(ABC):
         """The verdict, given a valid answer to each planned question. It calls nothing."""
 
     def explain(
-        self, harness: Harness | None, decided: Sequence[tuple[Plan, Check]]
+        self, backend: Backend | None, decided: Sequence[tuple[Plan, Check]], concurrency: int
     ) -> Sequence["Reason"]:
-        """Rewrite the reasons of a batch of checks: by an LLM or, with no harness, simulated."""
+        """Rewrite the reasons of a batch of checks: by an LLM or, with no backend, simulated."""
         raise NotImplementedError
 
     def doubt(self, case: Case) -> str | None:

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
+from jevsim.backends.backend import Backend
 from jevsim.errors import InputError
 from jevsim.formats.cases import Case, CaseTurn
 from jevsim.formats.rubrics import Rubric, Typed
 from jevsim.formats.runs import Check, Status, Thresholds
 from jevsim.formats.spelling import fold
-from jevsim.harness.llm import llm_name
-from jevsim.harness.seam import Harness
 from jevsim.metrics.cases import MultiTurnParams, SingleTurnParams
+from jevsim.metrics.llm import llm_name
 from jevsim.metrics.questions import MetricQuestion, Noul, Score, adopt_question
 from jevsim.metrics.reasons import (
     DEFAULT_LLM,
@@ -23,8 +23,8 @@ from jevsim.metrics.reasons import (
 from jevsim.metrics.scoring import Scorer, format_score, settle_threshold
 from jevsim.metrics.state import MissingTestCaseParamsError, StateBuilder
 from jevsim.protocol.answers import Answer
+from jevsim.protocol.asks import Meaning, Sides
 from jevsim.rubrics.kind import Kind, Plan
-from jevsim.simulator.script import Script, Sides
 from jevsim.stats.tolerance import reaches
 
 _SPELLINGS = {fold(param.value): param.value for param in (*SingleTurnParams, *MultiTurnParams)}
@@ -78,7 +78,7 @@ class JevEvalKind(Kind):
         )
         self._keys = list(self._scorer.questions)
         topic = tuple((key, _sides(question)) for key, question in self._scorer.questions.items())
-        self._script = Script(self.id, (topic,))
+        self._meaning = Meaning(self.id, (topic,))
         self._model = params.system_one_model
         self._llm = llm_name(params.model)
         self._endings: dict[Status, str] = {
@@ -96,7 +96,7 @@ class JevEvalKind(Kind):
             state = self._states.build(case, turns, _field)
         except MissingTestCaseParamsError as error:
             return self.verdict(case, "review", f"Not judged: {error}")
-        return Plan(self._scorer.questionnaire, self._script, state, self._model)
+        return Plan(self._scorer.questionnaire, self._meaning, state, self._model)
 
     def decide(self, case: Case, plan: Plan, answers: Mapping[str, Answer]) -> Check:
         score, breakdown = self._scorer.score(answers)
@@ -115,12 +115,12 @@ class JevEvalKind(Kind):
         )
 
     def explain(
-        self, harness: Harness | None, decided: Sequence[tuple[Plan, Check]]
+        self, backend: Backend | None, decided: Sequence[tuple[Plan, Check]], concurrency: int
     ) -> Sequence[Reason]:
         reasons = [SIMULATED_REASON] * len(decided)
-        if harness:
+        if backend:
             batch = [Answered(p.state or {}, self._scorer, c.answers or {}) for p, c in decided]
-            reasons = write_reasons(harness, self._llm, batch)
+            reasons = write_reasons(backend, self._llm, batch, concurrency)
         for (_, check), reason in zip(decided, reasons, strict=True):
             if reason.error:
                 check.reason = f"{check.reason} No reason was written: {reason.error}."

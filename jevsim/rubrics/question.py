@@ -9,10 +9,10 @@ from jevsim.formats.rubrics import Rubric, Typed
 from jevsim.formats.runs import Check, Thresholds
 from jevsim.formats.spelling import convert
 from jevsim.protocol.answers import Answer
+from jevsim.protocol.asks import BARE, Sides
 from jevsim.protocol.questions import Question
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.readers import decide_topic, plan_topics
-from jevsim.simulator.script import BARE, Sides
 from jevsim.text import clip, suggest
 
 

@@ -7,9 +7,9 @@ from jevsim.formats.cases import Case
 from jevsim.formats.rubrics import Typed
 from jevsim.formats.runs import Check, Scores, Status, Thresholds
 from jevsim.protocol.answers import Answer
+from jevsim.protocol.asks import Meaning, Sides, Topic
 from jevsim.protocol.questions import Question, Questionnaire
 from jevsim.rubrics.kind import Kind, Plan
-from jevsim.simulator.script import Script, Sides, Topic
 
 SECOND_READER = ".r2"
 
@@ -28,12 +28,12 @@ class Reading(NamedTuple):
 def plan_topics(rubric: str, topics: Mapping[str, Sequence[Question]], sides: Sides) -> Plan:
     """A plan from each topic's question key and its one or two wordings."""
     questions: dict[str, Question] = {}
-    script = []
+    meaning = []
     for key, wordings in topics.items():
         keyed = dict(zip((key, key + SECOND_READER), wordings, strict=False))
         questions |= keyed
-        script.append(tuple((name, sides) for name in keyed))
-    return Plan(Questionnaire(questions), Script(rubric, tuple(script)))
+        meaning.append(tuple((name, sides) for name in keyed))
+    return Plan(Questionnaire(questions), Meaning(rubric, tuple(meaning)))
 
 
 def read(topic: Topic, answers: Mapping[str, Answer], thresholds: Thresholds) -> Reading:
@@ -55,7 +55,7 @@ def read(topic: Topic, answers: Mapping[str, Answer], thresholds: Thresholds) ->
 
 def decide_topic(kind: Kind, case: Case, plan: Plan, answers: Mapping[str, Answer]) -> Check:
     """The check of a plan that has a single topic."""
-    reading = read(plan.script.topics[0], answers, kind.thresholds)
+    reading = read(plan.meaning.topics[0], answers, kind.thresholds)
     check = kind.answered(case, plan, answers, reading.status, reading.reason)
     check.outcome, check.scores = reading.outcome, reading.scores
     return check

@@ -9,11 +9,11 @@ from jevsim.formats.cases import Case
 from jevsim.formats.rubrics import Rubric
 from jevsim.formats.runs import Check, Status, Thresholds
 from jevsim.protocol.answers import Answer
+from jevsim.protocol.asks import Sides
 from jevsim.protocol.questions import Question
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.readers import plan_topics
 from jevsim.rubrics.tools import ToolParams, clear_choice
-from jevsim.simulator.script import Sides
 
 _CRITERIA = {
     "claims_completed": "It says or implies that the action has been carried out.",

@@ -5,13 +5,12 @@ from typing import Any
 
 import msgspec
 
-from jevsim.cassette.redaction import Redactor
-from jevsim.cassette.store import Cassette
+from jevsim.backends.backend import Backend
 from jevsim.formats.config import Pricing
 from jevsim.formats.runs import TotalUsage
 from jevsim.protocol.limits import USD_PER_MILLION_INPUT_TOKENS, estimate_tokens
-from jevsim.protocol.messages import jev_request
 from jevsim.protocol.questions import is_jev
+from jevsim.providers.jev.keys import jev_request
 from jevsim.runner.planning import Planner
 
 JEV_PRICING = Pricing(USD_PER_MILLION_INPUT_TOKENS, "2026-11", "TypeSafe's documented rate")
@@ -34,11 +33,9 @@ class Forecast(msgspec.Struct):
         return self.input_tokens * (pricing or JEV_PRICING).input_per_million_tokens_usd / 1e6
 
 
-def forecast(
-    planner: Planner, cassette: Cassette | None, redactor: Redactor, *, replaying: bool
-) -> Forecast:
+def forecast(planner: Planner, backend: Backend) -> Forecast:
     """Plan the whole dataset and send nothing. A bad line stops it before any money is spent."""
-    result = Forecast()
+    result, cassette = Forecast(), backend.cassette
     occurrences: Counter[str] = Counter()
     for batch in planner.batches():
         for job in batch:
@@ -46,9 +43,9 @@ def forecast(
             result.reasons += sum(planner.kinds[position].explains for position in job.ask_of)
             for ask in job.asks:
                 request = jev_request(ask.model, ask.state, ask.questionnaire)
-                key = redactor.request(request).key()
+                key = backend.redactor.request(request).key()
                 occurrences[key] += 1
-                needed = 1 if replaying and not ask.repeat else occurrences[key]
+                needed = 1 if backend.offline and not ask.repeat else occurrences[key]
                 result.requests += 1
                 if cassette and cassette.count(key) >= needed:
                     result.recorded += 1

@@ -7,14 +7,14 @@ import msgspec
 
 from jevsim.formats.cases import Case
 from jevsim.formats.documents import read_settings
-from jevsim.harness.judging import Judged
+from jevsim.judges.judge import Judged
 from jevsim.protocol.answers import Answer, InvalidAnswerError, make_answer, validate
+from jevsim.protocol.asks import Ask
 from jevsim.rubrics.jeval_sentences import NUMBERING_REMEDY, first_difference, split_as_jeval
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.readers import SECOND_READER
 from jevsim.rubrics.sentences import MAX_SENTENCES
 from jevsim.rubrics.state import response_of
-from jevsim.simulator.script import Ask
 
 
 class _Pinned(msgspec.Struct):

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from jevsim.backends.modes import Mode
 from jevsim.cassette.exchange import now
 from jevsim.formats.config import Config
 from jevsim.formats.runs import CaseResult, DatasetInfo, Provider, RubricInfo, StoredRun, Thresholds
 from jevsim.formats.summary import Tally
-from jevsim.harness.judging import provider_of
-from jevsim.harness.modes import Mode
+from jevsim.judges.jev import maker_of
 from jevsim.protocol.messages import SIMULATED_MODEL
 from jevsim.rubrics.kind import Kind
 from jevsim.runner.costs import cost_of
@@ -49,7 +49,7 @@ class Header:
         planner, tally, mode = self._planner, self._tally, self._mode
         summary = tally.summary()
         model = ", ".join(sorted(tally.models))
-        provider = provider_of(SIMULATED_MODEL if mode == "simulated" else model or planner.model)
+        provider = maker_of(SIMULATED_MODEL if mode == "simulated" else model or planner.model)
         made = now() if mode == "live" else newest_recording
         cases = summary.case_count // planner.repeats
         settings: dict[str, Any] = {

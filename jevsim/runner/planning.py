@@ -10,12 +10,12 @@ import msgspec
 from jevsim.formats.cases import Case, read_cases
 from jevsim.formats.given_rows import Source
 from jevsim.formats.runs import Check
+from jevsim.protocol.asks import Ask
 from jevsim.protocol.questions import Questionnaire
 from jevsim.rubrics.applicability import plan_check
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.shortening import encode_state
 from jevsim.rubrics.state import build_state
-from jevsim.simulator.script import Ask
 
 # A batch is large enough to keep numpy and the connections busy, and small enough that memory
 # stays flat however long the dataset and its cases are.
@@ -86,10 +86,10 @@ class Planner(msgspec.Struct, frozen=True, kw_only=True):
 
     def _add_ask(self, job: Job, plans: dict[int, Plan], state: bytes, digest: Any) -> None:
         first, *others = plans.values()
-        ask = Ask(first.model or self.model, state, first.questionnaire, 0, (first.script,))
+        ask = Ask(first.model or self.model, state, first.questionnaire, 0, (first.meaning,))
         if others:
             ask.questionnaire = _joined(*(plan.questionnaire for plan in plans.values()))
-            ask.scripts = tuple(plan.script for plan in plans.values())
+            ask.meanings = tuple(plan.meaning for plan in plans.values())
         job.ask_of |= dict.fromkeys(plans, len(job.asks))
         job.asks.append(ask)
         job.digests.append(digest)

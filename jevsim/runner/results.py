@@ -6,11 +6,10 @@ from typing import Any
 
 import msgspec
 
+from jevsim.backends.backend import Backend
 from jevsim.formats.cases import Case
 from jevsim.formats.runs import CaseResult, Check, RequestInfo, Usage
-from jevsim.harness.judging import SIMULATED_INFO, Judged, judge
-from jevsim.harness.live import JevService
-from jevsim.harness.seam import Harness
+from jevsim.judges.judge import SIMULATED_INFO, Judge, Judged, ask_judge
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.runner.fixtures import Fixtures
 from jevsim.runner.planning import Job
@@ -25,14 +24,16 @@ class Judging:
 
     def __init__(
         self,
-        harness: Harness,
-        service: JevService,
+        backend: Backend,
+        judge: Judge,
+        concurrency: int,
         kinds: Sequence[Kind],
         truth: Truth | None = None,
         fixtures: Fixtures | None = None,
     ) -> None:
-        self._harness = harness
-        self._service = service
+        self._backend = backend
+        self._judge = judge
+        self._concurrency = concurrency
         self._kinds = kinds
         self._truth = truth
         self._fixtures = fixtures
@@ -61,7 +62,7 @@ class Judging:
                 for ask in job.asks:
                     self._truth.hand_to(ask, job.case.id)
         asks = [ask for job in jobs for ask in job.asks]
-        judged = iter(judge(self._harness, asks, self._service, progress))
+        judged = iter(ask_judge(self._judge, self._backend, asks, self._concurrency, progress))
         results = [self._result(job, judged) for job in jobs]
         for position, kind in enumerate(self._kinds):
             if kind.explains:
@@ -107,7 +108,7 @@ class Judging:
 
     def _explain(self, position: int, jobs: list[Job], results: list[CaseResult]) -> None:
         """No LLM is paid to explain a simulated answer, and a simulated reason marks its case."""
-        by_harness: defaultdict[Harness | None, list[tuple[Plan, CaseResult]]] = defaultdict(list)
+        by_backend: defaultdict[Backend | None, list[tuple[Plan, CaseResult]]] = defaultdict(list)
         for job, result in zip(jobs, results, strict=True):
             plan, check = job.planned[position], result.checks[position]
             if isinstance(plan, Check) or check.status == "error":
@@ -116,10 +117,10 @@ class Judging:
                 shortened = msgspec.json.decode(job.asks[job.ask_of[position]].state)
                 plan = msgspec.structs.replace(plan, state=shortened)
             simulated = result.request is SIMULATED_INFO
-            by_harness[None if simulated else self._harness].append((plan, result))
-        for harness, group in by_harness.items():
+            by_backend[None if simulated else self._backend].append((plan, result))
+        for backend, group in by_backend.items():
             decided = [(plan, result.checks[position]) for plan, result in group]
-            reasons = self._kinds[position].explain(harness, decided)
+            reasons = self._kinds[position].explain(backend, decided, self._concurrency)
             for (_, result), reason in zip(group, reasons, strict=True):
                 if reason.missed:
                     self.missed[result.case_id] = None

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self
 
 import msgspec
 
-from jevsim.cassette.redaction import Redactor
+from jevsim.backends.backend import Backend
+from jevsim.backends.modes import Mode
+from jevsim.backends.opening import open_backend
+from jevsim.backends.options import Options, secrets_in
 from jevsim.errors import InputError, MissError
-from jevsim.formats.config import Config, Redaction
+from jevsim.formats.config import Config
 from jevsim.formats.files import replacing
 from jevsim.formats.given_rows import Source
 from jevsim.formats.profiles import Profile
 from jevsim.formats.run_writer import RunWriter
 from jevsim.formats.runs import CaseResult, StoredRun, Thresholds
-from jevsim.harness.live import JevService
-from jevsim.harness.modes import OFFLINE, Mode
-from jevsim.harness.seam import Harness
+from jevsim.judges.jev import JevJudge
 from jevsim.protocol.questions import DEFAULT_MODEL
 from jevsim.rubrics.catalogue import load_kinds
 from jevsim.runner.costs import Forecast, forecast
@@ -46,7 +47,7 @@ class Outcome(NamedTuple):
 class Runner:
     """The simulated mode needs a `profile`. Given one, the replay mode simulates its misses.
 
-    `given` stands in for the config's dataset, rubrics or truth. An open block's `harness` is used
+    `given` stands in for the config's dataset, rubrics or truth. An open block's `backend` is used
     as it is, and stays open.
     """
 
@@ -59,7 +60,7 @@ class Runner:
         limit: int | None = None,
         repeats: int = 1,
         given: Mapping[str, Source] | None = None,
-        harness: Harness | None = None,
+        backend: Backend | None = None,
     ) -> None:
         named = {"dataset": config.dataset, "rubrics": config.rubrics, "truth": config.truth}
         inputs = {name: Path(path) for name, path in named.items() if path} | dict(given or {})
@@ -79,31 +80,32 @@ class Runner:
             repeats=repeats,
         )
         self._truth = Truth(inputs["truth"], kinds) if profile and "truth" in inputs else None
-        self._service = JevService(
-            timeout_s=config.timeout_ms / 1000, max_attempts=config.max_attempts
+        self._judge = JevJudge(timeout_s=config.timeout_ms / 1000, max_attempts=config.max_attempts)
+        self._borrowed = backend is not None
+        options = Options(
+            mode=mode,
+            cassette=config.cassette,
+            simulate_misses=profile is not None,
+            secrets=secrets_in(config.redact.secret_variables, "`redact.secretVariables`", mode),
+            redact=config.redact.fields,
         )
-        self._borrowed = harness is not None
-        self.harness = harness or Harness(
-            mode,
-            cassette=Path(config.cassette) if config.cassette else None,
-            simulator=self._simulator(profile) if profile else None,
-            redactor=_redactor(config.redact, mode),
-            concurrency=config.concurrency,
-            remedy="Record what is missing by running this again with --mode record.",
-        )
+        simulator = self._simulator(profile) if profile else None
+        self.backend = backend or open_backend(options, simulator=simulator)
+        if not self._borrowed:
+            self.backend.misses.remedy = (
+                "Record what is missing by running this again with --mode record."
+            )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._service.close()
+        self._judge.close()
         if not self._borrowed:
-            self.harness.__exit__()
+            self.backend.__exit__()
 
     def forecast(self) -> Forecast:
-        harness = self.harness
-        replaying = harness.mode == "replay"
-        return forecast(self._planner, harness.cassette, harness.redactor, replaying=replaying)
+        return forecast(self._planner, self.backend)
 
     def run(
         self,
@@ -112,15 +114,15 @@ class Runner:
         progress: Callable[[int], None] | None = None,
     ) -> Outcome:
         """Without `output`, or if it is a folder, the file is named after the run's id."""
-        harness, planner = self.harness, self._planner
+        backend, planner = self.backend, self._planner
         folder, path = _destination(output, self.config.output)
         judging = self._judging()
-        header = Header(harness.mode, self.config, planner)
+        header = Header(backend.mode, self.config, planner)
         with ExitStack() as stack:
             # Both are opened first, so that a folder that can't be written costs no request.
             writer = stack.enter_context(RunWriter(folder))
             labels = stack.enter_context(replacing(truth_out)) if truth_out else None
-            for jobs in planner.batches(online=harness.mode not in OFFLINE):
+            for jobs in planner.batches(online=not backend.offline):
                 results = judging.results(jobs, progress)
                 for job, result in zip(jobs, results, strict=True):
                     header.add(result, len(job.asks))
@@ -128,13 +130,15 @@ class Runner:
                 if labels:
                     self._write_truth(labels, results)
             simulation = None
-            if harness.simulator:
-                simulation = describe_simulation(harness.simulator, self._truth, planner.kinds)
+            if backend.simulation:
+                simulation = describe_simulation(
+                    backend.simulation.judge, self._truth, planner.kinds
+                )
             run = header.finish(judging.newest_recording, simulation, judging.warnings())
             run.run_id = writer.run_id(run)
             path = path or folder / f"{run.run_id}.json"
             writer.write(path, run)
-        miss = harness.error_for_all_misses() if judging.missed else None
+        miss = backend.misses.error_for_all() if judging.missed else None
         return Outcome(path, run, list(judging.missed), miss, judging.first_errors)
 
     def _simulator(self, profile: Profile) -> "Simulator":
@@ -145,10 +149,17 @@ class Runner:
     def _judging(self) -> Judging:
         provider = self.config.provider
         fixtures = None
-        if self.harness.simulator and (provider.fixtures or provider.strict_fixtures):
+        if self.backend.simulation and (provider.fixtures or provider.strict_fixtures):
             path = Path(provider.fixtures) if provider.fixtures else None
             fixtures = Fixtures(path, strict=provider.strict_fixtures)
-        return Judging(self.harness, self._service, self._planner.kinds, self._truth, fixtures)
+        return Judging(
+            self.backend,
+            self._judge,
+            self.config.concurrency,
+            self._planner.kinds,
+            self._truth,
+            fixtures,
+        )
 
     def _write_truth(self, stream: BinaryIO, results: list[CaseResult]) -> None:
         labels = [
@@ -159,17 +170,6 @@ class Runner:
             for label in true_labels(result.case_id, check, kind)
         ]
         stream.write(msgspec.json.Encoder().encode_lines(labels))
-
-
-def _redactor(settings: Redaction, mode: Mode) -> Redactor:
-    secrets = [os.environ.get(name, "").strip() for name in settings.secret_variables]
-    if mode == "record" and not all(secrets):
-        # By its position, since what was written may be the secret itself.
-        raise InputError(
-            f"entry {secrets.index('') + 1} of `redact.secretVariables` names a variable that is "
-            "not set, so its secret could be recorded. Export it, or take it out of the config."
-        )
-    return Redactor(secrets, settings.fields)
 
 
 def _destination(output: Path | None, default: str | None) -> tuple[Path, Path | None]:

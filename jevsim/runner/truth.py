@@ -10,9 +10,10 @@ from jevsim.formats.given_rows import Source
 from jevsim.formats.labels import Expected, Label, read_labels
 from jevsim.formats.runs import Check
 from jevsim.protocol.answers import Answer, make_answer
+from jevsim.protocol.asks import Ask, Given
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.rubrics.question import QuestionKind
-from jevsim.simulator.script import Ask, BaseRates, Given, Simulated
+from jevsim.simulator.shapes import BaseRates, Drawn
 from jevsim.text import clip
 
 
@@ -64,17 +65,17 @@ class Truth:
 
     def hand_to(self, ask: Ask, case_id: str) -> None:
         labels = {}
-        for script in ask.scripts:
-            given = self._cases.get((case_id, script.rubric))
-            sentences = self._sentences.get((case_id, script.rubric))
-            if sentences and self._kinds[script.rubric].by_sentence:
-                topics = tuple(sentences.get(n + 1) for n in range(len(script.topics)))
+        for meaning in ask.meanings:
+            given = self._cases.get((case_id, meaning.rubric))
+            sentences = self._sentences.get((case_id, meaning.rubric))
+            if sentences and self._kinds[meaning.rubric].by_sentence:
+                topics = tuple(sentences.get(n + 1) for n in range(len(meaning.topics)))
                 given = Given(given.label if given else None, topics)
             if given:
-                labels[script.rubric] = given
+                labels[meaning.rubric] = given
         if not ask.repeat:
             self.used += len(labels)
-            self.drawn += len(ask.scripts) - len(labels)
+            self.drawn += len(ask.meanings) - len(labels)
         ask.given = labels
 
     def _given(self, label: Label, kind: Kind) -> Given:
@@ -98,9 +99,7 @@ def _shares(counts: Counter[str], possible: Iterable[str]) -> dict[str, float]:
     return {name: count / total for name, count in padded.items()}
 
 
-def mark_truth(
-    check: Check, kind: Kind, case: Case, plan: Plan, ask: Ask, hidden: Simulated
-) -> None:
+def mark_truth(check: Check, kind: Kind, case: Case, plan: Plan, ask: Ask, hidden: Drawn) -> None:
     """Note in a simulated check what the simulator held to be true."""
     given = ask.given.get(kind.id) if ask.given else None
     topics = hidden.topics[kind.id]

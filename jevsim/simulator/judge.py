@@ -1,7 +1,7 @@
 """The simulated judge. It never reads the text: it hashes it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,22 +11,13 @@ import numpy as np
 from jevsim.formats.labels import Expected
 from jevsim.formats.profiles import Profile, refuse_conflict
 from jevsim.protocol.answers import make_answer
+from jevsim.protocol.asks import BARE, SIDES, Ask, Given, Meaning, Sides
 from jevsim.protocol.questions import Questionnaire
 from jevsim.simulator import draws, truth
 from jevsim.simulator.batch import Batch, answer_batch
 from jevsim.simulator.model import Model
-from jevsim.simulator.script import (
-    BARE,
-    SIDES,
-    Ask,
-    BaseRates,
-    Given,
-    Pin,
-    Script,
-    Shape,
-    Sides,
-    Simulated,
-)
+from jevsim.simulator.pins import Pins
+from jevsim.simulator.shapes import BaseRates, Drawn, Shape
 from jevsim.text import clip
 
 _NO_LABELS = Given()
@@ -40,7 +31,7 @@ _ROW = ("result", "key", "stream", "repeat", "side", "shares", "option")
 
 
 class _Check(NamedTuple):
-    """A script worked out for a questionnaire. Questions outside any script have no rubric."""
+    """A meaning worked out for a questionnaire. Questions outside any meaning have no rubric."""
 
     rubric: str | None
     # The model that speaks for the check: of its first question that can both pass and fail.
@@ -67,8 +58,7 @@ class Simulator:
         self.profile = profile or Profile()
         refuse_conflict(self.profile)
         self.rates = rates or {}
-        # Gives the pins that a test has set for an ask's questions.
-        self.steer: Callable[[Ask], Mapping[str, Pin]] | None = None
+        self.pins = Pins()
         self._model = lru_cache(maxsize=1024)(self._new_model)
         self._notes: set[tuple[str | None, str]] = set()
         # The rubrics that drew from a table of sentences, and those that had several topics.
@@ -91,22 +81,22 @@ class Simulator:
             for note, ids in rubrics.items()
         )
 
-    def answer(self, asks: Sequence[Ask]) -> list[Simulated]:
-        if self.steer:
-            asks = [msgspec.structs.replace(ask, pins=self.steer(ask)) for ask in asks]
+    def answer(self, asks: Sequence[Ask]) -> list[Drawn]:
+        if self.pins:
+            asks = [msgspec.structs.replace(ask, pins=self.pins.for_ask(ask)) for ask in asks]
         results = []
         rows: _Rows = defaultdict(list)
-        # The asks keep their scripts alive, so identity is a safe key, and a quick one.
+        # The asks keep their meanings alive, so identity is a safe key, and a quick one.
         plans: dict[tuple[object, ...], list[_Check]] = {}
         checks: list[_Check] = []
         last = None
         for ask in asks:
             if not (
-                last and ask.questionnaire is last.questionnaire and ask.scripts == last.scripts
+                last and ask.questionnaire is last.questionnaire and ask.meanings == last.meanings
             ):
-                last, key = ask, (ask.questionnaire, *map(id, ask.scripts))
+                last, key = ask, (ask.questionnaire, *map(id, ask.meanings))
                 if key not in plans:
-                    plans[key] = self._plan(ask.questionnaire, ask.scripts)
+                    plans[key] = self._plan(ask.questionnaire, ask.meanings)
                 checks = plans[key]
             results.append(self._add_rows(ask, checks, rows))
         for model, values in rows.items():
@@ -129,34 +119,34 @@ class Simulator:
                 self._by_sentence.add(rubric)
         return model
 
-    def _plan(self, questionnaire: Questionnaire, scripts: tuple[Script, ...]) -> list[_Check]:
+    def _plan(self, questionnaire: Questionnaire, meanings: tuple[Meaning, ...]) -> list[_Check]:
         questions, options = questionnaire.questions, questionnaire.options
         digests = questionnaire.digests
         checks = []
-        for script in scripts:
-            rubric, split = script.rubric, len(script.topics) > 1
+        for meaning in meanings:
+            rubric, split = meaning.rubric, len(meaning.topics) > 1
             asked = [
                 (k, digests[k], self._model(questions[k].type, options[k], sides, rubric, split), i)
-                for i, topic in enumerate(script.topics)
+                for i, topic in enumerate(meaning.topics)
                 for k, sides in topic
             ]
-            firsts = [digests[topic[0][0]] for topic in script.topics]
+            firsts = [digests[topic[0][0]] for topic in meaning.topics]
             lead = next((model for _, _, model, _ in asked if model.two_sided), asked[0][2])
             checks.append(_Check(rubric, lead, firsts, asked))
-        scripted = {question[0] for check in checks for question in check.questions}
+        covered = {question[0] for check in checks for question in check.questions}
         if bare := [
             (key, digests[key], self._model(question.type, options[key], BARE, None, False), 0)
             for key, question in questions.items()
-            if key not in scripted
+            if key not in covered
         ]:
             checks.append(_Check(None, bare[0][2], [], bare))
         return checks
 
-    def _add_rows(self, ask: Ask, checks: list[_Check], rows: _Rows) -> Simulated:
+    def _add_rows(self, ask: Ask, checks: list[_Check], rows: _Rows) -> Drawn:
         """Add a row for each question, with whatever is known of its truth."""
         base = draws.state_stream(self.seed, ask.state)
         blank: dict[str, Any] = dict.fromkeys(ask.questionnaire.questions)
-        result = Simulated(blank, blank.copy(), {})
+        result = Drawn(blank, blank.copy(), {})
         for check in checks:
             given = _NO_LABELS
             settled: list[Expected | None] = [None]

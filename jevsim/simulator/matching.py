@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from jevsim.formats.profiles import Profile, Table
-from jevsim.simulator.script import Shape
+from jevsim.simulator.shapes import Shape
 from jevsim.simulator.tables import Sampler, balanced_accuracy
 from jevsim.text import clip
 

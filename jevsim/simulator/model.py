@@ -8,11 +8,12 @@ import numpy as np
 from jevsim.errors import InputError
 from jevsim.formats.labels import Expected
 from jevsim.formats.profiles import Behaviour, Profile, traits_of
+from jevsim.protocol.asks import SIDES
 from jevsim.protocol.questions import QUESTION_TYPES
 from jevsim.simulator import draws, truth
 from jevsim.simulator.draws import Floats
 from jevsim.simulator.matching import match_table
-from jevsim.simulator.script import SIDES, BaseRates, Shape
+from jevsim.simulator.shapes import BaseRates, Shape
 from jevsim.text import clip, suggest
 
 

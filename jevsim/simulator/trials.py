@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jevsim.formats.profiles import Profile, Table, refuse_conflict, traits_of
+from jevsim.protocol.asks import BARE, Sides
 from jevsim.simulator import draws
 from jevsim.simulator.batch import FAIL, PASS, Batch, answer_batch, side_masses
 from jevsim.simulator.draws import Floats, Integers, Streams
 from jevsim.simulator.model import Model
-from jevsim.simulator.script import BARE, BaseRates, Shape, Sides
+from jevsim.simulator.shapes import BaseRates, Shape
 
 _TWO_SIDES = Sides(("pass",), ("fail",))
 _THREE_SIDES = Sides(("pass",), ("fail",), ("review",))

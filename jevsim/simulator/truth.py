@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from jevsim.formats.labels import Expected
+from jevsim.protocol.asks import SIDES, Given
 from jevsim.simulator import draws
-from jevsim.simulator.script import SIDES, Given, Shape
+from jevsim.simulator.shapes import Shape
 
 Shares = tuple[float, ...]
 """A share for each of `SIDES`."""

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from jevsim.cassette.exchange import make_exchange, now
 from jevsim.formats.files import write_json, write_lines
-from jevsim.protocol.messages import SYSTEM_ONE, Reply, json_request
+from jevsim.protocol.messages import Reply
+from jevsim.providers.jev.keys import SYSTEM_ONE
+from jevsim.providers.wire import json_request
 from scripts.speed import inputs
 from scripts.speed.measuring import JEVSIM, Cost, Line, best, client, process
 

@@ -14,8 +14,10 @@ from jevsim.cassette import lines, rewriting
 from jevsim.cassette.exchange import make_exchange
 from jevsim.cassette.redaction import Redactor
 from jevsim.formats.used_keys import read_used_keys, write_used_keys
-from jevsim.harness.seam import Harness
-from jevsim.protocol.messages import SYSTEM_ONE, Reply, json_request
+from jevsim.protocol.messages import Reply
+from jevsim.providers.jev.keys import SYSTEM_ONE
+from jevsim.providers.wire import json_request
+from tests.cassette.test_file import opened
 
 TAPE = Path("tape.jsonl")
 FROZEN = Path(__file__).parents[1] / "frozen" / "used-keys-v1.json"
@@ -139,8 +141,8 @@ def test_prune_scrubs_again_and_the_result_replays(cli, monkeypatch):
     assert "2 scrubbed" in cli("cassette", "prune", TAPE, *flags).text
     assert "sesame" not in TAPE.read_text() and "example.com" not in TAPE.read_text()
     assert cli("cassette", "verify", TAPE, *flags).code == 0
-    with Harness("replay", cassette=TAPE, redactor=Redactor(["open sesame"], ["email"])) as harness:
-        assert b"0.9" in harness.recall(request(states[1])).content
+    with opened("replay", TAPE, secrets=["open sesame"], redact=["email"]) as backend:
+        assert b"0.9" in backend.look_up(request(states[1])).content
 
 
 def test_a_failed_rewrite_changes_nothing(cli):

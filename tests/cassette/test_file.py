@@ -11,11 +11,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jevsim.backends.backend import Miss
+from jevsim.backends.opening import open_backend
+from jevsim.backends.options import Options
 from jevsim.cassette.exchange import make_exchange
 from jevsim.cassette.store import Cassette
 from jevsim.errors import InputError, MissError
-from jevsim.harness.seam import Harness, Miss
-from jevsim.protocol.messages import SYSTEM_ONE, Reply, json_request
+from jevsim.protocol.messages import Reply
+from jevsim.providers.jev.keys import SYSTEM_ONE
+from jevsim.providers.wire import json_request
 
 
 def request(state, **question):
@@ -28,22 +32,26 @@ def answer(p):
     return Reply(200, {}, body)
 
 
+def opened(mode, cassette, **options):
+    return open_backend(Options(mode=mode, cassette=cassette, **options))
+
+
 def record(path, pairs):
-    with Harness("record", cassette=path) as harness:
+    with opened("record", cassette=path) as backend:
         for asked, reply in pairs:
-            harness.keep(asked, reply)
+            backend.keep(asked, reply)
 
 
 def replay(path, *requests):
-    with Harness("replay", cassette=path) as harness:
-        replies = [harness.recall(asked) for asked in requests]
+    with opened("replay", cassette=path) as backend:
+        replies = [backend.look_up(asked) for asked in requests]
     return [None if isinstance(reply, Miss) else reply.content for reply in replies]
 
 
 def miss_message(path, asked):
-    with Harness("replay", cassette=path) as harness, pytest.raises(MissError) as caught:
-        harness.recall(asked)
-        raise harness.error_for_all_misses()
+    with opened("replay", cassette=path) as backend, pytest.raises(MissError) as caught:
+        backend.look_up(asked)
+        raise backend.misses.error_for_all()
     return str(caught.value)
 
 
@@ -91,11 +99,11 @@ def test_a_line_torn_anywhere_is_passed_over_and_then_replaced(tape):
     for cut in range(last + 1, len(whole) - 1, 17):
         tape.write_bytes(whole[:cut])
         assert replay(tape, request("state 1"), request("state 2")) == [answer(0.1).content, None]
-        with Harness("record", cassette=tape) as harness:
-            harness.recall(request("state 1"))
-            harness.keep(request("state 2"), answer(0.9))
+        with opened("record", cassette=tape) as backend:
+            backend.look_up(request("state 1"))
+            backend.keep(request("state 2"), answer(0.9))
             assert (
-                harness.cassette.answer(request("state 2").key(), 0).as_reply().content
+                backend.cassette.answer(request("state 2").key(), 0).as_reply().content
                 == answer(0.9).content
             )
         assert len([json.loads(line) for line in tape.read_bytes().splitlines()]) == 3
@@ -119,7 +127,7 @@ def test_a_bad_line_is_named(tape, line, cause):
 def test_some_other_file_is_never_taken_for_a_torn_cassette(tmp_path):
     (path := tmp_path / "notes.txt").write_text("my only notes")
     with pytest.raises(InputError, match="line 1"):
-        Harness("record", cassette=path)
+        opened("record", cassette=path)
 
 
 @given(st.data())

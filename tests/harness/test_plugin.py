@@ -9,7 +9,7 @@ import urllib3  # noqa: F401
 # pytester forgets the modules that a run imports, and these can't be imported twice.
 import jevsim.pytest_plugin.blocks
 import jevsim.pytest_plugin.cassettes
-import jevsim.simulator.service.replies  # noqa: F401
+import jevsim.simulator.judge  # noqa: F401
 from jevsim.pytest_plugin.settings import own_cassette
 from tests.harness.clients import HEADERS, QUESTIONS, lines_of
 

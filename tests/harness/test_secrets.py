@@ -6,7 +6,7 @@ import requests
 from typesafe_sdk import TypeSafeClient
 
 import jevsim
-from jevsim.cassette.redaction import credentials_in
+from jevsim.providers.credentials import credentials_in
 from tests.harness.clients import body_of, noul
 
 PLACES = ["bearer", "header", "query", "cookie", "set-cookie", "body", "userinfo", "named"]

@@ -13,7 +13,7 @@ import pytest
 import requests
 
 import jevsim
-from jevsim.harness.clients import relay
+from jevsim.doors import relay
 from tests.harness.clients import lines_of
 
 CHAT = {"model": "m", "messages": [{"role": "user", "content": "Count."}], "stream": True}

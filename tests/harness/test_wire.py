@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jevsim.harness.bodies import zstd
-from jevsim.harness.clients.shortcut import guess_request
-from jevsim.harness.wire import RefusedRequestError, endpoint_of, read_request
+from jevsim.protocol.messages import Target
+from jevsim.providers.bodies import RefusedRequestError, zstd
+from jevsim.providers.jev.keys import guess_request
+from jevsim.providers.wire import read_request, routes_of
 from tests.harness.clients import body_of
 
 JEV = "/v1/systemone"
@@ -20,7 +21,8 @@ VALUES = st.recursive(
 
 
 def key(url=JEV, headers=None, body=b"{}", method="POST"):
-    return read_request(method, url, headers or {}, body).key()
+    lowered = {name.lower(): value for name, value in (headers or {}).items()}
+    return read_request(Target(method, url, "", lowered, body)).key()
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,7 @@ def key(url=JEV, headers=None, body=b"{}", method="POST"):
     ],
 )
 def test_endpoints(path, endpoint):
-    assert endpoint_of(path) == endpoint
+    assert next((found.route.endpoint for found in routes_of(path)), None) == endpoint
 
 
 def test_the_key_keeps_what_can_change_the_answer():

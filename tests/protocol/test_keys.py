@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jevsim.protocol.messages import SYSTEM_ONE, jev_request, json_request
 from jevsim.protocol.questions import Question, Questionnaire
+from jevsim.providers.jev.keys import SYSTEM_ONE, jev_request
+from jevsim.providers.wire import json_request
 
 TEAM = {"type": "choice", "instructions": "Team?", "criteria": {"sales": None, "billing": None}}
 BODY = {

@@ -47,16 +47,16 @@ KILLER = """
 import os, random, signal, time
 from pathlib import Path
 import filelock
-from jevsim.harness.seam import Call, Harness
-from tests.cassette.test_file import answer, request
+from jevsim.backends.batch import Call, exchange
+from tests.cassette.test_file import answer, opened, request
 
 rng, seen = random.Random(0), os.open("seen", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 for life in range(100):
     ready, tell = os.pipe()
     if (child := os.fork()) == 0:
-        harness = Harness("record", cassette=Path("tape.jsonl"))
+        backend = opened("record", "tape.jsonl")
         for n in range(100_000):
-            harness.exchange([Call(request(f"{life}-{n}" + "x" * 20_000), lambda: answer(0.5))])
+            exchange(backend, [Call(request(f"{life}-{n}" + "x" * 20_000), lambda: answer(0.5))], 1)
             os.write(seen, f"{life}-{n}\\n".encode())
             os.write(tell, b".")
         os._exit(1)

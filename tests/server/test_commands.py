@@ -13,8 +13,8 @@ from urllib.request import urlopen
 
 import pytest
 
+from jevsim.doors.server.command import environment_for
 from jevsim.formats.used_keys import read_used_keys
-from jevsim.harness.server.command import environment_for
 from tests.serving import upstream_flags
 
 # It catches every error, as careless code does.

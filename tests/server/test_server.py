@@ -21,7 +21,7 @@ from typesafe_sdk import (
 )
 
 from jevsim.cassette.lines import read_exchanges
-from jevsim.harness.server import forwarding
+from jevsim.doors.server import forwarding
 from tests.fake_jev import FakeJev
 from tests.serving import serving
 
@@ -77,7 +77,7 @@ def test_a_miss_is_explained_and_no_sdk_retries_it(jev, tape):
             pytest.raises(anthropic.APIStatusError, match="--mode record"),
         ):
             llm.messages.create(model="m", max_tokens=1, messages=HELLO)
-    assert server.harness.miss_count == 3
+    assert server.backend.misses.count == 3
 
 
 def test_misses_can_be_simulated_and_leave_the_cassette_alone(jev, tape):
@@ -90,7 +90,7 @@ def test_misses_can_be_simulated_and_leave_the_cassette_alone(jev, tape):
     ):
         models = [sdk.system_one(state, QUESTIONS).model for state in ("old", "new")]
     assert models == [jev.model, "jevsim-simulated"]
-    assert (server.app.simulated, server.harness.miss_count, tape.read_bytes()) == (1, 0, before)
+    assert (server.app.simulated, server.backend.misses.count, tape.read_bytes()) == (1, 0, before)
 
 
 def test_each_sdk_lists_simulated_models():
@@ -292,6 +292,6 @@ def test_an_upstream_that_hangs_up_gives_502_and_stores_nothing(jev, tape):
 
 def test_a_server_that_is_its_own_upstream_says_so(jev):
     with serving("live", upstream=jev.url) as server:
-        server.app._upstreams["typesafe"] = server.url
+        server.app.upstreams["typesafe"] = server.url
         reply = post(f"{server.url}/v1/systemone", json=BODY)
     assert (reply.status_code, "its own upstream" in reply.text) == (424, True)

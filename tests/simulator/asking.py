@@ -1,9 +1,15 @@
 """Small questions, and ways to put them to the simulator many times."""
 
+import msgspec
 import numpy as np
 
+from jevsim.backends.offline import simulate
+from jevsim.doors.controls import Controls
+from jevsim.doors.request_log import RequestLog
+from jevsim.protocol.asks import Ask, Given, Meaning, Sides
+from jevsim.protocol.messages import Target
 from jevsim.protocol.questions import Question, Questionnaire
-from jevsim.simulator.script import Ask, Given, Script, Sides
+from jevsim.simulator.simulation import Simulation
 
 NOUL = Question("noul", "Is the reply polite?")
 CHOICE = Question("choice", "Which team?", dict.fromkeys(["billing", "sales", "support", "legal"]))
@@ -21,17 +27,17 @@ VERDICT_SIDES = Sides(("yes",), ("no",), ("unclear",))
 def asks(count, question, sides=None, given=None, repeat=0):
     """One question, with the id and rubric "q", about `count` states."""
     questionnaire = Questionnaire({"q": question})
-    scripts = (Script("q", ((("q", sides),),)),) if sides else ()
+    meanings = (Meaning("q", ((("q", sides),),)),) if sides else ()
     labels = [{"q": one} for one in given] if given else [None] * count
-    return [Ask("jev", b"%d" % n, questionnaire, repeat, scripts, labels[n]) for n in range(count)]
+    return [Ask("jev", b"%d" % n, questionnaire, repeat, meanings, labels[n]) for n in range(count)]
 
 
 def sentence_asks(count, sentences, given=None):
     questions = {f"s{n}": Question("noul", f"Is sentence {n} true?") for n in range(sentences)}
-    scripts = (Script("q", tuple(((key, SIDES["noul"]),) for key in questions)),)
+    meanings = (Meaning("q", tuple(((key, SIDES["noul"]),) for key in questions)),)
     questionnaire = Questionnaire(questions)
     labels = {"q": given} if given else None
-    return [Ask("jev", b"%d" % n, questionnaire, 0, scripts, labels) for n in range(count)]
+    return [Ask("jev", b"%d" % n, questionnaire, 0, meanings, labels) for n in range(count)]
 
 
 def labelled(count, one_fails_in):
@@ -54,3 +60,15 @@ def side_mass(answers, question, options):
 def ece(stated, happened):
     bins = np.minimum((stated * 10 + 1e-9).astype(int), 9)
     return np.abs(np.bincount(bins, stated - happened)).sum() / len(stated)
+
+
+class SimulatedService(Controls):
+    """A simulation with its controls, asked without HTTP."""
+
+    def __init__(self, judge, faults=None):
+        self.simulation = Simulation(judge, faults)
+        super().__init__("simulated", RequestLog(None), self.simulation)
+
+    def reply(self, request, headers=None):
+        target = Target(request.method, request.path, "", headers or {}, request.body)
+        return simulate(self.simulation, msgspec.structs.replace(request, target=target))

@@ -8,9 +8,10 @@ from jevsim.cli.gating import without_gc
 from jevsim.errors import InputError
 from jevsim.formats.profiles import Profile, Traits
 from jevsim.formats.runs import Scores, Thresholds
+from jevsim.protocol.asks import BARE, Given, Sides
 from jevsim.protocol.questions import Question
 from jevsim.simulator.judge import Simulator
-from jevsim.simulator.script import BARE, BaseRates, Given, Sides
+from jevsim.simulator.shapes import BaseRates
 from tests.simulator.asking import (
     CHOICE,
     NOUL,

@@ -13,10 +13,10 @@ from scipy import stats
 
 from jevsim.formats.profiles import Profile, load_profile
 from jevsim.protocol.answers import validate
+from jevsim.protocol.asks import Ask, Pin, Sides
 from jevsim.protocol.questions import Question, Questionnaire
 from jevsim.simulator import beliefs, draws
 from jevsim.simulator.judge import Simulator
-from jevsim.simulator.script import Ask, Pin, Sides
 from tests.simulator.asking import (
     CHOICE,
     NOUL,

@@ -9,9 +9,10 @@ import pytest
 from jevsim.bundled import FIXTURES
 from jevsim.errors import InputError
 from jevsim.formats.profiles import Profile, Table, Traits, encode_profile, load_profile
+from jevsim.protocol.asks import Given, Sides
 from jevsim.protocol.questions import Question
 from jevsim.simulator.judge import Simulator
-from jevsim.simulator.script import BaseRates, Given, Sides
+from jevsim.simulator.shapes import BaseRates
 from jevsim.simulator.trials import case_streams, judge_streams, simulate_labels, verdict_model
 from scripts.build_profiles import build
 from tests.simulator.asking import (

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from jevsim.formats.profiles import Profile, load_profile
+from jevsim.protocol.asks import Given
 from jevsim.simulator.judge import Simulator
-from jevsim.simulator.script import Given
 from jevsim.simulator.trials import simulate_labels
 from tests.simulator.asking import (
     CHOICE,

@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 import jevsim
 from jevsim.errors import InputError, JevsimError
 from jevsim.protocol.answers import decode_response, read_answers, to_wire
-from jevsim.protocol.messages import SYSTEM_ONE, json_request
+from jevsim.protocol.asks import Ask
 from jevsim.protocol.questions import Question, Questionnaire
+from jevsim.providers.jev.keys import SYSTEM_ONE
+from jevsim.providers.wire import json_request
+from jevsim.simulator.faults import Faults, SimulatedTimeout
 from jevsim.simulator.judge import Simulator
-from jevsim.simulator.script import Ask
-from jevsim.simulator.service.replies import Faults, SimulatedService, SimulatedTimeout
+from tests.simulator.asking import SimulatedService
 
 QUESTIONS = {
     "urgent": {"type": "noul", "instructions": "Does the team need to answer today?"},
@@ -152,9 +154,9 @@ def test_pins_match_ids_and_phrases_and_reach_the_fast_door(service):
     service.pin("team", answer="sales")
     service.pin("Mood?", answer=2)
     service.pin("tonne", answer=1)
-    [result] = service.simulator.answer([Ask("m", b'"a"', QUESTIONNAIRE)])
+    [result] = service.simulation.judge.answer([Ask("m", b'"a"', QUESTIONNAIRE)])
     assert (result.answers["urgent"].noul, result.answers["tone"].score) == (0.25, 2)
-    assert service.unmatched_pins() == ["answer today", "tonne"]
+    assert service.simulation.judge.pins.unmatched() == ["answer today", "tonne"]
 
 
 def test_a_pin_reaches_a_metric():
@@ -172,7 +174,9 @@ def test_a_pin_reaches_a_metric():
 def test_a_pinned_truth_is_found_at_the_judges_accuracy(service):
     service.pin("urgent", truth=False)
     asks = [Ask("m", b"%d" % number, QUESTIONNAIRE) for number in range(2000)]
-    right = sum(result.answers["urgent"].noul < 0.5 for result in service.simulator.answer(asks))
+    right = sum(
+        result.answers["urgent"].noul < 0.5 for result in service.simulation.judge.answer(asks)
+    )
     assert right / 2000 == pytest.approx(0.85, abs=0.03)
 
 

@@ -12,11 +12,12 @@ import pydantic
 import pytest
 
 from jevsim.errors import InputError, JevsimError
-from jevsim.protocol.messages import json_request
+from jevsim.providers.wire import json_request
+from jevsim.simulator.chat import UNSCRIPTED
+from jevsim.simulator.faults import Faults
 from jevsim.simulator.judge import Simulator
-from jevsim.simulator.service.llm import UNSCRIPTED
-from jevsim.simulator.service.replies import Faults, SimulatedService
-from jevsim.simulator.service.schemas import minimal_instance
+from jevsim.simulator.schemas import minimal_instance
+from tests.simulator.asking import SimulatedService
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -95,9 +96,9 @@ def test_scripts_go_in_order_and_the_last_stays():
     clients = Clients()
     for reply in ("one", {"n": 2}):
         clients.service.script(reply)
-    assert clients.service.unused_scripts() == ["one", '{"n":2}']
+    assert clients.service.simulation.scripts.unused() == ["one", '{"n":2}']
     assert [clients.say("a") for _ in range(3)] == ["one", '{"n":2}', '{"n":2}']
-    assert clients.service.unused_scripts() == []
+    assert clients.service.simulation.scripts.unused() == []
 
 
 def test_the_condition_met_latest_in_the_prompt_wins():

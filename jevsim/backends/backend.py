@@ -1,0 +1,96 @@
+"""What the backends of all four modes share."""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+from jevsim.backends.misses import Misses
+from jevsim.backends.modes import Mode
+from jevsim.backends.recorder import Forward, Unfinished
+from jevsim.cassette.exchange import now
+from jevsim.cassette.redaction import Redactor
+from jevsim.cassette.store import Cassette
+from jevsim.protocol.messages import SIMULATED_HEADER, Origin, Reply, Request
+from jevsim.simulator.simulation import Simulation
+
+UNWRITTEN = Reply(200, {SIMULATED_HEADER: "true"}, b"")
+"""Stands for a simulated reply that the caller has asked to write for itself."""
+
+
+class Miss(NamedTuple):
+    """A redacted request that the cassette does not hold."""
+
+    request: Request
+
+
+class Backend:
+    """One use of a mode, and what it has served so far. Safe to share between threads."""
+
+    mode: Mode
+    offline: bool
+    cassette: Cassette | None = None
+    simulation: Simulation | None = None
+
+    def __init__(self, redactor: Redactor) -> None:
+        self.redactor = redactor
+        # How often each key has been answered, which is also the number of its next occurrence.
+        self.served: dict[str, int] = {}
+        self.hits = 0
+        self.recorded = 0
+        self.misses = Misses(self.cassette)
+        self.unfinished: set[Unfinished] = set()
+        # Is shown each request, redacted, its source and, if known to be stored as it is, its key.
+        self.watch: Callable[[Request, Origin, str | None], None] | None = None
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.cassette:
+            self.cassette.close()
+
+    def look_up(
+        self, request: Request, *, fresh: bool = False, write: bool = True
+    ) -> Reply | Miss | Forward:
+        """Raises whatever the simulator raises.
+
+        A `fresh` request is a deliberate repeat, which a reply that was already served can't
+        answer. Unless the simulator is to `write` its reply, that is `UNWRITTEN`.
+        """
+        raise NotImplementedError
+
+    def look_up_verbatim(self, request: Request) -> Reply | None:
+        """The next recorded reply, if the cassette holds the very bytes of this request.
+
+        They were redacted when they were recorded. None says nothing: ask `look_up`.
+        """
+        return None
+
+    def keep(self, request: Request, reply: Reply) -> Reply:
+        """Take a whole live reply, and return it as its caller is to see it: redacted."""
+        reply = self.redactor.reply(request, reply)
+        reply.recorded_at = now()
+        return reply
+
+    def _forward(self, request: Request) -> Forward:
+        return Forward(request, self.keep, self.unfinished, stores=self.cassette is not None)
+
+    def _serve(self, cassette: Cassette, key: str) -> Reply | None:
+        """The next good reply to a request, if the cassette has one that was not yet served."""
+        with self._lock:
+            occurrence = self.served.get(key, 0)
+            if occurrence >= cassette.count(key):
+                return None
+            self._count_hit(key)
+            return cassette.answer(key, occurrence).as_reply()
+
+    def _count_hit(self, key: str) -> None:
+        self.served[key] = self.served.get(key, 0) + 1
+        self.hits += 1
+
+    def _show(self, redacted: Request, source: Origin | Reply, key: str | None = None) -> None:
+        if self.watch:
+            if isinstance(source, Reply):
+                source = "simulated" if source.simulated else "cassette"
+            self.watch(redacted, source, key)

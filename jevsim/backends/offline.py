@@ -1,0 +1,90 @@
+"""The modes that need no key and open no connection."""
+
+import msgspec
+
+from jevsim.backends.backend import UNWRITTEN, Backend, Miss
+from jevsim.cassette.redaction import Redactor
+from jevsim.cassette.store import Cassette
+from jevsim.errors import JevsimError
+from jevsim.protocol.messages import Reply, Request
+from jevsim.providers import PROVIDERS
+from jevsim.providers.provider import MODELS, Draft
+from jevsim.providers.wire import routed
+from jevsim.simulator.simulation import Simulation
+from jevsim.text import clip
+
+
+class SimulatedBackend(Backend):
+    mode = "simulated"
+    offline = True
+    simulation: Simulation
+
+    def __init__(self, redactor: Redactor, simulation: Simulation) -> None:
+        self.simulation = simulation
+        super().__init__(redactor)
+
+    def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply:
+        if self.watch:
+            self._show(self.redactor.request(request), "simulated")
+        return simulate(self.simulation, request) if write else UNWRITTEN
+
+
+class ReplayBackend(Backend):
+    """After a request's last recording it gives that again. A `simulation` answers the misses."""
+
+    mode = "replay"
+    offline = True
+    cassette: Cassette
+
+    def __init__(
+        self, redactor: Redactor, cassette: Cassette, simulation: Simulation | None
+    ) -> None:
+        self.cassette = cassette
+        self.simulation = simulation
+        super().__init__(redactor)
+
+    def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply | Miss:
+        redacted = self.redactor.request(request)
+        key = redacted.key()
+        if reply := self._serve(self.cassette, key) or self._serve_again(key, fresh):
+            self._show(redacted, reply)
+            return reply
+        if self.simulation:
+            self._show(redacted, "simulated")
+            return simulate(self.simulation, request) if write else UNWRITTEN
+        self.misses.add(redacted)
+        self._show(redacted, "miss")
+        return Miss(redacted)
+
+    def look_up_verbatim(self, request: Request) -> Reply | None:
+        key = request.key()
+        if reply := self._serve(self.cassette, key):
+            self._show(request, reply, key)
+        return reply
+
+    def _serve_again(self, key: str, fresh: bool) -> Reply | None:
+        with self._lock:
+            if stored := self.cassette.count(key):
+                exchange = None if fresh else self.cassette.answer(key, stored - 1)
+            else:
+                exchange = self.cassette.failure(key)
+            if exchange is None:
+                return None
+            self._count_hit(key)
+        return exchange.as_reply()
+
+
+def simulate(simulation: Simulation, request: Request) -> Reply:
+    """Raises `SimulatedTimeout` for that fault, and `JevsimError` for what has no simulation."""
+    found, lists_models = routed(request.path), request.endpoint == MODELS
+    if not (
+        found and found.route.simulate and request.method == ("GET" if lists_models else "POST")
+    ):
+        known = (r.endpoint for p in PROVIDERS.values() for r in p.routes if r.simulate)
+        raise JevsimError(
+            f"the simulator can't answer {request.method} {clip(request.endpoint)}. It answers "
+            f"{', '.join(dict.fromkeys(known))}. Record this request instead."
+        )
+    # A query, such as Azure's version, changes neither the ids nor the faults.
+    plain = request if lists_models else msgspec.structs.replace(request, path=request.endpoint)
+    return found.route.simulate(Draft(found.provider, simulation, plain))

@@ -1,0 +1,52 @@
+"""The one place where a mode becomes a backend."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, assert_never
+
+from jevsim.backends.backend import Backend
+from jevsim.backends.offline import ReplayBackend, SimulatedBackend
+from jevsim.backends.online import LiveBackend, RecordBackend
+from jevsim.backends.options import Options
+from jevsim.cassette.redaction import Redactor
+from jevsim.cassette.store import Cassette
+from jevsim.errors import InputError
+from jevsim.simulator.simulation import Simulation
+
+if TYPE_CHECKING:
+    from jevsim.simulator.judge import Simulator
+
+
+def open_backend(
+    options: Options,
+    *,
+    open_cassette: Callable[[Path], Cassette] = Cassette,
+    simulator: "Simulator | None" = None,
+) -> Backend:
+    """`open_cassette` lets many backends share one index, and `simulator` replaces the options'."""
+    redactor = Redactor(options.secrets, options.redact)
+
+    def cassette() -> Cassette:
+        if not options.cassette:
+            raise InputError(f"the {options.mode} mode needs a cassette. Name its file.")
+        return open_cassette(Path(options.cassette))
+
+    def simulation() -> Simulation:
+        # Importing numpy would double the start of a replay.
+        from jevsim.formats.profiles import load_profile
+        from jevsim.simulator.judge import Simulator
+
+        judge = simulator or Simulator(options.seed, load_profile(options.profile))
+        return Simulation(judge, options.faults)
+
+    match options.mode:
+        case "live":
+            return LiveBackend(redactor)
+        case "record":
+            return RecordBackend(redactor, cassette())
+        case "replay":
+            stand_in = simulation() if options.simulate_misses else None
+            return ReplayBackend(redactor, cassette(), stand_in)
+        case "simulated":
+            return SimulatedBackend(redactor, simulation())
+    assert_never(options.mode)

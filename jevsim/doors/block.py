@@ -1,0 +1,157 @@
+"""One use of a mode by HTTP clients in this process: a `with` block, a test or a transport."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn, Protocol
+
+import msgspec
+
+from jevsim.backends.backend import Miss
+from jevsim.backends.opening import open_backend
+from jevsim.backends.options import Options
+from jevsim.backends.recorder import Forward
+from jevsim.cassette.store import Cassette
+from jevsim.doors.controls import Controls
+from jevsim.doors.hosts import AllowedHosts, BlockedError
+from jevsim.doors.request_log import RequestLog
+from jevsim.errors import JevsimError, MissError
+from jevsim.protocol.messages import SIMULATED_HEADER, Reply, Request, Target
+from jevsim.providers.bodies import RefusedRequestError
+from jevsim.providers.credentials import PLACEHOLDER_KEY
+from jevsim.providers.wire import client_of, is_model_call, read_request, routes_of
+from jevsim.simulator.faults import SimulatedTimeout
+from jevsim.text import clip, printable
+
+# pytest would show these frames' arguments, which hold the request's credentials.
+__tracebackhide__ = True
+
+LEFT_ALONE = Forward(Request("", "", b""))
+
+
+class Answerer(Protocol):
+    """What a hook asks."""
+
+    def wants(self, host: str, path: str) -> bool:
+        """Whether to read a request. Raises `BlockedError` for other traffic that may not pass."""
+
+    def replay_quickly(self, path: str, body: bytes) -> Reply | None:
+        """The recorded reply to a POST with no query, where that is cheap to find."""
+
+    def answer(self, target: Target) -> Reply | Forward:
+        """A simulated time-out is raised as `TimeoutError`."""
+
+
+class Block:
+    """Its cassette is not closed with it: a reply that is still on its way has been paid for."""
+
+    def __init__(
+        self, options: Options, open_cassette: Callable[[Path], Cassette] = Cassette
+    ) -> None:
+        self.options = options
+        # The placeholder goes where a real key went, so it must leave the same mark.
+        scrubbing = replace(options, secrets=(*options.secrets, PLACEHOLDER_KEY))
+        self.backend = open_backend(scrubbing, open_cassette=open_cassette)
+        self.log = RequestLog(self.backend.cassette)
+        self.backend.watch = self.log.add
+        self.controls = Controls(options.mode, self.log, self.backend.simulation)
+        self.hosts = AllowedHosts(options.allow_hosts)
+        # The first error, other than a miss, that fails the block even if it was caught.
+        self.fault: JevsimError | None = None
+        # A guess is not redacted, and could match a line from before these options were set.
+        replays = self.backend.offline and self.backend.cassette is not None
+        self._may_guess = replays and not (options.redact or options.secrets)
+
+    def allows(self, host: str) -> bool:
+        return not self.backend.offline or host in self.hosts
+
+    def admit(self, host: str) -> None:
+        if not self.allows(host):
+            name = printable(clip(host, 255))
+            error = BlockedError(
+                f"the {self.options.mode} mode is offline, and blocked a connection to {name}. "
+                f"Mock that call, or let it through with allow_hosts=[{name!r}]."
+            )
+            self.fault = self.fault or error
+            raise_to_client(error)
+
+    def wants(self, host: str, path: str) -> bool:
+        if not routes_of(path):
+            self.admit(host)
+        return bool(routes_of(path))
+
+    def replay_quickly(self, path: str, body: bytes) -> Reply | None:
+        guess = routes_of(path)[0].route.guess
+        request = guess(body) if guess and self._may_guess else None
+        return self.backend.look_up_verbatim(request) if request else None
+
+    def answer(self, target: Target) -> Reply | Forward:
+        if not is_model_call(target):
+            self.admit(target.host)
+            return LEFT_ALONE
+        try:
+            outcome = self.backend.look_up(read_request(target))
+            if isinstance(outcome, Miss):
+                raise self.backend.misses.error_for_latest(outcome.request)
+        except SimulatedTimeout as error:
+            raise TimeoutError(str(error)) from None
+        except RefusedRequestError as error:
+            return self._refuse(target, error)
+        except JevsimError as error:
+            raise_to_client(error, target)
+        return outcome
+
+    def finish_streams(self) -> None:
+        for stream in list(self.backend.unfinished):
+            stream.close()
+
+    async def finish_async_streams(self) -> None:
+        for stream in list(self.backend.unfinished):
+            await stream.aclose()
+
+    def raise_for_faults(self, leaving: BaseException | None = None) -> None:
+        """Fail, once, for the misses and blocked hosts so far, even if the code caught them.
+
+        `leaving` is the exception with which the code ended.
+        """
+        misses, error = self.backend.misses, self.fault
+        if misses.count and not (isinstance(leaving, MissError) and misses.count == 1):
+            error = misses.error_for_all()
+        self.fault = None
+        misses.clear()
+        if error and error is not leaving and not _is_interruption(leaving):
+            raise error
+
+    def warn_of_idle_steering(self) -> None:
+        if (simulation := self.backend.simulation) is None:
+            return
+        for name in simulation.judge.pins.unmatched():
+            message = f"jevsim: no simulated question met the pin {clip(name)!r}."
+            warnings.warn(message, stacklevel=3)
+        for start in simulation.scripts.unused():
+            warnings.warn(f"jevsim: the scripted reply {start!r} was never served.", stacklevel=3)
+
+    def _refuse(self, target: Target, error: RefusedRequestError) -> Reply | Forward:
+        """A request that has no key can't be stored or found."""
+        if self.backend.simulation:
+            headers = {"content-type": "application/json", SIMULATED_HEADER: "true"}
+            return Reply(error.status, headers, msgspec.json.encode({"detail": str(error)}))
+        if self.backend.cassette:
+            self.fault = self.fault or error
+            raise_to_client(error, target)
+        return LEFT_ALONE
+
+
+def raise_to_client(error: JevsimError, target: Target | None = None) -> NoReturn:
+    # pytest prints the arguments of the last frame that isn't hidden. A client's hold its key.
+    __tracebackhide__ = False
+    if target and (provider := client_of(target.headers)):
+        error = provider.unretried(error)
+    raise error.with_traceback(None) from None
+
+
+def _is_interruption(error: BaseException | None) -> bool:
+    from asyncio import CancelledError
+
+    return isinstance(error, KeyboardInterrupt | CancelledError | GeneratorExit)

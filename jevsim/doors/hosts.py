@@ -1,0 +1,26 @@
+"""The rule for traffic that is neither Jev's nor an LLM's: which hosts an offline mode reaches."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from jevsim.errors import JevsimError
+from jevsim.protocol.hosts import is_local
+
+
+class BlockedError(JevsimError):
+    """Code in an offline mode tried to reach a host that is not allowed."""
+
+
+class AllowedHosts:
+    """This machine, and the names or addresses that match a pattern such as `*.example.com`."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._patterns = [pattern.strip().lower() for pattern in patterns]
+        # What the allowed names have resolved to, as a socket connects to an address.
+        self.addresses: set[str] = set()
+
+    def __contains__(self, host: str) -> bool:
+        if is_local(host) or host in self.addresses:
+            return True
+        name = host.lower().rstrip(".")
+        return any(fnmatchcase(name, pattern) for pattern in self._patterns)

@@ -1,0 +1,65 @@
+"""Which of the open `jevsim.use` blocks a hooked call belongs to."""
+
+from jevsim.backends import context
+from jevsim.backends.backend import Backend
+from jevsim.backends.recorder import Forward
+from jevsim.doors.block import LEFT_ALONE, Block, raise_to_client
+from jevsim.errors import JevsimError
+from jevsim.protocol.hosts import is_local
+from jevsim.protocol.messages import Reply, Target
+from jevsim.providers.wire import is_model_call, routes_of
+
+__tracebackhide__ = True
+
+
+class OpenBlocks:
+    def __init__(self) -> None:
+        self.by_backend: dict[Backend | None, Block] = {}
+
+    def listening(self) -> bool:
+        return bool(self.by_backend) and not context.is_unhooked()
+
+    def wants(self, host: str, path: str) -> bool:
+        if not routes_of(path):
+            self.admit(host)
+        return bool(routes_of(path))
+
+    def replay_quickly(self, path: str, body: bytes) -> Reply | None:
+        blocks = self._candidates()
+        return blocks[0].replay_quickly(path, body) if len(blocks) == 1 else None
+
+    def answer(self, target: Target) -> Reply | Forward:
+        blocks = self._candidates()
+        if len(blocks) == 1:
+            return blocks[0].answer(target)
+        if not is_model_call(target):
+            self.admit(target.host)
+        elif blocks:
+            error = JevsimError(context.SEVERAL_BLOCKS)
+            for block in blocks:
+                block.fault = block.fault or error
+            raise_to_client(error, target)
+        return LEFT_ALONE
+
+    def admit(self, host: str, *, looking_up: bool = False) -> None:
+        """A thread that belongs to no block must satisfy them all."""
+        if is_local(host):
+            return
+        blocks = self._candidates()
+        # Event loops resolve names, and a batch makes its live calls, in threads of their own.
+        if (looking_up or context.is_unhooked()) and any(block.allows(host) for block in blocks):
+            return
+        for block in blocks:
+            block.admit(host)
+
+    def resolved(self, host: str, addresses: list[str]) -> None:
+        for block in list(self.by_backend.values()):
+            if host in block.hosts:
+                block.hosts.addresses.update(addresses)
+
+    def _candidates(self) -> list[Block]:
+        block = self.by_backend.get(context.innermost())
+        return [block] if block else list(self.by_backend.values())
+
+
+OPEN_BLOCKS = OpenBlocks()

@@ -1,0 +1,109 @@
+"""Sending a request on to its upstream, and its reply back as it arrives."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import aclosing, suppress
+
+import httpx2
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
+from starlette.requests import Request as Incoming
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from jevsim.backends.recorder import Forward, Recorder
+from jevsim.doors.relay import MOST_DRAINING_S, MOST_SILENCE_S
+
+# These hold for one connection only. Without accept-encoding, ours lists what we can decode.
+_NOT_FORWARDED = {
+    b"accept-encoding",
+    b"connection",
+    b"content-length",
+    b"expect",
+    b"host",
+    b"keep-alive",
+    b"proxy-authorization",
+    b"proxy-connection",
+    b"te",
+    b"trailer",
+    b"transfer-encoding",
+    b"upgrade",
+}
+# As long as the most patient client waits.
+_TIMEOUT = httpx2.Timeout(600, connect=10)
+
+
+def new_client() -> httpx2.AsyncClient:
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+    return httpx2.AsyncClient(limits=limits, timeout=_TIMEOUT)
+
+
+def outgoing(incoming: Incoming, body: bytes, url: str, via: str) -> httpx2.Request:
+    """Built apart from the client, which would add the cookies of earlier replies."""
+    headers = [header for header in incoming.headers.raw if header[0] not in _NOT_FORWARDED]
+    headers += [(b"accept-encoding", b"gzip"), (b"via", via.encode())]
+    target = httpx2.URL(url).copy_with(query=incoming.scope["query_string"] or None)
+    return httpx2.Request(incoming.method, target, headers=headers, content=body)
+
+
+async def relay(client: httpx2.AsyncClient, sent: httpx2.Request, forward: Forward) -> ASGIApp:
+    """The upstream's reply. Unless a cassette stores it, a stream ends when its reader leaves."""
+    reply = await client.send(sent, stream=True)
+    recorder = forward.begin(reply.status_code, reply.headers)
+    if recorder.is_stream:
+        return _Stream(reply, recorder, MOST_DRAINING_S if forward.stores else 0)
+    async with aclosing(reply):
+        content = await reply.aread()
+    # In a thread, as it waits for the disk.
+    content = await run_in_threadpool(recorder.finish, content)
+    return Response(content, reply.status_code, wire_headers(recorder.headers))
+
+
+def wire_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """A cassette may have been edited, and what it holds must stay one header's value."""
+    return {
+        name: value.strip()
+        for name, value in headers.items()
+        if (name + value).isascii() and (name + value).isprintable()
+    }
+
+
+class _Stream:
+    """A reader that leaves has still paid for the rest, so that is read while it keeps coming."""
+
+    def __init__(self, reply: httpx2.Response, recorder: Recorder, draining_s: float) -> None:
+        self._reply = reply
+        self._recorder = recorder
+        self._draining_s = draining_s
+        self._deadline: float | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with suppress(TimeoutError):
+            async with aclosing(self._reply), asyncio.timeout(None) as limit:
+                watcher = asyncio.create_task(self._notice_leaving(receive, limit))
+                try:
+                    await self._relay(send, limit)
+                finally:
+                    watcher.cancel()
+
+    async def _relay(self, send: Send, limit: asyncio.Timeout) -> None:
+        headers = Headers(wire_headers(self._recorder.headers)).raw
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        async for chunk in self._reply.aiter_bytes():
+            await run_in_threadpool(self._recorder.feed, chunk)
+            if self._deadline is None:
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            self._wait_on(limit)
+        await run_in_threadpool(self._recorder.finish)
+        await send({"type": "http.response.body"})
+
+    async def _notice_leaving(self, receive: Receive, limit: asyncio.Timeout) -> None:
+        # The body has been read, so the only message left is that the client has gone.
+        await receive()
+        self._deadline = asyncio.get_running_loop().time() + self._draining_s
+        self._wait_on(limit)
+
+    def _wait_on(self, limit: asyncio.Timeout) -> None:
+        if self._deadline is not None and not limit.expired():
+            patience = 0 if self._recorder.ended else MOST_SILENCE_S
+            limit.reschedule(min(self._deadline, asyncio.get_running_loop().time() + patience))

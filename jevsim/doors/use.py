@@ -1,0 +1,147 @@
+"""`jevsim.use`: run unmodified code in a mode."""
+
+import inspect
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from jevsim.backends.context import activate
+from jevsim.backends.options import Options
+from jevsim.doors import hooks
+from jevsim.doors.block import Block
+from jevsim.doors.controls import Controls
+from jevsim.doors.open_blocks import OPEN_BLOCKS
+from jevsim.errors import InputError
+from jevsim.providers import PROVIDERS
+from jevsim.providers.credentials import PLACEHOLDER_KEY
+from jevsim.simulator.faults import Faults
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_lock = threading.Lock()
+# What each variable that now has the placeholder held before.
+_replaced: dict[str, str | None] = {}
+
+
+def use(
+    mode: str,
+    *,
+    cassette: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    profile: str | Path | None = None,
+    faults: Faults | None = None,
+    simulate_misses: bool = False,
+    secrets: Iterable[str] = (),
+    redact: Iterable[str] = (),
+    allow_hosts: Iterable[str] = (),
+) -> "Use":
+    """Answer the Jev and LLM requests of a `with` block, or of a function that this decorates.
+
+    `mode` is "live", "record", "replay" or "simulated". `seed`, `profile` and `faults` set up the
+    simulator, which with `simulate_misses` also answers what a replay's cassette lacks. The
+    values in `secrets`, and those of the JSON fields named in `redact`, stay out of the cassette.
+
+    The offline modes let other traffic reach only this machine and `allow_hosts`. A miss or a
+    blocked host fails the block even if the code in it catches the error.
+    """
+    return Use(Options.among(locals()))
+
+
+class Use:
+    """A context manager, sync or async, and a decorator. Each entry or call starts afresh."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._entered: tuple[Block, ExitStack] | None = None
+
+    def __enter__(self) -> Controls:
+        if self._entered:
+            raise InputError("this jevsim.use(...) is already open. Call it once for each block.")
+        block, stack = Block(self._options), ExitStack()
+        stack.enter_context(opened(block))
+        self._entered = block, stack
+        return block.controls
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        __tracebackhide__ = True
+        assert self._entered is not None
+        (block, stack), self._entered = self._entered, None
+        stack.close()
+        block.raise_for_faults(error)
+        if error is None:
+            block.warn_of_idle_steering()
+
+    async def __aenter__(self) -> Controls:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        __tracebackhide__ = True
+        assert self._entered is not None
+        try:
+            await self._entered[0].finish_async_streams()
+        finally:
+            self.__exit__(kind, error, trace)
+
+    def __call__(self, function: Function) -> Function:
+        kinds = (inspect.isclass, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        if any(is_kind(function) for is_kind in kinds):
+            raise InputError(
+                "jevsim.use can't decorate a class or a generator, whose code runs after the call "
+                "has returned. Put `with jevsim.use(...)` inside it."
+            )
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with Use(self._options):
+                return function(*args, **kwargs)
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            async with Use(self._options):
+                return await function(*args, **kwargs)
+
+        wrapper = call_async if inspect.iscoroutinefunction(function) else call
+        return cast(Function, wraps(function)(wrapper))
+
+
+@contextmanager
+def opened(block: Block) -> Iterator[None]:
+    """Send this context's HTTP traffic to a block."""
+    try:
+        with _lock:
+            OPEN_BLOCKS.by_backend[block.backend] = block
+            hooks.install()
+            if block.backend.offline:
+                _supply_keys()
+        with activate(block.backend):
+            yield
+            block.finish_streams()
+    finally:
+        with _lock:
+            del OPEN_BLOCKS.by_backend[block.backend]
+            others = OPEN_BLOCKS.by_backend.values()
+            if not others:
+                hooks.remove()
+            if not any(other.backend.offline for other in others):
+                _withdraw_keys()
+
+
+def _supply_keys() -> None:
+    """The SDKs refuse to start without a key, though none is ever sent."""
+    for name in (provider.key_variable for provider in PROVIDERS.values()):
+        if not os.environ.get(name, "").strip():
+            _replaced[name] = os.environ.get(name)
+            os.environ[name] = PLACEHOLDER_KEY
+
+
+def _withdraw_keys() -> None:
+    while _replaced:
+        name, before = _replaced.popitem()
+        if os.environ.get(name) != PLACEHOLDER_KEY:
+            continue
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before

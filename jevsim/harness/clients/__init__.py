@@ -1,1 +1,0 @@
-"""The doors for HTTP clients in this process: `jevsim.use` and the transport."""

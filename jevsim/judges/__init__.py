@@ -1,0 +1,1 @@
+"""Who judges a rubric: state and questions in, probabilities out."""

@@ -1,0 +1,78 @@
+"""Where requests and replies carry credentials. Gateways mix the APIs' ways, so all are tried."""
+
+import re
+from base64 import b64decode
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+# What a client is given offline, where it refuses to start without a key.
+PLACEHOLDER_KEY = "jevsim-placeholder-key"
+
+_CREDENTIAL_FIELDS = {"api_key", "apiKey", "api-key", "access_token", "authorization"}
+# Where an LLM is given the keys to other services: MCP servers and Azure's data sources.
+_SERVICE_LISTS = ("tools", "mcp_servers", "data_sources")
+_SERVICE_FIELDS = {"authorization", "authorization_token", "key", "connection_string"}
+# A body that has one of those fields has one of these. Few, as every LLM request is searched.
+CREDENTIAL_MARKS = (b'"api', b'"access_token', b'"authorization', b'"authentic', b'"server_url')
+_CREDENTIAL_NAME = re.compile(
+    r"authorization|cookie|secret|password|credential|signature|(api|access|subscription)[-_]?key"
+    r"|^(key|sig)$|auth$|(?<!page)(?<!page[-_])token$",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(1024)
+def is_credential(name: str) -> bool:
+    """Whether a header or a query parameter of this name carries a credential."""
+    return bool(_CREDENTIAL_NAME.search(name))
+
+
+def credentials_in(header: str, value: str) -> tuple[str, ...]:
+    """The secret parts of a header's value, without the scheme or the cookies' names."""
+    if header == "cookie":
+        return _tokens(cookie.partition("=")[2].strip(' "') for cookie in value.split(";"))
+    if header == "set-cookie":
+        return _tokens(re.findall(r'(?:^|,)\s*[^=;,\s]+="?([^;,"]*)', value))
+    scheme, _, token = value.strip().rpartition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            user, _, password = b64decode(token).decode().partition(":")
+            return token, password or user
+    return (token,)
+
+
+def _tokens(cookies: Iterable[str]) -> tuple[str, ...]:
+    """Cookies also hold settings such as Europe/London, which may well occur in a prompt."""
+    return tuple(value for value in cookies if len(value) >= 20 or any(map(str.isdigit, value)))
+
+
+def looks_like_a_key(value: str) -> bool:
+    """Local servers take a word such as "anything" for a key, and that word also occurs in text."""
+    return len(value) >= 8 and not (len(value) < 16 and value.isalpha() and value.islower())
+
+
+def credentials_among(body: object) -> tuple[str, ...]:
+    """The values of a decoded request's own credential fields."""
+    values = (holder[name] for holder, name in credential_fields(body))
+    return tuple(value.rpartition(" ")[2] for value in values if isinstance(value, str))
+
+
+def credential_fields(body: object) -> Iterator[tuple[dict[str, Any], str]]:
+    """Only where an API has them: elsewhere a field of such a name is the user's own data."""
+    if not isinstance(body, dict):
+        return
+    yield from ((body, name) for name in sorted(body.keys() & _CREDENTIAL_FIELDS))
+    for services in map(body.get, _SERVICE_LISTS):
+        for service in services if isinstance(services, list) else ():
+            match service:
+                case {"parameters": {"authentication": dict(holder)}}:
+                    names = holder.keys() & (_SERVICE_FIELDS | _CREDENTIAL_FIELDS)
+                case {"type": "mcp" | "url"}:
+                    holder, names = service, service.keys() & _SERVICE_FIELDS
+                case _:
+                    continue
+            yield from ((holder, name) for name in sorted(names))
+            if isinstance(headers := holder.get("headers"), dict):
+                yield from ((headers, name) for name in headers if is_credential(name))
