@@ -20,9 +20,9 @@ def one_line(text: str) -> str:
     return re.sub("[\n\u2028\u2029]", lambda match: ascii(match[0])[1:-1], printable(text))
 
 
-def inert(lines: str) -> str:
+def inert(lines: str, spelling: str = "\\x{:02x}") -> str:
     """Spell out the first character of anything that a CI service would take for a command."""
-    return _COMMAND.sub(lambda match: f"{match[0][:-1]}\\x{ord(match[0][-1]):02x}", lines)
+    return _COMMAND.sub(lambda match: match[0][:-1] + spelling.format(ord(match[0][-1])), lines)
 
 
 def message(text: str) -> str:

@@ -8,7 +8,7 @@ from jevsim import __version__
 from jevsim.report.blocks import Report
 from jevsim.report.charts import chart_html
 from jevsim.report.console import SIMULATED_NOTICE
-from jevsim.text import printable
+from jevsim.text import inert, printable
 
 _TEMPLATES = Environment(
     loader=PackageLoader("jevsim.report"),
@@ -25,4 +25,5 @@ def render_html(report: Report, *, whole: bool) -> str:
     # Charts that follow one another stand side by side.
     groups = groupby(report.blocks, lambda block: type(block).__name__)
     html = _TEMPLATES.get_template("page.html").render(report=report, groups=groups, whole=whole)
-    return printable(html.replace("\r\n", "\n"))
+    # With `-o -` the page may land in a CI log.
+    return inert(printable(html.replace("\r\n", "\n")), "&#{};")

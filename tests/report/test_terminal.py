@@ -15,7 +15,7 @@ from jevsim.cli import cli as commands
 from jevsim.cli import invoke
 from jevsim.text import message
 from tests.project import POLITE
-from tests.report.test_pages import case, counted_run, write_lines, write_run
+from tests.report.test_pages import Parsed, case, counted_run, write_lines, write_run
 
 OBEYED = re.compile(r"(?m)^\s*::|##(vso|teamcity)?\[")
 
@@ -82,6 +82,16 @@ def test_users_text_starts_no_line_and_gives_ci_no_command(cli, monkeypatch, nam
         assert re.search(r"error::|error]|Forged", "".join(done.text.split())), done
         assert not OBEYED.search(done.out + done.err), done
         assert "\nForged" not in done.out + done.err
+
+
+@pytest.mark.parametrize("form", ["html", "markdown"])
+def test_a_printed_page_gives_ci_no_command(cli, form):
+    result, text = case("::error::a", 0.9), "b\n::error::c ##[error]d"
+    result["checks"][0]["parts"] = [{"id": "s1", "text": text, "status": "fail"}]
+    write_run([result])
+    page = cli("report", "run.json", "--format", form, "-o", "-").out
+    assert not OBEYED.search(page)
+    assert form == "markdown" or "b ::error::c ##[error]d" in Parsed(page).text
 
 
 @given(st.text(":#[ \t\n\r\x85\u2028a", max_size=12))
