@@ -8,11 +8,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jevsim.api import AsyncConfig as AsyncConfig
-    from jevsim.api import DisplayConfig as DisplayConfig
-    from jevsim.api import ErrorConfig as ErrorConfig
-    from jevsim.api import assert_test as assert_test
-    from jevsim.api import evaluate as evaluate
+    from jevsim.api.evaluation import AsyncConfig as AsyncConfig
+    from jevsim.api.evaluation import DisplayConfig as DisplayConfig
+    from jevsim.api.evaluation import ErrorConfig as ErrorConfig
+    from jevsim.api.evaluation import assert_test as assert_test
+    from jevsim.api.evaluation import evaluate as evaluate
+    from jevsim.api.judging import run as run
+    from jevsim.api.results import BenchmarkResult as BenchmarkResult
+    from jevsim.api.results import ComparisonResult as ComparisonResult
+    from jevsim.api.runs import IncompleteRunError as IncompleteRunError
+    from jevsim.api.runs import Run as Run
     from jevsim.doors.controls import Controls as Controls
     from jevsim.doors.hosts import BlockedError as BlockedError
     from jevsim.doors.transport import Transport as Transport
@@ -42,6 +47,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "run": "api.judging",
+    "Run": "api.runs",
+    "IncompleteRunError": "api.runs",
+    "BenchmarkResult": "api.results",
+    "ComparisonResult": "api.results",
     "InputError": "errors",
     "JevsimError": "errors",
     "MissError": "errors",
@@ -54,11 +64,11 @@ _HOMES = {
     "flakiness": "experiments.flakiness",
     "labels_needed": "experiments.sample_size",
     "threshold_transfer": "experiments.transfer",
-    "AsyncConfig": "api",
-    "DisplayConfig": "api",
-    "ErrorConfig": "api",
-    "assert_test": "api",
-    "evaluate": "api",
+    "AsyncConfig": "api.evaluation",
+    "DisplayConfig": "api.evaluation",
+    "ErrorConfig": "api.evaluation",
+    "assert_test": "api.evaluation",
+    "evaluate": "api.evaluation",
     "ConversationalTestCase": "metrics.cases",
     "LLMTestCase": "metrics.cases",
     "MultiTurnParams": "metrics.cases",

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from jevsim.cli.gating import SHARE, allow_simulated, benchmark_from, tuning_options, without_gc
+from jevsim.cli.gating import SHARE, allow_simulated, tuning_options, without_gc
 from jevsim.cli.options import PATH
 
 
@@ -24,28 +24,21 @@ from jevsim.cli.options import PATH
 @allow_simulated
 @click.option("-o", "--out", type=PATH, help="Write the benchmark as JSON.")
 @without_gc()
-def command(
-    run_path: Path, labels: Path, allow_simulated: bool, out: Path | None, **flags: Any
-) -> None:
+def command(run_path: Path, labels: Path, out: Path | None, **flags: Any) -> None:
     """Measure a run against labels.
 
     With a gate, the exit code is 1 if a figure misses its limit, and 2 if a figure is n/a or
     checks are missing. Skipped checks count as missing unless --max-review-rate bounds them.
     """
-    from jevsim.benchmark.gates import EXIT_CODES, Limits, blind_spots, gate_benchmark
-    from jevsim.formats.files import refuse_overwrite, write_json
-    from jevsim.formats.runs import read_run
+    from jevsim.api.runs import Run
+    from jevsim.benchmark.gates import EXIT_CODES
+    from jevsim.formats.files import refuse_overwrite
     from jevsim.report.benchmark import benchmark_report
 
-    limits = Limits(*map(flags.pop, Limits._fields))
     refuse_overwrite(out, run_path, labels, flags["tuned_on"], flags["tuned_labels"])
-    run = read_run(run_path)
-    result = benchmark_from(run, labels, **flags)
-    if limits != Limits():
-        result.verdict = gate_benchmark(result, run, limits, allow_simulated=allow_simulated)
-        result.warnings += blind_spots(result, limits)
+    result = Run.load(run_path).benchmark(labels, **flags)
     if out:
-        write_json(out, result)
+        result.save(out)
     benchmark_report(result).show()
     if result.verdict:
         raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])

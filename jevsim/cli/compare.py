@@ -24,36 +24,20 @@ from jevsim.cli.options import PATH
 @allow_simulated
 @click.option("-o", "--out", type=PATH, help="Write the comparison as JSON.")
 @without_gc()
-def command(
-    first: Path,
-    second: Path,
-    labels: Path | None,
-    allow_simulated: bool,
-    out: Path | None,
-    **gates: Any,
-) -> None:
+def command(first: Path, second: Path, labels: Path | None, out: Path | None, **gates: Any) -> None:
     """Show what changed from run A to run B.
 
     The exit code is 1 if a gate fails, and 2 if the runs can't be compared in full.
     """
-    from jevsim.benchmark.compare import ChangeLimits, compare, gate_comparison, unjudged_cases
+    from jevsim.api.runs import Run
     from jevsim.benchmark.gates import EXIT_CODES
-    from jevsim.formats.files import refuse_overwrite, write_json
-    from jevsim.formats.labels import read_labels
-    from jevsim.formats.runs import read_run
+    from jevsim.formats.files import refuse_overwrite
     from jevsim.report.comparison import comparison_report
 
-    limits = ChangeLimits(**gates)
-    if limits.max_accuracy_drop is not None and not labels:
-        raise click.UsageError("--max-accuracy-drop needs --labels.")
     refuse_overwrite(out, first, second, labels)
-    a, b, truth = read_run(first), read_run(second), read_labels(labels) if labels else None
-    result = compare(a, b, truth)
-    unjudged = unjudged_cases(a, truth) if truth else 0
-    result.verdict = gate_comparison(
-        result, limits, unjudged=unjudged, allow_simulated=allow_simulated
-    )
+    result = Run.load(first).compare(second, labels, **gates)
     if out:
-        write_json(out, result)
+        result.save(out)
     comparison_report(result).show()
+    assert result.verdict
     raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])

@@ -3,16 +3,11 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from jevsim.cli.options import PATH, F
-
-if TYPE_CHECKING:
-    from jevsim.formats.benchmarks import Benchmark
-    from jevsim.formats.runs import Run
 
 
 class _Share(click.ParamType):
@@ -45,42 +40,10 @@ _TUNING = (
 
 
 def tuning_options(command: F) -> F:
-    """Adds the flags that `benchmark_from` takes."""
+    """Adds the flags that `jevsim benchmark` and `jevsim report` both pass to `Run.benchmark`."""
     for option in reversed(_TUNING):
         command = option(command)
     return command
-
-
-def benchmark_from(
-    run: "Run",
-    labels: Path,
-    *,
-    target_accuracy: float | None,
-    tuned_on: Path | None,
-    tuned_labels: Path | None,
-    by: tuple[str, ...],
-    confidence: tuple[float, ...] = (),
-) -> "Benchmark":
-    from jevsim.benchmark.build import Tuning, benchmark
-    from jevsim.formats.labels import read_labels
-    from jevsim.formats.runs import read_run
-
-    if tuned_on and target_accuracy is None:
-        raise click.UsageError("--tuned-on picks a threshold, so it needs --target-accuracy.")
-    if tuned_labels and not tuned_on:
-        raise click.UsageError("--tuned-labels needs --tuned-on, the run that they label.")
-    truth, tuning = read_labels(labels), None
-    if tuned_on:
-        tuning = Tuning(read_run(tuned_on), read_labels(tuned_labels) if tuned_labels else truth)
-    return benchmark(
-        run,
-        truth,
-        labels_path=str(labels),
-        target_accuracy=target_accuracy,
-        by=by,
-        tuned_on=tuning,
-        confidences=confidence,
-    )
 
 
 @contextmanager

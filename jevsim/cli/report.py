@@ -5,12 +5,14 @@ from typing import Any
 
 import click
 
-from jevsim.cli.gating import benchmark_from, tuning_options, without_gc
+from jevsim.api.results import Format, write_report
+from jevsim.api.runs import Run
+from jevsim.cli.gating import tuning_options, without_gc
 from jevsim.cli.options import PATH
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Benchmark
 from jevsim.formats.experiments import Experiment
-from jevsim.formats.files import refuse_overwrite, replacing
+from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.results import read_result
 from jevsim.formats.runs import StoredRun
 from jevsim.report.benchmark import benchmark_report
@@ -18,7 +20,6 @@ from jevsim.report.blocks import Report
 from jevsim.report.console import say
 from jevsim.report.excerpts import Excerpts
 from jevsim.report.experiments import experiment_report
-from jevsim.report.run import run_report
 
 
 @click.command("report")
@@ -36,7 +37,7 @@ from jevsim.report.run import run_report
     help="[default: markdown if PAGE ends in .md, else html]",
 )
 @without_gc()
-def command(source: Path, out: Path, dataset: Path | None, form: str | None, **flags: Any) -> None:
+def command(source: Path, out: Path, dataset: Path | None, form: Format, **flags: Any) -> None:
     """Write a self-contained HTML page, or Markdown for a pull request.
 
     RUN is a run, or the file that `jevsim benchmark` or `jevsim experiment` wrote. A run's page
@@ -46,24 +47,26 @@ def command(source: Path, out: Path, dataset: Path | None, form: str | None, **f
         out, source, dataset, flags["labels"], flags["tuned_on"], flags["tuned_labels"]
     )
     result = read_result(source)
-    run = result if isinstance(result, StoredRun) else None
     given = [
         f"--{name.replace('_', '-')}" for name, flag in flags.items() if flag not in (None, ())
     ]
-    if given and run is None:
+    if given and not isinstance(result, StoredRun):
         raise InputError(f"{given[0]} is for a run, and this is not one. Leave it out.", source)
     if given and not flags["labels"]:
         raise click.UsageError(f"{given[0]} needs --labels.")
-    page = _report(
-        benchmark_from(run, **flags) if run and given else result, Excerpts(run, dataset), source
-    )
-    by_suffix = "markdown" if out.suffix.lower() in (".md", ".markdown") else "html"
-    _write(page, out, form or by_suffix)
-
-
-def _report(result: StoredRun | Benchmark | Experiment, excerpts: Excerpts, source: Path) -> Report:
+    path = None if str(out) == "-" else out
     if isinstance(result, StoredRun):
-        return run_report(result, excerpts)
+        subject = Run(result).benchmark(**flags) if given else Run(result)
+        text = subject.report(path, cases=dataset, format=form)
+    else:
+        text = write_report(_report(result, Excerpts(None, dataset), source), path, form)
+    if path:
+        say(f"Wrote {path}", stderr=True)
+    else:
+        click.echo(text.encode(), nl=False)
+
+
+def _report(result: Benchmark | Experiment, excerpts: Excerpts, source: Path) -> Report:
     try:
         if isinstance(result, Benchmark):
             return benchmark_report(result, excerpts)
@@ -71,13 +74,3 @@ def _report(result: StoredRun | Benchmark | Experiment, excerpts: Excerpts, sour
     except LookupError as error:
         # The structs can't require an entry of `estimates`, or a list's length.
         raise InputError(f"a figure is missing ({error}). Make the file again.", source) from None
-
-
-def _write(page: Report, out: Path, form: str) -> None:
-    content = (page.markdown() if form == "markdown" else page.html()).encode()
-    if str(out) == "-":
-        click.echo(content, nl=False)
-        return
-    with replacing(out) as stream:
-        stream.write(content)
-    say(f"Wrote {out}", stderr=True)

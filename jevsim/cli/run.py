@@ -6,23 +6,23 @@ from typing import Any
 
 import click
 
+from jevsim.api.plans import RunPlan, plan_run
 from jevsim.backends.modes import OFFLINE
+from jevsim.bundled import CASSETTES, FIXTURES
 from jevsim.cli.options import MODE, PATH, profile_from, profile_option, seed_option, trait_options
-from jevsim.cli.run_settings import settle
 from jevsim.errors import INCOMPLETE, InputError, JevsimError
 from jevsim.formats.benchmarks import Benchmark
-from jevsim.formats.config import MAX_CONCURRENCY, Config, find_config
-from jevsim.formats.files import refuse_overwrite, replacing
+from jevsim.formats.config import MAX_CONCURRENCY, Config, find_config, read_config
+from jevsim.formats.files import replacing
 from jevsim.formats.labels import Labels, read_labels
 from jevsim.formats.profiles import Traits
 from jevsim.formats.runs import read_run
 from jevsim.report.console import say, warn
-from jevsim.report.running import progress_bar, show_forecast, show_gates, show_problems, show_run
-from jevsim.runner.gates import check_gates, exit_code
-from jevsim.runner.run import Outcome, Runner
-from jevsim.text import plural
+from jevsim.report.running import show_forecast, show_gates, show_problems, show_run
+from jevsim.runner.gates import exit_code
+from jevsim.runner.run import Outcome
 
-_SIMULATOR_FLAGS = ("seed", "profile", "truth")
+_EXAMPLE = FIXTURES / "example"
 
 
 @click.command("run")
@@ -77,54 +77,67 @@ def command(
     """
     traits = {name: flags.pop(name) for name in Traits.__struct_fields__ if name in flags}
     config_path = config_path or find_config(Path())
-    settled, config = settle(mode, config_path, flags)
+    config = read_config(config_path) if config_path else _without_config(mode, flags)
     output = None if out is None else Path(out)
     if out and out.endswith(("/", os.sep)):
         # A Path forgets the slash, so a folder that isn't there yet would become a file.
         config.output, output = out, None
-    if simulate_misses and settled != "replay":
-        raise InputError("--simulate-misses goes with --mode replay.")
-    if truth_out and settled != "simulated":
-        raise InputError("--truth-out goes with --mode simulated, where the truth is known.")
-    profile = None
-    if settled == "simulated" or simulate_misses:
-        profile = profile_from(config.profile, traits)
-    elif any(traits.values()) or any(flags[name] is not None for name in _SIMULATOR_FLAGS):
-        warn(f"the simulator's options have no effect in the {settled} mode.")
-    labels = read_labels(Path(config.labels)) if config.labels and not dry_run else None
-
-    with Runner(settled, config, profile=profile, limit=limit, repeats=repeats) as runner:
-        if dry_run:
-            show_forecast(runner.forecast(), settled, config.pricing)
-            return
-        _protect_inputs(config_path, config, output, truth_out, junit)
-        if junit:
-            _check_junit(junit, output)
-        if settled in OFFLINE:
-            outcome = runner.run(output, truth_out)
-        else:
-            outcome = _run_online(runner, output, max_usd)
+    plan = plan_run(
+        mode,
+        config,
+        flags,
+        limit=limit,
+        repeats=repeats,
+        simulate_misses=simulate_misses,
+        has_traits=any(traits.values()),
+    )
+    config = plan.config
+    for warning in plan.warnings:
+        warn(warning)
+    if plan.profile:
+        plan.profile = profile_from(config.profile, traits)
+    if dry_run:
+        show_forecast(forecast := plan.forecast(), plan.mode, config.pricing)
+        if problem := plan.emptiness(forecast.cases):
+            raise JevsimError(problem)
+        return
+    labels = read_labels(Path(config.labels)) if config.labels else None
+    plan.protect(config_path, output, truth_out, junit)
+    if junit:
+        _check_junit(junit, output)
+    try:
+        outcome = plan.execute(output, truth_out=truth_out, max_usd=max_usd)
+    except KeyboardInterrupt as interruption:
+        notes = getattr(interruption, "__notes__", ())
+        raise JevsimError(" ".join(["interrupted.", *notes])) from None
 
     if junit:
         _write_junit(outcome, junit)
     # Missing answers would make for a misleading benchmark, and push the misses off the screen.
-    labels = labels if outcome.path.is_file() and not outcome.missed else None
+    assert outcome.header.summary
+    cases = outcome.header.summary.case_count
+    labels = labels if cases and outcome.path.is_file() and not outcome.missed else None
     show_run(outcome, _benchmark(outcome, labels, config) if labels else None, details)
     if truth_out:
         say(f"Its truth written to {truth_out}")
     for warning in outcome.header.settings.get("warnings", ()):
         warn(warning)
     show_problems(outcome)
-    click.get_current_context().exit(_exit_code(outcome, config, ci=ci))
+    if not ci and (problem := plan.emptiness(cases)):
+        raise JevsimError(problem)
+    click.get_current_context().exit(_exit_code(plan, outcome, ci=ci))
 
 
-def _protect_inputs(config_path: Path | None, config: Config, *outputs: Path | None) -> None:
-    names = [config.dataset, config.rubrics, config.cassette, config.truth, config.labels]
-    # A profile may go by a name that is no file.
-    names += [n for n in (config.provider.fixtures, config.profile) if n and Path(n).is_file()]
-    inputs = [Path(name) for name in names if name]
-    for index, output in enumerate(outputs):
-        refuse_overwrite(output, config_path, *inputs, *outputs[:index])
+def _without_config(mode: str | None, flags: dict[str, Any]) -> Config:
+    if mode not in OFFLINE or flags["dataset"] or flags["rubrics"]:
+        return Config()
+    say("No dataset given, so this is the bundled example. `jevsim init` copies it for you.\n")
+    replays_ours = mode == "replay" and not flags["cassette"]
+    config = read_config(CASSETTES / "example.toml") if replays_ours else Config()
+    config.dataset = str(_EXAMPLE / "dataset.holdout.jsonl")
+    config.rubrics = str(_EXAMPLE / "rubrics.json")
+    config.labels = config.truth = str(_EXAMPLE / "labels.holdout.jsonl")
+    return config
 
 
 def _check_junit(junit: Path, output: Path | None) -> None:
@@ -133,27 +146,6 @@ def _check_junit(junit: Path, output: Path | None) -> None:
         raise InputError("this is a folder. Give --junit a file, such as junit.xml.", junit)
     if output and output.exists() and not (output.is_file() or output.is_dir()):
         raise InputError("--junit is made from the run, so -o must be a file or a folder.", output)
-
-
-def _run_online(runner: Runner, output: Path | None, max_usd: float | None) -> Outcome:
-    forecast = runner.forecast()
-    usd = forecast.usd(runner.config.pricing)
-    if max_usd is not None and not usd <= max_usd:
-        raise InputError(
-            f"{plural(forecast.unrecorded, 'request')} would cost an estimated ${usd:.6f}, over "
-            f"--max-usd {max_usd:g}. Nothing was sent. Raise it, or judge fewer with --limit."
-        )
-    try:
-        with progress_bar(forecast.requests) as progress:
-            return runner.run(output, progress=progress)
-    except KeyboardInterrupt:
-        backend = runner.backend
-        if backend.cassette is None:
-            message = "The live mode keeps nothing; with --mode record a run can be resumed."
-        else:
-            kept = plural(backend.recorded, "new exchange")
-            message = f"{kept} kept in {backend.cassette.path}. Run the same command to resume."
-        raise JevsimError(f"interrupted. {message}") from None
 
 
 def _write_junit(outcome: Outcome, path: Path) -> None:
@@ -169,12 +161,10 @@ def _benchmark(outcome: Outcome, labels: Labels, config: Config) -> Benchmark:
     return benchmark(read_run(outcome.path), labels, labels_path=config.labels or "")
 
 
-def _exit_code(outcome: Outcome, config: Config, *, ci: bool) -> int:
-    run = outcome.header
-    assert run.summary
+def _exit_code(plan: RunPlan, outcome: Outcome, *, ci: bool) -> int:
     if not ci:
-        return INCOMPLETE if outcome.missed or run.summary.case_errors else 0
-    breaches = check_gates(config.ci, run.rubrics, run.summary.per_rubric, simulated=run.simulated)
+        return INCOMPLETE if outcome.missed or plan.shortfall(outcome) else 0
+    breaches = plan.breaches(outcome)
     if not outcome.missed or breaches:
         show_gates(breaches)
     # No gate setting excuses a miss.

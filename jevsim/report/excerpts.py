@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
-from pathlib import Path
 
 from jevsim.errors import InputError
 from jevsim.formats.cases import Case, read_cases
+from jevsim.formats.given_rows import Source
 from jevsim.formats.runs import CaseResult, Part, StoredRun
 from jevsim.report.blocks import Mark, Quote, Span
 from jevsim.text import clip
@@ -21,7 +21,7 @@ CheckKey = tuple[str, int, str]
 class Excerpts:
     """Quotes from a dataset where there is one, and else from the parts that a run holds."""
 
-    def __init__(self, run: StoredRun | None = None, dataset: Path | None = None) -> None:
+    def __init__(self, run: StoredRun | None = None, dataset: Source | None = None) -> None:
         self._results = {(case.case_id, case.repeat): case for case in run.cases} if run else {}
         self._dataset = dataset
         self._cases = {case.id: case for case in read_cases(dataset)} if dataset else {}

@@ -1,0 +1,1 @@
+"""The public functions. The commands are thin callers of what is here."""

@@ -1,0 +1,98 @@
+"""`jevsim.run`."""
+
+import inspect
+import math
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from jevsim.api.arguments import Data, StrPath, flags_explained, number
+from jevsim.api.plans import plan_run
+from jevsim.api.runs import IncompleteRunError, Run
+from jevsim.errors import InputError, MissError
+from jevsim.formats.config import MAX_CONCURRENCY, Config, read_config
+from jevsim.formats.given_rows import source_of
+from jevsim.formats.profiles import Traits
+from jevsim.formats.runs import read_run
+from jevsim.text import suggest
+
+
+def run(
+    cases: Data | None = None,
+    rubrics: Data | None = None,
+    *,
+    mode: str | None = None,
+    cassette: StrPath | None = None,
+    model: str | None = None,
+    config: StrPath | None = None,
+    limit: int | None = None,
+    repeats: int = 1,
+    concurrency: int | None = None,
+    max_usd: float | None = None,
+    allow_errors: bool = False,
+    out: StrPath | None = None,
+    simulate_misses: bool = False,
+    seed: int | None = None,
+    profile: StrPath | None = None,
+    truth: Data | None = None,
+    **traits: float,
+) -> Run:
+    """Judge cases by rubrics, as `jevsim run` does with the flags of the same names.
+
+    `cases`, `rubrics` and `truth` are paths, lists of dicts or DataFrames. `traits` are the
+    simulated judge's, such as `accuracy=0.9`. Inside `jevsim.use` or a marked test, a run with no
+    `mode` follows that block.
+
+    A miss raises `MissError`. An empty dataset raises `IncompleteRunError`, and so does a case
+    that ends in an error, unless `allow_errors`.
+    """
+    __tracebackhide__ = True
+    for name in traits.keys() - Traits.__struct_fields__:
+        known = [*inspect.signature(run).parameters, *Traits.__struct_fields__]
+        raise InputError(f"jevsim.run has no argument {name!r}. {suggest(name, known)}")
+    if not isinstance(model, str | None):
+        raise InputError(f"model is {model!r}. Give the model's name.")
+    settings: dict[str, Any] = {
+        "dataset": None if cases is None else source_of("cases", cases),
+        "rubrics": None if rubrics is None else source_of("rubrics", rubrics),
+        "truth": None if truth is None else source_of("truth", truth),
+        "cassette": _path(cassette),
+        "profile": _path(profile),
+        "model": model,
+        "seed": number("seed", seed, -math.inf, math.inf, whole=True),
+        "concurrency": number("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True),
+    }
+    with flags_explained(), TemporaryDirectory() as scratch:
+        plan = plan_run(
+            mode,
+            read_config(Path(config)) if config else Config(),
+            settings,
+            limit=number("limit", limit, 1, 2**62, whole=True),
+            repeats=number("repeats", repeats, 1, 1000, whole=True),
+            simulate_misses=simulate_misses,
+            has_traits=bool(traits),
+        )
+        if plan.profile and traits:
+            from jevsim.experiments.study import settle_profile
+
+            plan.profile = settle_profile(plan.profile, {k: float(v) for k, v in traits.items()})
+        output = Path(out or scratch)
+        if output.exists() and not (output.is_file() or output.is_dir()):
+            raise InputError("`out` must be a file or a folder.", output)
+        plan.protect(_path(config), output)
+        outcome = plan.execute(output, max_usd=number("max_usd", max_usd, 0, math.inf))
+        result = Run(read_run(outcome.path), inputs=plan.inputs())
+        for warning in (*plan.warnings, *outcome.header.settings.get("warnings", ())):
+            warnings.warn(f"jevsim: {warning}", stacklevel=2)
+        if outcome.missed:
+            raise outcome.miss_error or MissError("a request is not in the cassette.")
+        if shortfall := plan.shortfall(outcome, allow_errors=allow_errors):
+            error = IncompleteRunError(shortfall)
+            error.run = result
+            raise error
+    return result
+
+
+def _path(name: StrPath | None) -> Path | None:
+    return None if name is None else Path(name)

@@ -1,0 +1,208 @@
+"""The rules of a run, from its settings to its outcome, for `jevsim.run` and `jevsim run`."""
+
+from dataclasses import dataclass, field
+from os.path import realpath
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jevsim.backends import context
+from jevsim.backends.backend import Backend
+from jevsim.backends.modes import OFFLINE, Mode, parse_mode
+from jevsim.errors import InputError
+from jevsim.formats.config import Config
+from jevsim.formats.files import refuse_overwrite
+from jevsim.formats.given_rows import GivenRows, Source
+from jevsim.formats.profiles import Profile, load_profile
+from jevsim.report.running import progress_bar
+from jevsim.runner.costs import Forecast
+from jevsim.runner.gates import Breach, check_gates
+from jevsim.runner.run import Outcome, Runner
+from jevsim.text import clip, plural
+
+_SIMULATOR_SETTINGS = ("seed", "profile", "truth")
+
+
+@dataclass(kw_only=True)
+class RunPlan:
+    """Settings that were checked against one another. No case has been read yet."""
+
+    mode: Mode
+    config: Config
+    given: dict[str, Source]
+    limit: int | None
+    repeats: int
+    # None unless the run has a simulator of its own.
+    profile: Profile | None = None
+    # The backend of the open `jevsim.use` block, if that is to answer.
+    block: Backend | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def inputs(self) -> list[Path]:
+        """The files that no output may replace."""
+        config = self.config
+        names = [config.dataset, config.rubrics, config.cassette, config.truth, config.labels]
+        # A profile may go by a name that is no file.
+        names += [n for n in (config.provider.fixtures, config.profile) if n and Path(n).is_file()]
+        borrowed = [self.block.cassette.path] if self.block and self.block.cassette else []
+        return [Path(name) for name in names if name] + borrowed
+
+    def protect(self, config_path: Path | None, *outputs: Path | None) -> None:
+        for index, output in enumerate(outputs):
+            refuse_overwrite(output, config_path, *self.inputs(), *outputs[:index])
+
+    def forecast(self) -> Forecast:
+        with self._runner() as runner:
+            return runner.forecast()
+
+    def execute(
+        self, output: Path | None, *, truth_out: Path | None = None, max_usd: float | None = None
+    ) -> Outcome:
+        """Stream the cases through to a file. A miss or an error is only noted in the outcome."""
+        if truth_out and self.mode != "simulated":
+            raise InputError("--truth-out goes with --mode simulated, where the truth is known.")
+        with self._runner() as runner:
+            if runner.backend.offline:
+                return runner.run(output, truth_out)
+            return _run_online(runner, output, max_usd)
+
+    def shortfall(self, outcome: Outcome, *, allow_errors: bool = False) -> str | None:
+        """Why a run that had no miss is incomplete all the same."""
+        summary = outcome.header.summary
+        assert summary
+        if summary.case_errors and not allow_errors:
+            lines = [f"{plural(summary.case_errors, 'case')} ended in an error, among them:"]
+            lines += [f"  {clip(case)}: {clip(error, 300)}" for case, error in outcome.errors]
+            return "\n".join(lines)
+        return self.emptiness(summary.case_count)
+
+    def emptiness(self, cases: int) -> str | None:
+        if cases or self.config.ci.allow_empty_dataset:
+            return None
+        return (
+            "the dataset has no cases. If it may be empty, set ci.allowEmptyDataset in the config."
+        )
+
+    def breaches(self, outcome: Outcome) -> list[Breach]:
+        """The gates of the config that the run does not pass."""
+        run = outcome.header
+        assert run.summary
+        counts = run.summary.per_rubric
+        return check_gates(self.config.ci, run.rubrics, counts, simulated=run.simulated)
+
+    def _runner(self) -> Runner:
+        return Runner(
+            self.mode,
+            self.config,
+            profile=self.profile,
+            limit=self.limit,
+            repeats=self.repeats,
+            given=self.given,
+            backend=self.block,
+        )
+
+
+def plan_run(
+    mode: str | None,
+    config: Config,
+    settings: dict[str, Any],
+    *,
+    limit: int | None = None,
+    repeats: int = 1,
+    simulate_misses: bool = False,
+    has_traits: bool = False,
+) -> RunPlan:
+    """`settings` are by the config's field names, and win over it where they are not None."""
+    settings = {name: value for name, value in settings.items() if value is not None}
+    given: dict[str, Source] = {k: v for k, v in settings.items() if isinstance(v, GivenRows)}
+    config = _overlaid(config, settings)
+    mode, block = mode or config.provider.mode, context.current()
+    if mode is None and block:
+        _check_borrowing(config, settings, simulates=simulate_misses or has_traits)
+        return RunPlan(
+            mode=block.mode, config=config, given=given, limit=limit, repeats=repeats, block=block
+        )
+    settled = _own_mode(mode, block)
+    plan = RunPlan(mode=settled, config=config, given=given, limit=limit, repeats=repeats)
+    if "cassette" in settings and settled == "live":
+        raise InputError("the live mode stores nothing. To fill the cassette, use --mode record.")
+    if "cassette" in settings and settled == "simulated":
+        plan.warnings.append("--cassette has no effect in the simulated mode.")
+    if settled in ("record", "replay") and not config.cassette:
+        raise InputError(f"the {settled} mode needs a cassette. Name its file with --cassette.")
+    if simulate_misses and settled != "replay":
+        raise InputError("--simulate-misses goes with --mode replay.")
+    if settled == "simulated" or simulate_misses:
+        plan.profile = load_profile(config.profile)
+    elif has_traits or settings.keys() & _SIMULATOR_SETTINGS:
+        plan.warnings.append(f"the simulator's options have no effect in the {settled} mode.")
+    return plan
+
+
+def _overlaid(config: Config, settings: dict[str, Any]) -> Config:
+    """Rows that were given in place of a file leave its name empty."""
+    named = {
+        name: None
+        if isinstance(value, GivenRows)
+        else str(value)
+        if isinstance(value, Path)
+        else value
+        for name, value in settings.items()
+    }
+    own = config.dataset
+    if own and realpath(named.get("dataset", own) or "") != realpath(own):
+        # The config's labels are those of its own dataset.
+        config.labels = config.truth = None
+    config.provider.model = named.pop("model", config.provider.model)
+    return msgspec.structs.replace(config, **named)
+
+
+def _own_mode(name: str | None, block: Backend | None) -> Mode:
+    if name is None:
+        raise InputError(
+            "choose a mode, since two of them cost money: --mode simulated or replay (offline, "
+            "free), or --mode record or live (calls Jev)."
+        )
+    mode = parse_mode("simulated" if name == "fixture" else name)
+    # Under a block that records it would pass today, and be refused when that block replays.
+    if block and block.mode != "live" and mode not in OFFLINE:
+        raise InputError(
+            f"a run in the {mode} mode would call Jev past the {block.mode} mode of the open "
+            "jevsim.use block or marked test. Leave the mode out, and the run follows the block."
+        )
+    return mode
+
+
+def _check_borrowing(config: Config, settings: dict[str, Any], *, simulates: bool) -> None:
+    """The block's cassette, simulator and redaction serve, so others would be dropped unseen."""
+    blank = Config()
+    for name in ("cassette", "redact", *_SIMULATOR_SETTINGS):
+        if simulates or name in settings or getattr(config, name) != getattr(blank, name):
+            what = "the simulator's options" if simulates else f"`{name}`"
+            raise InputError(
+                f"a run with no mode follows the open jevsim.use block or marked test, and would "
+                f"ignore {what}. Leave that out, or give the run a mode of its own."
+            )
+
+
+def _run_online(runner: Runner, output: Path | None, max_usd: float | None) -> Outcome:
+    forecast = runner.forecast()
+    usd = forecast.usd(runner.config.pricing)
+    if max_usd is not None and not usd <= max_usd:
+        raise InputError(
+            f"{plural(forecast.unrecorded, 'request')} would cost an estimated ${usd:.6f}, over "
+            f"--max-usd {max_usd:g}. Nothing was sent. Raise it, or judge fewer with --limit."
+        )
+    try:
+        with progress_bar(forecast.requests) as progress:
+            return runner.run(output, progress=progress)
+    except KeyboardInterrupt as interruption:
+        backend = runner.backend
+        if backend.cassette is None:
+            note = "The live mode keeps nothing; with --mode record a run can be resumed."
+        else:
+            kept = plural(backend.recorded, "new exchange")
+            note = f"{kept} kept in {backend.cassette.path}. Run the same command to resume."
+        interruption.add_note(note)
+        raise

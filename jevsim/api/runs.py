@@ -1,0 +1,196 @@
+"""`Run`: what a judge said, and what can be asked of that."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self, TypedDict
+
+from msgspec.structs import asdict
+
+from jevsim.api.arguments import Data, StrPath, flags_explained, number, share
+from jevsim.api.results import BenchmarkResult, ComparisonResult, Format, write_report
+from jevsim.benchmark.answers import sole_answer
+from jevsim.benchmark.build import Tuning, benchmark
+from jevsim.benchmark.compare import ChangeLimits, compare, gate_comparison, unjudged_cases
+from jevsim.benchmark.gates import Limits, blind_spots, gate_benchmark
+from jevsim.errors import InputError, JevsimError
+from jevsim.formats.files import refuse_overwrite
+from jevsim.formats.given_rows import source_of
+from jevsim.formats.labels import read_labels
+from jevsim.formats.run_writer import write_run
+from jevsim.formats.runs import CaseResult, Check, Status, StoredRun, read_run
+from jevsim.formats.summary import summarise
+from jevsim.report.excerpts import Excerpts
+from jevsim.report.run import run_report
+from jevsim.text import plural
+
+
+class CheckRow(TypedDict):
+    """One check. An imported case that failed before any check has a row with no rubric."""
+
+    case_id: str
+    repeat: int
+    rubric_id: str | None
+    status: Status
+    p_pass: float | None
+    p_fail: float | None
+    # A metric's score, which is no probability.
+    score: float | None
+    # The likeliest option, where the check asked one question.
+    pick: str | None
+    reason: str | None
+    model: str | None
+    simulated: bool
+    metadata: dict[str, Any]
+
+
+class Run:
+    """Comes from `jevsim.run` or `Run.load`."""
+
+    def __init__(self, stored: StoredRun, *, inputs: Sequence[Path] = ()) -> None:
+        self._stored = stored
+        self._inputs = [path.absolute() for path in inputs]
+        self.id: str | None = stored.run_id
+        self.mode: str = stored.mode
+        self.simulated: bool = stored.simulated
+        self.model: str | None = stored.provider.model if stored.provider else None
+        self.cases: list[CaseResult] = stored.cases
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read a run that `save`, `jevsim run` or `jevsim import` wrote."""
+        return cls(read_run(Path(path)))
+
+    def save(self, path: StrPath) -> None:
+        refuse_overwrite(Path(path), *self._inputs)
+        write_run(Path(path), self._stored)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many checks have each status."""
+        return summarise(self.cases, simulated=self.simulated).counts
+
+    def rows(self) -> list[CheckRow]:
+        """One dict a check, as `pandas.DataFrame` takes them."""
+        rows = []
+        for case in self.cases:
+            rows += [self._row(case, check) for check in case.checks]
+            if case.error and not case.checks:
+                rows.append(self._row(case, None))
+        return rows
+
+    @flags_explained()
+    def benchmark(
+        self,
+        labels: Data,
+        *,
+        target_accuracy: float | None = None,
+        tuned_on: "Run | StrPath | None" = None,
+        tuned_labels: Data | None = None,
+        by: str | Iterable[str] = (),
+        confidence: Iterable[float] = (),
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        min_accuracy: float | None = None,
+        max_review_rate: float | None = None,
+        max_ece: float | None = None,
+        allow_simulated: bool = False,
+    ) -> BenchmarkResult:
+        """Measure the run against labels, as `jevsim benchmark` does with the same flags."""
+        bounds = (min_precision, min_recall, min_accuracy, max_review_rate, max_ece)
+        limits = Limits(*map(share, Limits._fields, bounds))
+        if tuned_on and target_accuracy is None:
+            raise InputError("--tuned-on picks a threshold, so it needs --target-accuracy.")
+        if tuned_labels is not None and not tuned_on:
+            raise InputError("--tuned-labels needs --tuned-on, the run that they label.")
+        source = source_of("labels", labels)
+        truth, tuning = read_labels(source), None
+        if tuned_on:
+            own = None if tuned_labels is None else source_of("tuned_labels", tuned_labels)
+            tuning = Tuning(_stored(tuned_on), read_labels(own) if own else truth)
+        measured = benchmark(
+            self._stored,
+            truth,
+            labels_path=str(source),
+            target_accuracy=share("target_accuracy", target_accuracy),
+            by=[by] if isinstance(by, str) else list(by),
+            tuned_on=tuning,
+            confidences=[share("confidence", level) for level in confidence],
+        )
+        result = BenchmarkResult._of(measured, self._stored)
+        if limits != Limits():
+            result.verdict = gate_benchmark(
+                result, self._stored, limits, allow_simulated=allow_simulated
+            )
+            result.warnings += blind_spots(result, limits)
+        return result
+
+    @flags_explained()
+    def compare(
+        self,
+        other: "Run | StrPath",
+        labels: Data | None = None,
+        *,
+        max_flip_rate: float | None = None,
+        max_new_failures: int | None = None,
+        max_accuracy_drop: float | None = None,
+        allow_simulated: bool = False,
+    ) -> ComparisonResult:
+        """What changed from this run (A) to the other (B), as `jevsim compare` finds it."""
+        limits = ChangeLimits(
+            share("max_flip_rate", max_flip_rate),
+            number("max_new_failures", max_new_failures, 0, 2**63, whole=True),
+            share("max_accuracy_drop", max_accuracy_drop),
+        )
+        if max_accuracy_drop is not None and labels is None:
+            raise InputError("--max-accuracy-drop needs --labels.")
+        truth = None if labels is None else read_labels(source_of("labels", labels))
+        result = ComparisonResult(**asdict(compare(self._stored, _stored(other), truth)))
+        unjudged = unjudged_cases(self._stored, truth) if truth else 0
+        result.verdict = gate_comparison(
+            result, limits, unjudged=unjudged, allow_simulated=allow_simulated
+        )
+        return result
+
+    def report(
+        self, path: StrPath | None = None, *, cases: Data | None = None, format: Format = None
+    ) -> str:
+        """The page of the checks that did not pass. With `cases` it quotes whole responses."""
+        refuse_overwrite(Path(path) if path else None, *self._inputs)
+        excerpts = Excerpts(self._stored, None if cases is None else source_of("cases", cases))
+        return write_report(run_report(self._stored, excerpts), path, format)
+
+    def __repr__(self) -> str:
+        kind = "simulated" if self.simulated else f"{self.mode}, {self.model}"
+        counts = "".join(f", {n:,} {status}" for status, n in self.counts.items() if n)
+        return f"<Run {self.id} ({kind}): {plural(len(self.cases), 'case')}{counts}>"
+
+    def _repr_html_(self) -> str:
+        return run_report(self._stored, Excerpts(self._stored)).notebook()
+
+    def _row(self, case: CaseResult, check: Check | None) -> CheckRow:
+        scores = check.scores if check else None
+        odds = answer.probabilities if check and (answer := sole_answer(check)) else None
+        return CheckRow(
+            case_id=case.case_id,
+            repeat=case.repeat,
+            rubric_id=check.rubric_id if check else None,
+            status=check.status if check else "error",
+            p_pass=scores.acceptable if scores else None,
+            p_fail=scores.unacceptable if scores else None,
+            score=check.score if check else None,
+            pick=max(odds, key=odds.__getitem__) if odds else None,
+            reason=check.reason if check else str(case.error),
+            model=case.request.model if case.request else None,
+            simulated=self.simulated,
+            metadata=dict(case.metadata or {}),
+        )
+
+
+class IncompleteRunError(JevsimError):
+    """`run` holds what was answered, which may have been paid for."""
+
+    run: Run
+
+
+def _stored(run: Run | StrPath) -> StoredRun:
+    return run._stored if isinstance(run, Run) else read_run(Path(run))
