@@ -37,10 +37,16 @@ def assisted_rate(predicted: Floats, places: Ints, happened: Flags, weights: Flo
     errors = (happened - fitted) * pull / total
     variance = float((weights * others) @ errors**2) * count / max(count - 2, 1)
     skew = float((weights * others**2) @ errors**3)
-    # The judge's worst error in either direction is the one that a sample most often lacks.
-    unseen = float(weights @ others) / total**2
+    # A sample often lacks the rare large error. This is what one more would add, up and down.
+    moves = others * np.where(happened, fitted, 1 - fitted).clip(0, 1) / total
+    up, down = (
+        float(np.average(moves[side], weights=weights[side])) if side.any() else 0.0
+        for side in (~happened, happened)
+    )
+    # Where errors of both kinds could hide, they cancel, as in Bonett and Price (2012).
+    variance += 2 * up * down
     size = total**2 / float(weights @ others)
-    below, above = (_reach(variance, sign * skew, unseen, size) for sign in (-1, 1))
+    below, above = _reach(variance, -skew, down, size), _reach(variance, skew, up, size)
     return Interval(value, max(value - below, least), min(value + above, most))
 
 
@@ -51,6 +57,6 @@ def _reach(variance: float, skew: float, unseen: float, size: float) -> float:
     slope is the errors' third moment over their second, counting one unseen error. Without that
     error and without a judge, this is Wilson's interval.
     """
-    slope = (skew + unseen**3) / (variance + unseen**2)
+    slope = (skew + unseen**3) / max(variance + unseen**2, 1e-300)
     shrink, half = 1 + Z * Z / size, Z * Z * slope / 2
     return (half + math.sqrt(half * half + shrink * Z * Z * variance)) / shrink
