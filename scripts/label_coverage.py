@@ -8,7 +8,8 @@ true labels of its rows, and calls the estimators of `jevsim benchmark`. The tru
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,14 +46,26 @@ def simulated(rng: np.random.Generator, rate: float, sharpness: float) -> Pool:
     return Pool(failing, (1 / (1 + np.exp(-sharpness * odds))).round(2))
 
 
-def draw(pool: Pool, rounds: tuple[int, ...], seed: int) -> tuple[Ints, Floats]:
-    """A queue's rows in order, and their chances."""
+def draw(
+    pool: Pool, rounds: tuple[int, ...], seed: int, done: int | None = None
+) -> tuple[Ints, Floats]:
+    """The first `done` rows of a queue, and their chances."""
     priority, bits = sampling.priorities(pool.probability), np.random.PCG64(seed)
     rows = np.arange(0)
     for size in rounds:
         new, chance = sampling.next_round(priority, pool.probability, rows, size, bits)
         rows = np.concatenate([rows, new[sampling.shuffled(size, bits)]])
-    return rows, chance[rows]
+    return rows[:done], chance[rows[:done]]
+
+
+def by_verdict(pool: Pool, seed: int) -> tuple[Ints, Floats]:
+    """As people pick by hand: 90 that the judge flagged, and 60 others."""
+    rng, flagged = np.random.default_rng(seed), pool.probability >= 0.5
+    rows = np.r_[
+        rng.choice(np.flatnonzero(flagged), 90, replace=False),
+        rng.choice(np.flatnonzero(~flagged), 60, replace=False),
+    ]
+    return rows, np.where(flagged[rows], 90 / flagged.sum(), 60 / (~flagged).sum())
 
 
 def figures(pool: Pool, rows: Ints, weights: Floats) -> Iterator[tuple[str, Interval]]:
@@ -77,21 +90,19 @@ def figures(pool: Pool, rows: Ints, weights: Floats) -> Iterator[tuple[str, Inte
     )
 
 
-def measure(pool: Pool, rounds: tuple[int, ...], done: int, trials: int) -> dict[str, str]:
-    """`done` is how many of the queue's rows get a label."""
+def measure(pool: Pool, pick: Callable[[int], tuple[Ints, Floats]], trials: int) -> dict[str, str]:
     count, rng = len(pool.failing), np.random.default_rng(1)
     truth = {name: x.value for name, x in figures(pool, np.arange(count), np.ones(count))}
     held: dict[str, list[bool]] = defaultdict(list)
     widths, curves = [], []
     for seed in range(trials):
-        rows, chance = draw(pool, rounds, seed)
-        rows, chance = rows[:done], chance[:done]
+        rows, chance = pick(seed)
         found = dict(figures(pool, rows, 1 / chance))
         for name, (_, low, high) in found.items():
             held[name].append(low - 1e-12 <= truth[name] <= high + 1e-12)
         widths.append(found["failure rate"].high - found["failure rate"].low)
         failing, probability = pool.failing[rows], pool.probability[rows]
-        clusters = Clusters(np.arange(done), 1 / chance)
+        clusters = Clusters(np.arange(len(rows)), 1 / chance)
         curves.append(thresholds.effective_counts(failing, 1 - probability, probability, clusters))
     whole = thresholds.curve(pool.failing, 1 - pool.probability, pool.probability)
     short = ~(ratio(whole.correct, whole.decided) >= TARGET)
@@ -102,7 +113,7 @@ def measure(pool: Pool, rounds: tuple[int, ...], done: int, trials: int) -> dict
     table["certified: found"] = f"{certified.mean():.1%}"
     table["certified: missed"] = f"{(certified & short[picks]).mean():.1%}"
     table["width"] = f"{np.mean(widths):.3f}"
-    for name, size in (("as many", done), ("twice as many", min(2 * done, count))):
+    for name, size in (("as many", len(rows)), ("twice as many", 2 * len(rows))):
         hits = rng.hypergeometric(pool.failing.sum(), (~pool.failing).sum(), size, trials)
         plain = [score_interval(hit / size, size) for hit in hits]
         table[f"width, {name} random"] = f"{np.mean([x.high - x.low for x in plain]):.3f}"
@@ -117,11 +128,18 @@ def main(trials: int) -> None:
         "HelpSteer2": published("helpsteer2", rng),
         "3% failures": simulated(rng, 0.03, 1),
         "Over-confident": simulated(rng, 0.3, 4),
-        "Useless": Pool(pubmed.failing, rng.permutation(pubmed.probability)),
+        # Sure of most cases and torn on a few, which is where following its doubt costs most.
+        "Useless": Pool(pubmed.failing, np.where(rng.random(CASES) < 0.15, 0.5, 0.0)),
     }
-    columns = {name: measure(pool, (LABELS,), LABELS, trials) for name, pool in pools.items()}
-    columns["Second round half done"] = measure(pubmed, (100, 100), LABELS, trials)
-    columns["30 labels"] = measure(pubmed, (30,), 30, trials)
+    columns = {
+        name: measure(pool, partial(draw, pool, (LABELS,)), trials) for name, pool in pools.items()
+    }
+    designs = {
+        "Second round half done": partial(draw, pubmed, (100, 100), done=LABELS),
+        "30 labels": partial(draw, pubmed, (30,)),
+        "Picked by verdict": partial(by_verdict, pubmed),
+    }
+    columns |= {name: measure(pubmed, pick, trials) for name, pick in designs.items()}
     print("| |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
     for name in columns["PubMedQA"]:
         print(f"| {name} |", " | ".join(column.get(name, "") for column in columns.values()), "|")

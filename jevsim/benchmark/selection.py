@@ -123,6 +123,27 @@ def select(rows: Rows, labels: Labels, picked_by: PickedBy | None = None) -> Sel
     return result
 
 
+def thinned(labels: Labels) -> Labels:
+    """As many of the labels as make a sample with equal chances, for work that takes no weights."""
+    least: dict[str, float] = {}
+    for (_, name), label in labels.items():
+        if label.inclusion:
+            least[name] = min(least.get(name, 1), label.inclusion)
+    kept, credit = set(), dict.fromkeys(least, 0.5)
+    for case_id, name in sorted(key for key in labels if key[1] in least):
+        if chance := labels[case_id, name].inclusion:
+            credit[name] += least[name] / chance
+            if credit[name] >= 1:
+                credit[name] -= 1
+                kept.add((case_id, name))
+    return {
+        (case_id, name): label
+        for (case_id, name), label in labels.items()
+        if (whole := name if name in least else name.partition("#")[0]) not in least
+        or (case_id, whole) in kept
+    }
+
+
 def _inclusion(rows: Rows, labels: Labels) -> Floats:
     """NaN where there is none. A sentence was chosen if its check was."""
     chance = np.full(len(rows), np.nan)

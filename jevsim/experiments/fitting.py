@@ -9,6 +9,7 @@ import numpy as np
 from jevsim.benchmark.answers import read_picks, sole_answer
 from jevsim.benchmark.probabilities import exclusions
 from jevsim.benchmark.rows import REVIEW, Rows, check_rows, groups, respelt, sentence_rows
+from jevsim.benchmark.selection import thinned
 from jevsim.errors import InputError
 from jevsim.experiments.batches import run_batches
 from jevsim.experiments.figures import FIGURES, figures_of
@@ -60,7 +61,12 @@ def fit_profile(run: StoredRun, labels: Labels, name: str) -> Fit:
             "Fit a recorded or imported run."
         )
     fits, notes = [], []
-    labels = respelt(labels, run)
+    given, labels = len(labels), thinned(respelt(labels, run))
+    if len(labels) < given:
+        notes.append(
+            f"The labels were chosen with unequal chances, so the fit uses {len(labels):,} of the "
+            f"{given:,}, which make a fair sample."
+        )
     for rubric, make in _candidates(check_rows(run, labels), labels):
         try:
             sample = make()

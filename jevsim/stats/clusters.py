@@ -1,11 +1,10 @@
 """Sampling error where rows have weights, or come in clusters such as the repeats of one case."""
 
-import math
 from functools import lru_cache
 
 import numpy as np
 
-from jevsim.stats.intervals import Flags, Floats, Interval, Ints, Z, score_interval
+from jevsim.stats.intervals import Flags, Floats, Interval, Ints, Z, poisson_floor, score_interval
 
 MAX_BOOTSTRAP_CLUSTERS = 1000
 _RESAMPLES = 2000
@@ -110,20 +109,10 @@ class Clusters:
             units.append(float(seen @ seen + unseen**2) / (masses[-1] + unseen))
         counts = [mass / unit for mass, unit in zip(masses, units, strict=True)]
         _, low, high = score_interval(counts[0] / sum(counts), sum(counts))
-        fewest = [_poisson_floor(count) / sum(counts) for count in counts]
+        fewest = [poisson_floor(count) / sum(counts) for count in counts]
         ends = min(low, fewest[0]), max(high, 1 - fewest[1])
         low, high = (end * units[0] / (end * units[0] + (1 - end) * units[1]) for end in ends)
         return Interval(masses[0] / sum(masses), low, high)
-
-
-def _poisson_floor(count: float) -> float:
-    """The least mean that a small count fits, where Wilson's interval says too much.
-
-    The repair is Brown, Cai and DasGupta's (2001), with Byar's form of the one-sided bound.
-    """
-    if not 0 < count < 5:
-        return count
-    return count * max(1 - 1 / (9 * count) - 1.645 / (3 * math.sqrt(count)), 0) ** 3
 
 
 def _typical(weights: Floats) -> float:

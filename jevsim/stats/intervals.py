@@ -1,5 +1,6 @@
 """95% intervals from counts. Counts may be fractional, as effective sample sizes are."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,16 @@ def score_interval(value: float, size: float) -> Interval:
     """Wilson's interval round a figure from 0 to 1 that is as sure as a rate out of `size`."""
     low, high = wilson(value * size, size)
     return Interval(value, float(low), float(high))
+
+
+def poisson_floor(count: float) -> float:
+    """The least mean that a small count fits, where Wilson's interval says too much.
+
+    The repair is Brown, Cai and DasGupta's (2001), with Byar's form of the one-sided bound.
+    """
+    if not 0 < count < 5:
+        return count
+    return count * max(1 - 1 / (9 * count) - 1.645 / (3 * math.sqrt(count)), 0) ** 3
 
 
 def exact_lower_bound(count: ArrayLike, total: ArrayLike, risk: float) -> Floats:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from jevsim.stats.intervals import Flags, Floats, Interval, Ints, Z
+from jevsim.stats.intervals import Flags, Floats, Interval, Ints, Z, poisson_floor
 
 # With fewer labels, a fitted slope is mostly noise.
 _MIN_TO_FIT = 10
@@ -43,11 +43,19 @@ def assisted_rate(predicted: Floats, places: Ints, happened: Flags, weights: Flo
         float(np.average(moves[side], weights=weights[side])) if side.any() else 0.0
         for side in (~happened, happened)
     )
-    # Where errors of both kinds could hide, they cancel, as in Bonett and Price (2012).
-    variance += 2 * up * down
-    size = total**2 / float(weights @ others)
-    below, above = _reach(variance, -skew, down, size), _reach(variance, skew, up, size)
+    # Errors of both kinds may hide and cancel, as Bonett and Price (2012) allow for pairs.
+    padded, size = variance + 2 * up * down, total**2 / float(weights @ others)
+    below = max(_reach(padded, -skew, down, size), _fluke(variance, skew))
+    above = max(_reach(padded, skew, up, size), _fluke(variance, -skew))
     return Interval(value, max(value - below, least), min(value + above, most))
+
+
+def _fluke(variance: float, skew: float) -> float:
+    """How far a few large errors of one kind may have carried the estimate."""
+    if skew <= 1e-30:
+        return 0.0
+    count = variance**3 / skew**2
+    return skew / variance * (count - poisson_floor(count))
 
 
 def _reach(variance: float, skew: float, unseen: float, size: float) -> float:
