@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jevsim.benchmark.detection import flip_rates
+from jevsim.benchmark.detection import UNSEEN, flip_rates
 from jevsim.benchmark.disagreements import disagreement, worst
 from jevsim.benchmark.estimates import measured, missing, rate, tidy
 from jevsim.benchmark.probabilities import MIN_SAMPLE, reliability
@@ -149,6 +149,8 @@ def _targets(rows: Rows, places: Ints, offered: tuple[str, ...]) -> Ints:
 
 
 def _headline(rows: Rows, right: Flags, confidence: Floats) -> Estimates:
+    if rows.gap.any():
+        return dict.fromkeys(("accuracy", "expectedCalibrationError"), missing(UNSEEN, len(rows)))
     if (cases := rows.units.count) < MIN_SAMPLE:
         reason = f"it takes labelled answers from {MIN_SAMPLE} cases, and these are from {cases}"
         error = missing(reason, len(rows))
@@ -160,7 +162,7 @@ def _headline(rows: Rows, right: Flags, confidence: Floats) -> Estimates:
 
 def _losses(rows: Rows, picks: Picks, kind: str) -> Estimates:
     clusters, count = rows.clusters, len(rows)
-    base = np.bincount(picks.target, minlength=len(picks.options)) / count
+    base = np.bincount(picks.target, clusters.weights, len(picks.options)) / count
     estimates = {"brier": measured(clusters.mean(picks.brier / 2), count, scale=2)}
     if kind == "score":
         loss, base_loss = picks.ranked, stats.ranked_probability_score(np.arange(len(base)), base)
@@ -168,7 +170,7 @@ def _losses(rows: Rows, picks: Picks, kind: str) -> Estimates:
     else:
         loss, base_loss = picks.brier, 1 - 2 * base + np.square(base).sum()
         estimates["loss"] = estimates["brier"]
-    if base.max() == 1:
+    if np.count_nonzero(base) == 1:
         return estimates | {"skill": missing("all the labels are the same", count)}
     estimates["skill"] = measured(stats.skill(loss, base_loss[picks.target], clusters), count)
     if len(base) == 2:
