@@ -256,4 +256,5 @@ def _paired(a: Rows, b: Rows) -> Paired:
         cases_worse=worse,
         p_value=float(f"{change_p_value(changes, clusters):.10g}"),
         estimates=estimates,
+        weighted=clusters.weights is not None,
     )

@@ -17,7 +17,7 @@ class Flip(Section):
     drift: float | None
 
 
-class Paired(Section):
+class Paired(Section, omit_defaults=True):
     """Over the labelled checks of both runs. To abstain on a pass or a fail is not to be right."""
 
     fixed: int
@@ -28,6 +28,8 @@ class Paired(Section):
     p_value: float
     # accuracyA, accuracyB and difference.
     estimates: Estimates
+    # Whether those and the test weigh each label by the checks that it stands for.
+    weighted: bool = False
 
 
 class Comparison(Section, kw_only=True):

@@ -11,6 +11,7 @@ from jevsim.report.automation import curve, detection, thresholds
 from jevsim.report.blocks import Block, Heading, Report, Text
 from jevsim.report.excerpts import Excerpts
 from jevsim.report.figures import decimal, in_words
+from jevsim.report.population import WEIGHTED, population_blocks, population_gist
 from jevsim.report.run import describe_run
 from jevsim.text import clip, plural
 
@@ -40,7 +41,9 @@ _CORRECTION = (
     "The correction (Rogan-Gladen) assumes that the labels are right, and that the judge errs as "
     "often on the unlabelled checks as on the labelled ones."
 )
-_INTERVALS = "Intervals are 95%. A rate's is Wilson's, widened where checks share a case."
+_INTERVALS = (
+    "Intervals are 95%. A rate's is Wilson's, widened where checks share a case or have weights."
+)
 _NO_CURVE = "No automation curve and no threshold: no check labelled pass or fail has scores."
 
 
@@ -77,6 +80,7 @@ def _gist(result: Result) -> Iterator[str]:
         yield from (f"{x} {in_words(e)}." for x, e in sentences.items() if e.value is not None)
         if absent := level.execution_errors + level.labels_without_prediction:
             yield f"It gave no verdict on {plural(absent, f'labelled {_noun(level)}')}."
+        yield from population_gist(level)
     for name, answers in result.answers.items():
         if answers.sample:
             accuracy = in_words(answers.estimates["accuracy"])
@@ -96,7 +100,9 @@ def _counts(level: Level) -> Text:
         f"{f' ({sources})' if sources else ''}; {plural(level.execution_errors, 'error')}, "
         f"{plural(level.labels_without_prediction, 'label')} without a prediction, "
         f"{plural(level.predictions_without_label, noun)} without a label"
-        f"{f' ({skipped:,} of them skipped, not passed or failed)' if skipped else ''}.",
+        f"{f' ({skipped:,} of them skipped, not passed or failed)' if skipped else ''}."
+        + f" {WEIGHTED}"
+        * level.weighted,
         "quiet",
     )
 
@@ -109,6 +115,7 @@ def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[Block]:
     optional = level.undecidable.estimates | level.estimates | calibration.estimates
     estimates |= {key: value for key, value in optional.items() if value.value is not None}
     yield from shared.tiles("", _HEADLINE, estimates)
+    yield from population_blocks(level)
     bins = [(b.range, b.mean_predicted, b.estimates["observedFailRate"]) for b in calibration.bins]
     yield curve(automation) if automation.sample else Text(_NO_CURVE, "quiet")
     chart, table = shared.reliability("Predicted chance of failing", "Labelled fail", bins)
@@ -123,11 +130,14 @@ def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[Block]:
     title = "Labels (rows) and the judge's statuses"
     yield shared.confusion(title, level.matrix, ["pass", "fail", *undecided], undecided)
     yield from shared.slice_tables(level.slices, _SLICED)
-    for rubric_id, rate in level.corrected.items():
+    # With weights the figure is no Rogan-Gladen estimate, and only restates the whole run's.
+    restated = {k for k, x in level.population.items() if x.basis in ("inclusion", "verdict")}
+    corrected = {key: rate for key, rate in level.corrected.items() if key not in restated}
+    for rubric_id, rate in corrected.items():
         yield from shared.tiles(
             f"Unlabelled checks of {clip(rubric_id)}", _CORRECTED, rate.estimates
         )
-    if level.corrected:
+    if corrected:
         yield Text(_CORRECTION, "quiet")
     yield from shared.disagreements(level.disagreements, excerpts)
 

@@ -7,6 +7,7 @@ from jevsim.formats.runs import STATUSES
 from jevsim.report.blocks import Block, Cell, Grid, Report, Text
 from jevsim.report.estimates import case_cell, confusion, gate_alerts, tiles
 from jevsim.report.figures import decimal
+from jevsim.report.population import WEIGHTED
 from jevsim.text import clip, plural
 
 _SHOWN_FLIPS = 15
@@ -62,6 +63,9 @@ def _paired(paired: Paired) -> Iterator[Block]:
     if (paired.fixed, paired.broken) != (paired.cases_better, paired.cases_worse):
         cases = f"; by case, {paired.cases_better:,} better and {paired.cases_worse:,} worse"
     p_value = "< 0.001" if paired.p_value < 0.001 else f"= {decimal(paired.p_value, 0.05)}"
+    test = "Weighted" if paired.weighted else "Exact"
     yield Text(
-        f"{paired.fixed:,} fixed and {paired.broken:,} broken{cases}. Exact McNemar p {p_value}."
+        f"{paired.fixed:,} fixed and {paired.broken:,} broken{cases}. {test} McNemar p {p_value}."
     )
+    if paired.weighted:
+        yield Text(WEIGHTED, "quiet")
