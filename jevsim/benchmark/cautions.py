@@ -3,13 +3,17 @@
 import re
 from operator import attrgetter
 from pathlib import PureWindowsPath
+from typing import TYPE_CHECKING
 
-from jevsim.benchmark.rows import Rows
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import RunInfo
 from jevsim.formats.labels import Labels
 from jevsim.formats.runs import StoredRun
 from jevsim.text import clip, plural
+
+if TYPE_CHECKING:
+    # It brings numpy, which the report of a replayed run has no use for.
+    from jevsim.benchmark.rows import Rows
 
 _HELD_OUT = re.compile(r"(?<![a-z])(hold[-_ ]?out|held[-_ ]?out|test)(?![a-z])", re.IGNORECASE)
 
@@ -22,7 +26,7 @@ def run_info(run: StoredRun) -> RunInfo:
     return RunInfo(run.run_id, run.mode, run.simulated, model or None)
 
 
-def unseen_labels(levels: list[Rows]) -> list[str]:
+def unseen_labels(levels: list["Rows"]) -> list[str]:
     """Warn of labels that differ from what the simulator held to be true."""
     known = differing = 0
     for rows in levels:

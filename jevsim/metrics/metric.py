@@ -13,7 +13,7 @@ from jevsim.metrics.reasons import DEFAULT_LLM
 from jevsim.metrics.results import MetricData
 from jevsim.metrics.scoring import Breakdown, Scorer, format_score, settle_threshold
 from jevsim.metrics.state import StateBuilder
-from jevsim.text import printable
+from jevsim.text import message
 
 _RESULTS = (
     "score",
@@ -146,7 +146,7 @@ class ConversationalJevEval(Metric):
 def describe(data: MetricData) -> str:
     """The score with every question's probabilities and value, safe to print."""
     if data.score is None:
-        return printable(f"{data.name}: error: {data.error}")
+        return message(f"{data.name}: error: {data.error}")
     against = "" if data.threshold is None else f", threshold {data.threshold:g}"
     marks = " (strict)" * data.strict_mode + " (simulated)" * data.simulated
     lines = [f"{data.name}: score {format_score(data.score, data.threshold)}{against}{marks}"]
@@ -158,4 +158,4 @@ def describe(data: MetricData) -> str:
         lines.append(f"     {value}, weight {entry['weight']:g}{short}: {shares}")
     if data.reason:
         lines.append(f"  Reason: {data.reason}")
-    return printable("\n".join(lines))
+    return "\n".join(map(message, lines))

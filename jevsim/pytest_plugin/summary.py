@@ -11,7 +11,7 @@ import pytest
 
 from jevsim.errors import JevsimError
 from jevsim.pytest_plugin.usage import CassetteUsage, draft_of
-from jevsim.text import plural, printable
+from jevsim.text import message, plural
 
 _MOST_LISTED = 10
 _NARROWING = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise")
@@ -82,7 +82,7 @@ class RunSummary:
         if self._lines:
             terminalreporter.section("jevsim")
         for line in self._lines:
-            terminalreporter.line(printable(line))
+            terminalreporter.line(message(line))
 
     def _why_not_whole(self, exitstatus: int) -> str | None:
         config, option = self._config, vars(self._config.option)

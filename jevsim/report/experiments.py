@@ -8,7 +8,7 @@ from jevsim.formats.benchmarks import Estimate
 from jevsim.protocol.messages import SIMULATED_MODEL
 from jevsim.report.blocks import Axis, Block, Cell, Chart, Grid, Guide, Report, Series, Text
 from jevsim.report.estimates import case_cell, rate_cell, rates, share_axis, tiles
-from jevsim.report.figures import NOT_AVAILABLE, percent
+from jevsim.report.figures import NOT_AVAILABLE, basis, interval, percent
 from jevsim.report.run import UNMEASURED
 from jevsim.text import clip, plural
 
@@ -37,6 +37,7 @@ def experiment_report(result: kinds.Experiment) -> Report:
         facts["Run"] = clip(result.run_id or "not named")
     else:
         facts["Truly failing"] = f"{percent(result.base_rate)} of cases"
+    blocks.append(Text("Each chance has its count of trials and its 95% interval.", "quiet"))
     if result.judge.source:
         blocks.append(Text(f"The profile's source: {result.judge.source}", "quiet"))
     return Report(
@@ -53,6 +54,13 @@ def _describe(judge: kinds.Judge) -> str:
     traits = "".join(f", {name} {value:g}" for name, value in judge.traits.items())
     kind = "fitted" if judge.fitted else "parametric"
     return f"{clip(judge.profile or 'unnamed')} ({kind}{traits})"
+
+
+def _chance(estimate: Estimate) -> Cell:
+    """These tables have few columns, so even a narrow terminal gets the counts."""
+    narrow = (f"{percent(estimate.value)} ({interval(estimate)})", basis(estimate))
+    cell = rate_cell(estimate)
+    return cell._replace(narrow=narrow) if cell.bar else cell
 
 
 def _enough(needed: int | None, sizes: list[int], goal: str) -> Text:
@@ -91,7 +99,7 @@ def _labels_needed(result: kinds.LabelsNeeded) -> Iterator[Block]:
         ],
     )
     rows: list[list[Cell | str]] = [
-        [f"{p.size:,}", rate_cell(p.certified), *map(percent, shares)]
+        [f"{p.size:,}", _chance(p.certified), *map(percent, shares)]
         for p in points
         for shares in [(p.decided_share, p.accuracy_width, p.recall_width)]
     ]
@@ -116,10 +124,10 @@ def _transfer(result: kinds.ThresholdTransfer) -> Iterator[Block]:
     yield Chart("Which threshold is picked", caption, x_axis, Axis("Trials"), picks)
     fresh = plural(result.fresh_size, "fresh case")
     rows: list[Sequence[Cell | str]] = [
-        ["One is found", *(rate_cell(m.picked) for m in methods)],
-        ["One is found but falls short", *(rate_cell(m.misses) for m in methods)],
-        ["If found, it truly holds", *(rate_cell(m.holds) for m in methods)],
-        [f"If found, it holds on {fresh}", *(rate_cell(m.holds_on_fresh) for m in methods)],
+        ["One is found", *(_chance(m.picked) for m in methods)],
+        ["One is found but falls short", *(_chance(m.misses) for m in methods)],
+        ["If found, it truly holds", *(_chance(m.holds) for m in methods)],
+        [f"If found, it holds on {fresh}", *(_chance(m.holds_on_fresh) for m in methods)],
         ["Mean accuracy in tuning", *(percent(m.tuning_accuracy, target) for m in methods)],
         ["Mean true accuracy", *(percent(m.true_accuracy, target) for m in methods)],
         ["Mean share decided", *(percent(m.decided_share) for m in methods)],
@@ -150,7 +158,7 @@ def _power(result: kinds.Power) -> Iterator[Block]:
     sizes, chances = [p.size for p in result.points], [p.detected for p in result.points]
     title = "Chance that the exact McNemar test gives p < 0.05"
     yield _chance_by_size(title, sizes, chances)
-    rows = [[Cell(f"{point.size:,}"), rate_cell(point.detected)] for point in result.points]
+    rows = [[Cell(f"{point.size:,}"), _chance(point.detected)] for point in result.points]
     yield Grid(title, ["Labels", "Detected"], rows)
     yield _enough(result.labels_needed, sizes, "detect the difference")
 
@@ -175,7 +183,7 @@ def _flakiness(result: kinds.Flakiness) -> Iterator[Block]:
             clip(check.rubric_id, 40),
             f"{check.status} to {check.flips_to}",
             f"{s.acceptable:.2f}/{s.unacceptable:.2f}" if (s := check.scores) else "",
-            rate_cell(check.flips),
+            _chance(check.flips),
         ]
         for check in result.edge[:_SHOWN_CHECKS]
     ]

@@ -84,6 +84,8 @@ def _add_settings(report: Report, settings: dict[str, Any]) -> None:
     """By pattern, since another tool's settings may have any shape."""
     if isinstance(writers := settings.get("reasonModels"), list) and writers:
         report.facts["Reasons written by"] = ", ".join(map(str, writers))
+    if isinstance(warnings := settings.get("warnings"), list):
+        report.warnings += map(str, warnings)
     match settings.get("simulation"):
         case {"seed": seed, "profile": dict(profile), "truth": truth, "notes": list(notes)}:
             source = "drawn from the base rate"

@@ -41,18 +41,21 @@ def show_run(outcome: Outcome, benchmark: Benchmark | None = None, details: bool
 
 
 def _show_next_steps(outcome: Outcome, labels: Path) -> None:
-    example = labels.is_relative_to(FIXTURES)
-    labelled = ["--labels", str(labels)] if labels.is_file() and not example else []
+    run = outcome.header
+    labelled = ["--labels", str(labels)] if labels.is_file() else []
     page = shlex.join(["jevsim", "report", str(outcome.path), *labelled, "-o", "report.html"])
-    steps = {"Read the checks behind these figures": page}
-    if example:
-        steps["Copy this example, to put your own cases in"] = "jevsim init"
-    elif outcome.header.mode == "simulated":
-        steps["See what a real judge would cost"] = "this command with --mode live --dry-run"
-    steps["See every table"] = "this command with --details"
+    steps = {"Read the checks in a browser": page}
+    dataset = Path((run.dataset and run.dataset.path) or "")
+    if not dataset.is_file() and (FIXTURES / "example" / dataset).is_file():
+        if run.simulated:
+            steps["Replay a real judge, offline"] = "jevsim run --mode replay"
+        steps["Copy the example to edit it"] = "jevsim init"
+    elif run.mode == "simulated":
+        steps["Price a real judge"] = "add --mode live --dry-run"
+    steps["See every table"] = "add --details"
     say("\nNext", "bold")
     for purpose, command in steps.items():
-        say(f"{purpose}: {command}")
+        say(f"  {purpose + ':':<30}{command}")
 
 
 def show_problems(outcome: Outcome) -> None:
@@ -99,12 +102,13 @@ def show_gates(breaches: Sequence[Breach]) -> None:
 @contextmanager
 def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, and nothing in a log."""
+    terminal = console(stderr=True)
+    if not terminal.is_terminal:
+        yield lambda _: None
+        return
     from rich.progress import MofNCompleteColumn, Progress
 
-    terminal = console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=terminal, transient=True, disable=not terminal.is_terminal
-    ) as bar:
+    with Progress(*columns, console=terminal, transient=True) as bar:
         task = bar.add_task("Judging", total=total)
         yield lambda done: bar.advance(task, done)

@@ -45,6 +45,17 @@ def test_a_terminal_gets_the_gist_and_a_next_step_that_works(cli, terminal):
     assert "Failure recall" in Path("report.html").read_text(encoding="utf-8")
 
 
+def test_each_next_step_of_the_bundled_example_works(cli, terminal):
+    steps = re.findall(r"(?m): +jevsim (.*)", terminal("run", "--mode", "simulated").out)
+    assert [step.split()[0] for step in steps] == ["report", "run", "init"]
+    assert [cli(*shlex.split(step)).code for step in steps] == [0, 0, 0]
+
+
+def test_a_page_keeps_the_warnings_of_its_run(cli):
+    write_run([case("a", 0.1)], settings={"warnings": ["it was cut."], "simulation": 7})
+    assert "Warning: it was cut." in cli("report", "run.json", "-o", "-").out
+
+
 def test_the_gist_keeps_the_warnings_the_gates_and_the_exit_code(cli, terminal):
     cli("init")
     write_lines("other.jsonl", [{"caseId": "none", "rubricId": "tone", "expected": "pass"}])
