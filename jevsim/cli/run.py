@@ -120,8 +120,6 @@ def command(
     show_run(outcome, _benchmark(outcome, labels, config) if labels else None, details)
     if truth_out:
         say(f"Its truth written to {truth_out}")
-    for warning in outcome.header.settings.get("warnings", ()):
-        warn(warning)
     show_problems(outcome)
     if not ci and (problem := plan.emptiness(cases)):
         raise JevsimError(problem)
