@@ -10,6 +10,7 @@ import click
 from jevsim.cli.dataset_output import save_dataset, save_labels, show_commands
 from jevsim.cli.options import F, map_option
 from jevsim.formats.labels import read_labels
+from jevsim.importers.cassette_cases import convert_cassettes
 from jevsim.importers.chat import convert_chat
 from jevsim.importers.conversations import TOOL_FAILURE
 from jevsim.importers.examples import Converted, balance, split_examples
@@ -192,6 +193,16 @@ def langfuse(
     SOURCES are JSON, JSON Lines or CSV files, or folders of them. Each trace becomes a case.
     """
     _save_own(convert_langfuse(sources, failure, every_reply=every_reply), sources, **output)
+
+
+@command.command()
+@_together(_sources, _output, _failure, _splitting)
+def cassette(sources: Sequence[Path], failure: re.Pattern[str], **output: Any) -> None:
+    """Convert the OpenAI and Anthropic chats that jevsim recorded.
+
+    SOURCES are cassettes, or folders of them. Each reply that ends a turn becomes a case.
+    """
+    _save_own(convert_cassettes(sources, failure), sources, **output)
 
 
 @command.command()

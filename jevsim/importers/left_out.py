@@ -7,6 +7,10 @@ from jevsim.text import clip, plural
 SIMULATED = "with a simulated reply, which no model wrote"
 
 
+class UnusableError(Exception):
+    """A record to leave out. The error's text is the cause."""
+
+
 class LeftOut:
     def __init__(self, noun: str) -> None:
         self._noun = noun

@@ -13,7 +13,7 @@ from jevsim.formats.cases import Document
 from jevsim.importers.chat_rubrics import starter_rubrics
 from jevsim.importers.conversations import CaseMaker, answered_calls, opening
 from jevsim.importers.examples import Converted, Example
-from jevsim.importers.left_out import SIMULATED, LeftOut
+from jevsim.importers.left_out import SIMULATED, LeftOut, UnusableError
 from jevsim.importers.messages import (
     Invocation,
     MessageError,
@@ -84,10 +84,6 @@ class TraceStep:
         )
 
 
-class _UnusableError(Exception):
-    """Its text is the cause, for `LeftOut`."""
-
-
 def convert_traces(
     steps: Iterable[TraceStep],
     source: Path,
@@ -111,7 +107,7 @@ def convert_traces(
             judged, others = trace.replies()
             chosen = sorted([judged, *others], key=lambda s: s.start) if every_reply else [judged]
             conversations = [trace.conversation(step, simulated) for step in chosen]
-        except _UnusableError as cause:
+        except UnusableError as cause:
             left_out.add(str(cause), trace.id)
             continue
         except MessageError as error:
@@ -189,7 +185,7 @@ class _Trace:
         )
         if not calls:
             if root is None:
-                raise _UnusableError(self._why_no_reply())
+                raise UnusableError(self._why_no_reply())
             return root, []
         shown = [call for call in calls if root and call.reply == root.reply]
         judged = (shown or calls)[-1]
@@ -199,7 +195,7 @@ class _Trace:
 
     def conversation(self, step: TraceStep, simulated: set[str | None]) -> list[Said]:
         if step.is_cut:
-            raise _UnusableError("whose messages were cut off by a size limit")
+            raise UnusableError("whose messages were cut off by a size limit")
         if any(said.role == "user" for said in step.answer):
             # An agent's output may be its whole state.
             prompt, answer = [], list(step.answer)
@@ -212,7 +208,7 @@ class _Trace:
             prompt += _unlisted(before, prompt)
             answer += _results(after, answer)
         if any(said.is_reply and said.text in simulated for said in prompt + answer):
-            raise _UnusableError(SIMULATED)
+            raise UnusableError(SIMULATED)
         return prompt + answer
 
     def documents(self, step: TraceStep) -> Iterator[Document]:
