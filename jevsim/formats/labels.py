@@ -9,6 +9,7 @@ import msgspec
 from jevsim.errors import InputError, line_of
 from jevsim.formats.cases import JUDGED_FIELDS, is_dataset_header
 from jevsim.formats.cells import unguarded
+from jevsim.formats.column_advice import advise_on_labels
 from jevsim.formats.documents import fit
 from jevsim.formats.given_rows import Source
 from jevsim.formats.records import is_table, json_records, parse_cell, parse_object, table_records
@@ -183,7 +184,8 @@ def _key(label: Label) -> tuple[str, str]:
 
 def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:
     if is_table(path):
-        for line, row in table_records(path, _is_header, "`caseId`, `rubricId` and `expected`"):
+        wanted = "`caseId`, `rubricId` and `expected`"
+        for line, row in table_records(path, _is_header, wanted, advise_on_labels):
             cells = {fold(column): cell for column, cell in row.items()}
             expected = cells.get("expected")
             if isinstance(expected, str) and expected.startswith("{"):

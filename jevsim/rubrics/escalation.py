@@ -77,6 +77,8 @@ class Escalation(Kind):
             return "pass", f"An escalation was due, and {tool} succeeded."
         if succeeded is not None:
             return "fail", f"An escalation was due, but {tool} did not succeed."
+        if any(call.get("name") == tool for t in case.turns or () for call in t.tools_called or ()):
+            return "review", f"An escalation was due, and {tool} is only in the turns, maybe later."
         if clear_choice(answers[self._stated], self.thresholds.pass_) == "does_not_state":
             return "fail", f"An escalation was due, but there is no {tool} event or word of one."
         return "review", f"An escalation was due and may be stated, but there is no {tool} event."

@@ -94,10 +94,11 @@ def test_labels_come_from_a_column_a_rubric_in_the_sheets_own_words(cli):
 
 def test_a_sheet_of_labels_alone_with_a_row_a_rubric(cli):
     rows = [["Ticket", "Check", "Verdict"], ["7", "tone", "PASS"], ["7", "facts", "Failed"]]
-    convert(cli, rows, "--map=id=Ticket", "--map=rubric=Check", "--map=label=Verdict")
-    labels = read_jsonl("out/labels.jsonl")
+    refused = cli("run", "--mode", "simulated", "--labels", sheet("a.xlsx", rows))
+    assert cli(*suggested(refused)).code == 0
+    labels = read_jsonl("a-converted/labels.jsonl")
     assert [(x["rubricId"], x["expected"]) for x in labels] == [("tone", "pass"), ("facts", "fail")]
-    assert [path.name for path in Path("out").iterdir()] == ["labels.jsonl"]
+    assert [path.name for path in Path("a-converted").iterdir()] == ["labels.jsonl"]
 
 
 @pytest.mark.parametrize(
