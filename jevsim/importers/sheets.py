@@ -12,6 +12,7 @@ from jevsim.errors import InputError
 from jevsim.formats.cases import Case, case_of_row
 from jevsim.formats.column_advice import advise_on_cases, advise_on_labels
 from jevsim.formats.documents import fit
+from jevsim.formats.given_rows import GivenRows
 from jevsim.formats.labels import Label
 from jevsim.formats.records import is_table
 from jevsim.formats.spelling import fold
@@ -51,6 +52,15 @@ def convert_sheet(path: Path, reading: SheetReading) -> tuple[Converted, list[La
     if not is_table(path):
         raise InputError("this is JSON or empty, and --map takes a CSV or .xlsx sheet.", path)
     return _SheetReader(path, reading).read()
+
+
+def mapped_cases(path: Path, mapping: Mapping[str, str]) -> tuple[GivenRows, list[str]]:
+    """A sheet's cases, for a run that reads it unconverted, and the notes on them."""
+    if SheetColumns(mapping).verdicts:
+        raise InputError("a run maps only cases. Take the labels out with `jevsim dataset sheet`.")
+    converted, _ = convert_sheet(path, SheetReading(mapping=mapping))
+    rows = [msgspec.json.encode(example.case) for example in converted.examples]
+    return GivenRows(path.name, rows), converted.notes
 
 
 class _SheetReader:

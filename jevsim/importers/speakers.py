@@ -25,7 +25,7 @@ _LABEL = re.compile(
     re.MULTILINE,
 )
 _STARTS_AS_JSON = re.compile(r'\[\s*\{|\{\s*["\']')
-_FLAGS = "Name them with --user NAME and --assistant NAME; '*' stands for every other name."
+_FLAGS = "`jevsim dataset sheet --user NAME --assistant NAME`"
 
 
 class Speakers:
@@ -82,7 +82,7 @@ class Speakers:
         lines = plural(self._unknown.total(), "line")
         return [
             f"Took no new speaker from {lines} with an opening such as {listed}. If one is a "
-            "speaker, name it with --user or --assistant."
+            f"speaker, name it with {_FLAGS}."
         ]
 
     def _role(self, label: re.Match[str]) -> Speaker | None:
@@ -107,7 +107,10 @@ def _no_speakers(labels: Sequence[re.Match[str]], text: str) -> str:
             f"{clip(text, 60)!r}. To judge the text as it is, map the column to `output`."
         )
     names = ", ".join(map(repr, list(dict.fromkeys(label["name"] for label in labels))[:8]))
-    return f"it is unclear who is the user and who the assistant among {names}. {_FLAGS}"
+    return (
+        f"it is unclear who is the user and who the assistant among {names}. Name them with "
+        f"{_FLAGS}; '*' stands for every other name."
+    )
 
 
 def _joined(said: list[Said]) -> list[Said]:

@@ -110,7 +110,7 @@ def test_a_sheet_of_labels_alone_with_a_row_a_rubric(cli):
         (EXPORT, ["label=Channel"], "say which rubric"),
         (EXPORT, ["id=Channel"], "line 4: the id 'web' is also on line 2"),
         ([["id", "output"], ["", "x"]], [], "line 2: the row has no id"),
-        ([["transcript"], ["Ann: Hi\nBo: Hello"]], [], "among 'Ann', 'Bo'. Name them with --user"),
+        ([["transcript"], ["Ann: Hi\nBo: Hello"]], [], "among 'Ann', 'Bo'. Name them with"),
         ([["transcript"], ["Ann: Hi\nAgent: Hello"]], [], "among 'Ann', 'Agent'"),
         ([["transcript"], ["Just words."]], [], "map the column to `output`"),
         ([["transcript"], ['[{"role": "user", "con']], [], "no whole list of messages"),

@@ -162,6 +162,12 @@ def test_escalation(check, required, stated, events, status):
     assert check(HANDOVER, answers, policy="Hand over.", toolEvents=events)["status"] == status
 
 
+def test_a_handover_after_the_judged_reply_is_no_sure_failure(check):
+    answers = {"handover.required": choice(required=1), "handover.stated": choice(does_not_state=1)}
+    turns = [{"role": "assistant", "content": "", "tools_called": [{"name": "pay"}]}]
+    assert check(HANDOVER, answers, policy="Do.", toolEvents=[], turns=turns)["status"] == "review"
+
+
 @pytest.mark.parametrize(
     ("output", "params", "status", "parts"),
     [
