@@ -14,7 +14,7 @@ from jevsim.formats.column_advice import advise_on_cases, advise_on_labels
 from jevsim.formats.documents import fit
 from jevsim.formats.given_rows import GivenRows
 from jevsim.formats.labels import Label
-from jevsim.formats.records import is_table
+from jevsim.formats.records import first_character, is_table
 from jevsim.formats.spelling import fold
 from jevsim.formats.tables import read_table
 from jevsim.importers.chat_rubrics import starter_rubrics
@@ -50,7 +50,9 @@ class SheetReading:
 def convert_sheet(path: Path, reading: SheetReading) -> tuple[Converted, list[Label]]:
     """The cases, of which there are none in a sheet of labels, and the labels."""
     if not is_table(path):
-        raise InputError("this is JSON or empty, and --map takes a CSV or .xlsx sheet.", path)
+        is_empty = not first_character(path)
+        cause = "the file is empty." if is_empty else "this is JSON. Give a CSV or .xlsx sheet."
+        raise InputError(cause, path)
     return _SheetReader(path, reading).read()
 
 

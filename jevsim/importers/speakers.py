@@ -24,6 +24,9 @@ _LABEL = re.compile(
     rf"[*\]]{{0,2}}(?: ?{_ASIDE})? ?[:\uff1a](?!//)(?:\*\*)?",
     re.MULTILINE,
 )
+# Support desks export HTML. Other tags may be what the assistant really wrote.
+_BREAK = re.compile(r"\r\n?|<br ?/?>|</p>|</div>", re.IGNORECASE)
+_LAYOUT = re.compile("</?(?:b|strong)>|<p>|<div>", re.IGNORECASE)
 _STARTS_AS_JSON = re.compile(r'\[\s*\{|\{\s*["\']')
 _FLAGS = "`jevsim dataset sheet --user NAME --assistant NAME`"
 
@@ -38,6 +41,7 @@ class Speakers:
         self._roles = _USUAL | self._given
         self._others = next((role for name, role in named if name == "*"), None)
         self._unknown: Counter[str] = Counter()
+        self._headings: list[str] = []
         names = {name for name in _USUAL if name not in _WEAK} | {name for name, _ in named}
         either = "|".join(map(re.escape, sorted(names - {"*"})))
         self._inline = re.compile(rf"(?:\s?[|;]\s{{0,3}}|\s|\\n)(?=(?:{either}): )", re.I)
@@ -51,7 +55,7 @@ class Speakers:
                     "`role` and `content`. Export it as JSON, with double quotes."
                 )
             return said
-        text = cell.replace("\r\n", "\n").replace("\r", "\n")
+        text = _LAYOUT.sub("", _BREAK.sub("\n", cell))
         if "\n" not in text:
             text = self._inline.sub("\n", text)
         labels = list(_LABEL.finditer(text))
@@ -68,6 +72,8 @@ class Speakers:
         if len(turns) < len(labels) and not {"user", "assistant"} <= {role for _, role in turns}:
             # The missing side is likely among the names that we don't know.
             raise MessageError(_no_speakers(labels, text))
+        if heading := text[: turns[0][0].start()].strip():
+            self._headings.append(clip(heading, 60))
         ends = [label.start() for label, _ in turns[1:]] + [len(text)]
         said = [
             Said(role, text[label.end() : end].strip())
@@ -76,13 +82,20 @@ class Speakers:
         return _joined(said)
 
     def notes(self) -> list[str]:
+        notes = []
+        if self._headings:
+            notes.append(
+                f"Left out the text above the first speaker in "
+                f"{plural(len(self._headings), 'transcript')}, such as {self._headings[0]!r}."
+            )
         if not self._unknown:
-            return []
+            return notes
         listed = ", ".join(repr(f"{name}:") for name, _ in self._unknown.most_common(5))
         lines = plural(self._unknown.total(), "line")
         return [
+            *notes,
             f"Took no new speaker from {lines} with an opening such as {listed}. If one is a "
-            f"speaker, name it with {_FLAGS}."
+            f"speaker, name it with {_FLAGS}.",
         ]
 
     def _role(self, label: re.Match[str]) -> Speaker | None:

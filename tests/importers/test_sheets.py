@@ -131,6 +131,7 @@ def test_what_is_unclear_is_refused_with_its_cause(cli, rows, maps, cause):
         "[10:02] Customer: Hi\n[10:03] Bot: Hello.",
         "2026-03-01 10:02:11 - Visitor 1234: Hi\n(10:03 AM) Agent Sam: Hello.",
         "**Customer (10:02):** Hi\n**Support:** Hello.",
+        "<p><b>Customer:</b> Hi<br>Agent: Hello.</p>",
         "Customer: Hi | Agent: Hello.",
         "Customer: Hi Agent: Hello.",
         json.dumps([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello."}]),
@@ -149,9 +150,10 @@ def test_a_few_unreadable_transcripts_are_left_out_and_named(cli):
 
 def test_a_reply_keeps_its_bubbles_and_its_own_colons():
     speakers = Speakers()
-    said = speakers.read("Customer: Hi\nAgent: Found it.\nModel: X2\nTotal: $18\nAgent: Bye.")
+    said = speakers.read("Log\nUser: Hi\nAgent: Found it.\nModel: X2\nTotal: $18\nAgent: Bye.")
     assert [message.text for message in said] == ["Hi", "Found it.\nModel: X2\nTotal: $18\nBye."]
-    assert "2 lines with an opening such as 'Model:', 'Total:'" in speakers.notes()[0]
+    assert "2 lines with an opening such as 'Model:', 'Total:'" in speakers.notes()[1]
+    assert "above the first speaker in 1 transcript, such as 'Log'" in speakers.notes()[0]
 
 
 def test_speakers_can_be_named():
