@@ -28,6 +28,13 @@ def test_bad_usage_exits_with_3(cli, args, message):
     assert message in outcome.err
 
 
+@pytest.mark.parametrize("args", [[], ["cassette"]])
+def test_a_missing_command_shows_the_help_and_fails(cli, args):
+    outcome = cli(*args)
+    assert outcome.code == 3
+    assert "Commands:" in outcome.text
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys; from jevsim.cli import invoke; invoke(['--help']); print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

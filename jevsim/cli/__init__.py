@@ -79,7 +79,8 @@ def invoke(args: Sequence[str]) -> int:
         finally:
             sys.stdout.flush()
     except click.exceptions.Exit as done:
-        return done.exit_code
+        # Before 8.2, click takes a missing command for a request for help.
+        return BAD_INPUT if _lacks_command(args) else done.exit_code
     except click.ClickException as error:
         error.message = message(error.message)
         error.show()
@@ -91,6 +92,12 @@ def invoke(args: Sequence[str]) -> int:
     except OSError as error:
         return _fail_on_system_error(error)
     return 0
+
+
+def _lacks_command(args: Sequence[str]) -> bool:
+    if len(args) == 1 and args[0] in _COMMANDS:
+        return isinstance(cli.get_command(click.Context(cli), args[0]), click.Group)
+    return not args
 
 
 def _fail_on_system_error(error: OSError) -> int:
