@@ -106,6 +106,11 @@ def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
     if not terminal.is_terminal:
         yield lambda _: None
         return
+    terminal = console(stderr=True)
+    # In rich 13 even a disabled bar prints an empty line.
+    if not terminal.is_terminal:
+        yield lambda done: None
+        return
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
