@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from jevsim.errors import InputError, JevsimError
-from jevsim.metrics.measuring import CONCURRENCY, Gauge, Prepared, warn_of_missing_reasons
+from jevsim.metrics.foreign import DeepevalGauge, is_deepeval_metric
+from jevsim.metrics.measuring import CONCURRENCY, Gauge, warn_of_missing_reasons
 from jevsim.metrics.metric import Metric, describe
 from jevsim.metrics.results import EvaluationResult, MetricData, MetricSummary, TestResult
 from jevsim.metrics.state import MissingTestCaseParamsError
+
+_AnyGauge = Gauge | DeepevalGauge
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +42,7 @@ class ErrorConfig:
 
 def evaluate(
     test_cases: Iterable[Any],
-    metrics: Sequence[Metric],
+    metrics: Sequence[Any],
     *,
     identifier: str | None = None,
     hyperparameters: dict[str, Any] | None = None,
@@ -49,27 +52,16 @@ def evaluate(
 ) -> EvaluationResult:
     """Apply each metric to each test case of its kind, print a summary, and return the results.
 
-    The metrics are left as they were. Every case is checked before any request is sent.
+    `metrics` may mix ours and deepeval's, and are left as they were. Every case is checked against
+    ours before any request is sent.
     """
     pace, display = async_config or AsyncConfig(), display_config or DisplayConfig()
     errors = error_config or ErrorConfig()
     if not (isinstance(pace.max_concurrent, int) and pace.max_concurrent >= 1):
         raise InputError(f"max_concurrent is {pace.max_concurrent!r}. Use 1 or more.")
-    gauges = _gauges(metrics)
+    gauges = _gauges(metrics, errors)
     results = _blank_results(test_cases, gauges)
-    prepared = [_prepare(gauge, results, errors) for gauge in gauges]
-    summaries = []
-    for metric, gauge, work in zip(metrics, gauges, prepared, strict=True):
-        skipped = sum(r.conversational == gauge.conversational for r in results) - len(work)
-        summaries.append(summary := MetricSummary(name=gauge.blank.name, skipped=skipped))
-        jobs = [job for _, job in work if isinstance(job, Prepared)]
-        measured = iter(gauge.measure(jobs, pace.max_concurrent if pace.run_async else 1))
-        for result, job in work:
-            data = next(measured) if isinstance(job, Prepared) else job
-            result.metrics_data.append(data)
-            summary.add(data)
-            if metric.verbose_mode if display.verbose_mode is None else display.verbose_mode:
-                print(describe(data))
+    summaries = _measure(results, metrics, gauges, pace, display, errors)
     evaluation = EvaluationResult(
         test_results=results,
         summaries=summaries,
@@ -86,26 +78,36 @@ def evaluate(
     return evaluation
 
 
-def assert_test(test_case: Any, metrics: Sequence[Metric], *, run_async: bool = True) -> None:
+def assert_test(test_case: Any, metrics: Sequence[Any], *, run_async: bool = True) -> None:
     """Raise `AssertionError`, with each failing metric's breakdown, unless the test case passes.
 
     Where the metric or the case is flaky, a failure is only a warning.
     """
     __tracebackhide__ = True
-    gauges = _gauges(metrics)
+    errors = ErrorConfig()
+    gauges = _gauges(metrics, errors)
     for gauge in gauges:
+        if (
+            isinstance(gauge, DeepevalGauge)
+            and not gauge.conversational
+            and hasattr(test_case, "turns")
+        ):
+            gauge.take_last_exchanges()
+            warnings.warn(
+                f"jevsim: {gauge.blank.name} judges one response, so it sees only the last "
+                "exchange. For the whole conversation, use a conversational metric.",
+                stacklevel=2,
+            )
         gauge.check_kind(test_case)
     if all(gauge.blank.threshold is None or gauge.blank.flaky for gauge in gauges):
         raise InputError(
             f"nothing can fail this {type(test_case).__name__}. Give it a metric "
             "that has a threshold and is not flaky."
         )
-    (result,) = evaluate(
-        [test_case],
-        metrics,
-        async_config=AsyncConfig(run_async=run_async),
-        display_config=DisplayConfig(print_results=False),
-    ).test_results
+    (result,) = _blank_results([test_case], gauges)
+    _measure([result], metrics, gauges, AsyncConfig(run_async=run_async), DisplayConfig(), errors)
+    warn_of_missing_reasons(result.metrics_data)
+    _raise_for_errors([result])
     failures = "\n".join(describe(data) for data in result.metrics_data if data.success is False)
     if result.success is False and not getattr(test_case, "flaky", False):
         raise AssertionError(failures)
@@ -113,20 +115,55 @@ def assert_test(test_case: Any, metrics: Sequence[Metric], *, run_async: bool = 
         warnings.warn(f"jevsim: a flaky test failed.\n{failures}", stacklevel=2)
 
 
-def _gauges(metrics: Sequence[Metric]) -> list[Gauge]:
+def _measure(
+    results: list[TestResult],
+    metrics: Sequence[Any],
+    gauges: list[_AnyGauge],
+    pace: AsyncConfig,
+    display: DisplayConfig,
+    errors: ErrorConfig,
+) -> list[MetricSummary]:
+    """Fill in the results, metric by metric."""
+    prepared = [_prepare(gauge, results, errors) for gauge in gauges]
+    summaries = []
+    for metric, gauge, work in zip(metrics, gauges, prepared, strict=True):
+        skipped = sum(r.conversational == gauge.conversational for r in results) - len(work)
+        summaries.append(summary := MetricSummary(name=gauge.blank.name, skipped=skipped))
+        jobs = [job for _, job in work if not isinstance(job, MetricData)]
+        measured = iter(gauge.measure(jobs, pace.max_concurrent if pace.run_async else 1))
+        # A verbose metric of deepeval's prints for itself.
+        verbose = isinstance(metric, Metric) and metric.verbose_mode
+        for result, job in work:
+            if (data := job if isinstance(job, MetricData) else next(measured)) is None:
+                summary.skipped += 1
+                continue
+            result.metrics_data.append(data)
+            summary.add(data)
+            if verbose if display.verbose_mode is None else display.verbose_mode:
+                print(describe(data))
+    return summaries
+
+
+def _gauges(metrics: Sequence[Any], errors: ErrorConfig) -> list[_AnyGauge]:
     if not isinstance(metrics, list | tuple) or not metrics:
         raise InputError("`metrics` must be a list of at least one metric.")
     for metric in metrics:
-        if not isinstance(metric, Metric):
+        if not (isinstance(metric, Metric) or is_deepeval_metric(metric)):
             kind = type(metric)
             raise InputError(
                 f"{kind.__module__}.{kind.__name__} is not jevsim's JevEval or "
-                "ConversationalJevEval. Run other metrics with their own tool, inside jevsim.use."
+                "ConversationalJevEval, nor a metric of deepeval's. Run other metrics with their "
+                "own tool, inside jevsim.use."
             )
-    return [metric.gauge() for metric in metrics]
+    return [
+        metric.gauge()
+        if isinstance(metric, Metric)
+        else DeepevalGauge(metric, skip_on_missing_params=errors.skip_on_missing_params)
+        for metric in metrics
+    ]
 
 
-def _blank_results(test_cases: Iterable[Any], gauges: list[Gauge]) -> list[TestResult]:
+def _blank_results(test_cases: Iterable[Any], gauges: list[_AnyGauge]) -> list[TestResult]:
     if not isinstance(test_cases, Iterable) or hasattr(test_cases, "flaky"):
         raise InputError("`test_cases` must be a list. Put the test case in brackets.")
     results = [
@@ -152,10 +189,10 @@ def _blank_results(test_cases: Iterable[Any], gauges: list[Gauge]) -> list[TestR
 
 
 def _prepare(
-    gauge: Gauge, results: list[TestResult], errors: ErrorConfig
-) -> list[tuple[TestResult, Prepared | MetricData]]:
+    gauge: _AnyGauge, results: list[TestResult], errors: ErrorConfig
+) -> list[tuple[TestResult, Any]]:
     """For each case that the metric takes, its request, or the error that is to be ignored."""
-    work: list[tuple[TestResult, Prepared | MetricData]] = []
+    work: list[tuple[TestResult, Any]] = []
     for result in results:
         if result.conversational != gauge.conversational:
             continue

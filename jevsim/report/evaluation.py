@@ -78,4 +78,4 @@ def _summary_row(summary: MetricSummary) -> list[str]:
 
 def _short_name(name: str) -> str:
     """Without the metric's class in brackets, which would fill a narrow terminal."""
-    return clip(name.rpartition(" [")[0])
+    return clip(name.rpartition(" [")[0] or name)

@@ -230,3 +230,76 @@ def test_deepevals_own_objects_work_in_our_metrics(deepeval, jev):
     diverted = deepeval.TypeSafeModel(api_key=jev.key, transport=httpx2.MockTransport(print))
     with pytest.raises(jevsim.InputError, match="`transport` is not supported"):
         booking.metric(system_one_model=diverted)
+
+
+def geval(deepeval, llm, score, conversational=False):
+    """One of deepeval's LLM-judged metrics, whose LLM gives `score` out of 10."""
+    content = json.dumps({"score": score, "reason": "It is curt."})
+    choice = {"index": 0, "message": {"role": "assistant", "content": content}}
+    usage = {"prompt_tokens": 9, "completion_tokens": 2, "total_tokens": 11}
+    llm.respond = lambda body: (200, {"model": "m", "choices": [choice], "usage": usage})
+    cls, shown = deepeval.GEval, deepeval.SingleTurnParams.ACTUAL_OUTPUT
+    if conversational:
+        cls, shown = deepeval.ConversationalGEval, deepeval.MultiTurnParams.CONTENT
+    return cls(
+        name="Tone",
+        evaluation_params=[shown],
+        evaluation_steps=["Is it kind?"],
+        model=deepeval.OpenAIModel(model="gpt-4.1", base_url=llm.url + "/v1"),
+        async_mode=False,
+    )
+
+
+def test_a_mixed_list_records_and_replays(deepeval, jev, llm, tape):
+    jev.respond = lambda body: booking.reply()
+    metrics = [booking.metric(include_reason=False), geval(deepeval, llm, 2, conversational=True)]
+    for mode in ("record", "replay"):
+        with jevsim.use(mode, cassette=tape), pytest.raises(AssertionError) as failure:
+            jevsim.assert_test(booking.conversation(), metrics)
+        assert str(failure.value) == (
+            "Tone [Conversational GEval]: score 0.200, threshold 0.5\n  Reason: It is curt."
+        )
+    assert (len(jev.requests), len(llm.requests), metrics[1].score) == (1, 1, None)
+    other = booking.conversation(turns=[jevsim.Turn("assistant", "Bye.")])
+    ignoring = jevsim.ErrorConfig(ignore_errors=True)
+    with pytest.raises(jevsim.MissError), jevsim.use("replay", cassette=tape):
+        jevsim.evaluate([other], metrics[1:], error_config=ignoring)
+        pytest.fail("the miss was taken for an error to ignore")
+
+
+def test_a_single_turn_metric_is_shown_the_last_exchange_of_a_conversation(deepeval, jev, llm):
+    jev.respond = lambda body: booking.reply()
+    said = [("user", "Hi."), ("assistant", "First."), ("user", "And?"), ("assistant", "Last.")]
+    case = booking.conversation(turns=[jevsim.Turn(*turn) for turn in said])
+    with pytest.warns(UserWarning, match="only the last exchange"):
+        jevsim.assert_test(case, [booking.metric(include_reason=False), geval(deepeval, llm, 9)])
+    assert "Last." in str(llm.requests)
+    assert "First." not in str(llm.requests)
+
+
+def test_a_foreign_score_from_a_simulated_reply_is_marked(deepeval, llm, capsys):
+    class Brevity(deepeval.BaseMetric):
+        __name__, threshold, a_measure = "Brevity", 0.5, None
+
+        def measure(self, test_case):
+            if test_case.tools_called[0].input_parameters == {"ask": True}:
+                request = {"model": "m", "messages": [{"role": "user", "content": "Brief?"}]}
+                httpx2.post(llm.url + "/v1/chat/completions", json=request).raise_for_status()
+            self.score, self.evaluation_cost = 1.0, 0.25
+
+    calls = [jevsim.ToolCall("t", input_parameters={"ask": ask}) for ask in (True, False)]
+    cases = [jevsim.LLMTestCase("Hi?", "Hello.", tools_called=[call]) for call in calls]
+    with jevsim.use("simulated"):
+        results = jevsim.evaluate(cases, [Brevity()]).test_results
+    data = [result.metrics_data[0] for result in results]
+    assert [(d.simulated, d.evaluation_cost) for d in data] == [(True, None), (False, 0.25)]
+    assert not llm.requests
+    assert "Brevity" in capsys.readouterr().out
+
+
+def test_a_foreign_metrics_missing_field_is_an_error_or_skipped(deepeval, llm):
+    arguments = [jevsim.LLMTestCase("Hi?")], [geval(deepeval, llm, 9)]
+    with pytest.raises(jevsim.JevsimError, match="actual_output"):
+        jevsim.evaluate(*arguments)
+    skipping = jevsim.ErrorConfig(skip_on_missing_params=True)
+    assert jevsim.evaluate(*arguments, error_config=skipping).summaries[0].skipped == 1
