@@ -75,7 +75,17 @@ class RunPlan:
             lines = [f"{plural(summary.case_errors, 'case')} ended in an error, among them:"]
             lines += [f"  {clip(case)}: {clip(error, 300)}" for case, error in outcome.errors]
             return "\n".join(lines)
-        return self.emptiness(summary.case_count)
+        return self.gap(outcome) or self.emptiness(summary.case_count)
+
+    def gap(self, outcome: Outcome) -> str | None:
+        """Why a recording would not replay. Like a miss, no setting excuses it."""
+        if not outcome.unrecorded:
+            return None
+        cause = outcome.reason_error and f" A reason failed: {clip(outcome.reason_error, 300)}."
+        return (
+            f"{plural(outcome.unrecorded, 'request')} got no reply that could be recorded, so a "
+            f"replay would miss.{cause or ''} Run this again to ask for only what is missing."
+        )
 
     def emptiness(self, cases: int) -> str | None:
         if cases or self.config.ci.allow_empty_dataset:

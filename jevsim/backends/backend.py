@@ -37,6 +37,8 @@ class Backend:
         self.served: dict[str, int] = {}
         self.hits = 0
         self.recorded = 0
+        # The requests that went live to be recorded, and whose replies are not stored so far.
+        self.unrecorded = 0
         self.misses = Misses(self.cassette)
         self.unfinished: set[Unfinished] = set()
         # Is shown each request, redacted, its source and, if known to be stored as it is, its key.

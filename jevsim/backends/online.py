@@ -38,6 +38,8 @@ class RecordBackend(Backend):
         if not (reply or self._writable):
             self.cassette.check_writable()
             self._writable = True
+        with self._lock:
+            self.unrecorded += reply is None
         self._show(redacted, reply or "live")
         return reply or self._forward(request)
 
@@ -47,6 +49,7 @@ class RecordBackend(Backend):
             return reply
         exchange = make_exchange(self.redactor.request(request), reply)
         with self._lock:
+            self.unrecorded -= 1
             earlier = self.cassette.failure(exchange.key) if exchange.failed else None
             if earlier and earlier.as_reply().content == exchange.as_reply().content:
                 exchange = earlier

@@ -1,6 +1,5 @@
 """Keeping credentials, and the fields that a user names, out of cassettes and messages."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -10,18 +9,21 @@ from urllib.parse import quote_plus
 
 import msgspec
 
+from jevsim.formats.scrubbing import (
+    SCRUBBED,
+    Scrubber,
+    looks_like_a_key,
+    scrub,
+    with_environment_keys,
+)
 from jevsim.protocol.messages import Reply, Request
 from jevsim.providers.credentials import (
     CREDENTIAL_MARKS,
     credential_fields,
     credentials_in,
-    looks_like_a_key,
 )
 from jevsim.providers.wire import provider_of
 
-SCRUBBED = "[secret]"
-
-_SECRET_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "_ACCESS_TOKEN")
 _DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
 
 
@@ -33,10 +35,10 @@ class Redactor:
     """
 
     def __init__(self, secrets: Iterable[str] = (), fields: Iterable[str] = ()) -> None:
-        keys = (v.strip() for k, v in os.environ.items() if k.endswith(_SECRET_VARIABLES))
-        self._secrets = {*filter(None, secrets), *filter(looks_like_a_key, keys)}
+        self.secrets = with_environment_keys(secrets)
+        self._keys = Scrubber()
         self._fields = frozenset(fields)
-        self._texts = (*self._secrets, *self._fields)
+        self._texts = (*self.secrets, *self._fields)
 
     def request(self, request: Request) -> Request:
         """The request as it is keyed and stored."""
@@ -49,11 +51,14 @@ class Redactor:
         if not any(map(body.__contains__, marks if is_plain else (*marks, *CREDENTIAL_MARKS))):
             return request
         secrets = self._secrets_for(request)
-        value = _scrub(msgspec.json.decode(body), secrets)
+        value = scrub(msgspec.json.decode(body), secrets)
         for holder, name in credential_fields(value):
             holder[name] = SCRUBBED
         if isinstance(value, dict) and provider.data_field in value:
             value[provider.data_field] = self._digest_fields(value[provider.data_field])
+            if "questions" in value and self._keys.finds(body):
+                # A question quotes one sentence, which may end in the middle of a key.
+                value["questions"] = self._keys.without_pieces(value["questions"])
         else:
             value = self._digest_fields(value)
         return msgspec.structs.replace(request, body=msgspec.json.encode(value))
@@ -68,7 +73,7 @@ class Redactor:
             quoted = tuple(self._redacted_texts(msgspec.json.decode(request.body)))
             request = msgspec.structs.replace(request, secrets=request.secrets + quoted)
         secrets = self._secrets_for(request)
-        headers = {name: _scrub(value, secrets) for name, value in reply.headers.items()}
+        headers = {name: scrub(value, secrets) for name, value in reply.headers.items()}
         content = reply.content
         # Another encoder may have escaped a character of the secret, as in \/ or \u003d.
         escaped = b"\\u" in content or b"\\/" in content
@@ -78,12 +83,12 @@ class Redactor:
         return msgspec.structs.replace(reply, headers=headers, content=content)
 
     def text(self, text: str, request: Request) -> str:
-        scrubbed: str = _scrub(text, self._secrets_for(request))
+        scrubbed: str = scrub(text, self._secrets_for(request))
         return scrubbed
 
     def _without_secrets_in_query(self, request: Request) -> Request:
         endpoint, _, query = request.path.partition("?")
-        query = _scrub(query, list(map(quote_plus, self._secrets_for(request))))
+        query = scrub(query, list(map(quote_plus, self._secrets_for(request))))
         return msgspec.structs.replace(request, path=f"{endpoint}?{query}")
 
     def _clean_content(self, content: bytes, secrets: list[str], *, keeps_fields: bool) -> bytes:
@@ -94,13 +99,13 @@ class Redactor:
                 content = content.replace(_encoded(secret), SCRUBBED.encode())
                 content = content.replace(secret.encode(), SCRUBBED.encode())
             return content
-        cleaned = _scrub(value, secrets)
+        cleaned = scrub(value, secrets)
         cleaned = cleaned if keeps_fields else self._digest_fields(cleaned)
         return content if cleaned == value else msgspec.json.encode(cleaned)
 
     def _secrets_for(self, request: Request) -> list[str]:
         # Longest first, as one secret may contain another.
-        secrets = {*self._secrets, *filter(looks_like_a_key, request.secrets)}
+        secrets = {*self.secrets, *filter(looks_like_a_key, request.secrets)}
         return sorted(secrets, key=lambda secret: (-len(secret), secret))
 
     def _marks_for(self, request: Request) -> tuple[bytes, ...]:
@@ -141,15 +146,3 @@ def _digest(value: Any) -> str:
     if isinstance(value, str) and _DIGEST.fullmatch(value):
         return value
     return "redacted:" + sha256(msgspec.json.encode(value)).hexdigest()[:32]
-
-
-def _scrub(value: Any, secrets: list[str]) -> Any:
-    if isinstance(value, str):
-        for secret in secrets:
-            value = value.replace(secret, SCRUBBED)
-        return value
-    if isinstance(value, list):
-        return [_scrub(item, secrets) for item in value]
-    if isinstance(value, dict):
-        return {_scrub(name, secrets): _scrub(item, secrets) for name, item in value.items()}
-    return value

@@ -87,13 +87,17 @@ def _leaks(line: bytes, exchange: Exchange, remade: Exchange, redactor: Redactor
     clean = scrubbed(remade, redactor)
     if clean != remade:
         yield f"it holds a secret or a field to redact. Run {_PRUNE} with the same options."
-    elif any(not _inside_a_word(line, found.start()) for found in _KEY_LIKE.finditer(line)):
+    elif holds_key_like(line):
         yield (
             f"it holds what looks like a key. Put that in a variable, and run {_PRUNE} with "
             "--secret-variable."
         )
     if exchange.response.headers.keys() - remade.response.headers.keys():
         yield f"it holds a header that jevsim never stores, which may be a cookie. Run {_PRUNE}."
+
+
+def holds_key_like(line: bytes) -> bool:
+    return any(not _inside_a_word(line, found.start()) for found in _KEY_LIKE.finditer(line))
 
 
 def _inside_a_word(line: bytes, start: int) -> bool:

@@ -121,9 +121,10 @@ def command(
     if truth_out:
         say(f"Its truth written to {truth_out}")
     show_problems(outcome)
-    if not ci and (problem := plan.emptiness(cases)):
+    code = _exit_code(plan, outcome, ci=ci)
+    if problem := plan.gap(outcome) or (None if ci else plan.emptiness(cases)):
         raise JevsimError(problem)
-    click.get_current_context().exit(_exit_code(plan, outcome, ci=ci))
+    click.get_current_context().exit(code)
 
 
 def _without_config(mode: str | None, flags: dict[str, Any]) -> Config:
@@ -163,7 +164,7 @@ def _exit_code(plan: RunPlan, outcome: Outcome, *, ci: bool) -> int:
     if not ci:
         return INCOMPLETE if outcome.missed or plan.shortfall(outcome) else 0
     breaches = plan.breaches(outcome)
-    if not outcome.missed or breaches:
+    if breaches or not (outcome.missed or outcome.unrecorded):
         show_gates(breaches)
     # No gate setting excuses a miss.
     return INCOMPLETE if outcome.missed else exit_code(breaches)

@@ -11,6 +11,7 @@ from typing import BinaryIO
 import msgspec
 
 from jevsim.errors import InputError, Origin
+from jevsim.formats.scrubbing import Scrubber
 
 MAX_LINE_BYTES = 64 << 20
 MAX_DOCUMENT_BYTES = 2 << 30
@@ -94,12 +95,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def write_json(path: Path, value: object) -> None:
     with replacing(path) as stream:
-        stream.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+        stream.write(msgspec.json.format(Scrubber().encode(value)) + b"\n")
 
 
 def write_lines(path: Path, records: Iterable[object]) -> None:
+    scrubber = Scrubber()
     with replacing(path) as stream:
-        stream.writelines(msgspec.json.encode(record) + b"\n" for record in records)
+        stream.writelines(scrubber.encode(record) + b"\n" for record in records)
 
 
 def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:

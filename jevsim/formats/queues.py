@@ -18,6 +18,7 @@ from jevsim.formats.cells import pieces, storable
 from jevsim.formats.files import reading, replacing
 from jevsim.formats.passages import case_cells, rubric_cell
 from jevsim.formats.rubrics import Rubric
+from jevsim.formats.scrubbing import Scrubber
 from jevsim.formats.sheets import CellValue, open_sheet
 from jevsim.formats.spelling import fold
 from jevsim.text import clip
@@ -51,7 +52,7 @@ def new_row(
     if rubric:
         row["criterion"] = rubric_cell(rubric)
     if case:
-        row |= case_cells(case)
+        row |= case_cells(Scrubber().copy(case))
     # A label without a source would count as synthetic.
     row |= {"reviewer": "", "source": "human", "inclusion": inclusion}
     return row | ({"fingerprint": case.fingerprint()} if case else {})

@@ -11,12 +11,14 @@ import msgspec
 
 from jevsim.formats.files import replacing
 from jevsim.formats.runs import CaseResult, StoredRun
+from jevsim.formats.scrubbing import Scrubber
 
 
 class RunWriter:
     """Spools the cases, because the header above them depends on them all."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, scrubber: Scrubber | None = None) -> None:
+        self._scrubber = scrubber or Scrubber()
         try:
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -35,7 +37,7 @@ class RunWriter:
 
     def add(self, cases: Iterable[CaseResult]) -> None:
         for case in cases:
-            line = self._separator + msgspec.json.encode(case)
+            line = self._separator + self._scrubber.encode(case)
             self._digest.update(line)
             self._spool.write(line)
             self._separator = b",\n"
@@ -43,15 +45,19 @@ class RunWriter:
     def run_id(self, header: StoredRun) -> str:
         """A hash of the content, so that equal runs have equal ids."""
         digest = self._digest.copy()
-        digest.update(_header(header))
+        digest.update(self._header(header))
         return digest.hexdigest()[:16]
 
     def write(self, path: Path, header: StoredRun) -> None:
         self._spool.seek(0)
         with replacing(path) as stream:
-            stream.write(_header(header))
+            stream.write(self._header(header))
             shutil.copyfileobj(self._spool, stream, 1 << 20)
             stream.write(b"\n]}\n")
+
+    def _header(self, run: StoredRun) -> bytes:
+        text = msgspec.json.format(self._scrubber.encode(msgspec.structs.replace(run, cases=[])))
+        return text[: text.rindex(b"[") + 1]
 
 
 def write_run(path: Path, run: StoredRun) -> None:
@@ -60,8 +66,3 @@ def write_run(path: Path, run: StoredRun) -> None:
         writer.add(run.cases)
         run.run_id = run.run_id or writer.run_id(run)
         writer.write(path, run)
-
-
-def _header(run: StoredRun) -> bytes:
-    text = msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(run, cases=[])))
-    return text[: text.rindex(b"[") + 1]

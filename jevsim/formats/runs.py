@@ -11,6 +11,7 @@ import msgspec
 from jevsim.errors import InputError
 from jevsim.formats.documents import fit, parse_json
 from jevsim.formats.files import read_document
+from jevsim.formats.scrubbing import Scrubber
 from jevsim.protocol.answers import Answer
 from jevsim.stats.tolerance import reaches
 from jevsim.text import clip
@@ -177,10 +178,6 @@ class StoredRun(msgspec.Struct, kw_only=True, rename="camel"):
     cases: list[CaseResult]
 
 
-# For the modules that still import it by this name.
-Run = StoredRun
-
-
 def read_run(path: Path) -> StoredRun:
     """Read a run of ours, of jeval's, or of another judge's script."""
     data = read_document(path)
@@ -198,6 +195,9 @@ def read_run(path: Path) -> StoredRun:
         run = fit(value, StoredRun, data, path)
     _check_version(run.schema_version, path)
     _refuse_repeated_cases(run, data, path)
+    # It may have been written where the key was not known to be one.
+    if (scrubber := Scrubber()).finds(data):
+        run = scrubber.copy(run)
     if run.cost and "amount" in run.cost and run.cost.get("currency", "USD") == "USD":
         # jeval's name for it.
         run.cost.setdefault("estimatedUsd", run.cost["amount"])

@@ -9,6 +9,7 @@ import msgspec
 from jevsim.errors import InputError
 from jevsim.formats.files import replacing
 from jevsim.formats.rubrics import Rubric
+from jevsim.formats.scrubbing import Scrubber
 from jevsim.importers.examples import Splits
 
 Files = dict[Path, list[object]]
@@ -47,6 +48,7 @@ def write_files(files: Files, *, force: bool) -> None:
 
 
 def _encode(path: Path, records: Iterable[object]) -> bytes:
+    scrubber = Scrubber()
     if path.suffix == ".json":
-        return msgspec.json.format(msgspec.json.encode(records)) + b"\n"
-    return msgspec.json.Encoder().encode_lines(records)
+        return msgspec.json.format(scrubber.encode(records)) + b"\n"
+    return b"".join(scrubber.encode(record) + b"\n" for record in records)

@@ -48,11 +48,6 @@ def _tokens(cookies: Iterable[str]) -> tuple[str, ...]:
     return tuple(value for value in cookies if len(value) >= 20 or any(map(str.isdigit, value)))
 
 
-def looks_like_a_key(value: str) -> bool:
-    """Local servers take a word such as "anything" for a key, and that word also occurs in text."""
-    return len(value) >= 8 and not (len(value) < 16 and value.isalpha() and value.islower())
-
-
 def credentials_among(body: object) -> tuple[str, ...]:
     """The values of a decoded request's own credential fields."""
     values = (holder[name] for holder, name in credential_fields(body))

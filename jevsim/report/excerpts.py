@@ -7,6 +7,7 @@ from jevsim.errors import InputError
 from jevsim.formats.cases import Case, read_cases
 from jevsim.formats.given_rows import Source
 from jevsim.formats.runs import CaseResult, Part, StoredRun
+from jevsim.formats.scrubbing import Scrubber
 from jevsim.report.blocks import Mark, Quote, Span
 from jevsim.text import clip
 
@@ -24,6 +25,7 @@ class Excerpts:
     def __init__(self, run: StoredRun | None = None, dataset: Source | None = None) -> None:
         self._results = {(case.case_id, case.repeat): case for case in run.cases} if run else {}
         self._dataset = dataset
+        self._scrubber = Scrubber()
         self._cases = {case.id: case for case in read_cases(dataset)} if dataset else {}
 
     def finding(
@@ -39,7 +41,7 @@ class Excerpts:
         checks = result.checks if result else []
         parts = next((check.parts for check in checks if check.rubric_id == rubric), None)
         spans = _spans(_response(case), parts or failing, failing[:_MAX_MARKS])
-        remarks = {"Input": case.input if case else None, **remarks}
+        remarks = self._scrubber.copy({"Input": case.input if case else None, **remarks})
         if unmarked := failing[_MAX_MARKS:]:
             remarks["Failing parts that are not marked"] = f"{len(unmarked):,}"
         return Quote(
@@ -59,7 +61,7 @@ class Excerpts:
         elif result and result.fingerprint not in (None, case.fingerprint()):
             problem = f"case {clip(case_id)!r} has changed since it was judged"
         else:
-            return case
+            return self._scrubber.copy(case)
         raise InputError(f"{problem}. Give the run's own dataset, or none.", self._dataset)
 
 

@@ -9,6 +9,7 @@ import msgspec
 from jevsim.backends.backend import Backend
 from jevsim.formats.cases import Case
 from jevsim.formats.runs import CaseResult, Check, RequestInfo, Usage
+from jevsim.formats.scrubbing import Scrubber
 from jevsim.judges.judge import SIMULATED_INFO, Judge, Judged, ask_judge
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.runner.fixtures import Fixtures
@@ -37,10 +38,12 @@ class Judging:
         self._kinds = kinds
         self._truth = truth
         self._fixtures = fixtures
+        self.scrubber = Scrubber(backend.redactor.secrets)
         # The ids of the cases with a miss, in dataset order.
         self.missed: dict[str, None] = {}
         # The first few cases that ended in an error other than a miss, with the error.
         self.first_errors: list[tuple[str, str]] = []
+        self.first_reason_error: str | None = None
         self.newest_recording = ""
         # By rubric and doubt, how many cases raised it, and the first that did.
         self._doubts: dict[tuple[str, str], tuple[int, str]] = {}
@@ -67,6 +70,9 @@ class Judging:
         for position, kind in enumerate(self._kinds):
             if kind.explains:
                 self._explain(position, jobs, results)
+        for job, result in zip(jobs, results, strict=True) if self.scrubber.secrets else ():
+            if self.scrubber.finds(msgspec.json.encode(job.case)):
+                _hide_pieces(result, self.scrubber)
         return results
 
     def _result(self, job: Job, stream: Iterator[Judged]) -> CaseResult:
@@ -122,6 +128,7 @@ class Judging:
             decided = [(plan, result.checks[position]) for plan, result in group]
             reasons = self._kinds[position].explain(backend, decided, self._concurrency)
             for (_, result), reason in zip(group, reasons, strict=True):
+                self.first_reason_error = self.first_reason_error or reason.error
                 if reason.missed:
                     self.missed[result.case_id] = None
                 elif reason.simulated:
@@ -139,6 +146,14 @@ def _check(kind: Kind, plan: Plan, job: Job, index: int, replies: list[Judged]) 
     if reply.truth:
         mark_truth(check, kind, job.case, plan, job.asks[index], reply.truth)
     return check
+
+
+def _hide_pieces(result: CaseResult, scrubber: Scrubber) -> None:
+    """A sentence, a value or a quotation may hold a piece of a secret, which a search misses."""
+    for check in result.checks:
+        check.reason = scrubber.without_pieces(check.reason)
+        for part in check.parts or ():
+            part.text = scrubber.without_pieces(part.text)
 
 
 def _problem(plan: Plan, reply: Judged) -> str | None:

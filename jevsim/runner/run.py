@@ -7,8 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self
 
-import msgspec
-
 from jevsim.backends.backend import Backend
 from jevsim.backends.modes import Mode
 from jevsim.backends.opening import open_backend
@@ -20,6 +18,7 @@ from jevsim.formats.given_rows import Source
 from jevsim.formats.profiles import Profile
 from jevsim.formats.run_writer import RunWriter
 from jevsim.formats.runs import CaseResult, StoredRun, Thresholds
+from jevsim.formats.scrubbing import Scrubber
 from jevsim.judges.jev import JevJudge
 from jevsim.protocol.questions import DEFAULT_MODEL
 from jevsim.rubrics.catalogue import load_kinds
@@ -42,6 +41,9 @@ class Outcome(NamedTuple):
     missed: list[str]
     miss_error: MissError | None
     errors: list[tuple[str, str]]
+    # The requests that a recording could not store, and why the first reason was not written.
+    unrecorded: int = 0
+    reason_error: str | None = None
 
 
 class Runner:
@@ -116,11 +118,11 @@ class Runner:
         """Without `output`, or if it is a folder, the file is named after the run's id."""
         backend, planner = self.backend, self._planner
         folder, path = _destination(output, self.config.output)
-        judging = self._judging()
+        judging, unrecorded_before = self._judging(), backend.unrecorded
         header = Header(backend.mode, self.config, planner)
         with ExitStack() as stack:
             # Both are opened first, so that a folder that can't be written costs no request.
-            writer = stack.enter_context(RunWriter(folder))
+            writer = stack.enter_context(RunWriter(folder, judging.scrubber))
             labels = stack.enter_context(replacing(truth_out)) if truth_out else None
             for jobs in planner.batches(online=not backend.offline):
                 results = judging.results(jobs, progress)
@@ -128,7 +130,7 @@ class Runner:
                     header.add(result, len(job.asks))
                 writer.add(results)
                 if labels:
-                    self._write_truth(labels, results)
+                    self._write_truth(labels, judging.scrubber, results)
             simulation = None
             if backend.simulation:
                 simulation = describe_simulation(
@@ -139,7 +141,15 @@ class Runner:
             path = path or folder / f"{run.run_id}.json"
             writer.write(path, run)
         miss = backend.misses.error_for_all() if judging.missed else None
-        return Outcome(path, run, list(judging.missed), miss, judging.first_errors)
+        return Outcome(
+            path,
+            run,
+            list(judging.missed),
+            miss,
+            judging.first_errors,
+            backend.unrecorded - unrecorded_before,
+            judging.first_reason_error,
+        )
 
     def _simulator(self, profile: Profile) -> "Simulator":
         from jevsim.simulator.judge import Simulator
@@ -161,7 +171,7 @@ class Runner:
             fixtures,
         )
 
-    def _write_truth(self, stream: BinaryIO, results: list[CaseResult]) -> None:
+    def _write_truth(self, stream: BinaryIO, scrubber: Scrubber, results: list[CaseResult]) -> None:
         labels = [
             label
             for result in results
@@ -169,7 +179,7 @@ class Runner:
             for kind, check in zip(self._planner.kinds, result.checks, strict=True)
             for label in true_labels(result.case_id, check, kind)
         ]
-        stream.write(msgspec.json.Encoder().encode_lines(labels))
+        stream.writelines(scrubber.encode(label) + b"\n" for label in labels)
 
 
 def _destination(output: Path | None, default: str | None) -> tuple[Path, Path | None]:

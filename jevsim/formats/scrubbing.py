@@ -1,0 +1,77 @@
+"""Keeping the environment's keys, and other secrets, out of every file that we write."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+SCRUBBED = "[secret]"
+
+_SECRET_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "_ACCESS_TOKEN")
+# The least of a secret that counts as a piece of it.
+_PIECE = 8
+# In a mask of the hidden characters: each stretch between them, even an empty one at either end.
+_KEPT = re.compile(rb"(?:\A|(?<=\x01)(?!\x01))\x00*")
+
+
+def looks_like_a_key(value: str) -> bool:
+    """Local servers take a word such as "anything" for a key, and that word also occurs in text."""
+    return len(value) >= 8 and not (len(value) < 16 and value.isalpha() and value.islower())
+
+
+def with_environment_keys(secrets: Iterable[str]) -> set[str]:
+    keys = (v.strip() for k, v in os.environ.items() if k.endswith(_SECRET_VARIABLES))
+    return {*filter(None, secrets), *filter(looks_like_a_key, keys)}
+
+
+def scrub(value: Any, secrets: list[str]) -> Any:
+    """Decoded JSON without the secrets, which come longest first, as one may contain another."""
+    if isinstance(value, str):
+        for secret in secrets:
+            value = value.replace(secret, SCRUBBED)
+        return value
+    if isinstance(value, list):
+        return [scrub(item, secrets) for item in value]
+    if isinstance(value, dict):
+        return {scrub(name, secrets): scrub(item, secrets) for name, item in value.items()}
+    return value
+
+
+class Scrubber:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self.secrets = sorted(with_environment_keys(secrets), key=lambda s: (-len(s), s))
+        self._marks = [msgspec.json.encode(secret)[1:-1] for secret in self.secrets]
+
+    def finds(self, json: bytes) -> bool:
+        return any(map(json.__contains__, self._marks))
+
+    def encode(self, value: object) -> bytes:
+        """JSON. Only its strings change, so a key that is all digits spoils no number."""
+        data = msgspec.json.encode(value)
+        if not (self._marks and self.finds(data)):
+            return data
+        return msgspec.json.encode(scrub(msgspec.json.decode(data), self.secrets))
+
+    def copy(self, value: T) -> T:
+        """For text or a struct that is about to be cut or escaped, which would hide a secret."""
+        if not (self._marks and self.finds(msgspec.json.encode(value))):
+            return value
+        return msgspec.json.decode(self.encode(value), type=type(value))
+
+    def without_pieces(self, value: Any) -> Any:
+        """For texts that were cut from one with a secret in it, perhaps through the secret."""
+        if isinstance(value, dict):
+            return {name: self.without_pieces(item) for name, item in value.items()}
+        if not isinstance(value, str):
+            return value
+        text = scrub(value, self.secrets)
+        pieces = {s[n : n + _PIECE] for s in self.secrets for n in range(len(s) - _PIECE + 1)}
+        hidden = bytearray(len(text))
+        for start in range(len(text)):
+            if text[start : start + _PIECE] in pieces:
+                hidden[start : start + _PIECE] = b"\1" * _PIECE
+        return SCRUBBED.join(text[slice(*kept.span())] for kept in _KEPT.finditer(hidden))
