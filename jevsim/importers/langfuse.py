@@ -13,7 +13,8 @@ from jevsim.formats.tables import read_table
 from jevsim.importers.examples import Converted
 from jevsim.importers.log_files import json_documents, log_files
 from jevsim.importers.messages import as_text, decoded
-from jevsim.importers.traces import STEP_KINDS, TraceStep, convert_traces
+from jevsim.importers.trace_steps import STEP_KINDS, TraceStep
+from jevsim.importers.traces import convert_traces
 from jevsim.text import clip
 
 _NO_TEXT = "Export them with the `input` and `output` fields, which the API calls `io`."

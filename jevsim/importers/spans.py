@@ -9,7 +9,8 @@ from jevsim.importers.examples import Converted
 from jevsim.importers.log_files import log_files
 from jevsim.importers.messages import as_text, decoded
 from jevsim.importers.otlp import LoggedSpan, read_spans
-from jevsim.importers.traces import STEP_KINDS, TraceStep, convert_traces
+from jevsim.importers.trace_steps import STEP_KINDS, TraceStep
+from jevsim.importers.traces import convert_traces
 from jevsim.protocol.limits import MAX_NESTING
 
 _NO_TEXT = (
