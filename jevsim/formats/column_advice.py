@@ -34,7 +34,8 @@ def advise_on_cases(path: Path, columns: list[str]) -> str:
     guesses = _guess(columns, _OF_CASES)
     if not guesses.keys() & {"transcript", "output"}:
         guesses["output"] = "COLUMN"
-    return _advice(path, guesses)
+    # Whoever asked to judge the sheet wants all of it.
+    return _advice(path, guesses, "--holdout 0")
 
 
 def advise_on_labels(path: Path, columns: list[str]) -> str:
@@ -55,8 +56,9 @@ def _guess(columns: Sequence[str], fields: Mapping[str, Sequence[str]]) -> dict[
     return guesses
 
 
-def _advice(path: Path, guesses: Mapping[str, str]) -> str:
-    maps = " ".join(f"--map {field}={shlex.quote(name)}" for field, name in guesses.items())
+def _advice(path: Path, guesses: Mapping[str, str], *flags: str) -> str:
+    pairs = (f"--map {field}={shlex.quote(name)}" for field, name in guesses.items())
+    maps = " ".join([*pairs, *flags])
     folder = path.with_name(f"{path.stem}-converted")
     return (
         "Say which is which with --map, for example:\n"

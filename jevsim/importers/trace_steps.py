@@ -73,13 +73,21 @@ def unlisted_calls(tools: Sequence[TraceStep], prompt: Sequence[Said]) -> list[S
     for tool in tools:
         waiting[tool.name].append(tool)
     turn = max((i for i, said in enumerate(prompt) if said.role == "user"), default=0)
-    listed = set()
+    listed, unmatched = set(), []
     # From the end, since the prompt also has the calls of earlier traces.
     for index, _, call in reversed(list(answered_calls(prompt))):
         if ran := _take(waiting[call.name], call, -1, by_order=index > turn):
             listed.add(ran.id)
             prompt[index].failed |= _result(ran).failed
-    return [said for tool in tools if tool.id not in listed for said in _exchange(tool)]
+        elif index > turn:
+            unmatched.append((prompt[index], call))
+    # A span may go by its function's name, and not by the one that the model knows.
+    rest = [tool for tool in tools if tool.id not in listed]
+    for result, call in unmatched:
+        if ran := next((tool for tool in reversed(rest) if _did(tool, call, result)), None):
+            rest.remove(ran)
+            result.failed |= _result(ran).failed
+    return [said for tool in rest for said in _exchange(tool)]
 
 
 def later_results(tools: Sequence[TraceStep], answer: Sequence[Said]) -> list[Said]:
@@ -105,6 +113,14 @@ def _take(same: list[TraceStep], call: Invocation, end: int, *, by_order: bool) 
     tool = fitting[end]
     same.remove(tool)
     return tool
+
+
+def _did(tool: TraceStep, call: Invocation, result: Said) -> bool:
+    if call.id and tool.call_id:
+        return call.id == tool.call_id
+    arguments = decoded(call.arguments)
+    same_result = decoded(_result(tool).text) == decoded(result.text)
+    return same_result or bool(arguments and arguments == _arguments(tool))
 
 
 def _arguments(tool: TraceStep) -> Any:

@@ -56,12 +56,12 @@ def test_the_messages_lead_from_a_refusal_to_a_run(cli, name):
     converted = cli(*suggested(refused))
     assert cli(*suggested(converted)).code == 0
     folder = Path("my export-converted")
-    case = read_jsonl(folder / "dataset.tuning.jsonl")[0]
+    case = read_jsonl(folder / "dataset.jsonl")[0]
     assert case["input"] == f"Where is order {case['id'][2:]}?"
     assert case["output"] == "On its way."
-    assert case["metadata"] == {"split": "tuning", "Date": "2026-03-01", "Channel": "web"}
+    assert case["metadata"] == {"Date": "2026-03-01", "Channel": "web"}
     assert "toolEvents" not in case
-    assert read_json(folder / "run.tuning.json")["cases"][0]["caseId"] == case["id"]
+    assert read_json(folder / "run.json")["cases"][0]["caseId"] == case["id"]
 
 
 def test_rows_without_ids_are_numbered_and_odd_columns_stay_unsent(cli):

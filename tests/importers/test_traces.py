@@ -215,6 +215,11 @@ def test_each_shape_of_langfuse_export(cli, name, shape):
     assert_is_the_agents(convert(cli, "langfuse", "export")[0])
 
 
+def test_a_tool_whose_span_has_another_name_is_still_one_call(cli):
+    rows = [row | {"name": "run_tool"} for row in observations("openai")]
+    assert_is_the_agents(convert(cli, "langfuse", write_jsonl("export", rows))[0])
+
+
 def test_langfuse_traces_alone_say_what_they_lack(cli):
     trace = {"id": "t", "timestamp": "2026-03-01T10:00:00.000Z", "name": "ask", "sessionId": "s"}
     trace |= {"input": '{"args": ["When?"], "kwargs": {}}', "output": '"At nine."'}
