@@ -1,22 +1,17 @@
 """`jevsim serve`"""
 
 import math
-import signal
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import click
 
 from jevsim.cli.serving import open_app, serving_options, show_summary
+from jevsim.cli.waiting import wait_for_interrupt
 from jevsim.doors.server.app import AppServer
 from jevsim.doors.server.upstreams import base_urls
 from jevsim.errors import INCOMPLETE, InputError
 from jevsim.report.console import say, warn
-
-# A shell starts a background job with SIGINT ignored, so that one is set too.
-_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 @click.command("serve")
@@ -46,23 +41,17 @@ def command(port: int, host: str, hosts: tuple[str, ...], **options: Any) -> Non
     app = open_app(options, (host, *hosts))
     app.backend.misses.most_explained = math.inf
     with app.backend as backend, AppServer(app, host, port) as server:
-        earlier = [signal.signal(number, signal.default_int_handler) for number in _STOPS]
-        with suppress(KeyboardInterrupt):
-            _announce(server.url, backend.mode, app.upstreams)
-            if host not in ("127.0.0.1", "::1", "localhost"):
-                warn("the server asks for no password. Whoever can reach it can use the cassette.")
-            while True:
-                time.sleep(60)
-        for number, handler in zip(_STOPS, earlier, strict=True):
-            signal.signal(number, handler)
+        wait_for_interrupt(lambda: _announce(server.url, host, backend.mode, app.upstreams))
     show_summary(app)
     if backend.misses.count or app.failures:
         click.get_current_context().exit(INCOMPLETE)
 
 
-def _announce(url: str, mode: str, upstreams: Mapping[str, str]) -> None:
+def _announce(url: str, host: str, mode: str, upstreams: Mapping[str, str]) -> None:
     say(f"Serving in the {mode} mode on {url}")
     for variable, value in base_urls(url).items():
         say(f"  export {variable}={value}")
     for name, upstream in upstreams.items():
         say(f"Forwarding {name} requests to {upstream}")
+    if host not in ("127.0.0.1", "::1", "localhost"):
+        warn("the server asks for no password. Whoever can reach it can use the cassette.")

@@ -1,0 +1,122 @@
+"""`jevsim label`."""
+
+import getpass
+import os
+import shlex
+import sys
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from jevsim.cli.options import PATH
+from jevsim.cli.waiting import wait_for_interrupt
+from jevsim.doors.server.running import Server
+from jevsim.errors import InputError
+from jevsim.labelling.app import LabellingApp
+from jevsim.labelling.desk import Desk
+from jevsim.labelling.ledger import QueueLedger
+from jevsim.labelling.tallies import reviewer_pairs, tally
+from jevsim.report.console import say, warn
+from jevsim.text import plural
+
+# The same port each time, so that an open tab carries on after a restart.
+_USUAL_PORT = 8643
+
+
+@click.command("label")
+@click.argument("queue", type=PATH)
+@click.option("--reviewer", metavar="NAME", help="Who is labelling.  [default: your login name]")
+@click.option("--run", type=PATH, help="The run with the verdicts.  [default: the queue's]")
+@click.option(
+    "--merge",
+    "copies",
+    type=PATH,
+    multiple=True,
+    metavar="COPY",
+    help="Take in the labels from a copy of the queue, and open no page.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help=f"0 takes a free one.  [default: {_USUAL_PORT}, if free]",
+)
+@click.option("--no-browser", is_flag=True, help="Only print the page's address.")
+def command(
+    queue: Path,
+    reviewer: str | None,
+    run: Path | None,
+    copies: tuple[Path, ...],
+    port: int | None,
+    no_browser: bool,
+) -> None:
+    """Label a queue from `jevsim sample` on a local page, until interrupted.
+
+    Each label is saved in QUEUE as it is given. The first line printed ends in the page's address.
+    """
+    reviewer = _login_name() if reviewer is None else reviewer.strip()
+    if not 0 < len(reviewer) <= 80:
+        raise InputError("--reviewer needs a name of 1 to 80 characters.")
+    ledger = QueueLedger(queue)
+    desk = Desk(ledger, run)
+    run = run or ledger.queue.run_path()
+    words = ["jevsim", "benchmark", os.path.normpath(run or "RUN"), "--labels", str(queue)]
+    for copy in copies:
+        say(f"Merged {plural(ledger.merge(copy), 'row')} from {copy}.")
+    if not copies:
+        with _listen(LabellingApp(desk, reviewer, shlex.join(words)), port) as server:
+            wait_for_interrupt(lambda: _announce(desk, reviewer, server.url, not no_browser))
+    _show_state(ledger, shlex.join(words))
+
+
+def _announce(desk: Desk, reviewer: str, url: str, browse: bool) -> None:
+    say(f"Labelling {desk.ledger.path} as {reviewer} on {url}")
+    say("Each label is saved as you give it. Stop with Ctrl-C.")
+    if cause := desk.missing_run():
+        warn(cause)
+    if browse and sys.stdout.isatty():
+        webbrowser.open(url)
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):
+        return "reviewer"
+
+
+def _listen(app: LabellingApp, port: int | None) -> Server:
+    if port is None:
+        with suppress(InputError):
+            return Server(app, port=_USUAL_PORT)
+    try:
+        return Server(app, port=port or 0)
+    except InputError:
+        raise InputError(f"can't listen on port {port}. Choose another; 0 is a free one.") from None
+
+
+def _show_state(ledger: QueueLedger, next_command: str) -> None:
+    with ledger.current():
+        counts, pairs = tally(ledger.histories.values()), reviewer_pairs(ledger.histories.values())
+    outcomes = ", ".join(f"{count:,} {name}" for name, count in sorted(counts.outcomes.items()))
+    say(
+        f"{counts.labelled:,} of {counts.total:,} labelled"
+        + (f": {outcomes}." if outcomes else ".")
+    )
+    for pair in pairs:
+        kappa = (
+            "{:.2f} (95% interval {:.2f} to {:.2f})".format(*pair.kappa) if pair.kappa else "n/a"
+        )
+        names = " and ".join(pair.names)
+        say(f"{names} agree on {pair.agreed:,} of {pair.checks:,}; kappa {kappa}.")
+    if counts.revised:
+        warn(f"{plural(counts.revised, 'label')} changed after the judge's verdict was seen.")
+    if counts.disputed:
+        warn(
+            f"reviewers disagree on {plural(counts.disputed, 'label')}. The benchmark refuses the "
+            "queue until that is settled, under Review on the page."
+        )
+    elif counts.labelled:
+        say(f"Next: {next_command}")
