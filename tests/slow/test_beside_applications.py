@@ -71,10 +71,12 @@ def resolve(pin):
 
 
 @pytest.fixture
-def install(tmp_path, monkeypatch):
+def install(tmp_path, monkeypatch, jev):
     """Installs jevsim and more in a new environment, and gives the path of its Python."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{jev.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", jev.key)
 
     def install(*others):
         uv("venv", "--python", sys.executable, "env")
@@ -97,12 +99,11 @@ def test_a_pin_that_conflicts_is_noticed():
 def test_it_works_in_an_application_that_is_years_behind(install, jev):
     python = install(*PINS[:6], "click<8.2", "rich<14", "pytest<8")
     Path("test_application.py").write_text(APPLICATION, encoding="utf-8")
-    service = {"OPENAI_BASE_URL": f"{jev.url}/v1", "OPENAI_API_KEY": jev.key}
-    assert "2 passed" in run(python, "-m", "pytest", env=os.environ | service)
+    assert "2 passed" in run(python, "-m", "pytest")
     assert len(jev.requests) == 1
 
 
-def test_a_plain_install_needs_nothing_that_only_the_tests_have(install, jev):
+def test_a_plain_install_needs_nothing_that_only_the_tests_have(install):
     python = install()
     run(python, "-c", IMPORT_ALL)
     for command in (
