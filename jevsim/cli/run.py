@@ -9,7 +9,15 @@ import click
 from jevsim.api.plans import RunPlan, plan_run
 from jevsim.backends.modes import OFFLINE
 from jevsim.bundled import CASSETTES, FIXTURES
-from jevsim.cli.options import MODE, PATH, profile_from, profile_option, seed_option, trait_options
+from jevsim.cli.options import (
+    MODE,
+    PATH,
+    map_option,
+    profile_from,
+    profile_option,
+    seed_option,
+    trait_options,
+)
 from jevsim.errors import INCOMPLETE, InputError, JevsimError
 from jevsim.formats.benchmarks import Benchmark
 from jevsim.formats.config import MAX_CONCURRENCY, Config, find_config, read_config
@@ -28,7 +36,8 @@ _EXAMPLE = FIXTURES / "example"
 @click.command("run")
 @click.option("--mode", type=MODE, help="Never guessed: give it here or in the config.")
 @click.option("--config", "config_path", type=PATH, help="[default: jevsim.toml, if it is here]")
-@click.option("--dataset", type=PATH, help="The cases: JSON Lines, a JSON array or CSV.")
+@click.option("--dataset", type=PATH, help="The cases: JSON Lines, a JSON array, CSV or .xlsx.")
+@map_option
 @click.option("--rubrics", type=PATH, help="What to check: a JSON array.")
 @click.option("--cassette", type=PATH, help="The file to record to or replay from.")
 @click.option("--model", help="The model to ask for.  [default: jev-latest]")
@@ -59,6 +68,7 @@ _EXAMPLE = FIXTURES / "example"
 def command(
     mode: str | None,
     config_path: Path | None,
+    mapping: dict[str, str],
     out: str | None,
     limit: int | None,
     repeats: int,
@@ -92,6 +102,11 @@ def command(
         has_traits=any(traits.values()),
     )
     config = plan.config
+    if mapping and config.dataset:
+        from jevsim.importers.sheets import mapped_cases
+
+        plan.given["dataset"], notes = mapped_cases(Path(config.dataset), mapping)
+        say("\n".join(notes) + "\n")
     for warning in plan.warnings:
         warn(warning)
     if plan.profile:
@@ -108,7 +123,7 @@ def command(
     try:
         outcome = plan.execute(output, truth_out=truth_out, max_usd=max_usd)
     except KeyboardInterrupt as interruption:
-        notes = getattr(interruption, "__notes__", ())
+        notes = getattr(interruption, "__notes__", [])
         raise JevsimError(" ".join(["interrupted.", *notes])) from None
 
     if junit:

@@ -35,7 +35,8 @@ def advise_on_cases(path: Path, columns: list[str]) -> str:
     if not guesses.keys() & {"transcript", "output"}:
         guesses["output"] = "COLUMN"
     # Whoever asked to judge the sheet wants all of it.
-    return _advice(path, guesses, "--holdout 0")
+    advice = _advice(path, guesses, "--holdout 0")
+    return f"{advice}\n`jevsim run` takes the same --map, for a single run."
 
 
 def advise_on_labels(path: Path, columns: list[str]) -> str:

@@ -38,8 +38,9 @@ def syntax_error(error: Exception, data: bytes, path: Origin, first_line: int = 
     start = data.rfind(b"\n", 0, offset) + 1
     line = first_line + data.count(b"\n", 0, offset)
     for pattern, cause in _USUAL_CAUSES.items():
-        if re.match(pattern, data[max(offset - 1, 0) :][:20]) or re.match(
-            pattern, data[offset:][:20]
+        # The parser may have read on by a byte or two.
+        if any(
+            re.match(pattern, data[at : at + 20]) for at in range(max(offset - 2, 0), offset + 1)
         ):
             return InputError(cause, path, line)
     cause = str(error).removeprefix("JSON is malformed: ").partition(" (byte")[0].lower()

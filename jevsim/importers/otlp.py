@@ -83,7 +83,7 @@ class _WireSpan(_Attributed):
     trace_id: str
     span_id: str
     parent_span_id: str | None = None
-    name: str = ""
+    name: str | None = None
     start_time_unix_nano: int = 0
     dropped_attributes_count: int = 0
     events: list[_SpanEvent] = []
@@ -166,7 +166,7 @@ def _span(span: _WireSpan, shared: dict[str, Any]) -> LoggedSpan:
         trace=span.trace_id,
         id=span.span_id,
         parent=span.parent_span_id or None,
-        name=span.name,
+        name=span.name or "",
         start=span.start_time_unix_nano,
         attributes=attributes,
         dropped_attributes=span.dropped_attributes_count > 0,

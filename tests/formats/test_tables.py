@@ -103,6 +103,7 @@ def test_workbooks_that_cannot_be_read_say_why(tmp_path, monkeypatch):
         (b'[{"id": "a",\n"output": "x"}]\0\0', "line 2: the line holds a NUL byte"),
         (b"id,output\na,%b\n\0\0\0" % (b"x" * 300), "line 3: the line holds a NUL byte"),
         (b"\x1f\x8b\x08\0", "the file is compressed"),
+        (b'{"id": "a", "output": "x"}\r{"id": "b"}\r', "a bare carriage return"),
         (b'Ref,Text\n1,"Run:\n```\nls\n```\n"\n', "columns are 'Ref', 'Text'."),
         (b"Export, May;;\nRef;Day;Text\n1;x;a, b, c, d\n", "columns are 'Ref', 'Day', 'Text'."),
     ],

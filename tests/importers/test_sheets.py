@@ -54,6 +54,12 @@ def test_the_messages_lead_from_a_refusal_to_a_run(cli, name):
     assert refused.code == 3
     assert "'Conversation ID', 'Date', 'Channel', 'Transcript'" in refused.text
     converted = cli(*suggested(refused))
+    maps = suggested(refused)[3:-4]
+    assert cli("run", "--mode", "simulated", *files, *maps, "-o", "whole.json").code == 0
+    assert [case["caseId"] for case in read_json("whole.json")["cases"]] == [
+        row[0] for row in EXPORT[1:]
+    ]
+    assert cli("run", "--mode", "simulated", *files, *maps, "-o", name).code == 3
     assert cli(*suggested(converted)).code == 0
     folder = Path("my export-converted")
     case = read_jsonl(folder / "dataset.jsonl")[0]
