@@ -8,7 +8,7 @@ of its own, as `python make.py [NAME...]`, after:
         opentelemetry-sdk opentelemetry-exporter-otlp-json-file \
         opentelemetry-instrumentation-openai opentelemetry-instrumentation-openai-v2 \
         openinference-instrumentation-openai openinference-instrumentation-anthropic \
-        openinference-instrumentation-langchain
+        openinference-instrumentation-langchain opentelemetry-util-genai==0.4b0
 
 Each file's `scope` names the version that wrote it.
 """
