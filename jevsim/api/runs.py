@@ -1,8 +1,9 @@
 """`Run`: what a judge said, and what can be asked of that."""
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from msgspec.structs import asdict
 
@@ -13,6 +14,7 @@ from jevsim.benchmark.build import Tuning, benchmark
 from jevsim.benchmark.compare import ChangeLimits, compare, gate_comparison, unjudged_cases
 from jevsim.benchmark.gates import Limits, blind_spots, gate_benchmark
 from jevsim.errors import InputError, JevsimError
+from jevsim.formats.benchmarks import PickedBy
 from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.given_rows import source_of
 from jevsim.formats.labels import read_labels
@@ -22,6 +24,9 @@ from jevsim.formats.summary import summarise
 from jevsim.report.excerpts import Excerpts
 from jevsim.report.run import run_report
 from jevsim.text import plural
+
+if TYPE_CHECKING:
+    from jevsim.api.sampling import MoreLabels, QueueRound
 
 
 class CheckRow(TypedDict):
@@ -49,6 +54,8 @@ class Run:
     def __init__(self, stored: StoredRun, *, inputs: Sequence[Path] = ()) -> None:
         self._stored = stored
         self._inputs = [path.absolute() for path in inputs]
+        # The file that holds this run, from which the labelling page takes the verdicts.
+        self._path: Path | None = None
         self.id: str | None = stored.run_id
         self.mode: str = stored.mode
         self.simulated: bool = stored.simulated
@@ -58,11 +65,14 @@ class Run:
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read a run that `save`, `jevsim run` or `jevsim import` wrote."""
-        return cls(read_run(Path(path)))
+        run = cls(read_run(Path(path)))
+        run._path = Path(path).absolute()
+        return run
 
     def save(self, path: StrPath) -> None:
         refuse_overwrite(Path(path), *self._inputs)
         write_run(Path(path), self._stored)
+        self._path = Path(path).absolute()
 
     @property
     def counts(self) -> dict[str, int]:
@@ -83,6 +93,7 @@ class Run:
         self,
         labels: Data,
         *,
+        picked_by: PickedBy | None = None,
         target_accuracy: float | None = None,
         tuned_on: "Run | StrPath | None" = None,
         tuned_labels: Data | None = None,
@@ -112,9 +123,10 @@ class Run:
             truth,
             labels_path=str(source),
             target_accuracy=share("target_accuracy", target_accuracy),
-            by=[by] if isinstance(by, str) else list(by),
+            by=_names(by),
             tuned_on=tuning,
             confidences=[share("confidence", level) for level in confidence],
+            picked_by=_picked_by(picked_by),
         )
         result = BenchmarkResult._of(measured, self._stored)
         if limits != Limits():
@@ -130,6 +142,7 @@ class Run:
         other: "Run | StrPath",
         labels: Data | None = None,
         *,
+        picked_by: PickedBy | None = None,
         max_flip_rate: float | None = None,
         max_new_failures: int | None = None,
         max_accuracy_drop: float | None = None,
@@ -143,13 +156,70 @@ class Run:
         )
         if max_accuracy_drop is not None and labels is None:
             raise InputError("--max-accuracy-drop needs --labels.")
+        if picked_by and labels is None:
+            raise InputError("--picked-by needs --labels.")
         truth = None if labels is None else read_labels(source_of("labels", labels))
-        result = ComparisonResult(**asdict(compare(self._stored, _stored(other), truth)))
+        compared = compare(self._stored, _stored(other), truth, _picked_by(picked_by))
+        result = ComparisonResult(**asdict(compared))
         unjudged = unjudged_cases(self._stored, truth) if truth else 0
         result.verdict = gate_comparison(
             result, limits, unjudged=unjudged, allow_simulated=allow_simulated
         )
         return result
+
+    @flags_explained()
+    def sample(
+        self,
+        n: int,
+        queue: StrPath,
+        *,
+        seed: int = 0,
+        rubric: str | Iterable[str] = (),
+        cases: Data | None = None,
+        rubrics: Data | None = None,
+    ) -> "QueueRound":
+        """Add `n` checks to a new or begun queue, as `jevsim sample` does."""
+        from jevsim.api.sampling import add_round
+        from jevsim.api.texts import Texts
+
+        texts = Texts(
+            run_path=self._path,
+            cases=None if cases is None else source_of("cases", cases),
+            rubrics=None if rubrics is None else source_of("rubrics", rubrics),
+            inputs=self._inputs,
+        )
+        named = (source for source in (texts.cases, texts.rubrics) if isinstance(source, Path))
+        refuse_overwrite(Path(queue), self._path, *named)
+        return add_round(
+            self._stored,
+            Path(queue),
+            number("n", n or 0, 1, math.inf, whole=True),
+            seed=number("seed", seed, -math.inf, math.inf, whole=True),
+            only=_names(rubric),
+            texts=texts,
+        )
+
+    @flags_explained()
+    def more_labels(
+        self,
+        labels: Data | None = None,
+        *,
+        margin: float | None = None,
+        target_accuracy: float | None = None,
+        rubric: str | Iterable[str] = (),
+    ) -> "MoreLabels":
+        """About how many labels give failure rates within ±`margin`, or a certified threshold."""
+        from jevsim.api.sampling import more_labels
+
+        if margin is None and target_accuracy is None:
+            raise InputError("say what the labels are for, with --margin or --target-accuracy.")
+        return more_labels(
+            self._stored,
+            None if labels is None else source_of("labels", labels),
+            margin=number("margin", margin, 0.0001, 0.5),
+            target_accuracy=share("target_accuracy", target_accuracy),
+            only=_names(rubric),
+        )
 
     def report(
         self, path: StrPath | None = None, *, cases: Data | None = None, format: Format = None
@@ -190,6 +260,16 @@ class IncompleteRunError(JevsimError):
     """`run` holds what was answered, which may have been paid for."""
 
     run: Run
+
+
+def _names(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _picked_by(word: PickedBy | None) -> PickedBy | None:
+    if word not in ("verdict", "class", None):
+        raise InputError(f'picked_by is {word!r}. Use "verdict" or "class".')
+    return word
 
 
 def _stored(run: Run | StrPath) -> StoredRun:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from jevsim.cli.gating import SHARE, allow_simulated, without_gc
+from jevsim.cli.gating import SHARE, allow_simulated, picked_by, without_gc
 from jevsim.cli.options import PATH
 
 
@@ -13,6 +13,7 @@ from jevsim.cli.options import PATH
 @click.argument("first", metavar="A", type=PATH)
 @click.argument("second", metavar="B", type=PATH)
 @click.option("--labels", type=PATH, help="Also test which run is right more often.")
+@picked_by
 @click.option("--max-flip-rate", type=SHARE, help="Gate: the greatest share of checks that flip.")
 @click.option(
     "--max-new-failures",

@@ -31,7 +31,14 @@ allow_simulated = click.option(
     "--allow-simulated", is_flag=True, help="Let the gates pass on simulated answers."
 )
 
+picked_by = click.option(
+    "--picked-by",
+    type=click.Choice(["verdict", "class"], case_sensitive=False),
+    help="Labels were picked by the judge's verdict, or balanced by true class.",
+)
+
 _TUNING = (
+    picked_by,
     click.option("--target-accuracy", type=SHARE, help="Pick the thresholds that reach this."),
     click.option("--tuned-on", type=PATH, help="Pick them on this other run, and report on RUN."),
     click.option("--tuned-labels", type=PATH, help="That run's labels, if not in --labels."),

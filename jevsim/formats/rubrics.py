@@ -1,5 +1,6 @@
 """Rubric files: what to check in each case."""
 
+from hashlib import sha256
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -61,6 +62,11 @@ class Rubric(Typed, kw_only=True):
     question: dict[str, Any] | None = None
     # Each kind checks its own.
     params: dict[str, Any] = {}
+
+    def fingerprint(self) -> str:
+        # Thresholds and severity change no question, so runs that differ in them stay comparable.
+        asked = (self.kind, self.criterion, self.outcomes, self.question, self.params)
+        return sha256(msgspec.json.encode(asked)).hexdigest()[:16]
 
 
 def read_rubrics(path: Source) -> list[tuple[int, Rubric]]:

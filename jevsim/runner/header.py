@@ -109,14 +109,12 @@ def describe_simulation(
 
 def _describe_rubric(kind: Kind) -> RubricInfo:
     rubric = kind.rubric
-    # Thresholds and severity change no question, so runs that differ in them stay comparable.
-    asked = (rubric.kind, rubric.criterion, rubric.outcomes, rubric.question, rubric.params)
     return RubricInfo(
         id=rubric.id,
         version=rubric.version,
         kind=rubric.kind,
         severity=rubric.severity,
         required=rubric.required,
-        fingerprint=sha256(msgspec.json.encode(asked)).hexdigest()[:16],
+        fingerprint=rubric.fingerprint(),
         split=kind.split or msgspec.UNSET,
     )

@@ -235,3 +235,14 @@ def test_thinning_leaves_a_sample_with_equal_chances(tmp_path):
     rows = [f"{i};r;{'fail;1' if i < 40 else 'pass;0.25'}" for i in range(60)]
     kept = [label.expected for label in thinned(queue(tmp_path, *rows)).values()]
     assert (kept.count("fail"), kept.count("pass")) == (10, 20)
+
+
+def test_the_user_can_say_how_the_labels_were_picked(cli):
+    outcome, written = gated(cli, BALANCED, "--min-recall", 0.9, "--picked-by", "class")
+    assert (outcome.code, written["warnings"]) == (0, [])
+    outcome, written = gated(cli, BALANCED, "--min-recall", 0.9, "--picked-by", "verdict")
+    assert (outcome.code, written["warnings"]) == (1, [])
+    assert "If picked by verdict (used)" in outcome.text
+    outcome, _ = gated(cli, picked(4), "--min-recall", 0.9, "--picked-by", "class")
+    assert outcome.code == 2
+    assert "the data rule out `--picked-by class`" in outcome.text

@@ -1,0 +1,133 @@
+"""Filling a queue with the checks to label, and saying how many more an aim would take."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from jevsim.api.texts import Texts
+from jevsim.benchmark.build import benchmark
+from jevsim.benchmark.rounds import (
+    CheckId,
+    Forecast,
+    ForeignQueueError,
+    candidates,
+    draw_round,
+    forecast,
+)
+from jevsim.errors import InputError
+from jevsim.formats.benchmarks import Certificate
+from jevsim.formats.given_rows import Source
+from jevsim.formats.labels import UnlabelledQueueError, checked_inclusion, read_labels
+from jevsim.formats.queues import LabelQueue, editing_queue, new_row
+from jevsim.formats.runs import StoredRun
+from jevsim.text import clip, plural
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueueRound:
+    """What `Run.sample` did. The first three count the queue's rows."""
+
+    added: int
+    total: int
+    blank: int
+    # How many of the run's checks could have been chosen.
+    candidates: int
+    warnings: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoreLabels:
+    """What `Run.more_labels` found."""
+
+    # By rubric, if a margin was given.
+    failure_rate: dict[str, Forecast]
+    # If a target accuracy was given, and there are labels.
+    certified: Certificate | None
+    labelled: int
+    candidates: int
+    warnings: list[str]
+
+
+def add_round(
+    run: StoredRun, path: Path, size: int, *, seed: int, only: Sequence[str], texts: Texts
+) -> QueueRound:
+    pools = candidates(run, only)
+    with editing_queue(path) as queue:
+        queued = _queued(queue)
+        try:
+            drawn = draw_round(pools, queued, size, seed)
+        except ForeignQueueError as error:
+            raise InputError(
+                f"the `inclusion` of its rows for {clip(str(error))!r} does not fit this run: they "
+                "were drawn from another, or some were deleted or edited. Give the run that they "
+                "came from, or start a new queue.",
+                path,
+            ) from None
+        cases, rubrics = texts.find(run, drawn.added) if drawn.added else ({}, {})
+        for index, row in enumerate(queue.rows):
+            if chance := drawn.inclusion.get((row["caseId"], row["rubricId"])):
+                queue.update(index, {"inclusion": chance})
+        for key in drawn.added:
+            case, rubric = cases.get(key[0]), rubrics.get(key[1])
+            cells = new_row(*key, drawn.inclusion[key], case=case, rubric=rubric)
+            queue.add(cells, run=texts.run_path)
+    warnings = []
+    if len(drawn.added) < size:
+        warnings.append(
+            f"only {plural(len(drawn.added), 'check')} could be added, as the queue now has all."
+        )
+    if drawn.added and not (cases and rubrics):
+        what, flag = ("rubrics", "--rubrics") if cases else ("cases", "--dataset")
+        remedy = "name them in the next round" if queued else "delete it and run this again"
+        warnings.append(
+            f"the run's {what} were not found, so the queue lacks their text. To have it, {remedy} "
+            f"with {flag}."
+        )
+    if drawn.added and run.simulated:
+        warnings.append(
+            "the run is simulated, so its doubts say nothing about these cases. The queue is "
+            "still a fair sample, but one drawn from a real judge's run saves more labels."
+        )
+    return QueueRound(
+        added=len(drawn.added),
+        total=len(queue.rows),
+        blank=sum(not row.keys() & {"expected", "answer"} for row in queue.rows),
+        candidates=drawn.candidates,
+        warnings=warnings,
+    )
+
+
+def _queued(queue: LabelQueue) -> dict[CheckId, float | None]:
+    queued: dict[CheckId, float | None] = {}
+    for line, row in zip(queue.lines, queue.rows, strict=True):
+        key, cell = (row["caseId"], row["rubricId"]), row.get("inclusion")
+        queued[key] = checked_inclusion(cell, queue.path, line) if cell else queued.get(key)
+    return queued
+
+
+def more_labels(
+    run: StoredRun,
+    source: Source | None,
+    *,
+    margin: float | None,
+    target_accuracy: float | None,
+    only: Sequence[str],
+) -> MoreLabels:
+    pools, measured = candidates(run, only), None
+    with suppress(UnlabelledQueueError):
+        if source is not None:
+            labels = read_labels(source)
+            measured = benchmark(run, labels, labels_path="", target_accuracy=target_accuracy)
+    population = measured.result.population if measured else {}
+    return MoreLabels(
+        failure_rate={
+            name: forecast(len(rows), population.get(name), margin)
+            for name, rows in pools.items()
+            if margin
+        },
+        certified=measured.result.automation.certified if measured else None,
+        labelled=sum(found.label_count for found in population.values()),
+        candidates=sum(map(len, pools.values())),
+        warnings=measured.warnings if measured else [],
+    )

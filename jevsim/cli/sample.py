@@ -1,0 +1,108 @@
+"""`jevsim sample`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from jevsim.cli.gating import SHARE, without_gc
+from jevsim.cli.options import PATH
+from jevsim.text import clip, plural
+
+if TYPE_CHECKING:
+    from jevsim.api.sampling import MoreLabels
+    from jevsim.benchmark.rounds import Forecast
+
+
+@click.command("sample")
+@click.argument("run_path", metavar="RUN", type=PATH)
+@click.option("-n", "size", type=click.IntRange(min=1), metavar="N", help="Add this many checks.")
+@click.option(
+    "-o", "--out", type=PATH, metavar="QUEUE", help="A .csv, .xlsx or .jsonl file, new or begun."
+)
+@click.option("--seed", type=int, default=0, help="Picks another sample.")
+@click.option("--rubric", "only", metavar="ID", multiple=True, help="Only this rubric's checks.")
+@click.option("--dataset", type=PATH, help="The run's cases, if they are not found nearby.")
+@click.option("--rubrics", type=PATH, help="The run's rubrics, if they are not found nearby.")
+@click.option("--margin", type=SHARE, help="Say how many labels give failure rates within this.")
+@click.option("--target-accuracy", type=SHARE, help="Say how many labels certify this.")
+@without_gc()
+def command(
+    run_path: Path,
+    size: int | None,
+    out: Path | None,
+    seed: int,
+    only: tuple[str, ...],
+    dataset: Path | None,
+    rubrics: Path | None,
+    margin: float | None,
+    target_accuracy: float | None,
+) -> None:
+    """Choose the checks that are most worth labelling, and put them in a queue.
+
+    The queue has each case's text and its chance of being chosen, and not the judge's verdict.
+    If it exists, a round is added to it. Without -n, nothing is written.
+    """
+    from jevsim.api.runs import Run
+    from jevsim.report.console import say, warn
+
+    asked = margin is not None or target_accuracy is not None
+    if not (size or asked):
+        raise click.UsageError("Give -n, or ask how many with --margin or --target-accuracy.")
+    if size and not out:
+        raise click.UsageError("Name the queue with -o, such as -o queue.xlsx.")
+    run = Run.load(run_path)
+    if asked:
+        labels = out if out and (out.exists() or not size) else None
+        needed = run.more_labels(
+            labels, margin=margin, target_accuracy=target_accuracy, rubric=only
+        )
+        for name, found in needed.failure_rate.items():
+            say(f"{clip(name)}: {_for_margin(found, margin or 0)}")
+        if target_accuracy is not None:
+            say(_for_threshold(needed))
+        for warning in needed.warnings:
+            warn(warning)
+    if size and out:
+        done = run.sample(size, out, seed=seed, rubric=only, cases=dataset, rubrics=rubrics)
+        say(
+            f"Added {done.added:,} of the run's {plural(done.candidates, 'check')} to {out}. "
+            f"It has {plural(done.total, 'row')}, {done.blank:,} of them to label."
+        )
+        for warning in done.warnings:
+            warn(warning)
+        queue = shlex.quote(str(out))
+        say("Label them from the top, here or in a spreadsheet, and stop when you like:")
+        say(f"  jevsim label {queue}")
+        say(f"  jevsim benchmark {shlex.quote(str(run_path))} --labels {queue}")
+
+
+def _for_margin(found: "Forecast", margin: float) -> str:
+    aim = f"a failure rate within ±{margin * 100:g} points"
+    if found.margin is None:
+        return (
+            f"{aim} takes at most about {plural(found.needed or 0, 'label')}, and far fewer if "
+            "the judge is good. Label some 50 from a queue, and ask again."
+        )
+    now = f"{plural(found.labelled, 'label')} give ±{found.margin * 100:.1f} points."
+    if found.needed is None:
+        return f"{now} Those that say unsure rule out {aim}, so settle them first."
+    if found.needed <= found.labelled:
+        return f"{now} That is enough."
+    return f"{now} For {aim}, label about {found.needed - found.labelled:,} more."
+
+
+def _for_threshold(needed: "MoreLabels") -> str:
+    if (certified := needed.certified) is None:
+        return "What a threshold takes depends on the judge's accuracy. Label some 50 first."
+    aim = f"an accuracy of {certified.target_accuracy * 100:g}%"
+    if certified.threshold is not None:
+        return f"The labels already certify {aim}, at the threshold {certified.threshold:g}."
+    if (total := certified.labels_needed) is None:
+        return f"More labels are unlikely to certify {aim}: {certified.reason}."
+    more = max(total - needed.labelled, 1)
+    beyond = " The run has too few checks for that, so judge more cases." * (
+        total > needed.candidates
+    )
+    return f"To certify {aim}, label about {more:,} more, if the accuracies hold.{beyond}"
