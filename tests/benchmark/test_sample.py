@@ -81,7 +81,8 @@ def test_the_queue_has_the_text_and_not_the_verdict(cli):
     cli("run", "--mode", "simulated", "-o", "runs/run.json")
     outcome = cli("sample", "runs/run.json", "-n", 24, "-o", "q.csv")
     assert "not found" not in outcome.text
-    cases = {case["id"]: case for case in map(json.loads, Path("dataset.tuning.jsonl").open())}
+    lines = Path("dataset.tuning.jsonl").read_text().splitlines()
+    cases = {case["id"]: case for case in map(json.loads, lines)}
     with Path("q.csv").open(encoding="utf-8-sig", newline="") as stream:
         rows = list(csv.DictReader(stream))
     assert len(rows) == 24
