@@ -20,6 +20,7 @@ from jevsim.text import message, suggest
 _COMMANDS = {
     "init": "Copy the example project into a folder.",
     "run": "Judge a dataset: live, recording, replaying or simulated.",
+    "sample": "Choose the checks that are most worth labelling.",
     "label": "Label a queue of checks on a local page.",
     "benchmark": "Measure a run against labels.",
     "report": "Write a run or benchmark as an HTML or Markdown page.",

@@ -66,6 +66,10 @@ Labels = dict[tuple[str, str], Label]
 """Labels by case id and rubric id."""
 
 
+class UnlabelledQueueError(InputError):
+    """A queue whose rows are all blank."""
+
+
 class _ExactLabel(Label, forbid_unknown_fields=True, gc=False):
     """Refuses other spellings of a field, which sends the line down the tolerant path."""
 
@@ -110,7 +114,7 @@ def read_labels(path: Source) -> Labels:
                 line,
             )
     if blanks and not labels:
-        raise InputError(
+        raise UnlabelledQueueError(
             f"none of the queue's {len(blanks):,} rows is labelled yet. Fill in `expected`, with "
             "`jevsim label` or a spreadsheet.",
             path,
