@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from jevsim.benchmark.selection import thinned
 from jevsim.errors import InputError
+from jevsim.formats.benchmarks import read_benchmark
 from jevsim.formats.labels import read_labels
 from tests.benchmark.runs import check, make, measure, result, save
 
@@ -246,3 +248,8 @@ def test_the_user_can_say_how_the_labels_were_picked(cli):
     outcome, _ = gated(cli, picked(4), "--min-recall", 0.9, "--picked-by", "class")
     assert outcome.code == 2
     assert "the data rule out `--picked-by class`" in outcome.text
+
+
+def test_a_frozen_benchmark_with_readings_reads_back_whole():
+    path = Path(__file__).parents[1] / "frozen" / "benchmark-v1-readings.json"
+    assert json.loads(msgspec.json.encode(read_benchmark(path))) == json.loads(path.read_text())
