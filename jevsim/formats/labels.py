@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -13,6 +14,7 @@ from jevsim.formats.column_advice import advise_on_labels
 from jevsim.formats.documents import fit
 from jevsim.formats.given_rows import Source
 from jevsim.formats.records import is_table, json_records, parse_cell, parse_object, table_records
+from jevsim.formats.reviews import RowHistory
 from jevsim.formats.spelling import fold
 from jevsim.text import clip
 
@@ -179,7 +181,14 @@ def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label
                 path,
                 line,
             )
-    return fit(fields, Label, raw, path, line)
+    label = fit(fields, Label, raw, path, line)
+    if record.get("reviews"):
+        # The page fills in `revisedFrom`, but the label may have been retyped since. A column of
+        # that name which the page did not write means nothing.
+        with suppress(ValueError):
+            cells = {fold(name): str(cell) for name, cell in record.items() if cell}
+            label.revised_from = RowHistory.of_row(cells).revised_from or None
+    return label
 
 
 def _key(label: Label) -> tuple[str, str]:

@@ -17,13 +17,13 @@ from jevsim.formats.cases import Case
 from jevsim.formats.cells import pieces, storable
 from jevsim.formats.files import reading, replacing
 from jevsim.formats.passages import case_cells, rubric_cell
+from jevsim.formats.reviews import CHOICES
 from jevsim.formats.rubrics import Rubric
 from jevsim.formats.scrubbing import Scrubber
 from jevsim.formats.sheets import CellValue, open_sheet
 from jevsim.formats.spelling import fold
 from jevsim.text import clip
 
-CHOICES = ("pass", "fail", "unsure")
 TEXT_COLUMNS = ("input", "output", "state", "conversation", "sources", "toolCalls", "background")
 
 # Our columns in their order, with their widths in a workbook.

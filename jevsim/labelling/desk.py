@@ -10,7 +10,7 @@ from jevsim.errors import InputError
 from jevsim.formats.cells import storable
 from jevsim.formats.passages import split_passages
 from jevsim.formats.queues import TEXT_COLUMNS
-from jevsim.labelling.history import DISPUTED, Act, Deed
+from jevsim.formats.reviews import DISPUTED, Act, Deed
 from jevsim.labelling.ledger import CheckKey, QueueLedger
 from jevsim.labelling.tallies import reviewer_pairs, tally
 from jevsim.labelling.verdicts import RunVerdicts

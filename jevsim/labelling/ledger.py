@@ -8,7 +8,7 @@ from pathlib import Path
 from jevsim.errors import InputError
 from jevsim.formats.files import reading
 from jevsim.formats.queues import LabelQueue, queue_lock, read_queue
-from jevsim.labelling.history import Act, RowHistory
+from jevsim.formats.reviews import Act, RowHistory
 from jevsim.text import clip
 
 CheckKey = tuple[str, str]
@@ -80,6 +80,9 @@ class QueueLedger:
                 for act in acts:
                     self.record(key, act)
                 changed += bool(acts)
+                # What a model filled in must not pass for a person's work.
+                if acts and (source := row.get("source", "human")) != "human":
+                    self.queue.update(self._places[key], {"source": source})
         return changed
 
     def is_open_elsewhere(self) -> bool:

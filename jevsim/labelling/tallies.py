@@ -7,7 +7,7 @@ from itertools import combinations
 import msgspec
 import numpy as np
 
-from jevsim.labelling.history import DISPUTED, RowHistory
+from jevsim.formats.reviews import DISPUTED, RowHistory
 from jevsim.stats.agreement import agreement
 from jevsim.stats.intervals import Interval
 

@@ -100,10 +100,10 @@ def test_only_a_change_after_seeing_the_verdict_is_marked(queue, cli):
     assert judge["agreed"] == 1
     Tab(queue).label("001", "fail", was="pass")
     type_in(queue, 2, expected="PASS")
+    assert "2 labels changed after" in cli("benchmark", "run.json", "--labels", queue).text
     tab.label("003", "fail")
     assert column(queue, "expected") == ["pass", "fail", "pass", "fail"]
     assert column(queue, "revisedFrom") == ["", "pass", "fail", ""]
-    assert "2 labels" in cli("benchmark", "run.json", "--labels", queue).text
     tab.label("001", "pass", was="fail")
     assert column(queue, "revisedFrom")[1] == ""
 
@@ -204,12 +204,13 @@ def test_copies_merge_once_and_one_name_hides_no_conflict(queue, cli):
     Tab(queue).label("000", "pass")
     Tab(same_name).label("000", "fail")
     Tab(same_name).label("001", "fail")
-    type_in(typed, 1, expected="fail")
+    type_in(typed, 1, expected="fail", source="model")
     merged = cli("label", queue, "--merge", same_name, "--merge", typed)
     assert "Merged 2 rows" in merged.text
     assert "ana and cy agree on 1 of 1" in merged.text
     assert "reviewers disagree on 1 label" in merged.text
     assert column(queue, "expected") == ["disputed", "fail", "", ""]
+    assert column(queue, "source")[:2] == ["human", "model"]
     before = queue.read_bytes()
     cli("label", queue, "--merge", same_name, "--merge", typed, "--merge", queue)
     assert queue.read_bytes() == before

@@ -10,10 +10,10 @@ from typing import Literal
 import msgspec
 
 from jevsim.formats.cells import storable
-from jevsim.formats.queues import CHOICES
 from jevsim.formats.spelling import fold
 from jevsim.text import clip
 
+CHOICES = ("pass", "fail", "unsure")
 DISPUTED = "disputed"
 # Stands for whoever typed in the file without giving a name.
 TYPIST = "(in the file)"
