@@ -43,7 +43,7 @@ class Slicer:
 
 def _column(run: StoredRun, field: str) -> tuple[list[str], Ints]:
     name = field.removeprefix("metadata.")
-    values, numbers = numbered([_text(_look_up(case.metadata, name)) for case in run.cases])
+    values, numbers = numbered([_text(look_up(case.metadata, name)) for case in run.cases])
     if values == [_ABSENT]:
         known = sorted({key for case in run.cases for key in case.metadata or ()})
         remedy = suggest(name, [RUBRIC, *known])
@@ -56,7 +56,7 @@ def _column(run: StoredRun, field: str) -> tuple[list[str], Ints]:
     return values, numbers
 
 
-def _look_up(value: Any, name: str) -> Any:
+def look_up(value: Any, name: str) -> Any:
     if value and name in value:
         return value[name]
     for key in name.split("."):

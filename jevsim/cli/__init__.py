@@ -27,6 +27,7 @@ _COMMANDS = {
     "compare": "Show what changed between two runs.",
     "dataset": "Convert RAGTruth, HaluEval or chat transcripts to cases.",
     "import": "Turn another judge's output into a run.",
+    "publish": "Write a result as a folder that anyone can check.",
     "reproduce": "Recompute published figures and check them.",
     "profile": "List, show and fit profiles of the simulated judge.",
     "experiment": "Answer what-if questions with many simulated trials.",

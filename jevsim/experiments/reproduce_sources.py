@@ -1,6 +1,7 @@
 """The run and labels behind a manifest, by the ordinary importers or the ordinary runner."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,6 +46,24 @@ class Files:
         return path
 
 
+class PublishedFiles(Files):
+    """Only the plain files in the folder itself, and once they are listed, only those."""
+
+    def __init__(self, manifest: Path) -> None:
+        self.manifest = manifest
+        self.listed: Collection[str] | None = None
+
+    def allow(self, path: Path) -> Path:
+        is_own = path.parent == self.manifest.parent and path.name in (self.listed or [path.name])
+        if not is_own or path.is_symlink() or not path.is_file():
+            raise InputError(
+                f"{clip(str(path), 200)!r} is not one of the published folder's own files, so it "
+                "is not read. Get the folder again.",
+                self.manifest.parent,
+            )
+        return path
+
+
 def recompute(source: Recomputed, files: Files) -> tuple[StoredRun, Labels]:
     imported = _import(source, files)
     if source.labels:
@@ -59,6 +78,8 @@ def _import(source: Recomputed, files: Files) -> Imported:
     match source.format:
         case "csv":
             return import_csv(path, source.columns, rubric=source.rubric, judge=source.judge)
+        case "jevsim":
+            return Imported(read_run(path), [])
         case "jeval":
             return import_jeval(path)
         case "jevals":

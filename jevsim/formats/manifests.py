@@ -1,5 +1,6 @@
 """Manifests: the data, settings and expected figures of a reproduction."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,11 +8,14 @@ import msgspec
 
 from jevsim.bundled import FIXTURES
 from jevsim.errors import InputError
+from jevsim.formats.benchmarks import PickedBy
 from jevsim.formats.documents import read_settings
+from jevsim.formats.publications import CHECKSUMS, MANIFEST
 from jevsim.formats.rubrics import Probability, Typed
 from jevsim.text import clip, suggest
 
-VERSION = 1
+# Version 2 adds `published`.
+VERSION = 2
 MAX_SIMULATED_CASES = 50_000
 _BUNDLED = FIXTURES / "reproductions"
 
@@ -35,7 +39,7 @@ class Recomputed(Typed, kw_only=True):
     """Published answers, as `jevsim import` takes them."""
 
     answers: str
-    format: Literal["csv", "jeval", "jevals", "jevassert"] = "csv"
+    format: Literal["csv", "jevsim", "jeval", "jevals", "jevassert"] = "csv"
     # Notices an edit that is too small to move any figure.
     sha256: Annotated[str, msgspec.Meta(pattern="^[0-9a-fA-F]{64}$")] | None = None
     # In place of those that come with the answers.
@@ -54,6 +58,12 @@ class SimulatedCurve(Typed, kw_only=True):
     profile: str
     labelled_fail: Labelled
     labelled_pass: Labelled
+
+
+class Published(Typed):
+    """Marks a folder of `jevsim publish`, which has checksums, the run and the whole benchmark."""
+
+    simulated: bool
 
 
 class Figure(Typed, kw_only=True):
@@ -81,10 +91,12 @@ class Manifest(Typed, kw_only=True):
     replayed: Replayed | None = None
     recomputed: Recomputed | None = None
     simulated: SimulatedCurve | None = None
+    published: Published | None = None
     # The benchmark's settings.
     target_accuracy: Probability | None = None
     by: list[str] = []
     confidences: list[Probability] = []
+    picked_by: PickedBy | None = None
     decimals: Annotated[int, msgspec.Meta(ge=0, le=9)] = 4
     figures: list[Figure] = []
     not_comparable: list[NotComparable] = []
@@ -96,7 +108,9 @@ class Manifest(Typed, kw_only=True):
             raise ValueError("give exactly one of `replayed`, `recomputed` and `simulated`")
         if self.simulated and self.figures:
             raise ValueError("a simulation's figures come from its `counts`. Remove `figures`")
-        if not self.simulated and not self.figures:
+        if self.simulated and self.published:
+            raise ValueError("a published folder is `replayed` or `recomputed`")
+        if not (self.simulated or self.published or self.figures):
             raise ValueError("there is nothing to check. Add the expected `figures`")
 
 
@@ -130,7 +144,10 @@ def bundled_manifests() -> dict[str, Path]:
 
 
 def find_manifest(name: str) -> Path:
-    """A bundled manifest by its name, or a file."""
+    """A published folder's manifest, a bundled one by its name, or a file."""
+    # A user who names a folder "example" must not be told that ours matches.
+    if any(os.path.lexists(Path(name, own)) for own in (MANIFEST, CHECKSUMS)):
+        return Path(name, MANIFEST)
     bundled = bundled_manifests()
     path = bundled.get(name, Path(name))
     if not path.suffix and not path.is_file():
@@ -141,7 +158,7 @@ def find_manifest(name: str) -> Path:
 
 def read_manifest(path: Path) -> Manifest:
     # A later version's new keys would otherwise be reported as misspellings.
-    if (version := read_settings(path, _ManifestVersion).manifest_version) != VERSION:
+    if (version := read_settings(path, _ManifestVersion).manifest_version) not in (1, VERSION):
         raise InputError(
             f"the manifest has version {version}, and this jevsim reads {VERSION}. Upgrade jevsim.",
             path,

@@ -14,6 +14,9 @@ from jevsim.text import clip, plural
 def evidence(manifest: Manifest) -> str:
     if manifest.replayed:
         return "replayed from a cassette"
+    if manifest.published:
+        answers = "simulated" if manifest.published.simulated else "published"
+        return f"recomputed from {answers} answers, not replayed, as the cases' text is left out"
     if manifest.recomputed:
         return "recomputed from published answers"
     return "simulated from published counts"
@@ -29,7 +32,15 @@ def reproduction_report(result: Reproduction) -> Report:
     manifest, name = result.manifest, clip(result.name)
     rows = [_row(compared, manifest.decimals) for compared in result.figures]
     table = Grid("", ["Figure", "Published", "Obtained", ""], rows)
-    blocks: list[Block] = list(_curve(result)) if manifest.simulated else [table]
+    blocks: list[Block] = list(_curve(result)) if manifest.simulated else [table] if rows else []
+    if result.folder and result.passed:
+        blocks.append(
+            Text(
+                f"The checksums hold, and so do all {result.folder.figures:,} figures of the "
+                "benchmark. The README and the report are held to their checksums only. The "
+                f"folder's digest is {result.folder.digest}"
+            )
+        )
     for item in manifest.not_comparable:
         blocks.append(
             Text(clip(f"Not comparable: {item.name} ({item.published}). {item.reason}", 1000))
@@ -41,6 +52,7 @@ def reproduction_report(result: Reproduction) -> Report:
     return Report(
         kind="Reproduction",
         title=f"{clip(manifest.title, 200)} ({name})",
+        simulated=bool(manifest.published and manifest.published.simulated),
         facts={
             "Evidence": evidence(manifest),
             "Answered by": clip(result.model or "an unnamed judge", 200),
@@ -67,6 +79,8 @@ def summary_table(results: Sequence[Reproduction]) -> Grid:
 def _outcome(result: Reproduction) -> str:
     verb = "lie in their bands" if result.curve else "match"
     counted = f"{sum(result.matches):,} of {len(result.matches):,} figures {verb}"
+    if result.problems:
+        return f"FAILED, as {clip('; '.join(result.problems), 1000)}"
     if result.other_digest:
         return f"FAILED, as the answers changed; {counted}"
     return counted if result.passed else f"FAILED, only {counted}"

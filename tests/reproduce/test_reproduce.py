@@ -177,7 +177,7 @@ def test_a_manifests_words_stay_text(cli):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"manifestVersion": 2, "new": 1}, "Upgrade jevsim"),
+        ({"manifestVersion": 3, "new": 1}, "Upgrade jevsim"),
         ({"recomputed": None}, "exactly one of"),
         ({"replayed": {}}, "exactly one of"),
         ({"recomputed": None, "replayed": {}}, "name the `dataset`"),
