@@ -9,8 +9,8 @@ from jevsim.api.texts import Texts
 from jevsim.benchmark.build import benchmark
 from jevsim.benchmark.rounds import (
     CheckId,
-    Forecast,
     ForeignQueueError,
+    LabelForecast,
     candidates,
     draw_round,
     forecast,
@@ -41,7 +41,7 @@ class MoreLabels:
     """What `Run.more_labels` found."""
 
     # By rubric, if a margin was given.
-    failure_rate: dict[str, Forecast]
+    failure_rate: dict[str, LabelForecast]
     # If a target accuracy was given, and there are labels.
     certified: Certificate | None
     labelled: int

@@ -91,7 +91,7 @@ def _doubt(rows: Rows) -> Floats:
     return np.where(rows.status == REVIEW, np.maximum(doubt, 0.25), doubt).clip(0, 0.5)
 
 
-class Forecast(NamedTuple):
+class LabelForecast(NamedTuple):
     """About how many labels in all would bring a failure rate's interval within a margin."""
 
     # None if the labels of `unsure` alone keep the interval wider.
@@ -101,18 +101,18 @@ class Forecast(NamedTuple):
     margin: float | None
 
 
-def forecast(checks: int, population: Population | None, margin: float) -> Forecast:
+def forecast(checks: int, population: Population | None, margin: float) -> LabelForecast:
     """Variance falls as 1 / labels - 1 / checks."""
     usable = population and population.basis in ("all", "inclusion", "random")
     estimate = population.estimates["failureRate"] if population and usable else None
     if not (population and estimate) or estimate.low is None or estimate.high is None:
         worst = Z * Z * 0.25 * sampling.MAX_COST / margin**2
-        return Forecast(min(math.ceil(1 / (1 / worst + 1 / checks)), checks), 0, None)
+        return LabelForecast(min(math.ceil(1 / (1 / worst + 1 / checks)), checks), 0, None)
     count, now = population.label_count, (estimate.high - estimate.low) / 2
     floor = population.unsure_count / count / 2
     if now <= margin:
-        return Forecast(count, count, now)
+        return LabelForecast(count, count, now)
     if floor >= margin or now <= floor:
-        return Forecast(None, count, now)
+        return LabelForecast(None, count, now)
     inverse = 1 / checks + (1 / count - 1 / checks) * ((margin - floor) / (now - floor)) ** 2
-    return Forecast(min(math.ceil(1 / inverse), checks), count, now)
+    return LabelForecast(min(math.ceil(1 / inverse), checks), count, now)

@@ -12,7 +12,7 @@ from jevsim.text import clip, plural
 
 if TYPE_CHECKING:
     from jevsim.api.sampling import MoreLabels
-    from jevsim.benchmark.rounds import Forecast
+    from jevsim.benchmark.rounds import LabelForecast
 
 
 @click.command("sample")
@@ -78,7 +78,7 @@ def command(
         say(f"  jevsim benchmark {shlex.quote(str(run_path))} --labels {queue}")
 
 
-def _for_margin(found: "Forecast", margin: float) -> str:
+def _for_margin(found: "LabelForecast", margin: float) -> str:
     aim = f"a failure rate within ±{margin * 100:g} points"
     if found.margin is None:
         return (

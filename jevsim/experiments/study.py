@@ -11,7 +11,7 @@ from jevsim.benchmark.estimates import tidy
 from jevsim.errors import InputError
 from jevsim.experiments.batches import MAX_TRIALS, trial_streams
 from jevsim.formats.benchmarks import Estimate
-from jevsim.formats.experiments import Judge, TruePoint
+from jevsim.formats.experiments import JudgeInfo, TruePoint
 from jevsim.formats.profiles import Profile, Traits, load_profile, refuse_conflict, traits_of
 from jevsim.formats.spelling import SpellingError, convert
 from jevsim.simulator.draws import Floats
@@ -83,12 +83,12 @@ def judge_model(profile: Profile, rubric: str | None, fail_rate: float | None = 
     return verdict_model(profile, rubric or next(iter(named), None), fail_rate)
 
 
-def describe_judge(profile: Profile, rubric: str | None, *, fitted: bool) -> Judge:
+def describe_judge(profile: Profile, rubric: str | None, *, fitted: bool) -> JudgeInfo:
     traits = msgspec.to_builtins(Traits(**traits_of(profile, rubric)))
-    return Judge(profile.name, profile.source, fitted, traits)
+    return JudgeInfo(profile.name, profile.source, fitted, traits)
 
 
-def judge_of(profile: Profile, model: Model) -> Judge:
+def judge_of(profile: Profile, model: Model) -> JudgeInfo:
     fitted = bool(model.side_table or model.option_table)
     return describe_judge(profile, model.shape.rubric, fitted=fitted)
 

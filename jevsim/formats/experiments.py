@@ -15,7 +15,7 @@ from jevsim.text import clip
 SCHEMA_VERSION = 1
 
 
-class Judge(Section):
+class JudgeInfo(Section):
     """A profile as it was used. Where `fitted`, its table gave the answers."""
 
     profile: str | None
@@ -30,7 +30,7 @@ class _Result(Section, kw_only=True, tag_field="experiment"):
     simulated: bool = True
     seed: int
     trials: int
-    judge: Judge
+    judge: JudgeInfo
     notes: list[str]
 
 
@@ -97,7 +97,7 @@ class PowerPoint(Section):
 class Power(_Result, kw_only=True, tag="power"):
     base_rate: float
     # None where the second judge is the first with its accuracy moved.
-    against: Judge | None
+    against: JudgeInfo | None
     accuracy: float
     other_accuracy: float
     overlap: float

@@ -137,7 +137,7 @@ class Summary(msgspec.Struct, kw_only=True, rename="camel"):
     usage: TotalUsage | None = None
 
 
-class Provider(msgspec.Struct, rename="camel"):
+class ProviderInfo(msgspec.Struct, rename="camel"):
     id: str | None = None
     model: str | None = None
     requested_model: str | None = None
@@ -166,7 +166,7 @@ class StoredRun(msgspec.Struct, kw_only=True, rename="camel"):
     created_at: str | None = None
     mode: str
     simulated: bool
-    provider: Provider | None = None
+    provider: ProviderInfo | None = None
     # Where an imported run came from, or the config's `provenance`.
     provenance: Any = None
     dataset: DatasetInfo | None = None

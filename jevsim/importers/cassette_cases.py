@@ -16,7 +16,7 @@ from jevsim.importers.conversations import CaseMaker
 from jevsim.importers.examples import Converted, Example
 from jevsim.importers.left_out import SIMULATED, LeftOut, UnusableError
 from jevsim.importers.log_files import log_files
-from jevsim.importers.messages import Said, read_messages
+from jevsim.importers.messages import LoggedMessage, read_messages
 from jevsim.importers.streamed import Assembler, Json
 from jevsim.protocol.messages import SIMULATED_MODEL, Reply
 from jevsim.text import clip
@@ -64,10 +64,10 @@ class _Chats:
     """Reads one cassette's exchanges in order, since a later one may continue an earlier."""
 
     def __init__(self) -> None:
-        self._by_response: dict[str, list[Said]] = {}
+        self._by_response: dict[str, list[LoggedMessage]] = {}
         self._simulated: set[str] = set()
 
-    def read(self, exchange: Exchange) -> tuple[list[Said], str | None]:
+    def read(self, exchange: Exchange) -> tuple[list[LoggedMessage], str | None]:
         """The conversation up to and with the reply, and the model that gave it."""
         request, reply = exchange.as_request(), exchange.as_reply()
         endpoint = request.path.partition("?")[0]
@@ -95,7 +95,7 @@ class _Chats:
             raise UnusableError("with no reply in words")
         return prompt + answer, body.get("model") or asked.get("model")
 
-    def _prompt(self, asked: Json) -> list[Said]:
+    def _prompt(self, asked: Json) -> list[LoggedMessage]:
         system = asked.get("system") or asked.get("instructions")
         given = asked.get("messages") or asked.get("input") or []
         if isinstance(given, str):
@@ -123,7 +123,7 @@ def _body(reply: Reply, assemble: Assembler) -> Json:
     return body
 
 
-def _answer(body: Json) -> list[Said]:
+def _answer(body: Json) -> list[LoggedMessage]:
     if "choices" in body:
         return read_messages([{"role": "assistant"} | c["message"] for c in body["choices"][:1]])
     return read_messages(body.get("output", [body]))

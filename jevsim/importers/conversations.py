@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from jevsim.formats.cases import Case, CaseTurn, Message, ToolEvent
-from jevsim.importers.messages import Invocation, Said, as_text, decoded
+from jevsim.importers.messages import Invocation, LoggedMessage, as_text, decoded
 from jevsim.text import plural
 
 TOOL_FAILURE = "^Error"
@@ -20,7 +20,7 @@ class CaseMaker:
         self._failure = failure
         self._unanswered = self._late = self._media = 0
 
-    def case(self, case_id: str, messages: Sequence[Said]) -> Case | None:
+    def case(self, case_id: str, messages: Sequence[LoggedMessage]) -> Case | None:
         """None if the assistant never replies."""
         last = max((i for i, message in enumerate(messages) if message.is_reply), default=None)
         if last is None:
@@ -60,7 +60,7 @@ class CaseMaker:
             notes.append(f"Left out {media}. The judge sees only text.")
         return notes
 
-    def _event(self, id_: str, call: Invocation, result: Said) -> ToolEvent:
+    def _event(self, id_: str, call: Invocation, result: LoggedMessage) -> ToolEvent:
         failed = result.failed or self._failure.search(result.text) is not None
         return ToolEvent(
             id=id_,
@@ -72,7 +72,7 @@ class CaseMaker:
         )
 
 
-def opening(messages: Sequence[Said]) -> str:
+def opening(messages: Sequence[LoggedMessage]) -> str:
     """A digest of a conversation up to its first reply, which its later turns all share."""
     digest, asked = sha256(), False
     for message in messages:
@@ -85,7 +85,7 @@ def opening(messages: Sequence[Said]) -> str:
     return digest.hexdigest()[:16]
 
 
-def answered_calls(messages: Sequence[Said]) -> Iterator[tuple[int, int, Invocation]]:
+def answered_calls(messages: Sequence[LoggedMessage]) -> Iterator[tuple[int, int, Invocation]]:
     """The place of each result, the place of the call that it answers, and that call."""
     # Some logs use one call id several times, and some give their results none. A result then
     # answers the oldest open call, except one that was abandoned when the user spoke again.
@@ -109,7 +109,7 @@ def answered_calls(messages: Sequence[Said]) -> Iterator[tuple[int, int, Invocat
             )
 
 
-def _history(messages: Sequence[Said], events: dict[int, ToolEvent]) -> list[Message]:
+def _history(messages: Sequence[LoggedMessage], events: dict[int, ToolEvent]) -> list[Message]:
     history = []
     for index, message in enumerate(messages):
         id_ = f"m{index + 1}"
@@ -126,7 +126,7 @@ def _history(messages: Sequence[Said], events: dict[int, ToolEvent]) -> list[Mes
     return history
 
 
-def _turns(messages: Sequence[Said], events: dict[int, ToolEvent]) -> list[CaseTurn]:
+def _turns(messages: Sequence[LoggedMessage], events: dict[int, ToolEvent]) -> list[CaseTurn]:
     """The user's and the assistant's turns. Tool calls go with the reply that follows them."""
     turns = []
     calls: list[dict[str, Any]] = []

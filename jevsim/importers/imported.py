@@ -8,7 +8,7 @@ import msgspec
 
 from jevsim.errors import InputError
 from jevsim.formats.labels import Label
-from jevsim.formats.runs import CaseResult, Check, DatasetInfo, Provider, RubricInfo, StoredRun
+from jevsim.formats.runs import CaseResult, Check, DatasetInfo, ProviderInfo, RubricInfo, StoredRun
 from jevsim.formats.summary import Tally
 from jevsim.protocol.answers import Answer, InvalidAnswerError, validate
 from jevsim.protocol.messages import SIMULATED_MODEL
@@ -41,7 +41,7 @@ def assemble(
     run = StoredRun(
         mode="imported",
         simulated=tally.simulated,
-        provider=Provider(id=judge or model, model=model),
+        provider=ProviderInfo(id=judge or model, model=model),
         provenance=provenance(tool, path),
         dataset=DatasetInfo(case_count=len({case.case_id for case in cases})),
         rubrics=rubrics,

@@ -44,7 +44,7 @@ class Invocation(NamedTuple):
 
 
 @dataclass(slots=True)
-class Said:
+class LoggedMessage:
     role: Speaker
     text: str = ""
     calls: list[Invocation] = field(default_factory=list)
@@ -77,7 +77,7 @@ def as_text(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def read_payload(value: Any, role: Speaker) -> list[Said]:
+def read_payload(value: Any, role: Speaker) -> list[LoggedMessage]:
     """What went into or came out of a step: an API's body, messages, or else `role`'s words."""
     data = decoded(value)
     if items := _items(data):
@@ -91,12 +91,12 @@ def read_payload(value: Any, role: Speaker) -> list[Said]:
     leaves = list(_leaves(data))
     # A traced function's one argument, or {"answer": "..."}.
     text = leaves[0] if len(leaves) == 1 and isinstance(leaves[0], str) else as_text(data)
-    return [Said(role, text)] if leaves else []
+    return [LoggedMessage(role, text)] if leaves else []
 
 
-def read_messages(items: list[Any], role: Speaker = "assistant") -> list[Said]:
+def read_messages(items: list[Any], role: Speaker = "assistant") -> list[LoggedMessage]:
     """`role` is that of a part which stands outside any message."""
-    said: list[Said] = []
+    said: list[LoggedMessage] = []
     for item in items:
         if not isinstance(item, dict):
             raise MessageError("each message must be an object with `role` and `content`.")
@@ -104,19 +104,19 @@ def read_messages(items: list[Any], role: Speaker = "assistant") -> list[Said]:
         if "role" not in message and _is_part(message):
             speaker = role if _type(message) in _TEXTS else "assistant"
             if not said or said[-1].role != speaker:
-                said.append(Said(speaker))
+                said.append(LoggedMessage(speaker))
             _add_part(said, message, speaker)
         elif not _is_tool_definition(message):
             said += _message(message)
     return said
 
 
-def read_result(value: Any) -> Said:
+def read_result(value: Any) -> LoggedMessage:
     """What a tool returned, which a framework may have wrapped in a message."""
     data = decoded(value)
     if isinstance(data, dict) and "toolcallid" in (message := _fields(data)):
         return _result(message)
-    return Said("tool", as_text(data if isinstance(data, str) else value))
+    return LoggedMessage("tool", as_text(data if isinstance(data, str) else value))
 
 
 def _fields(item: dict[str, Any]) -> dict[str, Any]:
@@ -207,7 +207,7 @@ def _leaves(data: Any) -> Iterator[Any]:
         yield data
 
 
-def _message(message: dict[str, Any]) -> list[Said]:
+def _message(message: dict[str, Any]) -> list[LoggedMessage]:
     named = as_text(_first(message, "role", "type"))
     if (role := ROLES.get(fold(named[:100]))) is None:
         cause = f"`role` can't be {clip(named)!r}" if named else "a message has no `role`"
@@ -219,7 +219,7 @@ def _message(message: dict[str, Any]) -> list[Said]:
     listed = message.get("toolcalls") or [c for c in [message.get("functioncall")] if c]
     if not isinstance(listed, list) or not all(isinstance(call, dict) for call in listed):
         raise MessageError("`tool_calls` must be a list of objects.")
-    said = [Said(role, "" if parts is not None else as_text(content))]
+    said = [LoggedMessage(role, "" if parts is not None else as_text(content))]
     for part in parts or ():
         # Some list each call among the parts as well.
         if not (listed and _type(part).endswith(_CALLS)):
@@ -239,18 +239,18 @@ def _parts(content: Any, *, strict: bool) -> list[dict[str, Any]] | None:
     return parts if all("type" in part or _is_part(part) for part in parts) else None
 
 
-def _add_part(said: list[Said], part: dict[str, Any], role: Speaker) -> None:
+def _add_part(said: list[LoggedMessage], part: dict[str, Any], role: Speaker) -> None:
     kind = _type(part)
     if kind in _THOUGHTS or part.get("thought"):
         return
     if kind.endswith(_RESULTS):
-        if said[-1] == Said(role):
+        if said[-1] == LoggedMessage(role):
             # The message only carries results.
             said.pop()
         said.append(_result(part))
         return
     if said[-1].role != role:
-        said.append(Said(role))
+        said.append(LoggedMessage(role))
     last = said[-1]
     if kind.endswith(_CALLS):
         last.calls.append(_invocation(part))
@@ -276,14 +276,14 @@ def _invocation(call: dict[str, Any]) -> Invocation:
     return Invocation(name, arguments, _name(call, "callid", "toolcallid", "tooluseid", "id"))
 
 
-def _result(fields: dict[str, Any]) -> Said:
+def _result(fields: dict[str, Any]) -> LoggedMessage:
     names = "response", "result", "results", "error", "content", "contents", "parts", "output"
     content = _first(fields, *names)
     if parts := _parts(content, strict=True):
         content = "\n".join(as_text(_first(p, "text", "content")) for p in parts)
     # A message's own `id` is not its call's.
     own_id = () if "role" in fields or _type(fields) in ROLES else ("id",)
-    return Said(
+    return LoggedMessage(
         "tool",
         as_text(content),
         call_id=_name(fields, "callid", "toolcallid", "tooluseid", *own_id),

@@ -22,7 +22,7 @@ from jevsim.importers.conversations import TOOL_FAILURE, CaseMaker
 from jevsim.importers.examples import Converted, Example
 from jevsim.importers.ids import LabelSet
 from jevsim.importers.left_out import LeftOut
-from jevsim.importers.messages import MessageError, Said
+from jevsim.importers.messages import LoggedMessage, MessageError
 from jevsim.importers.sheet_columns import JUDGED, OF_LABEL, SheetColumns
 from jevsim.importers.speakers import Speakers
 from jevsim.text import clip, plural
@@ -144,8 +144,8 @@ class _SheetReader:
         # With an output of its own, the row's transcript is what came before.
         if case.output and not (said and said[-1].text == case.output):
             asked = case.input and not (said and said[-1].text == case.input)
-            said += [Said("user", case.input or "")] if asked else []
-            said.append(Said("assistant", case.output))
+            said += [LoggedMessage("user", case.input or "")] if asked else []
+            said.append(LoggedMessage("assistant", case.output))
         if (made := self._maker.case(case_id, said)) is None:
             self._left_out.add("with no reply", f"line {line}")
             return None

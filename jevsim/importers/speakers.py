@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from jevsim.formats.spelling import fold
-from jevsim.importers.messages import ROLES, MessageError, Said, Speaker, decoded, read_payload
+from jevsim.importers.messages import (
+    ROLES,
+    LoggedMessage,
+    MessageError,
+    Speaker,
+    decoded,
+    read_payload,
+)
 from jevsim.text import clip, plural
 
 _USUAL: dict[str, Speaker] = {
@@ -46,7 +53,7 @@ class Speakers:
         either = "|".join(map(re.escape, sorted(names - {"*"})))
         self._inline = re.compile(rf"(?:\s?[|;]\s{{0,3}}|\s|\\n)(?=(?:{either}): )", re.I)
 
-    def read(self, cell: str) -> list[Said]:
+    def read(self, cell: str) -> list[LoggedMessage]:
         if _STARTS_AS_JSON.match(cell):
             said = read_payload(cell, "tool")
             if decoded(cell) is cell or all(message.role == "tool" for message in said):
@@ -76,7 +83,7 @@ class Speakers:
             self._headings.append(clip(heading, 60))
         ends = [label.start() for label, _ in turns[1:]] + [len(text)]
         said = [
-            Said(role, text[label.end() : end].strip())
+            LoggedMessage(role, text[label.end() : end].strip())
             for (label, role), end in zip(turns, ends, strict=True)
         ]
         return _joined(said)
@@ -126,9 +133,9 @@ def _no_speakers(labels: Sequence[re.Match[str]], text: str) -> str:
     )
 
 
-def _joined(said: list[Said]) -> list[Said]:
+def _joined(said: list[LoggedMessage]) -> list[LoggedMessage]:
     """Several bubbles in a row are one turn, or only the last would be judged."""
     return [
-        Said(role, "\n".join(message.text for message in run))
+        LoggedMessage(role, "\n".join(message.text for message in run))
         for role, run in groupby(said, lambda message: message.role)
     ]

@@ -9,7 +9,14 @@ from typing import Any, Literal
 
 from jevsim.formats.cases import Document
 from jevsim.importers.conversations import answered_calls
-from jevsim.importers.messages import Invocation, Said, as_text, decoded, read_payload, read_result
+from jevsim.importers.messages import (
+    Invocation,
+    LoggedMessage,
+    as_text,
+    decoded,
+    read_payload,
+    read_result,
+)
 
 StepKind = Literal["model", "tool", "retriever", "aside", "other"]
 
@@ -45,14 +52,14 @@ class TraceStep:
     metadata: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
-    def prompt(self) -> list[Said]:
+    def prompt(self) -> list[LoggedMessage]:
         said = read_payload(self.input, "user")
         if self.system and not any(message.role == "system" for message in said):
             return read_payload(self.system, "system") + said
         return said
 
     @cached_property
-    def answer(self) -> list[Said]:
+    def answer(self) -> list[LoggedMessage]:
         return read_payload(self.output, "assistant")
 
     @property
@@ -67,7 +74,9 @@ class TraceStep:
         )
 
 
-def unlisted_calls(tools: Sequence[TraceStep], prompt: Sequence[Said]) -> list[Said]:
+def unlisted_calls(
+    tools: Sequence[TraceStep], prompt: Sequence[LoggedMessage]
+) -> list[LoggedMessage]:
     """Calls and results for the tools that `prompt` lacks. Its own learn whether they failed."""
     waiting: dict[str, list[TraceStep]] = defaultdict(list)
     for tool in tools:
@@ -90,7 +99,9 @@ def unlisted_calls(tools: Sequence[TraceStep], prompt: Sequence[Said]) -> list[S
     return [said for tool in rest for said in _exchange(tool)]
 
 
-def later_results(tools: Sequence[TraceStep], answer: Sequence[Said]) -> list[Said]:
+def later_results(
+    tools: Sequence[TraceStep], answer: Sequence[LoggedMessage]
+) -> list[LoggedMessage]:
     """The results of the calls that came with a reply, and then the later calls."""
     waiting, results = list(tools), []
     for call in answer[-1].calls:
@@ -115,7 +126,7 @@ def _take(same: list[TraceStep], call: Invocation, end: int, *, by_order: bool) 
     return tool
 
 
-def _did(tool: TraceStep, call: Invocation, result: Said) -> bool:
+def _did(tool: TraceStep, call: Invocation, result: LoggedMessage) -> bool:
     if call.id and tool.call_id:
         return call.id == tool.call_id
     arguments = decoded(call.arguments)
@@ -130,18 +141,18 @@ def _arguments(tool: TraceStep) -> Any:
     return given
 
 
-def _result(tool: TraceStep) -> Said:
+def _result(tool: TraceStep) -> LoggedMessage:
     result = read_result(tool.output)
     if tool.error is not None:
         result.text, result.failed = result.text or tool.error, True
     return result
 
 
-def _exchange(tool: TraceStep) -> list[Said]:
+def _exchange(tool: TraceStep) -> list[LoggedMessage]:
     # Without an id it follows the prompt's way of pairing calls and results, whichever that is.
     result = _result(tool)
     result.call_id = None
-    return [Said("assistant", calls=[Invocation(tool.name, _arguments(tool))]), result]
+    return [LoggedMessage("assistant", calls=[Invocation(tool.name, _arguments(tool))]), result]
 
 
 def retrieved(found: Any) -> Iterator[Document]:

@@ -13,8 +13,8 @@ from jevsim.importers.conversations import CaseMaker, opening
 from jevsim.importers.examples import Converted, Example
 from jevsim.importers.left_out import SIMULATED, LeftOut, UnusableError
 from jevsim.importers.messages import (
+    LoggedMessage,
     MessageError,
-    Said,
     decoded,
 )
 from jevsim.importers.trace_steps import TraceStep, later_results, retrieved, unlisted_calls
@@ -84,7 +84,7 @@ def convert_traces(
     return Converted(examples=examples, rubrics={"rubrics": rubrics}, notes=notes + maker.notes())
 
 
-def _carry_failures(said: Sequence[Said], known: set[tuple[str, str]]) -> None:
+def _carry_failures(said: Sequence[LoggedMessage], known: set[tuple[str, str]]) -> None:
     """A later turn's prompt repeats a result, but only the earlier trace says that it failed."""
     for result in said:
         if result.call_id and result.failed:
@@ -134,7 +134,7 @@ class _Trace:
         finished = [call for call in calls if not call.answer[-1].calls]
         return judged, [call for call in finished if call.reply not in history]
 
-    def conversation(self, step: TraceStep, simulated: set[str | None]) -> list[Said]:
+    def conversation(self, step: TraceStep, simulated: set[str | None]) -> list[LoggedMessage]:
         if step.is_cut:
             raise UnusableError("whose messages were cut off by a size limit")
         if any(said.role == "user" for said in step.answer):
@@ -166,7 +166,7 @@ class _Trace:
         }
         return self.steps[0].metadata | step.metadata | shared | {"step": step.name}
 
-    def _whole_prompt(self, step: TraceStep) -> list[Said]:
+    def _whole_prompt(self, step: TraceStep) -> list[LoggedMessage]:
         """Where the API keeps the history, a call's input is only what is new."""
         prompt = deque(step.prompt)
         for call in reversed(self._calls):

@@ -50,7 +50,7 @@ def experiment_report(result: kinds.Experiment) -> Report:
     )
 
 
-def _describe(judge: kinds.Judge) -> str:
+def _describe(judge: kinds.JudgeInfo) -> str:
     traits = "".join(f", {name} {value:g}" for name, value in judge.traits.items())
     kind = "fitted" if judge.fitted else "parametric"
     return f"{clip(judge.profile or 'unnamed')} ({kind}{traits})"

@@ -22,7 +22,7 @@ class _Typed(Typed):
     criteria: Any = None
 
 
-class _QuestionParams(Typed):
+class _PassRuleParams(Typed):
     pass_when: list[bool | int | str] | bool | int | str | None = None
 
 
@@ -36,7 +36,7 @@ class QuestionKind(Kind):
         if problem := self.question.problem():
             raise ValueError(f"{problem}.")
         self.options = self.question.options()
-        self.sides = self._sides(self.params(_QuestionParams).pass_when)
+        self.sides = self._sides(self.params(_PassRuleParams).pass_when)
         self._plan = plan_topics(self.id, {self.id: [self.question]}, self.sides)
 
     def plan(self, case: Case) -> Plan:

@@ -9,7 +9,14 @@ import msgspec
 from jevsim.backends.modes import Mode
 from jevsim.cassette.exchange import now
 from jevsim.formats.config import Config
-from jevsim.formats.runs import CaseResult, DatasetInfo, Provider, RubricInfo, StoredRun, Thresholds
+from jevsim.formats.runs import (
+    CaseResult,
+    DatasetInfo,
+    ProviderInfo,
+    RubricInfo,
+    StoredRun,
+    Thresholds,
+)
 from jevsim.formats.summary import Tally
 from jevsim.judges.jev import maker_of
 from jevsim.protocol.messages import SIMULATED_MODEL
@@ -69,7 +76,7 @@ class Header:
             created_at=made if made and not tally.simulated else None,
             mode=mode,
             simulated=tally.simulated,
-            provider=Provider(provider, model or None, planner.model),
+            provider=ProviderInfo(provider, model or None, planner.model),
             provenance=self._config.provenance,
             dataset=DatasetInfo(planner.dataset.name, self._content.hexdigest()[:16], cases),
             rubrics=list(map(_describe_rubric, planner.kinds)),

@@ -38,7 +38,7 @@ _LINK = re.compile(r" (?:is|was|are|were|of|at|comes to) \Z")
 _LABEL_CHARS = 48
 
 
-class Meaning(NamedTuple):
+class NumberMeaning(NamedTuple):
     """What a number may be. With nothing set, nothing says."""
 
     currency: str | None = None
@@ -62,11 +62,13 @@ class Meaning(NamedTuple):
             yield quantities.duration(size, self.time_unit)
 
 
-UNSAID = Meaning()
+UNSAID = NumberMeaning()
 
 
 @lru_cache(maxsize=4096)
-def meaning_of(name: str, parent: Meaning = UNSAID, currency: str | None = None) -> Meaning:
+def meaning_of(
+    name: str, parent: NumberMeaning = UNSAID, currency: str | None = None
+) -> NumberMeaning:
     """`parent` is the meaning of the field around it, and `currency` one named beside it."""
     words = [word.lower() for word in _WORD.findall(name[-80:])]
     if not words:
@@ -78,25 +80,25 @@ def meaning_of(name: str, parent: Meaning = UNSAID, currency: str | None = None)
     if _COUNT.fullmatch(head):
         return UNSAID
     if quantities.is_time_unit(head):
-        return Meaning(time_unit=head)
+        return NumberMeaning(time_unit=head)
     if any(map(_PERCENT.fullmatch, words)):
-        return Meaning(percent=True, change=change, passes_down=True)
+        return NumberMeaning(percent=True, change=change, passes_down=True)
     named = next(filter(None, map(quantities.currency_symbol, words)), None)
     price = bool(named or head == "cents" or any(map(_PRICE.fullmatch, words)))
     share = bool(_SHARE.fullmatch(head))
     if price or _SUM.fullmatch(head) or (currency and head == "value"):
         symbol = named or currency or (parent.passes_down and parent.currency) or ANY_CURRENCY
         inner = price or head.startswith("amount")
-        return Meaning(symbol, head == "cents", share, share, change, passes_down=inner)
+        return NumberMeaning(symbol, head == "cents", share, share, change, passes_down=inner)
     if share:
-        return Meaning(percent=True, fraction=True, change=change)
+        return NumberMeaning(percent=True, fraction=True, change=change)
     # A plural, such as `guests`, counts things.
     if not parent.passes_down or (head.endswith("s") and not head.endswith("ss")):
         return UNSAID
     return parent._replace(currency=parent.currency and (currency or parent.currency))
 
 
-def meaning_before(text: str, start: int) -> Meaning:
+def meaning_before(text: str, start: int) -> NumberMeaning:
     """What the words up to a number say, as in "Price: 30" or "the total is 30"."""
     before = text[max(start - _LABEL_CHARS, 0) : start]
     if (label := before.rstrip(_QUOTES)).endswith((":", "=")):

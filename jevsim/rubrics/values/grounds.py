@@ -8,7 +8,13 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any, Literal
 
-from jevsim.rubrics.values.fields import UNSAID, Meaning, currency_among, meaning_before, meaning_of
+from jevsim.rubrics.values.fields import (
+    UNSAID,
+    NumberMeaning,
+    currency_among,
+    meaning_before,
+    meaning_of,
+)
 from jevsim.rubrics.values.numerals import ANY_CURRENCY, NO_UNIT, Amount
 from jevsim.rubrics.values.scanning import Scanner, Value
 
@@ -39,7 +45,7 @@ class Grounds:
         self._undated: set[str] = set()
         # By unit and sign.
         self._sizes: defaultdict[tuple[str, int], list[Decimal]] = defaultdict(list)
-        self._seen: set[tuple[str, Meaning]] = set()
+        self._seen: set[tuple[str, NumberMeaning]] = set()
         self._pending = [(source, UNSAID, "") for source in sources]
         while self._pending:
             self._add(*self._pending.pop())
@@ -83,7 +89,7 @@ class Grounds:
             return False
         return year in self._stated or self._has(_UNEXPLAINED, 0, Decimal(year))
 
-    def _add(self, data: Any, meaning: Meaning, currency: str) -> None:
+    def _add(self, data: Any, meaning: NumberMeaning, currency: str) -> None:
         if isinstance(data, dict):
             currency = currency_among(data) or currency
             for name, inner in data.items():
@@ -101,7 +107,7 @@ class Grounds:
             self._scanner.spend(1)
             self._add_number(Decimal(repr(abs(data))), -1 if data < 0 else 0, meaning)
 
-    def _add_text(self, text: str, field: Meaning) -> None:
+    def _add_text(self, text: str, field: NumberMeaning) -> None:
         if (text, field) in self._seen:
             return
         self._seen.add((text, field))
@@ -121,7 +127,7 @@ class Grounds:
                 assert isinstance(reading, Amount)
                 self._add_number(reading.size, value.sign, UNSAID if counts else meaning)
 
-    def _add_number(self, size: Decimal, sign: int, meaning: Meaning) -> None:
+    def _add_number(self, size: Decimal, sign: int, meaning: NumberMeaning) -> None:
         sign = sign or int(meaning.change)
         self._sizes[_ANY, sign].append(size)
         for reading in list(meaning.readings(size)) or [Amount(_UNEXPLAINED, size)]:
