@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from jevsim.errors import InputError
-from jevsim.formats.files import reading
 from jevsim.formats.queues import LabelQueue, queue_lock, read_queue
 from jevsim.formats.reviews import Act, RowHistory
 from jevsim.text import clip
@@ -30,8 +29,9 @@ class QueueLedger:
         self._pending: list[tuple[CheckKey, Act]] = []
         self._version: tuple[int, ...] | None = None
         self._threads = threading.Lock()
-        # This fails on a wrong path before the lock makes a file there.
-        with reading(path), self.current():
+        # Refuse what is no queue before the lock leaves a file beside it.
+        read_queue(path)
+        with self.current():
             pass
 
     @contextmanager
