@@ -113,7 +113,7 @@ def measure(pool: Pool, pick: Callable[[int], tuple[Ints, Floats]], trials: int)
     table["certified: found"] = f"{certified.mean():.1%}"
     table["certified: missed"] = f"{(certified & short[picks]).mean():.1%}"
     table["width"] = f"{np.mean(widths):.3f}"
-    for name, size in (("as many", len(rows)), ("twice as many", 2 * len(rows))):
+    for name, size in (("as many", len(rows)), ("twice as many", min(2 * len(rows), count))):
         hits = rng.hypergeometric(pool.failing.sum(), (~pool.failing).sum(), size, trials)
         plain = [score_interval(hit / size, size) for hit in hits]
         table[f"width, {name} random"] = f"{np.mean([x.high - x.low for x in plain]):.3f}"
@@ -140,6 +140,8 @@ def main(trials: int) -> None:
         "Picked by verdict": partial(by_verdict, pubmed),
     }
     columns |= {name: measure(pubmed, pick, trials) for name, pick in designs.items()}
+    small = Pool(pubmed.failing[:500], pubmed.probability[:500])
+    columns["250 of 500"] = measure(small, partial(draw, small, (100, 150)), trials)
     print("| |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
     for name in columns["PubMedQA"]:
         print(f"| {name} |", " | ".join(column.get(name, "") for column in columns.values()), "|")

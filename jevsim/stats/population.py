@@ -40,14 +40,16 @@ def assisted_rate(predicted: Floats, places: Ints, happened: Flags, weights: Flo
     # A sample often lacks the rare large error. This is what one more would add, up and down.
     moves = others * np.where(happened, fitted, 1 - fitted).clip(0, 1) / total
     up, down = (
-        float(np.average(moves[side], weights=weights[side])) if side.any() else 0.0
+        float(moves[side] @ others[side]) / max(float(others[side].sum()), 1e-300)
         for side in (~happened, happened)
     )
     # Errors of both kinds may hide and cancel, as Bonett and Price (2012) allow for pairs.
     padded, size = variance + 2 * up * down, total**2 / float(weights @ others)
     below = max(_reach(padded, -skew, down, size), _fluke(variance, skew))
     above = max(_reach(padded, skew, up, size), _fluke(variance, -skew))
-    return Interval(value, max(value - below, least), min(value + above, most))
+    # The truth moves in whole checks, which matters once most of them are labelled.
+    step = 1 / total
+    return Interval(value, max(value - below - step, least), min(value + above + step, most))
 
 
 def _fluke(variance: float, skew: float) -> float:
