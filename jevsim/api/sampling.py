@@ -1,5 +1,6 @@
 """Filling a queue with the checks to label, and saying how many more an aim would take."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -44,6 +45,8 @@ class MoreLabels:
     failure_rate: dict[str, LabelForecast]
     # If a target accuracy was given, and there are labels.
     certified: Certificate | None
+    # With no certified threshold: about how many labels in all would give one.
+    for_threshold: int | None
     labelled: int
     candidates: int
     warnings: list[str]
@@ -59,9 +62,9 @@ def add_round(
             drawn = draw_round(pools, queued, size, seed)
         except ForeignQueueError as error:
             raise InputError(
-                f"the `inclusion` of its rows for {clip(str(error))!r} does not fit this run: they "
-                "were drawn from another, or some were deleted or edited. Give the run that they "
-                "came from, or start a new queue.",
+                f"its rows for {clip(str(error))!r} do not fit this run: they are from another, or "
+                "some were deleted or lost their `inclusion`. Give the run that they came from, or "
+                "start a new queue.",
                 path,
             ) from None
         cases, rubrics = texts.find(run, drawn.added) if drawn.added else ({}, {})
@@ -120,13 +123,19 @@ def more_labels(
             labels = read_labels(source)
             measured = benchmark(run, labels, labels_path="", target_accuracy=target_accuracy)
     population = measured.result.population if measured else {}
+    certified, for_threshold = measured.result.automation.certified if measured else None, None
+    if measured and certified and certified.labels_needed:
+        # That counts only the labels on the curve, and a queue brings others too.
+        on_curve = measured.result.automation.sample / measured.result.sample_count
+        for_threshold = math.ceil(certified.labels_needed / on_curve)
     return MoreLabels(
         failure_rate={
             name: forecast(len(rows), population.get(name), margin)
             for name, rows in pools.items()
             if margin
         },
-        certified=measured.result.automation.certified if measured else None,
+        certified=certified,
+        for_threshold=for_threshold,
         labelled=sum(found.label_count for found in population.values()),
         candidates=sum(map(len, pools.values())),
         warnings=measured.warnings if measured else [],

@@ -64,6 +64,8 @@ def draw_round(
         if not more:
             continue
         earlier = {key: chance or 1.0 for key, chance in queued.items() if key[1] == name}
+        if earlier and {key[0] for key in earlier} - {case.case_id for case in rows.run.cases}:
+            raise ForeignQueueError(name)
         uncertain = np.array([earlier.get(key) != 1 for key in keys[name]])
         own = [key for key, kept in zip(keys[name], uncertain, strict=True) if kept]
         taken = np.flatnonzero([key in earlier for key in own])

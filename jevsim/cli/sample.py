@@ -1,13 +1,14 @@
 """`jevsim sample`."""
 
+import json
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from jevsim.cli.gating import SHARE, without_gc
-from jevsim.cli.options import PATH
+from jevsim.cli.options import PATH, map_option
 from jevsim.text import clip, plural
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--seed", type=int, default=0, help="Picks another sample.")
 @click.option("--rubric", "only", metavar="ID", multiple=True, help="Only this rubric's checks.")
 @click.option("--dataset", type=PATH, help="The run's cases, if they are not found nearby.")
+@map_option
 @click.option("--rubrics", type=PATH, help="The run's rubrics, if they are not found nearby.")
 @click.option("--margin", type=SHARE, help="Say how many labels give failure rates within this.")
 @click.option("--target-accuracy", type=SHARE, help="Say how many labels certify this.")
@@ -35,6 +37,7 @@ def command(
     seed: int,
     only: tuple[str, ...],
     dataset: Path | None,
+    mapping: dict[str, str],
     rubrics: Path | None,
     margin: float | None,
     target_accuracy: float | None,
@@ -52,6 +55,8 @@ def command(
         raise click.UsageError("Give -n, or ask how many with --margin or --target-accuracy.")
     if size and not out:
         raise click.UsageError("Name the queue with -o, such as -o queue.xlsx.")
+    if mapping and not dataset:
+        raise click.UsageError("--map needs --dataset, the sheet that the run judged.")
     run = Run.load(run_path)
     if asked:
         labels = out if out and (out.exists() or not size) else None
@@ -62,10 +67,13 @@ def command(
             say(f"{clip(name)}: {_for_margin(found, margin or 0)}")
         if target_accuracy is not None:
             say(_for_threshold(needed))
+        if any(found.margin is None for found in needed.failure_rate.values()):
+            say("A good judge needs far fewer than the most. Label part of a queue, and ask again.")
         for warning in needed.warnings:
             warn(warning)
     if size and out:
-        done = run.sample(size, out, seed=seed, rubric=only, cases=dataset, rubrics=rubrics)
+        cases = _mapped(dataset, mapping) if dataset and mapping else dataset
+        done = run.sample(size, out, seed=seed, rubric=only, cases=cases, rubrics=rubrics)
         say(
             f"Added {done.added:,} of the run's {plural(done.candidates, 'check')} to {out}. "
             f"It has {plural(done.total, 'row')}, {done.blank:,} of them to label."
@@ -78,14 +86,17 @@ def command(
         say(f"  jevsim benchmark {shlex.quote(str(run_path))} --labels {queue}")
 
 
+def _mapped(sheet: Path, mapping: dict[str, str]) -> list[dict[str, Any]]:
+    from jevsim.importers.sheets import mapped_cases
+
+    return list(map(json.loads, mapped_cases(sheet, mapping)[0].rows))
+
+
 def _for_margin(found: "LabelForecast", margin: float) -> str:
     aim = f"a failure rate within ±{margin * 100:g} points"
     if found.margin is None:
-        return (
-            f"{aim} takes at most about {plural(found.needed or 0, 'label')}, and far fewer if "
-            "the judge is good. Label some 50 from a queue, and ask again."
-        )
-    now = f"{plural(found.labelled, 'label')} give ±{found.margin * 100:.1f} points."
+        return f"{aim} takes at most about {plural(found.needed or 0, 'label')}."
+    now = f"±{found.margin * 100:.1f} points from {plural(found.labelled, 'label')}."
     if found.needed is None:
         return f"{now} Those that say unsure rule out {aim}, so settle them first."
     if found.needed <= found.labelled:
@@ -99,7 +110,7 @@ def _for_threshold(needed: "MoreLabels") -> str:
     aim = f"an accuracy of {certified.target_accuracy * 100:g}%"
     if certified.threshold is not None:
         return f"The labels already certify {aim}, at the threshold {certified.threshold:g}."
-    if (total := certified.labels_needed) is None:
+    if (total := needed.for_threshold) is None:
         return f"More labels are unlikely to certify {aim}: {certified.reason}."
     more = max(total - needed.labelled, 1)
     beyond = " The run has too few checks for that, so judge more cases." * (

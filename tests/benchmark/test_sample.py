@@ -120,7 +120,18 @@ def test_a_round_from_another_run_is_refused(cli, truth):
     save(*make([(None, check("pass", 0.1))] * CASES))
     outcome = cli("sample", "run.json", "-n", 50, "-o", "q.csv")
     assert (outcome.code, Path("q.csv").read_bytes()) == (3, before)
-    assert "does not fit this run" in outcome.text
+    assert "do not fit this run" in outcome.text
+    Path("other.csv").write_text("caseId,rubricId,expected\nelsewhere,r,pass\n")
+    assert "do not fit this run" in cli("sample", "run.json", "-n", 5, "-o", "other.csv").text
+
+
+def test_a_sheet_that_was_judged_with_a_map_is_quoted_with_it(cli):
+    Path("rubrics.json").write_text('[{"id": "tone", "kind": "grounded-values"}]')
+    Path("sheet.csv").write_text("Ticket,Reply,input\nT1,It is $5.,Is it $4?\n")
+    flags = ("--dataset", "sheet.csv", "--map", "id=Ticket", "--map", "output=Reply")
+    cli("run", "--mode", "simulated", "--rubrics", "rubrics.json", "-o", "run.json", *flags)
+    assert cli("sample", "run.json", "-n", 1, "-o", "q.csv", *flags).code == 0
+    assert rows_of("q.csv")[0]["output"] == "It is $5."
 
 
 def test_rubrics_share_a_round_and_skipped_checks_are_left_out(cli):
