@@ -1,13 +1,17 @@
 """Checking a program's arguments, as click checks a command's flags."""
 
+import inspect
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
 from numbers import Integral, Real
 from os import PathLike
-from typing import Any, Protocol
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 from jevsim.errors import InputError, JevsimError
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _FLAG = re.compile(r"(?<= )--([a-z]+(?:-[a-z]+)*)")
 
@@ -39,13 +43,19 @@ def share(name: str, value: Any) -> Any:
     return number(name, value, 0, 1)
 
 
-@contextmanager
-def flags_explained() -> Iterator[None]:
+def flags_explained(function: Callable[P, T]) -> Callable[P, T]:
     """Messages name the command's flags. A note shows in a traceback, and not in a command."""
-    try:
-        yield
-    except JevsimError as error:
-        for flag in dict.fromkeys(_FLAG.findall(f" {error}")):
-            name = "cases" if flag == "dataset" else flag.replace("-", "_")
-            error.add_note(f"In Python, --{flag} is the argument `{name}`.")
-        raise
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        __tracebackhide__ = True
+        try:
+            return function(*args, **kwargs)
+        except JevsimError as error:
+            for flag in dict.fromkeys(_FLAG.findall(f" {error}")):
+                name = "cases" if flag == "dataset" else flag.replace("-", "_")
+                if name in inspect.signature(function).parameters:
+                    error.add_note(f"In Python, --{flag} is the argument `{name}`.")
+            raise
+
+    return call

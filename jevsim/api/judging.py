@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +19,7 @@ from jevsim.formats.runs import read_run
 from jevsim.text import suggest
 
 
+@flags_explained
 def run(
     cases: Data | None = None,
     rubrics: Data | None = None,
@@ -63,7 +65,7 @@ def run(
         "seed": number("seed", seed, -math.inf, math.inf, whole=True),
         "concurrency": number("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True),
     }
-    with flags_explained(), TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch:
         plan = plan_run(
             mode,
             read_config(Path(config)) if config else Config(),
@@ -78,13 +80,15 @@ def run(
 
             plan.profile = settle_profile(plan.profile, {k: float(v) for k, v in traits.items()})
         output = Path(out or scratch)
+        if isinstance(out, str) and out.endswith(("/", os.sep)):
+            output.mkdir(parents=True, exist_ok=True)
         if output.exists() and not (output.is_file() or output.is_dir()):
             raise InputError("`out` must be a file or a folder.", output)
         plan.protect(_path(config), output)
         outcome = plan.execute(output, max_usd=number("max_usd", max_usd, 0, math.inf))
         result = Run(read_run(outcome.path), inputs=plan.inputs())
         for warning in (*plan.warnings, *outcome.header.settings.get("warnings", ())):
-            warnings.warn(f"jevsim: {warning}", stacklevel=2)
+            warnings.warn(f"jevsim: {warning}", stacklevel=3)
         if outcome.missed:
             raise outcome.miss_error or MissError("a request is not in the cassette.")
         if shortfall := plan.shortfall(outcome, allow_errors=allow_errors):

@@ -94,8 +94,8 @@ def _outcome(verdict: Verdict | None) -> str:
     if verdict is None or not (verdict.gates or verdict.obstacles):
         return ""
     unmet = [
-        f"{gate.name} is {'n/a' if gate.value is None else format(gate.value, '.4g')}, "
-        f"at {gate.bound} {gate.limit:g}"
+        f"{gate.name} is {'n/a' if gate.value is None else format(gate.value, '.4g')} but "
+        f"must be at {gate.bound} {gate.limit:g}"
         for gate in verdict.gates
         if not gate.passed
     ]

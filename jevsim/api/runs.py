@@ -88,7 +88,7 @@ class Run:
                 rows.append(self._row(case, None))
         return rows
 
-    @flags_explained()
+    @flags_explained
     def benchmark(
         self,
         labels: Data,
@@ -98,7 +98,7 @@ class Run:
         tuned_on: "Run | StrPath | None" = None,
         tuned_labels: Data | None = None,
         by: str | Iterable[str] = (),
-        confidence: Iterable[float] = (),
+        confidence: float | Iterable[float] = (),
         min_precision: float | None = None,
         min_recall: float | None = None,
         min_accuracy: float | None = None,
@@ -113,6 +113,7 @@ class Run:
             raise InputError("--tuned-on picks a threshold, so it needs --target-accuracy.")
         if tuned_labels is not None and not tuned_on:
             raise InputError("--tuned-labels needs --tuned-on, the run that they label.")
+        levels = confidence if isinstance(confidence, Iterable) else [confidence]
         source = source_of("labels", labels)
         truth, tuning = read_labels(source), None
         if tuned_on:
@@ -125,7 +126,7 @@ class Run:
             target_accuracy=share("target_accuracy", target_accuracy),
             by=_names(by),
             tuned_on=tuning,
-            confidences=[share("confidence", level) for level in confidence],
+            confidences=[share("confidence", level) for level in levels],
             picked_by=_picked_by(picked_by),
         )
         result = BenchmarkResult._of(measured, self._stored)
@@ -136,7 +137,7 @@ class Run:
             result.warnings += blind_spots(result, limits)
         return result
 
-    @flags_explained()
+    @flags_explained
     def compare(
         self,
         other: "Run | StrPath",
@@ -167,7 +168,7 @@ class Run:
         )
         return result
 
-    @flags_explained()
+    @flags_explained
     def sample(
         self,
         n: int,
@@ -199,7 +200,7 @@ class Run:
             texts=texts,
         )
 
-    @flags_explained()
+    @flags_explained
     def more_labels(
         self,
         labels: Data | None = None,

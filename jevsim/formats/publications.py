@@ -29,6 +29,8 @@ def write_checksums(folder: Path) -> None:
 def read_checksums(path: Path) -> dict[str, str]:
     digests = {}
     for number, line in enumerate(decode_text(read_document(path), path).splitlines(), 1):
+        if not line.strip():
+            continue
         if not (found := _LINE.fullmatch(line)):
             raise InputError(
                 "this is not a checksum of a file in this folder. Get the folder again.",

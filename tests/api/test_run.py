@@ -180,3 +180,10 @@ def test_an_empty_dataset_is_incomplete_unless_allowed(cli, content):
     Path("jevsim.toml").write_text("[ci]\nallowEmptyDataset = true")
     assert cli(*run_args("simulated")).code == 0
     assert simulate([], config="jevsim.toml").rows() == []
+
+
+def test_out_may_be_a_new_folder_and_a_warning_points_at_the_caller():
+    with pytest.warns(UserWarning, match="no effect") as caught:
+        run = simulate(out="runs/", cassette="t.jsonl")
+    assert caught[0].filename == __file__
+    assert jevsim.Run.load(f"runs/{run.id}.json").rows() == run.rows()
