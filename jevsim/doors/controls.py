@@ -5,8 +5,8 @@ from typing import Any
 from jevsim.backends.modes import Mode
 from jevsim.doors.request_log import RequestLog, SentRequest
 from jevsim.errors import InputError
-from jevsim.simulator.chat import ToolCalls
 from jevsim.simulator.pins import Option, PinnedAnswer
+from jevsim.simulator.scripts import ToolCalls
 from jevsim.simulator.simulation import Simulation
 
 
@@ -50,6 +50,7 @@ class Controls:
     ) -> None:
         """Queue an LLM's reply: text, a value to send as JSON, or calls as `{name: arguments}`.
 
+        Where the request forces a tool, a value becomes that tool's arguments.
         With `when` it is only for prompts that contain that text. Replies with the same `when`
         are served in order, and the last one from then on.
         """

@@ -16,7 +16,13 @@ from jevsim.backends.options import Options
 from jevsim.errors import InputError
 from jevsim.judges.judge import Judged, ask_judge
 from jevsim.metrics.models import TypeSafeModel, forget_judges
-from jevsim.metrics.reasons import Answered, Reason, simulated_reason, write_reasons
+from jevsim.metrics.reasons import (
+    SIMULATED_REASON,
+    Answered,
+    simulated_reason,
+    steered_reason,
+    write_reasons,
+)
 from jevsim.metrics.results import MetricData
 from jevsim.metrics.scoring import Scorer
 from jevsim.metrics.state import StateBuilder
@@ -122,10 +128,13 @@ class Gauge:
             if data.score is not None and not data.simulated
         ]
         reasons = iter(write_reasons(backend, self.llm, real, width))
-        for _, _, data in measured:
+        for job, reply, data in measured:
             if data.score_breakdown is None:
                 continue
-            reason = Reason() if data.simulated else next(reasons)
+            reason = SIMULATED_REASON if data.simulated else next(reasons)
+            if reason == SIMULATED_REASON and backend.simulation:
+                answered = Answered(job.state, self.scorer, reply.answers)
+                reason = steered_reason(backend.simulation, self.llm, answered)
             data.reason_error = reason.error
             if not reason.error:
                 data.reason = reason.text or simulated_reason(data.score_breakdown)

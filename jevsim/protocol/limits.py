@@ -17,6 +17,14 @@ def estimate_tokens(characters: int) -> int:
     return round(270 + characters / 4.5)
 
 
+def overflows(state: int, questions: list[int]) -> bool:
+    """Whether a state and questions of these lengths in characters are likely to be refused."""
+    return (
+        estimate_tokens(state + sum(questions)) > MAX_REQUEST_TOKENS
+        or estimate_tokens(state + max(questions, default=0)) > MAX_STATE_TOKENS
+    )
+
+
 def too_deep(json: bytes, limit: int = MAX_NESTING) -> bool:
     """Whether JSON text nests deeper than the limit, found without recursion or decoding."""
     if json.count(b"[") + json.count(b"{") <= limit:

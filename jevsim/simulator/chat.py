@@ -1,24 +1,20 @@
-"""What a simulated LLM says: a test's script, or else the least that the request asks for."""
+"""A chat apart from any provider's format, and what a simulated LLM says without a script."""
 
-import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import json
+import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 
-from jevsim.errors import InputError
 from jevsim.simulator.schemas import minimal_instance
-from jevsim.text import clip
 
 UNSCRIPTED = "This reply is simulated: jevsim wrote it without reading the prompt."
-
-ToolCalls = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 
 class ToolUse(NamedTuple):
     name: str
-    # A JSON object, encoded.
+    # Encoded JSON: an object or, for a tool that takes free text, a string.
     arguments: str
 
 
@@ -26,95 +22,88 @@ class Tool(NamedTuple):
     name: str
     schema: Any
 
+    @property
+    def takes_text(self) -> bool:
+        return isinstance(self.schema, dict) and self.schema.get("type") == "string"
+
 
 class Prompt(NamedTuple):
-    """A chat request, apart from any provider's format."""
-
     text: str
     # The tools of which the reply has to call one.
     forced: Sequence[Tool] = ()
     schema: Any = None
     wants_json: bool = False
+    offered: Sequence[Tool] = ()
+    # The names of the tools that the conversation has called so far, in order.
+    called: Sequence[str] = ()
+
+    @property
+    def cues_json(self) -> bool:
+        """Whether it ends as deepeval's prompts do."""
+        return self.text.rstrip().endswith("JSON:")
 
 
 class Said(NamedTuple):
-    """A reply, apart from any provider's format."""
-
-    text: str = ""
+    text: str | None = None
     calls: tuple[ToolUse, ...] = ()
-
-
-@dataclass
-class _Sequence:
-    replies: list[Said] = field(default_factory=list)
-    served: int = 0
-
-
-class Scripts:
-    """Replies with the same condition are served in order, and the last one from then on."""
-
-    def __init__(self) -> None:
-        self._sequences: dict[str, _Sequence] = {}
-        self._lock = threading.Lock()
-
-    def add(self, reply: Any, tool_calls: ToolCalls | None, when: str | None) -> None:
-        if reply is None and not tool_calls:
-            raise InputError("a script says nothing. Give it a reply or tool_calls=.")
-        if not isinstance(when, str | None):
-            raise InputError(f"when= takes text from the prompt, not {clip(repr(when))}.")
-        text = reply if isinstance(reply, str) else "" if reply is None else _encode(reply)
-        said = Said(text, _tool_calls(tool_calls or ()))
-        with self._lock:
-            self._sequences.setdefault(when or "", _Sequence()).replies.append(said)
-
-    def next_for(self, prompt: str) -> Said | None:
-        """Of several conditions the one met latest in the prompt wins, as a conversation grows."""
-        with self._lock:
-            met = [when for when in self._sequences if when in prompt]
-            if not met:
-                return None
-            when = max(
-                met, key=lambda text: (bool(text), prompt.rfind(text) + len(text), len(text))
-            )
-            sequence = self._sequences[when]
-            sequence.served += 1
-            return sequence.replies[min(sequence.served, len(sequence.replies)) - 1]
-
-    def unused(self) -> list[str]:
-        return [
-            clip(said.text or ", ".join(call.name for call in said.calls))
-            for sequence in self._sequences.values()
-            for said in sequence.replies[sequence.served :]
-        ]
+    # Whether to give token counts, as zeros, where the API lets a reply go without.
+    zeros: bool = False
 
 
 def unscripted(prompt: Prompt) -> Said:
-    """A call of the tool that is forced, an instance of the schema asked for, or plain text."""
+    """A call of a tool that is forced, an instance of the schema asked for, or plain text."""
     if prompt.forced:
-        name, schema = prompt.forced[0]
-        arguments = minimal_instance(schema or {"type": "object"})
-        return Said(calls=(ToolUse(name, _encode(arguments)),))
+        return _call(_next_tool(prompt.forced, prompt.called))
     if prompt.schema is not None:
-        return Said(_encode(minimal_instance(prompt.schema)))
+        return Said(encoded(minimal_instance(prompt.schema)))
+    if prompt.offered and _is_told_to_call_a_tool(prompt.text):
+        return _call(prompt.offered[-1])
+    if prompt.cues_json and (example := _example_in(prompt.text)):
+        return Said(encoded(example))
     return Said('{"simulated":true}' if prompt.wants_json else UNSCRIPTED)
 
 
-def _tool_calls(calls: ToolCalls) -> tuple[ToolUse, ...]:
-    made = []
-    for call in calls.items() if isinstance(calls, Mapping) else calls:
-        match call:
-            case (str(name), Mapping() as arguments):
-                made.append(ToolUse(name, _encode(dict(arguments))))
-            case _:
-                raise InputError(
-                    f"{clip(repr(call))} is no tool call. Give tool_calls={{name: arguments}}, or "
-                    "a list of (name, arguments) pairs, the arguments being a dict."
-                )
-    return tuple(made)
+def encoded(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
 
 
-def _encode(value: Any) -> str:
+def _next_tool(tools: Sequence[Tool], called: Sequence[str]) -> Tool:
+    """The first tool, then the last, which is where frameworks put the one that ends a run.
+
+    If the run goes on after that, each of the others has a turn, with the last one in between.
+    """
+    names = {tool.name for tool in tools}
+    if not (called := [name for name in called if name in names]):
+        return tools[0]
+    if called[-1] != tools[-1].name:
+        return tools[-1]
+    return next((tool for tool in reversed(tools) if tool.name not in called), tools[0])
+
+
+def _call(tool: Tool) -> Said:
+    arguments = minimal_instance(tool.schema or {"type": "object"})
+    return Said(calls=(ToolUse(tool.name, encoded(arguments)),))
+
+
+def _is_told_to_call_a_tool(text: str) -> bool:
+    """A framework that can't force a tool hands our sentence back, and asks again."""
+    _, ours, since = text.rpartition(UNSCRIPTED)
+    return bool(ours and re.search(r"\b(?:tool call|call (?:a|the|one of your) tool)", since))
+
+
+def _example_in(text: str) -> Any:
+    """The prompt's last example of the JSON that it wants, without the example's prose."""
+    _, heading, rest = text.rpartition("Example JSON")
+    rest = re.sub(r": <list\w*>", ': ["simulated"]', rest[rest.find("{") :])
     try:
-        return msgspec.json.encode(value).decode()
-    except TypeError as error:
-        raise InputError(f"a scripted reply must be text or fit in JSON. {error}.") from None
+        return _without_prose(json.JSONDecoder().raw_decode(rest)[0]) if heading else None
+    except (ValueError, RecursionError):
+        return None
+
+
+def _without_prose(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_prose(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_without_prose(item) for item in value]
+    return "simulated" if isinstance(value, str) and " " in value else value

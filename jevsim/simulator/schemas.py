@@ -2,24 +2,44 @@
 
 import math
 import re
+from datetime import date, timedelta
 from typing import Any
 
+import msgspec
+
 from jevsim.errors import JevsimError
+from jevsim.simulator.dialects import broken_keyword, standard
 from jevsim.text import clip
 
 _MOST_PARTS = 100_000
+_TRIES = 8
+# Each is filled with what `_string` makes of a variant's number.
 _FORMATS = {
-    "date-time": "1970-01-01T00:00:00Z",
-    "date": "1970-01-01",
-    "time": "00:00:00Z",
-    "duration": "P0D",
-    "email": "simulated@example.com",
-    "hostname": "example.com",
-    "ipv4": "192.0.2.0",
-    "ipv6": "2001:db8::",
-    "uri": "https://example.com/",
-    "uuid": "00000000-0000-4000-8000-000000000000",
+    "date-time": "{day}T00:00:00Z",
+    "date": "{day}",
+    "time": "00:00:{0:02}Z",
+    "duration": "P{0}D",
+    "email": "{word}@example.com",
+    "name-email": "{word} <{word}@example.com>",
+    "hostname": "{sub}example.com",
+    "ipv4": "192.0.2.{0}",
+    "ipv4interface": "192.0.2.{0}/24",
+    "ipv4network": "192.0.2.{0}/32",
+    "ipv6": "2001:db8::{tail}",
+    "ipv6interface": "2001:db8::{tail}/64",
+    "ipv6network": "2001:db8::{tail}/128",
+    "ipvanyaddress": "192.0.2.{0}",
+    "ipvanyinterface": "192.0.2.{0}/24",
+    "ipvanynetwork": "192.0.2.{0}/32",
+    "uri": "https://example.com/{tail}",
+    "uuid": "00000000-0000-4000-8000-{0:012}",
+    **{f"uuid{version}": f"00000000-0000-{version}000-8000-{{0:012}}" for version in range(1, 9)},
+    "base64": "c2ltdWxhdGVk{0:04}",
+    "base64url": "c2ltdWxhdGVk{0:04}",
+    "fraction": "{0}",
 }
+_BEYOND_US = ("file-path", "directory-path", "multi-host-uri", "lark")
+_NO_SCHEMA = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, re.error)
 
 
 class _NoInstanceError(Exception):
@@ -29,42 +49,69 @@ class _NoInstanceError(Exception):
 def minimal_instance(schema: Any) -> Any:
     """Required fields only, the first alternative that ends, and the smallest values allowed."""
     try:
-        return _Builder(schema).build(schema, ())
+        return _checked_instance(standard(schema))
     except _NoInstanceError as error:
         reason = str(error)
-    except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, re.error) as error:
-        reason = f"it is not a valid schema: {clip(repr(error))}"
     except RecursionError:
         reason = "it nests too deeply"
+    except _not_a_schema() as error:
+        reason = f"it is not a valid schema: {clip(repr(error))}"
     raise JevsimError(
         f"the simulator can't make up a reply for this JSON schema ({reason}). "
         "Script the reply, or record it."
     )
 
 
+def fits(value: Any, schema: Any) -> bool:
+    try:
+        return not broken_keyword(value, standard(schema))
+    except _not_a_schema():
+        return False
+
+
+def _not_a_schema() -> tuple[type[Exception], ...]:
+    from jsonschema.exceptions import UnknownType
+    from referencing.exceptions import Unresolvable
+
+    return *_NO_SCHEMA, RecursionError, UnknownType, Unresolvable
+
+
+def _checked_instance(schema: Any) -> Any:
+    """The builder doesn't know every keyword, so a validator has the last word."""
+    broken = []
+    for variant in range(_TRIES):
+        instance = _Builder(schema).build(schema, (), variant)
+        if not (keyword := broken_keyword(instance, schema)):
+            return instance
+        broken.append(keyword)
+    raise _NoInstanceError(f"it found no value that meets `{broken[0]}`")
+
+
 class _Builder:
+    """Variant 0 is the minimal instance. Later ones differ from it where the schema lets them."""
+
     def __init__(self, root: Any) -> None:
         self._root = root
         self._room = _MOST_PARTS
 
-    def build(self, schema: Any, open_refs: tuple[str, ...]) -> Any:
+    def build(self, schema: Any, open_refs: tuple[str, ...], variant: int) -> Any:
         self._spend(1)
-        if schema is True:
-            return None
+        if isinstance(schema, bool):
+            return variant or None
         if "$ref" in schema:
             ref = schema["$ref"]
             if ref in open_refs:
                 raise _NoInstanceError(f"{clip(ref)} always contains itself")
-            return self.build(self._resolve(schema), (*open_refs, ref))
+            return self.build(self._resolve(schema), (*open_refs, ref), variant)
         if "const" in schema:
             return schema["const"]
         if "enum" in schema:
-            return schema["enum"][0]
+            return schema["enum"][variant % len(schema["enum"])]
         if "allOf" in schema:
-            return self.build(self._merge(schema), open_refs)
+            return self.build(self._merge(schema), open_refs, variant)
         if alternatives := _alternatives(schema):
-            return self._first_that_ends(alternatives, open_refs)
-        return self._of_type(schema, open_refs)
+            return self._first_that_ends(alternatives, open_refs, variant)
+        return self._of_type(schema, open_refs, variant)
 
     def _spend(self, parts: int) -> None:
         self._room -= max(parts, 0)
@@ -88,33 +135,61 @@ class _Builder:
             merged |= part | {name: value for name, value in both.items() if value}
         return merged
 
-    def _first_that_ends(self, alternatives: list[Any], open_refs: tuple[str, ...]) -> Any:
+    def _first_that_ends(
+        self, alternatives: list[Any], open_refs: tuple[str, ...], variant: int
+    ) -> Any:
         for alternative in alternatives[:-1]:
             try:
-                return self.build(alternative, open_refs)
+                return self.build(alternative, open_refs, variant)
             except _NoInstanceError:
                 continue
-        return self.build(alternatives[-1], open_refs)
+        return self.build(alternatives[-1], open_refs, variant)
 
-    def _of_type(self, schema: dict[str, Any], open_refs: tuple[str, ...]) -> Any:
+    def _of_type(self, schema: dict[str, Any], open_refs: tuple[str, ...], variant: int) -> Any:
         match schema.get("type", "object" if "properties" in schema else None):
             case "object":
-                fields = schema.get("properties", {})
-                names = schema.get("required", ())
-                return {name: self.build(fields.get(name, True), open_refs) for name in names}
+                return self._object(schema, open_refs, variant)
             case "array":
-                self._spend(schema.get("minItems", 0))
-                items = list(schema.get("prefixItems", ()))
-                items += [schema.get("items", True)] * (schema.get("minItems", 0) - len(items))
-                return [self.build(item, open_refs) for item in items]
+                return self._array(schema, open_refs, variant)
+            case "string" if "contentSchema" in schema:
+                inner = self.build(schema["contentSchema"], open_refs, variant)
+                return msgspec.json.encode(inner).decode()
             case "string":
                 self._spend(schema.get("minLength", 0))
-                return _string(schema)
+                return _string(schema, variant)
             case "integer" | "number":
-                return _number(schema)
+                self._spend(variant)
+                return _number(schema, variant)
             case "boolean":
-                return False
+                return variant % 2 == 1
+            case None:
+                return variant or None
         return None
+
+    def _object(self, schema: dict[str, Any], open_refs: tuple[str, ...], variant: int) -> Any:
+        fields, least = schema.get("properties", {}), schema.get("minProperties", 0)
+        self._spend(least)
+        names = dict.fromkeys(schema.get("required", ()))
+        for name in fields:
+            if len(names) < least:
+                names[name] = None
+        key = {"type": "string"} | schema.get("propertyNames", {})
+        for number in range(least - len(names)):
+            names[self.build(key, open_refs, number)] = None
+        for name in list(names):
+            names |= dict.fromkeys(schema.get("dependentRequired", {}).get(name, ()))
+        other = schema.get("additionalProperties", True)
+        return {name: self.build(fields.get(name, other), open_refs, variant) for name in names}
+
+    def _array(self, schema: dict[str, Any], open_refs: tuple[str, ...], variant: int) -> Any:
+        self._spend(schema.get("minItems", 0) + schema.get("minContains", 0))
+        items = list(schema.get("prefixItems", ()))
+        if "contains" in schema:
+            both = {"allOf": [schema.get("items", {}), schema["contains"]]}
+            items += [both] * schema.get("minContains", 1)
+        items += [schema.get("items", True)] * (schema.get("minItems", 0) - len(items))
+        step = 1 if schema.get("uniqueItems") else 0
+        return [self.build(item, open_refs, variant + step * n) for n, item in enumerate(items)]
 
 
 def _without(schema: dict[str, Any], keyword: str) -> dict[str, Any]:
@@ -130,24 +205,35 @@ def _alternatives(schema: dict[str, Any]) -> list[Any]:
     return []
 
 
-def _string(schema: dict[str, Any]) -> str:
-    plain = "simulated".ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
-    text = _FORMATS.get(schema.get("format", ""), plain)
+def _string(schema: dict[str, Any], variant: int) -> str:
+    form, tail = schema.get("format", ""), str(variant or "")
+    if form in _BEYOND_US:
+        raise _NoInstanceError(f"a string must have the `format` {form!r}")
+    text = "simulated".ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
+    # Within the same length, which the bounds have settled.
+    text = (text[: len(text) - len(tail)] + tail)[: len(text)]
+    if form in _FORMATS:
+        day = date(1970, 1, 1) + timedelta(variant)
+        parts = {"day": day, "tail": tail, "word": f"simulated{tail}", "sub": tail and f"{tail}."}
+        text = _FORMATS[form].format(variant, **parts)
     if "pattern" in schema and not re.search(schema["pattern"], text):
-        raise _NoInstanceError(f"a string must match {clip(schema['pattern'])!r}")
+        raise _NoInstanceError(f"a string must match the `pattern` {clip(schema['pattern'])!r}")
     return text
 
 
-def _number(schema: dict[str, Any]) -> float:
-    """The allowed number nearest to zero, a whole one if there is any."""
+def _number(schema: dict[str, Any], variant: int) -> float:
+    """The allowed numbers in order of their distance from zero, whole ones first."""
     least, above = schema.get("minimum", -math.inf), schema.get("exclusiveMinimum", -math.inf)
     most, below = schema.get("maximum", math.inf), schema.get("exclusiveMaximum", math.inf)
     low, high, step = max(least, above), min(most, below), schema.get("multipleOf", 1)
     nearest = math.floor(min(max(0, low), high) / step)
-    candidates = [(nearest + shift) * step for shift in (0, 1, -1)]
+    # Only as far out as this variant can lie, on either side.
+    shifts = (0, 1, -1, *(sign * far for far in range(2, variant + 2) for sign in (1, -1)))
+    candidates = [(nearest + shift) * step for shift in shifts]
     if schema["type"] == "number" and "multipleOf" not in schema:
         candidates.append((low + high) / 2)
-    for number in candidates:
-        if least <= number <= most and above < number < below:
-            return number  # type: ignore[no-any-return]
-    raise _NoInstanceError("no number lies within its bounds")
+        candidates += [low + (high - low) / parts for parts in range(3, variant + 3)]
+    allowed = [n for n in candidates if least <= n <= most and above < n < below]
+    if not allowed:
+        raise _NoInstanceError("no number lies between its `minimum` and `maximum`")
+    return allowed[variant % len(allowed)]  # type: ignore[no-any-return]

@@ -1,48 +1,121 @@
 """One use of the simulator: its judge, its faults, and what a test has pinned and scripted."""
 
+import sys
 import threading
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from hashlib import sha256
+from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING
 
+from jevsim.errors import InputError, JevsimError
 from jevsim.protocol.messages import Request
-from jevsim.simulator.chat import Prompt, Said, Scripts, unscripted
+from jevsim.simulator.chat import Prompt, Said, unscripted
 from jevsim.simulator.faults import Fault, Faults, SimulatedTimeout
+from jevsim.simulator.scripts import Scripts
+from jevsim.text import clip
 
 if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
+
+_ATTEMPTS = 3
+BROKEN_OFF = '{"simulated": "a reply that breaks o'
 
 
 class Simulation:
     """It decides what is said, and a provider writes that down. Safe to share between threads."""
 
-    def __init__(self, judge: "Simulator", faults: Faults | None = None) -> None:
+    def __init__(
+        self, judge: "Simulator", faults: Faults | None = None, *, zero_tokens: bool = False
+    ) -> None:
         self.judge = judge
         self.faults = faults or Faults()
+        self.has_faults = faults is not None
         self.scripts = Scripts()
-        self._has_faults = faults is not None
+        # Is told when there can be no answer, since the code under test may catch that error.
+        self.on_error: Callable[[JevsimError], None] | None = None
+        self._zero_tokens = zero_tokens
         self._attempts: Counter[str] = Counter()
         self._lock = threading.Lock()
 
+    def steer_by(self, path: Path) -> None:
+        """Add a file's scripts and pins."""
+        from jevsim.formats.documents import read_settings
+        from jevsim.formats.steering import SteeringFile
+
+        file, place = read_settings(path, SteeringFile), ""
+        if not (file.scripts or file.pins):
+            raise InputError("the file steers nothing. Give it `scripts` or `pins`.", path)
+        try:
+            for number, script in enumerate(file.scripts, 1):
+                place = f"script {number}"
+                self.scripts.add(script.reply, script.tool_calls, script.when)
+            for number, pin in enumerate(file.pins, 1):
+                place = f"pin {number}"
+                self.judge.pins.add(pin.question, pin.answer, pin.truth)
+        except InputError as error:
+            raise InputError(str(error), f"{path}, {place}") from None
+
+    def complaints(self) -> list[str]:
+        """The steering that came to nothing, or that didn't suit its request."""
+        pins = self.judge.pins.unmatched()
+        idle = (f"no simulated question met the pin {clip(name)!r}." for name in pins)
+        return [*idle, *self.scripts.complaints()]
+
+    @contextmanager
+    def answering(self) -> Iterator[None]:
+        try:
+            yield
+        except JevsimError as error:
+            if self.on_error and not isinstance(error, SimulatedTimeout):
+                self.on_error(error)
+            raise
+
     def next_fault(self, request: Request) -> Fault | None:
         """The fault of this attempt at a request. A time-out is raised, as it has no reply."""
-        if not self._has_faults:
-            return None
-        key = request.key()
-        with self._lock:
-            attempt = self._attempts[key]
-            self._attempts[key] += 1
-        fault = self.faults.draw(self.judge.seed, key, attempt)
+        fault = self._draw(request) if self.has_faults else None
         if fault and fault.kind == "timeout":
             raise SimulatedTimeout(f"simulated time-out of {request.method} {request.path}")
+        return fault
+
+    def last_fault(self, request: Request) -> Fault | None:
+        """What jevsim's own client would be left with, after its retries."""
+        fault = None
+        for _ in range(_ATTEMPTS if self.has_faults else 0):
+            fault = self._draw(request)
+            if fault is None or fault.kind in ("malformed", "missing"):
+                break
         return fault
 
     def say(self, prompt: Prompt, fault: Fault | None) -> Said:
         """A fault uses up no script, so that the retry gets it."""
         if fault:
-            return Said('{"simulated": "a reply that breaks o' if fault.kind == "malformed" else "")
-        return self.scripts.next_for(prompt.text) or unscripted(prompt)
+            said = Said(BROKEN_OFF if fault.kind == "malformed" else None)
+        else:
+            said = self.scripts.next_for(prompt) or unscripted(prompt)
+        return said._replace(zeros=prompt.cues_json or self.gives_zeros())
+
+    def gives_zeros(self) -> bool:
+        """Whether this reply's token counts are zeros. deepeval's models crash on null."""
+        return self._zero_tokens or _is_called_by("deepeval.models.")
 
     def stem(self, request: Request) -> str:
         """What the ids in a request's reply are made of."""
         return sha256(f"{self.judge.seed}\n{request.key()}".encode()).hexdigest()[:32]
+
+    def _draw(self, request: Request) -> Fault | None:
+        key = request.key()
+        with self._lock:
+            attempt = self._attempts[key]
+            self._attempts[key] += 1
+        return self.faults.draw(self.judge.seed, key, attempt)
+
+
+def _is_called_by(package: str) -> bool:
+    """Its requests are those of the provider's SDK, so only the stack can tell."""
+    frame: FrameType | None = sys._getframe() if package[:-1] in sys.modules else None
+    while frame and not str(frame.f_globals.get("__name__")).startswith(package):
+        frame = frame.f_back
+    return frame is not None

@@ -61,6 +61,11 @@ def one(**question):
     [
         ({"state": None}, 422, '"loc":["body","state"]'),
         ({"questions": {}}, 422, "too_short"),
+        ({"assets": {}}, 422, '"loc":["body","assets"]'),
+        (one(type="score", criteria=[1, 2, 3]), 422, '"criteria",0]'),
+        (one(type="score", criteria=["a", None]), 422, '"criteria",1]'),
+        (one(type="choice", criteria={"a": 1, "b": None}), 422, '"criteria","a"]'),
+        (one(type="noul", criteria={"true": True}), 422, '"criteria","true"]'),
         (one(type="choice"), 422, "Field required"),
         ({"model": "jev-lastest"}, 400, "Unknown model: jev-lastest"),
         ({"temperature": 0}, 400, "Invalid request."),

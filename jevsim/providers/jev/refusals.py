@@ -12,7 +12,7 @@ import msgspec
 
 from jevsim.protocol import limits
 from jevsim.protocol.messages import SIMULATED_MODEL
-from jevsim.protocol.questions import QUESTION_TYPES
+from jevsim.protocol.questions import NOUL_OPTIONS, QUESTION_TYPES
 
 _FIELDS = {"state", "model", "questions", "assets"}
 _CONTENT = (str, dict, list)
@@ -53,12 +53,12 @@ def _usage_error(message: str) -> Refusal:
     return Refusal(400, {"error_type": "api_usage_error", "message": message})
 
 
-def _error(kind: str, place: tuple[str, ...], message: str, given: Any) -> dict[str, Any]:
+def _error(kind: str, place: tuple[Any, ...], message: str, given: Any) -> dict[str, Any]:
     return {"type": kind, "loc": ["body", *place], "msg": message, "input": given}
 
 
 def _field_errors(
-    owner: dict[str, Any], place: tuple[str, ...], types: tuple[type, ...]
+    owner: dict[str, Any], place: tuple[Any, ...], types: tuple[type, ...]
 ) -> Iterator[dict[str, Any]]:
     value = owner.get(place[-1])
     if place[-1] not in owner:
@@ -76,12 +76,14 @@ def _schema_errors(body: Any) -> Iterator[dict[str, Any]]:
     yield from _field_errors(body, ("state",), _CONTENT)
     yield from _field_errors(body, ("model",), (str,))
     yield from _field_errors(body, ("questions",), (dict,))
-    questions = body.get("questions")
-    if questions == {}:
-        message = "Dictionary should have at least 1 item after validation, not 0"
-        context = {"field_type": "Dictionary", "min_length": 1, "actual_length": 0}
-        yield _error("too_short", ("questions",), message, {}) | {"ctx": context}
-    elif isinstance(questions, dict):
+    if body.get("assets") is not None:
+        yield from _field_errors(body, ("assets",), (dict,))
+    for name in ("questions", "assets"):
+        if body.get(name) == {}:
+            message = "Dictionary should have at least 1 item after validation, not 0"
+            context = {"field_type": "Dictionary", "min_length": 1, "actual_length": 0}
+            yield _error("too_short", (name,), message, {}) | {"ctx": context}
+    if isinstance(questions := body.get("questions"), dict):
         for key in questions:
             yield from _question_errors(questions, key)
 
@@ -99,6 +101,21 @@ def _question_errors(questions: dict[str, Any], key: str) -> Iterator[dict[str, 
         yield from _field_errors(question, (*place, "criteria"), (list,))
     elif kind == "choice" or (kind == "noul" and question.get("criteria") is not None):
         yield from _field_errors(question, (*place, "criteria"), (dict,))
+    yield from _description_errors(kind, question.get("criteria"), (*place, "criteria"))
+
+
+def _description_errors(
+    kind: Any, criteria: Any, place: tuple[Any, ...]
+) -> Iterator[dict[str, Any]]:
+    """Each is content. Only a score's levels can't go without."""
+    described: dict[Any, Any] = {}
+    if kind == "score" and isinstance(criteria, list):
+        described = dict(enumerate(criteria))
+    elif kind in ("choice", "noul") and isinstance(criteria, dict):
+        names = criteria if kind == "choice" else NOUL_OPTIONS
+        described = {name: criteria[name] for name in names if criteria.get(name) is not None}
+    for name in described:
+        yield from _field_errors(described, (*place, name), _CONTENT)
 
 
 def _broken_rule(key: str, question: dict[str, Any]) -> str | None:
@@ -123,8 +140,6 @@ def _overflows(body: dict[str, Any], long_context: bool) -> bool:
         len(msgspec.json.encode(part).decode())
         for part in (body["state"], *body["questions"].values())
     )
-    whole = limits.estimate_tokens(state + sum(questions))
     if long_context:
-        return whole > _LONG_CONTEXT_TOKENS
-    longest = limits.estimate_tokens(state + max(questions))
-    return whole > limits.MAX_REQUEST_TOKENS or longest > limits.MAX_STATE_TOKENS
+        return limits.estimate_tokens(state + sum(questions)) > _LONG_CONTEXT_TOKENS
+    return limits.overflows(state, questions)

@@ -26,7 +26,8 @@ def simulate(draft: Draft) -> Reply:
         answers = {key: to_wire(questions[key], drawn.answers[key]) for key in questions}
         if fault:
             _damage_answer(answers, fault)
-        usage = {"input_tokens": None, "output_tokens": None}
+        count = 0 if draft.simulation.gives_zeros() else None
+        usage = {"input_tokens": count, "output_tokens": count}
         return draft.json({"model": SIMULATED_MODEL, "answers": answers, "usage": usage})
 
     return draft.attempt(answer)
