@@ -25,6 +25,10 @@ os.environ |= {"DEEPEVAL_TELEMETRY_OPT_OUT": "1", "DEEPEVAL_DISABLE_DOTENV": "1"
 # numpy's idle threads spin in every process that a test starts.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+CLIENT_VARIABLES = (
+    *("TYPESAFE_", "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "JEVSIM_"),
+    *("GOOGLE_", "GEMINI_", "AWS_", "OLLAMA_", "CO_API_", "COHERE_"),
+)
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -37,8 +41,10 @@ def pytest_collection_finish():
 def loopback_only(monkeypatch):
     """No test sees a real key, and none can look up a host beyond this machine."""
     for name in list(os.environ):
-        if name.startswith(("TYPESAFE_", "OPENAI_", "ANTHROPIC_", "JEVSIM_")):
+        if name.startswith(CLIENT_VARIABLES):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
     monkeypatch.setenv("COLUMNS", "120")
     resolve = socket.getaddrinfo
 

@@ -8,14 +8,15 @@ import click
 from jevsim.cli.serve import command
 from jevsim.cli.serving import open_app
 from jevsim.doors.server.app import AppServer
+from jevsim.providers import PROVIDERS
 
 
 def upstream_flags(url):
     """Every API's upstream, so that no default can be called."""
     return [
-        *("--typesafe-upstream", url),
-        *("--openai-upstream", f"{url}/v1"),
-        *("--anthropic-upstream", url),
+        word
+        for name, provider in PROVIDERS.items()
+        for word in (f"--{name}-upstream", url + provider.prefix * (name != "azure"))
     ]
 
 

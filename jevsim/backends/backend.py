@@ -71,9 +71,16 @@ class Backend:
 
     def keep(self, request: Request, reply: Reply) -> Reply:
         """Take a whole live reply, and return it as its caller is to see it: redacted."""
-        reply = self.redactor.reply(request, reply)
         reply.recorded_at = now()
-        return reply
+        return self._for_caller(request, reply, self.redactor.reply(request, reply))
+
+    def warnings(self) -> list[str]:
+        """What the user should know of the recording so far."""
+        return []
+
+    def _for_caller(self, request: Request, reply: Reply, redacted: Reply) -> Reply:
+        """A credential that the service has handed out is of use only as it is."""
+        return reply if self.redactor.learn(request, reply) else redacted
 
     def _forward(self, request: Request) -> Forward:
         return Forward(request, self.keep, self.unfinished, stores=self.cassette is not None)

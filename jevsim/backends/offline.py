@@ -7,9 +7,8 @@ from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
 from jevsim.errors import JevsimError
 from jevsim.protocol.messages import Reply, Request
-from jevsim.providers import PROVIDERS
 from jevsim.providers.provider import MODELS, Draft
-from jevsim.providers.wire import routed
+from jevsim.providers.routing import route_of
 from jevsim.simulator.simulation import Simulation
 from jevsim.text import clip
 
@@ -64,10 +63,9 @@ class ReplayBackend(Backend):
 
     def _serve_again(self, key: str, fresh: bool) -> Reply | None:
         with self._lock:
-            if stored := self.cassette.count(key):
-                exchange = None if fresh else self.cassette.answer(key, stored - 1)
-            else:
-                exchange = self.cassette.failure(key)
+            stored, exchange = self.cassette.count(key), self.cassette.failure(key)
+            if exchange is None or exchange.after < stored:
+                exchange = self.cassette.answer(key, stored - 1) if stored and not fresh else None
             if exchange is None:
                 return None
             self._count_hit(key)
@@ -76,14 +74,11 @@ class ReplayBackend(Backend):
 
 def simulate(simulation: Simulation, request: Request) -> Reply:
     """Raises `SimulatedTimeout` for that fault, and `JevsimError` for what has no simulation."""
-    found, lists_models = routed(request.path), request.endpoint == MODELS
-    if not (
-        found and found.route.simulate and request.method == ("GET" if lists_models else "POST")
-    ):
-        known = (r.endpoint for p in PROVIDERS.values() for r in p.routes if r.simulate)
+    found, lists_models = route_of(request), request.endpoint == MODELS
+    if not (found.route.simulate and request.method == ("GET" if lists_models else "POST")):
         raise JevsimError(
             f"the simulator can't answer {request.method} {clip(request.endpoint)}. It answers "
-            f"{', '.join(dict.fromkeys(known))}. Record this request instead."
+            "Jev, chats and embeddings. Record this request instead."
         )
     # A query, such as Azure's version, changes neither the ids nor the faults.
     plain = request if lists_models else msgspec.structs.replace(request, path=request.endpoint)

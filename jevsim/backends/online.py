@@ -2,10 +2,11 @@
 
 from jevsim.backends.backend import Backend
 from jevsim.backends.recorder import Forward
-from jevsim.cassette.exchange import is_storable, make_exchange
+from jevsim.cassette.exchange import Exchange, is_passing, is_storable, make_exchange, now
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
 from jevsim.protocol.messages import Reply, Request
+from jevsim.text import clip
 
 
 class LiveBackend(Backend):
@@ -28,6 +29,9 @@ class RecordBackend(Backend):
     def __init__(self, redactor: Redactor, cassette: Cassette) -> None:
         self.cassette = cassette
         self._writable = False
+        # By key: the failures that this has written and a retry may yet mend, and what to warn of.
+        self._passing: dict[str, Exchange] = {}
+        self._last_words: dict[str, str] = {}
         super().__init__(redactor)
 
     def look_up(
@@ -44,17 +48,58 @@ class RecordBackend(Backend):
         return reply or self._forward(request)
 
     def keep(self, request: Request, reply: Reply) -> Reply:
-        reply = super().keep(request, reply)
-        if not is_storable(reply.status):
-            return reply
-        exchange = make_exchange(self.redactor.request(request), reply)
+        reply.recorded_at = now()
+        redacted = self.redactor.reply(request, reply)
+        stored = self.redactor.request(request)
+        key = stored.key()
+        if not is_storable(stored, reply.status):
+            self._last_words[key] = f"{_name(stored)} got HTTP {reply.status}, which won't replay."
+            return redacted
+        exchange = make_exchange(stored, redacted)
         with self._lock:
             self.unrecorded -= 1
-            earlier = self.cassette.failure(exchange.key) if exchange.failed else None
-            if earlier and earlier.as_reply().content == exchange.as_reply().content:
-                exchange = earlier
+            self._last_words.pop(key, None)
+            # Only the last word on a request is worth a line, and a retry has come.
+            if (earlier := self._passing.pop(key, None)) and self.cassette.retract(earlier):
+                self.recorded -= 1
+            if exchange.failed:
+                exchange = self._keep_failure(
+                    make_exchange(stored, redacted, self.cassette.count(key))
+                )
             else:
                 self.cassette.append(exchange)
                 self.recorded += 1
-            self.served[exchange.key] = self.served.get(exchange.key, 0) + (not exchange.failed)
-        return exchange.as_reply()
+            self.served[key] = self.served.get(key, 0) + (not exchange.failed)
+        kept = exchange.as_reply()
+        # The waits that the service asks for hold while it is being called.
+        kept.headers = redacted.headers
+        return self._for_caller(request, reply, kept)
+
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(self._last_words.values()))
+
+    def _keep_failure(self, failure: Exchange) -> Exchange:
+        key, reply = failure.key, failure.as_reply()
+        if passing := is_passing(reply.status):
+            why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
+            self._last_words[key] = (
+                f"{_name(failure.as_request())} got {why}. "
+                "That failure replays until it is recorded again."
+            )
+        earlier = self.cassette.failure(key)
+        if earlier and _gist(earlier) == _gist(failure):
+            return earlier
+        self.cassette.append(failure)
+        self.recorded += 1
+        if passing and not reply.ok:
+            self._passing[key] = failure
+        return failure
+
+
+def _gist(failure: Exchange) -> object:
+    reply = failure.as_reply()
+    return failure.after, reply.status, reply.content, reply.broken
+
+
+def _name(request: Request) -> str:
+    return f"{request.method} {clip(request.endpoint, 200)}"

@@ -1,13 +1,16 @@
 """A request that goes live, and its reply on the way back to the caller."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Protocol
 
-import msgspec
-
-from jevsim.protocol.messages import Reply, Request
-from jevsim.providers.wire import provider_of
+from jevsim.errors import JevsimError
+from jevsim.protocol.messages import Break, Reply, Request
+from jevsim.protocol.streams import Framing, ServerSentEvents, framing_of
+from jevsim.providers.endings import signal_of
+from jevsim.providers.provider import Signal
+from jevsim.providers.routing import stored_route
 
 # These describe the bytes on one connection, and a door passes on decoded ones.
 _FRAMING_HEADERS = {
@@ -50,11 +53,21 @@ class Forward:
     def begin(self, status: int, headers: Mapping[str, str]) -> "Recorder":
         return Recorder(self, status, headers)
 
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        """Around all that waits for a reply, but a stream. A failure there is recorded too."""
+        try:
+            yield
+        except Exception as error:
+            if self.stores and not isinstance(error, JevsimError):
+                self.keep(self.request, Reply(0, {}, b"", broken=break_of(error)))
+            raise
+
 
 class Recorder:
-    """For a stream, `feed` each decoded chunk before passing it on, and `finish` at a clean end.
+    """For a stream, `feed` each decoded chunk before passing it on, and `finish` where it stops.
 
-    For any other reply, pass on what `finish(content)` returns. One that never ends is never kept.
+    For any other reply, pass on what `finish(content)` returns.
     """
 
     def __init__(self, forward: Forward, status: int, headers: Mapping[str, str]) -> None:
@@ -62,60 +75,55 @@ class Recorder:
         self.status = status
         lowered = ((name.lower(), value) for name, value in headers.items())
         self.headers = {name: value for name, value in lowered if name not in _FRAMING_HEADERS}
-        is_events = self.headers.get("content-type", "").lower().startswith("text/event-stream")
-        self.is_stream = is_events and status == 200
-        # Whether the reply has reached its end, so that nothing more need be read.
+        self._framing = framing_of(status, self.headers)
+        self.is_stream = self._framing is not None
+        # Whether the reply has been kept, so that nothing more need be read.
         self.ended = False
-        self.is_whole = False
-        self._signal = provider_of(forward.request.path).signal
-        self._signals: set[str | None] = set()
+        # Whether the stream's last event has come. Readers stop there, so a door holds it back
+        # for the moment that it takes to read what trails it, and to `finish`.
+        self.is_closing = False
+        self._provider = stored_route(forward.request.path).provider
         self._content = bytearray()
         self._scanned = 0
 
     def feed(self, chunk: bytes) -> None:
-        """Clients stop reading at a stream's last event, so that event puts it on disk."""
-        if self.ended:
+        if self.ended or self._framing is None:
             return
-        self._content += chunk
-        if b"\n" not in chunk:
-            return
-        lines_end = self._content.rindex(b"\n") + 1
-        for line in bytes(self._content[self._scanned : lines_end]).splitlines(keepends=True):
-            self._scanned += len(line)
-            self._signals.add(self._signal(line))
-            if "last" in self._signals:
-                # The blank line that closes the event may not have arrived.
-                self._content[self._scanned :] = b"\r\n" if line.endswith(b"\r\n") else b"\n"
-                self._end(whole=True)
+        seen, content = len(self._content), self._content
+        content += chunk
+        while end := self._framing.end(content, self._scanned, seen):
+            signal = self._signal(self._framing, end)
+            self._scanned = end
+            self.is_closing |= signal in ("last", "failed")
+            if signal == "end":
+                self.finish()
                 return
+        # A reader of lines sees the last event before the blank line that closes it.
+        if content.endswith(b"\n") and isinstance(self._framing, ServerSentEvents):
+            self.is_closing |= self._signal(self._framing, len(content)) in ("last", "end")
 
-    def finish(self, content: bytes = b"") -> bytes:
-        """Takes the rest. Returns all of it as a replay will give it, which is without secrets."""
-        if not self.is_stream:
-            self._content += content
-            return self._end(whole=not self._is_cut_short())
-        self.feed(content)
-        if not self._content.endswith(b"\n"):
-            self.feed(b"\n")
-        if not self.ended:
-            self._end(whole="finished" in self._signals)
-        return content
-
-    def _is_cut_short(self) -> bool:
-        """A reply without a length ends when its connection does, and only its JSON can tell."""
-        if self.status != 200 or not self._content.startswith(b"{"):
-            return False
-        try:
-            msgspec.json.decode(self._content, type=msgspec.Raw)
-        except (msgspec.DecodeError, RecursionError) as error:
-            return "truncated" in str(error)
-        return False
-
-    def _end(self, *, whole: bool) -> bytes:
-        self.ended, self.is_whole = True, whole and "failed" not in self._signals
+    def finish(self, content: bytes = b"", broken: Break | None = None) -> bytes:
+        """Takes the rest. Returns it all as a replay will give it, which is without secrets."""
+        if self.ended:
+            return b""
+        self.ended = True
         forward = self.forward
-        reply = Reply(self.status, self.headers, bytes(self._content), ms_since(forward.started))
-        return forward.keep(forward.request, reply).content if self.is_whole else reply.content
+        reply = Reply(self.status, self.headers, bytes(self._content) + content)
+        reply.latency_ms = ms_since(forward.started)
+        reply.broken = None if self.is_closing else broken
+        if self.is_closing and broken and self._scanned < len(reply.content):
+            # Without the blank line that never came, an SDK would drop the last event.
+            reply.content += b"\n"
+        return forward.keep(forward.request, reply).content
+
+    def _signal(self, framing: Framing, end: int) -> Signal | None:
+        return signal_of(self._provider, framing.read(bytes(self._content[self._scanned : end])))
+
+
+def break_of(error: BaseException) -> Break:
+    """Each client has errors of its own, but all of them call a time-out by that name."""
+    names = type(error).__name__ + type(getattr(error, "reason", None)).__name__
+    return "timeout" if "timeout" in names.lower() else "connection"
 
 
 def ms_since(start: float) -> float:

@@ -1,20 +1,26 @@
 """One line of a cassette."""
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
 
 from jevsim.protocol.limits import too_deep
-from jevsim.protocol.messages import SIMULATED_HEADER, SIMULATED_MODEL, Reply, Request
-from jevsim.providers import PROVIDERS
-from jevsim.providers.wire import provider_of
+from jevsim.protocol.messages import SIMULATED_HEADER, SIMULATED_MODEL, Break, Reply, Request
+from jevsim.protocol.streams import ServerSentEvents, framing_of, media_type
+from jevsim.providers.endings import has_failed
+from jevsim.providers.routing import stored_route
 
-VERSION = 1
+VERSION = 2
 
 # An allow-list, so that a cookie or account id in a header we never heard of stays out.
-_KEPT_HEADERS = ("content-type", *(provider.id_header for provider in PROVIDERS.values()))
-# These say something about the key, the account or the moment, and nothing about the request.
-_NEVER_STORED = {401, 402, 403, 408, 409, 429}
+_FIRST_HEADERS = ("content-type", "x-typesafe-request-id", "x-request-id", "request-id")
+_PROTOCOL_HEADERS = ("location", "content-disposition")
+# These say something about the key or the account, and nothing about the request.
+_REFUSED_ACCESS = (401, 402, 403)
+# Most clients obey one of these, and so retry a failure that can't mend without waiting.
+_NO_WAIT = {"retry-after": "0", "retry-after-ms": "1"}
 _NO_BODY = msgspec.Raw()
 
 
@@ -32,6 +38,7 @@ class StoredResponse(msgspec.Struct, omit_defaults=True, gc=False):
     body: msgspec.Raw = _NO_BODY
     text: str | None = None
     base64: bytes | None = None
+    broken: Break | None = None
 
 
 class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
@@ -39,6 +46,8 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
     key: str
     # An error or an invalid answer: it replays, but a recording asks again and supersedes it.
     failed: bool = False
+    # How many good answers to its request came before a failure.
+    after: int = 0
     recorded_at: str | None
     latency_ms: float | None
     attempts: int | None = None
@@ -51,51 +60,78 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
     def as_reply(self) -> Reply:
         stored = self.response
         content = bytes(stored.body) or (stored.text or "").encode() or stored.base64 or b""
-        return Reply(
-            stored.status, stored.headers, content, self.latency_ms, self.attempts, self.recorded_at
-        )
+        headers = stored.headers
+        if self.failed and is_passing(stored.status):
+            headers = headers | _NO_WAIT
+        measured = self.latency_ms, self.attempts, self.recorded_at
+        return Reply(stored.status, headers, content, *measured, stored.broken)
 
 
-def is_storable(status: int) -> bool:
-    return 200 <= status < 300 or (400 <= status < 500 and status not in _NEVER_STORED)
+def is_passing(status: int) -> bool:
+    """Whether a failure says more about the moment than about the request."""
+    return status in (408, 409, 429) or not 400 <= status < 500
+
+
+def is_storable(request: Request, status: int) -> bool:
+    """On the first release's routes a redirect leads to the same key, which holds the answer."""
+    leads_back = 300 <= status < 400 and stored_route(request.path).route.fixed
+    return status not in _REFUSED_ACCESS and not leads_back
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def make_exchange(request: Request, reply: Reply) -> Exchange:
+def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
     """The line for a request and a reply that have both been through a `Redactor`."""
-    headers = {name: reply.headers[name] for name in _KEPT_HEADERS if name in reply.headers}
+    provider, route, _ = stored_route(request.path)
+    headers = {name: reply.headers[name] for name in _FIRST_HEADERS if name in reply.headers}
+    needed = () if route.fixed else (*_PROTOCOL_HEADERS, provider.id_header, *provider.kept_headers)
+    further = {
+        name: value
+        for name, value in sorted(reply.headers.items())
+        if name.startswith(needed) and name not in headers
+    }
     # A gateway may drop our header; the model's name survives it.
     simulated = reply.simulated or b'"model":"%b"' % SIMULATED_MODEL.encode() in (
         reply.content.replace(b'": "', b'":"')
     )
     if simulated:
         headers[SIMULATED_HEADER] = "true"
+    failed = has_failed(request, reply)
+    after = after if failed else 0
+    framing = framing_of(reply.status, headers)
+    is_new = (
+        (further or after or reply.broken or 300 <= reply.status < 400)
+        or (framing and not isinstance(framing, ServerSentEvents))
+        or (not route.fixed and re.search("[?&]body=", request.path))
+    )
+    response = StoredResponse(reply.status, headers | further, broken=reply.broken)
+    is_file = "content-disposition" in further or request.endpoint.endswith(("content", "download"))
+    is_value = route.fixed or (media_type(headers) == "application/json" and not is_file)
+    _store(response, reply.content, exactly=bool(framing) or not is_value)
     return Exchange(
-        v=VERSION,
+        v=2 if is_new else 1,
         key=request.key(),
-        failed=not reply.ok or provider_of(request.path).has_failed(request, reply),
+        failed=failed,
+        after=after,
         recorded_at=reply.recorded_at,
         latency_ms=None if simulated else reply.latency_ms,
         attempts=reply.attempts,
         request=StoredRequest(request.method, request.path, msgspec.Raw(request.body)),
-        response=_store(reply.status, headers, reply.content),
+        response=response,
     )
 
 
-def _store(status: int, headers: dict[str, str], content: bytes) -> StoredResponse:
+def _store(response: StoredResponse, content: bytes, *, exactly: bool) -> None:
     try:
         text = content.decode()
     except UnicodeDecodeError:
-        return StoredResponse(status, headers, base64=content)
-    if not too_deep(content, limit=200):
-        try:
+        response.base64 = content
+        return
+    if not (exactly or too_deep(content, limit=200)):
+        with suppress(msgspec.DecodeError):
             # This drops white space and nothing else, so numbers replay digit for digit.
-            return StoredResponse(
-                status, headers, msgspec.Raw(msgspec.json.format(content, indent=-1))
-            )
-        except msgspec.DecodeError:
-            pass
-    return StoredResponse(status, headers, text=text)
+            response.body = msgspec.Raw(msgspec.json.format(content, indent=-1))
+            return
+    response.text = text

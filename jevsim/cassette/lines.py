@@ -32,7 +32,7 @@ def scan(stream: BinaryIO, path: Path) -> Iterator[tuple[int, int, Exchange]]:
             if not content.endswith(b"\n") and _is_torn(content):
                 return
             raise InputError(_why_unreadable(content, error), path, number) from None
-        if exchange.v != VERSION:
+        if not 1 <= exchange.v <= VERSION:
             raise InputError(_newer(exchange.v), path, number)
         yield number, end - len(content), exchange
 
@@ -79,6 +79,17 @@ def append(path: Path, exchange: Exchange) -> tuple[int, os.stat_result]:
             error.filename = str(path)
             raise
         return offset, os.fstat(stream.fileno())
+
+
+def retract(path: Path, offset: int, exchange: Exchange) -> bool:
+    """Take back a line that was appended at this offset, if it is still the last."""
+    line = msgspec.json.encode(exchange) + b"\n"
+    with locked(path) as stream:
+        stream.seek(offset)
+        is_last = stream.read(len(line) + 1) == line
+        if is_last:
+            stream.truncate(offset)
+        return is_last
 
 
 def _mend_tail(stream: BinaryIO) -> int:
@@ -136,6 +147,4 @@ def _why_unreadable(line: bytes, error: Exception) -> str:
 
 
 def _newer(version: int) -> str:
-    return (
-        f"the line has format version {version}, and this jevsim reads {VERSION}. Upgrade jevsim."
-    )
+    return f"the line has format version {version}, and this reads up to {VERSION}. Upgrade jevsim."

@@ -9,6 +9,7 @@ from urllib.parse import quote_plus
 
 import msgspec
 
+from jevsim.cassette.echoes import scrub_split, scrub_stream
 from jevsim.formats.scrubbing import (
     SCRUBBED,
     Scrubber,
@@ -17,12 +18,16 @@ from jevsim.formats.scrubbing import (
     with_environment_keys,
 )
 from jevsim.protocol.messages import Reply, Request
+from jevsim.protocol.streams import decoded, framing_of
 from jevsim.providers.credentials import (
     CREDENTIAL_MARKS,
     credential_fields,
     credentials_in,
+    minted_in,
+    signatures_in,
 )
-from jevsim.providers.wire import provider_of
+from jevsim.providers.routing import stored_route
+from jevsim.simulator.pins import strings_in
 
 _DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
 
@@ -45,7 +50,7 @@ class Redactor:
         if "?" in request.path:
             request = self._without_secrets_in_query(request)
         body = request.body
-        provider = provider_of(request.path)
+        provider = stored_route(request.path).provider
         is_plain = provider.has_no_credential_field(request)
         marks = self._marks_for(request)
         if not any(map(body.__contains__, marks if is_plain else (*marks, *CREDENTIAL_MARKS))):
@@ -65,6 +70,7 @@ class Redactor:
 
     def reply(self, request: Request, reply: Reply) -> Reply:
         """The reply as it is stored. Errors and LLMs echo what they were sent."""
+        self.learn(request, reply)
         if cookies := reply.headers.get("set-cookie"):
             given = request.secrets + credentials_in("set-cookie", cookies)
             request = msgspec.structs.replace(request, secrets=given)
@@ -75,12 +81,33 @@ class Redactor:
         secrets = self._secrets_for(request)
         headers = {name: scrub(value, secrets) for name, value in reply.headers.items()}
         content = reply.content
+        if secrets and (framing := framing_of(reply.status, reply.headers)):
+            content = scrub_stream(content, framing, secrets)
         # Another encoder may have escaped a character of the secret, as in \/ or \u003d.
         escaped = b"\\u" in content or b"\\/" in content
-        if escaped or any(map(content.__contains__, self._marks_for(request))):
-            keeps_fields = reply.ok and provider_of(request.path).data_field is not None
+        if (
+            escaped
+            or b'"token"' in content
+            or any(map(content.__contains__, self._marks_for(request)))
+        ):
+            keeps_fields = reply.ok and stored_route(request.path).provider.data_field is not None
             content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
         return msgspec.structs.replace(reply, headers=headers, content=content)
+
+    def learn(self, request: Request, reply: Reply) -> bool:
+        """Whether a reply hands out credentials. They are secrets from then on."""
+        provider, route, _ = stored_route(request.path)
+        if route.fixed:
+            return False
+        body = decoded(reply.content)
+        found = list(signatures_in((*reply.headers.values(), *strings_in(body))))
+        if isinstance(body, dict):
+            found += (*minted_in(body), *provider.minted(request, body))
+        minted = {s for s in found if isinstance(s, str) and looks_like_a_key(s)} - {SCRUBBED}
+        if not minted <= self.secrets:
+            self.secrets = self.secrets | minted
+            self._texts = (*self.secrets, *self._fields)
+        return bool(minted)
 
     def text(self, text: str, request: Request) -> str:
         scrubbed: str = scrub(text, self._secrets_for(request))
@@ -100,6 +127,7 @@ class Redactor:
                 content = content.replace(secret.encode(), SCRUBBED.encode())
             return content
         cleaned = scrub(value, secrets)
+        scrub_split([cleaned], secrets)
         cleaned = cleaned if keeps_fields else self._digest_fields(cleaned)
         return content if cleaned == value else msgspec.json.encode(cleaned)
 

@@ -44,22 +44,24 @@ def keyed_request(exchange: Exchange) -> Request:
 def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
     """The line that recording the same exchange would write now."""
     request = keyed_request(exchange)
-    return make_exchange(redactor.request(request), redactor.reply(request, exchange.as_reply()))
+    reply = redactor.reply(request, exchange.as_reply())
+    return make_exchange(redactor.request(request), reply, exchange.after)
 
 
 def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
-    """The failures that can never replay: their request has an answer, or a later failure."""
-    answered: set[str] = set()
-    failures: dict[str, list[int]] = {}
+    """The failures that can never replay: an answer took their place, or a later failure."""
+    answers: Counter[str] = Counter()
+    failures: dict[str, list[tuple[int, int]]] = {}
     for line, exchange in exchanges:
         if exchange.failed:
-            failures.setdefault(exchange.key, []).append(line)
+            failures.setdefault(exchange.key, []).append((line, exchange.after))
         else:
-            answered.add(exchange.key)
+            answers[exchange.key] += 1
     return {
         line
         for key, found in failures.items()
-        for line in (found if key in answered else found[:-1])
+        for line, after in found
+        if answers[key] > after or line != found[-1][0]
     }
 
 

@@ -32,6 +32,8 @@ class Cassette:
         self._answers: dict[str, int] = {}
         self._repeats: dict[str, list[int]] = {}
         self._failures: dict[str, int] = {}
+        # The paths of its requests.
+        self.paths: set[str] = set()
         if path.is_dir():
             raise InputError("this is a folder. Name a cassette file in it.", path)
         if path.exists():
@@ -84,6 +86,15 @@ class Cassette:
             else:
                 self._load()
 
+    def retract(self, failure: Exchange) -> bool:
+        """Take back a failure that a retry has made idle, unless other lines have followed it."""
+        with self._lock:
+            offset = self._failures.get(failure.key)
+            if offset is None or not lines.retract(self._location, offset, failure):
+                return False
+            del self._failures[failure.key]
+            return True
+
     def check_writable(self) -> None:
         """Fail now, before an answer that could not be kept has been paid for."""
         with lines.locked(self._location):
@@ -94,6 +105,7 @@ class Cassette:
         return lines.read_exchanges(self._location) if self._location.exists() else iter(())
 
     def _index(self, exchange: Exchange, offset: int) -> None:
+        self.paths.add(exchange.request.path)
         if exchange.failed:
             self._failures[exchange.key] = offset
         elif self._answers.setdefault(exchange.key, offset) != offset:

@@ -42,7 +42,7 @@ def verify(path: Path, redactor: Redactor) -> Verification:
         nonlocal count
         for number, line, exchange in _readable(path, findings):
             count += 1
-            remade = make_exchange(keyed_request(exchange), exchange.as_reply())
+            remade = make_exchange(keyed_request(exchange), exchange.as_reply(), exchange.after)
             problems = [*_damage(exchange, remade), *_leaks(line, exchange, remade, redactor)]
             findings.extend(Flaw(number, problem) for problem in problems)
             if exchange.failed and remade.failed and exchange.as_reply().ok:

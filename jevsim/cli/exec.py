@@ -28,7 +28,7 @@ from jevsim.text import plural
 )
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
 def command(words: tuple[str, ...], used_keys: Path | None, **options: Any) -> None:
-    """Run a command with its Jev, OpenAI and Anthropic clients pointed at a server.
+    """Run a command with its Jev and LLM clients pointed at a server.
 
     It exits with 2 if any request missed, and otherwise as the command does.
     """
@@ -39,7 +39,7 @@ def command(words: tuple[str, ...], used_keys: Path | None, **options: Any) -> N
         clear_used_list(used_keys, "--used")
     app = open_app(options)
     with app.backend as backend, AppServer(app) as server:
-        environ = environment_for(server.url, os.environ, offline=backend.offline)
+        environ = environment_for(server.url, os.environ, backend)
         code = run_command(words, environ)
     show_summary(app)
     if unanswered := backend.misses.count + app.failures:

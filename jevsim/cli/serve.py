@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
+from jevsim.backends.backend import Backend
 from jevsim.cli.serving import open_app, serving_options, show_summary
 from jevsim.cli.waiting import wait_for_interrupt
 from jevsim.doors.server.app import AppServer
-from jevsim.doors.server.upstreams import base_urls
+from jevsim.doors.server.command import server_variables
 from jevsim.errors import INCOMPLETE, InputError
 from jevsim.report.console import say, warn
 
@@ -41,15 +42,15 @@ def command(port: int, host: str, hosts: tuple[str, ...], **options: Any) -> Non
     app = open_app(options, (host, *hosts))
     app.backend.misses.most_explained = math.inf
     with app.backend as backend, AppServer(app, host, port) as server:
-        wait_for_interrupt(lambda: _announce(server.url, host, backend.mode, app.upstreams))
+        wait_for_interrupt(lambda: _announce(server.url, host, backend, app.upstreams))
     show_summary(app)
     if backend.misses.count or app.failures:
         click.get_current_context().exit(INCOMPLETE)
 
 
-def _announce(url: str, host: str, mode: str, upstreams: Mapping[str, str]) -> None:
-    say(f"Serving in the {mode} mode on {url}")
-    for variable, value in base_urls(url).items():
+def _announce(url: str, host: str, backend: Backend, upstreams: Mapping[str, str]) -> None:
+    say(f"Serving in the {backend.mode} mode on {url}")
+    for variable, value in server_variables(url, backend).items():
         say(f"  export {variable}={value}")
     for name, upstream in upstreams.items():
         say(f"Forwarding {name} requests to {upstream}")

@@ -116,5 +116,7 @@ def show_summary(app: App) -> None:
     }
     shown = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
     log(f"{shown or 'no request was answered'}.")
+    for warning in backend.warnings():
+        log(warning)
     if app.simulated:
         log(SIMULATED_NOTICE)

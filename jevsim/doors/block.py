@@ -15,12 +15,15 @@ from jevsim.backends.recorder import Forward
 from jevsim.cassette.store import Cassette
 from jevsim.doors.controls import Controls
 from jevsim.doors.hosts import AllowedHosts, BlockedError
+from jevsim.doors.placeholders import placeholder_reply
 from jevsim.doors.request_log import RequestLog
 from jevsim.errors import JevsimError, MissError
 from jevsim.protocol.messages import SIMULATED_HEADER, Reply, Request, Target
 from jevsim.providers.bodies import RefusedRequestError
 from jevsim.providers.credentials import PLACEHOLDER_KEY
-from jevsim.providers.wire import client_of, is_model_call, read_request, routes_of
+from jevsim.providers.provider import Provider
+from jevsim.providers.routing import client_of, find_route, may_be_model_call, routes_of
+from jevsim.providers.wire import read_request
 from jevsim.simulator.faults import SimulatedTimeout
 from jevsim.text import clip, printable
 
@@ -33,14 +36,14 @@ LEFT_ALONE = Forward(Request("", "", b""))
 class Answerer(Protocol):
     """What a hook asks."""
 
-    def wants(self, host: str, path: str) -> bool:
-        """Whether to read a request. Raises `BlockedError` for other traffic that may not pass."""
+    def wants(self, head: Target) -> bool:
+        """Whether to read the body. Raises `BlockedError` for other traffic that may not pass."""
 
-    def replay_quickly(self, path: str, body: bytes) -> Reply | None:
+    def replay_quickly(self, path: str, read: Callable[[], bytes]) -> Reply | None:
         """The recorded reply to a POST with no query, where that is cheap to find."""
 
     def answer(self, target: Target) -> Reply | Forward:
-        """A simulated time-out is raised as `TimeoutError`."""
+        """A reply that never comes is raised, as `TimeoutError` or `ConnectionError`."""
 
 
 class Block:
@@ -57,6 +60,8 @@ class Block:
         self.backend.watch = self.log.add
         self.controls = Controls(options.mode, self.log, self.backend.simulation)
         self.hosts = AllowedHosts(options.allow_hosts)
+        # The model calls that went live from an offline mode, to hosts that the user allowed.
+        self.let_through = 0
         # The first error, other than a miss, that fails the block even if it was caught.
         self.fault: JevsimError | None = None
         # A guess is not redacted, and could match a line from before these options were set.
@@ -76,22 +81,36 @@ class Block:
             self.fault = self.fault or error
             raise_to_client(error)
 
-    def wants(self, host: str, path: str) -> bool:
-        if not routes_of(path):
-            self.admit(host)
-        return bool(routes_of(path))
+    def wants(self, head: Target) -> bool:
+        if not (wanted := may_be_model_call(head)):
+            self.admit(head.host)
+        return wanted
 
-    def replay_quickly(self, path: str, body: bytes) -> Reply | None:
-        guess = routes_of(path)[0].route.guess
-        request = guess(body) if guess and self._may_guess else None
+    def stands_in_for(self, provider: Provider) -> bool:
+        """Offline, unless the test may reach a cloud that needs the real credentials."""
+        return self.backend.offline and not self.hosts.mentions(provider.cloud)
+
+    def replay_quickly(self, path: str, read: Callable[[], bytes]) -> Reply | None:
+        routes = routes_of(path) if self._may_guess else ()
+        guess = routes[0].route.guess if routes else None
+        request = guess(read()) if guess else None
         return self.backend.look_up_verbatim(request) if request else None
 
     def answer(self, target: Target) -> Reply | Forward:
-        if not is_model_call(target):
+        found = find_route(target)
+        if found and found.route.placeholder is not None:
+            if self.stands_in_for(found.provider):
+                return placeholder_reply(found.route.placeholder)
+            found = None
+        elif found and not found.route.fixed and self.hosts.names(target.host):
+            # The first release let these through, and a host that is named keeps that.
+            self.let_through += self.backend.offline
+            found = None
+        if found is None:
             self.admit(target.host)
             return LEFT_ALONE
         try:
-            outcome = self.backend.look_up(read_request(target))
+            outcome = self.backend.look_up(read_request(target, found))
             if isinstance(outcome, Miss):
                 raise self.backend.misses.error_for_latest(outcome.request)
         except SimulatedTimeout as error:
@@ -100,6 +119,8 @@ class Block:
             return self._refuse(target, error)
         except JevsimError as error:
             raise_to_client(error, target)
+        if isinstance(outcome, Reply) and not outcome.status:
+            raise outcome.break_error()
         return outcome
 
     def finish_streams(self) -> None:
@@ -122,6 +143,10 @@ class Block:
         misses.clear()
         if error and error is not leaving and not _is_interruption(leaving):
             raise error
+
+    def warn_of_recording(self) -> None:
+        for warning in self.backend.warnings():
+            warnings.warn(f"jevsim: {printable(warning)}", stacklevel=3)
 
     def warn_of_idle_steering(self) -> None:
         if (simulation := self.backend.simulation) is None:

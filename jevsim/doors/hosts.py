@@ -20,7 +20,13 @@ class AllowedHosts:
         self.addresses: set[str] = set()
 
     def __contains__(self, host: str) -> bool:
-        if is_local(host) or host in self.addresses:
-            return True
+        return is_local(host) or host in self.addresses or self.names(host)
+
+    def mentions(self, domain: str | None) -> bool:
+        return domain is not None and (
+            self.names(f"any.{domain}") or any(domain in p for p in self._patterns)
+        )
+
+    def names(self, host: str) -> bool:
         name = host.lower().rstrip(".")
         return any(fnmatchcase(name, pattern) for pattern in self._patterns)

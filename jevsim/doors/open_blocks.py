@@ -1,5 +1,7 @@
 """Which of the open `jevsim.use` blocks a hooked call belongs to."""
 
+from collections.abc import Callable
+
 from jevsim.backends import context
 from jevsim.backends.backend import Backend
 from jevsim.backends.recorder import Forward
@@ -7,7 +9,8 @@ from jevsim.doors.block import LEFT_ALONE, Block, raise_to_client
 from jevsim.errors import JevsimError
 from jevsim.protocol.hosts import is_local
 from jevsim.protocol.messages import Reply, Target
-from jevsim.providers.wire import is_model_call, routes_of
+from jevsim.providers.provider import Provider
+from jevsim.providers.routing import find_route, may_be_model_call
 
 __tracebackhide__ = True
 
@@ -19,20 +22,24 @@ class OpenBlocks:
     def listening(self) -> bool:
         return bool(self.by_backend) and not context.is_unhooked()
 
-    def wants(self, host: str, path: str) -> bool:
-        if not routes_of(path):
-            self.admit(host)
-        return bool(routes_of(path))
+    def wants(self, head: Target) -> bool:
+        if not (wanted := may_be_model_call(head)):
+            self.admit(head.host)
+        return wanted
 
-    def replay_quickly(self, path: str, body: bytes) -> Reply | None:
+    def stand_in_for(self, provider: Provider) -> bool:
         blocks = self._candidates()
-        return blocks[0].replay_quickly(path, body) if len(blocks) == 1 else None
+        return bool(blocks) and all(block.stands_in_for(provider) for block in blocks)
+
+    def replay_quickly(self, path: str, read: Callable[[], bytes]) -> Reply | None:
+        blocks = self._candidates()
+        return blocks[0].replay_quickly(path, read) if len(blocks) == 1 else None
 
     def answer(self, target: Target) -> Reply | Forward:
         blocks = self._candidates()
         if len(blocks) == 1:
             return blocks[0].answer(target)
-        if not is_model_call(target):
+        if not find_route(target):
             self.admit(target.host)
         elif blocks:
             error = JevsimError(context.SEVERAL_BLOCKS)

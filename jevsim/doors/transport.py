@@ -1,4 +1,4 @@
-"""`jevsim.Transport`: a mode for one httpx2 client, with nothing patched."""
+"""`jevsim.Transport`: a mode for one httpx2 or httpx client, with nothing patched."""
 
 import os
 import sys
@@ -19,7 +19,7 @@ from jevsim.simulator.faults import Faults
 class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
     """For sync and async clients alike. The options are those of `jevsim.use`.
 
-    Live requests go through `upstream`, by default httpx2's own transport. Closing this raises
+    Live requests go through `upstream`, by default the client's own transport. Closing this raises
     for a miss that was caught. It can then be used again, as several clients may share it.
     """
 
@@ -39,8 +39,8 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
     ) -> None:
         self._block = Block(Options.among(locals()))
         self._upstream = upstream
-        self._sync: httpx2.BaseTransport | None = None
-        self._async: httpx2.AsyncBaseTransport | None = None
+        self._sync: dict[type, Any] = {}
+        self._async: dict[type, Any] = {}
         self._lock = threading.Lock()
 
     @property
@@ -48,35 +48,45 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         return self._block.controls
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        response: httpx2.Response = handle(httpx2, self._block, request, self._send)
+        response: httpx2.Response = handle(_library(request), self._block, request, self._send)
         return response
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        response: httpx2.Response = await handle_async(httpx2, self._block, request, self._asend)
+        response: httpx2.Response = await handle_async(
+            _library(request), self._block, request, self._asend
+        )
         return response
 
     def close(self) -> None:
         self._block.finish_streams()
-        upstream, self._sync = self._sync, None
-        if upstream:
-            upstream.close()
-        self._block.raise_for_faults(sys.exception())
+        while self._sync:
+            self._sync.popitem()[1].close()
+        self._end()
 
     async def aclose(self) -> None:
         await self._block.finish_async_streams()
-        upstream, self._async = self._async, None
-        if upstream:
-            await upstream.aclose()
+        while self._async:
+            await self._async.popitem()[1].aclose()
+        self._end()
+
+    def _end(self) -> None:
         self._block.raise_for_faults(sys.exception())
+        self._block.warn_of_recording()
 
-    def _send(self, request: httpx2.Request) -> httpx2.Response:
+    def _send(self, request: Any) -> Any:
+        return self._transport(self._sync, _library(request).HTTPTransport).handle_request(request)
+
+    async def _asend(self, request: Any) -> Any:
+        upstream = self._transport(self._async, _library(request).AsyncHTTPTransport)
+        return await upstream.handle_async_request(request)
+
+    def _transport(self, opened: dict[type, Any], default: type) -> Any:
         with self._lock:
-            self._sync = upstream = self._sync or self._new(httpx2.HTTPTransport)
-        return upstream.handle_request(request)
+            if default not in opened:
+                opened[default] = self._upstream or default()
+            return opened[default]
 
-    async def _asend(self, request: httpx2.Request) -> httpx2.Response:
-        self._async = self._async or self._new(httpx2.AsyncHTTPTransport)
-        return await self._async.handle_async_request(request)
 
-    def _new(self, default: type) -> Any:
-        return self._upstream or default()
+def _library(request: object) -> Any:
+    """httpx2, or httpx, whose clients take the same transports."""
+    return httpx2 if isinstance(request, httpx2.Request) else sys.modules["httpx"]

@@ -15,16 +15,16 @@ from jevsim.doors import hooks
 from jevsim.doors.block import Block
 from jevsim.doors.controls import Controls
 from jevsim.doors.open_blocks import OPEN_BLOCKS
+from jevsim.doors.placeholders import wanted_providers
 from jevsim.errors import InputError
 from jevsim.providers import PROVIDERS
-from jevsim.providers.credentials import PLACEHOLDER_KEY
 from jevsim.simulator.faults import Faults
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _lock = threading.Lock()
-# What each variable that now has the placeholder held before.
-_replaced: dict[str, str | None] = {}
+# What each variable held before, and the placeholder that it has now.
+_replaced: dict[str, tuple[str | None, str]] = {}
 
 
 def use(
@@ -72,6 +72,7 @@ class Use:
         (block, stack), self._entered = self._entered, None
         stack.close()
         block.raise_for_faults(error)
+        block.warn_of_recording()
         if error is None:
             block.warn_of_idle_steering()
 
@@ -113,8 +114,7 @@ def opened(block: Block) -> Iterator[None]:
         with _lock:
             OPEN_BLOCKS.by_backend[block.backend] = block
             hooks.install()
-            if block.backend.offline:
-                _supply_keys()
+            _supply_keys(block)
         with activate(block.backend):
             yield
             block.finish_streams()
@@ -128,20 +128,22 @@ def opened(block: Block) -> Iterator[None]:
                 _withdraw_keys()
 
 
-def _supply_keys() -> None:
-    """The SDKs refuse to start without a key, though none is ever sent."""
-    for name in (provider.key_variable for provider in PROVIDERS.values()):
-        if not os.environ.get(name, "").strip():
-            _replaced[name] = os.environ.get(name)
-            os.environ[name] = PLACEHOLDER_KEY
+def _supply_keys(block: Block) -> None:
+    for provider in filter(block.stands_in_for, wanted_providers(block.backend)):
+        for name, placeholder in provider.placeholders().items():
+            if not os.environ.get(name, "").strip():
+                _replaced[name] = os.environ.get(name), placeholder
+                os.environ[name] = placeholder
 
 
 def _withdraw_keys() -> None:
     while _replaced:
-        name, before = _replaced.popitem()
-        if os.environ.get(name) != PLACEHOLDER_KEY:
+        name, (before, placeholder) = _replaced.popitem()
+        if os.environ.get(name) != placeholder:
             continue
         if before is None:
             del os.environ[name]
         else:
             os.environ[name] = before
+    for provider in PROVIDERS.values():
+        provider.forget_placeholders()

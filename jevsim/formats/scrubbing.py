@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 SCRUBBED = "[secret]"
 
-_SECRET_VARIABLES = ("_API_KEY", "_AUTH_TOKEN", "_ACCESS_TOKEN")
+_SECRET_VARIABLES = (
+    *("_API_KEY", "_AUTH_TOKEN", "_ACCESS_TOKEN", "_AD_TOKEN"),
+    *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+)
 # The least of a secret that counts as a piece of it.
 _PIECE = 8
 # In a mask of the hidden characters: each stretch between them, even an empty one at either end.

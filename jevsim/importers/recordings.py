@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from jevsim.backends.recorder import Forward
 from jevsim.cassette.exchange import Exchange, is_storable, make_exchange
 from jevsim.cassette.overview import is_cassette
 from jevsim.cassette.redaction import Redactor
+from jevsim.cassette.rewriting import superseded_lines
 from jevsim.errors import InputError
 from jevsim.formats.records import read_records
 from jevsim.importers.jevassert_pack import pack_exchanges
@@ -24,7 +24,8 @@ from jevsim.protocol.answers import TokenUsage
 from jevsim.protocol.messages import Reply, Request, Target
 from jevsim.providers.credentials import credentials_in, is_credential
 from jevsim.providers.jev.keys import SYSTEM_ONE
-from jevsim.providers.wire import is_model_call, json_request, read_request
+from jevsim.providers.routing import find_route
+from jevsim.providers.wire import json_request, read_request
 
 # What vcrpy's users put in a credential's place, such as REDACTED. The word may occur in prompts.
 _STAND_IN = re.compile(r"\W*[A-Za-z]{1,15}\W*")
@@ -54,6 +55,9 @@ def read_recordings(source: Path, redactor: Redactor, model: str | None = None) 
     for request, reply in pairs:
         exchange = make_exchange(redactor.request(request), redactor.reply(request, reply))
         found.exchanges.append(exchange)
+    idle = superseded_lines(enumerate(found.exchanges))
+    found.exchanges = [one for index, one in enumerate(found.exchanges) if index not in idle]
+    found.skipped.update("failed, and then asked again" for _ in idle)
     return found
 
 
@@ -154,16 +158,14 @@ def _vcr_call(interaction: Interaction) -> tuple[Request, Reply] | str:
     """The call, or why it is left out."""
     method, url, headers, body, status, reply_headers, _ = interaction
     target = Target(method, url, urlsplit(url).hostname or "", headers, body)
-    if not is_model_call(target):
+    found = find_route(target)
+    if found is None or found.route.placeholder is not None:
         return "neither Jev nor an LLM"
-    if not is_storable(status):
-        return f"status {status} is never stored"
-    if method.upper() == "POST" and not body:
+    if method.upper() == "POST" and not body and not found.route.resource:
         return "the request's body was not recorded"
-    request = read_request(target)
+    request = read_request(target, found)
+    if not is_storable(request, status):
+        return f"status {status} is never stored"
     reply = Reply(status, reply_headers, decoded_content(interaction))
     reply.recorded_at = _time_of(reply_headers.get("date"))
-    # By the rule of the doors, which keep a reply only once it has reached its end.
-    recorder = Forward(request).begin(status, reply.headers)
-    recorder.finish(reply.content)
-    return (request, reply) if recorder.is_whole else "the reply was cut short"
+    return request, reply

@@ -12,6 +12,7 @@ SIMULATED_MODEL = "jevsim-simulated"
 SIMULATED_HEADER = "x-jevsim-simulated"
 
 Origin = Literal["cassette", "live", "simulated", "miss"]
+Break = Literal["timeout", "connection"]
 
 
 class Target(msgspec.Struct, frozen=True, gc=False):
@@ -24,10 +25,13 @@ class Target(msgspec.Struct, frozen=True, gc=False):
     url: str
     host: str
     headers: dict[str, str]
-    body: bytes
+    body: bytes = b""
 
     def __repr__(self) -> str:
         return f"<Target {self.method} {self.host}>"
+
+    def with_body(self, body: bytes) -> "Target":
+        return Target(self.method, self.url, self.host, self.headers, body)
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
@@ -56,7 +60,10 @@ class Request(msgspec.Struct, frozen=True, gc=False):
 
 
 class Reply(msgspec.Struct, gc=False):
-    """A whole reply, decompressed, with lower-case header names."""
+    """A reply, decompressed, with lower-case header names.
+
+    One that is `broken` stopped after its content or, if its status is 0, never began.
+    """
 
     status: int
     headers: dict[str, str]
@@ -64,17 +71,26 @@ class Reply(msgspec.Struct, gc=False):
     latency_ms: float | None = None
     attempts: int | None = None
     recorded_at: str | None = None
+    broken: Break | None = None
 
     @property
     def ok(self) -> bool:
-        return 200 <= self.status < 300
+        return 200 <= self.status < 300 and not self.broken
 
     @property
     def simulated(self) -> bool:
         return SIMULATED_HEADER in self.headers
 
+    def break_error(self) -> OSError:
+        """What a door turns into its client's own error."""
+        if self.broken == "timeout":
+            return TimeoutError("the request timed out when it was recorded")
+        return ConnectionError("the connection failed when this was recorded")
+
     def describe_error(self) -> str:
         """The status and the message, from any of the shapes that Jev and gateways use."""
+        if self.broken:
+            return str(self.break_error())
         detail: Any = self.content[:2000].decode(errors="replace")
         with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             detail = msgspec.json.decode(self.content)

@@ -4,7 +4,7 @@ import re
 import sys
 import zlib
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
@@ -78,14 +78,18 @@ def decompress(body: bytes, encoding: str) -> bytes:
     raise RefusedRequestError(400, f"the request's body is not valid {encoding}.")
 
 
-def _split_parts(body: bytes, content_type: str) -> dict[str, bytes]:
-    parts = {}
+def multipart(body: bytes, content_type: str) -> Iterator[tuple[str, bytes, bytes]]:
+    """Each part's name, head and content. There are none unless the body is whole."""
     if boundary := _BOUNDARY.search(content_type):
         pieces = (b"\r\n" + body).split(b"\r\n--" + boundary[1].strip().encode(), _MOST_PARTS + 1)
         for piece in pieces[1:-1] if pieces[-1].startswith(b"--") else ():
             head, _, content = piece.partition(b"\r\n\r\n")
-            if name := _PART_NAME.search(head[:2000]):
-                parts[name[1].decode("latin-1")] = content
+            name = _PART_NAME.search(head[:2000])
+            yield name[1].decode("latin-1") if name else "", head[:2000], content
+
+
+def _split_parts(body: bytes, content_type: str) -> dict[str, bytes]:
+    parts = {name: content for name, _, content in multipart(body, content_type)}
     if "request" not in parts:
         raise RefusedRequestError(
             400,

@@ -2,10 +2,11 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 # What a client is given offline, where it refuses to start without a key.
 PLACEHOLDER_KEY = "jevsim-placeholder-key"
@@ -21,6 +22,8 @@ _CREDENTIAL_NAME = re.compile(
     r"|^(key|sig)$|auth$|(?<!page)(?<!page[-_])token$",
     re.IGNORECASE,
 )
+_MINTED_FIELDS = ("access_token", "refresh_token", "id_token", "client_secret", "api_key", "secret")
+_LINK = re.compile(r"https?://\S+\?\S+")
 
 
 @lru_cache(1024)
@@ -29,12 +32,23 @@ def is_credential(name: str) -> bool:
     return bool(_CREDENTIAL_NAME.search(name))
 
 
+def is_credential_in_link(name: str) -> bool:
+    """Whoever has the address of one of Google's uploads can write to it."""
+    return is_credential(name) or name == "upload_id"
+
+
+def is_signed_for_its_host(headers: Mapping[str, str]) -> bool:
+    return headers.get("authorization", "").startswith("AWS4-")
+
+
 def credentials_in(header: str, value: str) -> tuple[str, ...]:
     """The secret parts of a header's value, without the scheme or the cookies' names."""
     if header == "cookie":
         return _tokens(cookie.partition("=")[2].strip(' "') for cookie in value.split(";"))
     if header == "set-cookie":
         return _tokens(re.findall(r'(?:^|,)\s*[^=;,\s]+="?([^;,"]*)', value))
+    if value.startswith("AWS4-"):
+        return tuple(re.findall(r"(?:Credential|Signature)=([^/,\s]+)", value))
     scheme, _, token = value.strip().rpartition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
@@ -71,3 +85,18 @@ def credential_fields(body: object) -> Iterator[tuple[dict[str, Any], str]]:
             yield from ((holder, name) for name in sorted(names))
             if isinstance(headers := holder.get("headers"), dict):
                 yield from ((headers, name) for name in headers if is_credential(name))
+
+
+def minted_in(reply: dict[str, Any]) -> Iterator[Any]:
+    """What a reply hands out under the usual names. Deeper down they would be a model's words."""
+    for holder in (reply, *(value for value in reply.values() if isinstance(value, dict))):
+        for value in map(holder.get, _MINTED_FIELDS):
+            yield value.get("value") if isinstance(value, dict) else value
+
+
+def signatures_in(texts: Iterable[str]) -> Iterator[str]:
+    """The credentials in those texts that are signed addresses, as written and as decoded."""
+    for link in filter(_LINK.fullmatch, texts):
+        for name, value in re.findall(r"[?&]([^=&]+)=([^&#]+)", link):
+            if is_credential_in_link(name):
+                yield from (value, unquote(value))

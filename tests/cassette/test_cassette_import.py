@@ -76,13 +76,15 @@ def test_what_cannot_replay_is_left_out_and_counted(cli):
     outcome = import_yaml(
         cli,
         interaction(path="/login"),
-        interaction(status=429),
+        interaction(status=401),
+        interaction("b", status=429),
         interaction("a", "data: {}\n\n", **events),
         interaction("b", "data: {}\n\ndata: [DONE]\n\n", **events),
     )
-    for reason in ("neither Jev nor an LLM", "status 429", "the reply was cut short"):
+    for reason in ("neither Jev nor an LLM", "status 401", "failed, and then asked again"):
         assert f"1 left out: {reason}" in outcome.text
-    assert [line["request"]["body"]["messages"] for line in stored()] == [["b"]]
+    kept = [(line["request"]["body"]["messages"], "failed" in line) for line in stored()]
+    assert kept == [(["a"], True), (["b"], False)]
 
 
 def test_replies_are_stored_readable_with_their_date(cli):

@@ -3,7 +3,6 @@ import json
 import threading
 import time
 import urllib.request
-from contextlib import suppress
 
 import anthropic
 import httpx
@@ -114,30 +113,45 @@ def test_events_pass_as_they_arrive_and_replay_whole(site, tape, read, count):
 
 
 @each_reader
-def test_leaving_a_stalled_stream_neither_hangs_nor_stores_it(site, tape, read, monkeypatch):
+def test_leaving_a_stalled_stream_does_not_hang_and_replays_as_far(site, tape, read, monkeypatch):
     monkeypatch.setattr(relay, "MOST_SILENCE_S", 0.05)
     released, waited = threading.Event(), []
     site.stream(event("one"), lambda: waited.append(released.wait(10)) or False)
-    with jevsim.use("record", cassette=tape):
+    with pytest.warns(match="no whole answer"), jevsim.use("record", cassette=tape):
         assert read(site.url, 1, list) == ["one"]
     assert waited == []
     released.set()
-    assert lines_of(tape) == []
+    assert [line["failed"] for line in lines_of(tape)] == [True]
+    with jevsim.use("replay", cassette=tape):
+        assert read(site.url, 1, list) == ["one"]
 
 
 @each_reader
 @pytest.mark.parametrize(
     "end", [[lambda: False], [], [b'data: {"error": {"message": "busy"}}\n\n', DONE]]
 )
-def test_a_stream_that_breaks_off_is_not_stored(site, tape, read, end):
+def test_a_stream_that_breaks_off_replays_so_and_is_asked_again(site, tape, read, end):
+    def outcome():
+        seen = []
+        try:
+            return read(site.url, None, lambda: seen.append(1))
+        except Exception as error:
+            return len(seen), type(error)
+
     site.stream(event("one"), *end)
-    with jevsim.use("record", cassette=tape), suppress(Exception):
-        read(site.url, None, list)
-    assert len(site.paths) == 1
-    assert lines_of(tape) == []
+    with pytest.warns(match="no whole answer"), jevsim.use("record", cassette=tape):
+        live = outcome()
+    with jevsim.use("replay", cassette=tape):
+        assert outcome() == live
+    assert ([line["failed"] for line in lines_of(tape)], len(site.paths)) == ([True], 1)
+    site.stream(event("one"), event("two"), DONE)
+    for mode in ("record", "replay"):
+        with jevsim.use(mode, cassette=tape):
+            assert outcome() == ["one", "two"]
 
 
-def test_the_last_event_is_on_disk_before_the_caller_sees_it(site, tape):
+def test_the_last_event_is_on_disk_before_the_caller_sees_it(site, tape, monkeypatch):
+    monkeypatch.setattr(relay, "MOST_CLOSING_S", 0.05)
     released = threading.Event()
     site.stream(event("one"), b"data: [DO", b"NE]\n", released.wait, b"\n")
     with (

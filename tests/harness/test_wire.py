@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from jevsim.protocol.messages import Target
 from jevsim.providers.bodies import RefusedRequestError, zstd
 from jevsim.providers.jev.keys import guess_request
-from jevsim.providers.wire import read_request, routes_of
+from jevsim.providers.routing import find_route
+from jevsim.providers.wire import read_request
 from tests.harness.clients import body_of
 
 JEV = "/v1/systemone"
@@ -22,7 +23,8 @@ VALUES = st.recursive(
 
 def key(url=JEV, headers=None, body=b"{}", method="POST"):
     lowered = {name.lower(): value for name, value in (headers or {}).items()}
-    return read_request(Target(method, url, "", lowered, body)).key()
+    target = Target(method, url, "", lowered, body)
+    return read_request(target, find_route(target, meant=True)).key()
 
 
 @pytest.mark.parametrize(
@@ -39,7 +41,8 @@ def key(url=JEV, headers=None, body=b"{}", method="POST"):
     ],
 )
 def test_endpoints(path, endpoint):
-    assert next((found.route.endpoint for found in routes_of(path)), None) == endpoint
+    found = find_route(Target("POST", path, "", {}), meant=True)
+    assert (found and found.route.fixed) == endpoint
 
 
 def test_the_key_keeps_what_can_change_the_answer():

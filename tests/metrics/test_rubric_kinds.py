@@ -90,7 +90,7 @@ def test_a_failed_or_missed_reason_keeps_the_score(cli, jev, llm):
     jev.script.append(reply())
     llm.respond = lambda body: (401, {})
     write_project([CHAT], [rubric(includeReason=True)])
-    assert cli(*run_args("record")).code == 0
+    assert cli(*run_args("record")).code == 2
     assert "No reason was written: the LLM refused access" in checks()[0]["reason"]
     assert cli(*run_args("replay")).code == 2
     assert (statuses(), round(checks()[0]["score"], 3)) == (["pass"], 0.545)

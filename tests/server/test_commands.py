@@ -13,6 +13,8 @@ from urllib.request import urlopen
 
 import pytest
 
+from jevsim.backends.opening import open_backend
+from jevsim.backends.options import Options
 from jevsim.doors.server.command import environment_for
 from jevsim.formats.used_keys import read_used_keys
 from tests.serving import upstream_flags
@@ -98,13 +100,14 @@ def test_exec_fails_on_what_cannot_be_simulated(cli):
     assert (outcome.code, "'box'" in outcome.text) == (2, True)
 
 
-def test_offline_commands_get_no_real_key_and_no_way_round():
+def test_offline_commands_get_no_real_key_and_no_way_round(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_BASE", "x")
     given = {"OPENAI_API_KEY": "real", "OPENAI_API_BASE": "x", "http_proxy": "p", "no_proxy": "n"}
-    environ = environment_for("http://127.0.0.1:9", given, offline=True)
+    environ = environment_for("http://127.0.0.1:9", given, open_backend(Options(mode="simulated")))
     assert "real" not in environ.values()
     assert environ["OPENAI_API_BASE"] == environ["OPENAI_BASE_URL"] == "http://127.0.0.1:9/v1"
     assert environ["no_proxy"] == "n,127.0.0.1"
-    online = environment_for("http://127.0.0.1:9", given, offline=False)
+    online = environment_for("http://127.0.0.1:9", given, open_backend(Options(mode="live")))
     assert (online["OPENAI_API_KEY"], "TYPESAFE_API_KEY" in online) == ("real", False)
 
 

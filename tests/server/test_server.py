@@ -21,7 +21,7 @@ from typesafe_sdk import (
 )
 
 from jevsim.cassette.lines import read_exchanges
-from jevsim.doors.server import forwarding
+from jevsim.doors import relay
 from tests.fake_jev import FakeJev
 from tests.serving import serving
 
@@ -241,18 +241,19 @@ def test_a_stream_passes_as_it_arrives_and_is_on_disk_at_its_end(upstream, tape)
 
 
 @pytest.mark.parametrize("goes_on", [True, False])
-def test_a_stream_whose_reader_leaves_is_stored_whole_or_not_at_all(
+def test_a_stream_whose_reader_leaves_is_stored_whole_or_as_failed(
     upstream, tape, monkeypatch, goes_on
 ):
-    monkeypatch.setattr(forwarding, "MOST_SILENCE_S", 5 if goes_on else 0.05)
+    monkeypatch.setattr(relay, "MOST_SILENCE_S", 5 if goes_on else 0.05)
     with serving("record", "--cassette", tape, upstream=upstream.url) as server:
         with closing(stream(server)) as words:
             next(words)
         time.sleep(0.1)
         if goes_on:
             upstream.go_on.set()
-    stored = [exchange.as_reply().content for _, exchange in read_exchanges(tape)]
-    assert stored == [event("one") + event("two") + b"data: [DONE]\n\n"] * goes_on
+    [(_, stored)] = read_exchanges(tape)
+    rest = event("two") + b"data: [DONE]\n\n" if goes_on else b""
+    assert (stored.as_reply().content, stored.failed) == (event("one") + rest, not goes_on)
 
 
 def test_a_stream_that_breaks_breaks_for_the_client_too(upstream, tape):
@@ -263,7 +264,12 @@ def test_a_stream_that_breaks_breaks_for_the_client_too(upstream, tape):
         pytest.raises((httpx2.RemoteProtocolError, openai.APIConnectionError)),
     ):
         list(stream(server))
-    assert (tape.read_bytes(), "broke off" in server.log[0]) == (b"", True)
+    assert "broke off" in server.log[0]
+    with (
+        serving("replay", "--cassette", tape) as server,
+        pytest.raises((httpx2.RemoteProtocolError, openai.APIConnectionError)),
+    ):
+        list(stream(server))
 
 
 def test_each_route_goes_to_its_upstream_with_nothing_added(upstream, monkeypatch):
@@ -273,20 +279,24 @@ def test_each_route_goes_to_its_upstream_with_nothing_added(upstream, monkeypatc
         "//elsewhere.test/v1/messages?beta=true": "/base/v1/messages?beta=true",
         "/v1/chat/completions": "/base/v1/chat/completions",
         "/openai/deployments/mine/embeddings": "/base/v1/deployments/mine/embeddings",
+        "/gateway/v1/files": "/base/v1/files",
+        "/x/v1beta/models/m:countTokens": "/base/v1beta/models/m:countTokens",
     }
     with serving("live", upstream=f"{upstream.url}/base") as server:
         for path in paths:
             assert post(server.url + path, json={}).json() == {"fine": True}
-        assert post(f"{server.url}/v1/files", json={}).status_code == 404
+        assert post(f"{server.url}/v1/orders", json={}).status_code == 404
     assert [path for path, _ in upstream.seen] == list(paths.values())
     assert not any({"authorization", "cookie"} & headers.keys() for _, headers in upstream.seen)
 
 
-def test_an_upstream_that_hangs_up_gives_502_and_stores_nothing(jev, tape):
+def test_an_upstream_that_hangs_up_gives_502_and_replays_so(jev, tape):
     jev.verify_request = lambda *_: False
     with serving("record", "--cassette", tape, upstream=jev.url) as server:
         reply = post(f"{server.url}/v1/systemone?key={jev.key}", json=BODY)
-    assert (reply.status_code, tape.read_bytes()) == (502, b"")
+    with serving("replay", "--cassette", tape) as replaying:
+        again = post(f"{replaying.url}/v1/systemone", json=BODY)
+    assert (reply.status_code, again.status_code) == (502, 502)
     assert jev.url in reply.text and jev.key not in reply.text + server.log[0]
 
 

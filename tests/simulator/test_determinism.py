@@ -13,7 +13,7 @@ from scipy import stats
 
 from jevsim.formats.profiles import Profile, load_profile
 from jevsim.protocol.answers import validate
-from jevsim.protocol.asks import Ask, Pin, Sides
+from jevsim.protocol.asks import Ask, Sides
 from jevsim.protocol.questions import Question, Questionnaire
 from jevsim.simulator import beliefs, draws
 from jevsim.simulator.judge import Simulator
@@ -81,7 +81,7 @@ def test_the_seed_and_the_question_each_change_the_answers():
 
 def test_a_pinned_truth_is_the_truth():
     simulator = Simulator(0, Profile(accuracy=1))
-    simulator.steer = lambda ask: {"q": Pin(truth="unclear")}
+    simulator.pins.add("q", None, "unclear")
     for result in simulator.answer(asks(20, VERDICT, VERDICT_SIDES)):
         assert (result.answers["q"].choice, result.topics["q"]) == ("unclear", ["review"])
 

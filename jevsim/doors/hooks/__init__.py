@@ -6,15 +6,24 @@ A client that is first imported inside a block is hooked then, so none is import
 
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial, wraps
+from functools import partial, reduce, wraps
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from jevsim.doors.hooks import aiohttp_clients, httpx_clients, sockets, urllib_clients
 from jevsim.doors.hooks.imports import ImportWatcher
+from jevsim.doors.open_blocks import OPEN_BLOCKS
+from jevsim.providers import PROVIDERS
+from jevsim.providers.provider import Provider
 
-_MODULES = ("socket", "httpx2", "httpx", "urllib3", "urllib.request", "aiohttp")
+_CLIENTS = ("socket", "httpx2", "httpx", "urllib3", "urllib.request", "aiohttp")
+_OFFLINE_FUNCTIONS = [
+    (module, name, provider, function)
+    for provider in PROVIDERS.values()
+    for (module, name), function in provider.offline_functions.items()
+]
+_MODULES = (*_CLIENTS, *(module for module, *_ in _OFFLINE_FUNCTIONS))
 _INHERITED = object()
 # By owner and name: what the owner itself held, and what replaced it.
 _installed: dict[tuple[Any, str], tuple[Any, Any]] = {}
@@ -66,6 +75,19 @@ def _targets(name: str, module: Any) -> Iterator[tuple[Any, str, Callable[[Any],
             yield module.BaseConnector, "connect", aiohttp_clients.hook
         case "socket":
             yield from sockets.TARGETS
+    for home, dotted, provider, function in _OFFLINE_FUNCTIONS:
+        *owners, last = dotted.split(".")
+        if home == name and hasattr(owner := reduce(getattr, owners, module), last):
+            yield owner, last, partial(_when_offline, provider, function)
+
+
+def _when_offline(
+    provider: Provider, function: Callable[..., Any], original: Callable[..., Any]
+) -> Callable[..., Any]:
+    def either(*args: Any, **options: Any) -> Any:
+        return (function if OPEN_BLOCKS.stand_in_for(provider) else original)(*args, **options)
+
+    return either
 
 
 _WATCHER = ImportWatcher(_MODULES, _hook)

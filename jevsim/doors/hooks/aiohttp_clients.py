@@ -5,6 +5,7 @@ While recording, a live stream is read to its end before the caller sees any of 
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from http.client import responses
 from types import SimpleNamespace
 from typing import Any
@@ -15,24 +16,31 @@ from jevsim.protocol.messages import Reply, Target
 
 __tracebackhide__ = True
 
+# aiohttp drops what it has not handed over when a connection breaks.
+_READING_S = 0.05
+
 
 def hook(original: Callable[..., Any]) -> Callable[..., Any]:
     async def connect(connector: Any, request: Any, *args: Any, **options: Any) -> Any:
-        url = request.url
-        if OPEN_BLOCKS.listening() and OPEN_BLOCKS.wants(url.host or "", url.path):
-            headers = {name.lower(): value for name, value in request.headers.items()}
-            if request.compress:
-                # The body is compressed only as it is sent.
-                del headers["content-encoding"]
-            target = Target(request.method, str(url), url.host, headers, await _read(request))
-            outcome = OPEN_BLOCKS.answer(target)
-            if isinstance(outcome, Reply):
-                return _connection(connector, request, outcome)
-            if outcome.stores:
-                # A session may have been told not to decode.
-                request.headers["Accept-Encoding"] = "identity"
-                request.response_class = _recording(request.response_class, outcome)
-        return await original(connector, request, *args, **options)
+        send = partial(original, connector, request, *args, **options)
+        if not OPEN_BLOCKS.listening():
+            return await send()
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        if request.compress:
+            # The body is compressed only as it is sent.
+            headers.pop("content-encoding", None)
+        head = Target(request.method, str(request.url), request.url.host or "", headers)
+        if "upgrade" in headers or not OPEN_BLOCKS.wants(head):
+            return await send()
+        outcome = OPEN_BLOCKS.answer(head.with_body(await _read(request)))
+        if isinstance(outcome, Reply):
+            return _connection(connector, request, outcome)
+        if outcome.stores:
+            # A session may have been told not to decode.
+            request.headers["Accept-Encoding"] = "identity"
+            request.response_class = _recording(request.response_class, outcome)
+        with outcome.sending():
+            return await send()
 
     return connect
 
@@ -75,21 +83,26 @@ def _connection(connector: Any, request: Any, reply: Reply) -> Any:
     """One on which the reply has already arrived."""
     from aiohttp.connector import Connection
 
-    headers = reply.headers | {"content-length": str(len(reply.content)), "connection": "close"}
+    promised = len(reply.content) + bool(reply.broken)
+    headers = reply.headers | {"content-length": str(promised), "connection": "close"}
     lines = [f"HTTP/1.1 {reply.status} {responses.get(reply.status, '')}"]
     lines += [f"{name}: {value}" for name, value in headers.items() if (name + value).isprintable()]
     protocol = _protocol()
     protocol.data_received("\r\n".join([*lines, "", ""]).encode() + reply.content)
-    return Connection(connector, request.connection_key, protocol, asyncio.get_running_loop())
+    loop = asyncio.get_running_loop()
+    if reply.broken:
+        loop.call_later(_READING_S, protocol.connection_lost, None)
+    return Connection(connector, request.connection_key, protocol, loop)
 
 
 def _recording(response_class: Any, forward: Forward) -> Any:
     from aiohttp import StreamReader
 
     async def start(response: Any, connection: Any) -> Any:
-        await response_class.start(response, connection)
-        recorder = forward.begin(response.status, response.headers)
-        content = recorder.finish(await response.content.read())
+        with forward.sending():
+            await response_class.start(response, connection)
+            content = await response.content.read()
+        content = forward.begin(response.status, response.headers).finish(content)
         response.content = StreamReader(_protocol(), max(len(content), 1 << 16))
         response.content.feed_data(content)
         response.content.feed_eof()

@@ -1,6 +1,6 @@
 """httpx and httpx2, which are alike but share no classes, so each function is given the module."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, closing
 from functools import cache, partial
 from types import ModuleType
@@ -38,64 +38,99 @@ def async_hook(httpx: ModuleType, original: Callable[..., Any]) -> Callable[...,
 
 
 def handle(httpx: ModuleType, answerer: Answerer, request: Any, send: Send) -> Any:
-    if not answerer.wants(request.url.host, request.url.path):
+    url = request.url
+    is_plain = request.method == "POST" and not url.query
+    if is_plain and (reply := answerer.replay_quickly(url.path, request.read)):
+        return _response(httpx, reply)
+    if not answerer.wants(head := _head(request)):
         return send(request)
-    outcome = _answer(httpx, answerer, request, request.read())
+    outcome = _answer(httpx, answerer, request, head, request.read())
     if isinstance(outcome, Reply):
-        return _response(httpx, outcome.status, outcome.headers, outcome.content)
-    with unhooked():
+        return _response(httpx, outcome)
+    with unhooked(), outcome.sending():
         live = send(request)
-    if not outcome.stores:
-        return live
-    recorder = outcome.begin(live.status_code, live.headers)
-    live.request = request
-    if recorder.is_stream:
-        relay = _stream_type(Relay, httpx.SyncByteStream)(recorder, live.iter_bytes(), live.close)
-        return httpx.Response(200, headers=recorder.headers, stream=relay)
-    with closing(live):
-        return _response(httpx, live.status_code, recorder.headers, recorder.finish(live.read()))
+        if not outcome.stores:
+            return live
+        recorder = outcome.begin(live.status_code, live.headers)
+        live.request = request
+        if recorder.is_stream:
+            relay = _stream_type(Relay, httpx.SyncByteStream)(
+                recorder, live.iter_bytes(), live.close
+            )
+            return httpx.Response(200, headers=recorder.headers, stream=relay)
+        with closing(live):
+            content = live.read()
+    return _response(httpx, Reply(live.status_code, recorder.headers, recorder.finish(content)))
 
 
 async def handle_async(httpx: ModuleType, answerer: Answerer, request: Any, send: AsyncSend) -> Any:
-    if not answerer.wants(request.url.host, request.url.path):
+    if not answerer.wants(head := _head(request)):
         return await send(request)
-    outcome = _answer(httpx, answerer, request, await request.aread())
-    if isinstance(outcome, Reply):
-        return _response(httpx, outcome.status, outcome.headers, outcome.content)
-    with unhooked():
-        live = await send(request)
-    if not outcome.stores:
-        return live
-    recorder = outcome.begin(live.status_code, live.headers)
-    live.request = request
-    if recorder.is_stream:
-        stream_type = _stream_type(AsyncRelay, httpx.AsyncByteStream)
-        relay = stream_type(recorder, live.aiter_bytes(), live.aclose)
-        return httpx.Response(200, headers=recorder.headers, stream=relay)
-    async with aclosing(live):
-        content = recorder.finish(await live.aread())
-    return _response(httpx, live.status_code, recorder.headers, content)
-
-
-def _answer(httpx: ModuleType, answerer: Answerer, request: Any, body: bytes) -> Reply | Forward:
-    url = request.url
+    body, url = await request.aread(), request.url
     is_plain = request.method == "POST" and not url.query
-    if is_plain and (reply := answerer.replay_quickly(url.path, body)):
-        return reply
+    reply = answerer.replay_quickly(url.path, lambda: body) if is_plain else None
+    outcome = reply or _answer(httpx, answerer, request, head, body)
+    if isinstance(outcome, Reply):
+        return _response(httpx, outcome)
+    with unhooked(), outcome.sending():
+        live = await send(request)
+        if not outcome.stores:
+            return live
+        recorder = outcome.begin(live.status_code, live.headers)
+        live.request = request
+        if recorder.is_stream:
+            stream_type = _stream_type(AsyncRelay, httpx.AsyncByteStream)
+            relay = stream_type(recorder, live.aiter_bytes(), live.aclose)
+            return httpx.Response(200, headers=recorder.headers, stream=relay)
+        async with aclosing(live):
+            content = await live.aread()
+    return _response(httpx, Reply(live.status_code, recorder.headers, recorder.finish(content)))
+
+
+def _head(request: Any) -> Target:
     raw = request.headers.raw
     headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw}
+    return Target(request.method, str(request.url), request.url.host, headers)
+
+
+def _answer(
+    httpx: ModuleType, answerer: Answerer, request: Any, head: Target, body: bytes
+) -> Reply | Forward:
     try:
-        return answerer.answer(Target(request.method, str(url), url.host, headers, body))
+        return answerer.answer(head.with_body(body))
     except TimeoutError as error:
         raise httpx.ReadTimeout(str(error), request=request) from None
+    except ConnectionError as error:
+        raise httpx.ConnectError(str(error), request=request) from None
 
 
-def _response(httpx: ModuleType, status: int, headers: dict[str, str], content: bytes) -> Any:
+def _response(httpx: ModuleType, reply: Reply) -> Any:
     # As bytes, since httpx refuses a header that is given as text and isn't ASCII.
-    raw = [(name.encode(), value.encode()) for name, value in headers.items()]
-    return httpx.Response(status, headers=raw, stream=httpx.ByteStream(content))
+    raw = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
+    stream = httpx.ByteStream(reply.content)
+    if reply.broken:
+        kind = httpx.ReadTimeout if reply.broken == "timeout" else httpx.RemoteProtocolError
+        error = kind(str(reply.break_error()))
+        stream = _stream_type(_Breaking, httpx.SyncByteStream, httpx.AsyncByteStream)(
+            reply.content, error
+        )
+    return httpx.Response(reply.status, headers=raw, stream=stream)
+
+
+class _Breaking:
+    def __init__(self, content: bytes, error: Exception) -> None:
+        self._content = content
+        self._error = error
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield self._content
+        raise self._error
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for chunk in self:
+            yield chunk
 
 
 @cache
-def _stream_type(relay: type, base: type) -> Any:
-    return type(relay.__name__, (relay, base), {})
+def _stream_type(ours: type, *bases: type) -> Any:
+    return type(ours.__name__, (ours, *bases), {})

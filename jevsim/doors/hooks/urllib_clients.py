@@ -3,9 +3,10 @@
 import inspect
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
-from http.client import HTTPMessage, responses
+from functools import cache, partial
+from http.client import HTTPMessage, IncompleteRead, responses
 from typing import Any
+from urllib.error import URLError
 from urllib.parse import urlsplit
 from urllib.response import addinfourl
 
@@ -24,37 +25,41 @@ def urllib3_hook(original: Callable[..., Any]) -> Callable[..., Any]:
     def urlopen(pool: Any, method: str, url: str, *args: Any, **options: Any) -> Any:
         if not OPEN_BLOCKS.listening():
             return original(pool, method, url, *args, **options)
+        options |= zip(_parameters(original), args, strict=False)
         # The URL is whole if the pool is a proxy's.
-        parts = urlsplit(f"//{pool.host}{url}" if url.startswith("/") else url)
-        host = pool.host if url.startswith("/") else parts.hostname or pool.host
-        if not OPEN_BLOCKS.wants(host, parts.path):
-            return original(pool, method, url, *args, **options)
-        options |= zip(list(inspect.signature(original).parameters)[3:], args, strict=False)
+        own = f"{pool.scheme}://{f'[{pool.host}]' if ':' in pool.host else pool.host}:{pool.port}"
+        whole = own + url if url.startswith("/") else url
+        headers = _lowered(options.get("headers") or pool.headers)
+        head = Target(method, whole, urlsplit(whole).hostname or pool.host, headers)
+        if not OPEN_BLOCKS.wants(head):
+            return original(pool, method, url, **options)
         body = _read(options.get("body"))
         options["body"] = body or None
-        headers = _lowered(options.get("headers") or pool.headers)
-        target = Target(method, url, host, headers, body)
-        return _urlopen(original, pool, target, options)
+        return _urlopen(partial(original, pool, method, url), pool, head.with_body(body), options)
 
     return urlopen
 
 
-def _urlopen(
-    original: Callable[..., Any], pool: Any, target: Target, options: dict[str, Any]
-) -> Any:
-    from urllib3.exceptions import ReadTimeoutError
+@cache
+def _parameters(urlopen: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(urlopen).parameters)[3:]
+
+
+def _urlopen(send: Callable[..., Any], pool: Any, target: Target, options: dict[str, Any]) -> Any:
+    from urllib3.exceptions import ProtocolError, ReadTimeoutError
 
     method, url = target.method, target.url
     try:
         outcome = OPEN_BLOCKS.answer(target)
     except TimeoutError as error:
         raise ReadTimeoutError(pool, url, str(error)) from None
+    except ConnectionError as error:
+        raise ProtocolError(str(error), error) from None
     if isinstance(outcome, Forward):
         if not outcome.stores:
-            return _send(original, pool, method, url, **options)
-        live = _send(original, pool, method, url, **options | {"preload_content": False})
-        chunks = iter(lambda: live.read1(_CHUNK_BYTES, decode_content=True), b"")
-        status, headers, body = _record(outcome, live, chunks)
+            return _send(outcome, send, **options)
+        live = _send(outcome, send, **options | {"preload_content": False})
+        status, headers, body = _record(outcome, live, _arrivals(live))
     else:
         status, headers, body = _replay(outcome)
     return _response_type()(
@@ -76,7 +81,8 @@ def _response_type() -> Any:
     class Response(HTTPResponse):
         def stream(self, amt: int | None = _CHUNK_BYTES, decode_content: bool | None = None) -> Any:
             """What has arrived, as from a chunked reply. urllib3's own would wait for `amt`."""
-            while chunk := self.read1(amt, decode_content):
+            read = self.read1 if hasattr(HTTPResponse, "read1") else self.read
+            while chunk := read(amt, decode_content):
                 yield chunk
 
     return Response
@@ -87,21 +93,23 @@ def urllib_hook(original: Callable[..., Any]) -> Callable[..., Any]:
         if not OPEN_BLOCKS.listening():
             return original(handler, http_class, request, **options)
         url = request.full_url
-        host, path = urlsplit(url).hostname or "", urlsplit(url).path
-        if not OPEN_BLOCKS.wants(host, path):
+        headers = _lowered(dict(request.header_items()))
+        head = Target(request.get_method(), url, urlsplit(url).hostname or "", headers)
+        if not OPEN_BLOCKS.wants(head):
             return original(handler, http_class, request, **options)
         if not isinstance(request.data, bytes | None):
             request.data = _read(request.data)
-        headers = _lowered(dict(request.header_items()))
-        sent = Target(request.get_method(), url, host, headers, request.data or b"")
-        outcome = OPEN_BLOCKS.answer(sent)
+        try:
+            outcome = OPEN_BLOCKS.answer(head.with_body(request.data or b""))
+        except ConnectionError as error:
+            raise URLError(error) from None
         if isinstance(outcome, Reply):
             return _urllib_response(url, *_replay(outcome))
         if not outcome.stores:
-            return _send(original, handler, http_class, request, **options)
+            return _send(outcome, original, handler, http_class, request, **options)
         # urllib decodes nothing, and a cassette holds decoded replies.
         request.remove_header("Accept-encoding")
-        live = _send(original, handler, http_class, request, **options)
+        live = _send(outcome, original, handler, http_class, request, **options)
         chunks = iter(lambda: live.read1(_CHUNK_BYTES), b"")
         return _urllib_response(url, *_record(outcome, live, chunks))
 
@@ -118,14 +126,27 @@ def _urllib_response(url: str, status: int, headers: dict[str, str], body: Any) 
     return response
 
 
-def _send(send: Callable[..., Any], *args: Any, **options: Any) -> Any:
+def _send(forward: Forward, send: Callable[..., Any], *args: Any, **options: Any) -> Any:
     """A client that retries by calling itself must not be caught a second time."""
-    with unhooked():
+    with unhooked(), forward.sending():
         return send(*args, **options)
 
 
+def _arrivals(live: Any) -> Iterator[bytes]:
+    """Decoded, as they come. Before urllib3 2.2, only a chunked reply can be read so."""
+    if hasattr(type(live), "read1"):
+        yield from iter(lambda: live.read1(_CHUNK_BYTES, decode_content=True), b"")
+    else:
+        yield from live.stream(_CHUNK_BYTES, decode_content=True)
+
+
 def _replay(reply: Reply) -> tuple[int, dict[str, str], Any]:
-    return reply.status, reply.headers, io.BytesIO(reply.content)
+    def breaking() -> Iterator[bytes]:
+        yield from filter(None, [reply.content])
+        raise reply.break_error() if reply.broken == "timeout" else IncompleteRead(b"")
+
+    body = io.BufferedReader(_ChunkFile(breaking())) if reply.broken else io.BytesIO(reply.content)
+    return reply.status, reply.headers, body
 
 
 def _record(
@@ -134,17 +155,22 @@ def _record(
     recorder = forward.begin(live.status, live.headers)
     if recorder.is_stream:
         relay = Relay(recorder, chunks, live.close)
-        return live.status, recorder.headers, io.BufferedReader(_RelayFile(relay))
-    with live:
-        return live.status, recorder.headers, io.BytesIO(recorder.finish(b"".join(chunks)))
+        return (
+            live.status,
+            recorder.headers,
+            io.BufferedReader(_ChunkFile(iter(relay), relay.close)),
+        )
+    with live, forward.sending():
+        content = b"".join(chunks)
+    return live.status, recorder.headers, io.BytesIO(recorder.finish(content))
 
 
-class _RelayFile(io.RawIOBase):
+class _ChunkFile(io.RawIOBase):
     """A read gives what has arrived, without waiting for the buffer to fill."""
 
-    def __init__(self, relay: Relay) -> None:
-        self._relay = relay
-        self._chunks = iter(relay)
+    def __init__(self, chunks: Iterator[bytes], close: Callable[[], None] = lambda: None) -> None:
+        self._chunks = chunks
+        self._close = close
         self._rest = memoryview(b"")
 
     def readable(self) -> bool:
@@ -158,10 +184,11 @@ class _RelayFile(io.RawIOBase):
 
     def close(self) -> None:
         super().close()
-        self._relay.close()
+        self._close()
 
 
 def _read(body: Any) -> bytes:
+    body = body.read() if hasattr(body, "read") else body
     pieces: Iterable[Any] = [body] if isinstance(body, str | bytes | bytearray) else body or ()
     return b"".join(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
 

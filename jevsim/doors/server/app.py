@@ -1,6 +1,7 @@
 """The server's door, as an ASGI application."""
 
 import asyncio
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -14,20 +15,25 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from jevsim.backends.backend import Backend, Miss
 from jevsim.backends.recorder import Forward
-from jevsim.doors.server.forwarding import new_client, outgoing, relay, wire_headers
+from jevsim.doors.placeholders import placeholder_reply
+from jevsim.doors.server.forwarding import new_client, outgoing, relay, respond
 from jevsim.doors.server.running import Server
 from jevsim.doors.server.upstreams import upstream_url
 from jevsim.errors import JevsimError, MissError
 from jevsim.protocol.limits import MAX_BODY_BYTES
 from jevsim.protocol.messages import Target
 from jevsim.providers.bodies import RefusedRequestError
-from jevsim.providers.wire import read_request, routes_of
+from jevsim.providers.credentials import is_signed_for_its_host
+from jevsim.providers.routing import Routed, find_route
+from jevsim.providers.uploads import MAX_UPLOAD_BYTES
+from jevsim.providers.wire import read_request
 from jevsim.simulator.faults import SimulatedTimeout
 from jevsim.text import clip
 
 # Failed Dependency: no SDK retries it, and no API that we stand in for gives it a meaning.
 NO_ANSWER = 424
 _LONGEST_SIMULATED_WAIT_S = 30
+_API_PATH = re.compile(r"/(v\d\w*|api|model|openai)/")
 
 
 class App:
@@ -74,14 +80,20 @@ class App:
         path = incoming.scope["path"]
         if (incoming.method, path) == ("GET", "/health"):
             return JSONResponse({"mode": self.backend.mode})
-        if not routes_of(path):
+        head = Target(incoming.method, _url_of(incoming), "", dict(incoming.headers))
+        found = find_route(head, meant=True)
+        if found is None:
             # A call of an API that we lack fails a test as a miss does. A browser's probe doesn't.
-            self.failures += "/v1/" in path
+            self.failures += bool(_API_PATH.search(path))
             raise RefusedRequestError(404, f"{clip(path)} is no Jev or LLM route that jevsim has.")
-        headers = dict(incoming.headers)
+        origin = f"http://{incoming.headers['host']}"
+        if found.route.placeholder is not None:
+            return respond(placeholder_reply(found.route.placeholder), origin)
         try:
-            body = await _read_body(incoming)
-            request = read_request(Target(incoming.method, _url_of(incoming), "", headers, body))
+            limit = MAX_BODY_BYTES if found.route.fixed else MAX_UPLOAD_BYTES
+            target = head.with_body(await _read_body(incoming, limit))
+            found = find_route(target, meant=True) or found
+            request = read_request(target, found)
         except RefusedRequestError:
             # The simulator stands in for the API's refusal. No cassette can hold this request.
             self.failures += bool(self.backend.cassette and not self.backend.simulation)
@@ -95,9 +107,11 @@ class App:
         if isinstance(reply, Miss):
             raise self.backend.misses.error_for_latest(reply.request)
         if isinstance(reply, Forward):
-            return await self._forward(incoming, body, reply)
+            return await self._forward(incoming, target, found, reply)
+        if not reply.status:
+            return _no_reply(reply.describe_error())
         self.simulated += reply.simulated
-        return Response(reply.content, reply.status, wire_headers(reply.headers))
+        return respond(reply, origin)
 
     def _check_caller(self, incoming: Incoming) -> None:
         """A web page can reach loopback, from its own origin or under a name that it rebinds."""
@@ -114,18 +128,25 @@ class App:
                 NO_ANSWER, "this server is its own upstream. Name the real one with a flag."
             )
 
-    async def _forward(self, incoming: Incoming, body: bytes, forward: Forward) -> ASGIApp:
+    async def _forward(
+        self, incoming: Incoming, target: Target, found: Routed, forward: Forward
+    ) -> ASGIApp:
         assert self._client is not None
-        request = forward.request
-        url = upstream_url(self.upstreams, request)
-        sent = outgoing(incoming, body, url, self._via)
+        if is_signed_for_its_host(target.headers):
+            raise JevsimError(
+                "this request is signed for the server's address, so the service would refuse it. "
+                "Record it under jevsim.use or pytest, or use an API key in place of a signature "
+                f"({found.provider.key_variable}). The server can replay it."
+            )
+        url = upstream_url(self.upstreams, forward.request, found)
+        sent = outgoing(incoming, target.body, url, self._via)
         self.forwarded += 1
         try:
-            return await relay(self._client, sent, forward)
+            return await relay(self._client, sent, forward, f"http://{incoming.headers['host']}")
         except httpx2.HTTPError as error:
-            cause = self.backend.redactor.text(f"no reply from {url}: {error!r}", request)
+            cause = self.backend.redactor.text(f"no reply from {url}: {error!r}", forward.request)
             self._report(cause)
-            return _error(502, "upstream", cause)
+            return _no_reply(cause)
 
     async def _outwait(self, incoming: Incoming) -> None:
         """Say nothing until the client gives up, which makes the time-out its own."""
@@ -165,14 +186,16 @@ class AppServer(Server):
         await self.app.aclose()
 
 
-async def _read_body(incoming: Incoming) -> bytes:
-    too_large = RefusedRequestError(413, "the request is over the limit of 32 MiB. Send less.")
-    if int(incoming.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def _read_body(incoming: Incoming, limit: int) -> bytes:
+    too_large = RefusedRequestError(
+        413, f"the request is over the limit of {limit >> 20} MiB. Send less."
+    )
+    if int(incoming.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     async for chunk in incoming.stream():
         body += chunk
-        if len(body) > MAX_BODY_BYTES:
+        if len(body) > limit:
             raise too_large
     return bytes(body)
 
@@ -189,11 +212,18 @@ def _host_of(origin: str) -> str:
         return origin
 
 
+def _no_reply(cause: str) -> Response:
+    response = _error(502, "upstream", cause)
+    response.headers["retry-after-ms"] = "1"
+    return response
+
+
 def _error(status: int, kind: str, message: str) -> Response:
     """In Jev's shape and the LLM providers' at once, so that every SDK shows the message."""
     kind = f"jevsim_{kind}"
     body = {
         "detail": {"error_type": kind, "message": message},
         "error": {"type": kind, "message": message},
+        "message": message,
     }
     return JSONResponse(body, status, {"x-should-retry": "false"} if status < 500 else None)

@@ -5,20 +5,34 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from jevsim.doors.server.upstreams import base_urls
+from jevsim.backends.backend import Backend
+from jevsim.doors.placeholders import wanted_providers
 from jevsim.errors import InputError
 from jevsim.providers import PROVIDERS
 from jevsim.providers.credentials import PLACEHOLDER_KEY
 from jevsim.text import clip
 
 
-def environment_for(url: str, environ: Mapping[str, str], *, offline: bool) -> dict[str, str]:
-    """Offline, the command gets no real key, so a client that ignores `url` can spend nothing."""
-    changed = base_urls(url)
-    for api in PROVIDERS.values():
-        changed |= {name: url + api.prefix for name in api.url_variables if name in environ}
-        if offline:
-            changed[api.key_variable] = PLACEHOLDER_KEY
+def server_variables(url: str, backend: Backend) -> dict[str, str]:
+    """What sends each SDK to the server at `url`."""
+    variables: dict[str, str] = {}
+    wanted = list(wanted_providers(backend)) if backend.offline else []
+    for provider in PROVIDERS.values():
+        variables |= provider.server_variables(url, offline=provider in wanted)
+    return variables
+
+
+def environment_for(url: str, environ: Mapping[str, str], backend: Backend) -> dict[str, str]:
+    """Offline, the command gets no real key, so a client that ignores `url` can spend nothing.
+
+    A cloud's credentials stay, since the command may need them for its other services.
+    """
+    changed = server_variables(url, backend)
+    for provider in wanted_providers(backend) if backend.offline else ():
+        placeholders = provider.placeholders().items()
+        changed |= {k: v for k, v in placeholders if not (provider.cloud and environ.get(k))}
+    for name in (provider.key_variable for provider in PROVIDERS.values() if backend.offline):
+        changed |= {name: PLACEHOLDER_KEY} if environ.get(name) else {}
     if any(name.lower() in ("http_proxy", "all_proxy") for name in environ):
         exempt = environ.get("no_proxy") or environ.get("NO_PROXY")
         if exempt != "*":

@@ -1,8 +1,9 @@
 """Sending a request on to its upstream, and its reply back as it arrives."""
 
 import asyncio
+import re
 from collections.abc import Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
 import httpx2
 from starlette.concurrency import run_in_threadpool
@@ -11,8 +12,9 @@ from starlette.requests import Request as Incoming
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from jevsim.backends.recorder import Forward, Recorder
-from jevsim.doors.relay import MOST_DRAINING_S, MOST_SILENCE_S
+from jevsim.backends.recorder import Forward, Recorder, break_of
+from jevsim.doors.relay import MOST_DRAINING_S, patience_s
+from jevsim.protocol.messages import Reply
 
 # These hold for one connection only. Without accept-encoding, ours lists what we can decode.
 _NOT_FORWARDED = {
@@ -31,6 +33,8 @@ _NOT_FORWARDED = {
 }
 # As long as the most patient client waits.
 _TIMEOUT = httpx2.Timeout(600, connect=10)
+_ORIGIN = r"https?://[^/\"]+"
+_RESULTS = re.compile(rb'("results_url": ?")' + _ORIGIN.encode())
 
 
 def new_client() -> httpx2.AsyncClient:
@@ -46,17 +50,39 @@ def outgoing(incoming: Incoming, body: bytes, url: str, via: str) -> httpx2.Requ
     return httpx2.Request(incoming.method, target, headers=headers, content=body)
 
 
-async def relay(client: httpx2.AsyncClient, sent: httpx2.Request, forward: Forward) -> ASGIApp:
+async def relay(
+    client: httpx2.AsyncClient, sent: httpx2.Request, forward: Forward, origin: str
+) -> ASGIApp:
     """The upstream's reply. Unless a cassette stores it, a stream ends when its reader leaves."""
-    reply = await client.send(sent, stream=True)
-    recorder = forward.begin(reply.status_code, reply.headers)
-    if recorder.is_stream:
-        return _Stream(reply, recorder, MOST_DRAINING_S if forward.stores else 0)
-    async with aclosing(reply):
-        content = await reply.aread()
+    with forward.sending():
+        live = await client.send(sent, stream=True)
+        recorder = forward.begin(live.status_code, live.headers)
+        if recorder.is_stream:
+            return _Stream(live, recorder, MOST_DRAINING_S if forward.stores else 0)
+        async with aclosing(live):
+            content = await live.aread()
     # In a thread, as it waits for the disk.
     content = await run_in_threadpool(recorder.finish, content)
-    return Response(content, reply.status_code, wire_headers(recorder.headers))
+    return respond(Reply(live.status_code, recorder.headers, content), origin)
+
+
+def respond(reply: Reply, origin: str) -> ASGIApp:
+    """A link by which the client would go round us, to an upload or to results, leads to us."""
+    headers, content = wire_headers(reply.headers), reply.content
+    if "x-goog-upload-url" in headers:
+        headers["x-goog-upload-url"] = re.sub(
+            _ORIGIN, lambda _: origin, headers["x-goog-upload-url"], count=1
+        )
+    if b'"results_url"' in content:
+        content = _RESULTS.sub(lambda found: found[1] + origin.encode(), content)
+    if not reply.broken:
+        return Response(content, reply.status, headers)
+
+    async def break_off(scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": Headers(headers).raw})
+        await send({"type": "http.response.body", "body": content, "more_body": True})
+
+    return break_off
 
 
 def wire_headers(headers: Mapping[str, str]) -> dict[str, str]:
@@ -78,24 +104,31 @@ class _Stream:
         self._deadline: float | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with suppress(TimeoutError):
+        recorder, held = self._recorder, bytearray()
+        headers = Headers(wire_headers(recorder.headers)).raw
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        try:
             async with aclosing(self._reply), asyncio.timeout(None) as limit:
                 watcher = asyncio.create_task(self._notice_leaving(receive, limit))
                 try:
-                    await self._relay(send, limit)
+                    await self._relay(send, limit, held)
                 finally:
                     watcher.cancel()
+        except (TimeoutError, httpx2.HTTPError) as error:
+            await run_in_threadpool(recorder.finish, broken=break_of(error))
+            if isinstance(error, httpx2.HTTPError) and not recorder.is_closing:
+                raise
+        await run_in_threadpool(recorder.finish)
+        await send({"type": "http.response.body", "body": bytes(held)})
 
-    async def _relay(self, send: Send, limit: asyncio.Timeout) -> None:
-        headers = Headers(wire_headers(self._recorder.headers)).raw
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
+    async def _relay(self, send: Send, limit: asyncio.Timeout, held: bytearray) -> None:
         async for chunk in self._reply.aiter_bytes():
             await run_in_threadpool(self._recorder.feed, chunk)
-            if self._deadline is None:
+            if self._recorder.is_closing:
+                held += chunk
+            elif self._deadline is None:
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
             self._wait_on(limit)
-        await run_in_threadpool(self._recorder.finish)
-        await send({"type": "http.response.body"})
 
     async def _notice_leaving(self, receive: Receive, limit: asyncio.Timeout) -> None:
         # The body has been read, so the only message left is that the client has gone.
@@ -104,6 +137,7 @@ class _Stream:
         self._wait_on(limit)
 
     def _wait_on(self, limit: asyncio.Timeout) -> None:
-        if self._deadline is not None and not limit.expired():
-            patience = 0 if self._recorder.ended else MOST_SILENCE_S
-            limit.reschedule(min(self._deadline, asyncio.get_running_loop().time() + patience))
+        recorder = self._recorder
+        if (self._deadline is not None or recorder.is_closing) and not limit.expired():
+            until = asyncio.get_running_loop().time() + patience_s(recorder) * (not recorder.ended)
+            limit.reschedule(min(self._deadline or until, until))

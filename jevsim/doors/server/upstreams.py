@@ -8,22 +8,24 @@ import httpx2
 from jevsim.errors import InputError
 from jevsim.protocol.messages import Request
 from jevsim.providers import PROVIDERS
-from jevsim.providers.wire import provider_of
-
-
-def base_urls(url: str) -> dict[str, str]:
-    """The variables that send each SDK to the server at `url`."""
-    return {api.url_variables[0]: url + api.prefix for api in PROVIDERS.values()}
+from jevsim.providers.bodies import RefusedRequestError
+from jevsim.providers.routing import Routed
 
 
 def choose_upstreams(given: Mapping[str, str | None], environ: Mapping[str, str]) -> dict[str, str]:
-    """Each API's base URL: the one given, else the one that its SDK would have called."""
-    upstreams = {}
-    for name, api in PROVIDERS.items():
-        sources = {f"--{name}-upstream": given.get(name) or ""}
-        sources |= {variable: environ.get(variable, "") for variable in api.url_variables}
+    """Each API's base URL: the one given, else the one that its SDK would have called.
+
+    A provider that hosts another's API goes where that one was sent, unless it was sent itself.
+    """
+    upstreams: dict[str, str] = {}
+    for name, provider in PROVIDERS.items():
+        sources = {f"--{one}-upstream": given.get(one) or "" for one in (name, provider.api)}
+        if given.get(name):
+            sources[f"--{name}-upstream"] = provider.base_url(given[name] or "")
+        configured = ((v, environ.get(v, "").strip()) for v in provider.url_variables)
+        sources |= {variable: provider.base_url(url) for variable, url in configured if url}
         found = (_checked(url.strip(), source) for source, url in sources.items() if url.strip())
-        upstreams[name] = next(found, api.public_url)
+        upstreams[name] = next(found, provider.public_url) or upstreams[provider.api]
     return upstreams
 
 
@@ -43,10 +45,14 @@ def _checked(text: str, source: str) -> str:
     return text.rstrip("/")
 
 
-def upstream_url(upstreams: Mapping[str, str], request: Request) -> str:
-    """Made from the canonical endpoint, so that a client's path can't choose another address."""
-    provider, parameters = provider_of(request.path), parse_qs(request.path.partition("?")[2])
-    base = upstreams[provider.name]
+def upstream_url(upstreams: Mapping[str, str], request: Request, found: Routed) -> str:
+    """Made from the route's part of the path, so that a client can't choose another address."""
+    provider, route, path = found
+    if route.fixed and provider.prefix:
+        path = request.endpoint
+    if ".." in request.endpoint.split("/"):
+        raise RefusedRequestError(400, "the path has a step upwards, `..`, in it.")
+    base, parameters = upstreams[provider.name], parse_qs(request.path.partition("?")[2])
     if "deployment" in parameters:
         base += "/deployments/" + quote(parameters["deployment"][-1], safe="")
-    return base + request.endpoint.removeprefix(provider.prefix)
+    return provider.upstream(base, path)

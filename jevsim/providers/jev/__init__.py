@@ -1,6 +1,6 @@
 """TypeSafe's API for Jev."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import msgspec
@@ -32,12 +32,15 @@ class Jev(Provider):
     # A question's id or option may share a name with a field of the state.
     data_field = "state"
     routes = (
-        Route(SYSTEM_ONE, SYSTEM_ONE, always, simulate, guess_request),
+        Route(SYSTEM_ONE, always, simulate, fixed=SYSTEM_ONE, guess=guess_request),
         model_list({"models": _MODELS}),
     )
 
     def is_client(self, headers: Mapping[str, str]) -> bool:
         return "x-typesafe-sdk" in headers
+
+    def is_wanted(self, recorded: Collection[str] | None) -> bool:
+        return True
 
     def canonical(self, body: Json) -> Json:
         return canonical_body(body)

@@ -1,20 +1,11 @@
-"""Anthropic's API. Its simulated replies have the token counts that its clients demand: zeros."""
-
-import re
-import sys
-from collections.abc import Mapping
+"""Simulated messages. They have the token counts that Anthropic's clients demand: zeros."""
 
 import msgspec
 
-from jevsim.errors import JevsimError, MissError
 from jevsim.protocol.messages import SIMULATED_MODEL
 from jevsim.providers.chat import ChatFormat, dig, forced_tools, named_events, text_in, words
-from jevsim.providers.provider import EPOCH, Json, Provider, Route, Signal, model_list
+from jevsim.providers.provider import Json
 from jevsim.simulator.chat import Prompt, Said
-
-_MODEL = {"id": SIMULATED_MODEL, "type": "model", "created_at": EPOCH, "display_name": "jevsim"}
-_LAST = re.compile(rb'data: ?(?:\[DONE\]|\{[^\r\n]*?"type": ?"message_stop")')
-_FAILED = re.compile(rb'event: ?error\s|data: ?\{\s*"error": ?[{"]')
 
 
 def _read(body: Json) -> Prompt:
@@ -65,32 +56,3 @@ def _message_events(whole: Json) -> bytes:
 
 
 MESSAGES = ChatFormat(_read, _message, _message_events, ("model", "messages", "max_tokens"))
-
-
-class Anthropic(Provider):
-    name = "anthropic"
-    title = "Anthropic"
-    url_variables = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE")
-    key_variable = "ANTHROPIC_API_KEY"
-    public_url = "https://api.anthropic.com"
-    id_header = "request-id"
-    routes = (
-        Route("/v1/messages", "/v1/messages", simulate=MESSAGES),
-        Route("/v1/messages/count_tokens", "/v1/messages/count_tokens"),
-        model_list({"data": [_MODEL], "has_more": False, "first_id": None, "last_id": None}),
-    )
-
-    def is_client(self, headers: Mapping[str, str]) -> bool:
-        return "anthropic-version" in headers
-
-    def signal(self, line: bytes) -> Signal | None:
-        return "failed" if _FAILED.match(line) else "last" if _LAST.match(line) else None
-
-    def unretried(self, error: JevsimError) -> JevsimError:
-        """The SDK sleeps and retries after any error that is not one of its own."""
-        if (sdk := sys.modules.get("anthropic")) is None:
-            return error
-        kind = MissError if isinstance(error, MissError) else JevsimError
-        own = type(kind.__name__, (kind, sdk.AnthropicError), {"__module__": kind.__module__})
-        retyped: JevsimError = own(str(error))
-        return retyped
