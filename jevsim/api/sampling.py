@@ -16,6 +16,7 @@ from jevsim.benchmark.rounds import (
     draw_round,
     forecast,
 )
+from jevsim.benchmark.rows import ERROR
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Certificate
 from jevsim.formats.given_rows import Source
@@ -86,6 +87,13 @@ def add_round(
         warnings.append(
             f"the run's {what} were not found, so the queue lacks their text. To have it, {remedy} "
             f"with {flag}."
+        )
+    errors = sum(int((rows.status == ERROR).sum()) for rows in pools.values())
+    if drawn.added and errors:
+        warnings.append(
+            f"{errors:,} of the {plural(drawn.candidates, 'check')} ended in an error, so the "
+            "judge could not help to choose among them, and no gate passes while a labelled one "
+            "has an error. Before you label, mend the run and draw a new queue from it."
         )
     if drawn.added and run.simulated:
         warnings.append(

@@ -6,9 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from jevsim.benchmark.rounds import (
-    CheckId,
-)
+from jevsim.benchmark.rounds import CheckId
 from jevsim.bundled import FIXTURES
 from jevsim.errors import InputError
 from jevsim.formats.cases import Case, read_cases

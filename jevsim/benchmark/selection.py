@@ -91,6 +91,7 @@ def select(rows: Rows, labels: Labels, picked_by: PickedBy | None = None) -> Sel
     result, chance = Selection(rows), _inclusion(rows, labels)
     weight, gap = np.nan_to_num(1 / chance, nan=1), np.zeros(len(rows), dtype=np.intp)
     expected, heads, counted = rows.expected.copy(), rows.heads, rows.is_head & rows.applicable
+    result.obstacles += _stale(rows, chance)
     for rubric, places in groups(rows.rubric):
         name, chosen = rows.rubric_ids[rubric], ~np.isnan(chance[places])
         if chosen.any() and len(strays := places[(expected[places] != UNLABELLED) & ~chosen]):
@@ -104,9 +105,11 @@ def select(rows: Rows, labels: Labels, picked_by: PickedBy | None = None) -> Sel
         if (expected[own] == UNLABELLED).all():
             continue
         pool = Pool(name, replace(rows.take(own), expected=expected[own], weight=weight[own]))
-        if chosen.any():
+        # Labels that stand for themselves alone, as those picked by hand do, are no sample yet.
+        if chosen.any() and (pool.labelled.all() or (chance[places] < 1).any()):
             pool.basis = "inclusion"
             result.obstacles += _misfit(pool)
+            result.warnings += _shortfall(pool)
         else:
             _read(pool, picked_by)
             result.warnings += _warnings(pool, picked_by)
@@ -152,6 +155,24 @@ def _inclusion(rows: Rows, labels: Labels) -> Floats:
             whole = labels.get((rows.key(row)[0], rows.rubric_ids[rows.rubric[row]]))
             chance[row] = rows.labels[row].inclusion or (whole and whole.inclusion) or np.nan
     return chance
+
+
+def _stale(rows: Rows, chance: Floats) -> list[str]:
+    """An id can outlive its text: a sheet is sorted, or the application answers anew."""
+    cases = rows.run.cases
+    changed = {
+        case.case_id
+        for row in np.flatnonzero(~np.isnan(chance)).tolist()
+        if (case := cases[rows.position[row]]).fingerprint
+        and rows.labels[row].fingerprint not in (None, case.fingerprint)
+    }
+    if not changed:
+        return []
+    return [
+        f"the run judged another text than was labelled in {plural(len(changed), 'case')}, such as "
+        f"{clip(min(changed))!r}. Draw a new queue, or empty `fingerprint` where a label still "
+        "holds"
+    ]
 
 
 def _share(rows: Rows, hits: Flags, among: Flags) -> Observed:
@@ -218,6 +239,19 @@ def _contradiction(pool: Pool) -> list[str]:
     return [
         f"{clip(pool.rubric_id)}: the data rule out `--picked-by class`: {pool.difference}, "
         "which no mix of true passes and failures gives"
+    ]
+
+
+def _shortfall(pool: Pool) -> list[str]:
+    """The weights sum to about the number of checks that had a chance."""
+    weights = pool.rows.weight[pool.labelled]
+    total, error = weights.sum(), np.sqrt(weights @ (weights - 1))
+    if total + 3 * (error + weights.max()) >= len(pool.rows):
+        return []
+    return [
+        f"{clip(pool.rubric_id)}: by their `inclusion` the labels stand for about {total:,.0f} of "
+        f"the run's {len(pool.rows):,} checks. Unless blank rows were deleted from the queue, the "
+        "others had no chance, and the figures may not hold for them. Draw a queue from this run."
     ]
 
 

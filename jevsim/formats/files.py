@@ -108,3 +108,28 @@ def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
     """Stop before a result replaces one of the files that it is made from."""
     if output and any(path and path.resolve() == output.resolve() for path in inputs):
         raise InputError("this command also uses that file. Write to another path.", output)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[BinaryIO]:
+    """The file, created if need be, open for appending while no other writer has it."""
+    from filelock import lock_descriptor, unlock_descriptor
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with path.open("a+b", buffering=0) as stream:
+            lock_descriptor(stream.fileno())
+            try:
+                if _is_at(stream, path):
+                    yield stream
+                    return
+            finally:
+                unlock_descriptor(stream.fileno())
+
+
+def _is_at(stream: BinaryIO, path: Path) -> bool:
+    """A file may be replaced or deleted while we wait for its lock."""
+    try:
+        return os.path.samestat(os.fstat(stream.fileno()), path.stat())
+    except FileNotFoundError:
+        return False

@@ -1,5 +1,6 @@
 """Labels: what each check should have said."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -40,6 +41,10 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     revised_from: str | None = None
     # Set by `read_labels`: the rubric's blank rows of a queue since its previous label.
     blanks_above: int = 0
+    # In a queue, the digest of the case that the reviewer was shown.
+    fingerprint: str | None = None
+    # Whether it was given on the labelling page, where no row can be passed over.
+    on_page: bool = False
 
     aliases: ClassVar = {
         "id": "caseId",
@@ -93,7 +98,8 @@ def read_labels(path: Source) -> Labels:
             blanks[_key(label)] = label
             gaps[label.rubric_id] += 1
             continue
-        if gaps:
+        # Reviewers who share a queue take turns at its rows, and one of them gets ahead.
+        if gaps and not label.on_page:
             label.blanks_above = gaps.pop(label.rubric_id, 0)
         first = labels.setdefault(_key(label), label)
         if first is label:
@@ -165,8 +171,11 @@ def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label
     """Read a record whose cells may be as a reviewer left them in a queue."""
     fields = {}
     for name, cell in record.items():
+        # Outside a queue, a column of this name is the user's own.
+        if (folded := fold(name)) == "fingerprint" and not _DIGEST.fullmatch(str(cell)):
+            continue
         fields[name] = cell
-        if not isinstance(cell, str) or (folded := fold(name)) not in _QUEUE_CELLS:
+        if not isinstance(cell, str) or folded not in _QUEUE_CELLS:
             continue
         if not (word := cell.strip().lower()):
             del fields[name]
@@ -187,7 +196,9 @@ def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label
         # that name which the page did not write means nothing.
         with suppress(ValueError):
             cells = {fold(name): str(cell) for name, cell in record.items() if cell}
-            label.revised_from = RowHistory.of_row(cells).revised_from or None
+            history = RowHistory.of_row(cells)
+            label.revised_from = history.revised_from or None
+            label.on_page = any(act.at and act.did == "label" for act in history.acts)
     return label
 
 
@@ -223,6 +234,7 @@ def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:
 
 _VERDICTS = {"expected", "label", "status", "answer"}
 _QUEUE_CELLS = _VERDICTS | {"inclusion"}
+_DIGEST = re.compile("[0-9a-f]{16}")
 _LEAST_INCLUSION = 1e-12
 
 

@@ -7,15 +7,13 @@ only its own cells.
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from jevsim.errors import InputError
 from jevsim.formats.cases import Case
 from jevsim.formats.cells import pieces, storable
-from jevsim.formats.files import reading, replacing
+from jevsim.formats.files import locked, reading, replacing
 from jevsim.formats.passages import case_cells, rubric_cell
 from jevsim.formats.reviews import CHOICES
 from jevsim.formats.rubrics import Rubric
@@ -36,7 +34,6 @@ _WIDTHS = (
 _NAMES = {fold(name): name for name in _WIDTHS}
 # What does not fit one cell goes on in `output (2)`, `output (3)` and so on.
 _CONTINUED = re.compile(r"(.+) \((\d+)\)")
-_LOCK_WAIT_S = 30
 
 
 def new_row(
@@ -176,11 +173,14 @@ def read_queue(path: Path) -> LabelQueue:
 def queue_lock(path: Path) -> Iterator[None]:
     """Keeps other processes from changing the queue between our reading it and saving it."""
     target = path.resolve()
-    try:
-        with FileLock(target.with_name(f".{target.name}.lock"), timeout=_LOCK_WAIT_S):
+    lock = target.with_name(f".{target.name}.lock")
+    with locked(lock):
+        try:
             yield
-    except Timeout:
-        raise InputError("another jevsim is still writing this queue. Try again.", path) from None
+        finally:
+            # Windows can't delete an open file, and keeps it.
+            with suppress(OSError):
+                lock.unlink()
 
 
 @contextmanager

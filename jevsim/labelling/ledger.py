@@ -29,7 +29,7 @@ class QueueLedger:
         self._pending: list[tuple[CheckKey, Act]] = []
         self._version: tuple[int, ...] | None = None
         self._threads = threading.Lock()
-        # Refuse what is no queue before the lock leaves a file beside it.
+        # Refuse what is no queue before the lock makes its folder.
         read_queue(path)
         with self.current():
             pass

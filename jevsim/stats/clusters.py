@@ -14,7 +14,7 @@ _SEED = 0
 class Clusters:
     """The cluster of each row, and its weight: one over the chance that it was chosen.
 
-    With one row a cluster and equal weights, `rate` is Wilson's interval exactly.
+    With one row a cluster and no weights, `rate` is Wilson's interval exactly.
     """
 
     def __init__(self, ids: Ints, weights: Floats | None = None) -> None:
@@ -23,6 +23,7 @@ class Clusters:
         self.sizes = sizes[sizes > 0]
         self.count = len(self.sizes)
         self.shared = self.count < len(ids)
+        self._sampled = weights is not None and bool((weights > 1).any())
         # With a mean of 1. None where they are all alike.
         self.weights: Floats | None = None
         if weights is not None and len(weights) and np.ptp(weights) > 1e-9 * weights[0]:
@@ -79,7 +80,8 @@ class Clusters:
         if self.weights is not None:
             return self._weighted_rate(hits, among, by_label)
         value = int(np.count_nonzero(hits & among)) / int(np.count_nonzero(among))
-        return score_interval(value, self.effective_size(hits, among))
+        interval = _repaired_wilson if self._sampled else score_interval
+        return interval(value, self.effective_size(hits, among))
 
     def variance(self, values: Floats) -> float:
         """The variance of the mean of `values`, widened where there are few clusters."""
@@ -108,11 +110,17 @@ class Clusters:
             masses.append(float(seen.sum()))
             units.append(float(seen @ seen + unseen**2) / (masses[-1] + unseen))
         counts = [mass / unit for mass, unit in zip(masses, units, strict=True)]
-        _, low, high = score_interval(counts[0] / sum(counts), sum(counts))
-        fewest = [poisson_floor(count) / sum(counts) for count in counts]
-        ends = min(low, fewest[0]), max(high, 1 - fewest[1])
+        _, *ends = _repaired_wilson(counts[0] / sum(counts), sum(counts))
         low, high = (end * units[0] / (end * units[0] + (1 - end) * units[1]) for end in ends)
         return Interval(masses[0] / sum(masses), low, high)
+
+
+def _repaired_wilson(value: float, size: float) -> Interval:
+    """Wilson's interval, widened where a side has so few rows that they may be a fluke."""
+    _, low, high = score_interval(value, size)
+    # Rounding must not turn five rows into fewer.
+    hits, misses = (poisson_floor(round(x * size, 9)) / size for x in (value, 1 - value))
+    return Interval(value, min(low, hits), max(high, 1 - misses))
 
 
 def _typical(weights: Floats) -> float:

@@ -1,6 +1,7 @@
 """Labels that are not a simple random sample of the run."""
 
 import json
+import math
 from pathlib import Path
 
 import msgspec
@@ -253,3 +254,17 @@ def test_the_user_can_say_how_the_labels_were_picked(cli):
 def test_a_frozen_benchmark_with_readings_reads_back_whole():
     path = Path(__file__).parents[1] / "frozen" / "benchmark-v1-readings.json"
     assert json.loads(msgspec.json.encode(read_benchmark(path))) == json.loads(path.read_text())
+
+
+def test_with_equal_chances_a_rare_miss_leaves_recall_its_coverage():
+    """Exact, over the binomial. Wilson's interval alone holds 0.9955 for 83% of samples."""
+
+    def recall(misses):
+        failure = {"expected": "fail", "inclusion": 0.5}
+        rows = [(failure, PASSED)] * misses + [(failure, FLAGGED)] * (40 - misses)
+        return result(rows).failure_detection.estimates["recall"]
+
+    found = [recall(misses) for misses in range(10)]
+    for true in (0.9955, 0.987, 0.975, 0.961, 0.95):
+        held = [k for k, estimate in enumerate(found) if holds(estimate, true)]
+        assert sum(math.comb(40, k) * (1 - true) ** k * true ** (40 - k) for k in held) > 0.93

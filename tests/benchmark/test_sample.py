@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -176,3 +177,69 @@ def test_bad_usage(cli, truth, flags, message):
     outcome = cli("sample", "run.json", *flags.split())
     assert outcome.code == 3
     assert message in outcome.text
+
+
+def test_a_seed_keeps_its_rows(cli):
+    """Users' queues are drawn again from a seed that they wrote down."""
+    chances = [n * 37 % 101 / 100 for n in range(100)]
+    save(*make([(None, check("fail" if p >= 0.5 else "pass", p)) for p in chances]))
+    for size in (4, 2):
+        cli("sample", "run.json", "-n", size, "--seed", 7, "-o", "q.csv")
+    assert [(row["caseId"], row["inclusion"]) for row in rows_of("q.csv")] == [
+        ("c91", "0.0666757831"),
+        ("c24", "0.0609690555"),
+        ("c3", "0.0532267916"),
+        ("c37", "0.0684315872"),
+        ("c67", "0.0685172765"),
+        ("c63", "0.0510042354"),
+    ]
+
+
+def test_a_run_with_errors_is_warned_of_and_no_lock_is_left(cli):
+    save(*make([(None, check("error"))] * 8 + [(None, check("pass", 0.1))] * 2))
+    outcome = cli("sample", "run.json", "-n", 5, "-o", "q.csv")
+    assert "8 of the 10 checks ended in an error" in outcome.text
+    assert sys.platform == "win32" or not list(Path().glob(".*.lock"))
+
+
+@pytest.mark.parametrize("path", ["q.csv", "q.jsonl"])
+def test_labels_of_another_text_pass_no_gate(cli, path):
+    rubrics = [{"id": "r", "kind": "claim-support", "criterion": "Claims match the sources."}]
+    cases = [{"id": f"c{n}", "output": f"It is {n}.", "context": ["It is."]} for n in range(9)]
+    truth = [{"caseId": case["id"], "rubricId": "r", "expected": "pass"} for case in cases]
+
+    def judged():
+        return jevsim.run(cases, rubrics, mode="simulated", truth=truth)
+
+    judged().sample(9, path, cases=cases, rubrics=rubrics)
+    fill(path, {case["id"]: "pass" for case in cases})
+    assert judged().benchmark(path, min_accuracy=0, allow_simulated=True)
+    cases[3]["output"] = "It is something else."
+    result = judged().benchmark(path, min_accuracy=0, allow_simulated=True)
+    assert result.verdict.outcome == "incomplete"
+    assert "another text than was labelled in 1 case, such as 'c3'" in result.warnings[0]
+
+
+@pytest.mark.parametrize("cell", [7, "mine", "0123456789abcdef"])
+def test_a_fingerprint_outside_a_queue_is_the_users_own(cli, cell):
+    label = {"expected": "pass", "fingerprint": cell}
+    files = save(*make([(label, check("pass", 0.1), {"fingerprint": "f" * 16})]))
+    assert cli("benchmark", *files, "--min-accuracy", 1).code == 0
+
+
+def test_cases_that_came_after_the_draw_are_warned_of(cli, truth):
+    cli("sample", "run.json", "-n", 100, "-o", "q.csv")
+    fill("q.csv", truth)
+    run = json.loads(Path("run.json").read_text())
+    later = [case | {"caseId": f"new-{case['caseId']}"} for case in run["cases"]]
+    Path("run.json").write_text(json.dumps(run | {"cases": run["cases"] + later}))
+    assert "of the run's 1,200 checks" in cli("benchmark", "run.json", "--labels", "q.csv").text
+
+
+def test_a_round_that_is_not_begun_does_not_make_earlier_labels_a_fair_sample(cli, truth):
+    failures = [case for case, label in truth.items() if label == "fail"]
+    Path("q.csv").write_text("caseId,rubricId,expected\n" + ",r,fail\n".join([*failures[:100], ""]))
+    before = jevsim.Run.load("run.json").benchmark("q.csv")
+    cli("sample", "run.json", "-n", 60, "-o", "q.csv")
+    after = jevsim.Run.load("run.json").benchmark("q.csv")
+    assert (after.result, after.warnings) == (before.result, before.warnings)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+from jevsim.benchmark.cautions import queue_warnings
 from jevsim.formats.labels import read_labels
 from jevsim.formats.queues import editing_queue, new_row, read_queue
 from jevsim.stats.agreement import agreement
@@ -277,3 +278,14 @@ def test_kappa_is_scikit_learns():
         assert kappa.value == pytest.approx(cohen_kappa_score(first, second))
         assert -1 <= kappa.low < kappa.high <= 1
     assert agreement(np.zeros(5, bool), np.zeros(5, bool)).kappa is None
+
+
+def test_a_reviewer_who_gets_ahead_passes_over_no_row(tmp_path):
+    path = make_queue(tmp_path, count=6)
+    ana, bob = Tab(path), Tab(path, "bob")
+    for tab in (bob, ana, ana):
+        tab.label(tab.waiting(), "pass")
+    assert column(path, "expected") == ["pass", "", "pass", "", "pass", ""]
+    assert queue_warnings(read_labels(path)) == []
+    type_in(path, 5, expected="fail")
+    assert "pass over 2 blank rows" in queue_warnings(read_labels(path))[0]
