@@ -3,7 +3,6 @@
 import codecs
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +10,7 @@ import msgspec
 
 from jevsim.cassette.exchange import VERSION, Exchange
 from jevsim.errors import InputError
-from jevsim.formats.files import MAX_LINE_BYTES, numbered_lines, reading
+from jevsim.formats.files import MAX_LINE_BYTES, locked, numbered_lines, reading
 
 decode_exchange = msgspec.json.Decoder(Exchange).decode
 _UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
@@ -42,24 +41,6 @@ def read_exchanges(path: Path) -> Iterator[tuple[int, Exchange]]:
     with reading(path) as stream:
         for number, _, exchange in scan(stream, path):
             yield number, exchange
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[BinaryIO]:
-    """The file, created if need be, open for appending while no other writer has it."""
-    from filelock import lock_descriptor, unlock_descriptor
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with path.open("a+b", buffering=0) as stream:
-            lock_descriptor(stream.fileno())
-            try:
-                # The file may have been pruned, and so replaced, while we waited for the lock.
-                if os.path.samestat(os.fstat(stream.fileno()), path.stat()):
-                    yield stream
-                    return
-            finally:
-                unlock_descriptor(stream.fileno())
 
 
 def append(path: Path, exchange: Exchange) -> tuple[int, os.stat_result]:

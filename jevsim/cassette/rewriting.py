@@ -12,7 +12,7 @@ from jevsim.cassette import lines
 from jevsim.cassette.exchange import Exchange, make_exchange
 from jevsim.cassette.redaction import Redactor
 from jevsim.errors import InputError
-from jevsim.formats.files import MAX_LINE_BYTES, replacing
+from jevsim.formats.files import MAX_LINE_BYTES, locked, replacing
 from jevsim.protocol.messages import Request
 from jevsim.providers.wire import json_request
 
@@ -134,7 +134,7 @@ def _rewrite(path: Path, exchanges: Iterator[Exchange]) -> None:
     """`exchanges` starts to read only under the lock, so no recording slips in between."""
     if path.exists() and not path.is_file():
         raise InputError("this is not a file. Name a cassette.", path)
-    with lines.locked(path), replacing(path) as stream:
+    with locked(path), replacing(path) as stream:
         for exchange in exchanges:
             line = msgspec.json.encode(exchange) + b"\n"
             if len(line) > MAX_LINE_BYTES:

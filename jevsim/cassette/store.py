@@ -12,6 +12,7 @@ import msgspec
 from jevsim.cassette import lines
 from jevsim.cassette.exchange import Exchange
 from jevsim.errors import InputError
+from jevsim.formats.files import locked
 
 
 class Cassette:
@@ -97,7 +98,7 @@ class Cassette:
 
     def check_writable(self) -> None:
         """Fail now, before an answer that could not be kept has been paid for."""
-        with lines.locked(self._location):
+        with locked(self._location):
             pass
 
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from jevsim.cassette.lines import locked, read_exchanges
-from jevsim.formats.files import write_lines
+from jevsim.cassette.lines import read_exchanges
+from jevsim.formats.files import locked, write_lines
 from jevsim.pytest_plugin.usage import draft_of
 
 
