@@ -4,6 +4,7 @@ import inspect
 import math
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,6 +25,7 @@ def run(
     cases: Data | None = None,
     rubrics: Data | None = None,
     *,
+    map: Mapping[str, str] | None = None,
     mode: str | None = None,
     cassette: StrPath | None = None,
     model: str | None = None,
@@ -75,6 +77,12 @@ def run(
             simulate_misses=simulate_misses,
             has_traits=bool(traits),
         )
+        if map:
+            from jevsim.importers.sheets import mapped_cases
+
+            sheet = settings["dataset"] or plan.config.dataset
+            plan.given["dataset"], notes = mapped_cases(sheet, map, verbose=False)
+            plan.warnings += notes
         if plan.profile and traits:
             from jevsim.experiments.study import settle_profile
 

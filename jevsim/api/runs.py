@@ -1,7 +1,9 @@
 """`Run`: what a judge said, and what can be asked of that."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict
 
@@ -93,6 +95,7 @@ class Run:
         self,
         labels: Data,
         *,
+        map: Mapping[str, str] | None = None,
         picked_by: PickedBy | None = None,
         target_accuracy: float | None = None,
         tuned_on: "Run | StrPath | None" = None,
@@ -108,13 +111,17 @@ class Run:
     ) -> BenchmarkResult:
         """Measure the run against labels, as `jevsim benchmark` does with the same flags."""
         bounds = (min_precision, min_recall, min_accuracy, max_review_rate, max_ece)
-        limits = Limits(*map(share, Limits._fields, bounds))
+        limits = Limits(*starmap(share, zip(Limits._fields, bounds, strict=True)))
         if tuned_on and target_accuracy is None:
             raise InputError("--tuned-on picks a threshold, so it needs --target-accuracy.")
         if tuned_labels is not None and not tuned_on:
             raise InputError("--tuned-labels needs --tuned-on, the run that they label.")
         levels = confidence if isinstance(confidence, Iterable) else [confidence]
         source = source_of("labels", labels)
+        if map:
+            from jevsim.importers.sheets import mapped_labels
+
+            source = mapped_labels(source, map)
         truth, tuning = read_labels(source), None
         if tuned_on:
             own = None if tuned_labels is None else source_of("tuned_labels", tuned_labels)
@@ -177,6 +184,7 @@ class Run:
         seed: int = 0,
         rubric: str | Iterable[str] = (),
         cases: Data | None = None,
+        map: Mapping[str, str] | None = None,
         rubrics: Data | None = None,
     ) -> "QueueRound":
         """Add `n` checks to a new or begun queue, as `jevsim sample` does."""
@@ -191,6 +199,10 @@ class Run:
         )
         named = (source for source in (texts.cases, texts.rubrics) if isinstance(source, Path))
         refuse_overwrite(Path(queue), self._path, *named)
+        if map:
+            from jevsim.importers.sheets import mapped_cases
+
+            texts = replace(texts, cases=mapped_cases(texts.cases, map)[0])
         return add_round(
             self._stored,
             Path(queue),

@@ -6,12 +6,13 @@ from typing import Any
 import click
 
 from jevsim.cli.gating import SHARE, allow_simulated, tuning_options, without_gc
-from jevsim.cli.options import PATH
+from jevsim.cli.options import PATH, map_option
 
 
 @click.command("benchmark")
 @click.argument("run_path", metavar="RUN", type=PATH)
-@click.option("--labels", type=PATH, required=True, help="JSON Lines or CSV.")
+@click.option("--labels", type=PATH, required=True, help="JSON Lines, CSV or .xlsx.")
+@map_option
 @tuning_options
 @click.option(
     "--confidence", type=SHARE, multiple=True, help="Also show the answers at least this sure."
@@ -24,7 +25,9 @@ from jevsim.cli.options import PATH
 @allow_simulated
 @click.option("-o", "--out", type=PATH, help="Write the benchmark as JSON.")
 @without_gc()
-def command(run_path: Path, labels: Path, out: Path | None, **flags: Any) -> None:
+def command(
+    run_path: Path, labels: Path, mapping: dict[str, str], out: Path | None, **flags: Any
+) -> None:
     """Measure a run against labels.
 
     With a gate, the exit code is 1 if a figure misses its limit, and 2 if a figure is n/a or
@@ -36,7 +39,7 @@ def command(run_path: Path, labels: Path, out: Path | None, **flags: Any) -> Non
     from jevsim.report.benchmark import benchmark_report
 
     refuse_overwrite(out, run_path, labels, flags["tuned_on"], flags["tuned_labels"])
-    result = Run.load(run_path).benchmark(labels, **flags)
+    result = Run.load(run_path).benchmark(labels, map=mapping, **flags)
     if out:
         result.save(out)
     benchmark_report(result).show()

@@ -1,9 +1,8 @@
 """`jevsim sample`."""
 
-import json
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -55,8 +54,6 @@ def command(
         raise click.UsageError("Give -n, or ask how many with --margin or --target-accuracy.")
     if size and not out:
         raise click.UsageError("Name the queue with -o, such as -o queue.xlsx.")
-    if mapping and not dataset:
-        raise click.UsageError("--map needs --dataset, the sheet that the run judged.")
     run = Run.load(run_path)
     if asked:
         labels = out if out and (out.exists() or not size) else None
@@ -72,8 +69,9 @@ def command(
         for warning in needed.warnings:
             warn(warning)
     if size and out:
-        cases = _mapped(dataset, mapping) if dataset and mapping else dataset
-        done = run.sample(size, out, seed=seed, rubric=only, cases=cases, rubrics=rubrics)
+        done = run.sample(
+            size, out, seed=seed, rubric=only, cases=dataset, map=mapping, rubrics=rubrics
+        )
         say(
             f"Added {done.added:,} of the run's {plural(done.candidates, 'check')} to {out}. "
             f"It has {plural(done.total, 'row')}, {done.blank:,} of them to label."
@@ -84,12 +82,6 @@ def command(
         say("Label them from the top, here or in a spreadsheet, and stop when you like:")
         say(f"  jevsim label {queue}")
         say(f"  jevsim benchmark {shlex.quote(str(run_path))} --labels {queue}")
-
-
-def _mapped(sheet: Path, mapping: dict[str, str]) -> list[dict[str, Any]]:
-    from jevsim.importers.sheets import mapped_cases
-
-    return list(map(json.loads, mapped_cases(sheet, mapping)[0].rows))
 
 
 def _for_margin(found: "LabelForecast", margin: float) -> str:

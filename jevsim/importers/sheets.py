@@ -12,7 +12,7 @@ from jevsim.errors import InputError
 from jevsim.formats.cases import Case, case_of_row
 from jevsim.formats.column_advice import advise_on_cases, advise_on_labels
 from jevsim.formats.documents import fit
-from jevsim.formats.given_rows import GivenRows
+from jevsim.formats.given_rows import GivenRows, Source
 from jevsim.formats.labels import Label
 from jevsim.formats.records import first_character, is_table
 from jevsim.formats.spelling import fold
@@ -45,6 +45,9 @@ class SheetReading:
     # The sheet's own words for the two labels.
     passes: Sequence[str] = ()
     fails: Sequence[str] = ()
+    labels_only: bool = False
+    # Whether the notes also say where each column went.
+    verbose: bool = True
 
 
 def convert_sheet(path: Path, reading: SheetReading) -> tuple[Converted, list[Label]]:
@@ -56,13 +59,34 @@ def convert_sheet(path: Path, reading: SheetReading) -> tuple[Converted, list[La
     return _SheetReader(path, reading).read()
 
 
-def mapped_cases(path: Path, mapping: Mapping[str, str]) -> tuple[GivenRows, list[str]]:
+def mapped_cases(
+    sheet: Source | str | None, mapping: Mapping[str, str], *, verbose: bool = True
+) -> tuple[GivenRows, list[str]]:
     """A sheet's cases, for a run that reads it unconverted, and the notes on them."""
+    path = _mappable(sheet, mapping)
     if SheetColumns(mapping).verdicts:
-        raise InputError("a run maps only cases. Take the labels out with `jevsim dataset sheet`.")
-    converted, _ = convert_sheet(path, SheetReading(mapping=mapping))
+        raise InputError("a run maps only cases. Give the labels' --map to `jevsim benchmark`.")
+    converted, _ = convert_sheet(path, SheetReading(mapping=mapping, verbose=verbose))
     rows = [msgspec.json.encode(example.case) for example in converted.examples]
     return GivenRows(path.name, rows), converted.notes
+
+
+def mapped_labels(sheet: Source, mapping: Mapping[str, str]) -> GivenRows:
+    path = _mappable(sheet, mapping)
+    if not SheetColumns(mapping).verdicts:
+        raise InputError("say which column holds the labels, with --map label.RUBRIC=COLUMN.")
+    _, labels = convert_sheet(path, SheetReading(mapping=mapping, labels_only=True))
+    return GivenRows(str(path), list(map(msgspec.json.encode, labels)))
+
+
+def _mappable(sheet: Source | str | None, mapping: object) -> Path:
+    if not isinstance(mapping, Mapping) or {*map(type, (*mapping, *mapping.values()))} != {str}:
+        raise InputError('`map` takes fields and their columns, as in {"output": "Reply"}.')
+    if sheet is None:
+        raise InputError("--map needs --dataset, the sheet of cases.")
+    if isinstance(sheet, GivenRows):
+        raise InputError("`map` is for a sheet's file. Rename these columns instead.", sheet)
+    return Path(sheet)
 
 
 class _SheetReader:
@@ -87,8 +111,9 @@ class _SheetReader:
             given = {f: cells[column] for f, column in columns.fields.items() if column in cells}
             numbered = "id" not in columns.fields
             case_id = f"row-{number}" if numbered else given.get("id", "")
-            case = self._case(case_id, given, line) if columns.has_cases else None
-            if columns.has_cases and case is None:
+            has_cases = columns.has_cases and not self._reading.labels_only
+            case = self._case(case_id, given, line) if has_cases else None
+            if has_cases and case is None:
                 continue
             marks = list(self._labels(case_id, cells, given, line))
             if not case_id and (case or marks):
@@ -108,7 +133,8 @@ class _SheetReader:
             # A few odd rows are usual in an export; this many need another mapping.
             raise InputError(self._unread[0][1], path, self._unread[0][0])
         if not listed and not labels.listed():
-            cause = f"no row has {'a reply to judge' if columns.has_cases else 'a label'}."
+            is_for_labels = self._reading.labels_only or not columns.has_cases
+            cause = f"no row has {'a label' if is_for_labels else 'a reply to judge'}."
             raise InputError(" ".join([cause, *self._left_out.notes()]), path)
         rubrics = {"rubrics": starter_rubrics([e.case for e in listed])} if listed else {}
         return Converted(examples=listed, rubrics=rubrics, notes=self._notes()), labels.listed()
@@ -183,7 +209,7 @@ class _SheetReader:
             else:
                 raise InputError(
                     f"is the label {clip(cell)!r} a pass or a fail? Name the sheet's words with "
-                    "--pass WORD and --fail WORD.",
+                    "--pass WORD and --fail WORD of `jevsim dataset sheet`.",
                     self._path,
                     line,
                 )
@@ -198,6 +224,7 @@ class _SheetReader:
         others = [repr(title) for name, title in self._titles.items() if name not in columns.used]
         if others and columns.has_cases:
             notes.append(f"Kept as metadata, which no judge sees: {clip(', '.join(others), 400)}.")
+        notes = notes if self._reading.verbose else []
         if "id" not in columns.fields:
             notes.append(
                 "The ids are row-1, row-2 and so on. Sorting the sheet would change them, and "

@@ -187,3 +187,26 @@ def test_out_may_be_a_new_folder_and_a_warning_points_at_the_caller():
         run = simulate(out="runs/", cassette="t.jsonl")
     assert caught[0].filename == __file__
     assert jevsim.Run.load(f"runs/{run.id}.json").rows() == run.rows()
+
+
+def test_a_sheet_is_judged_sampled_and_benchmarked_through_its_own_columns(cli):
+    Path("sheet.csv").write_text(
+        "Ticket,Reply,input,Verdict\nT1,It is $5.,Is it $4?,fail\nT2,It is $4.,Is it $4?,fail\nT3\n"
+    )
+    rubrics = [{"id": "r", "kind": "grounded-values", "params": {"groundIn": ["input"]}}]
+    columns = {"id": "Ticket", "output": "Reply"}
+    with pytest.warns(UserWarning, match="Left out 1 row"):
+        run = jevsim.run("sheet.csv", rubrics, mode="simulated", map=columns)
+    assert [row["status"] for row in run.rows()] == ["fail", "pass"]
+    run.sample(2, "q.csv", cases="sheet.csv", map=columns)
+    assert "It is $5." in Path("q.csv").read_text()
+    result = run.benchmark("sheet.csv", map=columns | {"label.r": "Verdict"})
+    assert result.result.failure_detection.recall == 0.5
+    with pytest.raises(jevsim.InputError, match="which column holds the labels"):
+        run.benchmark("sheet.csv", map=columns)
+    with pytest.raises(jevsim.InputError, match="Rename these columns"):
+        jevsim.run([{"Reply": "Hi"}], rubrics, mode="simulated", map=columns)
+    run.save("run.json")
+    flags = ("--map", "id=Ticket", "--map", "output=Reply", "--map", "label.r=Verdict")
+    gate = ("--min-recall", 0.6, "--allow-simulated")
+    assert cli("benchmark", "run.json", "--labels", "sheet.csv", *flags, *gate).code == 1

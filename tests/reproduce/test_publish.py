@@ -206,3 +206,20 @@ def test_with_no_config_it_says_what_a_replay_would_need(cli, project):
 
 def test_a_folder_of_this_version_still_reproduces(cli):
     assert cli("reproduce", FROZEN).code == 0
+
+
+@pytest.mark.parametrize("flags", [(), ("--without-text",)])
+def test_a_half_done_queue_is_published_with_its_weights(cli, project, flags):
+    rows = ["c0,support,fail,0.2", "c1,support,pass,0.9", "c2,support,,0.5", "c3,support,pass,0.6"]
+    Path("q.csv").write_text("\n".join(["caseId,rubricId,expected,inclusion", *rows]))
+    cli("benchmark", "run.json", "--labels", "q.csv", "-o", "own.json")
+    assert cli("publish", "run.json", "--labels", "q.csv", "-o", "out", *flags).code == 0
+    own, published = read_json("own.json"), read_json("out/benchmark.json")
+    assert own["result"]["weighted"]
+    assert own["warnings"] == published["warnings"] != []
+    for part in ("population", "failureDetection", "calibration"):
+        assert own["result"][part] == published["result"][part]
+    assert cli("reproduce", "out").code == 0
+    edit("out/labels.jsonl", lambda labels: labels[0].update(inclusion=0.3))
+    sum_again("out")
+    assert cli("reproduce", "out").code == 1
