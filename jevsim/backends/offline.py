@@ -5,12 +5,10 @@ import msgspec
 from jevsim.backends.backend import UNWRITTEN, Backend, Miss
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
-from jevsim.errors import JevsimError
 from jevsim.protocol.messages import Reply, Request
 from jevsim.providers.provider import MODELS, Draft
 from jevsim.providers.routing import route_of
 from jevsim.simulator.simulation import Simulation
-from jevsim.text import clip
 
 
 class SimulatedBackend(Backend):
@@ -75,11 +73,10 @@ class ReplayBackend(Backend):
 def simulate(simulation: Simulation, request: Request) -> Reply:
     """Raises `SimulatedTimeout` for that fault, and `JevsimError` for what has no simulation."""
     found, lists_models = route_of(request), request.endpoint == MODELS
-    if not (found.route.simulate and request.method == ("GET" if lists_models else "POST")):
-        raise JevsimError(
-            f"the simulator can't answer {request.method} {clip(request.endpoint)}. It answers "
-            "Jev, chats and embeddings. Record this request instead."
-        )
     # A query, such as Azure's version, changes neither the ids nor the faults.
     plain = request if lists_models else msgspec.structs.replace(request, path=request.endpoint)
-    return found.route.simulate(Draft(found.provider, simulation, plain))
+    draft = Draft(found.provider, simulation, plain)
+    with simulation.answering():
+        if not (found.route.simulate and request.method == ("GET" if lists_models else "POST")):
+            raise draft.unanswerable()
+        return found.route.simulate(draft)

@@ -37,7 +37,10 @@ def open_backend(
         from jevsim.simulator.judge import Simulator
 
         judge = simulator or Simulator(options.seed, load_profile(options.profile))
-        return Simulation(judge, options.faults)
+        made = Simulation(judge, options.faults, zero_tokens=options.zero_tokens)
+        if options.steering:
+            made.steer_by(Path(options.steering))
+        return made
 
     match options.mode:
         case "live":

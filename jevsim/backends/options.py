@@ -9,6 +9,7 @@ from typing import Any, Self
 from jevsim.backends.modes import Mode, parse_mode
 from jevsim.errors import InputError
 from jevsim.simulator.faults import Faults
+from jevsim.text import clip
 
 
 @dataclass(kw_only=True)
@@ -20,6 +21,9 @@ class Options:
     seed: int = 0
     profile: str | Path | None = None
     faults: Faults | None = None
+    steering: str | os.PathLike[str] | None = None
+    zero_tokens: bool = False
+    pace: float = 0
     simulate_misses: bool = False
     secrets: Iterable[str] = ()
     redact: Iterable[str] = ()
@@ -27,8 +31,11 @@ class Options:
 
     def __post_init__(self) -> None:
         self.mode = parse_mode(self.mode)
-        if not isinstance(self.cassette, str | os.PathLike | None):
-            raise InputError(f"cassette is {self.cassette!r}. Give the path of a file.")
+        for name in ("cassette", "steering"):
+            if not isinstance(path := getattr(self, name), str | os.PathLike | None):
+                raise InputError(f"{name} is {clip(repr(path))}. Give the path of a file.")
+        if not (isinstance(self.pace, int | float) and 0 <= self.pace <= 3600):
+            raise InputError(f"pace is {self.pace!r}. Give the seconds between events, 0 to 3600.")
         if not isinstance(self.seed, int):
             raise InputError(f"seed is {self.seed!r}. Give a whole number.")
         if not isinstance(self.faults, Faults | None):

@@ -37,6 +37,17 @@ _OPTIONS = [
         help="The share of simulated attempts that end in rate-limit, overloaded, timeout, "
         "malformed or missing. Also sets retry-after, only-first and seed.",
     ),
+    click.option("--steering", type=PATH, help="A JSON or TOML file of scripts and pins."),
+    click.option(
+        "--zero-tokens", is_flag=True, help="Give simulated token counts as 0, and not as null."
+    ),
+    click.option(
+        "--pace",
+        type=float,
+        default=0,
+        metavar="SECONDS",
+        help="The wait before each event of a replayed or simulated stream.",
+    ),
     *(
         click.option(
             f"--{name}-upstream",
@@ -68,6 +79,9 @@ def open_app(flags: dict[str, Any], hosts: Iterable[str] = ()) -> App:
         seed=flags["seed"] or 0,
         profile=flags["profile"],
         faults=_faults(flags["faults"]) if flags["faults"] else None,
+        steering=flags["steering"],
+        zero_tokens=flags["zero_tokens"],
+        pace=flags["pace"],
         simulate_misses=flags["simulate_misses"],
         secrets=secrets_in(flags["secret_variables"], "--secret-variable", mode),
         redact=flags["fields"],
@@ -78,10 +92,11 @@ def open_app(flags: dict[str, Any], hosts: Iterable[str] = ()) -> App:
     backend.misses.remedy = "Record it with --mode record."
     if options.cassette and not backend.cassette:
         warn(f"--cassette has no effect in the {mode} mode.")
-    if (options.faults or options.profile or flags["seed"] is not None) and not backend.simulation:
+    steers = options.faults or options.profile or options.steering or options.zero_tokens
+    if (steers or flags["seed"] is not None) and not backend.simulation:
         warn(f"the simulator's options have no effect in the {mode} mode.")
     upstreams = {} if backend.offline else choose_upstreams(flags, os.environ)
-    return App(backend, upstreams, hosts, log)
+    return App(backend, upstreams, hosts, log, options.pace)
 
 
 def _faults(settings: tuple[str, ...]) -> Faults:
@@ -120,3 +135,5 @@ def show_summary(app: App) -> None:
         log(warning)
     if app.simulated:
         log(SIMULATED_NOTICE)
+    for complaint in backend.simulation.complaints() if backend.simulation else ():
+        warn(complaint)

@@ -15,6 +15,7 @@ from jevsim.backends.recorder import Forward
 from jevsim.cassette.store import Cassette
 from jevsim.doors.controls import Controls
 from jevsim.doors.hosts import AllowedHosts, BlockedError
+from jevsim.doors.pacing import paced
 from jevsim.doors.placeholders import placeholder_reply
 from jevsim.doors.request_log import RequestLog
 from jevsim.errors import JevsimError, MissError
@@ -64,6 +65,8 @@ class Block:
         self.let_through = 0
         # The first error, other than a miss, that fails the block even if it was caught.
         self.fault: JevsimError | None = None
+        if self.backend.simulation:
+            self.backend.simulation.on_error = self._fail_for
         # A guess is not redacted, and could match a line from before these options were set.
         replays = self.backend.offline and self.backend.cassette is not None
         self._may_guess = replays and not (options.redact or options.secrets)
@@ -78,7 +81,7 @@ class Block:
                 f"the {self.options.mode} mode is offline, and blocked a connection to {name}. "
                 f"Mock that call, or let it through with allow_hosts=[{name!r}]."
             )
-            self.fault = self.fault or error
+            self._fail_for(error)
             raise_to_client(error)
 
     def wants(self, head: Target) -> bool:
@@ -121,7 +124,7 @@ class Block:
             raise_to_client(error, target)
         if isinstance(outcome, Reply) and not outcome.status:
             raise outcome.break_error()
-        return outcome
+        return paced(outcome, self.options.pace) if isinstance(outcome, Reply) else outcome
 
     def finish_streams(self) -> None:
         for stream in list(self.backend.unfinished):
@@ -151,11 +154,11 @@ class Block:
     def warn_of_idle_steering(self) -> None:
         if (simulation := self.backend.simulation) is None:
             return
-        for name in simulation.judge.pins.unmatched():
-            message = f"jevsim: no simulated question met the pin {clip(name)!r}."
-            warnings.warn(message, stacklevel=3)
-        for start in simulation.scripts.unused():
-            warnings.warn(f"jevsim: the scripted reply {start!r} was never served.", stacklevel=3)
+        for complaint in simulation.complaints():
+            warnings.warn(f"jevsim: {printable(complaint)}", stacklevel=3)
+
+    def _fail_for(self, error: JevsimError) -> None:
+        self.fault = self.fault or error
 
     def _refuse(self, target: Target, error: RefusedRequestError) -> Reply | Forward:
         """A request that has no key can't be stored or found."""
@@ -163,7 +166,7 @@ class Block:
             headers = {"content-type": "application/json", SIMULATED_HEADER: "true"}
             return Reply(error.status, headers, msgspec.json.encode({"detail": str(error)}))
         if self.backend.cassette:
-            self.fault = self.fault or error
+            self._fail_for(error)
             raise_to_client(error, target)
         return LEFT_ALONE
 

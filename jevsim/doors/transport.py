@@ -31,6 +31,9 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         seed: int = 0,
         profile: str | Path | None = None,
         faults: Faults | None = None,
+        steering: str | os.PathLike[str] | None = None,
+        zero_tokens: bool = False,
+        pace: float = 0,
         simulate_misses: bool = False,
         secrets: Iterable[str] = (),
         redact: Iterable[str] = (),
@@ -72,6 +75,8 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
     def _end(self) -> None:
         self._block.raise_for_faults(sys.exception())
         self._block.warn_of_recording()
+        if sys.exception() is None:
+            self._block.warn_of_idle_steering()
 
     def _send(self, request: Any) -> Any:
         return self._transport(self._sync, _library(request).HTTPTransport).handle_request(request)

@@ -34,6 +34,9 @@ def use(
     seed: int = 0,
     profile: str | Path | None = None,
     faults: Faults | None = None,
+    steering: str | os.PathLike[str] | None = None,
+    zero_tokens: bool = False,
+    pace: float = 0,
     simulate_misses: bool = False,
     secrets: Iterable[str] = (),
     redact: Iterable[str] = (),
@@ -44,6 +47,9 @@ def use(
     `mode` is "live", "record", "replay" or "simulated". `seed`, `profile` and `faults` set up the
     simulator, which with `simulate_misses` also answers what a replay's cassette lacks. The
     values in `secrets`, and those of the JSON fields named in `redact`, stay out of the cassette.
+
+    `steering` is a file of scripts and pins, and `zero_tokens` makes simulated token counts 0 in
+    place of null. A replayed or simulated stream waits `pace` seconds before each event.
 
     The offline modes let other traffic reach only this machine and `allow_hosts`. A miss or a
     blocked host fails the block even if the code in it catches the error.

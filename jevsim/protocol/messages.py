@@ -72,6 +72,8 @@ class Reply(msgspec.Struct, gc=False):
     attempts: int | None = None
     recorded_at: str | None = None
     broken: Break | None = None
+    # How long a door waits before each event of this stream.
+    pace_s: float = 0
 
     @property
     def ok(self) -> bool:

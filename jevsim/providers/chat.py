@@ -106,11 +106,6 @@ def forced_among(tools: list[Tool], names: Collection[Any], *, any_one: bool) ->
     return [tool for tool in tools if (tool.name in names if names else any_one)]
 
 
-def forced_tools(offered: Any, schema_field: str, name: Any, *, any_one: bool) -> list[Tool]:
-    tools = tools_in(offered, lambda tool: tool.get(schema_field))
-    return forced_among(tools, each(name), any_one=any_one)
-
-
 def names_in(value: Any, *path: str) -> list[str]:
     return [name for name in each(value, *path, "name") if isinstance(name, str)]
 

@@ -14,6 +14,7 @@ from jevsim.protocol.messages import SIMULATED_HEADER, Reply, Request, Target
 from jevsim.providers.credentials import PLACEHOLDER_KEY
 from jevsim.simulator.faults import Fault
 from jevsim.simulator.simulation import Simulation
+from jevsim.text import clip
 
 Json = dict[str, Any]
 Signal = Literal["finished", "last", "end", "failed"]
@@ -102,6 +103,7 @@ class Provider:
     key_headers: tuple[str, ...] = ()
     kept_headers: tuple[str, ...] = ()
     overloaded = "overloaded_error"
+    overloaded_status = 529
     # A tool's schema may nest deeply.
     max_nesting = 200
     # The one field of a request that holds the user's data, if the rest must never be redacted.
@@ -178,6 +180,9 @@ class Provider:
     def error_body(self, kind: str, message: str) -> Json:
         return {"type": "error", "error": {"type": kind, "message": message}}
 
+    def error_headers(self, kind: str) -> dict[str, str]:
+        return {}
+
 
 class Draft(NamedTuple):
     """A simulated reply in the making. Whatever it writes is marked."""
@@ -198,13 +203,22 @@ class Draft(NamedTuple):
         return self.content(msgspec.json.encode(value), "application/json", status)
 
     def error(self, status: int, kind: str, message: str) -> Reply:
-        return self.json(self.provider.error_body(kind, message), status)
+        reply = self.json(self.provider.error_body(kind, message), status)
+        reply.headers |= self.provider.error_headers(kind)
+        return reply
+
+    def unanswerable(self) -> JevsimError:
+        return JevsimError(
+            f"the simulator can't answer {self.request.method} {clip(self.request.endpoint)}. It "
+            "answers Jev, chats and embeddings. Record this request instead."
+        )
 
     def attempt(self, answer: Callable[[Fault | None], Reply]) -> Reply:
         """The error of a fault that turns the request away, or else the answer, however damaged."""
         fault = self.simulation.next_fault(self.request)
         if fault and fault.kind == "overloaded":
-            return self.error(529, self.provider.overloaded, "Simulated overload. Try again.")
+            status, kind = self.provider.overloaded_status, self.provider.overloaded
+            return self.error(status, kind, "Simulated overload. Try again.")
         if fault and fault.kind == "rate_limit":
             reply = self.error(429, "rate_limit_error", "Simulated rate limit.")
             wait_s = self.simulation.faults.retry_after

@@ -40,6 +40,8 @@ def options_for(item: pytest.Item) -> Options:
     )
     if options.cassette:
         options.cassette = (item.path.parent / options.cassette).resolve()
+    if options.steering:
+        options.steering = item.path.parent / options.steering
     if options.profile and (item.path.parent / options.profile).is_file():
         options.profile = item.path.parent / options.profile
     return options

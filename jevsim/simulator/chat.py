@@ -36,6 +36,8 @@ class Prompt(NamedTuple):
     offered: Sequence[Tool] = ()
     # The names of the tools that the conversation has called so far, in order.
     called: Sequence[str] = ()
+    # The text to say, where the request leaves a choice of a few.
+    choice: str | None = None
 
     @property
     def cues_json(self) -> bool:
@@ -60,7 +62,7 @@ def unscripted(prompt: Prompt) -> Said:
         return _call(prompt.offered[-1])
     if prompt.cues_json and (example := _example_in(prompt.text)):
         return Said(encoded(example))
-    return Said('{"simulated":true}' if prompt.wants_json else UNSCRIPTED)
+    return Said('{"simulated":true}' if prompt.wants_json else prompt.choice or UNSCRIPTED)
 
 
 def encoded(value: Any) -> str:

@@ -107,8 +107,8 @@ def test_any_question_is_answered_or_refused(kind, instructions, criteria):
 def test_what_has_no_simulation_says_so(service):
     with pytest.raises(JevsimError, match=r"'box'.*Record it"):
         service.reply(request(**one(type="box", instructions="The dog")))
-    with pytest.raises(JevsimError, match=r"/v1/embeddings.*Record"):
-        service.reply(json_request("POST", "/v1/embeddings", {}))
+    with pytest.raises(JevsimError, match=r"/v1/moderations.*Record"):
+        service.reply(json_request("POST", "/v1/moderations", {}))
 
 
 @pytest.mark.parametrize(

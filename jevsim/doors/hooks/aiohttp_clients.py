@@ -12,6 +12,7 @@ from typing import Any
 
 from jevsim.backends.recorder import Forward
 from jevsim.doors.open_blocks import OPEN_BLOCKS
+from jevsim.doors.pacing import pieces_of
 from jevsim.protocol.messages import Reply, Target
 
 __tracebackhide__ = True
@@ -80,7 +81,7 @@ def _protocol() -> Any:
 
 
 def _connection(connector: Any, request: Any, reply: Reply) -> Any:
-    """One on which the reply has already arrived."""
+    """One on which the reply has already arrived, or does so at its pace."""
     from aiohttp.connector import Connection
 
     promised = len(reply.content) + bool(reply.broken)
@@ -88,10 +89,19 @@ def _connection(connector: Any, request: Any, reply: Reply) -> Any:
     lines = [f"HTTP/1.1 {reply.status} {responses.get(reply.status, '')}"]
     lines += [f"{name}: {value}" for name, value in headers.items() if (name + value).isprintable()]
     protocol = _protocol()
-    protocol.data_received("\r\n".join([*lines, "", ""]).encode() + reply.content)
-    loop = asyncio.get_running_loop()
-    if reply.broken:
-        loop.call_later(_READING_S, protocol.connection_lost, None)
+    protocol.data_received("\r\n".join([*lines, "", ""]).encode())
+    loop, pieces = asyncio.get_running_loop(), pieces_of(reply)
+
+    def send(piece: bytes) -> None:
+        if protocol.transport is None:
+            return
+        protocol.data_received(piece)
+        if following := next(pieces, None):
+            loop.call_later(reply.pace_s, send, following)
+        elif reply.broken:
+            loop.call_later(_READING_S, protocol.connection_lost, None)
+
+    send(b"" if reply.pace_s else next(pieces, b""))
     return Connection(connector, request.connection_key, protocol, loop)
 
 

@@ -1,7 +1,7 @@
 """httpx and httpx2, which are alike but share no classes, so each function is given the module."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, contextmanager
 from functools import cache, partial
 from types import ModuleType
 from typing import Any
@@ -10,6 +10,7 @@ from jevsim.backends.context import unhooked
 from jevsim.backends.recorder import Forward
 from jevsim.doors.block import Answerer
 from jevsim.doors.open_blocks import OPEN_BLOCKS
+from jevsim.doors.pacing import arrivals, async_arrivals
 from jevsim.doors.relay import AsyncRelay, Relay
 from jevsim.protocol.messages import Reply, Target
 
@@ -41,12 +42,12 @@ def handle(httpx: ModuleType, answerer: Answerer, request: Any, send: Send) -> A
     url = request.url
     is_plain = request.method == "POST" and not url.query
     if is_plain and (reply := answerer.replay_quickly(url.path, request.read)):
-        return _response(httpx, reply)
+        return _response(httpx, request, reply)
     if not answerer.wants(head := _head(request)):
         return send(request)
     outcome = _answer(httpx, answerer, request, head, request.read())
     if isinstance(outcome, Reply):
-        return _response(httpx, outcome)
+        return _response(httpx, request, outcome)
     with unhooked(), outcome.sending():
         live = send(request)
         if not outcome.stores:
@@ -60,7 +61,9 @@ def handle(httpx: ModuleType, answerer: Answerer, request: Any, send: Send) -> A
             return httpx.Response(200, headers=recorder.headers, stream=relay)
         with closing(live):
             content = live.read()
-    return _response(httpx, Reply(live.status_code, recorder.headers, recorder.finish(content)))
+    return _response(
+        httpx, request, Reply(live.status_code, recorder.headers, recorder.finish(content))
+    )
 
 
 async def handle_async(httpx: ModuleType, answerer: Answerer, request: Any, send: AsyncSend) -> Any:
@@ -71,7 +74,7 @@ async def handle_async(httpx: ModuleType, answerer: Answerer, request: Any, send
     reply = answerer.replay_quickly(url.path, lambda: body) if is_plain else None
     outcome = reply or _answer(httpx, answerer, request, head, body)
     if isinstance(outcome, Reply):
-        return _response(httpx, outcome)
+        return _response(httpx, request, outcome)
     with unhooked(), outcome.sending():
         live = await send(request)
         if not outcome.stores:
@@ -84,7 +87,9 @@ async def handle_async(httpx: ModuleType, answerer: Answerer, request: Any, send
             return httpx.Response(200, headers=recorder.headers, stream=relay)
         async with aclosing(live):
             content = await live.aread()
-    return _response(httpx, Reply(live.status_code, recorder.headers, recorder.finish(content)))
+    return _response(
+        httpx, request, Reply(live.status_code, recorder.headers, recorder.finish(content))
+    )
 
 
 def _head(request: Any) -> Target:
@@ -104,31 +109,39 @@ def _answer(
         raise httpx.ConnectError(str(error), request=request) from None
 
 
-def _response(httpx: ModuleType, reply: Reply) -> Any:
+def _response(httpx: ModuleType, request: Any, reply: Reply) -> Any:
     # As bytes, since httpx refuses a header that is given as text and isn't ASCII.
     raw = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
     stream = httpx.ByteStream(reply.content)
-    if reply.broken:
-        kind = httpx.ReadTimeout if reply.broken == "timeout" else httpx.RemoteProtocolError
-        error = kind(str(reply.break_error()))
-        stream = _stream_type(_Breaking, httpx.SyncByteStream, httpx.AsyncByteStream)(
-            reply.content, error
-        )
+    if reply.broken or reply.pace_s:
+        kind = _stream_type(_Arriving, httpx.SyncByteStream, httpx.AsyncByteStream)
+        stream = kind(httpx, reply, request)
     return httpx.Response(reply.status, headers=raw, stream=stream)
 
 
-class _Breaking:
-    def __init__(self, content: bytes, error: Exception) -> None:
-        self._content = content
-        self._error = error
+class _Arriving:
+    def __init__(self, httpx: ModuleType, reply: Reply, request: Any) -> None:
+        self._httpx = httpx
+        self._reply = reply
+        self._timeout = request.extensions.get("timeout", {}).get("read")
 
     def __iter__(self) -> Iterator[bytes]:
-        yield self._content
-        raise self._error
+        with self._own_errors():
+            yield from arrivals(self._reply, self._timeout)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        for chunk in self:
-            yield chunk
+        with self._own_errors():
+            async for piece in async_arrivals(self._reply, self._timeout):
+                yield piece
+
+    @contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError as error:
+            raise self._httpx.ReadTimeout(str(error)) from None
+        except ConnectionError as error:
+            raise self._httpx.RemoteProtocolError(str(error)) from None
 
 
 @cache

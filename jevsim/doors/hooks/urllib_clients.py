@@ -13,6 +13,7 @@ from urllib.response import addinfourl
 from jevsim.backends.context import unhooked
 from jevsim.backends.recorder import Forward
 from jevsim.doors.open_blocks import OPEN_BLOCKS
+from jevsim.doors.pacing import arrivals
 from jevsim.doors.relay import Relay
 from jevsim.protocol.messages import Reply, Target
 
@@ -61,7 +62,7 @@ def _urlopen(send: Callable[..., Any], pool: Any, target: Target, options: dict[
         live = _send(outcome, send, **options | {"preload_content": False})
         status, headers, body = _record(outcome, live, _arrivals(live))
     else:
-        status, headers, body = _replay(outcome)
+        status, headers, body = _replay(outcome, _read_timeout(pool, options))
     return _response_type()(
         body,
         headers,
@@ -104,7 +105,7 @@ def urllib_hook(original: Callable[..., Any]) -> Callable[..., Any]:
         except ConnectionError as error:
             raise URLError(error) from None
         if isinstance(outcome, Reply):
-            return _urllib_response(url, *_replay(outcome))
+            return _urllib_response(url, *_replay(outcome, request.timeout))
         if not outcome.stores:
             return _send(outcome, original, handler, http_class, request, **options)
         # urllib decodes nothing, and a cassette holds decoded replies.
@@ -140,12 +141,21 @@ def _arrivals(live: Any) -> Iterator[bytes]:
         yield from live.stream(_CHUNK_BYTES, decode_content=True)
 
 
-def _replay(reply: Reply) -> tuple[int, dict[str, str], Any]:
-    def breaking() -> Iterator[bytes]:
-        yield from filter(None, [reply.content])
-        raise reply.break_error() if reply.broken == "timeout" else IncompleteRead(b"")
+def _read_timeout(pool: Any, options: dict[str, Any]) -> object:
+    limits = pool._get_timeout(options.get("timeout", pool.timeout))
+    limits.start_connect()
+    return limits.read_timeout
 
-    body = io.BufferedReader(_ChunkFile(breaking())) if reply.broken else io.BytesIO(reply.content)
+
+def _replay(reply: Reply, timeout: object) -> tuple[int, dict[str, str], Any]:
+    def pieces() -> Iterator[bytes]:
+        try:
+            yield from arrivals(reply, timeout)
+        except ConnectionError:
+            raise IncompleteRead(b"") from None
+
+    is_plain = not (reply.broken or reply.pace_s)
+    body = io.BytesIO(reply.content) if is_plain else io.BufferedReader(_ChunkFile(pieces()))
     return reply.status, reply.headers, body
 
 

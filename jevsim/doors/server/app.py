@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from jevsim.backends.backend import Backend, Miss
 from jevsim.backends.recorder import Forward
+from jevsim.doors.pacing import paced
 from jevsim.doors.placeholders import placeholder_reply
 from jevsim.doors.server.forwarding import new_client, outgoing, relay, respond
 from jevsim.doors.server.running import Server
@@ -45,6 +46,7 @@ class App:
         upstreams: Mapping[str, str],
         hosts: Iterable[str],
         report: Callable[[str], None],
+        pace_s: float = 0,
     ) -> None:
         self.simulated = 0
         self.forwarded = 0
@@ -55,6 +57,7 @@ class App:
         self.upstreams = upstreams
         self._hosts = {"localhost", "127.0.0.1", "::1", *(host.lower() for host in hosts)}
         self._report = report
+        self._pace_s = pace_s
         self._via = f"1.1 jevsim-{secrets.token_hex(4)}"
         self._client = None if backend.offline else new_client()
 
@@ -111,7 +114,7 @@ class App:
         if not reply.status:
             return _no_reply(reply.describe_error())
         self.simulated += reply.simulated
-        return respond(reply, origin)
+        return respond(paced(reply, self._pace_s), origin)
 
     def _check_caller(self, incoming: Incoming) -> None:
         """A web page can reach loopback, from its own origin or under a name that it rebinds."""

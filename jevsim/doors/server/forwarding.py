@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import aclosing
 
 import httpx2
+import msgspec
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.requests import Request as Incoming
@@ -13,6 +14,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from jevsim.backends.recorder import Forward, Recorder, break_of
+from jevsim.doors.pacing import pieces_of
 from jevsim.doors.relay import MOST_DRAINING_S, patience_s
 from jevsim.protocol.messages import Reply
 
@@ -75,14 +77,24 @@ def respond(reply: Reply, origin: str) -> ASGIApp:
         )
     if b'"results_url"' in content:
         content = _RESULTS.sub(lambda found: found[1] + origin.encode(), content)
-    if not reply.broken:
+    if not (reply.broken or reply.pace_s):
         return Response(content, reply.status, headers)
 
-    async def break_off(scope: Scope, receive: Receive, send: Send) -> None:
+    async def trickle(scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": Headers(headers).raw})
-        await send({"type": "http.response.body", "body": content, "more_body": True})
+        # The request has been read, so the next message is that the client has left.
+        leaving = asyncio.ensure_future(receive())
+        try:
+            for piece in pieces_of(msgspec.structs.replace(reply, content=content)):
+                if reply.pace_s and (await asyncio.wait([leaving], timeout=reply.pace_s))[0]:
+                    return
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+        finally:
+            leaving.cancel()
+        if not reply.broken:
+            await send({"type": "http.response.body"})
 
-    return break_off
+    return trickle
 
 
 def wire_headers(headers: Mapping[str, str]) -> dict[str, str]:

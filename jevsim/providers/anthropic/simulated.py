@@ -1,26 +1,40 @@
 """Simulated messages. They have the token counts that Anthropic's clients demand: zeros."""
 
+from dataclasses import replace
+
 import msgspec
 
 from jevsim.protocol.messages import SIMULATED_MODEL
-from jevsim.providers.chat import ChatFormat, dig, forced_tools, named_events, text_in, words
+from jevsim.providers.chat import (
+    ChatFormat,
+    dig,
+    each,
+    forced_among,
+    named_events,
+    names_in,
+    text_in,
+    tools_in,
+    words,
+)
 from jevsim.providers.provider import Json
 from jevsim.simulator.chat import Prompt, Said
 
 
 def _read(body: Json) -> Prompt:
-    choice, tools = body.get("tool_choice"), body.get("tools")
+    choice = body.get("tool_choice")
+    tools = tools_in(body.get("tools"), lambda tool: tool.get("input_schema"))
+    blocks = each(body, "messages", "content")
     return Prompt(
         text_in(body, "system", "messages"),
-        forced_tools(
-            tools, "input_schema", dig(choice, "name"), any_one=dig(choice, "type") == "any"
-        ),
+        forced_among(tools, names_in(choice), any_one=dig(choice, "type") == "any"),
         dig(dig(body, "output_config", "format") or body.get("output_format"), "schema"),
+        offered=[] if dig(choice, "type") == "none" else tools,
+        called=names_in([block for block in blocks if dig(block, "type") == "tool_use"]),
     )
 
 
 def _message(said: Said, stem: str, request: Json) -> Json:
-    blocks: list[Json] = [{"type": "text", "text": said.text}] if said.text else []
+    blocks: list[Json] = [] if said.text is None else [{"type": "text", "text": said.text}]
     for index, (name, arguments) in enumerate(said.calls):
         call = {"name": name, "input": msgspec.json.decode(arguments)}
         blocks.append({"type": "tool_use", "id": f"toolu_{stem}_{index}"} | call)
@@ -56,3 +70,5 @@ def _message_events(whole: Json) -> bytes:
 
 
 MESSAGES = ChatFormat(_read, _message, _message_events, ("model", "messages", "max_tokens"))
+# A cloud has the model in the path.
+HOSTED_MESSAGES = replace(MESSAGES, required=("messages", "max_tokens"))

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 
 from jevsim.protocol.messages import Target
+from jevsim.providers.bedrock import simulated
 from jevsim.providers.credentials import PLACEHOLDER_KEY
 from jevsim.providers.provider import Json, Provider, Route, Signal, always
 
@@ -19,6 +20,7 @@ _OTHERS = (
     "|guardrail-checks|inference-profiles|knowledgebases|optimize-prompt|rerank"
     "|retrieveAndGenerate|retrieveAndGenerateStream|sessions"
 )
+_ERRORS = {"rate_limit_error": "Throttling", "overloaded_error": "ServiceUnavailable"}
 
 
 def _names_its_model(target: Target) -> bool:
@@ -42,6 +44,7 @@ class Bedrock(Provider):
         ("botocore.retryhandler", "delay_exponential"): _no_delay,
         ("botocore.retries.standard", "ExponentialBackoff.delay_amount"): _no_delay,
     }
+    overloaded_status = 503
     id_header = "x-amzn-requestid"
     key_headers = (
         "x-amzn-bedrock-guardrailidentifier",
@@ -50,11 +53,11 @@ class Bedrock(Provider):
     )
     kept_headers = ("x-amzn-errortype", "x-amzn-bedrock-", "x-amz-bedrock-")
     routes = (
-        Route(f"{_MODEL}/converse", always),
-        Route(f"{_MODEL}/converse-stream", always),
-        Route(f"{_MODEL}/invoke", _names_its_model),
+        Route(f"{_MODEL}/converse", always, simulated.CONVERSE),
+        Route(f"{_MODEL}/converse-stream", always, simulated.CONVERSE_STREAM),
+        Route(f"{_MODEL}/invoke", _names_its_model, simulated.invoke),
         # Each maker's events are its own, so only the stream's end shows that it is whole.
-        Route(f"{_MODEL}/invoke-with-response-stream", always, resource=True),
+        Route(f"{_MODEL}/invoke-with-response-stream", always, simulated.invoke, resource=True),
         Route(f"{_MODEL}/count-tokens", _names_its_model),
         Route(f"/({_OTHERS})(/.+)?", None, resource=True),
     )
@@ -84,6 +87,12 @@ class Bedrock(Provider):
 
     def signal(self, name: str, event: Json) -> Signal | None:
         return "finished" if name == "messageStop" else None
+
+    def error_body(self, kind: str, message: str) -> Json:
+        return {"message": message}
+
+    def error_headers(self, kind: str) -> dict[str, str]:
+        return {"x-amzn-errortype": f"{_ERRORS.get(kind, 'Validation')}Exception"}
 
 
 def _region() -> str:

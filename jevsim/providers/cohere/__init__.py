@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from jevsim.protocol.messages import Reply, Request
 from jevsim.protocol.streams import decoded
+from jevsim.providers.cohere import simulated
 from jevsim.providers.credentials import PLACEHOLDER_KEY
 from jevsim.providers.provider import MODELS, Json, Provider, Route, Signal, never
 
@@ -18,11 +19,13 @@ class Cohere(Provider):
     url_variables = ("CO_API_URL",)
     key_variable = "CO_API_KEY"
     public_url = "https://api.cohere.com"
+    overloaded_status = 503
     routes = (
-        Route("/v2/chat"),
+        Route("/v2/chat", simulate=simulated.CHAT),
         # An application's own /v1/chat is likelier than this one from a client that we don't know.
-        Route("/v1/chat", never),
-        Route("/v[12]/embed"),
+        Route("/v1/chat", never, simulated.FIRST_CHAT),
+        Route("/v2/embed", simulate=simulated.EMBED),
+        Route("/v1/embed", simulate=simulated.FIRST_EMBED),
         Route("/v[12]/(rerank|tokenize|detokenize)"),
         Route(MODELS, never, fixed=MODELS),
         Route("/v[12]/.+", None, resource=True),
@@ -45,6 +48,9 @@ class Cohere(Provider):
 
     def has_failed(self, request: Request, reply: Reply) -> bool:
         return isinstance(body := decoded(reply.content), dict) and _is_failure(body)
+
+    def error_body(self, kind: str, message: str) -> Json:
+        return {"message": message}
 
 
 def _is_failure(ending: Json) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from jevsim.protocol.messages import Request, Target
 from jevsim.providers.credentials import PLACEHOLDER_KEY
+from jevsim.providers.gemini import simulated
 from jevsim.providers.provider import Json, Provider, Route, Signal, always
 
 _VERSION = r"/v1(?:alpha|beta1?)?"
@@ -16,6 +17,10 @@ _PUBLISHED = f"(?:{_VERSION})?/(?:(?:{_PLACE})?publishers/[^/]+/models|{_PLACE}e
 _PROJECT = "jevsim-placeholder"
 _TOKEN = {"access_token": PLACEHOLDER_KEY, "expires_in": 86400, "token_type": "Bearer"}
 _ACCOUNT = {"email": "default", "scopes": []}
+_ERRORS = {
+    "rate_limit_error": (429, "RESOURCE_EXHAUSTED"),
+    "overloaded_error": (503, "UNAVAILABLE"),
+}
 
 
 def _is_upload(target: Target) -> bool:
@@ -47,13 +52,14 @@ class Gemini(Provider):
     url_variables: tuple[str, ...] = ("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE")
     key_variable = "GEMINI_API_KEY"
     public_url = "https://generativelanguage.googleapis.com"
+    overloaded_status = 503
     key_headers = ("x-goog-upload-command", "x-goog-upload-offset")
     kept_headers = ("x-goog-upload-url", "x-goog-upload-status")
     routes: tuple[Route, ...] = (
-        Route(f"{_MODEL}:generateContent", always),
-        Route(f"{_MODEL}:streamGenerateContent", always),
-        Route(f"{_MODEL}:embedContent", always),
-        Route(f"{_MODEL}:batchEmbedContents", always),
+        Route(f"{_MODEL}:generateContent", always, simulated.GENERATE),
+        Route(f"{_MODEL}:streamGenerateContent", always, simulated.stream),
+        Route(f"{_MODEL}:embedContent", always, simulated.EMBED),
+        Route(f"{_MODEL}:batchEmbedContents", always, simulated.EMBED_BATCH),
         Route(f"{_MODEL}:countTokens", always),
         Route(f"{_VERSION}/(cachedContents|fileSearchStores).*", always, resource=True),
         Route(f"/upload{_VERSION}/files", _is_upload, resource=True),
@@ -84,6 +90,10 @@ class Gemini(Provider):
                 return "finished"
         return None
 
+    def error_body(self, kind: str, message: str) -> Json:
+        code, status = _ERRORS.get(kind, (400, "INVALID_ARGUMENT"))
+        return {"error": {"code": code, "message": message, "status": status}}
+
 
 class Vertex(Gemini):
     name = "vertex"
@@ -94,12 +104,12 @@ class Vertex(Gemini):
     cloud = "googleapis.com"
     offline_functions = {("google.auth", "default"): _default_credentials}
     routes = (
-        Route(f"{_PUBLISHED}:generateContent", always),
-        Route(f"{_PUBLISHED}:streamGenerateContent", always),
-        Route(f"{_PUBLISHED}:rawPredict", always),
-        Route(f"{_PUBLISHED}:streamRawPredict", always, resource=True),
-        Route(f"{_PUBLISHED}:predict", always),
-        Route(f"{_PUBLISHED}:embedContent", always),
+        Route(f"{_PUBLISHED}:generateContent", always, simulated.GENERATE),
+        Route(f"{_PUBLISHED}:streamGenerateContent", always, simulated.stream),
+        Route(f"{_PUBLISHED}:rawPredict", always, simulated.raw_predict),
+        Route(f"{_PUBLISHED}:streamRawPredict", always, simulated.raw_predict, resource=True),
+        Route(f"{_PUBLISHED}:predict", always, simulated.predict),
+        Route(f"{_PUBLISHED}:embedContent", always, simulated.EMBED),
         Route(f"{_PUBLISHED}:\\w+", always, resource=True),
         Route(f"(/v1beta1|{_VERSION}(?=/projects/))/.+", None, resource=True),
         Route("/token", _is_sign_in, placeholder=_TOKEN),

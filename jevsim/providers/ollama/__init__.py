@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from urllib.parse import urlsplit
 
 from jevsim.protocol.messages import Target
+from jevsim.providers.ollama import simulated
 from jevsim.providers.provider import Json, Provider, Route, Signal, names_a_model
 
 _PORT = 11434
@@ -32,13 +33,15 @@ class Ollama(Provider):
     url_variables = ("OLLAMA_HOST", "OLLAMA_API_BASE")
     key_variable = "OLLAMA_API_KEY"
     public_url = f"http://127.0.0.1:{_PORT}"
+    overloaded_status = 503
     routes = (
-        Route("/api/chat", _is_for_it),
-        Route("/api/generate", _is_for_it),
-        Route("/api/embed"),
+        Route("/api/chat", _is_for_it, simulated.CHAT),
+        Route("/api/generate", _is_for_it, simulated.GENERATE),
+        Route("/api/embed", simulate=simulated.EMBED),
         Route(
             "/api/embeddings",
             lambda sent: b'"prompt"' in sent.body and names_a_model(sent),
+            simulated.EMBED_ONE,
             fixed="/v1/embeddings",
         ),
         Route(
@@ -63,6 +66,9 @@ class Ollama(Provider):
             return configured
         host, colon, port = configured.partition(":")
         return f"http://{host or '127.0.0.1'}:{port if colon else _PORT}"
+
+    def error_body(self, kind: str, message: str) -> Json:
+        return {"error": message}
 
     def signal(self, name: str, event: Json) -> Signal | None:
         return "last" if event.get("done") else None

@@ -7,6 +7,7 @@ from typing import Any
 from jevsim.protocol.messages import SIMULATED_MODEL, Reply, Request
 from jevsim.protocol.streams import decoded
 from jevsim.providers.openai.chat import CHAT
+from jevsim.providers.openai.embeddings import EMBEDDINGS
 from jevsim.providers.openai.responses import RESPONSES
 from jevsim.providers.provider import Json, Provider, Route, Signal, always, model_list, never
 
@@ -37,7 +38,7 @@ class OpenAI(Provider):
     routes = (
         Route("/chat/completions", always, CHAT, fixed=CHAT_COMPLETIONS),
         Route("/responses", simulate=RESPONSES, fixed="/v1/responses"),
-        Route("/embeddings", fixed="/v1/embeddings"),
+        Route("/embeddings", simulate=EMBEDDINGS, fixed="/v1/embeddings"),
         Route("/v1/completions", fixed="/v1/completions"),
         Route("/v1/moderations", fixed="/v1/moderations"),
         model_list({"object": "list", "data": [_MODEL]}, "openai"),
