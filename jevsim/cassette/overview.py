@@ -15,7 +15,7 @@ from jevsim.errors import InputError
 from jevsim.formats.files import reading
 
 # A stream names its model in its first event.
-_STREAMED_MODEL = re.compile(r'"model": ?"([^"]{1,200})"')
+_STREAMED_MODEL = re.compile(r'"model(?:Version)?": ?"([^"]{1,200})"')
 _OUR_LINE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{"v": ?\d+, ?"key"')
 
 
@@ -31,12 +31,15 @@ class Overview:
 
 class _Named(msgspec.Struct):
     model: str | None = None
+    version: str | None = msgspec.field(default=None, name="modelVersion")
 
 
 class _Asking(msgspec.Struct):
     state: Any = None
     messages: list[Any] = []
+    contents: list[Any] = []
     input: Any = None
+    prompt: Any = None
 
 
 def find_cassettes(paths: Iterable[Path]) -> Iterator[Path]:
@@ -76,7 +79,8 @@ def answering_model(exchange: Exchange) -> str | None:
         found = _STREAMED_MODEL.search(exchange.response.text)
         return found[1] if found else None
     try:
-        return msgspec.json.decode(exchange.response.body, type=_Named).model
+        named = msgspec.json.decode(exchange.response.body, type=_Named)
+        return named.model or named.version
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         return None
 
@@ -87,9 +91,10 @@ def subject(exchange: Exchange) -> str:
         asking = msgspec.json.decode(exchange.request.body, type=_Asking)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         return ""
-    part = asking.messages[-1] if asking.messages else asking.state or asking.input or ""
-    if asking.messages and isinstance(part, dict):
-        part = part.get("content") or part
+    turns = asking.messages or asking.contents
+    part = turns[-1] if turns else asking.state or asking.input or asking.prompt or ""
+    if turns and isinstance(part, dict):
+        part = part.get("content") or part.get("parts") or part
     return part if isinstance(part, str) else msgspec.json.encode(part).decode()
 
 

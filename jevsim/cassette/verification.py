@@ -13,6 +13,7 @@ from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.rewriting import keyed_request, scrubbed, superseded_lines
 from jevsim.errors import InputError
 from jevsim.formats.files import numbered_lines, reading
+from jevsim.providers.jev.keys import SYSTEM_ONE
 
 # The usual forms of OpenAI's, Anthropic's, Google's, AWS's and GitHub's keys, and of any token.
 _KEY_LIKE = re.compile(
@@ -45,7 +46,9 @@ def verify(path: Path, redactor: Redactor) -> Verification:
             remade = make_exchange(keyed_request(exchange), exchange.as_reply(), exchange.after)
             problems = [*_damage(exchange, remade), *_leaks(line, exchange, remade, redactor)]
             findings.extend(Flaw(number, problem) for problem in problems)
-            if exchange.failed and remade.failed and exchange.as_reply().ok:
+            # An LLM's error may be what a test is about. Jev's invalid answer never is.
+            from_jev = exchange.request.path.startswith(SYSTEM_ONE)
+            if from_jev and exchange.failed and remade.failed and exchange.as_reply().ok:
                 invalid.append(number)
             yield number, exchange
 

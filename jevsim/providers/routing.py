@@ -51,6 +51,8 @@ def find_route(target: Target, *, meant: bool = False) -> Routed | None:
         if found.route.proof and (found.route.proof(target) or (known and found.route.fixed))
     ]
     possible = [found for found in routes if meant and _is_plain(found.route)]
+    # A route that asks for no sign is likelier than one whose sign is absent.
+    possible.sort(key=lambda found: bool(found.route.fixed) or found.route.proof is not never)
     # A provider that hosts another's API comes after it, and is the more exact.
     own.sort(key=lambda found: found.provider.api == found.provider.name)
     groups = (own, proven, possible)
