@@ -34,6 +34,14 @@ def test_a_recording_replays_with_no_credential(service, tape, signed_in, name, 
     assert not [secret for secret in SECRETS if secret in tape.read_text()]
 
 
+@pytest.mark.parametrize(("name", "stream", "is_async"), EVERY_WAY)
+def test_the_simulator_answers_with_no_credential(service, name, stream, is_async):
+    with jevsim.use("simulated") as controls:
+        controls.script("As scripted.")
+        assert CLIENTS[name](service.url, stream, is_async) == "As scripted."
+    assert (controls.simulated, service.seen) == (True, [])
+
+
 @pytest.mark.parametrize("name", CLIENTS)
 def test_a_miss_fails_the_block_without_a_wait_or_a_call(service, tape, name, no_sleep):
     with pytest.raises(jevsim.MissError), jevsim.use("replay", cassette=tape):
