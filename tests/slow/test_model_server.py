@@ -1,7 +1,7 @@
 """A real model server, recorded and replayed.
 
-Start one that speaks OpenAI's API on loopback, such as llama.cpp's `llama-server`, and run this with
-MODEL_SERVER_URL=http://127.0.0.1:8080.
+Start one that speaks OpenAI's API on loopback, such as llama.cpp's `llama-server`, and run this
+with MODEL_SERVER_URL=http://127.0.0.1:8080.
 """
 
 import asyncio
