@@ -1,0 +1,160 @@
+"""What can be named as volatile: the ready kinds, and the user's own patterns and fields."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from jevsim.errors import InputError
+from jevsim.text import clip, suggest
+
+VolatileSetting = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
+
+KINDS = ("uuid", "uuid_hex", "timestamp", "date", "tmp_path")
+PATTERN, FIELD = "re:", "field:"
+
+_FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
+_HEX = "[0-9a-fA-F]"
+_WEEKDAY = r"(?:(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?,? )?"
+_MONTH = (
+    "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    "|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"
+)
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_ISO_DATE = r"20\d\d-[01]\d-[0-3]\d"
+_WRITTEN_DATE = rf"(?:{_MONTH}  ?{_DAY},? |{_DAY} {_MONTH},? |\d\d?[/.]\d\d?[/.])20\d\d"
+_DATE = rf"(?<!\d){_WEEKDAY}(?:{_ISO_DATE}|{_WRITTEN_DATE})"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[AP]M)?(?:Z| UTC| GMT| ?[+-]\d\d:?\d\d)?"
+_CTIME = rf"{_WEEKDAY}{_MONTH}  ?\d\d? {_CLOCK} 20\d\d"
+
+
+class Span(NamedTuple):
+    """A volatile value in a text. An id is numbered, and a time is not."""
+
+    start: int
+    end: int
+    name: str
+    is_id: bool
+
+
+class Finder(NamedTuple):
+    """Every match holds the `hint`, and lies within `reach` characters of it.
+
+    A hint starts with a literal, which `re` finds ten times as fast as it tries a whole pattern.
+    """
+
+    name: str
+    is_id: bool
+    pattern: re.Pattern[str]
+    hint: re.Pattern[str] | None = None
+    reach: int = 0
+
+    def spans(self, text: str) -> Iterator[Span]:
+        if self.hint is None:
+            yield from self._own_spans(text)
+            return
+        done = 0
+        while hint := self.hint.search(text, done):
+            found = self.pattern.search(
+                text, max(done - self.reach, hint.start() - self.reach, 0), hint.end() + self.reach
+            )
+            while found and found.end() <= hint.start():
+                found = self.pattern.search(text, found.end(), hint.end() + self.reach)
+            done = hint.start() + 1
+            if found and found.start() <= hint.start():
+                done = found.end()
+                yield Span(found.start(), done, self.name, self.is_id)
+
+    def _own_spans(self, text: str) -> Iterator[Span]:
+        groups = [name for name in ("id", "time") if name in self.pattern.groupindex]
+        for found in self.pattern.finditer(text):
+            for group in groups or (0,):
+                start, end = found.span(group)
+                if start < end:
+                    is_id = group != "time" and not is_time(found[group])
+                    yield Span(start, end, "id" if is_id else "time", is_id)
+
+
+def is_time(text: str) -> bool:
+    """Whether a value that the user named reads as a moment or a duration, and so is no id."""
+    return bool(_times().fullmatch(text))
+
+
+@cache
+def _times() -> re.Pattern[str]:
+    since_1970 = r"[12]\d{9}(?:\d{3}){0,3}"
+    return re.compile(rf"(?:{_DATE}[T ]?)?(?:{_CLOCK})?|{_CTIME}|{since_1970}|-?\d+\.\d+")
+
+
+@cache
+def ready(kind: str) -> Finder:
+    is_id, pattern, hint, reach = {
+        "uuid": (True, rf"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", f"-{_HEX}{{4}}-", 24),
+        # Our own digests of images and of redacted fields have this form too.
+        "uuid_hex": (
+            True,
+            r"(?<![0-9a-f])(?<!redacted:)(?<!<image:)"
+            r"[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}(?![0-9a-f])",
+            "4[0-9a-f]{3}[89ab][0-9a-f]{15}",
+            13,
+        ),
+        "timestamp": (False, rf"{_DATE}(?:T|,? | at ){_CLOCK}|{_CTIME}", r":\d\d", 48),
+        "date": (False, rf"{_DATE}(?!\d)", r"20\d\d", 32),
+        "tmp_path": (True, *_temporary_path(), 300),
+    }[kind]
+    return Finder(kind, is_id, re.compile(pattern), re.compile(hint), reach)
+
+
+def _temporary_path() -> tuple[str, str]:
+    """Any system's, since a cassette is recorded on one and replayed on another."""
+    slash, own = r"(?:/|\\+)", re.split(r"[/\\]", tempfile.gettempdir())
+    roots = (
+        slash.join(map(re.escape, own)),
+        r"(?:/private)?(?:(?:/var)?/tmp|/var/folders/[\w+-]+/[\w+-]+/T)",
+        slash.join(("[A-Z]:", "Users", r"[^/\\]+", "AppData", "Local", "Temp")),
+    )
+    of_pytest = rf"pytest-of-[^/\\]+{slash}pytest-\d+(?:{slash}popen-gw\d+)?(?:{slash}\w+\d)?"
+    of_tempfile = r"[\w-]{0,60}[a-z0-9_]{8}(?![\w-])"
+    pattern = rf"(?:{'|'.join(roots)}){slash}(?:{of_pytest}|{of_tempfile})"
+    return pattern, rf"(?:tmp|Temp|/T|{re.escape(own[-1])})[/\\]"
+
+
+def own_pattern(source: str) -> Finder:
+    return Finder("id", True, re.compile(source))
+
+
+def field_in_text(name: str) -> Finder:
+    """A tool's result reaches a prompt as JSON or a dict inside a string."""
+    value = r"""(?<=")[^"\\]+(?=")|(?<=')[^'\\]+(?=')|(?<!["'])-?\d[\d.]*"""
+    return own_pattern(rf"""["']{re.escape(name)}["']: ?["']?(?P<id>{value})""")
+
+
+def parse_volatile(given: Any) -> tuple[str, ...]:
+    """The setting as the strings that a flag or a config would give, each checked."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(dict.fromkeys(_entry(one) for one in several if one is not None))
+
+
+def _entry(given: Any) -> str:
+    if isinstance(given, re.Pattern) and isinstance(given.pattern, str):
+        flags = "".join(letter for flag, letter in _FLAGS.items() if given.flags & flag)
+        given = PATTERN + (f"(?{flags})" if flags else "") + given.pattern
+    if not isinstance(given, str):
+        raise InputError(
+            f"volatile has {clip(repr(given))}. Give a list of kinds and patterns, such as "
+            '["uuid", "timestamp", re.compile(r"ORD-\\d+")].'
+        )
+    if given in (PATTERN, FIELD):
+        raise InputError(f"volatile has {given!r} with nothing after it. Complete it.")
+    if given.startswith(PATTERN):
+        try:
+            re.compile(given.removeprefix(PATTERN))
+        except (re.error, RecursionError, OverflowError) as error:
+            raise InputError(f"volatile has {clip(given)!r}, a bad pattern: {error}.") from None
+    elif not (given in KINDS or given.startswith(FIELD)):
+        raise InputError(
+            f"volatile has no kind {clip(given)!r}. {suggest(given, KINDS)} "
+            f"Your own are written {PATTERN}PATTERN and {FIELD}NAME."
+        )
+    return given
