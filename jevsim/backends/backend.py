@@ -4,10 +4,11 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
+from jevsim.backends.ids import Ids
 from jevsim.backends.misses import Misses
 from jevsim.backends.modes import Mode
 from jevsim.backends.recorder import Forward, Unfinished
-from jevsim.cassette.exchange import now
+from jevsim.cassette.exchange import Exchange, now
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
 from jevsim.protocol.messages import SIMULATED_HEADER, Origin, Reply, Request
@@ -39,7 +40,8 @@ class Backend:
         self.recorded = 0
         # The requests that went live to be recorded, and whose replies are not stored so far.
         self.unrecorded = 0
-        self.misses = Misses(self.cassette)
+        self.misses = Misses(self.cassette, redactor.volatile.entries)
+        self.ids = Ids(redactor.volatile)
         self.unfinished: set[Unfinished] = set()
         # Is shown each request, redacted, its source and, if known to be stored as it is, its key.
         self.watch: Callable[[Request, Origin, str | None], None] | None = None
@@ -85,18 +87,28 @@ class Backend:
     def _forward(self, request: Request) -> Forward:
         return Forward(request, self.keep, self.unfinished, stores=self.cassette is not None)
 
-    def _serve(self, cassette: Cassette, key: str) -> Reply | None:
+    def _serve(self, cassette: Cassette, request: Request, key: str) -> Reply | None:
         """The next good reply to a request, if the cassette has one that was not yet served."""
         with self._lock:
-            occurrence = self.served.get(key, 0)
-            if occurrence >= cassette.count(key):
+            occurrence: int | None = self.served.get(key, 0)
+            if self.served.get(key, 0) >= cassette.count(key):
                 return None
-            self._count_hit(key)
-            return cassette.answer(key, occurrence).as_reply()
+            if request.volatile:
+                occurrence = self.ids.choose(cassette, key, request)
+            if occurrence is None:
+                return None
+            exchange = cassette.answer(key, occurrence)
+            # Without the setting, text that spells a placeholder has the key of a masked request.
+            if bool(exchange.volatile) != bool(request.volatile):
+                return None
+            if request.volatile:
+                self.ids.take(key, occurrence)
+            return self._hit(exchange, request)
 
-    def _count_hit(self, key: str) -> None:
-        self.served[key] = self.served.get(key, 0) + 1
+    def _hit(self, exchange: Exchange, request: Request) -> Reply:
+        self.served[exchange.key] = self.served.get(exchange.key, 0) + 1
         self.hits += 1
+        return self.ids.put_back(exchange.as_reply(), exchange.volatile, request.volatile)
 
     def _show(self, redacted: Request, source: Origin | Reply, key: str | None = None) -> None:
         if self.watch:

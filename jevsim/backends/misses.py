@@ -15,11 +15,12 @@ _KEPT = 3
 class Misses:
     """Explaining a miss reads the whole cassette, so only the first `most_explained` are."""
 
-    def __init__(self, cassette: Cassette | None) -> None:
+    def __init__(self, cassette: Cassette | None, volatile: tuple[str, ...] = ()) -> None:
         self.count = 0
         self.remedy = 'Record it with the mode "record".'
         self.most_explained: float = 5
         self._cassette = cassette
+        self._volatile = volatile
         self._first: list[Request] = []
         self._lock = threading.Lock()
 
@@ -37,7 +38,9 @@ class Misses:
         assert self._cassette is not None
         total, shown = plural(count or len(requests), "request"), requests[:_KEPT]
         lines = [f"{total} not in the cassette {self._cassette.path}."]
-        for request, why in zip(shown, explain_misses(self._cassette, shown), strict=True):
+        for request, why in zip(
+            shown, explain_misses(self._cassette, shown, self._volatile), strict=True
+        ):
             lines.append(f"{request.method} {request.path}: {why}")
         return MissError("\n".join([*dict.fromkeys(lines), self.remedy]))
 

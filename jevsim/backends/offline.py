@@ -3,8 +3,10 @@
 import msgspec
 
 from jevsim.backends.backend import UNWRITTEN, Backend, Miss
+from jevsim.backends.ids import filled_in
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
+from jevsim.cassette.volatile import Volatile
 from jevsim.protocol.messages import Reply, Request
 from jevsim.providers.provider import MODELS, Draft
 from jevsim.providers.routing import route_of
@@ -23,11 +25,14 @@ class SimulatedBackend(Backend):
     def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply:
         if self.watch:
             self._show(self.redactor.request(request), "simulated")
-        return simulate(self.simulation, request) if write else UNWRITTEN
+        return simulate(self.simulation, request, self.redactor.volatile) if write else UNWRITTEN
 
 
 class ReplayBackend(Backend):
-    """After a request's last recording it gives that again. A `simulation` answers the misses."""
+    """After a request's last recording it gives that again, unless it has volatile values.
+
+    A `simulation` answers the misses.
+    """
 
     mode = "replay"
     offline = True
@@ -43,40 +48,46 @@ class ReplayBackend(Backend):
     def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply | Miss:
         redacted = self.redactor.request(request)
         key = redacted.key()
-        if reply := self._serve(self.cassette, key) or self._serve_again(key, fresh):
+        if reply := self._serve(self.cassette, redacted, key) or self._serve_again(
+            redacted, key, fresh
+        ):
             self._show(redacted, reply)
             return reply
         if self.simulation:
             self._show(redacted, "simulated")
-            return simulate(self.simulation, request) if write else UNWRITTEN
+            return (
+                simulate(self.simulation, request, self.redactor.volatile) if write else UNWRITTEN
+            )
         self.misses.add(redacted)
         self._show(redacted, "miss")
         return Miss(redacted)
 
     def look_up_verbatim(self, request: Request) -> Reply | None:
+        request = self.redactor.volatile.mask(request)
         key = request.key()
-        if reply := self._serve(self.cassette, key):
+        if reply := self._serve(self.cassette, request, key):
             self._show(request, reply, key)
         return reply
 
-    def _serve_again(self, key: str, fresh: bool) -> Reply | None:
+    def _serve_again(self, request: Request, key: str, fresh: bool) -> Reply | None:
+        repeats = not (fresh or request.volatile)
         with self._lock:
             stored, exchange = self.cassette.count(key), self.cassette.failure(key)
             if exchange is None or exchange.after < stored:
-                exchange = self.cassette.answer(key, stored - 1) if stored and not fresh else None
-            if exchange is None:
+                exchange = self.cassette.answer(key, stored - 1) if stored and repeats else None
+            if exchange is None or bool(exchange.volatile) != bool(request.volatile):
                 return None
-            self._count_hit(key)
-        return exchange.as_reply()
+            return self._hit(exchange, request)
 
 
-def simulate(simulation: Simulation, request: Request) -> Reply:
+def simulate(simulation: Simulation, request: Request, volatile: Volatile) -> Reply:
     """Raises `SimulatedTimeout` for that fault, and `JevsimError` for what has no simulation."""
     found, lists_models = route_of(request), request.endpoint == MODELS
+    request = volatile.mask(request)
     # A query, such as Azure's version, changes neither the ids nor the faults.
     plain = request if lists_models else msgspec.structs.replace(request, path=request.endpoint)
     draft = Draft(found.provider, simulation, plain)
     with simulation.answering():
         if not (found.route.simulate and request.method == ("GET" if lists_models else "POST")):
             raise draft.unanswerable()
-        return found.route.simulate(draft)
+        return filled_in(found.route.simulate(draft), request.volatile)

@@ -5,7 +5,7 @@ from jevsim.backends.recorder import Forward
 from jevsim.cassette.exchange import Exchange, is_passing, is_storable, make_exchange, now
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
-from jevsim.protocol.messages import Reply, Request
+from jevsim.protocol.messages import Reply, Request, VolatileValues
 from jevsim.text import clip
 
 
@@ -32,13 +32,15 @@ class RecordBackend(Backend):
         # By key: the failures that this has written and a retry may yet mend, and what to warn of.
         self._passing: dict[str, Exchange] = {}
         self._last_words: dict[str, str] = {}
+        # By key, the volatile values of the last request that failed.
+        self._failed_with: dict[str, VolatileValues | None] = {}
         super().__init__(redactor)
 
     def look_up(
         self, request: Request, *, fresh: bool = False, write: bool = True
     ) -> Reply | Forward:
         redacted = self.redactor.request(request)
-        reply = self._serve(self.cassette, redacted.key())
+        reply = self._serve(self.cassette, redacted, redacted.key())
         if not (reply or self._writable):
             self.cassette.check_writable()
             self._writable = True
@@ -69,6 +71,8 @@ class RecordBackend(Backend):
             else:
                 self.cassette.append(exchange)
                 self.recorded += 1
+            if stored.volatile:
+                self._note_volatile(stored, exchange)
             self.served[key] = self.served.get(key, 0) + (not exchange.failed)
         kept = exchange.as_reply()
         # The waits that the service asks for hold while it is being called.
@@ -77,6 +81,19 @@ class RecordBackend(Backend):
 
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(self._last_words.values()))
+
+    def _note_volatile(self, request: Request, exchange: Exchange) -> None:
+        key = exchange.key
+        if exchange.failed:
+            self._failed_with[key] = request.volatile
+            return
+        self.ids.take(key, self.cassette.count(key) - 1)
+        self.ids.note_live(request, exchange.as_reply())
+        if self._failed_with.pop(key, request.volatile) != request.volatile:
+            self._last_words[f"{key} mended"] = (
+                f"{_name(request)} failed, and then got an answer with other volatile values. "
+                "Unless that was its retry, a replay will lack an answer: record again."
+            )
 
     def _keep_failure(self, failure: Exchange) -> Exchange:
         key, reply = failure.key, failure.as_reply()

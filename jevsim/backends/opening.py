@@ -10,6 +10,7 @@ from jevsim.backends.online import LiveBackend, RecordBackend
 from jevsim.backends.options import Options
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
+from jevsim.cassette.volatile_kinds import parse_volatile
 from jevsim.errors import InputError
 from jevsim.simulator.simulation import Simulation
 
@@ -24,7 +25,7 @@ def open_backend(
     simulator: "Simulator | None" = None,
 ) -> Backend:
     """`open_cassette` lets many backends share one index, and `simulator` replaces the options'."""
-    redactor = Redactor(options.secrets, options.redact)
+    redactor = Redactor(options.secrets, options.redact, parse_volatile(options.volatile))
 
     def cassette() -> Cassette:
         if not options.cassette:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from jevsim.backends.modes import Mode, parse_mode
+from jevsim.cassette.volatile_kinds import VolatileSetting, parse_volatile
 from jevsim.errors import InputError
 from jevsim.simulator.faults import Faults
 from jevsim.text import clip
@@ -27,6 +28,7 @@ class Options:
     simulate_misses: bool = False
     secrets: Iterable[str] = ()
     redact: Iterable[str] = ()
+    volatile: VolatileSetting = ()
     allow_hosts: Iterable[str] = ()
 
     def __post_init__(self) -> None:
@@ -42,6 +44,7 @@ class Options:
             raise InputError("faults must be a jevsim.Faults, such as Faults(rate_limit=0.1).")
         self.secrets = strings("secrets", self.secrets)
         self.redact = strings("redact", self.redact)
+        self.volatile = parse_volatile(self.volatile)
         self.allow_hosts = strings("allow_hosts", self.allow_hosts)
         for host in self.allow_hosts:
             if "/" in host or host.count(":") == 1:

@@ -7,7 +7,14 @@ from datetime import UTC, datetime
 import msgspec
 
 from jevsim.protocol.limits import too_deep
-from jevsim.protocol.messages import SIMULATED_HEADER, SIMULATED_MODEL, Break, Reply, Request
+from jevsim.protocol.messages import (
+    SIMULATED_HEADER,
+    SIMULATED_MODEL,
+    Break,
+    Reply,
+    Request,
+    VolatileValues,
+)
 from jevsim.protocol.streams import ServerSentEvents, framing_of, media_type
 from jevsim.providers.endings import has_failed
 from jevsim.providers.routing import stored_route
@@ -52,10 +59,12 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
     latency_ms: float | None
     attempts: int | None = None
     request: StoredRequest
+    volatile: VolatileValues | None = None
     response: StoredResponse
 
     def as_request(self) -> Request:
-        return Request(self.request.method, self.request.path, bytes(self.request.body))
+        stored = self.request
+        return Request(stored.method, stored.path, bytes(stored.body), volatile=self.volatile)
 
     def as_reply(self) -> Reply:
         stored = self.response
@@ -102,7 +111,7 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
     after = after if failed else 0
     framing = framing_of(reply.status, headers)
     is_new = (
-        (further or after or reply.broken or 300 <= reply.status < 400)
+        (further or request.volatile or after or reply.broken or 300 <= reply.status < 400)
         or (framing and not isinstance(framing, ServerSentEvents))
         or (not route.fixed and re.search("[?&]body=", request.path))
     )
@@ -119,6 +128,7 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
         latency_ms=None if simulated else reply.latency_ms,
         attempts=reply.attempts,
         request=StoredRequest(request.method, request.path, msgspec.Raw(request.body)),
+        volatile=request.volatile,
         response=response,
     )
 

@@ -10,6 +10,7 @@ from urllib.parse import quote_plus
 import msgspec
 
 from jevsim.cassette.echoes import scrub_split, scrub_stream
+from jevsim.cassette.volatile import Volatile, unmasked
 from jevsim.formats.scrubbing import (
     SCRUBBED,
     Scrubber,
@@ -39,14 +40,25 @@ class Redactor:
     distinct.
     """
 
-    def __init__(self, secrets: Iterable[str] = (), fields: Iterable[str] = ()) -> None:
+    def __init__(
+        self, secrets: Iterable[str] = (), fields: Iterable[str] = (), volatile: Iterable[str] = ()
+    ) -> None:
+        self.volatile = Volatile(volatile)
         self.secrets = with_environment_keys(secrets)
         self._keys = Scrubber()
         self._fields = frozenset(fields)
         self._texts = (*self.secrets, *self._fields)
 
     def request(self, request: Request) -> Request:
-        """The request as it is keyed and stored."""
+        """The request as it is keyed and stored: redacted, and then its volatile values masked."""
+        plain = unmasked(request)
+        redacted = self.redacted(plain)
+        if request.volatile and not self.volatile and redacted == plain:
+            # A stored request that is only being scrubbed again keeps its key.
+            return request
+        return self.volatile.mask(redacted)
+
+    def redacted(self, request: Request) -> Request:
         if "?" in request.path:
             request = self._without_secrets_in_query(request)
         body = request.body

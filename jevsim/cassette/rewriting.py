@@ -11,6 +11,7 @@ import msgspec
 from jevsim.cassette import lines
 from jevsim.cassette.exchange import Exchange, make_exchange
 from jevsim.cassette.redaction import Redactor
+from jevsim.cassette.volatile import unmasked
 from jevsim.errors import InputError
 from jevsim.formats.files import MAX_LINE_BYTES, locked, replacing
 from jevsim.protocol.messages import Request
@@ -38,13 +39,14 @@ def keyed_request(exchange: Exchange) -> Request:
         body = msgspec.json.decode(request.body)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return request
-    return json_request(request.method, request.path, body)
+    canonical = json_request(request.method, request.path, body)
+    return msgspec.structs.replace(canonical, volatile=request.volatile)
 
 
 def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
     """The line that recording the same exchange would write now."""
     request = keyed_request(exchange)
-    reply = redactor.reply(request, exchange.as_reply())
+    reply = redactor.reply(unmasked(request), exchange.as_reply())
     return make_exchange(redactor.request(request), reply, exchange.after)
 
 
@@ -81,13 +83,41 @@ def prune(
             else:
                 yield _keep(exchange, redactor, changes)
 
+    _finish(path, survivors(), dry_run)
+    return changes
+
+
+def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
+    """Give each exchange the key that the redactor's volatile setting would have given it."""
+    changes = Changes()
+
+    def rekeyed() -> Iterator[Exchange]:
+        superseded = superseded_lines(lines.read_exchanges(path))
+        answers: Counter[str] = Counter()
+        for line, exchange in lines.read_exchanges(path):
+            if line in superseded:
+                changes.superseded += 1
+                continue
+            plain = unmasked(keyed_request(exchange))
+            request = redactor.request(plain)
+            reply = redactor.reply(plain, exchange.as_reply())
+            new = make_exchange(request, reply, answers[request.key()])
+            answers[new.key] += not new.failed
+            changes.kept += 1
+            changes.rewritten += new != exchange
+            yield new
+
+    _finish(path, rekeyed(), dry_run)
+    return changes
+
+
+def _finish(path: Path, exchanges: Iterator[Exchange], dry_run: bool) -> None:
     # Locking would create a file that isn't there.
     if dry_run or not path.is_file():
-        for _ in survivors():
+        for _ in exchanges:
             pass
     else:
-        _rewrite(path, survivors())
-    return changes
+        _rewrite(path, exchanges)
 
 
 def add(path: Path, sources: Iterable[Iterable[Exchange]], redactor: Redactor) -> Changes:

@@ -44,7 +44,9 @@ class Volatile:
 
     def __init__(self, entries: Iterable[str] = ()) -> None:
         self.entries = tuple(entries)
-        named = sorted(entry.removeprefix(FIELD) for entry in self.entries if entry.startswith(FIELD))
+        named = sorted(
+            entry.removeprefix(FIELD) for entry in self.entries if entry.startswith(FIELD)
+        )
         self.fields = [(name,) for name in named]
         self.fields += [tuple(name.split(".")) for name in named if "." in name]
         self.finders = [
@@ -146,7 +148,9 @@ class _Masking:
             return value
         if not self._fields:
             return {self.text(name, True): self._value(item, ()) for name, item in value.items()}
-        return {self.text(name, True): self._field(item, (*names, name)) for name, item in value.items()}
+        return {
+            self.text(name, True): self._field(item, (*names, name)) for name, item in value.items()
+        }
 
     def _field(self, value: Any, names: tuple[str, ...]) -> Any:
         if value is None or not any(names[-len(field) :] == field for field in self._fields):

@@ -9,7 +9,7 @@ from jevsim.cassette.lines import read_exchanges
 from jevsim.cassette.overview import find_cassettes, overview, select
 from jevsim.cassette.verification import verify as verify_cassette
 from jevsim.cli.options import PATH
-from jevsim.cli.redaction_options import redaction_options, redactor_from
+from jevsim.cli.redaction_options import redaction_options, redactor_from, volatile_option
 from jevsim.errors import GATE_FAILED, InputError
 from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.used_keys import read_used_keys
@@ -118,6 +118,23 @@ def prune(
 
 
 @command.command()
+@click.argument("paths", type=PATH, nargs=-1, required=True, metavar="PATH...")
+@volatile_option
+@click.option("--undo", is_flag=True, help="Let nothing be volatile.")
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+def rekey(paths: Paths, volatile: Names, undo: bool, dry_run: bool) -> None:
+    """Key what is recorded by another volatile setting.
+
+    Give the whole setting, since it replaces the earlier one. No value is lost.
+    """
+    if undo == bool(volatile):
+        raise InputError("give either the setting, as in --volatile uuid, or --undo.")
+    redactor = redactor_from((), (), volatile)
+    for path in list(find_cassettes(paths)):
+        show_changes(path, rewriting.rekey(path, redactor, dry_run=dry_run), dry_run=dry_run)
+
+
+@command.command()
 @_sources
 @_output
 @redaction_options
@@ -139,8 +156,14 @@ def merge(sources: Paths, output: Path, secret_variables: Names, fields: Names) 
 @_output
 @click.option("--model", help="The model that was asked for, where a source doesn't say.")
 @redaction_options
+@volatile_option
 def import_recordings(
-    sources: Paths, output: Path, model: str | None, secret_variables: Names, fields: Names
+    sources: Paths,
+    output: Path,
+    model: str | None,
+    secret_variables: Names,
+    fields: Names,
+    volatile: Names,
 ) -> None:
     """Add another tool's recordings to a cassette.
 
@@ -150,7 +173,7 @@ def import_recordings(
     from jevsim.importers.recordings import read_recordings
 
     refuse_overwrite(output, *sources)
-    redactor, found = redactor_from(secret_variables, fields), []
+    redactor, found = redactor_from(secret_variables, fields, volatile), []
     for source in sources:
         recordings = read_recordings(source, redactor, model)
         for reason, count in recordings.skipped.items():

@@ -1,9 +1,10 @@
-"""The options that name further secrets and fields to keep out of cassettes."""
+"""The options that name what to keep out of cassettes, and out of their keys."""
 
 import click
 
 from jevsim.backends.options import secrets_in
 from jevsim.cassette.redaction import Redactor
+from jevsim.cassette.volatile_kinds import KINDS, parse_volatile
 from jevsim.cli.options import F
 
 _secret = click.option(
@@ -20,11 +21,19 @@ _field = click.option(
     metavar="NAME",
     help="A JSON field whose value is stored as a digest.",
 )
+volatile_option = click.option(
+    "--volatile",
+    multiple=True,
+    metavar="KIND",
+    help=f"What is new on every run: {', '.join(KINDS)}, re:PATTERN or field:NAME.",
+)
 
 
 def redaction_options(command: F) -> F:
     return _secret(_field(command))
 
 
-def redactor_from(variables: tuple[str, ...], fields: tuple[str, ...]) -> Redactor:
-    return Redactor(secrets_in(variables, "--secret-variable"), fields)
+def redactor_from(
+    variables: tuple[str, ...], fields: tuple[str, ...], volatile: tuple[str, ...] = ()
+) -> Redactor:
+    return Redactor(secrets_in(variables, "--secret-variable"), fields, parse_volatile(volatile))

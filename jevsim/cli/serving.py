@@ -12,7 +12,7 @@ from jevsim.backends.modes import parse_mode
 from jevsim.backends.opening import open_backend
 from jevsim.backends.options import Options, secrets_in
 from jevsim.cli.options import MODE, PATH, F, profile_option, seed_option
-from jevsim.cli.redaction_options import redaction_options
+from jevsim.cli.redaction_options import redaction_options, volatile_option
 from jevsim.doors.server.app import App
 from jevsim.doors.server.upstreams import choose_upstreams
 from jevsim.errors import InputError
@@ -58,6 +58,7 @@ _OPTIONS = [
         for name, api in PROVIDERS.items()
     ),
     redaction_options,
+    volatile_option,
 ]
 
 
@@ -85,6 +86,7 @@ def open_app(flags: dict[str, Any], hosts: Iterable[str] = ()) -> App:
         simulate_misses=flags["simulate_misses"],
         secrets=secrets_in(flags["secret_variables"], "--secret-variable", mode),
         redact=flags["fields"],
+        volatile=flags["volatile"],
     )
     if mode in ("record", "replay") and not options.cassette:
         raise InputError(f"--mode {mode} needs --cassette FILE.")

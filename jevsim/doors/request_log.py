@@ -12,7 +12,8 @@ from typing import IO, Any
 import msgspec
 
 from jevsim.cassette.store import Cassette
-from jevsim.protocol.messages import Origin, Request
+from jevsim.cassette.volatile import unmasked
+from jevsim.protocol.messages import Origin, Request, VolatileValues
 
 _MOST_BYTES_IN_MEMORY = 1 << 20
 
@@ -37,12 +38,16 @@ class RequestLog:
         self.live_keys: set[str] = set()
         # The third item is the size of the body in `_bodies`, or its key in the cassette.
         self._entries: list[tuple[str, str, int | str, Origin]] = []
+        # By entry, today's volatile values.
+        self._values: dict[int, VolatileValues] = {}
         self._bodies: IO[bytes] = BytesIO()
         self._room_in_memory: float = _MOST_BYTES_IN_MEMORY
         self._lock = threading.Lock()
 
     def add(self, request: Request, source: Origin, stored_key: str | None) -> None:
         with self._lock:
+            if request.volatile:
+                self._values[len(self._entries)] = request.volatile
             if stored_key and self._room_in_memory == math.inf:
                 self._entries.append((request.method, request.path, stored_key, source))
                 return
@@ -61,10 +66,16 @@ class RequestLog:
     def read(self) -> list[SentRequest]:
         with self._lock:
             self._bodies.seek(0)
-            entries = [(entry, self._body(entry[2])) for entry in self._entries]
+            entries = [
+                (Request(method, path, self._body(place), volatile=self._values.get(index)), source)
+                for index, (method, path, place, source) in enumerate(self._entries)
+            ]
+        plain = ((unmasked(request), source) for request, source in entries)
         return [
-            SentRequest(method=method, path=path, body=msgspec.json.decode(body), source=source)
-            for (method, path, _, source), body in entries
+            SentRequest(
+                method=one.method, path=one.path, body=msgspec.json.decode(one.body), source=source
+            )
+            for one, source in plain
         ]
 
     def _body(self, place: int | str) -> bytes:

@@ -10,6 +10,7 @@ from typing import Any
 import httpx2
 
 from jevsim.backends.options import Options
+from jevsim.cassette.volatile_kinds import VolatileSetting
 from jevsim.doors.block import Block
 from jevsim.doors.controls import Controls
 from jevsim.doors.hooks.httpx_clients import handle, handle_async
@@ -37,6 +38,7 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         simulate_misses: bool = False,
         secrets: Iterable[str] = (),
         redact: Iterable[str] = (),
+        volatile: VolatileSetting = (),
         allow_hosts: Iterable[str] = (),
         upstream: httpx2.BaseTransport | httpx2.AsyncBaseTransport | None = None,
     ) -> None:

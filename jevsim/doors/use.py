@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 from jevsim.backends.context import activate
 from jevsim.backends.options import Options
+from jevsim.cassette.volatile_kinds import VolatileSetting
 from jevsim.doors import hooks
 from jevsim.doors.block import Block
 from jevsim.doors.controls import Controls
@@ -40,6 +41,7 @@ def use(
     simulate_misses: bool = False,
     secrets: Iterable[str] = (),
     redact: Iterable[str] = (),
+    volatile: VolatileSetting = (),
     allow_hosts: Iterable[str] = (),
 ) -> "Use":
     """Answer the Jev and LLM requests of a `with` block, or of a function that this decorates.
@@ -50,6 +52,9 @@ def use(
 
     `steering` is a file of scripts and pins, and `zero_tokens` makes simulated token counts 0 in
     place of null. A replayed or simulated stream waits `pace` seconds before each event.
+
+    `volatile` names what is new on every run and so must not decide a match: "uuid", "uuid_hex",
+    "timestamp", "date", "tmp_path", compiled patterns, and JSON fields as "field:NAME".
 
     The offline modes let other traffic reach only this machine and `allow_hosts`. A miss or a
     blocked host fails the block even if the code in it catches the error.

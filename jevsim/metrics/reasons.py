@@ -108,7 +108,7 @@ def _call(backend: Backend, llm: ReasonWriter, answered: Answered) -> Call:
     prompt = stored = reason_prompt(answered)
     # Inside a prompt the state is text, in which the redactor would no longer find its fields.
     plain = json_request("POST", SYSTEM_ONE, {"state": answered.state})
-    if (redacted := backend.redactor.request(plain)).body != plain.body:
+    if (redacted := backend.redactor.redacted(plain)).body != plain.body:
         stored = reason_prompt(answered._replace(state=msgspec.json.decode(redacted.body)["state"]))
     return Call(llm.request(stored), partial(llm.send, prompt))
 

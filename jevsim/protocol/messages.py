@@ -13,6 +13,8 @@ SIMULATED_HEADER = "x-jevsim-simulated"
 
 Origin = Literal["cassette", "live", "simulated", "miss"]
 Break = Literal["timeout", "connection"]
+VolatileValues = dict[str, list[Any]]
+"""By placeholder, the id that it stands for, or the time at each of its places."""
 
 
 class Target(msgspec.Struct, frozen=True, gc=False):
@@ -38,7 +40,8 @@ class Request(msgspec.Struct, frozen=True, gc=False):
     """`path` has no host or gateway prefix, and `body` is canonical JSON.
 
     `secrets` are the credentials that came with the request. They are for scrubbing only.
-    `target` is the original, if it came over HTTP. Neither is part of the key.
+    `target` is the original, if it came over HTTP. Neither is part of the key, nor are the
+    `volatile` values that placeholders in the path and the body stand for.
     """
 
     method: str
@@ -46,6 +49,7 @@ class Request(msgspec.Struct, frozen=True, gc=False):
     body: bytes
     secrets: tuple[str, ...] = ()
     target: Target | None = None
+    volatile: VolatileValues | None = None
 
     def __repr__(self) -> str:
         return f"<Request {self.method} {self.path}>"

@@ -48,6 +48,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     parser.addini("jevsim_cassette", "one cassette for all jevsim tests, from the root folder")
     parser.addini("jevsim_redact", "JSON fields whose values stay out of cassettes", "args")
+    parser.addini("jevsim_volatile", "values that are new on every run, such as uuid", "linelist")
     parser.addini("jevsim_secret_variables", "environment variables that hold secrets", "args")
     parser.addini("jevsim_allow_hosts", "hosts that offline tests may reach", "args")
 

@@ -10,10 +10,11 @@ import pytest
 
 from jevsim.backends.modes import OFFLINE, Mode, parse_mode
 from jevsim.backends.options import Options, secrets_in, strings
+from jevsim.cassette.volatile_kinds import parse_volatile
 from jevsim.errors import InputError
 from jevsim.text import suggest
 
-_LISTS = ("secrets", "redact", "allow_hosts")
+_LISTS = ("secrets", "redact", "volatile", "allow_hosts")
 _MOST_NAME_CHARACTERS = 80
 
 
@@ -27,11 +28,13 @@ def options_for(item: pytest.Item) -> Options:
         "simulate_misses": config.option.jevsim_simulate_misses,
         "secrets": (),
         "redact": tuple(config.getini("jevsim_redact")),
+        "volatile": parse_volatile(_volatile_setting(config)),
         "allow_hosts": tuple(config.getini("jevsim_allow_hosts")),
     }
     for marker in reversed(list(item.iter_markers("jevsim"))):
         for name, value in _arguments(marker).items():
-            values[name] = values[name] + strings(name, value) if name in _LISTS else value
+            given = parse_volatile(value) if name == "volatile" else value
+            values[name] = values[name] + strings(name, given) if name in _LISTS else given
     options = Options(mode=_mode(config, values.pop("mode", None)), **values)
     setting = "jevsim_secret_variables"
     options.secrets = (
@@ -59,6 +62,15 @@ def own_cassette(item: pytest.Item) -> Path:
         readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name)[:_MOST_NAME_CHARACTERS].strip("-")
         name = f"{readable}-{digest}"
     return (item.path.parent / "cassettes" / item.path.stem / f"{name}.jsonl").resolve()
+
+
+def _volatile_setting(config: pytest.Config) -> list[str]:
+    """Words, but a pattern takes the rest of its line, with its spaces and backslashes."""
+    entries = []
+    for line in config.getini("jevsim_volatile"):
+        words, *pattern = re.split(r"(?<![^\s,])(?=re:)", line, maxsplit=1)
+        entries += [*words.replace(",", " ").split(), *pattern]
+    return entries
 
 
 def _arguments(marker: pytest.Mark) -> dict[str, Any]:
