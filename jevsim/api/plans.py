@@ -187,7 +187,7 @@ def _own_mode(name: str | None, block: Backend | None) -> Mode:
 def _check_borrowing(config: Config, settings: dict[str, Any], *, simulates: bool) -> None:
     """The block's cassette, simulator and redaction serve, so others would be dropped unseen."""
     blank = Config()
-    for name in ("cassette", "redact", *_SIMULATOR_SETTINGS):
+    for name in ("cassette", "redact", "volatile", *_SIMULATOR_SETTINGS):
         if simulates or name in settings or getattr(config, name) != getattr(blank, name):
             what = "the simulator's options" if simulates else f"`{name}`"
             raise InputError(

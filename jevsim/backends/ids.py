@@ -9,7 +9,7 @@ import msgspec
 from jevsim.cassette.echoes import Edit, edit_content
 from jevsim.cassette.store import Cassette
 from jevsim.cassette.volatile import PLACEHOLDER, Volatile, is_id, without_overlaps
-from jevsim.cassette.volatile_kinds import Span
+from jevsim.cassette.volatile_kinds import Stretch
 from jevsim.protocol.messages import Reply, Request, VolatileValues
 
 # A shorter value turns up in a reply by chance, and a longer one even inside a word does not.
@@ -17,7 +17,7 @@ _SHORTEST_ID, _UNMISTAKABLE = 4, 16
 
 
 @dataclass
-class _Recordings:
+class _Occurrences:
     """Those of one key, by their occurrence."""
 
     taken: set[int] = field(default_factory=set)
@@ -35,7 +35,7 @@ class Ids:
         self._recorded: dict[str, str] = {}
         # The UUIDs that replies have handed out. They are the same in every run.
         self._minted: set[str] = set()
-        self._by_key: dict[str, _Recordings] = {}
+        self._by_key: dict[str, _Occurrences] = {}
 
     def choose(self, cassette: Cassette, key: str, request: Request) -> int | None:
         """Which recording answers a masked request: one about the same ids, else the next.
@@ -43,7 +43,7 @@ class Ids:
         So requests that share a key may come in any order, as those of threads do.
         """
         today = request.volatile or {}
-        known = self._by_key.setdefault(key, _Recordings())
+        known = self._by_key.setdefault(key, _Occurrences())
         count = cassette.count(key)
         if count == 1 and not self._minted:
             return None if known.taken else 0
@@ -76,7 +76,7 @@ class Ids:
         return None
 
     def take(self, key: str, occurrence: int) -> None:
-        self._by_key.setdefault(key, _Recordings()).taken.add(occurrence)
+        self._by_key.setdefault(key, _Occurrences()).taken.add(occurrence)
 
     def put_back(
         self, reply: Reply, recorded: VolatileValues | None, today: VolatileValues | None
@@ -140,11 +140,11 @@ def _firsts(values: Mapping[str, list[object]]) -> Iterator[tuple[str, str]]:
     return ((mark, str(found[0])) for mark, found in values.items() if found)
 
 
-def _occurrences(value: str, text: str) -> Iterator[Span]:
+def _occurrences(value: str, text: str) -> Iterator[Stretch]:
     end = 0
     while len(value) >= _SHORTEST_ID and (start := text.find(value, end)) >= 0:
         end = start + len(value)
         # In JSON that is quoted in a string, the n of a line break is no part of a word.
         joined = text[start - 1 : start].isalnum() and text[max(start - 2, 0)] != "\\"
         if len(value) >= _UNMISTAKABLE or not (joined or text[end : end + 1].isalnum()):
-            yield Span(start, end, "id", True)
+            yield Stretch(start, end, "id", True)

@@ -13,7 +13,7 @@ from urllib.parse import quote_plus, unquote_plus
 import msgspec
 
 from jevsim.cassette import volatile_kinds as kinds
-from jevsim.cassette.volatile_kinds import FIELD, KINDS, PATTERN, Finder, Span
+from jevsim.cassette.volatile_kinds import FIELD, KINDS, PATTERN, Finder, Stretch
 from jevsim.protocol.messages import Request, VolatileValues
 from jevsim.providers.routing import stored_route
 
@@ -30,7 +30,7 @@ def is_id(placeholder: str) -> bool:
     return placeholder[-2].isdigit()
 
 
-def without_overlaps(spans: Iterable[Span]) -> Iterable[Span]:
+def without_overlaps(spans: Iterable[Stretch]) -> Iterable[Stretch]:
     """The first wins, and of two that start together the longer."""
     done = 0
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
@@ -47,7 +47,7 @@ class Volatile:
         named = sorted(
             entry.removeprefix(FIELD) for entry in self.entries if entry.startswith(FIELD)
         )
-        self.fields = [(name,) for name in named]
+        self.fields: list[tuple[str, ...]] = [(name,) for name in named]
         self.fields += [tuple(name.split(".")) for name in named if "." in name]
         self.finders = [
             *(kinds.ready(kind) for kind in KINDS if kind in self.entries),
@@ -126,13 +126,14 @@ class _Masking:
         return self._value(value | {"model": None}, ()) | {"model": model}
 
     def text(self, text: str, is_name: bool = False) -> str:
-        spans: list[Span] = []
+        spans: list[Stretch] = []
         for finder in self.finders:
             if finder.hint is None or finder.hint.search(text):
                 spans += finder.spans(text)
         if not spans:
             return text
-        parts, done = [], 0
+        parts: list[str] = []
+        done = 0
         for start, end, name, numbered in without_overlaps(spans):
             # Two names of one object must not become the same.
             parts += text[done:start], self._mark(text[start:end], name, numbered or is_name)

@@ -29,7 +29,7 @@ _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[AP]M)?(?:Z| UTC| GMT| ?[+-]
 _CTIME = rf"{_WEEKDAY}{_MONTH}  ?\d\d? {_CLOCK} 20\d\d"
 
 
-class Span(NamedTuple):
+class Stretch(NamedTuple):
     """A volatile value in a text. An id is numbered, and a time is not."""
 
     start: int
@@ -50,7 +50,7 @@ class Finder(NamedTuple):
     hint: re.Pattern[str] | None = None
     reach: int = 0
 
-    def spans(self, text: str) -> Iterator[Span]:
+    def spans(self, text: str) -> Iterator[Stretch]:
         if self.hint is None:
             yield from self._own_spans(text)
             return
@@ -64,16 +64,16 @@ class Finder(NamedTuple):
             done = hint.start() + 1
             if found and found.start() <= hint.start():
                 done = found.end()
-                yield Span(found.start(), done, self.name, self.is_id)
+                yield Stretch(found.start(), done, self.name, self.is_id)
 
-    def _own_spans(self, text: str) -> Iterator[Span]:
+    def _own_spans(self, text: str) -> Iterator[Stretch]:
         groups = [name for name in ("id", "time") if name in self.pattern.groupindex]
         for found in self.pattern.finditer(text):
             for group in groups or (0,):
                 start, end = found.span(group)
                 if start < end:
                     is_id = group != "time" and not is_time(found[group])
-                    yield Span(start, end, "id" if is_id else "time", is_id)
+                    yield Stretch(start, end, "id" if is_id else "time", is_id)
 
 
 def is_time(text: str) -> bool:

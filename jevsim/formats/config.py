@@ -73,6 +73,7 @@ class Config(Typed, kw_only=True):
     provenance: Any = None
     ci: Gates = msgspec.field(default_factory=Gates)
     redact: Redaction = msgspec.field(default_factory=Redaction)
+    volatile: list[str] = []
 
     @property
     def head_share(self) -> float | None:

@@ -90,6 +90,7 @@ class Runner:
             simulate_misses=profile is not None,
             secrets=secrets_in(config.redact.secret_variables, "`redact.secretVariables`", mode),
             redact=config.redact.fields,
+            volatile=config.volatile,
         )
         simulator = self._simulator(profile) if profile else None
         self.backend = backend or open_backend(options, simulator=simulator)
