@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
-from jevsim.backends.ids import Ids
+from jevsim.backends.ids import IdPairs
 from jevsim.backends.misses import Misses
 from jevsim.backends.modes import Mode
 from jevsim.backends.recorder import Forward, Unfinished
@@ -41,7 +41,7 @@ class Backend:
         # The requests that went live to be recorded, and whose replies are not stored so far.
         self.unrecorded = 0
         self.misses = Misses(self.cassette, redactor.volatile.entries)
-        self.ids = Ids(redactor.volatile)
+        self.ids = IdPairs(redactor.volatile)
         self.unfinished: set[Unfinished] = set()
         # Is shown each request, redacted, its source and, if known to be stored as it is, its key.
         self.watch: Callable[[Request, Origin, str | None], None] | None = None

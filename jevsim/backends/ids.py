@@ -26,7 +26,7 @@ class _Occurrences:
     indexed: int = 0
 
 
-class Ids:
+class IdPairs:
     """Its backend's lock is held for `choose` and `take`."""
 
     def __init__(self, volatile: Volatile) -> None:
