@@ -3,6 +3,7 @@
 python3 scripts/dev.py run --mode simulated    # any jevsim command
 python3 scripts/dev.py test                    # lint, types, layers and tests
 python3 scripts/dev.py test-slow               # tests/slow, which `test` leaves out
+python3 scripts/dev.py test-agents             # tests/agents, with the agent frameworks
 python3 scripts/dev.py test-lowest             # the tests, on the lowest versions allowed
 """
 
@@ -59,6 +60,15 @@ def test_slow(*args: str) -> None:
     call("pytest", "-q", "tests/slow", *args)
 
 
+def test_agents(*args: str) -> None:
+    """Run tests/agents in `.venv/agents`, with the latest frameworks that fit together."""
+    agents = VENV / "agents"
+    call("uv", "venv", "--quiet", "--allow-existing", "--python", str(VENV), str(agents))
+    wanted = ("--upgrade", "--editable", ".", "--group", "agents")
+    call("uv", "pip", "install", "--quiet", f"--python={agents}", *wanted)
+    call(str(agents / BIN.name / "pytest"), "tests/agents", *args)
+
+
 def test_lowest(*args: str) -> None:
     """Run the tests in `.venv/lowest`, with each `>=` in pyproject.toml taken as `==`."""
     import tomllib
@@ -80,7 +90,12 @@ def test_lowest(*args: str) -> None:
     call(str(lowest / BIN.name / "pytest"), *PARALLEL, *args)
 
 
-CHECKS = {"test": test, "test-slow": test_slow, "test-lowest": test_lowest}
+CHECKS = {
+    "test": test,
+    "test-slow": test_slow,
+    "test-agents": test_agents,
+    "test-lowest": test_lowest,
+}
 
 
 def main(args: list[str]) -> None:

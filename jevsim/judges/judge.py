@@ -60,7 +60,8 @@ def ask_judge(
         # Nobody would see the requests, and building them takes longer than simulating.
         judged = [LEFT_TO_THE_SIMULATOR] * len(asks)
     left = [index for index, one in enumerate(judged) if one is LEFT_TO_THE_SIMULATOR]
-    drawn = backend.simulation.judge.answer([asks[index] for index in left])
+    with backend.simulation.answering():
+        drawn = backend.simulation.judge.answer([asks[index] for index in left])
     for index, truth in zip(left, drawn, strict=True):
         simulated = Judged(truth.answers, info=SIMULATED_INFO, truth=truth)
         judged[index] = Judged(error=TOO_LARGE) if is_too_large(asks[index]) else simulated

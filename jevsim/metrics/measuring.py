@@ -19,8 +19,8 @@ from jevsim.metrics.models import TypeSafeModel, forget_judges
 from jevsim.metrics.reasons import (
     SIMULATED_REASON,
     Answered,
+    scripted_reason,
     simulated_reason,
-    steered_reason,
     write_reasons,
 )
 from jevsim.metrics.results import MetricData
@@ -134,7 +134,7 @@ class Gauge:
             reason = SIMULATED_REASON if data.simulated else next(reasons)
             if reason == SIMULATED_REASON and backend.simulation:
                 answered = Answered(job.state, self.scorer, reply.answers)
-                reason = steered_reason(backend.simulation, self.llm, answered)
+                reason = scripted_reason(backend.simulation, answered)
             data.reason_error = reason.error
             if not reason.error:
                 data.reason = reason.text or simulated_reason(data.score_breakdown)

@@ -16,7 +16,7 @@ from jevsim.protocol.answers import Answer
 from jevsim.protocol.messages import Reply
 from jevsim.providers.jev.keys import SYSTEM_ONE
 from jevsim.providers.wire import json_request
-from jevsim.simulator.simulation import BROKEN_OFF, Simulation
+from jevsim.simulator.simulation import Simulation
 
 DEFAULT_LLM = "gpt-5.4"
 
@@ -92,16 +92,10 @@ def simulated_reason(breakdown: Breakdown) -> str:
     return " ".join(parts)
 
 
-def steered_reason(simulation: Simulation, model: Any, answered: Answered) -> Reason:
-    """What a test's faults and scripts make of a simulated reason."""
-    if not (simulation.scripts or simulation.has_faults):
+def scripted_reason(simulation: Simulation, answered: Answered) -> Reason:
+    if not simulation.scripts:
         return SIMULATED_REASON
-    prompt = reason_prompt(answered)
-    with closing(ReasonWriter(model)) as llm:
-        fault = simulation.last_fault(llm.request(prompt))
-    if fault and fault.kind != "malformed":
-        return Reason(error=fault.describe().rstrip("."), simulated=True)
-    return Reason(BROKEN_OFF if fault else simulation.scripts.next_reason(prompt), simulated=True)
+    return Reason(simulation.scripts.next_reason(reason_prompt(answered)), simulated=True)
 
 
 def _call(backend: Backend, llm: ReasonWriter, answered: Answered) -> Call:

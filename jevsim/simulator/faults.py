@@ -9,13 +9,6 @@ from jevsim.errors import InputError, JevsimError
 Kind = Literal["rate_limit", "overloaded", "timeout", "malformed", "missing"]
 # The order is part of what a seed means.
 KINDS: tuple[Kind, ...] = get_args(Kind)
-_DESCRIPTIONS = {
-    "rate_limit": "HTTP 429: Simulated rate limit.",
-    "overloaded": "HTTP 529: Simulated overload.",
-    "timeout": "the request timed out (simulated).",
-    "malformed": "it is malformed (simulated)",
-    "missing": "it is missing from the reply (simulated)",
-}
 
 
 class SimulatedTimeout(JevsimError):
@@ -26,9 +19,6 @@ class Fault(NamedTuple):
     kind: Kind
     # A further random number, which picks the answer to damage and the way.
     detail: int
-
-    def describe(self) -> str:
-        return _DESCRIPTIONS[self.kind]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from base64 import b64encode
 from datetime import date, timedelta
 from typing import Any
 
@@ -34,8 +35,8 @@ _FORMATS = {
     "uri": "https://example.com/{tail}",
     "uuid": "00000000-0000-4000-8000-{0:012}",
     **{f"uuid{version}": f"00000000-0000-{version}000-8000-{{0:012}}" for version in range(1, 9)},
-    "base64": "c2ltdWxhdGVk{0:04}",
-    "base64url": "c2ltdWxhdGVk{0:04}",
+    "base64": "{base64}",
+    "base64url": "{base64}",
     "fraction": "{0}",
 }
 _BEYOND_US = ("file-path", "directory-path", "multi-host-uri", "lark")
@@ -215,7 +216,7 @@ def _string(schema: dict[str, Any], variant: int) -> str:
     if form in _FORMATS:
         day = date(1970, 1, 1) + timedelta(variant)
         parts = {"day": day, "tail": tail, "word": f"simulated{tail}", "sub": tail and f"{tail}."}
-        text = _FORMATS[form].format(variant, **parts)
+        text = _FORMATS[form].format(variant, base64=b64encode(text.encode()).decode(), **parts)
     if "pattern" in schema and not re.search(schema["pattern"], text):
         raise _NoInstanceError(f"a string must match the `pattern` {clip(schema['pattern'])!r}")
     return text

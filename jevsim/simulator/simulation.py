@@ -20,8 +20,7 @@ from jevsim.text import clip
 if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
 
-_ATTEMPTS = 3
-BROKEN_OFF = '{"simulated": "a reply that breaks o'
+_BROKEN_OFF = '{"simulated": "a reply that breaks o'
 
 
 class Simulation:
@@ -80,19 +79,10 @@ class Simulation:
             raise SimulatedTimeout(f"simulated time-out of {request.method} {request.path}")
         return fault
 
-    def last_fault(self, request: Request) -> Fault | None:
-        """What jevsim's own client would be left with, after its retries."""
-        fault = None
-        for _ in range(_ATTEMPTS if self.has_faults else 0):
-            fault = self._draw(request)
-            if fault is None or fault.kind in ("malformed", "missing"):
-                break
-        return fault
-
     def say(self, prompt: Prompt, fault: Fault | None) -> Said:
         """A fault uses up no script, so that the retry gets it."""
         if fault:
-            said = Said(BROKEN_OFF if fault.kind == "malformed" else None)
+            said = Said(_BROKEN_OFF if fault.kind == "malformed" else None)
         else:
             said = self.scripts.next_for(prompt) or unscripted(prompt)
         return said._replace(zeros=prompt.cues_json or self.gives_zeros())
