@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from jevsim.backends.offline import simulate
+from jevsim.cassette.volatile import Volatile
 from jevsim.doors.controls import Controls
 from jevsim.doors.request_log import RequestLog
 from jevsim.protocol.asks import Ask, Given, Meaning, Sides
@@ -71,4 +72,5 @@ class SimulatedService(Controls):
 
     def reply(self, request, headers=None):
         target = Target(request.method, request.path, "", headers or {}, request.body)
-        return simulate(self.simulation, msgspec.structs.replace(request, target=target))
+        sent = msgspec.structs.replace(request, target=target)
+        return simulate(self.simulation, sent, Volatile())
