@@ -17,6 +17,13 @@ from jevsim.simulator.simulation import Simulation
 UNWRITTEN = Reply(200, {SIMULATED_HEADER: "true"}, b"")
 """Stands for a simulated reply that the caller has asked to write for itself."""
 
+ReplyWatch = Callable[[Reply], None]
+Watch = Callable[[Request, Origin, str | None], ReplyWatch | None]
+"""Is shown each request, redacted, its source and, if known to be stored as it is, its key.
+
+What it returns is shown the redacted reply, if one comes.
+"""
+
 
 class Miss(NamedTuple):
     """A redacted request that the cassette does not hold."""
@@ -43,8 +50,7 @@ class Backend:
         self.misses = Misses(self.cassette, redactor.volatile.entries)
         self.ids = IdPairs(redactor.volatile)
         self.unfinished: set[Unfinished] = set()
-        # Is shown each request, redacted, its source and, if known to be stored as it is, its key.
-        self.watch: Callable[[Request, Origin, str | None], None] | None = None
+        self.watch: Watch | None = None
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
@@ -84,8 +90,14 @@ class Backend:
         """A credential that the service has handed out is of use only as it is."""
         return reply if self.redactor.learn(request, reply) else redacted
 
-    def _forward(self, request: Request) -> Forward:
-        return Forward(request, self.keep, self.unfinished, stores=self.cassette is not None)
+    def _forward(self, request: Request, show: ReplyWatch | None) -> Forward:
+        def keep(request: Request, reply: Reply) -> Reply:
+            kept = self.keep(request, reply)
+            if show:
+                show(self.redactor.reply(request, kept))
+            return kept
+
+        return Forward(request, keep, self.unfinished, stores=self.cassette is not None)
 
     def _serve(self, cassette: Cassette, request: Request, key: str) -> Reply | None:
         """The next good reply to a request, if the cassette has one that was not yet served."""
@@ -110,8 +122,10 @@ class Backend:
         self.hits += 1
         return self.ids.put_back(exchange.as_reply(), exchange.volatile, request.volatile)
 
-    def _show(self, redacted: Request, source: Origin | Reply, key: str | None = None) -> None:
-        if self.watch:
-            if isinstance(source, Reply):
-                source = "simulated" if source.simulated else "cassette"
-            self.watch(redacted, source, key)
+    def _show(self, redacted: Request, source: Origin, key: str | None = None) -> ReplyWatch | None:
+        return self.watch(redacted, source, key) if self.watch else None
+
+    def _show_hit(self, redacted: Request, reply: Reply, key: str | None = None) -> Reply:
+        if show := self._show(redacted, "simulated" if reply.simulated else "cassette", key):
+            show(reply)
+        return reply

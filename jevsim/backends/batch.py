@@ -27,6 +27,7 @@ def exchange(
 ) -> list[Reply | Miss | ServiceError]:
     """What the simulator would answer is `UNWRITTEN`: the caller knows more than its request."""
     results: dict[int, Reply | Miss | ServiceError] = {}
+    forwards: dict[int, Forward] = {}
     # Equal requests are recorded one after another, so that they replay in the same order.
     queues: dict[str | int, list[int]] = {}
     for index, call in enumerate(calls):
@@ -34,13 +35,14 @@ def exchange(
         if isinstance(outcome, Forward):
             key = backend.redactor.request(call.request).key() if outcome.stores else index
             queues.setdefault(key, []).append(index)
+            forwards[index] = outcome
         else:
             results[index] = outcome
     if progress:
         progress(len(results))
 
     def work(index: int) -> None:
-        results[index] = _send(backend, calls[index])
+        results[index] = _send(backend, calls[index], forwards[index])
         if progress:
             progress(1)
 
@@ -49,13 +51,13 @@ def exchange(
     return [results[index] for index in range(len(calls))]
 
 
-def _send(backend: Backend, call: Call) -> Reply | ServiceError:
+def _send(backend: Backend, call: Call, forward: Forward) -> Reply | ServiceError:
     try:
         with unhooked():
             reply = call.send()
     except ServiceError as error:
         return ServiceError(backend.redactor.text(str(error), call.request))
-    return backend.keep(call.request, reply)
+    return forward.keep(call.request, reply)
 
 
 def _work_through(queues: list[list[int]], work: Callable[[int], None], threads: int) -> None:

@@ -2,11 +2,10 @@
 
 import msgspec
 
-from jevsim.backends.backend import UNWRITTEN, Backend, Miss
+from jevsim.backends.backend import UNWRITTEN, Backend, Miss, ReplyWatch
 from jevsim.backends.ids import filled_in
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
-from jevsim.cassette.volatile import Volatile
 from jevsim.protocol.messages import Reply, Request
 from jevsim.providers.provider import MODELS, Draft
 from jevsim.providers.routing import route_of
@@ -23,9 +22,8 @@ class SimulatedBackend(Backend):
         super().__init__(redactor)
 
     def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply:
-        if self.watch:
-            self._show(self.redactor.request(request), "simulated")
-        return simulate(self.simulation, request, self.redactor.volatile) if write else UNWRITTEN
+        show = self._show(self.redactor.request(request), "simulated") if self.watch else None
+        return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
 
 
 class ReplayBackend(Backend):
@@ -51,13 +49,10 @@ class ReplayBackend(Backend):
         if reply := self._serve(self.cassette, redacted, key) or self._serve_again(
             redacted, key, fresh
         ):
-            self._show(redacted, reply)
-            return reply
+            return self._show_hit(redacted, reply)
         if self.simulation:
-            self._show(redacted, "simulated")
-            return (
-                simulate(self.simulation, request, self.redactor.volatile) if write else UNWRITTEN
-            )
+            show = self._show(redacted, "simulated")
+            return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
         self.misses.add(redacted)
         self._show(redacted, "miss")
         return Miss(redacted)
@@ -65,9 +60,8 @@ class ReplayBackend(Backend):
     def look_up_verbatim(self, request: Request) -> Reply | None:
         request = self.redactor.volatile.mask(request)
         key = request.key()
-        if reply := self._serve(self.cassette, request, key):
-            self._show(request, reply, key)
-        return reply
+        reply = self._serve(self.cassette, request, key)
+        return reply and self._show_hit(request, reply, key)
 
     def _serve_again(self, request: Request, key: str, fresh: bool) -> Reply | None:
         repeats = not (fresh or request.volatile)
@@ -80,14 +74,19 @@ class ReplayBackend(Backend):
             return self._hit(exchange, request)
 
 
-def simulate(simulation: Simulation, request: Request, volatile: Volatile) -> Reply:
+def simulate(
+    simulation: Simulation, request: Request, redactor: Redactor, show: ReplyWatch | None
+) -> Reply:
     """Raises `SimulatedTimeout` for that fault, and `JevsimError` for what has no simulation."""
     found, lists_models = route_of(request), request.endpoint == MODELS
-    request = volatile.mask(request)
+    request = redactor.volatile.mask(request)
     # A query, such as Azure's version, changes neither the ids nor the faults.
     plain = request if lists_models else msgspec.structs.replace(request, path=request.endpoint)
     draft = Draft(found.provider, simulation, plain)
     with simulation.answering():
         if not (found.route.simulate and request.method == ("GET" if lists_models else "POST")):
             raise draft.unanswerable()
-        return filled_in(found.route.simulate(draft), request.volatile)
+        reply = filled_in(found.route.simulate(draft), request.volatile)
+    if show:
+        show(redactor.reply(request, reply))
+    return reply

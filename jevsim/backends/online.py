@@ -14,9 +14,8 @@ class LiveBackend(Backend):
     offline = False
 
     def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Forward:
-        if self.watch:
-            self._show(self.redactor.request(request), "live")
-        return self._forward(request)
+        show = self._show(self.redactor.request(request), "live") if self.watch else None
+        return self._forward(request, show)
 
 
 class RecordBackend(Backend):
@@ -40,14 +39,14 @@ class RecordBackend(Backend):
         self, request: Request, *, fresh: bool = False, write: bool = True
     ) -> Reply | Forward:
         redacted = self.redactor.request(request)
-        reply = self._serve(self.cassette, redacted, redacted.key())
-        if not (reply or self._writable):
+        if reply := self._serve(self.cassette, redacted, redacted.key()):
+            return self._show_hit(redacted, reply)
+        if not self._writable:
             self.cassette.check_writable()
             self._writable = True
         with self._lock:
-            self.unrecorded += reply is None
-        self._show(redacted, reply or "live")
-        return reply or self._forward(request)
+            self.unrecorded += 1
+        return self._forward(request, self._show(redacted, "live"))
 
     def keep(self, request: Request, reply: Reply) -> Reply:
         reply.recorded_at = now()

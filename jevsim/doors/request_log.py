@@ -1,31 +1,58 @@
-"""The requests that a block has made."""
+"""The requests that a block has made, and their replies."""
 
 import math
+import os
+import sys
 import tempfile
 import threading
 import weakref
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from io import BytesIO
 from typing import IO, Any
 
 import msgspec
 
+from jevsim.backends.backend import ReplyWatch
+from jevsim.cassette.contents import content_of
 from jevsim.cassette.store import Cassette
 from jevsim.cassette.volatile import unmasked
-from jevsim.protocol.messages import Origin, Request, VolatileValues
+from jevsim.protocol.messages import Origin, Reply, Request, VolatileValues
 
 _MOST_BYTES_IN_MEMORY = 1 << 20
+
+_Place = tuple[int, int]
+"""An offset and a size."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SentRequest:
-    """A request as a cassette holds it: decoded and redacted, with no host or headers."""
+    """A request as a cassette holds it: decoded and redacted, with no host or headers.
+
+    The `reply` is its JSON, a stream's list of events, or else its text or bytes. That and the
+    `status` are None where no reply came or, as in the live mode, jevsim did not read it.
+    """
 
     method: str
     path: str
     body: Any
     source: Origin
+    # Tests compare and snapshot requests, which must not come to depend on the replies.
+    status: int | None = field(default=None, compare=False, repr=False)
+    reply: Any = field(default=None, compare=False, repr=False)
+
+
+class _Entry(msgspec.Struct, gc=False):
+    method: str
+    path: str
+    # A string is its key in the cassette.
+    body: _Place | str
+    source: Origin
+    volatile: VolatileValues | None
+    status: int | None = None
+    content_type: str = ""
+    content: _Place = (0, 0)
 
 
 class RequestLog:
@@ -36,53 +63,65 @@ class RequestLog:
         self._cassette = cassette
         # The keys of the requests that went to the service.
         self.live_keys: set[str] = set()
-        # The third item is the size of the body in `_bodies`, or its key in the cassette.
-        self._entries: list[tuple[str, str, int | str, Origin]] = []
-        # By entry, today's volatile values.
-        self._values: dict[int, VolatileValues] = {}
+        self._entries: list[_Entry] = []
         self._bodies: IO[bytes] = BytesIO()
+        self._size = 0
         self._room_in_memory: float = _MOST_BYTES_IN_MEMORY
         self._lock = threading.Lock()
 
-    def add(self, request: Request, source: Origin, stored_key: str | None) -> None:
+    def add(self, request: Request, source: Origin, stored_key: str | None) -> ReplyWatch:
         with self._lock:
-            if request.volatile:
-                self._values[len(self._entries)] = request.volatile
-            if stored_key and self._room_in_memory == math.inf:
-                self._entries.append((request.method, request.path, stored_key, source))
-                return
-            size = self._bodies.write(request.body)
-            self._entries.append((request.method, request.path, size, source))
+            is_full = self._room_in_memory == math.inf
+            body = stored_key if stored_key and is_full else self._store(request.body)
+            entry = _Entry(request.method, request.path, body, source, request.volatile)
+            self._entries.append(entry)
             if source == "live":
                 self.live_keys.add(request.key())
-            self._room_in_memory -= size
-            if self._room_in_memory < 0:
-                self._move_to_disk()
+        return partial(self._add_reply, entry)
 
     def counts(self) -> Counter[str]:
         with self._lock:
-            return Counter(source for *_, source in self._entries)
+            return Counter(entry.source for entry in self._entries)
 
     def read(self) -> list[SentRequest]:
         with self._lock:
-            self._bodies.seek(0)
-            entries = [
-                (Request(method, path, self._body(place), volatile=self._values.get(index)), source)
-                for index, (method, path, place, source) in enumerate(self._entries)
-            ]
-        plain = ((unmasked(request), source) for request, source in entries)
-        return [
-            SentRequest(
-                method=one.method, path=one.path, body=msgspec.json.decode(one.body), source=source
-            )
-            for one, source in plain
-        ]
+            try:
+                return list(map(self._sent, self._entries))
+            finally:
+                self._bodies.seek(0, os.SEEK_END)
 
-    def _body(self, place: int | str) -> bytes:
-        if isinstance(place, int):
-            return self._bodies.read(place)
-        assert self._cassette is not None
-        return self._cassette.answer(place, 0).as_request().body
+    def _add_reply(self, entry: _Entry, reply: Reply) -> None:
+        with self._lock:
+            entry.status = reply.status or None
+            entry.content_type = sys.intern(reply.headers.get("content-type", ""))
+            entry.content = self._store(reply.content)
+
+    def _sent(self, entry: _Entry) -> SentRequest:
+        request = Request(entry.method, entry.path, self._load(entry.body), volatile=entry.volatile)
+        request = unmasked(request)
+        headers = {"content-type": entry.content_type}
+        return SentRequest(
+            method=request.method,
+            path=request.path,
+            body=msgspec.json.decode(request.body),
+            source=entry.source,
+            status=entry.status,
+            reply=content_of(Reply(entry.status or 0, headers, self._load(entry.content))),
+        )
+
+    def _store(self, body: bytes) -> _Place:
+        place = self._size, self._bodies.write(body)
+        self._size += len(body)
+        if self._size > self._room_in_memory:
+            self._move_to_disk()
+        return place
+
+    def _load(self, place: _Place | str) -> bytes:
+        if isinstance(place, str):
+            assert self._cassette is not None
+            return self._cassette.answer(place, 0).as_request().body
+        self._bodies.seek(place[0])
+        return self._bodies.read(place[1])
 
     def _move_to_disk(self) -> None:
         file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115 - it outlives the block

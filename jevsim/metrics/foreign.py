@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import Any
 
 from jevsim.backends import context
+from jevsim.backends.backend import ReplyWatch
 from jevsim.errors import InputError, MissError
 from jevsim.metrics.cases import LLMTestCase
 from jevsim.metrics.results import MetricData
@@ -106,10 +107,9 @@ def _origins() -> Iterator[set[Origin]]:
         return
     watch = backend.watch
 
-    def note(request: Request, origin: Origin, key: str | None) -> None:
+    def note(request: Request, origin: Origin, key: str | None) -> ReplyWatch | None:
         origins.add(origin)
-        if watch:
-            watch(request, origin, key)
+        return watch(request, origin, key) if watch else None
 
     backend.watch = note
     try:
