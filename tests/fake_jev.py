@@ -109,7 +109,10 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers["content-length"]))
         if self.headers["content-encoding"] == "zstd":
             raw = zstd.decompress(raw)
-        status, body, *extra = self.server.reply(raw, self.headers["authorization"])
+        authorization = self.headers["authorization"]
+        if self.headers["anthropic-version"]:
+            authorization = f"Bearer {self.headers['x-api-key']}"
+        status, body, *extra = self.server.reply(raw, authorization)
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         headers = {
             "content-type": "application/json",

@@ -4,7 +4,7 @@ import inspect
 import math
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +13,7 @@ from jevsim.api.arguments import Data, StrPath, flags_explained, number
 from jevsim.api.plans import plan_run
 from jevsim.api.runs import IncompleteRunError, Run
 from jevsim.errors import InputError, MissError
-from jevsim.formats.config import MAX_CONCURRENCY, Config, read_config
+from jevsim.formats.config import MAX_CONCURRENCY, Config, read_config, read_price
 from jevsim.formats.given_rows import source_of
 from jevsim.formats.profiles import Traits
 from jevsim.formats.runs import read_run
@@ -27,6 +27,8 @@ def run(
     *,
     map: Mapping[str, str] | None = None,
     mode: str | None = None,
+    judge: str | Callable[..., Any] | None = None,
+    price: tuple[float, float] | None = None,
     cassette: StrPath | None = None,
     model: str | None = None,
     config: StrPath | None = None,
@@ -44,9 +46,9 @@ def run(
 ) -> Run:
     """Judge cases by rubrics, as `jevsim run` does with the flags of the same names.
 
-    `cases`, `rubrics` and `truth` are paths, lists of dicts or DataFrames. `traits` are the
-    simulated judge's, such as `accuracy=0.9`. Inside `jevsim.use` or a marked test, a run with no
-    `mode` follows that block.
+    `cases`, `rubrics` and `truth` are paths, lists of dicts or DataFrames. `judge` is a name, as in
+    "openai:MODEL", or a function. `traits` are the simulated judge's, such as `accuracy=0.9`.
+    Inside `jevsim.use` or a marked test, a run with no `mode` follows that block.
 
     A miss raises `MissError`. An empty dataset raises `IncompleteRunError`, and so does a case
     that ends in an error, unless `allow_errors`.
@@ -63,6 +65,8 @@ def run(
         "truth": None if truth is None else source_of("truth", truth),
         "cassette": _path(cassette),
         "profile": _path(profile),
+        "judge": judge,
+        "pricing": read_price(price),
         "model": model,
         "seed": number("seed", seed, -math.inf, math.inf, whole=True),
         "concurrency": number("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True),
@@ -76,6 +80,7 @@ def run(
             repeats=number("repeats", repeats, 1, 1000, whole=True),
             simulate_misses=simulate_misses,
             has_traits=bool(traits),
+            config_path=_path(config),
         )
         if map:
             from jevsim.importers.sheets import mapped_cases

@@ -1,6 +1,8 @@
 """The rules of a run, from its settings to its outcome, for `jevsim.run` and `jevsim run`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from os.path import realpath
 from pathlib import Path
 from typing import Any
@@ -15,8 +17,9 @@ from jevsim.formats.config import Config
 from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.given_rows import GivenRows, Source
 from jevsim.formats.profiles import Profile, load_profile
+from jevsim.judges.catalogue import read_name
+from jevsim.judges.costs import Forecast
 from jevsim.report.running import progress_bar
-from jevsim.runner.costs import Forecast
 from jevsim.runner.gates import Breach, check_gates
 from jevsim.runner.run import Outcome, Runner
 from jevsim.text import clip, plural
@@ -37,6 +40,9 @@ class RunPlan:
     profile: Profile | None = None
     # The backend of the open `jevsim.use` block, if that is to answer.
     block: Backend | None = None
+    # A judge that was given as a function, and where one that the config names is looked for.
+    function: Callable[..., Any] | None = None
+    folder: Path | None = None
     warnings: list[str] = field(default_factory=list)
 
     def inputs(self) -> list[Path]:
@@ -62,7 +68,7 @@ class RunPlan:
         """Stream the cases through to a file. A miss or an error is only noted in the outcome."""
         if truth_out and self.mode != "simulated":
             raise InputError("--truth-out goes with --mode simulated, where the truth is known.")
-        with self._runner() as runner:
+        with self._runner(max_usd) as runner:
             if runner.backend.offline:
                 return runner.run(output, truth_out)
             return _run_online(runner, output, max_usd)
@@ -101,7 +107,7 @@ class RunPlan:
         counts = run.summary.per_rubric
         return check_gates(self.config.ci, run.rubrics, counts, simulated=run.simulated)
 
-    def _runner(self) -> Runner:
+    def _runner(self, max_usd: float | None = None) -> Runner:
         return Runner(
             self.mode,
             self.config,
@@ -110,6 +116,9 @@ class RunPlan:
             repeats=self.repeats,
             given=self.given,
             backend=self.block,
+            function=self.function,
+            folder=self.folder,
+            max_usd=max_usd,
         )
 
 
@@ -122,19 +131,28 @@ def plan_run(
     repeats: int = 1,
     simulate_misses: bool = False,
     has_traits: bool = False,
+    config_path: Path | None = None,
 ) -> RunPlan:
     """`settings` are by the config's field names, and win over it where they are not None."""
     settings = {name: value for name, value in settings.items() if value is not None}
     given: dict[str, Source] = {k: v for k, v in settings.items() if isinstance(v, GivenRows)}
+    function = _settle_judge(config, settings)
     config = _overlaid(config, settings)
     mode, block = mode or config.provider.mode, context.current()
+    planned = partial(
+        RunPlan,
+        config=config,
+        given=given,
+        limit=limit,
+        repeats=repeats,
+        function=function,
+        folder=config_path.parent if config_path else None,
+    )
     if mode is None and block:
         _check_borrowing(config, settings, simulates=simulate_misses or has_traits)
-        return RunPlan(
-            mode=block.mode, config=config, given=given, limit=limit, repeats=repeats, block=block
-        )
+        return planned(mode=block.mode, block=block)
     settled = _own_mode(mode, block)
-    plan = RunPlan(mode=settled, config=config, given=given, limit=limit, repeats=repeats)
+    plan = planned(mode=settled)
     if "cassette" in settings and settled == "live":
         raise InputError("the live mode stores nothing. To fill the cassette, use --mode record.")
     if "cassette" in settings and settled == "simulated":
@@ -148,6 +166,27 @@ def plan_run(
     elif has_traits or settings.keys() & _SIMULATOR_SETTINGS:
         plan.warnings.append(f"the simulator's options have no effect in the {settled} mode.")
     return plan
+
+
+def _settle_judge(config: Config, settings: dict[str, Any]) -> Callable[..., Any] | None:
+    """Make the config and the settings agree on the judge, and take out one that is a function."""
+    own = read_name(config.judge or "jev")
+    given = settings.get("judge", config.judge or "jev")
+    name, model = ("python", "") if callable(given) else read_name(given)
+    if "model" in settings:
+        if name != "jev" or (model and "judge" in settings and model != settings["model"]):
+            raise InputError(
+                "--model names a model of Jev's, and this run has a judge of its own. Leave it "
+                "out: the model follows the colon in --judge, as in openai:MODEL."
+            )
+        settings["judge"] = None
+    # The config's prices are those of its own judge.
+    if (name, model) != own and not name == own[0] == "jev":
+        config.pricing = None
+    if not callable(given):
+        return None
+    function: Callable[..., Any] = settings.pop("judge")
+    return function
 
 
 def _overlaid(config: Config, settings: dict[str, Any]) -> Config:
@@ -172,7 +211,7 @@ def _own_mode(name: str | None, block: Backend | None) -> Mode:
     if name is None:
         raise InputError(
             "choose a mode, since two of them cost money: --mode simulated or replay (offline, "
-            "free), or --mode record or live (calls Jev)."
+            "free), or --mode record or live (calls the judge)."
         )
     mode = parse_mode("simulated" if name == "fixture" else name)
     # Under a block that records it would pass today, and be refused when that block replays.
@@ -198,8 +237,13 @@ def _check_borrowing(config: Config, settings: dict[str, Any], *, simulates: boo
 
 def _run_online(runner: Runner, output: Path | None, max_usd: float | None) -> Outcome:
     forecast = runner.forecast()
-    usd = forecast.usd(runner.config.pricing)
-    if max_usd is not None and not usd <= max_usd:
+    usd = forecast.usd()
+    if max_usd is not None and usd is None:
+        raise InputError(
+            "--max-usd can't be kept, as this judge's cost is unknown. Nothing was sent. Give an "
+            "LLM's prices with --price, or judge fewer cases with --limit."
+        )
+    if max_usd is not None and usd is not None and not usd <= max_usd:
         raise InputError(
             f"{plural(forecast.unrecorded, 'request')} would cost an estimated ${usd:.6f}, over "
             f"--max-usd {max_usd:g}. Nothing was sent. Raise it, or judge fewer with --limit."

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from jevsim import __version__
 from jevsim.backends.recorder import ms_since
+from jevsim.backends.throttle import Throttle
 from jevsim.errors import AccessError, JevsimError
 from jevsim.protocol.messages import Reply
 from jevsim.providers.provider import Provider
@@ -27,7 +28,8 @@ class ServiceError(JevsimError):
 class LiveClient:
     """Nothing is imported, and no key is needed, until a request is sent.
 
-    After `patience` requests in a row that could not connect, the others are not tried.
+    After `patience` requests in a row that could not connect, the others are not tried. A 403 that
+    names one of the `options` refuses only that option, and is a reply like any other.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class LiveClient:
         timeout_s: float = 30.0,
         max_attempts: int = 3,
         patience: int = 20,
+        options: tuple[bytes, ...] = (),
     ) -> None:
         self.secrets = (api_key,) if api_key else ()
         self._provider = provider
@@ -48,6 +51,8 @@ class LiveClient:
         self._timeout_s = timeout_s
         self._max_attempts = max_attempts
         self._patience = patience
+        self._options = options
+        self._throttle = Throttle()
         self._unreached = 0
         self._refusal: str | None = None
         self._client: httpx2.Client | None = None
@@ -79,7 +84,8 @@ class LiveClient:
             self._unreached += 1
             raise ServiceError(f"{provider.title} could not be reached: {error}") from None
         self._unreached = 0
-        if reply.status in (401, 402, 403):
+        is_forbidden = reply.status == 403 and not any(o in reply.content for o in self._options)
+        if reply.status in (401, 402) or is_forbidden:
             remedy = "the account's billing" if reply.status == 402 else self._key_name
             self._refusal = (
                 f"{provider.title} refused access (HTTP {reply.status}). Check {remedy}."
@@ -90,21 +96,27 @@ class LiveClient:
     def _retrying(self, client: "httpx2.Client", path: str, body: bytes) -> Reply:
         from httpx2 import TransportError
 
-        attempt = 0
+        attempt = excused = 0
         while True:
             attempt += 1
-            is_last, start, headers = attempt >= self._max_attempts, time.perf_counter(), {}
-            try:
-                got = client.post(path, content=body)
-            except TransportError:
-                if is_last:
-                    raise
-            else:
-                headers = dict(got.headers)
-                is_passing = got.status_code in (408, 429) or got.status_code >= 500
-                if is_last or not is_passing:
-                    return Reply(got.status_code, headers, got.content, ms_since(start), attempt)
-            time.sleep(_wait_s(headers, attempt))
+            is_last, headers = attempt - excused >= self._max_attempts, {}
+            with self._throttle.turn() as turn:
+                start = time.perf_counter()
+                try:
+                    got = client.post(path, content=body)
+                except TransportError:
+                    if is_last:
+                        raise
+                else:
+                    status, headers = got.status_code, dict(got.headers)
+                    # A request that our own crowd kept out has not had its chance.
+                    is_crowded_out = self._throttle.note(turn, limited=status == 429)
+                    if is_crowded_out and self._max_attempts > 1:
+                        excused += 1
+                    elif is_last or not (status in (408, 429) or status >= 500):
+                        return Reply(status, headers, got.content, ms_since(start), attempt)
+                # It keeps its place while it waits, so that no other request takes it.
+                time.sleep(_wait_s(headers, max(1, attempt - excused)))
 
     def _connect(self) -> "httpx2.Client":
         import httpx2

@@ -10,6 +10,7 @@ from jevsim.protocol.limits import too_deep
 from jevsim.protocol.messages import (
     SIMULATED_HEADER,
     SIMULATED_MODEL,
+    UNUSABLE_HEADER,
     Break,
     Reply,
     Request,
@@ -23,6 +24,7 @@ VERSION = 2
 
 # An allow-list, so that a cookie or account id in a header we never heard of stays out.
 _FIRST_HEADERS = ("content-type", "x-typesafe-request-id", "x-request-id", "request-id")
+_KEPT_HEADERS = (*_FIRST_HEADERS, UNUSABLE_HEADER)
 _PROTOCOL_HEADERS = ("location", "content-disposition")
 # These say something about the key or the account, and nothing about the request.
 _REFUSED_ACCESS = (401, 402, 403)
@@ -94,7 +96,7 @@ def now() -> str:
 def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
     """The line for a request and a reply that have both been through a `Redactor`."""
     provider, route, _ = stored_route(request.path)
-    headers = {name: reply.headers[name] for name in _FIRST_HEADERS if name in reply.headers}
+    headers = {name: reply.headers[name] for name in _KEPT_HEADERS if name in reply.headers}
     needed = () if route.fixed else (*_PROTOCOL_HEADERS, provider.id_header, *provider.kept_headers)
     further = {
         name: value

@@ -20,7 +20,7 @@ from jevsim.cli.options import (
 )
 from jevsim.errors import INCOMPLETE, InputError, JevsimError
 from jevsim.formats.benchmarks import Benchmark
-from jevsim.formats.config import MAX_CONCURRENCY, Config, find_config, read_config
+from jevsim.formats.config import MAX_CONCURRENCY, Config, find_config, read_config, read_price
 from jevsim.formats.files import replacing
 from jevsim.formats.labels import Labels, read_labels
 from jevsim.formats.profiles import Traits
@@ -40,7 +40,13 @@ _EXAMPLE = FIXTURES / "example"
 @map_option
 @click.option("--rubrics", type=PATH, help="What to check: a JSON array.")
 @click.option("--cassette", type=PATH, help="The file to record to or replay from.")
-@click.option("--model", help="The model to ask for.  [default: jev-latest]")
+@click.option(
+    "--judge",
+    metavar="JUDGE",
+    help="jev[:MODEL], openai:MODEL, anthropic:MODEL or python:MODULE:FUNCTION.  [default: jev]",
+)
+@click.option("--model", help="The model of Jev to ask for.  [default: jev-latest]")
+@click.option("--price", metavar="IN,OUT", help="The judge's US dollars a million tokens.")
 @click.option("-o", "--out", type=click.Path(), help="The run file.  [default: runs/ID.json]")
 @click.option("--labels", type=PATH, help="Benchmark the run against these afterwards.")
 @click.option(
@@ -86,6 +92,7 @@ def command(
     With no dataset and no config, the offline modes run the bundled example.
     """
     traits = {name: flags.pop(name) for name in Traits.__struct_fields__ if name in flags}
+    flags["pricing"] = read_price(flags.pop("price"))
     config_path = config_path or find_config(Path())
     config = read_config(config_path) if config_path else _without_config(mode, flags)
     output = None if out is None else Path(out)
@@ -100,6 +107,7 @@ def command(
         repeats=repeats,
         simulate_misses=simulate_misses,
         has_traits=any(traits.values()),
+        config_path=config_path,
     )
     config = plan.config
     if mapping and config.dataset:
@@ -112,7 +120,7 @@ def command(
     if plan.profile:
         plan.profile = profile_from(config.profile, traits)
     if dry_run:
-        show_forecast(forecast := plan.forecast(), plan.mode, config.pricing)
+        show_forecast(forecast := plan.forecast(), plan.mode)
         if problem := plan.emptiness(forecast.cases):
             raise JevsimError(problem)
         return

@@ -9,11 +9,14 @@ from jevsim.errors import InputError
 from jevsim.formats.documents import read_settings
 from jevsim.formats.rubrics import Probability, ThresholdSetting, Typed
 from jevsim.formats.runs import Thresholds
+from jevsim.text import clip
 
 CONFIG_NAMES = ("jevsim.toml", "jevsim.json", "jevsim.config.json", "jeval.config.json")
+CONCURRENCY = 4
 MAX_CONCURRENCY = 512
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
+Price = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
 class ProviderSetting(Typed):
@@ -32,9 +35,10 @@ class Digest(Typed):
 
 
 class Pricing(Typed):
-    input_per_million_tokens_usd: Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+    input_per_million_tokens_usd: Price
     as_of: Any = None
     source: str | None = None
+    output_per_million_tokens_usd: Price | None = None
 
 
 class Gates(Typed):
@@ -61,11 +65,12 @@ class Config(Typed, kw_only=True):
     cassette: str | None = None
     labels: str | None = None
     truth: str | None = None
+    judge: str | None = None
     seed: int = 0
     profile: str | None = None
     provider: ProviderSetting = msgspec.field(default_factory=ProviderSetting)
     thresholds: ThresholdSetting = msgspec.field(default_factory=ThresholdSetting)
-    concurrency: Annotated[int, msgspec.Meta(ge=1, le=MAX_CONCURRENCY)] = 4
+    concurrency: Annotated[int, msgspec.Meta(ge=1, le=MAX_CONCURRENCY)] | None = None
     timeout_ms: Annotated[float, msgspec.Meta(gt=0, le=86_400_000)] = 30_000
     max_attempts: Annotated[int, msgspec.Meta(ge=1, le=100)] = 3
     digest: Digest | bool = True
@@ -84,6 +89,21 @@ class Config(Typed, kw_only=True):
         if isinstance(self.digest, bool):
             return Digest().max_chars if self.digest else None
         return self.digest.max_chars
+
+
+def read_price(given: Any) -> Pricing | None:
+    """From "IN,OUT" or a pair of numbers: US dollars a million input and output tokens."""
+    if given is None:
+        return None
+    try:
+        parts = given.replace("$", "").split(",") if isinstance(given, str) else given
+        paid_in, paid_out = (msgspec.convert(float(part), Price) for part in parts)
+    except (TypeError, ValueError, msgspec.ValidationError):
+        raise InputError(
+            f"--price is {clip(repr(given))}. Give two numbers, the US dollars for a million "
+            "input tokens and for a million output tokens, as in 0.15,0.6."
+        ) from None
+    return Pricing(paid_in, output_per_million_tokens_usd=paid_out)
 
 
 def find_config(folder: Path) -> Path | None:

@@ -1,59 +1,90 @@
 """Jev as the judge, or any model behind its protocol."""
 
-from collections.abc import Sequence
-from functools import lru_cache, partial
-from typing import Any
+import os
+from collections.abc import Iterable
+from functools import lru_cache
 
 import msgspec
 
-from jevsim.backends.backend import UNWRITTEN, Backend, Miss
-from jevsim.backends.batch import Call, Progress, exchange
+from jevsim.backends.backend import Backend
 from jevsim.backends.live import LiveClient, ServiceError
-from jevsim.formats.runs import RequestInfo, Usage
-from jevsim.judges.judge import (
-    LEFT_TO_THE_SIMULATOR,
-    SIMULATED_INFO,
-    TOO_LARGE,
-    Judged,
-    is_too_large,
-)
-from jevsim.protocol.answers import decode_response, read_answers
+from jevsim.formats.config import Pricing
+from jevsim.judges.costs import Forecast
+from jevsim.judges.judge import JudgeSettings
+from jevsim.judges.system_one import SystemOneJudge
 from jevsim.protocol.asks import Ask
+from jevsim.protocol.limits import (
+    MAX_BODY_BYTES,
+    MAX_REQUEST_TOKENS,
+    MAX_STATE_TOKENS,
+    USD_PER_MILLION_INPUT_TOKENS,
+    overflows,
+)
 from jevsim.protocol.messages import SIMULATED_MODEL, Reply
-from jevsim.protocol.questions import is_jev
+from jevsim.protocol.questions import DEFAULT_MODEL, is_jev
 from jevsim.providers.jev import Jev
-from jevsim.providers.jev.keys import SYSTEM_ONE, jev_request
+from jevsim.providers.jev.keys import SYSTEM_ONE
+
+JEV_PRICING = Pricing(USD_PER_MILLION_INPUT_TOKENS, "2026-11", "TypeSafe's documented rate")
+_TOO_LARGE = "the request is over Jev's limit of 32 MiB. Shorten the case."
+_TOO_LONG = (
+    f"Jev would refuse this as too long (max_tokens_exceeded). It takes {MAX_STATE_TOKENS:,} "
+    f"tokens for a state with one question, and {MAX_REQUEST_TOKENS:,} in all. Shorten the case."
+)
 
 
-class JevJudge:
-    """The settings are those of a `LiveClient`."""
+class JevJudge(SystemOneJudge):
+    name = "jev"
+    form = "jev[:MODEL]"
+    follows_asks = True
 
-    def __init__(self, **settings: Any) -> None:
-        self._client = LiveClient(Jev(), **settings)
+    def __init__(self, model: str, settings: JudgeSettings) -> None:
+        model = model or os.environ.get("TYPESAFE_DEFAULT_MODEL", "").strip() or DEFAULT_MODEL
+        super().__init__(model, settings)
+        self._client = LiveClient(
+            Jev(),
+            api_key=settings.api_key,
+            base_url=settings.base_url,
+            timeout_s=settings.timeout_s,
+            max_attempts=settings.max_attempts,
+        )
 
     def close(self) -> None:
         self._client.close()
 
-    def answer(
-        self, backend: Backend, asks: Sequence[Ask], concurrency: int, progress: Progress | None
-    ) -> list[Judged]:
-        calls = [
-            Call(
-                jev_request(ask.model, ask.state, ask.questionnaire, self._client.secrets),
-                partial(self._send, ask),
-                ask.repeat > 0,
-            )
-            for ask in asks
-        ]
-        return list(map(_read, asks, exchange(backend, calls, concurrency, progress)))
+    def maker(self, model: str) -> str:
+        return maker_of(model)
 
-    def _send(self, ask: Ask) -> Reply:
-        if is_too_large(ask):
-            raise ServiceError(TOO_LARGE)
+    def pricing(self, model: str) -> Pricing | None:
+        return self.settings.pricing or (JEV_PRICING if is_jev(model) else None)
+
+    def forecast(self, backend: Backend, asks: Iterable[Ask]) -> Forecast:
+        result = super().forecast(backend, asks)
+        # Which model a name stands for shows only in its answer.
+        result.pricing = result.pricing or JEV_PRICING
+        return result
+
+    def refusal(self, ask: Ask) -> str | None:
+        if _is_too_large(ask):
+            return _TOO_LARGE
+        # Bytes are quicker to count than characters, and never fewer.
+        if not overflows(len(ask.state), [len(ask.questionnaire.canonical)]):
+            return None
+        questions = map(msgspec.json.encode, ask.questionnaire.questions.values())
+        state, *lengths = (len(part.decode()) for part in (ask.state, *questions))
+        return _TOO_LONG if is_jev(ask.model) and overflows(state, lengths) else None
+
+    def send(self, ask: Ask) -> Reply:
+        if _is_too_large(ask):
+            raise ServiceError(_TOO_LARGE)
         # In the order of TypeSafe's SDK.
         questions = ask.questionnaire.questions
         body = {"state": msgspec.Raw(ask.state), "model": ask.model, "questions": questions}
         return self._client.post(SYSTEM_ONE, msgspec.json.encode(body))
+
+
+def _is_too_large(ask: Ask) -> bool:
+    return len(ask.state) + len(ask.questionnaire.canonical) > MAX_BODY_BYTES
 
 
 @lru_cache(64)
@@ -62,30 +93,3 @@ def maker_of(model: str) -> str:
     if model == SIMULATED_MODEL:
         return "jevsim"
     return "typesafe" if is_jev(model) else "system-one"
-
-
-def _read(ask: Ask, outcome: Reply | Miss | ServiceError) -> Judged:
-    if isinstance(outcome, Miss):
-        return Judged(error="not in the cassette", miss=outcome)
-    if isinstance(outcome, ServiceError):
-        return Judged(error=str(outcome))
-    if outcome is UNWRITTEN:
-        return LEFT_TO_THE_SIMULATOR
-    if not outcome.ok:
-        return Judged(error=outcome.describe_error(), recorded_at=outcome.recorded_at)
-    try:
-        response = decode_response(outcome.content)
-    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
-        return Judged(error=f"the reply is not Jev's: {error}", recorded_at=outcome.recorded_at)
-    answers, problems = read_answers(ask.questionnaire, response)
-    if outcome.simulated or response.model == SIMULATED_MODEL:
-        return Judged(answers, problems, info=SIMULATED_INFO)
-    usage = response.usage
-    info = RequestInfo(
-        provider=maker_of(response.model),
-        model=response.model,
-        latency_ms=outcome.latency_ms,
-        usage=Usage(usage.input_tokens, usage.output_tokens) if usage else None,
-        attempts=outcome.attempts,
-    )
-    return Judged(answers, problems, info=info, recorded_at=outcome.recorded_at)

@@ -10,6 +10,7 @@ from typing import Any
 from jevsim.errors import InputError
 from jevsim.formats.runs import RequestInfo
 from jevsim.judges.jev import JevJudge
+from jevsim.judges.judge import JudgeSettings
 from jevsim.protocol.limits import USD_PER_MILLION_INPUT_TOKENS
 from jevsim.protocol.questions import DEFAULT_MODEL, is_jev
 from jevsim.text import clip
@@ -56,7 +57,8 @@ class TypeSafeModel:
 
 @lru_cache(maxsize=8)
 def _shared_judge(model: TypeSafeModel, *_valid_while: object) -> JevJudge:
-    return JevJudge(api_key=model.api_key, base_url=model.base_url, timeout_s=model.timeout)
+    given = JudgeSettings(api_key=model.api_key, base_url=model.base_url, timeout_s=model.timeout)
+    return JevJudge(model.name, given)
 
 
 def forget_judges() -> None:

@@ -10,6 +10,8 @@ from jevsim.text import clip
 
 SIMULATED_MODEL = "jevsim-simulated"
 SIMULATED_HEADER = "x-jevsim-simulated"
+# On a whole reply in which a judge of ours found no answer, so that a recording asks again.
+UNUSABLE_HEADER = "x-jevsim-unusable"
 
 Origin = Literal["cassette", "live", "simulated", "miss"]
 Break = Literal["timeout", "connection"]

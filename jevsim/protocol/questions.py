@@ -68,6 +68,13 @@ class Questionnaire:
     def __init__(self, questions: Mapping[str, Question]) -> None:
         self.questions = dict(questions)
         self.options = {key: question.options() for key, question in questions.items()}
+        self._subsets: dict[frozenset[str], Questionnaire] = {}
+
+    def only(self, keys: frozenset[str]) -> "Questionnaire":
+        if keys not in self._subsets:
+            kept = {key: question for key, question in self.questions.items() if key in keys}
+            self._subsets[keys] = Questionnaire(kept)
+        return self._subsets[keys]
 
     @cached_property
     def _canonical_questions(self) -> dict[str, bytes]:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from jevsim.protocol.messages import Reply, Request
+from jevsim.protocol.messages import UNUSABLE_HEADER, Reply, Request
 from jevsim.protocol.streams import Event, decoded, framing_of
 from jevsim.providers.provider import Provider, Signal
 from jevsim.providers.routing import stored_route
@@ -23,6 +23,8 @@ def has_failed(request: Request, reply: Reply) -> bool:
     """Whether a recording has to ask again. A redirect is an answer."""
     if not reply.ok:
         return bool(reply.broken) or not 300 <= reply.status < 400
+    if UNUSABLE_HEADER in reply.headers:
+        return True
     provider, route, _ = stored_route(request.path)
     if framing := framing_of(reply.status, reply.headers):
         signals = {signal_of(provider, event) for event in framing.events(reply.content)}

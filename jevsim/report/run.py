@@ -18,6 +18,11 @@ from jevsim.text import clip, plural
 UNMEASURED = dict.fromkeys(("Latency", "Tokens", "Cost"), NOT_MEASURED)
 _SHOWN = 50
 _LISTED: dict[Status, str] = {"fail": "Failures", "error": "Errors", "review": "Sent to review"}
+_SOURCES = {
+    "logprobs": "from the model's log-probabilities",
+    "stated": "as the model stated them",
+    "logprobs and stated": "some from log-probabilities, and some as the model stated them",
+}
 _TONES: dict[Status, Tone] = {"pass": "good", "fail": "bad", "review": "warning", "error": "bad"}
 
 
@@ -43,6 +48,8 @@ def describe_run(
         facts["Cost"] = f"about {dollars(usd)}"
         if isinstance(rate := cost.get("inputPerMillionTokensUsd"), int | float):
             facts["Cost"] += f" at ${rate:g} a million input tokens"
+            if isinstance(rate := cost.get("outputPerMillionTokensUsd"), int | float):
+                facts["Cost"] += f" and ${rate:g} a million output tokens"
     return facts
 
 
@@ -82,6 +89,15 @@ def run_report(
 
 def _add_settings(report: Report, settings: dict[str, Any]) -> None:
     """By pattern, since another tool's settings may have any shape."""
+    if isinstance(judge := settings.get("judge"), str):
+        instead = ", which the simulator stood in for" * report.simulated
+        report.facts["Judge"] = clip(judge, 200) + instead
+    if isinstance(source := settings.get("probabilities"), str):
+        report.facts["Probabilities"] = _SOURCES.get(source, clip(source))
+    if isinstance(assembled := settings.get("assembled"), int):
+        report.facts["Assembled"] = (
+            f"{plural(assembled, 'request')} from answers that were recorded in other requests"
+        )
     if isinstance(writers := settings.get("reasonModels"), list) and writers:
         report.facts["Reasons written by"] = ", ".join(map(str, writers))
     if isinstance(warnings := settings.get("warnings"), list):

@@ -9,11 +9,10 @@ from pathlib import Path
 from jevsim.backends.modes import Mode
 from jevsim.bundled import FIXTURES
 from jevsim.formats.benchmarks import Benchmark
-from jevsim.formats.config import Pricing
+from jevsim.judges.costs import Forecast
 from jevsim.report.console import console, say
 from jevsim.report.figures import dollars
 from jevsim.report.run import run_report
-from jevsim.runner.costs import JEV_PRICING, Forecast
 from jevsim.runner.gates import Breach
 from jevsim.runner.run import Outcome
 from jevsim.text import clip, plural
@@ -74,7 +73,7 @@ def show_problems(outcome: Outcome) -> None:
         say(str(outcome.miss_error), stderr=True)
 
 
-def show_forecast(forecast: Forecast, mode: Mode, pricing: Pricing | None) -> None:
+def show_forecast(forecast: Forecast, mode: Mode) -> None:
     say(f"Dry run, {mode} mode: {plural(forecast.cases, 'case')}, nothing sent or written", "bold")
     say(f"Requests:      {forecast.requests:,}")
     say(f"Recorded:      {forecast.recorded:,}")
@@ -83,14 +82,27 @@ def show_forecast(forecast: Forecast, mode: Mode, pricing: Pricing | None) -> No
         if mode == "replay":
             say(f"Would miss:    {forecast.unrecorded:,}")
         return
-    rate = (pricing or JEV_PRICING).input_per_million_tokens_usd
     say(f"Would go live: {forecast.unrecorded:,}")
-    say(
-        f"Estimated cost: {dollars(forecast.usd(pricing))}. This is an estimate from the length "
-        f"of the text: about {forecast.input_tokens:,} input tokens at ${rate:g} a million."
-    )
+    if 0 < forecast.unrecorded_questions < forecast.questions:
+        say(f"Questions:     {forecast.unrecorded_questions:,} of {forecast.questions:,} are new")
+    say(_cost_line(forecast))
     if forecast.reasons:
         say(f"Up to {plural(forecast.reasons, 'LLM request')} for reasons are not in the estimate.")
+
+
+def _cost_line(forecast: Forecast) -> str:
+    usd, pricing = forecast.usd(), forecast.pricing
+    tokens = f"about {forecast.input_tokens:,} input tokens"
+    if pricing is None or usd is None:
+        remedy = f" That is {tokens}. Give its prices with --price IN,OUT."
+        return "The judge's cost is unknown." + remedy * bool(forecast.input_tokens)
+    tokens += f" at ${pricing.input_per_million_tokens_usd:g} a million"
+    if forecast.output_tokens and (rate := pricing.output_per_million_tokens_usd):
+        tokens += f", and {forecast.output_tokens:,} output tokens at ${rate:g}"
+    return (
+        f"Estimated cost: {dollars(usd)}. This is an estimate from the length of the text: "
+        f"{tokens}."
+    )
 
 
 def show_gates(breaches: Sequence[Breach]) -> None:

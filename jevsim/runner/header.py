@@ -18,10 +18,10 @@ from jevsim.formats.runs import (
     Thresholds,
 )
 from jevsim.formats.summary import Tally
-from jevsim.judges.jev import maker_of
+from jevsim.judges.costs import cost_of
+from jevsim.judges.judge import Judge, names_of
 from jevsim.protocol.messages import SIMULATED_MODEL
 from jevsim.rubrics.kind import Kind
-from jevsim.runner.costs import cost_of
 from jevsim.runner.planning import Planner
 from jevsim.runner.truth import Truth
 from jevsim.text import suggest
@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 class Header:
     """Nothing in it depends on the clock, the folder or the concurrency, unless it ran live."""
 
-    def __init__(self, mode: Mode, config: Config, planner: Planner) -> None:
+    def __init__(self, mode: Mode, config: Config, planner: Planner, judge: Judge) -> None:
+        self._judge = judge
         self._mode = mode
         self._config = config
         self._planner = planner
@@ -55,8 +56,9 @@ class Header:
         """The run so far, with no cases and no id."""
         planner, tally, mode = self._planner, self._tally, self._mode
         summary = tally.summary()
-        model = ", ".join(sorted(tally.models))
-        provider = maker_of(SIMULATED_MODEL if mode == "simulated" else model or planner.model)
+        judge, model = self._judge, names_of(tally.models)
+        is_ours = mode == "simulated" or model == SIMULATED_MODEL
+        provider = "jevsim" if is_ours else judge.maker(model or planner.model)
         made = now() if mode == "live" else newest_recording
         cases = summary.case_count // planner.repeats
         settings: dict[str, Any] = {
@@ -66,7 +68,10 @@ class Header:
         }
         if planner.head_share is not None:
             settings["headShare"] = planner.head_share
-        if warnings:
+        settings |= judge.describe()
+        if mixed := judge.mixed_models():
+            settings["mixedModels"] = mixed
+        if warnings := [*warnings, *judge.warnings()]:
             settings["warnings"] = list(warnings)
         if self._reason_models:
             settings["reasonModels"] = sorted(self._reason_models)
@@ -82,7 +87,7 @@ class Header:
             rubrics=list(map(_describe_rubric, planner.kinds)),
             thresholds=self._config.thresholds.over(Thresholds()),
             settings=settings,
-            cost=cost_of(summary.usage, self._config.pricing, model),
+            cost=cost_of(summary.usage, judge.pricing(model)),
             summary=summary,
             cases=[],
         )

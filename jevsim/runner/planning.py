@@ -36,6 +36,8 @@ class Job(msgspec.Struct, gc=False):
     # By a planned rubric's position, that of its ask; and by an ask's, what its state left out.
     ask_of: dict[int, int]
     digests: list[Any]
+    # How many requests its answers took, once it is judged.
+    requests: int = 0
 
 
 class Planner(msgspec.Struct, frozen=True, kw_only=True):

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import msgspec
 
 from jevsim.backends.backend import Backend
 from jevsim.formats.cases import Case
-from jevsim.formats.runs import CaseResult, Check, RequestInfo, Usage
+from jevsim.formats.runs import CaseResult, Check
 from jevsim.formats.scrubbing import Scrubber
-from jevsim.judges.judge import SIMULATED_INFO, Judge, Judged, ask_judge
+from jevsim.judges.judge import SIMULATED_INFO, Judge, Judged, ask_judge, combined
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.runner.fixtures import Fixtures
 from jevsim.runner.planning import Job
@@ -79,6 +78,7 @@ class Judging:
         case = job.case
         replies = [next(stream) for _ in job.asks]
         for ask, reply in zip(job.asks, replies, strict=True):
+            job.requests += reply.requests
             if reply.miss:
                 self.missed[case.id] = None
             elif reply.recorded_at:
@@ -90,7 +90,7 @@ class Judging:
             repeat=job.repeat,
             fingerprint=case.fingerprint(),
             checks=[],
-            request=replies[0].info if len(replies) == 1 else _combined(replies),
+            request=replies[0].info if len(replies) == 1 else combined(r.info for r in replies),
             metadata=case.metadata,
         )
         for position, planned in enumerate(job.planned):
@@ -159,28 +159,3 @@ def _hide_pieces(result: CaseResult, scrubber: Scrubber) -> None:
 def _problem(plan: Plan, reply: Judged) -> str | None:
     keys = (key for key in plan.questionnaire.questions if key in reply.problems)
     return next((f"no valid answer to {key}: {reply.problems[key]}" for key in keys), None)
-
-
-def _combined(replies: list[Judged]) -> RequestInfo | None:
-    """A case's requests as one. A sum with an unmeasured term is unmeasured."""
-    infos = [reply.info for reply in replies if reply.info]
-    if len(infos) < 2:
-        return infos[0] if infos else None
-    if any(info.simulated for info in infos):
-        return SIMULATED_INFO
-    usages = [info.usage or Usage() for info in infos]
-    latency = _total([info.latency_ms for info in infos])
-    return RequestInfo(
-        provider=infos[0].provider,
-        model=", ".join(sorted({info.model for info in infos if info.model})),
-        latency_ms=latency and round(latency, 1),
-        usage=Usage(
-            _total([usage.input_tokens for usage in usages]),
-            _total([usage.output_tokens for usage in usages]),
-        ),
-        attempts=_total([info.attempts for info in infos]),
-    )
-
-
-def _total(values: Sequence[Any]) -> Any:
-    return None if None in values else sum(values)

@@ -1,28 +1,28 @@
 """A whole run: open what the config names, stream the cases through, write the file."""
 
-import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self
 
 from jevsim.backends.backend import Backend
 from jevsim.backends.modes import Mode
 from jevsim.backends.opening import open_backend
 from jevsim.backends.options import Options, secrets_in
 from jevsim.errors import InputError, MissError
-from jevsim.formats.config import Config
+from jevsim.formats.config import CONCURRENCY, Config
 from jevsim.formats.files import replacing
 from jevsim.formats.given_rows import Source
 from jevsim.formats.profiles import Profile
 from jevsim.formats.run_writer import RunWriter
 from jevsim.formats.runs import CaseResult, StoredRun, Thresholds
 from jevsim.formats.scrubbing import Scrubber
-from jevsim.judges.jev import JevJudge
-from jevsim.protocol.questions import DEFAULT_MODEL
+from jevsim.judges.catalogue import open_judge
+from jevsim.judges.costs import Forecast
+from jevsim.judges.judge import JudgeSettings
+from jevsim.protocol.asks import Ask
 from jevsim.rubrics.catalogue import load_kinds
-from jevsim.runner.costs import Forecast, forecast
 from jevsim.runner.fixtures import Fixtures
 from jevsim.runner.header import Header, describe_simulation
 from jevsim.runner.planning import Planner
@@ -50,7 +50,8 @@ class Runner:
     """The simulated mode needs a `profile`. Given one, the replay mode simulates its misses.
 
     `given` stands in for the config's dataset, rubrics or truth. An open block's `backend` is used
-    as it is, and stays open.
+    as it is, and stays open. A `function` stands in for the config's judge, and one that the config
+    names is looked for in `folder`.
     """
 
     def __init__(
@@ -63,6 +64,9 @@ class Runner:
         repeats: int = 1,
         given: Mapping[str, Source] | None = None,
         backend: Backend | None = None,
+        function: Callable[..., Any] | None = None,
+        folder: Path | None = None,
+        max_usd: float | None = None,
     ) -> None:
         named = {"dataset": config.dataset, "rubrics": config.rubrics, "truth": config.truth}
         inputs = {name: Path(path) for name, path in named.items() if path} | dict(given or {})
@@ -71,18 +75,25 @@ class Runner:
         self.config = config
         thresholds = config.thresholds.over(Thresholds())
         kinds = load_kinds(inputs["rubrics"], thresholds, config.provider.reason_model)
-        model = config.provider.model or os.environ.get("TYPESAFE_DEFAULT_MODEL", "").strip()
+        settings = JudgeSettings(
+            pricing=config.pricing,
+            max_usd=max_usd,
+            concurrency=config.concurrency,
+            timeout_s=config.timeout_ms / 1000,
+            max_attempts=config.max_attempts,
+            folder=folder,
+        )
+        self._judge = open_judge(function or config.judge, settings, config.provider.model)
         self._planner = Planner(
             dataset=inputs["dataset"],
             kinds=kinds,
-            model=model or DEFAULT_MODEL,
+            model=self._judge.model,
             max_chars=config.max_chars,
             head_share=config.head_share,
             limit=limit,
             repeats=repeats,
         )
         self._truth = Truth(inputs["truth"], kinds) if profile and "truth" in inputs else None
-        self._judge = JevJudge(timeout_s=config.timeout_ms / 1000, max_attempts=config.max_attempts)
         self._borrowed = backend is not None
         options = Options(
             mode=mode,
@@ -108,7 +119,19 @@ class Runner:
             self.backend.__exit__()
 
     def forecast(self) -> Forecast:
-        return forecast(self._planner, self.backend)
+        """Plan the whole dataset and send nothing. A bad line stops it before money is spent."""
+        planner, cases, reasons = self._planner, 0, 0
+
+        def asks() -> Iterator[Ask]:
+            nonlocal cases, reasons
+            for job in (job for batch in planner.batches() for job in batch):
+                cases += job.repeat == 0
+                reasons += sum(planner.kinds[position].explains for position in job.ask_of)
+                yield from job.asks
+
+        forecast = self._judge.forecast(self.backend, asks())
+        forecast.cases, forecast.reasons = cases, reasons
+        return forecast
 
     def run(
         self,
@@ -120,7 +143,7 @@ class Runner:
         backend, planner = self.backend, self._planner
         folder, path = _destination(output, self.config.output)
         judging, unrecorded_before = self._judging(), backend.unrecorded
-        header = Header(backend.mode, self.config, planner)
+        header = Header(backend.mode, self.config, planner, self._judge)
         with ExitStack() as stack:
             # Both are opened first, so that a folder that can't be written costs no request.
             writer = stack.enter_context(RunWriter(folder, judging.scrubber))
@@ -128,7 +151,7 @@ class Runner:
             for jobs in planner.batches(online=not backend.offline):
                 results = judging.results(jobs, progress)
                 for job, result in zip(jobs, results, strict=True):
-                    header.add(result, len(job.asks))
+                    header.add(result, job.requests)
                 writer.add(results)
                 if labels:
                     self._write_truth(labels, judging.scrubber, results)
@@ -166,7 +189,7 @@ class Runner:
         return Judging(
             self.backend,
             self._judge,
-            self.config.concurrency,
+            self.config.concurrency or CONCURRENCY,
             self._planner.kinds,
             self._truth,
             fixtures,

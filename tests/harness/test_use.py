@@ -16,7 +16,7 @@ import jevsim
 from jevsim.backends import context
 from jevsim.doors import request_log
 from jevsim.judges.jev import JevJudge
-from jevsim.judges.judge import ask_judge
+from jevsim.judges.judge import JudgeSettings, ask_judge
 from jevsim.protocol.asks import Ask
 from jevsim.protocol.questions import Question, Questionnaire
 from tests.harness.clients import POSTS, QUESTIONS, body_of, lines_of, noul
@@ -149,7 +149,7 @@ def test_requests_that_skip_http_are_shown_once_and_replay_through_it(jev, tape)
     ask = Ask("jev-latest", b'"A"', Questionnaire({"polite": Question(**QUESTIONS["polite"])}))
     for mode, source in [("simulated", "simulated"), ("record", "live"), ("replay", "cassette")]:
         with jevsim.use(mode, cassette=tape) as controls:
-            [judged] = ask_judge(JevJudge(), context.current(), [ask], 1)
+            [judged] = ask_judge(JevJudge("", JudgeSettings()), context.current(), [ask], 1)
         assert [(sent.body, sent.source) for sent in controls.requests] == [(body_of("A"), source)]
     with jevsim.use("replay", cassette=tape):
         assert noul(TypeSafeClient(), "A") == judged.answers["polite"].noul

@@ -222,7 +222,7 @@ def test_no_secret_is_written_and_redacted_fields_stay_distinct(cli, jev, monkey
 
 @pytest.mark.parametrize("mode", ["live", "simulated"])
 def test_a_request_over_the_limit_is_refused_unsent(cli, jev, monkeypatch, mode):
-    monkeypatch.setattr("jevsim.judges.judge.MAX_BODY_BYTES", 2000)
+    monkeypatch.setattr("jevsim.judges.jev.MAX_BODY_BYTES", 2000)
     write_project([case(0, output="x" * 2000)])
     assert (cli(*run_args(mode)).code, statuses(), jev.requests) == (2, ["error"], [])
     assert "32 MiB" in read_json()["cases"][0]["error"]

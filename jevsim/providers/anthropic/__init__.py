@@ -35,6 +35,9 @@ class Anthropic(Provider):
     def is_wanted(self, recorded: Collection[str] | None) -> bool:
         return True
 
+    def own_headers(self, key: str) -> dict[str, str]:
+        return {"x-api-key": key, "anthropic-version": "2023-06-01"}
+
     def signal(self, name: str, event: Json) -> Signal | None:
         return "last" if name == "message_stop" else None
 

@@ -22,7 +22,7 @@ class _Parts(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     state: msgspec.Raw
 
 
-_split = msgspec.json.Decoder(_Parts).decode
+split_body = msgspec.json.Decoder(_Parts).decode
 
 
 def canonical_body(body: Json) -> Json:
@@ -56,7 +56,7 @@ def guess_request(body: bytes) -> Request | None:
     if len(body) > _MOST_BYTES:
         return None
     try:
-        parts = _split(decompress(body, "zstd") if body.startswith(_ZSTD_MAGIC) else body)
+        parts = split_body(decompress(body, "zstd") if body.startswith(_ZSTD_MAGIC) else body)
         if len(parts.questions) > _MOST_BYTES:
             return None
         questions = _canonical_field(bytes(parts.questions))

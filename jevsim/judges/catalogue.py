@@ -1,0 +1,35 @@
+"""The table of judges, and the one place where `--judge` becomes one."""
+
+from typing import Any
+
+from jevsim.errors import InputError
+from jevsim.judges.anthropic import AnthropicJudge
+from jevsim.judges.function import FunctionJudge
+from jevsim.judges.jev import JevJudge
+from jevsim.judges.judge import Judge, JudgeSettings
+from jevsim.judges.openai import OpenAIJudge, StatingOpenAIJudge
+from jevsim.text import clip
+
+JUDGES: dict[str, type[Judge]] = {
+    judge.name: judge
+    for judge in (JevJudge, OpenAIJudge, StatingOpenAIJudge, AnthropicJudge, FunctionJudge)
+}
+
+
+def open_judge(given: Any, settings: JudgeSettings, model: str | None = None) -> Judge:
+    """From a function, or a name as `--judge` takes it. `model` is Jev's, unless that names one."""
+    if callable(given):
+        return FunctionJudge(given, settings)
+    name, rest = read_name(given or JevJudge.name)
+    return JUDGES[name](rest or (model if name == JevJudge.name else None) or "", settings)
+
+
+def read_name(given: Any) -> tuple[str, str]:
+    """The row of the table, and what follows it."""
+    name, _, rest = given.partition(":") if isinstance(given, str) else ("", "", "")
+    if (name := name.strip().lower()) not in JUDGES:
+        *forms, last = (judge.form for judge in JUDGES.values())
+        raise InputError(
+            f"there is no judge {clip(repr(given))}. Write {', '.join(forms)} or {last}."
+        )
+    return name, rest.strip()
