@@ -17,8 +17,13 @@ _UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
 _LINE_START = b'{"v":'
 
 
-def scan(stream: BinaryIO, path: Path) -> Iterator[tuple[int, int, Exchange]]:
-    """Each exchange with its line number and offset. A torn last line is passed over."""
+def scan(
+    stream: BinaryIO, path: Path, torn: set[int] | None = None
+) -> Iterator[tuple[int, int, Exchange]]:
+    """Each exchange with its line number and offset. A torn last line is passed over.
+
+    Given a set for their numbers, so are `torn` lines anywhere.
+    """
     end = 0
     for number, line in numbered_lines(stream, path):
         end += len(line)
@@ -28,7 +33,11 @@ def scan(stream: BinaryIO, path: Path) -> Iterator[tuple[int, int, Exchange]]:
         except _UNREADABLE as error:
             if not content.strip():
                 continue
-            if not content.endswith(b"\n") and _is_torn(content):
+            is_tail = not content.endswith(b"\n") and _is_torn(content)
+            if torn is not None and (is_tail or _stops_short(content)):
+                torn.add(number)
+                continue
+            if is_tail:
                 return
             raise InputError(_why_unreadable(content, error), path, number) from None
         if not 1 <= exchange.v <= VERSION:
@@ -36,10 +45,10 @@ def scan(stream: BinaryIO, path: Path) -> Iterator[tuple[int, int, Exchange]]:
         yield number, end - len(content), exchange
 
 
-def read_exchanges(path: Path) -> Iterator[tuple[int, Exchange]]:
+def read_exchanges(path: Path, torn: set[int] | None = None) -> Iterator[tuple[int, Exchange]]:
     """Each exchange of a cassette with its line number."""
     with reading(path) as stream:
-        for number, _, exchange in scan(stream, path):
+        for number, _, exchange in scan(stream, path, torn):
             yield number, exchange
 
 
@@ -109,6 +118,24 @@ def _is_torn(tail: bytes) -> bool:
     return False
 
 
+def _stops_short(line: bytes) -> bool:
+    """Whether a line is torn and has been given a line end since, as a merge does.
+
+    One that an edit has broken may still be mended, so it does not count.
+    """
+    start = line.rstrip(b"\r\n").rstrip(b"\0")
+    if not _LINE_START.startswith(start[: len(_LINE_START)]):
+        return False
+    # The parser calls a number that stops at its point or exponent invalid, and not truncated.
+    for ending in (b"", b"0"):
+        try:
+            msgspec.json.decode(start + ending, type=msgspec.Raw)
+        except _UNREADABLE as error:
+            if "truncated" in str(error):
+                return True
+    return False
+
+
 class _Versioned(msgspec.Struct):
     v: int
 
@@ -116,6 +143,8 @@ class _Versioned(msgspec.Struct):
 def _why_unreadable(line: bytes, error: Exception) -> str:
     if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")):
         return "a merge-conflict marker. Delete the markers and keep the lines of both sides."
+    if _stops_short(line):
+        return "the line is torn, as by a killed recording. `jevsim cassette prune` drops it."
     try:
         if (version := msgspec.json.decode(line, type=_Versioned).v) > VERSION:
             return _newer(version)

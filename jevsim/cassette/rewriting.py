@@ -26,6 +26,7 @@ class Changes:
     rewritten: int = 0
     superseded: int = 0
     unused: int = 0
+    torn: int = 0
     added: int = 0
     duplicates: int = 0
 
@@ -70,12 +71,14 @@ def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
 def prune(
     path: Path, redactor: Redactor, used: Collection[str] | None = None, *, dry_run: bool = False
 ) -> Changes:
-    """Drop superseded failures and, if the `used` keys are given, all that isn't among them."""
+    """Drop torn lines, superseded failures and, given the `used` keys, all that has another."""
     changes = Changes()
 
     def survivors() -> Iterator[Exchange]:
-        superseded = superseded_lines(lines.read_exchanges(path))
-        for line, exchange in lines.read_exchanges(path):
+        torn: set[int] = set()
+        superseded = superseded_lines(lines.read_exchanges(path, torn))
+        changes.torn = len(torn)
+        for line, exchange in lines.read_exchanges(path, torn):
             if used is not None and exchange.key not in used:
                 changes.unused += 1
             elif line in superseded:

@@ -77,6 +77,7 @@ def show_changes(path: Path, changes: Changes, *, dry_run: bool = False) -> None
         "added": changes.added,
         "already there": changes.duplicates,
         "dropped as unused": changes.unused,
+        "dropped as torn": changes.torn,
         "dropped as superseded": changes.superseded,
         "scrubbed or rekeyed": changes.rewritten,
     }

@@ -113,7 +113,8 @@ def test_a_line_torn_anywhere_is_passed_over_and_then_replaced(tape):
     ("line", "cause"),
     [
         (b"<<<<<<< HEAD", "merge-conflict"),
-        (b'{"v":1,"key":"ab', "damaged"),
+        (b'{"v":1,"key":"ab', "torn"),
+        (b'{"v":1,"key":ab}', "damaged"),
         (b'{"v":3}', "Upgrade"),
     ],
 )

@@ -188,7 +188,7 @@ def test_crlf_replays_and_a_damaged_line_is_named(jev, tape):
     tape.write_bytes(b"%b\r\n%b\r\n" % (first, second))
     with jevsim.use("replay", cassette=tape), TypeSafeClient() as client:
         assert [noul(client, state) for state in "AB"] == live
-    for damage, cause in [(b"=======", "merge-conflict"), (first[:50], "not a jevsim exchange")]:
+    for damage, cause in [(b"=======", "merge-conflict"), (first[50:], "not a jevsim exchange")]:
         tape.write_bytes(b"\n".join([first, damage, second, b""]))
         with pytest.raises(jevsim.InputError, match=f"line 2: .*{cause}"):
             jevsim.use("replay", cassette=tape).__enter__()
