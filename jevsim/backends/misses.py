@@ -1,28 +1,38 @@
 """The misses of one use of a mode, which fail it even if the calling code catches them."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from jevsim.cassette.exchange import Exchange
 from jevsim.cassette.misses import explain_misses
+from jevsim.cassette.shortlist import Shortlist
 from jevsim.cassette.store import Cassette
 from jevsim.errors import MissError
 from jevsim.protocol.messages import Request
 from jevsim.text import plural
 
 _KEPT = 3
+_MOST_SEARCHES = 5
 
 
 class Misses:
-    """Explaining a miss reads the whole cassette, so only the first `most_explained` are."""
+    """Explaining a miss reads the whole cassette, so only the first few are explained.
+
+    If it `explains_all`, it indexes the cassette's words for the others.
+    """
 
     def __init__(self, cassette: Cassette | None, volatile: tuple[str, ...] = ()) -> None:
         self.count = 0
         self.remedy = 'Record it with the mode "record".'
-        self.most_explained: float = 5
+        self.explains_all = False
         self._cassette = cassette
         self._volatile = volatile
         self._first: list[Request] = []
+        self._searches = 0
+        self._shortlist: Shortlist | None = None
         self._lock = threading.Lock()
+        # One explanation at a time leaves a server's own thread its share of the interpreter.
+        self._explaining = threading.Lock()
 
     def add(self, request: Request) -> None:
         with self._lock:
@@ -31,23 +41,32 @@ class Misses:
                 self._first.append(request)
 
     def clear(self) -> None:
-        self.count, self._first = 0, []
+        self.count, self._first, self._searches = 0, [], 0
 
-    def error_for(self, requests: Sequence[Request], count: int | None = None) -> MissError:
+    def error_for(
+        self,
+        requests: Sequence[Request],
+        count: int | None = None,
+        among: Iterable[tuple[int, Exchange]] | None = None,
+    ) -> MissError:
         """The message for these redacted requests, or for `count`, of which they are the first."""
         assert self._cassette is not None
         total, shown = plural(count or len(requests), "request"), requests[:_KEPT]
         lines = [f"{total} not in the cassette {self._cassette.path}."]
-        for request, why in zip(
-            shown, explain_misses(self._cassette, shown, self._volatile), strict=True
-        ):
+        reasons = explain_misses(self._cassette, shown, self._volatile, among)
+        for request, why in zip(shown, reasons, strict=True):
             lines.append(f"{request.method} {request.path}: {why}")
         return MissError("\n".join([*dict.fromkeys(lines), self.remedy]))
 
     def error_for_latest(self, request: Request) -> MissError:
-        if self.count <= self.most_explained:
-            return self.error_for([request])
         assert self._cassette is not None
+        with self._explaining:
+            self._searches += 1
+            if self._searches <= _MOST_SEARCHES:
+                return self.error_for([request])
+            if self.explains_all:
+                self._shortlist = self._shortlist or Shortlist(self._cassette)
+                return self.error_for([request], among=self._shortlist.candidates(request))
         return MissError(
             f"{request.method} {request.path} is not in the cassette {self._cassette.path}, "
             f"like the earlier misses.\n{self.remedy}"

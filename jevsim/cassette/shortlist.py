@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from pathlib import Path
+from collections.abc import Iterator
 
-from jevsim.cassette import lines
 from jevsim.cassette.exchange import Exchange
+from jevsim.cassette.store import Cassette
 from jevsim.cassette.volatile import unmasked
 from jevsim.cassette.volatile_advice import loose_key
-from jevsim.formats.files import reading
 from jevsim.protocol.messages import Request
 
 # A word that more lines have says little of any of them.
@@ -20,33 +19,41 @@ _WORD = re.compile(rb'[^\s",]+')
 class Shortlist:
     """An index of a cassette's words, for a server that has many misses to explain."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._offsets: dict[int, int] = {}
+    def __init__(self, cassette: Cassette) -> None:
+        self._cassette = cassette
+        self._keys: dict[int, str] = {}
         self._lines: dict[int, list[int]] = {}
-        with reading(path) as stream:
-            for line, offset, exchange in lines.scan(stream, path):
-                self._offsets[line] = offset
-                for word in _words(exchange.as_request()):
+        # A repeat adds nothing, and the file may have grown since the cassette was opened.
+        left = cassette.keys()
+        for line, exchange in cassette.exchanges():
+            if exchange.key in left:
+                left.remove(exchange.key)
+                self._keys[line], request = exchange.key, exchange.as_request()
+                for word in (*_words(request), *_marks(request)):
                     if len(found := self._lines.setdefault(word, [])) < _MOST_LINES_A_WORD:
                         found.append(line)
 
-    def candidates(self, request: Request) -> list[tuple[int, Exchange]]:
-        votes = Counter(self._lines.get(hash(loose_key(request)), [])[:1] * 1000)
+    def candidates(self, request: Request) -> Iterator[tuple[int, Exchange]]:
+        votes: Counter[int] = Counter()
         for word in _words(request):
-            found = self._lines.get(word, ())
-            votes.update(dict.fromkeys(found, (_MOST_LINES_A_WORD // max(len(found), 1)) ** 2))
-        # The first line with its path is there for want of a better.
+            if found := self._lines.get(word):
+                votes.update(dict.fromkeys(found, (_MOST_LINES_A_WORD // len(found)) ** 2))
         chosen = {line for line, _ in votes.most_common(_MOST_CANDIDATES)}
-        chosen.update(self._lines.get(hash((request.method, request.path)), [])[:1])
-        exchanges = []
-        with reading(self._path) as stream:
-            for line in sorted(chosen):
-                stream.seek(self._offsets[line])
-                exchanges.append((line, lines.decode_exchange(stream.readline())))
-        return exchanges
+        chosen.update(self._lines[mark][0] for mark in _marks(request) if mark in self._lines)
+        for line in sorted(chosen):
+            key, cassette = self._keys[line], self._cassette
+            if (
+                exchange := cassette.answer(key, 0)
+                if cassette.count(key)
+                else cassette.failure(key)
+            ):
+                yield line, exchange
 
 
 def _words(request: Request) -> set[int]:
-    words = set(map(hash, _WORD.findall(unmasked(request).body)))
-    return words | {hash(loose_key(request)), hash((request.method, request.path))}
+    return set(map(hash, _WORD.findall(unmasked(request).body)))
+
+
+def _marks(request: Request) -> tuple[int, int]:
+    """They find the same request with other volatile values, and at the least one with its path."""
+    return hash(loose_key(request)), hash((request.method, request.path))

@@ -1,6 +1,5 @@
 """`jevsim serve`"""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,7 +39,7 @@ def command(port: int, host: str, hosts: tuple[str, ...], **options: Any) -> Non
     if not host.strip():
         raise InputError("--host is empty. To listen on every address, give 0.0.0.0.")
     app = open_app(options, (host, *hosts))
-    app.backend.misses.most_explained = math.inf
+    app.backend.misses.explains_all = True
     with app.backend as backend, AppServer(app, host, port) as server:
         wait_for_interrupt(lambda: _announce(server.url, host, backend, app.upstreams))
     show_summary(app)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import urlsplit
 
 import httpx2
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as Incoming
 from starlette.responses import JSONResponse, Response
@@ -108,7 +109,8 @@ class App:
             await self._outwait(incoming)
             return _error(504, "timeout", str(timeout))
         if isinstance(reply, Miss):
-            raise self.backend.misses.error_for_latest(reply.request)
+            # In a thread, so that hits don't wait for the explanation.
+            raise await run_in_threadpool(self.backend.misses.error_for_latest, reply.request)
         if isinstance(reply, Forward):
             return await self._forward(incoming, target, found, reply)
         if not reply.status:
