@@ -93,14 +93,15 @@ def verify(paths: Paths, secret_variables: Names, fields: Names) -> None:
     type=PATH,
     multiple=True,
     metavar="FILE",
-    help="Also drop what none of these lists, from `pytest --jevsim-used` or `exec --used`.",
+    help="Also drop what none of these lists, from `pytest --jevsim-used`, `run --used` or "
+    "`exec --used`.",
 )
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @redaction_options
 def prune(
     paths: Paths, used_files: Paths, dry_run: bool, secret_variables: Names, fields: Names
 ) -> None:
-    """Drop superseded failures, and scrub the rest again.
+    """Drop torn lines and superseded failures, and scrub the rest again.
 
     With --used and no PATH, it prunes the cassettes that FILE names.
     """

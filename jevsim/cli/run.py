@@ -9,6 +9,7 @@ import click
 from jevsim.api.plans import RunPlan, plan_run
 from jevsim.backends.modes import OFFLINE
 from jevsim.bundled import CASSETTES, FIXTURES
+from jevsim.cassette.used_list import clear_used_list
 from jevsim.cli.options import (
     MODE,
     PATH,
@@ -25,6 +26,7 @@ from jevsim.formats.files import replacing
 from jevsim.formats.labels import Labels, read_labels
 from jevsim.formats.profiles import Traits
 from jevsim.formats.runs import read_run
+from jevsim.formats.used_keys import write_used_keys
 from jevsim.report.console import say, warn
 from jevsim.report.running import show_forecast, show_gates, show_problems, show_run
 from jevsim.runner.gates import exit_code
@@ -64,6 +66,7 @@ _EXAMPLE = FIXTURES / "example"
 @click.option("--max-usd", type=click.FloatRange(0), help="Refuse to start above this estimate.")
 @click.option("--ci", is_flag=True, help="Apply the config's gates and exit by them.")
 @click.option("--junit", type=PATH, help="Also write the checks as JUnit XML.")
+@click.option("--used", type=PATH, help="Also write the keys that it used, for `cassette prune`.")
 @click.option("--simulate-misses", is_flag=True, help="In replay, simulate what isn't recorded.")
 @click.option("--details", is_flag=True, help="On a terminal, show every table, as a log does.")
 @seed_option
@@ -83,6 +86,7 @@ def command(
     details: bool,
     ci: bool,
     junit: Path | None,
+    used: Path | None,
     simulate_misses: bool,
     truth_out: Path | None,
     **flags: Any,
@@ -110,6 +114,8 @@ def command(
         config_path=config_path,
     )
     config = plan.config
+    if used and (limit or dry_run or plan.mode not in ("record", "replay")):
+        raise InputError("--used goes with a whole run in the record or replay mode.")
     if mapping and config.dataset:
         from jevsim.importers.sheets import mapped_cases
 
@@ -125,7 +131,9 @@ def command(
             raise JevsimError(problem)
         return
     labels = read_labels(Path(config.labels)) if config.labels else None
-    plan.protect(config_path, output, truth_out, junit)
+    plan.protect(config_path, output, truth_out, junit, used)
+    if used:
+        clear_used_list(used, "--used")
     if junit:
         _check_junit(junit, output)
     try:
@@ -136,6 +144,8 @@ def command(
 
     if junit:
         _write_junit(outcome, junit)
+    if used:
+        _write_used(plan, outcome, used)
     # Missing answers would make for a misleading benchmark, and push the misses off the screen.
     assert outcome.header.summary
     cases = outcome.header.summary.case_count
@@ -175,6 +185,14 @@ def _write_junit(outcome: Outcome, path: Path) -> None:
 
     with replacing(path) as stream:
         stream.write(junit_xml(read_run(outcome.path)))
+
+
+def _write_used(plan: RunPlan, outcome: Outcome, path: Path) -> None:
+    assert outcome.header.summary and plan.config.cassette
+    if outcome.missed or plan.shortfall(outcome) or not outcome.header.summary.case_count:
+        warn(f"{path} was not written: a run that is incomplete may have skipped requests.")
+    else:
+        write_used_keys(path, {Path(plan.config.cassette): outcome.used})
 
 
 def _benchmark(outcome: Outcome, labels: Labels, config: Config) -> Benchmark:

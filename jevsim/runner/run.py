@@ -1,7 +1,7 @@
 """A whole run: open what the config names, stream the cases through, write the file."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self
@@ -44,6 +44,8 @@ class Outcome(NamedTuple):
     # The requests that a recording could not store, and why the first reason was not written.
     unrecorded: int = 0
     reason_error: str | None = None
+    # The keys that were replayed or recorded.
+    used: Collection[str] = ()
 
 
 class Runner:
@@ -173,6 +175,7 @@ class Runner:
             judging.first_errors,
             backend.unrecorded - unrecorded_before,
             judging.first_reason_error,
+            backend.served,
         )
 
     def _simulator(self, profile: Profile) -> "Simulator":
