@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jevsim.api.evaluation import evaluate as evaluate
     from jevsim.api.judging import run as run
     from jevsim.api.results import BenchmarkResult as BenchmarkResult
+    from jevsim.api.results import CascadeResult as CascadeResult
     from jevsim.api.results import ComparisonResult as ComparisonResult
     from jevsim.api.runs import IncompleteRunError as IncompleteRunError
     from jevsim.api.runs import Run as Run
@@ -51,6 +52,7 @@ _HOMES = {
     "Run": "api.runs",
     "IncompleteRunError": "api.runs",
     "BenchmarkResult": "api.results",
+    "CascadeResult": "api.results",
     "ComparisonResult": "api.results",
     "InputError": "errors",
     "JevsimError": "errors",

@@ -1,4 +1,4 @@
-"""Benchmarks and comparisons as a program holds them: the files' fields, and ways to show them."""
+"""Results as a program holds them: the files' fields, and ways to show them."""
 
 from pathlib import Path
 from typing import Literal, Self
@@ -8,12 +8,14 @@ from msgspec.structs import asdict
 from jevsim.api.arguments import Data, StrPath
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Benchmark, Verdict
+from jevsim.formats.cascades import Cascade
 from jevsim.formats.comparisons import Comparison
 from jevsim.formats.files import replacing, write_json
 from jevsim.formats.given_rows import source_of
 from jevsim.formats.runs import StoredRun
 from jevsim.report.benchmark import benchmark_report
 from jevsim.report.blocks import Report
+from jevsim.report.cascade import cascade_report
 from jevsim.report.comparison import comparison_report
 from jevsim.report.excerpts import Excerpts
 from jevsim.text import plural
@@ -75,6 +77,22 @@ class ComparisonResult(Comparison):
 
     def _repr_html_(self) -> str:
         return comparison_report(self).notebook()
+
+
+class CascadeResult(Cascade):
+    """With a `threshold`, it can be the `judge` of `jevsim.run`."""
+
+    def save(self, path: StrPath) -> None:
+        write_json(Path(path), self)
+
+    def report(self, path: StrPath | None = None, *, format: Format = None) -> str:
+        return write_report(cascade_report(self), path, format)
+
+    def __repr__(self) -> str:
+        return f"<CascadeResult{' (simulated)' * self.simulated}: {self.reason}>"
+
+    def _repr_html_(self) -> str:
+        return cascade_report(self).notebook()
 
 
 def write_report(report: Report, path: StrPath | None, form: Format) -> str:

@@ -4,15 +4,23 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import starmap
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 from msgspec.structs import asdict
 
 from jevsim.api.arguments import Data, StrPath, flags_explained, number, share
-from jevsim.api.results import BenchmarkResult, ComparisonResult, Format, write_report
+from jevsim.api.results import (
+    BenchmarkResult,
+    CascadeResult,
+    ComparisonResult,
+    Format,
+    write_report,
+)
 from jevsim.benchmark.answers import sole_answer
 from jevsim.benchmark.build import Tuning, benchmark
+from jevsim.benchmark.cascade import cascade
 from jevsim.benchmark.compare import ChangeLimits, compare, gate_comparison, unjudged_cases
 from jevsim.benchmark.gates import Limits, blind_spots, gate_benchmark
 from jevsim.errors import InputError, JevsimError
@@ -125,7 +133,7 @@ class Run:
         truth, tuning = read_labels(source), None
         if tuned_on:
             own = None if tuned_labels is None else source_of("tuned_labels", tuned_labels)
-            tuning = Tuning(_stored(tuned_on), read_labels(own) if own else truth)
+            tuning = Tuning(_loaded(tuned_on)._stored, read_labels(own) if own else truth)
         measured = benchmark(
             self._stored,
             truth,
@@ -147,16 +155,17 @@ class Run:
     @flags_explained
     def compare(
         self,
-        other: "Run | StrPath",
+        other: "Run | StrPath | Iterable[Run | StrPath]",
         labels: Data | None = None,
         *,
+        shared: bool = False,
         picked_by: PickedBy | None = None,
         max_flip_rate: float | None = None,
         max_new_failures: int | None = None,
         max_accuracy_drop: float | None = None,
         allow_simulated: bool = False,
     ) -> ComparisonResult:
-        """What changed from this run (A) to the other (B), as `jevsim compare` finds it."""
+        """This run (A) beside another (B) or a list of others, as `jevsim compare` shows them."""
         limits = ChangeLimits(
             share("max_flip_rate", max_flip_rate),
             number("max_new_failures", max_new_failures, 0, 2**63, whole=True),
@@ -167,13 +176,42 @@ class Run:
         if picked_by and labels is None:
             raise InputError("--picked-by needs --labels.")
         truth = None if labels is None else read_labels(source_of("labels", labels))
-        compared = compare(self._stored, _stored(other), truth, _picked_by(picked_by))
+        others = other if isinstance(other, Iterable) and not isinstance(other, str) else [other]
+        runs = [self, *map(_loaded, others)]
+        if len(runs) < 2:
+            raise InputError("the list of other runs is empty. Give at least one.")
+        stored, names = [run._stored for run in runs], [run._name for run in runs]
+        compared = compare(stored, names, truth, _picked_by(picked_by), shared=shared)
         result = ComparisonResult(**asdict(compared))
-        unjudged = unjudged_cases(self._stored, truth) if truth else 0
+        unjudged = unjudged_cases(self._stored, truth) if truth and not shared else 0
         result.verdict = gate_comparison(
             result, limits, unjudged=unjudged, allow_simulated=allow_simulated
         )
         return result
+
+    @flags_explained
+    def cascade(
+        self,
+        second: "Run | StrPath",
+        labels: Data,
+        *,
+        shared: bool = False,
+        picked_by: PickedBy | None = None,
+        margin: float | None = None,
+        threshold: float | None = None,
+    ) -> CascadeResult:
+        """This run's judge first and the other's where it is unsure, as in `jevsim cascade`."""
+        other = _loaded(second)
+        found = cascade(
+            [self._stored, other._stored],
+            [self._name, other._name],
+            read_labels(source_of("labels", labels)),
+            _picked_by(picked_by),
+            shared=shared,
+            margin=share("margin", margin),
+            threshold=number("threshold", threshold, 0.5, 1),
+        )
+        return CascadeResult(**asdict(found))
 
     @flags_explained
     def sample(
@@ -250,6 +288,10 @@ class Run:
     def _repr_html_(self) -> str:
         return run_report(self._stored, Excerpts(self._stored)).notebook()
 
+    @property
+    def _name(self) -> str | None:
+        return self._path.name if self._path else None
+
     def _row(self, case: CaseResult, check: Check | None) -> CheckRow:
         scores = check.scores if check else None
         odds = answer.probabilities if check and (answer := sole_answer(check)) else None
@@ -285,5 +327,7 @@ def _picked_by(word: PickedBy | None) -> PickedBy | None:
     return word
 
 
-def _stored(run: Run | StrPath) -> StoredRun:
-    return run._stored if isinstance(run, Run) else read_run(Path(run))
+def _loaded(run: Run | StrPath) -> Run:
+    if not isinstance(run, Run | str | PathLike):
+        raise InputError(f"a {type(run).__name__} is not a run. Give a Run, or the path of one.")
+    return run if isinstance(run, Run) else Run.load(run)

@@ -28,9 +28,11 @@ def run_info(run: StoredRun) -> RunInfo:
 
 def unseen_labels(levels: list["Rows"]) -> list[str]:
     """Warn of labels that differ from what the simulator held to be true."""
-    known = differing = 0
+    asked = known = differing = 0
     for rows in levels:
-        for item, label in zip(rows.items, rows.labels, strict=True):
+        for check, item, label in zip(rows.checks, rows.items, rows.labels, strict=True):
+            # A check that a rule decides, with no question, owes nothing to the simulator.
+            asked += check.question_keys != []
             if label.answer is not None and (answer := getattr(item, "true_answer", None)):
                 known += 1
                 options = ("false", "true") if answer in ("false", "true") else (answer,)
@@ -44,7 +46,7 @@ def unseen_labels(levels: list["Rows"]) -> list[str]:
             f"the simulator was not given these labels: {differing:,} of {known:,} differ from "
             f"the truth that it drew, so the result is chance by construction. {remedy}"
         ]
-    if not known:
+    if asked and not known:
         return [
             "nothing shows that the simulator was given these labels. Unless its answers were "
             f"pinned, the result is chance by construction. {remedy}"
@@ -96,15 +98,18 @@ def judge_differences(first: StoredRun, second: StoredRun) -> list[str]:
     models = [clip(run_info(run).model or "an unnamed model") for run in (first, second)]
     if models[0] != models[1]:
         differences.append(f"the model changed from {models[0]} to {models[1]}")
+    if edited := edited_rubrics(first, second):
+        differences.append(f"these rubrics were edited: {clip(', '.join(edited), 200)}")
+    return differences
+
+
+def edited_rubrics(first: StoredRun, second: StoredRun) -> list[str]:
     before = {rubric.id: rubric.fingerprint for rubric in first.rubrics}
-    edited = [
+    return [
         rubric.id
         for rubric in second.rubrics
         if rubric.fingerprint and before.get(rubric.id) not in (None, rubric.fingerprint)
     ]
-    if edited:
-        differences.append(f"these rubrics were edited: {clip(', '.join(edited), 200)}")
-    return differences
 
 
 def refuse_overlap(run: StoredRun, tuning: StoredRun) -> None:

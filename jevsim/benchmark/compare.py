@@ -1,32 +1,23 @@
-"""What changed between two runs of the same cases."""
+"""What changed from one run to others of the same cases."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jevsim.benchmark import cautions, gates
-from jevsim.benchmark.answers import read_picks, sole_answer
+from jevsim.benchmark.answers import sole_answer
 from jevsim.benchmark.detection import UNSEEN
 from jevsim.benchmark.estimates import measured, missing, rate, tidy
-from jevsim.benchmark.rows import (
-    ERROR,
-    FAIL,
-    REVIEW,
-    SKIPPED,
-    UNLABELLED,
-    Rows,
-    check_rows,
-    groups,
-    objects,
-    respelt,
-)
-from jevsim.benchmark.selection import select
-from jevsim.errors import InputError
-from jevsim.formats.benchmarks import Estimate, Estimates, PickedBy, Verdict
-from jevsim.formats.comparisons import Comparison, Flip, Paired
+from jevsim.benchmark.pairing import Marks, align, mark, verdict_of
+from jevsim.benchmark.rows import ERROR, FAIL, Rows, objects, respelt
+from jevsim.benchmark.spending import entrant
+from jevsim.benchmark.standings import standings, unweighted_rate
+from jevsim.formats.benchmarks import SCHEMA_VERSION, Estimate, Estimates, Gate, PickedBy, Verdict
+from jevsim.formats.comparisons import LETTERS, Comparison, Flip, Paired
 from jevsim.formats.labels import Labels
 from jevsim.formats.runs import STATUSES, Check, StoredRun
-from jevsim.stats.intervals import Flags, Floats
+from jevsim.stats.intervals import Floats
 from jevsim.stats.paired import change_p_value, mean_change
 from jevsim.text import plural
 
@@ -38,14 +29,36 @@ class ChangeLimits(NamedTuple):
 
 
 def compare(
-    first: StoredRun,
-    second: StoredRun,
+    runs: Sequence[StoredRun],
+    names: Sequence[str | None],
     labels: Labels | None = None,
     picked_by: PickedBy | None = None,
+    *,
+    shared: bool = False,
 ) -> Comparison:
-    labels = labels and respelt(labels, first)
-    a, b, problems = _pair(check_rows(first, labels or {}), check_rows(second, labels or {}))
-    before, after = (objects(map(_verdict, rows.checks)) for rows in (a, b))
+    """Each later run against the first, on the checks that they all hold."""
+    tables, problems, _, notes = align(runs, labels, picked_by, shared=shared)
+    marks = mark(tables) if labels and len(tables[0]) else None
+    pairs = [
+        _changes(tables[0], rows, _paired(tables[0], marks[0], marks[index]) if marks else None)
+        for index, rows in enumerate(tables[1:], 1)
+    ]
+    differences = [
+        f"in {letter}, " * (len(runs) > 2) + note
+        for letter, pair in zip(LETTERS[1:], pairs, strict=False)
+        for note in pair.notes
+    ]
+    result = pairs[0]
+    result.others, result.problems, result.notes = pairs[1:], problems, differences + notes
+    result.simulated = any(run.simulated for run in runs)
+    result.runs = list(map(entrant, runs, names))
+    if result.compared:
+        result.overall, *result.rubrics = standings(tables, marks)
+    return result
+
+
+def _changes(a: Rows, b: Rows, paired: Paired | None) -> Comparison:
+    before, after = (objects(map(verdict_of, rows.checks)) for rows in (a, b))
     flipped, shift = (before != after) | (a.status != b.status), b.fail_mass - a.fail_mass
     drift = np.abs(shift)
     for row in np.flatnonzero(np.isnan(drift)):
@@ -64,24 +77,16 @@ def compare(
     ]
     flips.sort(key=lambda flip: (-(flip.drift or 0), flip.case_id, flip.rubric_id, flip.repeat))
     counts = np.bincount(a.status * ERROR + b.status, minlength=ERROR**2).reshape(ERROR, ERROR)
-    flip_rate = rate(a.clusters, flipped, a.everything, "the runs share no check")
-    notes, paired = _notes(a, b), None
-    if labels and len(a):
-        # Labels that went by a judge's verdict are taken to have gone by A's.
-        selection = select(a, labels, picked_by)
-        paired = _paired(selection.rows, selection.applied_to(b))
-        warnings = selection.warnings + cautions.queue_warnings(labels)
-        notes += [warning.removesuffix(".") for warning in warnings]
-        problems += selection.obstacles
     return Comparison(
-        a=cautions.run_info(first),
-        b=cautions.run_info(second),
-        simulated=first.simulated or second.simulated,
-        problems=problems,
-        notes=notes,
+        schema_version=SCHEMA_VERSION,
+        a=cautions.run_info(a.run),
+        b=cautions.run_info(b.run),
+        simulated=a.run.simulated or b.run.simulated,
+        problems=[],
+        notes=_notes(a, b),
         compared=len(a),
         new_failures=int(np.count_nonzero((b.status == FAIL) & (a.status != FAIL))),
-        estimates={"flipRate": flip_rate} | _drift_estimates(a, drift, shift),
+        estimates={"flipRate": unweighted_rate(a, flipped)} | _drift_estimates(a, drift, shift),
         max_drift=None if np.isnan(drift).all() else tidy(np.nanmax(drift)),
         matrix={
             status: dict(zip(STATUSES, row, strict=False))
@@ -102,6 +107,17 @@ def gate_comparison(
     comparison: Comparison, limits: ChangeLimits, *, unjudged: int, allow_simulated: bool
 ) -> Verdict:
     """Runs that can't be compared are incomplete, with or without a gate."""
+    held, obstacles = [], list(comparison.problems)
+    for letter, pair in zip(LETTERS[1:], [comparison, *comparison.others], strict=False):
+        held += _gates(pair, limits, letter, f" of {letter}" * bool(comparison.others))
+        obstacles += _unseen_skips(pair, limits, letter)
+    if held and unjudged:
+        obstacles.append(f"{plural(unjudged, 'labelled case')} missing from A")
+    unproven = bool(held) and comparison.simulated and not allow_simulated
+    return gates.verdict(held, obstacles + [gates.SIMULATED] * unproven)
+
+
+def _gates(comparison: Comparison, limits: ChangeLimits, letter: str, suffix: str) -> list[Gate]:
     drop = missing("there are no labelled checks in both runs")
     if comparison.paired:
         drop = comparison.paired.estimates["difference"]
@@ -109,61 +125,25 @@ def gate_comparison(
             drop = Estimate(tidy(-drop.value), None, None, drop.total)
     failures = Estimate(comparison.new_failures, None, None, comparison.compared)
     if sum(row["skipped"] for row in comparison.matrix.values()) == comparison.compared:
-        failures = missing("B gives no check a verdict, so none could fail")
+        failures = missing(f"{letter} gives no check a verdict, so none could fail")
     figures = {
         "flip rate": comparison.estimates["flipRate"],
         "new failures": failures,
         "accuracy drop": drop,
     }
-    held = [
-        gates.gate(name, "most", limit, estimate)
+    return [
+        gates.gate(name + suffix, "most", limit, estimate)
         for limit, (name, estimate) in zip(limits, figures.items(), strict=True)
         if limit is not None
     ]
-    obstacles = comparison.problems + _unseen_skips(comparison, limits)
-    if held and unjudged:
-        obstacles.append(f"{plural(unjudged, 'labelled case')} missing from A")
-    unproven = bool(held) and comparison.simulated and not allow_simulated
-    return gates.verdict(held, obstacles + [gates.SIMULATED] * unproven)
 
 
-def _unseen_skips(comparison: Comparison, limits: ChangeLimits) -> list[str]:
+def _unseen_skips(comparison: Comparison, limits: ChangeLimits, letter: str) -> list[str]:
     """A check that B skips can't be a new failure, and only the flip rate counts every one."""
     count = sum(row["skipped"] for status, row in comparison.matrix.items() if status != "skipped")
     if not count or limits.max_new_failures is None or limits.max_flip_rate is not None:
         return []
-    return [f"{plural(count, 'check')} skipped only in B; add --max-flip-rate to allow some"]
-
-
-def _pair(a: Rows, b: Rows) -> tuple[Rows, Rows, list[str]]:
-    """The rows that can be compared, side by side, and what is wrong with the others."""
-    places = {key: row for row, key in enumerate(_keys(b))}
-    partner = np.array([places.get(key, -1) for key in _keys(a)], dtype=np.intp)
-    shared = partner >= 0
-    counts = [
-        (len(a) - int(shared.sum()), "check", "of A missing from B"),
-        (len(b) - int(shared.sum()), "check", "of B missing from A"),
-        (gates.absent_cases(a.run), "case", "of its dataset missing from A"),
-        (gates.absent_cases(b.run), "case", "of its dataset missing from B"),
-    ]
-    a, b = a.take(shared), b.take(partner[shared])
-    old, new = (objects(c.fingerprint or "" for c in x.run.cases)[x.position] for x in (a, b))
-    edited = (old != new) & (old != "") & (new != "")
-    errors = (a.status == ERROR) | (b.status == ERROR)
-    counts += [
-        (int(edited.sum()), "check", "of cases whose content changed"),
-        (int(errors.sum()), "check", "with an error in A or B"),
-    ]
-    problems = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
-    if not len(a):
-        problems.append("the runs share no check")
-    if a.run.simulated != b.run.simulated:
-        problems.append("one run is simulated and the other is not")
-    return a.take(~edited & ~errors), b.take(~edited & ~errors), problems
-
-
-def _keys(rows: Rows) -> list[tuple[str, int, str]]:
-    return [(c.case_id, c.repeat, check.rubric_id) for c in rows.run.cases for check in c.checks]
+    return [f"{plural(count, 'check')} skipped only in {letter}; add --max-flip-rate to allow some"]
 
 
 def _notes(a: Rows, b: Rows) -> list[str]:
@@ -174,16 +154,7 @@ def _notes(a: Rows, b: Rows) -> list[str]:
     datasets = {rows.run.dataset and rows.run.dataset.fingerprint for rows in (a, b)}
     if len(datasets - {None}) > 1:
         notes.append("the dataset's file changed")
-    if b.run.simulated and len(labelled := b.take(b.expected != UNLABELLED)):
-        notes += [warning.removesuffix(".") for warning in cautions.unseen_labels([labelled])]
     return notes
-
-
-def _verdict(check: Check) -> str:
-    """A question without a pass rule is always skipped, so there its pick is what can flip."""
-    if check.status == "skipped" and check.scores is None and (answer := sole_answer(check)):
-        return max(answer.probabilities, key=answer.probabilities.__getitem__)
-    return check.status
 
 
 def _expected(rows: Rows, row: int) -> str | None:
@@ -204,40 +175,16 @@ def _other_drift(old: Check, new: Check) -> float:
 def _drift_estimates(rows: Rows, drift: Floats, shift: Floats) -> Estimates:
     estimates = dict.fromkeys(("meanDrift", "meanShift"), missing("no check has probabilities"))
     if (known := ~np.isnan(drift)).any():
-        interval = rows.take(known).clusters.mean(drift[known])
+        interval = rows.take(known).unweighted.mean(drift[known])
         estimates["meanDrift"] = measured(interval, int(known.sum()))
     if (known := ~np.isnan(shift)).any():
-        interval = mean_change(shift[known], rows.take(known).clusters)
+        interval = mean_change(shift[known], rows.take(known).unweighted)
         estimates["meanShift"] = measured(interval, int(known.sum()))
     return estimates
 
 
-def _rightness(rows: Rows) -> tuple[Flags, Flags]:
-    """Which rows have a label to go by, and which agree with it."""
-    known = rows.expected < ERROR
-    right = known & (rows.status == rows.expected)
-    right |= np.isin(rows.expected, (REVIEW, SKIPPED)) & np.isin(rows.status, (REVIEW, SKIPPED))
-    answers = {
-        row: answer
-        for row in np.flatnonzero(~known).tolist()
-        if rows.expected[row] != UNLABELLED and (answer := sole_answer(rows.checks[row]))
-    }
-    answered = np.array(list(answers), dtype=np.intp)
-    for _, among in groups(rows.rubric[answered]):
-        places = answered[among]
-        picks = read_picks(rows.take(places), [answers[row] for row in places])
-        known[places], right[places] = True, picks.pick == picks.target
-    return known, right
-
-
-def _paired(a: Rows, b: Rows) -> Paired:
-    (known_a, right_a), (known_b, right_b) = _rightness(a), _rightness(b)
-    # A question that only one run answers counts against the other.
-    if not (known := known_a | known_b).any():
-        raise InputError(
-            f"no label matches a check of both runs, such as {a.describe(0)}. Check that these "
-            "are the labels of the runs' dataset."
-        )
+def _paired(a: Rows, before: Marks, after: Marks) -> Paired:
+    known, right_a, right_b = before.known, before.right, after.right
     changes = right_b[known].astype(float) - right_a[known]
     clusters = a.take(known).clusters
     by_case = np.bincount(clusters.ids, changes)

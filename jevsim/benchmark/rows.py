@@ -72,6 +72,10 @@ class Rows:
         return Clusters(self.case, self.weight)
 
     @cached_property
+    def unweighted(self) -> Clusters:
+        return Clusters(self.case)
+
+    @cached_property
     def units(self) -> Clusters:
         """Groups the repeats of each check, which share one label."""
         unit = np.unique(self.case * len(self.names) + self.name, return_inverse=True)[1]

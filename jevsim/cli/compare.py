@@ -5,15 +5,24 @@ from typing import Any
 
 import click
 
-from jevsim.cli.gating import SHARE, allow_simulated, picked_by, without_gc
+from jevsim.cli.gating import (
+    SHARE,
+    allow_simulated,
+    picked_by,
+    result_out,
+    save_result,
+    shared,
+    without_gc,
+)
 from jevsim.cli.options import PATH
 
 
 @click.command("compare")
 @click.argument("first", metavar="A", type=PATH)
-@click.argument("second", metavar="B", type=PATH)
+@click.argument("others", metavar="B [C]...", type=PATH, nargs=-1, required=True)
 @click.option("--labels", type=PATH, help="Also test which run is right more often.")
 @picked_by
+@shared
 @click.option("--max-flip-rate", type=SHARE, help="Gate: the greatest share of checks that flip.")
 @click.option(
     "--max-new-failures",
@@ -23,22 +32,24 @@ from jevsim.cli.options import PATH
 )
 @click.option("--max-accuracy-drop", type=SHARE, help="Gate: the greatest fall from A to B.")
 @allow_simulated
-@click.option("-o", "--out", type=PATH, help="Write the comparison as JSON.")
+@result_out
 @without_gc()
-def command(first: Path, second: Path, labels: Path | None, out: Path | None, **gates: Any) -> None:
-    """Show what changed from run A to run B.
+def command(
+    first: Path, others: tuple[Path, ...], labels: Path | None, out: Path | None, **gates: Any
+) -> None:
+    """Compare two or more runs of the same cases, rubric by rubric.
 
-    The exit code is 1 if a gate fails, and 2 if the runs can't be compared in full.
+    Each later run is held against A, by the gates too. The exit code is 1 if a gate fails, and 2
+    if the runs can't be compared in full.
     """
     from jevsim.api.runs import Run
     from jevsim.benchmark.gates import EXIT_CODES
     from jevsim.formats.files import refuse_overwrite
     from jevsim.report.comparison import comparison_report
 
-    refuse_overwrite(out, first, second, labels)
-    result = Run.load(first).compare(second, labels, **gates)
-    if out:
-        result.save(out)
+    refuse_overwrite(out, first, *others, labels)
+    result = Run.load(first).compare(others, labels, **gates)
+    save_result(result, out)
     comparison_report(result).show()
     assert result.verdict
     raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])

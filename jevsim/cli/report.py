@@ -11,12 +11,16 @@ from jevsim.cli.gating import tuning_options, without_gc
 from jevsim.cli.options import PATH
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Benchmark
+from jevsim.formats.cascades import Cascade
+from jevsim.formats.comparisons import Comparison
 from jevsim.formats.experiments import Experiment
 from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.results import read_result
 from jevsim.formats.runs import StoredRun
 from jevsim.report.benchmark import benchmark_report
 from jevsim.report.blocks import Report
+from jevsim.report.cascade import cascade_report
+from jevsim.report.comparison import comparison_report
 from jevsim.report.console import say
 from jevsim.report.excerpts import Excerpts
 from jevsim.report.experiments import experiment_report
@@ -40,8 +44,8 @@ from jevsim.report.experiments import experiment_report
 def command(source: Path, out: Path, dataset: Path | None, form: Format, **flags: Any) -> None:
     """Write a self-contained HTML page, or Markdown for a pull request.
 
-    RUN is a run, or the file that `jevsim benchmark` or `jevsim experiment` wrote. A run's page
-    is a benchmark if it has --labels, and otherwise shows the checks that did not pass.
+    RUN is a run, or the file that `benchmark`, `compare`, `cascade` or `experiment` wrote. A run's
+    page is a benchmark if it has --labels, and otherwise shows the checks that did not pass.
     """
     refuse_overwrite(
         out, source, dataset, flags["labels"], flags["tuned_on"], flags["tuned_labels"]
@@ -66,10 +70,16 @@ def command(source: Path, out: Path, dataset: Path | None, form: Format, **flags
         click.echo(text.encode(), nl=False)
 
 
-def _report(result: Benchmark | Experiment, excerpts: Excerpts, source: Path) -> Report:
+def _report(
+    result: Benchmark | Comparison | Cascade | Experiment, excerpts: Excerpts, source: Path
+) -> Report:
     try:
         if isinstance(result, Benchmark):
             return benchmark_report(result, excerpts)
+        if isinstance(result, Comparison):
+            return comparison_report(result)
+        if isinstance(result, Cascade):
+            return cascade_report(result)
         return experiment_report(result)
     except LookupError as error:
         # The structs can't require an entry of `estimates`, or a list's length.

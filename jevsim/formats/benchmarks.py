@@ -5,7 +5,7 @@ under the same name, its counts, its 95% interval, or the reason why it is null.
 """
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -20,6 +20,9 @@ SCHEMA_VERSION = 1
 
 class Section(msgspec.Struct, rename="camel"):
     """A part of a benchmark or comparison."""
+
+
+S = TypeVar("S", bound=Section)
 
 
 class Estimate(Section, omit_defaults=True):
@@ -345,16 +348,21 @@ class Benchmark(Section, kw_only=True):
 
 
 def read_benchmark(path: Path) -> Benchmark:
-    data = read_document(path)
+    return read_versioned(path, Benchmark, "benchmark", "result")
+
+
+def read_versioned(path: Path, cls: type[S], command: str, key: str) -> S:
+    """What a command wrote, which is known by one of its keys."""
+    noun, data = cls.__name__.lower(), read_document(path)
     value = parse_json(data, path)
-    if not isinstance(value, dict) or not {"schemaVersion", "result"} <= value.keys():
+    if not isinstance(value, dict) or not {"schemaVersion", key} <= value.keys():
         raise InputError(
-            "this is not a jevsim benchmark. Make one with `jevsim benchmark --out`.", path
+            f"this is not a jevsim {noun}. Make one with `jevsim {command} --out`.", path
         )
     if value["schemaVersion"] != SCHEMA_VERSION:
         raise InputError(
-            f"the benchmark has schemaVersion {clip(str(value['schemaVersion']))}, and this "
+            f"the {noun} has schemaVersion {clip(str(value['schemaVersion']))}, and this "
             f"jevsim reads {SCHEMA_VERSION}. Upgrade jevsim.",
             path,
         )
-    return fit(value, Benchmark, data, path)
+    return fit(value, cls, data, path)

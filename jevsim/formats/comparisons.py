@@ -1,8 +1,12 @@
-"""Comparisons: what changed from run A to run B."""
+"""Comparisons: what changed from run A to run B, and to any further runs."""
+
+from string import ascii_uppercase
 
 from jevsim.formats.benchmarks import Estimates, RunInfo, Section, Verdict
+from jevsim.formats.runs import Latency
 
-SCHEMA_VERSION = 1
+# What the runs are called, in their order.
+LETTERS = ascii_uppercase
 
 
 class Flip(Section):
@@ -32,8 +36,37 @@ class Paired(Section, omit_defaults=True):
     weighted: bool = False
 
 
-class Comparison(Section, kw_only=True):
-    schema_version: int = SCHEMA_VERSION
+class Entrant(Section):
+    """One of the runs, as a whole. What was not measured is null."""
+
+    # Its file's name, if it has one.
+    name: str | None
+    run: RunInfo
+    estimated_usd: float | None
+    latency_ms: Latency | None
+
+
+class Standing(Section, kw_only=True):
+    """One run's figures on some checks. Cost and time are each case's, split by its questions."""
+
+    # With labels: accuracy, undecided, expectedCalibrationError and auroc. Beside run A:
+    # agreement, and with labels difference, accuracyIfAgreed and errorCorrelation.
+    estimates: Estimates
+    p_value: float | None = None
+    usd_per_thousand: float | None
+    mean_ms: float | None
+
+
+class Standings(Section):
+    """The runs in their order, on one rubric or, where `rubric_id` is null, on all."""
+
+    rubric_id: str | None
+    compared: int
+    runs: list[Standing]
+
+
+class Comparison(Section, kw_only=True, omit_defaults=True):
+    schema_version: int
     a: RunInfo
     b: RunInfo
     simulated: bool
@@ -51,3 +84,8 @@ class Comparison(Section, kw_only=True):
     flips: list[Flip]
     paired: Paired | None
     verdict: Verdict | None = None
+    runs: list[Entrant] = []
+    overall: Standings | None = None
+    rubrics: list[Standings] = []
+    # What changed from A to the third run, and so on, each of which is `b` there.
+    others: list["Comparison"] = []

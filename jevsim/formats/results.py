@@ -5,7 +5,9 @@ from pathlib import Path
 import msgspec
 
 from jevsim.errors import InputError
-from jevsim.formats.benchmarks import Benchmark, read_benchmark
+from jevsim.formats.benchmarks import Benchmark, read_benchmark, read_versioned
+from jevsim.formats.cascades import Cascade, read_cascade
+from jevsim.formats.comparisons import Comparison
 from jevsim.formats.documents import parse_json
 from jevsim.formats.experiments import Experiment, read_experiment
 from jevsim.formats.files import read_document
@@ -14,7 +16,7 @@ from jevsim.formats.runs import StoredRun, read_run
 _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def read_result(path: Path) -> StoredRun | Benchmark | Experiment:
+def read_result(path: Path) -> StoredRun | Benchmark | Experiment | Comparison | Cascade:
     keys = _keys(path)
     if "cases" in keys:
         return read_run(path)
@@ -22,9 +24,13 @@ def read_result(path: Path) -> StoredRun | Benchmark | Experiment:
         return read_experiment(path)
     if "result" in keys:
         return read_benchmark(path)
+    if "flips" in keys:
+        return read_versioned(path, Comparison, "compare", "flips")
+    if "curve" in keys:
+        return read_cascade(path)
     raise InputError(
         "this is no run, benchmark or experiment. Give a file that `jevsim run`, `import`, "
-        "`benchmark` or `experiment` wrote with --out.",
+        "`benchmark`, `compare`, `cascade` or `experiment` wrote with --out.",
         path,
     )
 

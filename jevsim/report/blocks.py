@@ -79,6 +79,8 @@ class Axis(NamedTuple):
     limits: tuple[float, float] | None = None
     ticks: Sequence[float] = ()
     log: bool = False
+    # Whether ticks may fall between whole numbers.
+    fractions: bool = False
 
 
 class Chart(NamedTuple):

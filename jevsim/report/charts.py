@@ -24,7 +24,7 @@ class _Scale:
         # The least step of 1, 2 or 5 times a power of ten that makes at most six.
         unit = 10.0 ** math.floor(math.log10((high - low) / 6))
         step = next(n * unit for n in (1, 2, 5, 10) if (high - low) / (n * unit) <= 6 + 1e-9)
-        if not axis.percent and high - low >= 1:
+        if not (axis.percent or axis.fractions) and high - low >= 1:
             step = max(step, 1)
         steps = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
         self.ticks = axis.ticks or [n * step for n in steps]

@@ -2,29 +2,30 @@
 
 from collections.abc import Iterator
 
-from jevsim.formats.comparisons import Comparison, Paired
+from jevsim.formats.comparisons import LETTERS, Comparison, Entrant, Paired
 from jevsim.formats.runs import STATUSES
-from jevsim.report.blocks import Block, Cell, Grid, Report, Text
+from jevsim.report.blocks import Block, Cell, Grid, Heading, Report, Text
 from jevsim.report.estimates import case_cell, confusion, gate_alerts, tiles
 from jevsim.report.figures import decimal
 from jevsim.report.population import WEIGHTED
+from jevsim.report.standings import describe_entrant, gist, standings_blocks
 from jevsim.text import clip, plural
 
 _SHOWN_FLIPS = 15
 _CHANGES = {"flipRate": "Flipped", "meanDrift": "Mean drift", "meanShift": "Shift towards fail"}
-_PAIRED = {"accuracyA": "Right in A", "accuracyB": "Right in B", "difference": "B - A"}
 
 
 def comparison_report(comparison: Comparison) -> Report:
     partial = [Text("These runs can't be compared in full.", "warning")] * bool(comparison.problems)
+    # The first release's files have no `runs`.
+    runs = comparison.runs or [Entrant(None, x, None, None) for x in (comparison.a, comparison.b)]
+    several = f"{len(runs)} runs, each against run A"
     return Report(
         kind="Comparison",
-        title="what changed from run A to run B",
+        title=several if comparison.others else "what changed from run A to run B",
         simulated=comparison.simulated,
-        facts={
-            name: f"model {clip(run.model or 'not named')}, mode {clip(run.mode)}"
-            for name, run in (("A", comparison.a), ("B", comparison.b))
-        },
+        facts=dict(zip(LETTERS, map(describe_entrant, runs), strict=False)),
+        lead=gist(comparison),
         blocks=list(_blocks(comparison)),
         alerts=[*partial, *gate_alerts(comparison.verdict)],
     )
@@ -32,13 +33,21 @@ def comparison_report(comparison: Comparison) -> Report:
 
 def _blocks(result: Comparison) -> Iterator[Block]:
     yield from (Text(f"Note: {note}.") for note in result.notes)
-    if result.compared:
-        yield from tiles(f"{plural(result.compared, 'check')} compared", _CHANGES, result.estimates)
-        largest = decimal(result.max_drift)
-        yield Text(f"New failures: {result.new_failures:,}. Largest drift: {largest}.")
+    yield from standings_blocks(result)
+    if not result.compared:
+        return
+    for letter, pair in zip(LETTERS[1:], [result, *result.others], strict=False):
+        yield Heading(f"From A to {letter}")
+        yield from _changes(pair, letter, _SHOWN_FLIPS // (1 + len(result.others)) or 1)
+
+
+def _changes(result: Comparison, letter: str, shown: int) -> Iterator[Block]:
+    yield from tiles(f"{plural(result.compared, 'check')} compared", _CHANGES, result.estimates)
+    largest = decimal(result.max_drift)
+    yield Text(f"New failures: {result.new_failures:,}. Largest drift: {largest}.")
     if result.flips:
         statuses = STATUSES[:-1]
-        yield confusion("Statuses in A (rows) and in B", result.matrix, statuses, statuses)
+        yield confusion(f"Statuses in A (rows) and in {letter}", result.matrix, statuses, statuses)
         rows: list[list[Cell | str]] = [
             [
                 case_cell(flip.case_id, flip.repeat),
@@ -48,17 +57,22 @@ def _blocks(result: Comparison) -> Iterator[Block]:
                 ),
                 decimal(flip.drift),
             ]
-            for flip in result.flips[:_SHOWN_FLIPS]
+            for flip in result.flips[:shown]
         ]
-        yield Grid("Flipped checks", ["Case", "Rubric", "A", "B", "Label", "Drift"], rows, left=5)
+        yield Grid(
+            "Flipped checks", ["Case", "Rubric", "A", letter, "Label", "Drift"], rows, left=5
+        )
         if more := len(result.flips) - len(rows):
             yield Text(f"And {more:,} more, which --out lists.", "quiet")
     if result.paired:
-        yield from _paired(result.paired)
+        yield from _paired(result.paired, letter)
 
 
-def _paired(paired: Paired) -> Iterator[Block]:
-    yield from tiles("Against the labels", _PAIRED, paired.estimates)
+def _paired(paired: Paired, letter: str) -> Iterator[Block]:
+    names = {"accuracyA": "Right in A", "accuracyB": f"Right in {letter}"}
+    yield from tiles(
+        "Against the labels", names | {"difference": f"{letter} - A"}, paired.estimates
+    )
     cases = ""
     if (paired.fixed, paired.broken) != (paired.cases_better, paired.cases_worse):
         cases = f"; by case, {paired.cases_better:,} better and {paired.cases_worse:,} worse"

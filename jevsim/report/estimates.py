@@ -30,7 +30,7 @@ def rate_cell(estimate: Estimate, against: float | None = None) -> Cell:
     return Cell(text, f"{basis(estimate)}; {interval(estimate)}", narrow, (value, low, high))
 
 
-def _cell(key: str, estimate: Estimate) -> Cell:
+def figure_cell(key: str, estimate: Estimate) -> Cell:
     if key not in DECIMALS or estimate.value is None:
         return rate_cell(estimate)
     value, ends = value_and_interval(key, estimate)
@@ -103,7 +103,7 @@ def slice_tables(slices: Sequence[Slice], names: Mapping[str, str]) -> Iterator[
         rows = [
             [
                 Cell(name := clip(piece.value, 60), f"n = {piece.sample_count:,}", [name]),
-                *(_cell(key, piece.estimates[key]) for key in keys),
+                *(figure_cell(key, piece.estimates[key]) for key in keys),
             ]
             for piece in pieces
         ]

@@ -6,6 +6,7 @@ from jevsim.stats.tolerance import EPSILON
 NOT_AVAILABLE = "n/a"
 # The estimates that are no shares, and so are not shown as percentages.
 DECIMALS = {"auroc", "brier", "loss", "skill", "expectedCalibrationError", "meanDrift", "meanShift"}
+DECIMALS |= {"errorCorrelation"}
 
 
 def percent(value: float | None, against: float | None = None) -> str:

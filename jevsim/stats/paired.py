@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from jevsim.stats import beta
 from jevsim.stats.clusters import Clusters
-from jevsim.stats.intervals import Floats, Interval, Z
+from jevsim.stats.intervals import Flags, Floats, Interval, Z
 
 
 def mcnemar(fixed: ArrayLike, broken: ArrayLike) -> Floats:
@@ -38,3 +38,30 @@ def mean_change(changes: Floats, clusters: Clusters) -> Interval:
     half = Z * math.sqrt(clusters.variance(changes) * kept**2 + 2 / padded**2)
     low, high = max(value * kept - half, -1.0), min(value * kept + half, 1.0)
     return Interval(value, min(low, value), max(high, value))
+
+
+def error_correlation(first: Flags, second: Flags, clusters: Clusters) -> Interval | None:
+    """Pearson's correlation of two judges' errors (phi). None if either never varies.
+
+    The interval is the delta method's on Fisher's scale, for the table with half a row more in
+    each cell, so that it keeps a width where the judges always err together.
+    """
+    if any(errs.all() or not errs.any() for errs in (first, second)):
+        return None
+    cell = first * 2 + second
+    shares, worth = np.bincount(cell, clusters.weights, 4) / len(cell), clusters.worth()
+    padded = (shares * worth + 0.5) / (worth + 2)
+    value, (centre, influence) = _phi(shares)[0], _phi(padded)
+    variance = max(clusters.variance(influence[cell]), float(padded @ influence**2) / worth)
+    half = Z * math.sqrt(variance) / (1 - centre**2)
+    low, high = (math.tanh(math.atanh(centre) + side * half) for side in (-1, 1))
+    return Interval(value, min(low, value), max(high, value))
+
+
+def _phi(shares: Floats) -> tuple[float, Floats]:
+    """For a table's four cells: the correlation, and the influence on it of a row in each."""
+    errs = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+    means = (errs @ shares)[:, None]
+    x, y = (errs - means) / np.sqrt(means * (1 - means))
+    phi = float(shares @ (x * y))
+    return phi, x * y - phi * (x * x + y * y) / 2

@@ -39,11 +39,16 @@ def test_every_file_is_the_commands(cli):
             jevsim.run(cases, rubrics, mode="simulated", truth=labels, seed=seed, accuracy=0.7)
         )
     a, b = runs
+    for name, run in (("1.json", a), ("2.json", b)):
+        # A comparison names its runs by their files.
+        run.save(f"saved/{name}")
+    compared = a.compare(b, labels)
     made = {
         ("benchmark", "1.json", "--labels", labels, "--by", "rubric"): a.benchmark(
             labels, by="rubric"
         ).save,
-        ("compare", "1.json", "2.json", "--labels", labels): a.compare(b, labels).save,
+        ("compare", "1.json", "2.json", "--labels", labels): compared.save,
+        ("cascade", "1.json", "2.json", "--labels", labels): a.cascade(b, labels).save,
         ("report", "1.json"): jevsim.Run.load("1.json").report,
         ("report", "1.json", "--labels", labels): a.benchmark(labels).report,
     }
