@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jevsim.api.runs import IncompleteRunError as IncompleteRunError
     from jevsim.api.runs import Run as Run
     from jevsim.doors.controls import Controls as Controls
+    from jevsim.doors.functions import recorded as recorded
     from jevsim.doors.hosts import BlockedError as BlockedError
     from jevsim.doors.transport import Transport as Transport
     from jevsim.doors.use import use as use
@@ -62,6 +63,7 @@ _HOMES = {
     "Transport": "doors.transport",
     "Faults": "simulator.faults",
     "use": "doors.use",
+    "recorded": "doors.functions",
     "detection_power": "experiments.power",
     "flakiness": "experiments.flakiness",
     "labels_needed": "experiments.sample_size",

@@ -82,6 +82,9 @@ class Backend:
         reply.recorded_at = now()
         return self._for_caller(request, reply, self.redactor.reply(request, reply))
 
+    def caution(self, message: str) -> None:
+        """Add to the `warnings`, if this is a recording."""
+
     def warnings(self) -> list[str]:
         """What the user should know of the recording so far."""
         return []
@@ -120,7 +123,8 @@ class Backend:
     def _hit(self, exchange: Exchange, request: Request) -> Reply:
         self.served[exchange.key] = self.served.get(exchange.key, 0) + 1
         self.hits += 1
-        return self.ids.put_back(exchange.as_reply(), exchange.volatile, request.volatile)
+        reply, as_text = exchange.as_reply(), request.path.startswith("http")
+        return self.ids.put_back(reply, exchange.volatile, request.volatile, as_text=as_text)
 
     def _show(self, redacted: Request, source: Origin, key: str | None = None) -> ReplyWatch | None:
         return self.watch(redacted, source, key) if self.watch else None

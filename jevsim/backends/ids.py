@@ -79,7 +79,12 @@ class IdPairs:
         self._by_key.setdefault(key, _Occurrences()).taken.add(occurrence)
 
     def put_back(
-        self, reply: Reply, recorded: VolatileValues | None, today: VolatileValues | None
+        self,
+        reply: Reply,
+        recorded: VolatileValues | None,
+        today: VolatileValues | None,
+        *,
+        as_text: bool = False,
     ) -> Reply:
         """A stored reply with today's ids: those of its request, and of the earlier ones."""
         if not (self._finders or today):
@@ -108,7 +113,7 @@ class IdPairs:
                 if (new := own.get(old) or self._todays[old]) != old and len(old) >= _SHORTEST_ID:
                     yield Edit(start, end, new)
 
-        return _edited(reply, edits)
+        return _edited(reply, edits, as_text)
 
     def note_live(self, request: Request, reply: Reply) -> None:
         """A live reply teaches what its replay will."""
@@ -128,12 +133,14 @@ def filled_in(reply: Reply, values: VolatileValues | None) -> Reply:
     return _edited(reply, edits)
 
 
-def _edited(reply: Reply, edits: Callable[[str], Iterator[Edit]]) -> Reply:
+def _edited(reply: Reply, edits: Callable[[str], Iterator[Edit]], as_text: bool = False) -> Reply:
     headers = reply.headers
     if "location" in headers:
         link = edit_content(Reply(0, {}, headers["location"].encode()), edits)
         headers = headers | {"location": link.decode()}
-    return msgspec.structs.replace(reply, headers=headers, content=edit_content(reply, edits))
+    return msgspec.structs.replace(
+        reply, headers=headers, content=edit_content(reply, edits, as_text)
+    )
 
 
 def _firsts(values: Mapping[str, list[object]]) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from jevsim.cassette.store import Cassette
 from jevsim.protocol.messages import Reply, Request
 from jevsim.providers.provider import MODELS, Draft
 from jevsim.providers.routing import route_of
+from jevsim.providers.tools import is_tool
 from jevsim.simulator.simulation import Simulation
 
 
@@ -29,7 +30,7 @@ class SimulatedBackend(Backend):
 class ReplayBackend(Backend):
     """After a request's last recording it gives that again, unless it has volatile values.
 
-    A `simulation` answers the misses.
+    A `simulation` answers the misses, except those of tools.
     """
 
     mode = "replay"
@@ -50,7 +51,7 @@ class ReplayBackend(Backend):
             redacted, key, fresh
         ):
             return self._show_hit(redacted, reply)
-        if self.simulation:
+        if self.simulation and not is_tool(request.path):
             show = self._show(redacted, "simulated")
             return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
         self.misses.add(redacted)

@@ -1,11 +1,14 @@
 """The modes that call the service."""
 
+from functools import partial
+
 from jevsim.backends.backend import Backend
 from jevsim.backends.recorder import Forward
 from jevsim.cassette.exchange import Exchange, is_passing, is_storable, make_exchange, now
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
 from jevsim.protocol.messages import Reply, Request, VolatileValues
+from jevsim.providers.tools import PERISHABLE_HEADER, is_tool, rpc
 from jevsim.text import clip
 
 
@@ -40,7 +43,10 @@ class RecordBackend(Backend):
     ) -> Reply | Forward:
         redacted = self.redactor.request(request)
         if reply := self._serve(self.cassette, redacted, redacted.key()):
-            return self._show_hit(redacted, reply)
+            self._show_hit(redacted, reply)
+            if PERISHABLE_HEADER in reply.headers:
+                return Forward(request, partial(self._renew, reply), self.unfinished, stores=True)
+            return reply
         if not self._writable:
             self.cassette.check_writable()
             self._writable = True
@@ -78,8 +84,23 @@ class RecordBackend(Backend):
         kept.headers = redacted.headers
         return self._for_caller(request, reply, kept)
 
+    def caution(self, message: str) -> None:
+        self._last_words[message] = message
+
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(self._last_words.values()))
+
+    def _renew(self, stored: Reply, request: Request, reply: Reply) -> Reply:
+        """New requests need a live token or session. The line that is stored stays as it is."""
+        redacted = self.redactor.reply(request, reply)
+        was = rpc.with_ids_of(request.target, stored) if request.target else stored.content
+        if redacted.content != was and b'"access_token"' not in redacted.content:
+            name = _name(self.redactor.request(request))
+            self.caution(
+                f"{name} was asked again for a live token, link or session, and its "
+                "answer has changed. The earlier one replays: if that misses, record afresh."
+            )
+        return self._for_caller(request, reply, redacted)
 
     def _note_volatile(self, request: Request, exchange: Exchange) -> None:
         key = exchange.key
@@ -96,7 +117,7 @@ class RecordBackend(Backend):
 
     def _keep_failure(self, failure: Exchange) -> Exchange:
         key, reply = failure.key, failure.as_reply()
-        if passing := is_passing(reply.status):
+        if passing := is_passing(reply.status) or is_tool(failure.request.path):
             why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
             self._last_words[key] = (
                 f"{_name(failure.as_request())} got {why}. "

@@ -30,6 +30,7 @@ class Options:
     redact: Iterable[str] = ()
     volatile: VolatileSetting = ()
     allow_hosts: Iterable[str] = ()
+    record_hosts: Iterable[str] = ()
 
     def __post_init__(self) -> None:
         self.mode = parse_mode(self.mode)
@@ -45,10 +46,8 @@ class Options:
         self.secrets = strings("secrets", self.secrets)
         self.redact = strings("redact", self.redact)
         self.volatile = parse_volatile(self.volatile)
-        self.allow_hosts = strings("allow_hosts", self.allow_hosts)
-        for host in self.allow_hosts:
-            if "/" in host or host.count(":") == 1:
-                raise InputError(f"allow_hosts has {host!r}. Give a host with no scheme or port.")
+        self.allow_hosts = host_patterns("allow_hosts", self.allow_hosts)
+        self.record_hosts = host_patterns("record_hosts", self.record_hosts)
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> Self:
@@ -63,6 +62,13 @@ def strings(name: str, given: Any) -> tuple[str, ...]:
     if not all(isinstance(value, str) for value in values):
         raise InputError(f"{name} must be a string or a list of strings.")
     return values
+
+
+def host_patterns(name: str, given: Any) -> tuple[str, ...]:
+    for host in (patterns := strings(name, given)):
+        if "/" in host or host.count(":") == 1:
+            raise InputError(f"{name} has {host!r}. Give a host with no scheme or port.")
+    return patterns
 
 
 def secrets_in(variables: Iterable[str], setting: str, mode: Mode = "record") -> list[str]:

@@ -11,6 +11,7 @@ from jevsim.protocol.streams import Framing, ServerSentEvents, framing_of
 from jevsim.providers.endings import signal_of
 from jevsim.providers.provider import Signal
 from jevsim.providers.routing import stored_route
+from jevsim.providers.tools import TOOLS
 
 # These describe the bytes on one connection, and a door passes on decoded ones.
 _FRAMING_HEADERS = {
@@ -73,8 +74,11 @@ class Recorder:
     def __init__(self, forward: Forward, status: int, headers: Mapping[str, str]) -> None:
         self.forward = forward
         self.status = status
+        self._is_head = forward.request.method == "HEAD"
         lowered = ((name.lower(), value) for name, value in headers.items())
-        self.headers = {name: value for name, value in lowered if name not in _FRAMING_HEADERS}
+        # The size of a file is what a HEAD asks for.
+        dropped = _FRAMING_HEADERS - ({"content-length"} if self._is_head else set())
+        self.headers = {name: value for name, value in lowered if name not in dropped}
         self._framing = framing_of(status, self.headers)
         self.is_stream = self._framing is not None
         # Whether the reply has been kept, so that nothing more need be read.
@@ -114,7 +118,10 @@ class Recorder:
         if self.is_closing and broken and self._scanned < len(reply.content):
             # Without the blank line that never came, an SDK would drop the last event.
             reply.content += b"\n"
-        return forward.keep(forward.request, reply).content
+        kept = forward.keep(forward.request, reply).content
+        if self._provider is TOOLS and not self._is_head:
+            self.headers["content-length"] = str(len(kept))
+        return kept
 
     def _signal(self, framing: Framing, end: int) -> Signal | None:
         return signal_of(self._provider, framing.read(bytes(self._content[self._scanned : end])))

@@ -44,8 +44,11 @@ def scrub_split(value: Any, secrets: list[str]) -> None:
             _splice(places, partial(_cuts, secret))
 
 
-def edit_content(reply: Reply, edits: Edits) -> bytes:
-    """Content with nothing to replace keeps its bytes, and so does each such event."""
+def edit_content(reply: Reply, edits: Edits, as_text: bool = False) -> bytes:
+    """Content with nothing to replace keeps its bytes, and so does each such event.
+
+    JSON that is edited `as_text` keeps its layout too.
+    """
     content = reply.content
     if framing := framing_of(reply.status, reply.headers):
         return _change_events(content, framing, partial(_edited, edits, True))
@@ -57,7 +60,7 @@ def edit_content(reply: Reply, edits: Edits) -> bytes:
     is_stream = text.startswith("[")
     if not (is_stream or "\\" in text or '"token"' in text or any(edits(text))):
         return content
-    if (value := decoded(content)) is None:
+    if as_text or (value := decoded(content)) is None:
         whole = [text]
         _splice([(whole, 0)], edits)
         return whole[0].encode()

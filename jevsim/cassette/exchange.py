@@ -19,6 +19,7 @@ from jevsim.protocol.messages import (
 from jevsim.protocol.streams import ServerSentEvents, framing_of, media_type
 from jevsim.providers.endings import has_failed
 from jevsim.providers.routing import stored_route
+from jevsim.providers.tools import is_tool
 
 VERSION = 2
 
@@ -86,7 +87,7 @@ def is_passing(status: int) -> bool:
 def is_storable(request: Request, status: int) -> bool:
     """On the first release's routes a redirect leads to the same key, which holds the answer."""
     leads_back = 300 <= status < 400 and stored_route(request.path).route.fixed
-    return status not in _REFUSED_ACCESS and not leads_back
+    return is_tool(request.path) or (status not in _REFUSED_ACCESS and not leads_back)
 
 
 def now() -> str:
@@ -114,6 +115,7 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
     framing = framing_of(reply.status, headers)
     is_new = (
         (further or request.volatile or after or reply.broken or 300 <= reply.status < 400)
+        or is_tool(request.path)
         or (framing and not isinstance(framing, ServerSentEvents))
         or (not route.fixed and re.search("[?&]body=", request.path))
     )
@@ -121,6 +123,9 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
     is_file = "content-disposition" in further or request.endpoint.endswith(("content", "download"))
     is_value = route.fixed or (media_type(headers) == "application/json" and not is_file)
     _store(response, reply.content, exactly=bool(framing) or not is_value)
+    if is_tool(request.path) and response.body and bytes(response.body) != reply.content:
+        # Its text may go into a prompt, or have a checksum.
+        response.body, response.text = _NO_BODY, reply.content.decode()
     return Exchange(
         v=2 if is_new else 1,
         key=request.key(),

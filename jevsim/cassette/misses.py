@@ -13,7 +13,8 @@ from jevsim.cassette.store import Cassette
 from jevsim.cassette.volatile import unmasked
 from jevsim.cassette.volatile_advice import advice, loose_key
 from jevsim.protocol.messages import Request
-from jevsim.text import plural, printable
+from jevsim.providers.tools import FUNCTION, is_tool
+from jevsim.text import clip, plural, printable
 
 _SHOWN_DIFFERENCES = 4
 _IN_IDS_AND_TIMES = b"0123456789abcdefABCDEF"
@@ -31,6 +32,10 @@ class _Compared:
     def __init__(self, request: Request) -> None:
         self.request = request
         plain = unmasked(request)
+        if is_tool(plain.path):
+            # A tool's query says what is asked, as a model's body does.
+            query = plain.path.removeprefix(plain.endpoint).replace("&", '"').encode()
+            plain = Request(plain.method, plain.endpoint, query + plain.body)
         self.body = plain.body
         self.pieces = set(plain.body.replace(b". ", b'"').split(b'"'))
         self.route = request.method, plain.path.encode().translate(None, _IN_IDS_AND_TIMES)
@@ -97,6 +102,11 @@ def _explain(
         remedy := advice(recorded, nearest.line, request, volatile, cassette.path)
     ):
         return remedy
+    if recorded.path != request.path and request.path.startswith(FUNCTION):
+        return f"Its code has changed, or its version, since line {nearest.line} was recorded."
+    if recorded.path != request.path and is_tool(request.path):
+        was = clip(unmasked(recorded).path, 500)
+        return f"The nearest recording, on line {nearest.line}, went to:\n  {was}"
     found = differences(msgspec.json.decode(recorded.body), msgspec.json.decode(request.body))
     shown = list(islice(found, _SHOWN_DIFFERENCES + 1))
     if not shown:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
-from urllib.parse import quote_plus
+from urllib.parse import quote, quote_plus
 
 import msgspec
 
@@ -20,6 +20,7 @@ from jevsim.formats.scrubbing import (
 )
 from jevsim.protocol.messages import Reply, Request
 from jevsim.protocol.streams import decoded, framing_of
+from jevsim.providers import tools
 from jevsim.providers.credentials import (
     CREDENTIAL_MARKS,
     credential_fields,
@@ -59,7 +60,9 @@ class Redactor:
         return self.volatile.mask(redacted)
 
     def redacted(self, request: Request) -> Request:
-        if "?" in request.path:
+        if tools.is_tool(request.path):
+            request = self._without_secrets_in_address(request)
+        elif "?" in request.path:
             request = self._without_secrets_in_query(request)
         body = request.body
         provider = stored_route(request.path).provider
@@ -93,6 +96,13 @@ class Redactor:
         secrets = self._secrets_for(request)
         headers = {name: scrub(value, secrets) for name, value in reply.headers.items()}
         content = reply.content
+        if tools.is_tool(request.path):
+            headers |= (
+                {tools.PERISHABLE_HEADER: "true"} if tools.is_perishable(request, reply) else {}
+            )
+            # In place, since the caller may quote the text. Digits alone may be a JSON number.
+            for secret in (form for s in secrets if not s.isdigit() for form in _forms(s)):
+                content = content.replace(secret.encode(), SCRUBBED.encode())
         if secrets and (framing := framing_of(reply.status, reply.headers)):
             content = scrub_stream(content, framing, secrets)
         # Another encoder may have escaped a character of the secret, as in \/ or \u003d.
@@ -111,19 +121,27 @@ class Redactor:
         provider, route, _ = stored_route(request.path)
         if route.fixed:
             return False
-        body = decoded(reply.content)
-        found = list(signatures_in((*reply.headers.values(), *strings_in(body))))
-        if isinstance(body, dict):
-            found += (*minted_in(body), *provider.minted(request, body))
+        if provider is tools.TOOLS:
+            found = list(tools.handed_out(request, reply))
+        else:
+            body = decoded(reply.content)
+            found = list(signatures_in((*reply.headers.values(), *strings_in(body))))
+            if isinstance(body, dict):
+                found += (*minted_in(body), *provider.minted(request, body))
         minted = {s for s in found if isinstance(s, str) and looks_like_a_key(s)} - {SCRUBBED}
         if not minted <= self.secrets:
             self.secrets = self.secrets | minted
             self._texts = (*self.secrets, *self._fields)
-        return bool(minted)
+        return bool(minted) and not (provider is tools.TOOLS and tools.is_page(reply))
 
     def text(self, text: str, request: Request) -> str:
         scrubbed: str = scrub(text, self._secrets_for(request))
         return scrubbed
+
+    def _without_secrets_in_address(self, request: Request) -> Request:
+        forms = [form for secret in self._secrets_for(request) for form in _forms(secret)]
+        scheme, _, rest = request.path.partition(":")
+        return msgspec.structs.replace(request, path=f"{scheme}:{scrub(rest, forms)}")
 
     def _without_secrets_in_query(self, request: Request) -> Request:
         endpoint, _, query = request.path.partition("?")
@@ -176,6 +194,11 @@ class Redactor:
 def _marks(texts: tuple[str, ...], credentials: tuple[str, ...]) -> tuple[bytes, ...]:
     """What to search encoded JSON for, to tell whether it needs decoding at all."""
     return tuple(map(_encoded, {*texts, *filter(looks_like_a_key, credentials)}))
+
+
+def _forms(secret: str) -> Iterable[str]:
+    """As it may stand in a link."""
+    return dict.fromkeys((secret, quote_plus(secret), quote(secret)))
 
 
 def _encoded(text: str) -> bytes:

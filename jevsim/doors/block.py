@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NoReturn, Protocol
 
@@ -18,12 +19,14 @@ from jevsim.doors.hosts import AllowedHosts, BlockedError
 from jevsim.doors.pacing import paced
 from jevsim.doors.placeholders import placeholder_reply
 from jevsim.doors.request_log import RequestLog
+from jevsim.doors.tools import ToolRules, set_apart
 from jevsim.errors import JevsimError, MissError
 from jevsim.protocol.messages import SIMULATED_HEADER, Reply, Request, Target
 from jevsim.providers.bodies import RefusedRequestError
 from jevsim.providers.credentials import PLACEHOLDER_KEY
 from jevsim.providers.provider import Provider
 from jevsim.providers.routing import client_of, find_route, may_be_model_call, routes_of
+from jevsim.providers.tools import rpc, web
 from jevsim.providers.wire import read_request
 from jevsim.simulator.faults import SimulatedTimeout
 from jevsim.text import clip, printable
@@ -61,6 +64,7 @@ class Block:
         self.backend.watch = self.log.add
         self.controls = Controls(options.mode, self.log, self.backend.simulation)
         self.hosts = AllowedHosts(options.allow_hosts)
+        self.tools = ToolRules(options, self.hosts, self.backend)
         # The model calls that went live from an offline mode, to hosts that the user allowed.
         self.let_through = 0
         # The first error, other than a miss, that fails the block even if it was caught.
@@ -74,19 +78,20 @@ class Block:
     def allows(self, host: str) -> bool:
         return not self.backend.offline or host in self.hosts
 
-    def admit(self, host: str) -> None:
+    def admit(self, host: str, *, is_http: bool = True) -> None:
         if not self.allows(host):
             name = printable(clip(host, 255))
             error = BlockedError(
                 f"the {self.options.mode} mode is offline, and blocked a connection to {name}. "
-                f"Mock that call, or let it through with allow_hosts=[{name!r}]."
+                + self.tools.remedies(host, is_http=is_http)
             )
             self._fail_for(error)
             raise_to_client(error)
 
     def wants(self, head: Target) -> bool:
-        if not (wanted := may_be_model_call(head)):
+        if not (wanted := self.tools.records(head.host) or may_be_model_call(head)):
             self.admit(head.host)
+            self.tools.note_passing(head.host)
         return wanted
 
     def stands_in_for(self, provider: Provider) -> bool:
@@ -101,19 +106,28 @@ class Block:
 
     def answer(self, target: Target) -> Reply | Forward:
         found = find_route(target)
+        self.tools.note_request(target.host, is_known=found is not None)
         if found and found.route.placeholder is not None:
             if self.stands_in_for(found.provider):
                 return placeholder_reply(found.route.placeholder)
             found = None
-        elif found and not found.route.fixed and self.hosts.names(target.host):
+        elif (
+            found
+            and not found.route.fixed
+            and self.hosts.names(target.host)
+            and not self.tools.records(target.host)
+        ):
             # The first release let these through, and a host that is named keeps that.
             self.let_through += self.backend.offline
             found = None
-        if found is None:
+        if found is None and not self.tools.records(target.host):
             self.admit(target.host)
             return LEFT_ALONE
+        if found is None and rpc.is_listening(target):
+            return web.NO_NOTICES
         try:
-            outcome = self.backend.look_up(read_request(target, found))
+            request = read_request(target, found) if found else web.read_web_request(target)
+            outcome = self.backend.look_up(set_apart(request))
             if isinstance(outcome, Miss):
                 raise self.backend.misses.error_for_latest(outcome.request)
         except SimulatedTimeout as error:
@@ -124,7 +138,10 @@ class Block:
             raise_to_client(error, target)
         if isinstance(outcome, Reply) and not outcome.status:
             raise outcome.break_error()
-        return paced(outcome, self.options.pace) if isinstance(outcome, Reply) else outcome
+        if isinstance(outcome, Forward):
+            outcome.keep = partial(self._keep, outcome.keep)
+            return outcome
+        return paced(outcome if found else web.answering(target, outcome), self.options.pace)
 
     def finish_streams(self) -> None:
         for stream in list(self.backend.unfinished):
@@ -160,9 +177,19 @@ class Block:
     def _fail_for(self, error: JevsimError) -> None:
         self.fault = self.fault or error
 
+    def _keep(
+        self, keep: Callable[[Request, Reply], Reply], request: Request, reply: Reply
+    ) -> Reply:
+        """A reply that can't be stored fails the block, since agents catch what a tool raises."""
+        try:
+            return keep(request, reply)
+        except JevsimError as error:
+            self._fail_for(error)
+            raise
+
     def _refuse(self, target: Target, error: RefusedRequestError) -> Reply | Forward:
         """A request that has no key can't be stored or found."""
-        if self.backend.simulation:
+        if self.backend.simulation and find_route(target):
             headers = {"content-type": "application/json", SIMULATED_HEADER: "true"}
             return Reply(error.status, headers, msgspec.json.encode({"detail": str(error)}))
         if self.backend.cassette:

@@ -1,6 +1,7 @@
 """Which of the open `jevsim.use` blocks a hooked call belongs to."""
 
 from collections.abc import Callable
+from typing import NoReturn
 
 from jevsim.backends import context
 from jevsim.backends.backend import Backend
@@ -10,7 +11,7 @@ from jevsim.errors import JevsimError
 from jevsim.protocol.hosts import is_local
 from jevsim.protocol.messages import Reply, Target
 from jevsim.providers.provider import Provider
-from jevsim.providers.routing import find_route, may_be_model_call
+from jevsim.providers.routing import find_route
 
 __tracebackhide__ = True
 
@@ -23,9 +24,17 @@ class OpenBlocks:
         return bool(self.by_backend) and not context.is_unhooked()
 
     def wants(self, head: Target) -> bool:
-        if not (wanted := may_be_model_call(head)):
-            self.admit(head.host)
-        return wanted
+        # Each has its say, so that a thread that belongs to none must satisfy them all.
+        return any([block.wants(head) for block in self._candidates()])  # noqa: C419
+
+    def for_tools(self) -> Block | None:
+        """The block that records or replays a function which is called here."""
+        blocks = self._candidates()
+        if not any(block.tools.apply for block in blocks):
+            return None
+        if len(blocks) > 1:
+            self._refuse_stray(blocks)
+        return blocks[0]
 
     def stand_in_for(self, provider: Provider) -> bool:
         blocks = self._candidates()
@@ -39,13 +48,10 @@ class OpenBlocks:
         blocks = self._candidates()
         if len(blocks) == 1:
             return blocks[0].answer(target)
-        if not find_route(target):
+        if not (find_route(target) or any(block.tools.records(target.host) for block in blocks)):
             self.admit(target.host)
         elif blocks:
-            error = JevsimError(context.SEVERAL_BLOCKS)
-            for block in blocks:
-                block.fault = block.fault or error
-            raise_to_client(error, target)
+            self._refuse_stray(blocks, target)
         return LEFT_ALONE
 
     def admit(self, host: str, *, looking_up: bool = False) -> None:
@@ -53,16 +59,26 @@ class OpenBlocks:
         if is_local(host):
             return
         blocks = self._candidates()
+        # An event loop's thread may look up a name for a request that was noted, or its proxy.
+        if looking_up and context.innermost() and not context.is_unhooked():
+            for block in blocks:
+                block.tools.note_passing(host, is_http=False)
         # Event loops resolve names, and a batch makes its live calls, in threads of their own.
         if (looking_up or context.is_unhooked()) and any(block.allows(host) for block in blocks):
             return
         for block in blocks:
-            block.admit(host)
+            block.admit(host, is_http=False)
 
     def resolved(self, host: str, addresses: list[str]) -> None:
         for block in list(self.by_backend.values()):
             if host in block.hosts:
                 block.hosts.addresses.update(addresses)
+
+    def _refuse_stray(self, blocks: list[Block], target: Target | None = None) -> NoReturn:
+        error = JevsimError(context.SEVERAL_BLOCKS)
+        for block in blocks:
+            block.fault = block.fault or error
+        raise_to_client(error, target)
 
     def _candidates(self) -> list[Block]:
         block = self.by_backend.get(context.innermost())

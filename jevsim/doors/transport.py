@@ -40,6 +40,7 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         redact: Iterable[str] = (),
         volatile: VolatileSetting = (),
         allow_hosts: Iterable[str] = (),
+        record_hosts: Iterable[str] = (),
         upstream: httpx2.BaseTransport | httpx2.AsyncBaseTransport | None = None,
     ) -> None:
         self._block = Block(Options.among(locals()))

@@ -43,6 +43,7 @@ def use(
     redact: Iterable[str] = (),
     volatile: VolatileSetting = (),
     allow_hosts: Iterable[str] = (),
+    record_hosts: Iterable[str] = (),
 ) -> "Use":
     """Answer the Jev and LLM requests of a `with` block, or of a function that this decorates.
 
@@ -56,8 +57,9 @@ def use(
     `volatile` names what is new on every run and so must not decide a match: "uuid", "uuid_hex",
     "timestamp", "date", "tmp_path", compiled patterns, and JSON fields as "field:NAME".
 
-    The offline modes let other traffic reach only this machine and `allow_hosts`. A miss or a
-    blocked host fails the block even if the code in it catches the error.
+    Any HTTP request to one of the `record_hosts` is recorded and replayed too. The offline modes
+    let other traffic reach only this machine and `allow_hosts`. A miss or a blocked host fails the
+    block even if the code in it catches the error.
     """
     return Use(Options.among(locals()))
 

@@ -1,6 +1,8 @@
-"""Telling this machine from others."""
+"""Telling this machine from others, and the hosts whose traffic is recorded."""
 
 import socket
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
@@ -12,6 +14,19 @@ def is_local(host: str) -> bool:
         return address.is_loopback or address.is_unspecified
     name = host.lower().rstrip(".")
     return name in ("", "localhost", socket.gethostname().lower()) or name.endswith(".localhost")
+
+
+def is_recorded(host: str, patterns: Iterable[str], allowed: Iterable[str] = ()) -> bool:
+    """This machine must be named, by any of its names. A more exact pattern in `allowed` wins."""
+    name = host.lower().rstrip(".")
+
+    def exactness(among: Iterable[str]) -> int:
+        cleaned = (pattern.strip().lower().rstrip(".") for pattern in among)
+        if is_local(name):
+            return max((0 for pattern in cleaned if pattern and is_local(pattern)), default=-1)
+        return max((len(p.replace("*", "")) for p in cleaned if fnmatchcase(name, p)), default=-1)
+
+    return exactness(patterns) >= max(exactness(allowed), 0)
 
 
 def address_of(host: str) -> IPv4Address | IPv6Address | None:

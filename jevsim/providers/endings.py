@@ -6,6 +6,7 @@ from jevsim.protocol.messages import UNUSABLE_HEADER, Reply, Request
 from jevsim.protocol.streams import Event, decoded, framing_of
 from jevsim.providers.provider import Provider, Signal
 from jevsim.providers.routing import stored_route
+from jevsim.providers.tools import TOOLS
 
 
 def signal_of(provider: Provider, event: Event) -> Signal | None:
@@ -14,18 +15,20 @@ def signal_of(provider: Provider, event: Event) -> Signal | None:
     value = event.value()
     fields = value if isinstance(value, dict) else {}
     name = kind if isinstance(kind := fields.get("type"), str) else event.name
-    if "error" in (name, event.name) or fields.get("error"):
+    if provider is not TOOLS and ("error" in (name, event.name) or fields.get("error")):
         return "failed"
     return provider.signal(name, fields)
 
 
 def has_failed(request: Request, reply: Reply) -> bool:
     """Whether a recording has to ask again. A redirect is an answer."""
+    provider, route, _ = stored_route(request.path)
+    if provider is TOOLS:
+        return provider.has_failed(request, reply)
     if not reply.ok:
         return bool(reply.broken) or not 300 <= reply.status < 400
     if UNUSABLE_HEADER in reply.headers:
         return True
-    provider, route, _ = stored_route(request.path)
     if framing := framing_of(reply.status, reply.headers):
         signals = {signal_of(provider, event) for event in framing.events(reply.content)}
         # Without a length, a stream that was cut off ends as cleanly as a whole one.

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 from jevsim.protocol.messages import Request, Target
 from jevsim.providers import PROVIDERS
 from jevsim.providers.provider import Provider, Route, never
+from jevsim.providers.tools import TOOLS, is_tool
 
 _ROUTES = [
     (re.compile(f"(?:{route.pattern})/?$"), provider, route)
@@ -79,6 +80,8 @@ def route_of(request: Request) -> Routed:
 def stored_route(path: str) -> Routed:
     """By a `Request.path`. One that no API has gets the common rules."""
     endpoint, _, query = path.partition("?")
+    if is_tool(path):
+        return Routed(TOOLS, Route("", resource=True), endpoint)
     named = {value for name, value in parse_qsl(query) if name == "api"} & PROVIDERS.keys()
     for found in routes_of(endpoint):
         if found.provider.api in named if named else found.route.fixed == endpoint:

@@ -51,6 +51,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("jevsim_volatile", "values that are new on every run, such as uuid", "linelist")
     parser.addini("jevsim_secret_variables", "environment variables that hold secrets", "args")
     parser.addini("jevsim_allow_hosts", "hosts that offline tests may reach", "args")
+    parser.addini("jevsim_record_hosts", "hosts whose HTTP traffic is recorded too", "args")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -14,7 +14,7 @@ from jevsim.cassette.volatile_kinds import parse_volatile
 from jevsim.errors import InputError
 from jevsim.text import suggest
 
-_LISTS = ("secrets", "redact", "volatile", "allow_hosts")
+_LISTS = ("secrets", "redact", "volatile", "allow_hosts", "record_hosts")
 _MOST_NAME_CHARACTERS = 80
 
 
@@ -30,6 +30,9 @@ def options_for(item: pytest.Item) -> Options:
         "redact": tuple(config.getini("jevsim_redact")),
         "volatile": parse_volatile(_volatile_setting(config)),
         "allow_hosts": tuple(config.getini("jevsim_allow_hosts")),
+        "record_hosts": tuple(
+            " ".join(config.getini("jevsim_record_hosts")).replace(",", " ").split()
+        ),
     }
     for marker in reversed(list(item.iter_markers("jevsim"))):
         for name, value in _arguments(marker).items():

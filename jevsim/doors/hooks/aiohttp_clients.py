@@ -86,6 +86,8 @@ def _connection(connector: Any, request: Any, reply: Reply) -> Any:
 
     promised = len(reply.content) + bool(reply.broken)
     headers = reply.headers | {"content-length": str(promised), "connection": "close"}
+    if request.method == "HEAD":
+        headers |= reply.headers
     lines = [f"HTTP/1.1 {reply.status} {responses.get(reply.status, '')}"]
     lines += [f"{name}: {value}" for name, value in headers.items() if (name + value).isprintable()]
     protocol = _protocol()

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from jevsim.backends.context import unhooked
-from jevsim.backends.recorder import Forward
+from jevsim.backends.recorder import Forward, Recorder
 from jevsim.doors.block import Answerer
 from jevsim.doors.open_blocks import OPEN_BLOCKS
 from jevsim.doors.pacing import arrivals, async_arrivals
@@ -58,11 +58,12 @@ def handle(httpx: ModuleType, answerer: Answerer, request: Any, send: Send) -> A
             relay = _stream_type(Relay, httpx.SyncByteStream)(
                 recorder, live.iter_bytes(), live.close
             )
-            return httpx.Response(200, headers=recorder.headers, stream=relay)
+            return httpx.Response(200, headers=_live_headers(recorder, live), stream=relay)
         with closing(live):
             content = live.read()
-    return _response(
-        httpx, request, Reply(live.status_code, recorder.headers, recorder.finish(content))
+    kept = recorder.finish(content)
+    return httpx.Response(
+        live.status_code, headers=_live_headers(recorder, live), stream=httpx.ByteStream(kept)
     )
 
 
@@ -84,12 +85,21 @@ async def handle_async(httpx: ModuleType, answerer: Answerer, request: Any, send
         if recorder.is_stream:
             stream_type = _stream_type(AsyncRelay, httpx.AsyncByteStream)
             relay = stream_type(recorder, live.aiter_bytes(), live.aclose)
-            return httpx.Response(200, headers=recorder.headers, stream=relay)
+            return httpx.Response(200, headers=_live_headers(recorder, live), stream=relay)
         async with aclosing(live):
             content = await live.aread()
-    return _response(
-        httpx, request, Reply(live.status_code, recorder.headers, recorder.finish(content))
+    kept = recorder.finish(content)
+    return httpx.Response(
+        live.status_code, headers=_live_headers(recorder, live), stream=httpx.ByteStream(kept)
     )
+
+
+def _live_headers(recorder: Recorder, live: Any) -> list[tuple[bytes, bytes]]:
+    """Each cookie keeps its own line."""
+    raw = [(n.encode(), v.encode()) for n, v in recorder.headers.items() if n != "set-cookie"]
+    return raw + [
+        (name, value) for name, value in live.headers.raw if name.lower() == b"set-cookie"
+    ]
 
 
 def _head(request: Any) -> Target:

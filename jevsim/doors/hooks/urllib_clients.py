@@ -56,6 +56,7 @@ def _urlopen(send: Callable[..., Any], pool: Any, target: Target, options: dict[
         raise ReadTimeoutError(pool, url, str(error)) from None
     except ConnectionError as error:
         raise ProtocolError(str(error), error) from None
+    live = None
     if isinstance(outcome, Forward):
         if not outcome.stores:
             return _send(outcome, send, **options)
@@ -72,6 +73,8 @@ def _urlopen(send: Callable[..., Any], pool: Any, target: Target, options: dict[
         preload_content=options.get("preload_content", True),
         request_method=method,
         request_url=url,
+        # Where `requests` looks for cookies.
+        original_response=getattr(live, "_original_response", None),
     )
 
 
@@ -112,7 +115,11 @@ def urllib_hook(original: Callable[..., Any]) -> Callable[..., Any]:
         request.remove_header("Accept-encoding")
         live = _send(outcome, original, handler, http_class, request, **options)
         chunks = iter(lambda: live.read1(_CHUNK_BYTES), b"")
-        return _urllib_response(url, *_record(outcome, live, chunks))
+        response = _urllib_response(url, *_record(outcome, live, chunks))
+        del response.headers["set-cookie"]
+        for cookie in live.headers.get_all("set-cookie", ()):
+            response.headers["set-cookie"] = cookie
+        return response
 
     return do_open
 
