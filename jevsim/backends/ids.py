@@ -16,14 +16,17 @@ from jevsim.protocol.messages import Reply, Request, VolatileValues
 _SHORTEST_ID, _UNMISTAKABLE = 4, 16
 
 
+_Pair = tuple[str, str]
+"""A placeholder and its id."""
+
+
 @dataclass
 class _Occurrences:
-    """Those of one key, by their occurrence."""
+    """Those of one key, by their numbers."""
 
-    taken: set[int] = field(default_factory=set)
+    ids: list[set[_Pair]] = field(default_factory=list)
     in_order: deque[int] = field(default_factory=deque)
-    by_value: dict[tuple[str, str], deque[int]] = field(default_factory=dict)
-    indexed: int = 0
+    by_id: dict[_Pair, deque[int]] = field(default_factory=dict)
 
 
 class IdPairs:
@@ -35,48 +38,52 @@ class IdPairs:
         self._recorded: dict[str, str] = {}
         # The UUIDs that replies have handed out. They are the same in every run.
         self._minted: set[str] = set()
+        self._taken: set[tuple[str, int]] = set()
         self._by_key: dict[str, _Occurrences] = {}
 
     def choose(self, cassette: Cassette, key: str, request: Request) -> int | None:
         """Which recording answers a masked request: one about the same ids, else the next.
 
-        So requests that share a key may come in any order, as those of threads do.
+        So the conversations of several threads may interleave in any way, once each has begun.
         """
-        today = request.volatile or {}
-        known = self._by_key.setdefault(key, _Occurrences())
-        count = cassette.count(key)
-        if count == 1 and not self._minted:
-            return None if known.taken else 0
-        for occurrence in range(known.indexed, count):
-            known.in_order.append(occurrence)
-            for pair in _firsts(cassette.answer(key, occurrence).volatile or {}):
-                known.by_value.setdefault(pair, deque()).append(occurrence)
-        known.indexed = count
+        if cassette.count(key) == 1 and not self._minted:
+            return None if (key, 0) in self._taken else 0
+        known = self._index(cassette, key)
 
         def left(queue: deque[int]) -> deque[int]:
-            while queue and queue[0] in known.taken:
+            while queue and (key, queue[0]) in self._taken:
                 queue.popleft()
             return queue
 
-        queues, needed = [], []
-        for mark, value in _firsts(today):
-            # Asking about another id that the service made is another question.
-            is_minted = value in self._minted
-            was = value if is_minted else self._recorded.get(value, value)
-            if queue := left(known.by_value.get((mark, was), deque())):
-                queues.append(queue)
-                needed += [queue] * is_minted
-            elif is_minted:
-                return None
-        queues.append(left(known.in_order))
-        for queue in (min(queues, key=len), min(needed, key=len, default=deque())):
+        today = list(_ids(request.volatile))
+        # Asking about another id that the service made is another question.
+        needed = {pair for pair in today if pair[1] in self._minted}
+        # A short id, such as a counter's, may equal that of another request by chance.
+        telling = needed.union(
+            (mark, self._recorded.get(value, value))
+            for mark, value in today
+            if value in self._recorded or len(value) >= _UNMISTAKABLE
+        )
+        queues = {pair: left(known.by_id.get(pair, deque())) for pair in sorted(telling)}
+        if not all(queues[pair] for pair in needed):
+            return None
+        for queue in sorted((*filter(None, queues.values()), left(known.in_order)), key=len):
             for occurrence in queue:
-                if occurrence not in known.taken and all(occurrence in one for one in needed):
+                if (key, occurrence) not in self._taken and needed <= known.ids[occurrence]:
                     return occurrence
         return None
 
     def take(self, key: str, occurrence: int) -> None:
-        self._by_key.setdefault(key, _Occurrences()).taken.add(occurrence)
+        self._taken.add((key, occurrence))
+
+    def _index(self, cassette: Cassette, key: str) -> _Occurrences:
+        known = self._by_key.setdefault(key, _Occurrences())
+        for occurrence in range(len(known.ids), cassette.count(key)):
+            known.ids.append(set(_ids(cassette.answer(key, occurrence).volatile)))
+            known.in_order.append(occurrence)
+            for pair in known.ids[-1]:
+                known.by_id.setdefault(pair, deque()).append(occurrence)
+        return known
 
     def put_back(
         self,
@@ -145,6 +152,10 @@ def _edited(reply: Reply, edits: Callable[[str], Iterator[Edit]], as_text: bool 
 
 def _firsts(values: Mapping[str, list[object]]) -> Iterator[tuple[str, str]]:
     return ((mark, str(found[0])) for mark, found in values.items() if found)
+
+
+def _ids(values: VolatileValues | None) -> Iterator[_Pair]:
+    return (pair for pair in _firsts(values or {}) if is_id(pair[0]))
 
 
 def _occurrences(value: str, text: str) -> Iterator[Stretch]:

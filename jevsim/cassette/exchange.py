@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from jevsim.cassette.volatile import unmasked
 from jevsim.protocol.limits import too_deep
 from jevsim.protocol.messages import (
     SIMULATED_HEADER,
@@ -110,7 +111,7 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
     )
     if simulated:
         headers[SIMULATED_HEADER] = "true"
-    failed = has_failed(request, reply)
+    failed = has_failed(unmasked(request), reply)
     after = after if failed else 0
     framing = framing_of(reply.status, headers)
     is_new = (

@@ -54,9 +54,11 @@ class Redactor:
         """The request as it is keyed and stored: redacted, and then its volatile values masked."""
         plain = unmasked(request)
         redacted = self.redacted(plain)
-        if request.volatile and not self.volatile and redacted == plain:
-            # A stored request that is only being scrubbed again keeps its key.
-            return request
+        if request.volatile and not self.volatile:
+            # A stored request that is only being scrubbed again keeps its placeholders, if it can.
+            masked = self.redacted(request)
+            if unmasked(masked) == redacted:
+                return masked
         return self.volatile.mask(redacted)
 
     def redacted(self, request: Request) -> Request:

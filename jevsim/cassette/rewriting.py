@@ -78,6 +78,8 @@ def prune(
         torn: set[int] = set()
         superseded = superseded_lines(lines.read_exchanges(path, torn))
         changes.torn = len(torn)
+        if used is not None:
+            _check_not_rekeyed(path, used)
         for line, exchange in lines.read_exchanges(path, torn):
             if used is not None and exchange.key not in used:
                 changes.unused += 1
@@ -88,6 +90,20 @@ def prune(
 
     _finish(path, survivors(), dry_run)
     return changes
+
+
+def _check_not_rekeyed(path: Path, used: Collection[str]) -> None:
+    """By a list from before that, all that was rekeyed would pass for unused."""
+    lacking, drops_masked = set(used), False
+    for _, exchange in lines.read_exchanges(path, set()):
+        lacking.discard(exchange.key)
+        drops_masked |= bool(exchange.volatile) and exchange.key not in used
+    if lacking and drops_masked:
+        raise InputError(
+            "the list of used keys has some that this cassette lacks, as after a rekey. Write "
+            "that list again.",
+            path,
+        )
 
 
 def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:

@@ -24,6 +24,7 @@ _OPENING = re.compile("<jevsim:")
 _LITERAL = Finder("literal", False, _OPENING, _OPENING)
 # A date in one of these names a model or an API, and another one gives another answer.
 _VERSIONED = re.compile("model|deployment|api|.*(?:version|beta)", re.IGNORECASE)
+_VERSIONED_FIELDS = ("model", "modelId", "anthropic_version")
 
 
 def is_id(placeholder: str) -> bool:
@@ -71,7 +72,7 @@ class Volatile:
         if not masking.finders:
             return request
         path = _change_path(path, masking.text) if _is_resource(path) else path
-        value = masking.body(msgspec.json.decode(body))
+        value = masking.value(msgspec.json.decode(body), ())
         if not masking.values:
             return request
         body = msgspec.json.encode(value)
@@ -118,13 +119,6 @@ class _Masking:
         self._marks: dict[str | int, str] = {}
         self._counts: Counter[str] = Counter()
 
-    def body(self, value: Any) -> Any:
-        if not (isinstance(value, dict) and isinstance(model := value.get("model"), str)):
-            return self._value(value, ())
-        if _OPENING.search(model) or ("model",) in self._fields:
-            return self._value(value, ())
-        return self._value(value | {"model": None}, ()) | {"model": model}
-
     def text(self, text: str, is_name: bool = False) -> str:
         spans: list[Stretch] = []
         for finder in self.finders:
@@ -140,23 +134,22 @@ class _Masking:
             done = end
         return "".join(parts) + text[done:]
 
-    def _value(self, value: Any, names: tuple[str, ...]) -> Any:
+    def value(self, value: Any, names: tuple[str, ...]) -> Any:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, list):
-            return [self._value(item, names) for item in value]
+            return [self.value(item, names) for item in value]
         if not isinstance(value, dict):
             return value
-        if not self._fields:
-            return {self.text(name, True): self._value(item, ()) for name, item in value.items()}
         return {
             self.text(name, True): self._field(item, (*names, name)) for name, item in value.items()
         }
 
     def _field(self, value: Any, names: tuple[str, ...]) -> Any:
         if value is None or not any(names[-len(field) :] == field for field in self._fields):
-            return self._value(value, names)
-        if type(value) in (str, int) and not kinds.is_time(str(value)):
+            is_version = names[-1] in _VERSIONED_FIELDS and isinstance(value, str)
+            return value if is_version and not _OPENING.search(value) else self.value(value, names)
+        if type(value) in (str, int) and not kinds.is_time(str(value), names[-1]):
             return self._mark(value, "id" if isinstance(value, str) else "number", True)
         return self._mark(value, "value", False)
 

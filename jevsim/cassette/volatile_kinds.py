@@ -27,6 +27,10 @@ _WRITTEN_DATE = rf"(?:{_MONTH}  ?{_DAY},? |{_DAY} {_MONTH},? |\d\d?[/.]\d\d?[/.]
 _DATE = rf"(?<!\d){_WEEKDAY}(?:{_ISO_DATE}|{_WRITTEN_DATE})"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[AP]M)?(?:Z| UTC| GMT| ?[+-]\d\d:?\d\d)?"
 _CTIME = rf"{_WEEKDAY}{_MONTH}  ?\d\d? {_CLOCK} 20\d\d"
+_TIME_FIELD = re.compile(
+    r"(?i:time|stamp|date|elapsed|duration|latency|created|updated|expires|seconds)$"
+    r"|(?:^|_)(?:at|ts|ms|now)$|[a-z](?:At|Ms)$"
+)
 
 
 class Stretch(NamedTuple):
@@ -76,15 +80,17 @@ class Finder(NamedTuple):
                     yield Stretch(start, end, "id" if is_id else "time", is_id)
 
 
-def is_time(text: str) -> bool:
-    """Whether a value that the user named reads as a moment or a duration, and so is no id."""
-    return bool(_times().fullmatch(text))
+def is_time(text: str, field: str = "") -> bool:
+    """Whether a value that the user named is a moment or a duration, and so is no id.
+
+    A whole number may be either. Its size would tell by chance, so only its field's name does.
+    """
+    return bool(_TIME_FIELD.search(field) or _times().fullmatch(text))
 
 
 @cache
 def _times() -> re.Pattern[str]:
-    since_1970 = r"[12]\d{9}(?:\d{3}){0,3}"
-    return re.compile(rf"(?:{_DATE}[T ]?)?(?:{_CLOCK})?|{_CTIME}|{since_1970}|-?\d+\.\d+")
+    return re.compile(rf"(?:{_DATE}[T ]?)?(?:{_CLOCK})?|{_CTIME}|-?\d+\.\d+")
 
 
 @cache
@@ -115,7 +121,8 @@ def _temporary_path() -> tuple[str, str]:
         slash.join(("[A-Z]:", "Users", r"[^/\\]+", "AppData", "Local", "Temp")),
     )
     of_pytest = rf"pytest-of-[^/\\]+{slash}pytest-\d+(?:{slash}popen-gw\d+)?(?:{slash}\w+\d)?"
-    of_tempfile = r"[\w-]{0,60}[a-z0-9_]{8}(?![\w-])"
+    # With a prefix of its own, a random name can't be told from a chosen one.
+    of_tempfile = r"tmp(?:[a-z0-9_]{8}|\.[A-Za-z0-9]{10})"
     pattern = rf"(?:{'|'.join(roots)}){slash}(?:{of_pytest}|{of_tempfile})"
     return pattern, rf"(?:tmp|Temp|/T|{re.escape(own[-1])})[/\\]"
 
@@ -127,7 +134,8 @@ def own_pattern(source: str) -> Finder:
 def field_in_text(name: str) -> Finder:
     """A tool's result reaches a prompt as JSON or a dict inside a string."""
     value = r"""(?<=")[^"\\]+(?=")|(?<=')[^'\\]+(?=')|(?<!["'])-?\d[\d.]*"""
-    return own_pattern(rf"""["']{re.escape(name)}["']: ?["']?(?P<id>{value})""")
+    group = "time" if _TIME_FIELD.search(name) else "id"
+    return own_pattern(rf"""["']{re.escape(name)}["']: ?["']?(?P<{group}>{value})""")
 
 
 def parse_volatile(given: Any) -> tuple[str, ...]:

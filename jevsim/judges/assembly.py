@@ -57,14 +57,15 @@ class Assembler:
         # By key and occurrence, the ids of the answers that were served from an exchange.
         self._taken: dict[tuple[str, int], tuple[str, ...]] = {}
         for _, exchange in cassette.exchanges():
-            if exchange.request.path == SYSTEM_ONE and not exchange.failed:
+            if exchange.request.path == SYSTEM_ONE and not (exchange.failed or exchange.volatile):
                 subject, _questions = _split(exchange.request.body)
                 self._keys[subject].append(exchange.key)
 
     def assemble(self, request: Request, *, fresh: bool, by_id: bool) -> Assembly | None:
         """None leaves a redacted request to the backend. A `fresh` one takes no answer twice."""
         subject, encoded = _split(request.body)
-        if not subject or subject not in self._keys:
+        # Cases that differ only in volatile values have one subject, and must not share answers.
+        if not subject or subject not in self._keys or request.volatile:
             return None
         key = request.key()
         # The backend has rules of its own for a request that failed, or that it can serve again.

@@ -11,12 +11,15 @@ import msgspec
 from jevsim.backends.backend import UNWRITTEN, Backend, Miss
 from jevsim.backends.batch import Progress
 from jevsim.backends.live import ServiceError
+from jevsim.cassette.volatile import Volatile
 from jevsim.formats.config import Pricing
 from jevsim.formats.runs import RequestInfo, Usage
 from jevsim.judges.costs import Forecast
 from jevsim.protocol.answers import Answer
 from jevsim.protocol.asks import Ask
 from jevsim.protocol.messages import SIMULATED_MODEL, Reply
+from jevsim.protocol.questions import Question, Questionnaire
+from jevsim.providers.jev.keys import jev_request, split_body
 from jevsim.simulator.shapes import Drawn
 from jevsim.text import clip
 
@@ -142,13 +145,33 @@ def ask_judge(
         judged = [LEFT_TO_THE_SIMULATOR] * len(asks)
     left = [index for index, one in enumerate(judged) if one is LEFT_TO_THE_SIMULATOR]
     with backend.simulation.answering():
-        drawn = backend.simulation.judge.answer([asks[index] for index in left])
+        steady = [_masked(asks[index], backend.redactor.volatile) for index in left]
+        drawn = backend.simulation.judge.answer(steady)
     for index, truth in zip(left, drawn, strict=True):
         if refusal := judge.refusal(asks[index]):
             judged[index] = Judged(error=refusal)
         else:
             judged[index] = Judged(truth.answers, info=SIMULATED_INFO, truth=truth)
     return judged
+
+
+def _masked(ask: Ask, volatile: Volatile) -> Ask:
+    """As the simulator sees it over HTTP, except that ids and options keep their names."""
+    if not volatile:
+        return ask
+    request = volatile.mask(jev_request(ask.model, ask.state, ask.questionnaire))
+    if not request.volatile:
+        return ask
+    parts, questionnaire = split_body(request.body), ask.questionnaire
+    if bytes(parts.questions) != questionnaire.canonical:
+        masked = msgspec.json.decode(parts.questions, type=dict[str, Question])
+        same = {
+            key: question
+            for key, question in masked.items()
+            if question.options() == questionnaire.options.get(key)
+        }
+        questionnaire = Questionnaire(questionnaire.questions | same)
+    return msgspec.structs.replace(ask, state=bytes(parts.state), questionnaire=questionnaire)
 
 
 def unanswered(outcome: Reply | Miss | ServiceError) -> Judged:

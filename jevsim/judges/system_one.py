@@ -82,7 +82,8 @@ class SystemOneJudge(Judge):
             if cassette:
                 key = request.key()
                 stored, occurrence = cassette.count(key), served.get(key, 0)
-                if occurrence < stored or (stored and backend.offline and not ask.repeat):
+                again = backend.offline and not (ask.repeat or request.volatile)
+                if occurrence < stored or (stored and again):
                     served[key] = occurrence + 1
                     result.recorded += 1
                     continue

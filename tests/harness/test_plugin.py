@@ -354,3 +354,17 @@ def test_recording_needs_each_secret_variable(project, jev):
     assert "entry 2 of jevsim_secret_variables" in project.run(RECORD, errors=2)
     assert not jev.requests
     project.run("--jevsim-mode=simulated", passed=2)
+
+
+def test_volatile_values_of_the_config_and_of_the_marker_add_up(project, jev):
+    project.configure("jevsim_volatile = uuid, re:run number \\d+")
+    project.write("""
+import datetime, tempfile, time, uuid
+
+@pytest.mark.jevsim(volatile=["timestamp", "tmp_path"])
+def test_a():
+    ask(f"{uuid.uuid4()} {datetime.datetime.now()} {tempfile.mktemp()} run number {time.time_ns()}")
+""")
+    project.run(RECORD, passed=1)
+    project.run(passed=1)
+    assert len(jev.requests) == 1
