@@ -1,5 +1,6 @@
 """The errors that users see, and the exit codes that go with them."""
 
+import sys
 from os import PathLike
 from typing import Protocol, runtime_checkable
 
@@ -26,6 +27,18 @@ class JevsimError(Exception):
     """A failure that the command line reports as a message, with no traceback."""
 
     exit_code = INCOMPLETE
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """It crosses between processes, as the nearest class that can be found by its name."""
+        named = (
+            k for k in type(self).__mro__ if vars(sys.modules[k.__module__]).get(k.__name__) is k
+        )
+        return _rebuilt, (next(named), self.args), vars(self)
+
+
+def _rebuilt(kind: type[Exception], arguments: tuple[object, ...]) -> Exception:
+    """Without the constructor, which may take other arguments than the message."""
+    return kind.__new__(kind, *arguments)
 
 
 class InputError(JevsimError, ValueError):

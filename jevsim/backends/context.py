@@ -1,6 +1,6 @@
 """Which backend the running code is inside."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
@@ -16,6 +16,8 @@ _current: ContextVar[Backend | None] = ContextVar("jevsim_backend", default=None
 _open: list[Backend] = []
 _unhooked = ContextVar("jevsim_unhooked", default=False)
 is_unhooked = _unhooked.get
+# In a child process, the backends of its parent's blocks.
+inherited: Callable[[], list[Backend]] = list
 
 
 @contextmanager
@@ -35,10 +37,16 @@ def activate(backend: Backend) -> Iterator[Backend]:
     try:
         yield backend
     finally:
-        _open.remove(backend)
+        # A fork may have forgotten it.
+        with suppress(ValueError):
+            _open.remove(backend)
         # An async fixture may end in another context than it began in.
         with suppress(ValueError):
             _current.reset(token)
+
+
+def forget_open() -> None:
+    _open.clear()
 
 
 def innermost() -> Backend | None:
@@ -51,7 +59,7 @@ def current() -> Backend | None:
     backend = _current.get()
     if backend in _open:
         return backend
-    blocks = list(_open)
+    blocks = list(_open) or inherited()
     if len(blocks) > 1:
         raise JevsimError(SEVERAL_BLOCKS)
     return blocks[0] if blocks else None

@@ -25,7 +25,7 @@ class Cassette:
     def __init__(self, path: Path) -> None:
         self.path = path
         # Tests change the working directory while a cassette is open.
-        self._location = path.absolute()
+        self.location = path.absolute()
         self._lock = threading.RLock()
         self._stream: BinaryIO | None = None
         # First answers apart from later ones: a list for each of a million keys would be walked by
@@ -43,7 +43,7 @@ class Cassette:
     def _load(self) -> None:
         self.close()
         self._answers, self._repeats, self._failures = {}, {}, {}
-        self._stream = self._location.open("rb", buffering=1 << 16)
+        self._stream = self.location.open("rb", buffering=1 << 16)
         weakref.finalize(self, self._stream.close)
         try:
             for _, offset, exchange in lines.scan(self._stream, self.path):
@@ -79,7 +79,7 @@ class Cassette:
 
     def append(self, exchange: Exchange) -> None:
         with self._lock:
-            offset, written = lines.append(self._location, exchange)
+            offset, written = lines.append(self.location, exchange)
             if self._stream and os.path.samestat(written, os.fstat(self._stream.fileno())):
                 # Our buffer may hold a torn tail that has just been replaced.
                 self._stream.seek(0, os.SEEK_END)
@@ -91,19 +91,19 @@ class Cassette:
         """Take back a failure that a retry has made idle, unless other lines have followed it."""
         with self._lock:
             offset = self._failures.get(failure.key)
-            if offset is None or not lines.retract(self._location, offset, failure):
+            if offset is None or not lines.retract(self.location, offset, failure):
                 return False
             del self._failures[failure.key]
             return True
 
     def check_writable(self) -> None:
         """Fail now, before an answer that could not be kept has been paid for."""
-        with locked(self._location):
+        with locked(self.location):
             pass
 
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:
         """Every exchange in the file, with its line number."""
-        return lines.read_exchanges(self._location) if self._location.exists() else iter(())
+        return lines.read_exchanges(self.location) if self.location.exists() else iter(())
 
     def _index(self, exchange: Exchange, offset: int) -> None:
         self.paths.add(exchange.request.path)

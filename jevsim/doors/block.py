@@ -1,5 +1,6 @@
 """One use of a mode by HTTP clients in this process: a `with` block, a test or a transport."""
 
+import itertools
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import NoReturn, Protocol
 
 import msgspec
 
-from jevsim.backends.backend import Miss
+from jevsim.backends.backend import Backend, Miss
 from jevsim.backends.opening import open_backend
 from jevsim.backends.options import Options
 from jevsim.backends.recorder import Forward
@@ -35,6 +36,7 @@ from jevsim.text import clip, printable
 __tracebackhide__ = True
 
 LEFT_ALONE = Forward(Request("", "", b""))
+_numbers = itertools.count()
 
 
 class Answerer(Protocol):
@@ -53,15 +55,18 @@ class Answerer(Protocol):
 class Block:
     """Its cassette is not closed with it: a reply that is still on its way has been paid for."""
 
+    # Whether the host rule holds in the programs and spawned workers that it starts.
+    confines_children = False
+
     def __init__(
         self, options: Options, open_cassette: Callable[[Path], Cassette] = Cassette
     ) -> None:
         self.options = options
+        self.number = next(_numbers)
         # The placeholder goes where a real key went, so it must leave the same mark.
         scrubbing = replace(options, secrets=(*options.secrets, PLACEHOLDER_KEY))
-        self.backend = open_backend(scrubbing, open_cassette=open_cassette)
+        self.backend = self._open(scrubbing, open_cassette)
         self.log = RequestLog(self.backend.cassette)
-        self.backend.watch = self.log.add
         self.controls = Controls(options.mode, self.log, self.backend.simulation)
         self.hosts = AllowedHosts(options.allow_hosts)
         self.tools = ToolRules(options, self.hosts, self.backend)
@@ -69,8 +74,8 @@ class Block:
         self.let_through = 0
         # The first error, other than a miss, that fails the block even if it was caught.
         self.fault: JevsimError | None = None
-        if self.backend.simulation:
-            self.backend.simulation.on_error = self._fail_for
+        self.cautions: list[str] = []
+        self._watch()
         # A guess is not redacted, and could match a line from before these options were set.
         replays = self.backend.offline and self.backend.cassette is not None
         self._may_guess = replays and not (options.redact or options.secrets)
@@ -85,7 +90,7 @@ class Block:
                 f"the {self.options.mode} mode is offline, and blocked a connection to {name}. "
                 + self.tools.remedies(host, is_http=is_http)
             )
-            self._fail_for(error)
+            self.fail_for(error)
             raise_to_client(error)
 
     def wants(self, head: Target) -> bool:
@@ -118,7 +123,7 @@ class Block:
             and not self.tools.records(target.host)
         ):
             # The first release let these through, and a host that is named keeps that.
-            self.let_through += self.backend.offline
+            self.count_let_through()
             found = None
         if found is None and not self.tools.records(target.host):
             self.admit(target.host)
@@ -165,7 +170,7 @@ class Block:
             raise error
 
     def warn_of_recording(self) -> None:
-        for warning in self.backend.warnings():
+        for warning in (*self.backend.warnings(), *dict.fromkeys(self.cautions)):
             warnings.warn(f"jevsim: {printable(warning)}", stacklevel=3)
 
     def warn_of_idle_steering(self) -> None:
@@ -174,8 +179,27 @@ class Block:
         for complaint in simulation.complaints():
             warnings.warn(f"jevsim: {printable(complaint)}", stacklevel=3)
 
-    def _fail_for(self, error: JevsimError) -> None:
+    def fail_for(self, error: JevsimError) -> None:
+        """Even if the code catches it."""
         self.fault = self.fault or error
+
+    def count_let_through(self) -> None:
+        self.let_through += self.backend.offline
+
+    def disown(self) -> None:
+        """In a forked child, which may run to the end of the block but must not end it."""
+        self.backend.unfinished.clear()
+        self.backend.misses.clear()
+        self.fault = None
+        self.log.disown()
+
+    def _open(self, options: Options, open_cassette: Callable[[Path], Cassette]) -> Backend:
+        return open_backend(options, open_cassette=open_cassette)
+
+    def _watch(self) -> None:
+        self.backend.watch = self.log.add
+        if self.backend.simulation:
+            self.backend.simulation.on_error = self.fail_for
 
     def _keep(
         self, keep: Callable[[Request, Reply], Reply], request: Request, reply: Reply
@@ -184,7 +208,7 @@ class Block:
         try:
             return keep(request, reply)
         except JevsimError as error:
-            self._fail_for(error)
+            self.fail_for(error)
             raise
 
     def _refuse(self, target: Target, error: RefusedRequestError) -> Reply | Forward:
@@ -193,7 +217,7 @@ class Block:
             headers = {"content-type": "application/json", SIMULATED_HEADER: "true"}
             return Reply(error.status, headers, msgspec.json.encode({"detail": str(error)}))
         if self.backend.cassette:
-            self._fail_for(error)
+            self.fail_for(error)
             raise_to_client(error, target)
         return LEFT_ALONE
 

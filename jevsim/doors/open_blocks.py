@@ -1,7 +1,7 @@
 """Which of the open `jevsim.use` blocks a hooked call belongs to."""
 
 from collections.abc import Callable
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from jevsim.backends import context
 from jevsim.backends.backend import Backend
@@ -13,15 +13,33 @@ from jevsim.protocol.messages import Reply, Target
 from jevsim.providers.provider import Provider
 from jevsim.providers.routing import find_route
 
+if TYPE_CHECKING:
+    from jevsim.doors.children.child import Child
+    from jevsim.doors.children.parent import Parent
+
 __tracebackhide__ = True
 
 
 class OpenBlocks:
     def __init__(self) -> None:
         self.by_backend: dict[Backend | None, Block] = {}
+        # Set once a block has started a process, and in a process that a block has started.
+        self.as_parent: Parent | None = None
+        self.as_child: Child | None = None
+
+    def is_inside(self) -> bool:
+        return bool(self.by_backend or self.as_child)
+
+    def own(self) -> list[Block]:
+        """Of this process's blocks, the one that the calling code entered last, or else all."""
+        block = self.by_backend.get(context.innermost())
+        return [block] if block else list(self.by_backend.values())
+
+    def inherited(self) -> list[Block]:
+        return self.as_child.blocks() if self.as_child else []
 
     def listening(self) -> bool:
-        return bool(self.by_backend) and not context.is_unhooked()
+        return self.is_inside() and not context.is_unhooked()
 
     def wants(self, head: Target) -> bool:
         # Each has its say, so that a thread that belongs to none must satisfy them all.
@@ -70,19 +88,18 @@ class OpenBlocks:
             block.admit(host, is_http=False)
 
     def resolved(self, host: str, addresses: list[str]) -> None:
-        for block in list(self.by_backend.values()):
+        for block in list(self.by_backend.values()) or self.inherited():
             if host in block.hosts:
                 block.hosts.addresses.update(addresses)
 
     def _refuse_stray(self, blocks: list[Block], target: Target | None = None) -> NoReturn:
         error = JevsimError(context.SEVERAL_BLOCKS)
         for block in blocks:
-            block.fault = block.fault or error
+            block.fail_for(error)
         raise_to_client(error, target)
 
     def _candidates(self) -> list[Block]:
-        block = self.by_backend.get(context.innermost())
-        return [block] if block else list(self.by_backend.values())
+        return self.own() or self.inherited()
 
 
 OPEN_BLOCKS = OpenBlocks()

@@ -90,6 +90,12 @@ class RequestLog:
             finally:
                 self._bodies.seek(0, os.SEEK_END)
 
+    def disown(self) -> None:
+        """In a forked child, whose copy of the buffer must never reach the parent's file."""
+        if not isinstance(self._bodies, BytesIO):
+            with tempfile.TemporaryFile() as other:
+                os.dup2(other.fileno(), self._bodies.fileno(), inheritable=False)
+
     def _add_reply(self, entry: _Entry, reply: Reply) -> None:
         with self._lock:
             entry.status = reply.status or None

@@ -127,21 +127,36 @@ def opened(block: Block) -> Iterator[None]:
         with _lock:
             OPEN_BLOCKS.by_backend[block.backend] = block
             hooks.install()
-            _supply_keys(block)
+            supply_keys(block)
+        if OPEN_BLOCKS.as_parent:
+            OPEN_BLOCKS.as_parent.block_opened()
         with activate(block.backend):
             yield
             block.finish_streams()
     finally:
         with _lock:
-            del OPEN_BLOCKS.by_backend[block.backend]
-            others = OPEN_BLOCKS.by_backend.values()
-            if not others:
+            # A forked child has no copy of it.
+            OPEN_BLOCKS.by_backend.pop(block.backend, None)
+            others = [*OPEN_BLOCKS.by_backend.values(), *OPEN_BLOCKS.inherited()]
+            if not OPEN_BLOCKS.is_inside():
                 hooks.remove()
             if not any(other.backend.offline for other in others):
                 _withdraw_keys()
+        if OPEN_BLOCKS.as_parent:
+            OPEN_BLOCKS.as_parent.block_closed(block)
 
 
-def _supply_keys(block: Block) -> None:
+def _renew_lock() -> None:
+    """Another thread may have held it at the fork."""
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+def supply_keys(block: Block) -> None:
     for provider in filter(block.stands_in_for, wanted_providers(block.backend)):
         for name, placeholder in provider.placeholders().items():
             if not os.environ.get(name, "").strip():

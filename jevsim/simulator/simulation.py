@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from hashlib import sha256
 from pathlib import Path
 from types import FrameType
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
 
 _BROKEN_OFF = '{"simulated": "a reply that breaks o'
+# Set for a request whose caller's stack is in another process.
+zeros_wanted = ContextVar("jevsim_zeros", default=False)
 
 
 class Simulation:
@@ -89,7 +92,7 @@ class Simulation:
 
     def gives_zeros(self) -> bool:
         """Whether this reply's token counts are zeros. deepeval's models crash on null."""
-        return self._zero_tokens or _is_called_by("deepeval.models.")
+        return self._zero_tokens or zeros_wanted.get() or caller_needs_zeros()
 
     def stem(self, request: Request) -> str:
         """What the ids in a request's reply are made of."""
@@ -101,6 +104,10 @@ class Simulation:
             attempt = self._attempts[key]
             self._attempts[key] += 1
         return self.faults.draw(self.judge.seed, key, attempt)
+
+
+def caller_needs_zeros() -> bool:
+    return _is_called_by("deepeval.models.")
 
 
 def _is_called_by(package: str) -> bool:

@@ -125,5 +125,5 @@ class FunctionCall:
 
 def _fail(block: Block, error: JevsimError) -> NoReturn:
     """Agents catch whatever a tool raises."""
-    block.fault = block.fault or error
+    block.fail_for(error)
     raise_to_client(error)

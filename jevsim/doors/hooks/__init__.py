@@ -11,7 +11,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from jevsim.doors.hooks import aiohttp_clients, httpx_clients, sockets, urllib_clients
+from jevsim.doors.hooks import aiohttp_clients, httpx_clients, processes, sockets, urllib_clients
 from jevsim.doors.hooks.imports import ImportWatcher
 from jevsim.doors.open_blocks import OPEN_BLOCKS
 from jevsim.providers import PROVIDERS
@@ -23,7 +23,7 @@ _OFFLINE_FUNCTIONS = [
     for provider in PROVIDERS.values()
     for (module, name), function in provider.offline_functions.items()
 ]
-_MODULES = (*_CLIENTS, *(module for module, *_ in _OFFLINE_FUNCTIONS))
+_MODULES = (*_CLIENTS, *processes.MODULES, *(module for module, *_ in _OFFLINE_FUNCTIONS))
 _INHERITED = object()
 # By owner and name: what the owner itself held, and what replaced it.
 _installed: dict[tuple[Any, str], tuple[Any, Any]] = {}
@@ -75,6 +75,7 @@ def _targets(name: str, module: Any) -> Iterator[tuple[Any, str, Callable[[Any],
             yield module.BaseConnector, "connect", aiohttp_clients.hook
         case "socket":
             yield from sockets.TARGETS
+    yield from processes.targets(name, module)
     for home, dotted, provider, function in _OFFLINE_FUNCTIONS:
         *owners, last = dotted.split(".")
         if home == name and hasattr(owner := reduce(getattr, owners, module), last):

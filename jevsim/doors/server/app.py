@@ -3,6 +3,7 @@
 import asyncio
 import re
 import secrets
+import socket
 import time
 from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import urlsplit
@@ -15,6 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from jevsim.backends.backend import Backend, Miss
+from jevsim.backends.context import unhooked
 from jevsim.backends.recorder import Forward
 from jevsim.doors.pacing import paced
 from jevsim.doors.placeholders import placeholder_reply
@@ -68,7 +70,9 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            response = await self._respond(Incoming(scope, receive))
+            # A block's hooks, in the same process, would record what is forwarded a second time.
+            with unhooked():
+                response = await self._respond(Incoming(scope, receive))
         except ClientDisconnect:
             return
         except Exception as error:
@@ -178,8 +182,14 @@ class App:
 
 
 class AppServer(Server):
-    def __init__(self, app: App, host: str = "127.0.0.1", port: int = 0) -> None:
-        super().__init__(app, host, port)
+    def __init__(
+        self,
+        app: App,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        listener: socket.socket | None = None,
+    ) -> None:
+        super().__init__(app, host, port, listener)
         self.app = app
 
     def __exit__(self, *_: object) -> None:

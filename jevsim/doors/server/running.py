@@ -19,8 +19,14 @@ _GRACE_S = 30
 class Server:
     """It listens from the moment that it is made, and answers inside its `with` block."""
 
-    def __init__(self, app: ASGIApp, host: str = "127.0.0.1", port: int = 0) -> None:
-        self._socket = _listen(host, port)
+    def __init__(
+        self,
+        app: ASGIApp,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        listener: socket.socket | None = None,
+    ) -> None:
+        self._socket = listener or _listen(host, port)
         address, port = self._socket.getsockname()[:2]
         address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
