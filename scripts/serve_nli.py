@@ -84,16 +84,20 @@ def load_model() -> Model:
     return Model(lambda text: tokenizer.encode(text, add_special_tokens=False), classify)
 
 
-class Reader:
-    """Answers the questions of one request, and counts the tokens that the model reads."""
+class QuestionReader:
+    """Turns the questions about one state into premises and hypotheses."""
 
-    def __init__(self, model: Model, state: Any) -> None:
-        self._model, self._state = model, state
-        self.tokens = 0
+    def __init__(self, state: Any) -> None:
+        self._state = state
 
-    def answer(self, question: Question) -> dict[str, Any]:
-        rounded = [round(p, 2) for p in _softmax(self._logits(question))]
-        return to_wire(question, make_answer(question.type, question.options(), rounded))
+    def infer(self, premise: str, hypotheses: list[str]) -> list[Logits]:
+        raise NotImplementedError
+
+    def support(self, source: str, claim: str) -> Logits:
+        return self.infer(source, [claim])[0]
+
+    def probabilities(self, question: Question) -> list[float]:
+        return _softmax(self._logits(question))
 
     def _logits(self, question: Question) -> Sequence[float]:
         state, instructions = self._state, _text(question.instructions)
@@ -101,18 +105,31 @@ class Reader:
         if sourced and question.options() == _CLAIM_OPTIONS:
             quoted = _CLAIM.search(instructions)
             claim = quoted[1] if quoted else _text(state.get("assistant_response"))
-            return self._infer(_text(state["reference_material"]), [claim])[0]
+            return self.support(_text(state["reference_material"]), claim)
         premise = _text(_relevant(state, instructions))
         if question.type == "noul":
             criteria = question.criteria or {}
             if statement := _text(criteria.get("true")) or instructions:
-                [logits] = self._infer(premise, [statement])
+                [logits] = self.infer(premise, [statement])
                 return logits.contradiction, logits.entailment
-            [logits] = self._infer(premise, [_text(criteria["false"])])
+            [logits] = self.infer(premise, [_text(criteria["false"])])
             return logits.entailment, logits.contradiction
-        return [logits.entailment for logits in self._infer(premise, _descriptions(question))]
+        return [logits.entailment for logits in self.infer(premise, _descriptions(question))]
 
-    def _infer(self, premise: str, hypotheses: list[str]) -> list[Logits]:
+
+class Reader(QuestionReader):
+    """Answers the questions of one request, and counts the tokens that the model reads."""
+
+    def __init__(self, model: Model, state: Any) -> None:
+        super().__init__(state)
+        self._model = model
+        self.tokens = 0
+
+    def answer(self, question: Question) -> dict[str, Any]:
+        rounded = [round(p, 2) for p in self.probabilities(question)]
+        return to_wire(question, make_answer(question.type, question.options(), rounded))
+
+    def infer(self, premise: str, hypotheses: list[str]) -> list[Logits]:
         source = self._model.tokenize(premise)
         plans = [_fit(source, self._model.tokenize(text)) for text in hypotheses]
         pairs = [pair for pieces in plans for windows in pieces for pair in windows]
@@ -121,9 +138,9 @@ class Reader:
         results = chain.from_iterable(map(self._model.classify, batches))
 
         def best(windows: list[Pair]) -> Logits:
-            return max(islice(results, len(windows)), key=_entailed)
+            return max(islice(results, len(windows)), key=entailed)
 
-        return [min(map(best, pieces), key=_entailed) for pieces in plans]
+        return [min(map(best, pieces), key=entailed) for pieces in plans]
 
 
 def _relevant(state: Any, instructions: str) -> Any:
@@ -177,7 +194,7 @@ def _softmax(logits: Sequence[float]) -> list[float]:
     return [weight / sum(weights) for weight in weights]
 
 
-def _entailed(logits: Logits) -> float:
+def entailed(logits: Logits) -> float:
     return _softmax(logits)[0]
 
 
