@@ -12,6 +12,7 @@ from jevsim.benchmark.rounds import (
     CheckId,
     ForeignQueueError,
     LabelForecast,
+    Round,
     candidates,
     draw_round,
     forecast,
@@ -19,8 +20,9 @@ from jevsim.benchmark.rounds import (
 from jevsim.benchmark.rows import ERROR
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Certificate
+from jevsim.formats.chances import Drawn, checked_inclusion
 from jevsim.formats.given_rows import Source
-from jevsim.formats.labels import UnlabelledQueueError, checked_inclusion, read_labels
+from jevsim.formats.labels import UnlabelledQueueError, read_labels
 from jevsim.formats.queues import LabelQueue, editing_queue, new_row
 from jevsim.formats.runs import StoredRun
 from jevsim.text import clip, plural
@@ -69,13 +71,14 @@ def add_round(
                 path,
             ) from None
         cases, rubrics = texts.find(run, drawn.added) if drawn.added else ({}, {})
+        rounds = _rounds(queue, drawn)
         for index, row in enumerate(queue.rows):
-            if chance := drawn.inclusion.get((row["caseId"], row["rubricId"])):
-                queue.update(index, {"inclusion": chance})
+            if chance := drawn.inclusion.get(key := (row["caseId"], row["rubricId"])):
+                queue.update(index, {"inclusion": chance, **rounds.get(key, {})})
         for key in drawn.added:
             case, rubric = cases.get(key[0]), rubrics.get(key[1])
             cells = new_row(*key, drawn.inclusion[key], case=case, rubric=rubric)
-            queue.add(cells, run=texts.run_path)
+            queue.add(cells | rounds.get(key, {}), run=texts.run_path)
     warnings = []
     if len(drawn.added) < size:
         warnings.append(
@@ -107,6 +110,22 @@ def add_round(
         candidates=drawn.candidates,
         warnings=warnings,
     )
+
+
+def _rounds(queue: LabelQueue, drawn: Round) -> dict[CheckId, dict[str, str]]:
+    """The `drawn` cells, for the rubrics that need them."""
+    known = {(row["caseId"], row["rubricId"]): Drawn.read(row.get("drawn")) for row in queue.rows}
+    cells = {}
+    for name in {name for _, name in drawn.before}:
+        before = {key: chance for key, chance in drawn.before.items() if key[1] == name}
+        # Chances below 1 have all grown by the same factors, so any one row's past gives all.
+        past = next(([c / before[k] for c in d.earlier] for k in before if (d := known.get(k))), [])
+        if past or any(drawn.inclusion[key] == 1 for key in before):
+            for key, chance in before.items():
+                first = 1 if key in known else len(past) + 2
+                number = old.round if (old := known.get(key)) else first
+                cells[key] = {"drawn": str(Drawn(number, [chance * x for x in (*past, 1)]))}
+    return cells
 
 
 def _queued(queue: LabelQueue) -> dict[CheckId, float | None]:

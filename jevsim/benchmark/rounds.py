@@ -24,6 +24,8 @@ class Round(NamedTuple):
     added: list[CheckId]
     # Of the added checks, and of the earlier ones of their rubrics.
     inclusion: dict[CheckId, float]
+    # In a later round, the chances before it, for the rows whose `inclusion` it sets.
+    before: dict[CheckId, float]
     # How many checks there were to choose from, with those chosen before.
     candidates: int
 
@@ -60,6 +62,7 @@ def draw_round(
     bits = np.random.PCG64(int.from_bytes(digest))
     added: list[CheckId] = []
     inclusion: dict[CheckId, float] = {}
+    before: dict[CheckId, float] = {}
     for (name, rows), more in zip(pools.items(), sampling.shares(size, room), strict=True):
         if not more:
             continue
@@ -71,16 +74,18 @@ def draw_round(
         taken = np.flatnonzero([key in earlier for key in own])
         priority = sampling.priorities(_doubt(rows))[uncertain]
         stored = [earlier[own[place]] for place in taken]
+        so_far = sampling.chances(priority, len(taken))
         # Topping a check's chance up needs its earlier one, which only the same run can give.
         if len(stored) != sum(chance < 1 for chance in earlier.values()) or not np.allclose(
-            sampling.chances(priority, len(taken))[taken], stored, rtol=0.01, atol=0
+            so_far[taken], stored, rtol=0.01, atol=0
         ):
             raise ForeignQueueError(name)
         new, chance = sampling.next_round(priority, rows.fail_chance[uncertain], taken, more, bits)
         added += [own[place] for place in new]
         inclusion |= earlier | {own[i]: float(f"{chance[i]:.9g}") for i in (*taken, *new)}
+        before |= {own[i]: float(so_far[i]) for i in (*taken, *new) if earlier}
     order = sampling.shuffled(len(added), bits)
-    return Round([added[place] for place in order], inclusion, sum(map(len, pools.values())))
+    return Round([added[i] for i in order], inclusion, before, sum(map(len, pools.values())))
 
 
 def _doubt(rows: Rows) -> Floats:

@@ -258,6 +258,11 @@ def _shortfall(pool: Pool) -> list[str]:
 def _misfit(pool: Pool) -> list[str]:
     """Weighted by their `inclusion`, the labelled checks must look like the run's."""
     sample = pool.rows.take(pool.labelled)
+    if any(map(attrgetter("lopsided"), sample.labels)):
+        return [
+            f"{clip(pool.rubric_id)}: the labelled rows of the queue differ plainly from the blank "
+            "ones in `inclusion`, as if it had been sorted or picked over. Finish the queue"
+        ]
     for verdict in (FAIL, REVIEW):
         run = float((pool.verdict == verdict).mean())
         hits = pool.verdict[pool.labelled] == verdict

@@ -11,6 +11,7 @@ import msgspec
 from jevsim.errors import InputError, line_of
 from jevsim.formats.cases import JUDGED_FIELDS, is_dataset_header
 from jevsim.formats.cells import unguarded
+from jevsim.formats.chances import DRAWN, checked_inclusion, spread_over
 from jevsim.formats.column_advice import advise_on_labels
 from jevsim.formats.documents import fit
 from jevsim.formats.given_rows import Source
@@ -45,6 +46,10 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     fingerprint: str | None = None
     # Whether it was given on the labelling page, where no row can be passed over.
     on_page: bool = False
+    # In a queue, the text of a `Drawn`.
+    drawn: str | None = None
+    # Set by `read_labels`: its round's blank rows have plainly other chances than its labels.
+    lopsided: bool = False
 
     aliases: ClassVar = {
         "id": "caseId",
@@ -130,49 +135,17 @@ def read_labels(path: Source) -> Labels:
     if not labels:
         raise InputError("it holds no labels. Each needs caseId, rubricId, expected.", path)
     if blanks:
-        _spread_over(labels, [blank for key, blank in blanks.items() if key not in labels])
+        chosen = [label for label in labels.values() if label.inclusion]
+        spread_over(chosen, [blank for key, blank in blanks.items() if key not in labels])
     return labels
-
-
-def _spread_over(labels: Labels, blanks: list[Label]) -> None:
-    """Let the labels of an unfinished queue stand for its blank rows too.
-
-    Rows that were certain to be chosen are a class apart: more of them come from early rounds.
-    """
-
-    def kind(label: Label) -> tuple[str, bool]:
-        return label.rubric_id.strip(), label.inclusion == 1
-
-    chosen = [label for label in labels.values() if label.inclusion]
-    done, left = Counter(map(kind, chosen)), Counter(map(kind, blanks))
-    for label in chosen:
-        count = done[kind(label)]
-        label.inclusion = (label.inclusion or 0) * count / (count + left[kind(label)])
-
-
-def checked_inclusion(cell: str | float, path: Source, line: int) -> float:
-    """A chance, as any spreadsheet saves it."""
-    text = str(cell).strip().replace(",", ".")
-    try:
-        chance = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        chance = 0
-    if not _LEAST_INCLUSION <= chance <= 1:
-        raise InputError(
-            f"`inclusion` is {clip(str(cell))!r}, but it is the chance with which the check was "
-            "chosen: above 0 and at most 1. Restore it, with all its digits.",
-            path,
-            line,
-        )
-    return chance
 
 
 def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label:
     """Read a record whose cells may be as a reviewer left them in a queue."""
     fields = {}
     for name, cell in record.items():
-        # Outside a queue, a column of this name is the user's own.
-        if (folded := fold(name)) == "fingerprint" and not _DIGEST.fullmatch(str(cell)):
+        # Outside a queue, a column of such a name is the user's own.
+        if (folded := fold(name)) in _FORMS and not _FORMS[folded].fullmatch(str(cell)):
             continue
         fields[name] = cell
         if not isinstance(cell, str) or folded not in _QUEUE_CELLS:
@@ -234,8 +207,7 @@ def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:
 
 _VERDICTS = {"expected", "label", "status", "answer"}
 _QUEUE_CELLS = _VERDICTS | {"inclusion"}
-_DIGEST = re.compile("[0-9a-f]{16}")
-_LEAST_INCLUSION = 1e-12
+_FORMS = {"fingerprint": re.compile("[0-9a-f]{16}"), "drawn": DRAWN}
 
 
 def _is_header(names: set[str]) -> bool:

@@ -28,7 +28,7 @@ TEXT_COLUMNS = ("input", "output", "state", "conversation", "sources", "toolCall
 _WIDTHS = (
     {"caseId": 16, "rubricId": 18, "expected": 11, "note": 24, "criterion": 40}
     | dict.fromkeys(TEXT_COLUMNS, 60)
-    | dict.fromkeys(("reviewer", "source", "inclusion", "fingerprint", "run"), 18)
+    | dict.fromkeys(("reviewer", "source", "inclusion", "drawn", "fingerprint", "run"), 18)
     | {"revisedFrom": 13, "reviews": 40}
 )
 _NAMES = {fold(name): name for name in _WIDTHS}

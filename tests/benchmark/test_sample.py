@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import jevsim
+from jevsim.formats.labels import read_labels
 from jevsim.formats.queues import editing_queue, read_queue
 from tests.benchmark.runs import check, make, save
 
@@ -243,3 +244,32 @@ def test_a_round_that_is_not_begun_does_not_make_earlier_labels_a_fair_sample(cl
     cli("sample", "run.json", "-n", 60, "-o", "q.csv")
     after = jevsim.Run.load("run.json").benchmark("q.csv")
     assert (after.result, after.warnings) == (before.result, before.warnings)
+
+
+def chances_of(path):
+    return {key: label.inclusion for key, label in read_labels(Path(path)).items()}
+
+
+@pytest.mark.parametrize("sizes", [(100, 999), (100, 350, 60)])
+def test_rounds_that_make_checks_certain_change_no_weight_until_they_are_begun(cli, truth, sizes):
+    for size in sizes:
+        cli("sample", "run.json", "-n", size, "-o", "q.csv")
+        if size == 100:
+            fill("q.csv", truth)
+            first = chances_of("q.csv")
+        assert chances_of("q.csv") == pytest.approx(first, rel=1e-3)
+    assert "1" in {row["inclusion"].removesuffix(".0") for row in rows_of("q.csv")}
+    fill("q.csv", truth, 300)
+    assert sum(1 / x for x in chances_of("q.csv").values()) == pytest.approx(CASES, rel=0.03)
+    assert failure_rate("q.csv")
+
+
+def test_a_queue_that_was_sorted_and_half_labelled_passes_no_gate(cli, truth):
+    cli("sample", "run.json", "-n", 100, "-o", "q.jsonl")
+    rows = sorted(rows_of("q.jsonl"), key=lambda row: float(row["inclusion"]))
+    run = jevsim.Run.load("run.json")
+    labelled = [row | {"expected": truth[row["caseId"]]} for row in rows]
+    result = run.benchmark(labelled[:50] + rows[50:], min_recall=0.5)
+    assert not result
+    assert "as if it had been sorted" in result.warnings[0]
+    assert run.benchmark(labelled, min_recall=0.5)
