@@ -66,7 +66,7 @@ def run(
         "cassette": _path(cassette),
         "profile": _path(profile),
         "judge": judge,
-        "pricing": read_price(price),
+        "pricing": read_price(price, "price"),
         "model": model,
         "seed": number("seed", seed, -math.inf, math.inf, whole=True),
         "concurrency": number("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True),

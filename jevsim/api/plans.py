@@ -17,6 +17,7 @@ from jevsim.formats.config import Config
 from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.given_rows import GivenRows, Source
 from jevsim.formats.profiles import Profile, load_profile
+from jevsim.formats.runs import mixed_models
 from jevsim.judges.catalogue import read_name
 from jevsim.judges.costs import Forecast
 from jevsim.report.running import progress_bar
@@ -105,7 +106,9 @@ class RunPlan:
         run = outcome.header
         assert run.summary
         counts = run.summary.per_rubric
-        return check_gates(self.config.ci, run.rubrics, counts, simulated=run.simulated)
+        return check_gates(
+            self.config.ci, run.rubrics, counts, simulated=run.simulated, mixed=mixed_models(run)
+        )
 
     def _runner(self, max_usd: float | None = None) -> Runner:
         return Runner(

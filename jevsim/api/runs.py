@@ -29,7 +29,7 @@ from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.given_rows import source_of
 from jevsim.formats.labels import read_labels
 from jevsim.formats.run_writer import write_run
-from jevsim.formats.runs import CaseResult, Check, Status, StoredRun, read_run
+from jevsim.formats.runs import CaseResult, Check, Status, StoredRun, model_of, read_run
 from jevsim.formats.summary import summarise
 from jevsim.report.excerpts import Excerpts
 from jevsim.report.run import run_report
@@ -305,7 +305,7 @@ class Run:
             score=check.score if check else None,
             pick=max(odds, key=odds.__getitem__) if odds else None,
             reason=check.reason if check else str(case.error),
-            model=case.request.model if case.request else None,
+            model=model_of(case, check),
             simulated=self.simulated,
             metadata=dict(case.metadata or {}),
         )

@@ -85,8 +85,12 @@ class LiveClient:
             raise ServiceError(f"{provider.title} could not be reached: {error}") from None
         self._unreached = 0
         is_forbidden = reply.status == 403 and not any(o in reply.content for o in self._options)
-        if reply.status in (401, 402) or is_forbidden:
-            remedy = "the account's billing" if reply.status == 402 else self._key_name
+        # OpenAI gives an empty account the status of a passing limit.
+        is_unpaid = reply.status == 402 or (
+            reply.status == 429 and b"insufficient_quota" in reply.content
+        )
+        if reply.status == 401 or is_unpaid or is_forbidden:
+            remedy = "the account's billing" if is_unpaid else self._key_name
             self._refusal = (
                 f"{provider.title} refused access (HTTP {reply.status}). Check {remedy}."
             )

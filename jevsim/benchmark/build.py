@@ -86,6 +86,7 @@ def benchmark(
     warnings += numbering_warnings(joins[-1].labelled) if joins[-1].sentences else []
     warnings += cautions.queue_warnings(labels) + _selection_warnings(joins)
     warnings += [f"in the tuning run, {warning}" for warning in _selection_warnings(tuning_joins)]
+    warnings += cautions.model_warnings(run)
     if target_accuracy is not None:
         warnings += cautions.tuning_warnings(run, tuned_on.run if tuned_on else None)
     return Benchmark(

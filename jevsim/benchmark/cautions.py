@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import RunInfo
 from jevsim.formats.labels import Labels
-from jevsim.formats.runs import StoredRun
+from jevsim.formats.runs import StoredRun, mixed_models
 from jevsim.text import clip, plural
 
 if TYPE_CHECKING:
@@ -52,6 +52,14 @@ def unseen_labels(levels: list["Rows"]) -> list[str]:
             f"pinned, the result is chance by construction. {remedy}"
         ]
     return []
+
+
+def model_warnings(run: StoredRun) -> list[str]:
+    if not (mixed := mixed_models(run)):
+        return []
+    return [
+        f"{mixed}, so the overall figures describe no one judge. See each with --by request.model."
+    ]
 
 
 def queue_warnings(labels: Labels) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from jevsim.errors import GATE_FAILED, INCOMPLETE
 from jevsim.formats.benchmarks import Benchmark, Estimate, Estimates, Gate, Verdict
-from jevsim.formats.runs import StoredRun
+from jevsim.formats.runs import StoredRun, mixed_models
 from jevsim.stats.tolerance import reaches
 from jevsim.text import plural
 
@@ -84,6 +84,7 @@ def gate_benchmark(
     )
     obstacles = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
     obstacles += [obstacle for x in levels for obstacle in x.obstacles]
+    obstacles += filter(None, [mixed_models(run)])
     return verdict(gates, obstacles + [SIMULATED] * (run.simulated and not allow_simulated))
 
 

@@ -1,4 +1,4 @@
-"""Splitting rows by rubric or by a field of their cases' metadata."""
+"""Splitting rows by rubric, by the model that answered or by a field of their cases' metadata."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -8,12 +8,13 @@ import msgspec
 from jevsim.benchmark.rows import Rows, groups, numbered
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Estimates, Slice
-from jevsim.formats.runs import StoredRun
+from jevsim.formats.runs import StoredRun, model_of
 from jevsim.stats.intervals import Ints
 from jevsim.text import clip, suggest
 
 RUBRIC = "rubric"
 MAX_SLICES = 200
+_JUDGE_FIELDS = ("model", "request.model")
 _ABSENT = "(none)"
 
 
@@ -22,7 +23,12 @@ class Slicer:
 
     def __init__(self, run: StoredRun, fields: Sequence[str]) -> None:
         self._by_rubric = RUBRIC in fields
-        self._columns = {field: _column(run, field) for field in fields if field != RUBRIC}
+        # None stands for the judge's model, which may differ between the checks of a case.
+        self._columns = {
+            field: None if _means_judge(run, field) else _column(run, field)
+            for field in fields
+            if field != RUBRIC
+        }
 
     def slices(self, rows: Rows, measure: Callable[[Ints], Estimates]) -> list[Slice]:
         """`measure` is given the places of a slice's rows."""
@@ -37,8 +43,17 @@ class Slicer:
         several = len(rows) and rows.rubric.min() != rows.rubric.max()
         if self._by_rubric or (several and len(rows.rubric_ids) <= MAX_SLICES):
             yield RUBRIC, rows.rubric_ids, rows.rubric
-        for field, (values, numbers) in self._columns.items():
-            yield field, values, numbers[rows.position]
+        for field, column in self._columns.items():
+            if column:
+                yield field, column[0], column[1][rows.position]
+            else:
+                cases = map(rows.run.cases.__getitem__, rows.position.tolist())
+                yield field, *numbered(list(map(_text, map(model_of, cases, rows.checks))))
+
+
+def _means_judge(run: StoredRun, field: str) -> bool:
+    """Many datasets name the model that wrote each response, and that comes first."""
+    return field in _JUDGE_FIELDS and all(look_up(c.metadata, field) is None for c in run.cases)
 
 
 def _column(run: StoredRun, field: str) -> tuple[list[str], Ints]:

@@ -10,6 +10,7 @@ import msgspec
 
 from jevsim.cassette import lines
 from jevsim.cassette.exchange import Exchange, make_exchange
+from jevsim.cassette.overview import answering_model
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.volatile import unmasked
 from jevsim.errors import InputError
@@ -26,6 +27,7 @@ class Changes:
     rewritten: int = 0
     superseded: int = 0
     unused: int = 0
+    outdated: int = 0
     torn: int = 0
     added: int = 0
     duplicates: int = 0
@@ -69,9 +71,17 @@ def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
 
 
 def prune(
-    path: Path, redactor: Redactor, used: Collection[str] | None = None, *, dry_run: bool = False
+    path: Path,
+    redactor: Redactor,
+    used: Collection[str] | None = None,
+    *,
+    answered_by: Collection[str] = (),
+    dry_run: bool = False,
 ) -> Changes:
-    """Drop torn lines, superseded failures and, given the `used` keys, all that has another."""
+    """Drop torn lines, superseded failures and the answers of some models.
+
+    Given the `used` keys, it also drops all that has another.
+    """
     changes = Changes()
 
     def survivors() -> Iterator[Exchange]:
@@ -83,6 +93,8 @@ def prune(
         for line, exchange in lines.read_exchanges(path, torn):
             if used is not None and exchange.key not in used:
                 changes.unused += 1
+            elif answered_by and answering_model(exchange) in answered_by:
+                changes.outdated += 1
             elif line in superseded:
                 changes.superseded += 1
             else:

@@ -15,7 +15,7 @@ from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.used_keys import read_used_keys
 from jevsim.report.cassettes import show_changes, show_exchange, show_index, show_overviews
 from jevsim.report.console import say, warn
-from jevsim.text import plural
+from jevsim.text import clip, plural
 
 Paths = tuple[Path, ...]
 Names = tuple[str, ...]
@@ -96,10 +96,22 @@ def verify(paths: Paths, secret_variables: Names, fields: Names) -> None:
     help="Also drop what none of these lists, from `pytest --jevsim-used`, `run --used` or "
     "`exec --used`.",
 )
+@click.option(
+    "--answered-by",
+    "models",
+    multiple=True,
+    metavar="MODEL",
+    help="Also drop this model's answers, so that the next recording asks again.",
+)
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @redaction_options
 def prune(
-    paths: Paths, used_files: Paths, dry_run: bool, secret_variables: Names, fields: Names
+    paths: Paths,
+    used_files: Paths,
+    models: Names,
+    dry_run: bool,
+    secret_variables: Names,
+    fields: Names,
 ) -> None:
     """Drop torn lines and superseded failures, and scrub the rest again.
 
@@ -111,11 +123,23 @@ def prune(
     cassettes = list(find_cassettes(paths)) if paths else list(filter(Path.exists, used))
     if not cassettes:
         raise InputError("no cassette that --used names exists. Write that file again.")
+    if models:
+        _check_models(models, cassettes)
     for path in cassettes:
         keys = used.get(path.resolve())
         if used_files and keys is None:
             warn(f"--used says nothing of {path}, so none of its answers is dropped.")
-        show_changes(path, rewriting.prune(path, redactor, keys, dry_run=dry_run), dry_run=dry_run)
+        changes = rewriting.prune(path, redactor, keys, answered_by=models, dry_run=dry_run)
+        show_changes(path, changes, dry_run=dry_run)
+
+
+def _check_models(models: Names, cassettes: list[Path]) -> None:
+    known = sorted({model for path in cassettes for model in overview(path).models})
+    for model in set(models) - set(known):
+        raise InputError(
+            f"nothing here was answered by {clip(model)!r}. Name one that did answer: "
+            f"{clip(', '.join(known), 300) or 'there is none'}."
+        )
 
 
 @command.command()

@@ -113,6 +113,8 @@ def _as_it_ran(config: Config, run: StoredRun) -> Config:
     Whatever a run's `settings` hold under the name of a config's key is carried across.
     """
     settings = msgspec.to_builtins(config)
+    # A run that names no judge is Jev's.
+    settings["judge"] = None
     provider = settings["provider"] = dict(settings.get("provider", {}))
     for name, value in run.settings.items():
         if fold(name) in fields_of(Config):

@@ -50,6 +50,7 @@ class Gates(Typed):
     allow_skipped_required: bool = False
     allow_empty_dataset: bool = False
     allow_simulated: bool = False
+    allow_mixed_models: bool = False
 
 
 class Redaction(Typed):
@@ -91,7 +92,7 @@ class Config(Typed, kw_only=True):
         return self.digest.max_chars
 
 
-def read_price(given: Any) -> Pricing | None:
+def read_price(given: Any, name: str = "--price") -> Pricing | None:
     """From "IN,OUT" or a pair of numbers: US dollars a million input and output tokens."""
     if given is None:
         return None
@@ -100,7 +101,7 @@ def read_price(given: Any) -> Pricing | None:
         paid_in, paid_out = (msgspec.convert(float(part), Price) for part in parts)
     except (TypeError, ValueError, msgspec.ValidationError):
         raise InputError(
-            f"--price is {clip(repr(given))}. Give two numbers, the US dollars for a million "
+            f"{name} is {clip(repr(given))}. Give two numbers, the US dollars for a million "
             "input tokens and for a million output tokens, as in 0.15,0.6."
         ) from None
     return Pricing(paid_in, output_per_million_tokens_usd=paid_out)

@@ -61,6 +61,8 @@ class Check(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc
     status: Status
     outcome: str | None = None
     reason: str | None = None
+    # The model that answered, where several had a part in the case.
+    model: str | None = None
     # The LLM that was asked for the reason, if one wrote it.
     reason_model: str | None = None
     question_keys: list[str] | None = None
@@ -176,6 +178,23 @@ class StoredRun(msgspec.Struct, kw_only=True, rename="camel"):
     cost: dict[str, Any] | None = None
     summary: Summary | None = None
     cases: list[CaseResult]
+
+
+def model_of(case: CaseResult, check: Check | None) -> str | None:
+    if check and check.model:
+        return check.model
+    return case.request.model if case.request else None
+
+
+def mixed_models(run: StoredRun) -> str | None:
+    """What to say of a run in which several models answered to one name."""
+    if not isinstance(mixed := run.settings.get("mixedModels"), dict) or not mixed:
+        return None
+    return "; ".join(
+        f"{clip(asked)} was answered by {clip(' and '.join(map(str, models)), 200)}"
+        for asked, models in mixed.items()
+        if isinstance(models, list)
+    )
 
 
 def read_run(path: Path) -> StoredRun:

@@ -85,7 +85,8 @@ class ChatJudge(Judge):
         self._trials = _MOST_TRIALS
         self._sources: set[str] = set()
         self._spent = 0.0
-        self._lock = threading.RLock()
+        self._spending = threading.Lock()
+        self._trying = threading.Lock()
 
     def body(self, prompt: ChatPrompt, way: Way, options: int) -> Json:
         raise NotImplementedError
@@ -130,7 +131,7 @@ class ChatJudge(Judge):
         outcomes: dict[int, Reply | Miss | ServiceError] = {}
         ways: dict[int, Way] = {}
         for index in () if backend.offline else unknown:
-            with self._lock:
+            with self._trying:
                 if not self._trials:
                     break
                 ways[index], call = self._trial(items[index])
@@ -188,9 +189,9 @@ class ChatJudge(Judge):
         for way in self._usable_ways(item):
             key = backend.redactor.request(self._request(item, way)).key()
             if cassette.count(key):
-                if backend.offline:
-                    # So that a miss is explained by the recordings beside it.
-                    self._lacks = set(self._usable_ways(item)[0] - way)
+                # New questions are then asked as these were, and a miss is explained by them.
+                if self._usable_ways(item)[0] == self.ways[0]:
+                    self._lacks = set(self.ways[0] - way)
                 return way
             if backend.offline and cassette.failure(key):
                 failed = way
@@ -207,6 +208,7 @@ class ChatJudge(Judge):
     def _trial(self, item: _Item) -> tuple[Way, Call]:
         """Send one request, doing without each feature that the server turns out to lack."""
         self._trials -= 1
+        known = set(self._lacks)
         while True:
             way = self._best_way(item)
             try:
@@ -217,7 +219,10 @@ class ChatJudge(Judge):
             if not (isinstance(outcome, Reply) and (lacking := self._lacking(way, outcome))):
                 break
             self._lacks.add(lacking)
-        if isinstance(outcome, Reply) and UNUSABLE_HEADER not in outcome.headers and outcome.ok:
+        if not (isinstance(outcome, Reply) and outcome.ok):
+            # Doing without didn't help, so the fault was this request's: too long, say.
+            self._lacks = known
+        elif UNUSABLE_HEADER not in outcome.headers:
             self._trials = 0 if self._usable_ways(item)[0] == self.ways[0] else self._trials + 1
         return way, Call(self._request(item, way), partial(_given, outcome), item.fresh)
 
@@ -243,7 +248,8 @@ class ChatJudge(Judge):
         reply = self._client.post(self.endpoint, body)
         if reply.ok:
             completion = self._completion(reply)
-            self._spent += usd_of(completion.usage, self.settings.pricing) or 0
+            with self._spending:
+                self._spent += usd_of(completion.usage, self.settings.pricing) or 0
             if isinstance(_answer(item.sent[1], way, completion), str):
                 reply.headers[UNUSABLE_HEADER] = "true"
         return reply

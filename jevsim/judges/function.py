@@ -1,7 +1,6 @@
 """A Python function as the judge. Its answers are recorded in Jev's format, under its own name."""
 
 import importlib
-import inspect
 import re
 import sys
 import threading
@@ -23,7 +22,7 @@ from jevsim.errors import InputError
 from jevsim.formats.config import Pricing
 from jevsim.judges.costs import Forecast
 from jevsim.judges.judge import Judged, JudgeSettings
-from jevsim.judges.source import stated_version, version_of, version_on_disk
+from jevsim.judges.source import version_of, version_on_disk
 from jevsim.judges.system_one import SystemOneJudge
 from jevsim.protocol.answers import (
     Answer,
@@ -118,18 +117,26 @@ class FunctionJudge(SystemOneJudge):
     def _named(self, backend: Backend, asks: Iterable[Ask]) -> Iterable[Ask]:
         if not (self._function or backend.offline):
             self._function = self._import()
+            self._refuse_other_version(self._function)
         if self._version is None and self._function:
-            self._version = version_of(self._function)
-            is_object = not (inspect.isfunction(self._function) or stated_version(self._function))
-            if is_object and backend.cassette:
+            self._version, unseen = version_of(self._function)
+            if unseen and backend.cassette:
                 self._notes.append(
-                    f"jevsim can't see what {self.model} holds, so changing that would replay "
-                    "the old answers. Give it a `version` attribute, and change that too."
+                    f"jevsim can't see into the {unseen[0]} that {self.model} holds, so changing "
+                    "that would replay the old answers. Give the judge a `version` attribute, "
+                    "and change that too."
                 )
         elif self._version is None and backend.cassette:
             self._version = self._recorded_version(backend.cassette)
         model = self._full_name()
         return (Ask(model, ask.state, ask.questionnaire, ask.repeat) for ask in asks)
+
+    def _refuse_other_version(self, function: Function) -> None:
+        if self._version and self._version != (current := version_of(function).text):
+            raise InputError(
+                f"the judge names version {clip(self._version)} of {self.model}, which is now at "
+                f"{clip(current)}. Leave out the @ and what follows, or replay."
+            )
 
     def _import(self) -> Function:
         # They stay on the path, since a function may import its neighbours when it is called.

@@ -26,6 +26,10 @@ from jevsim.text import clip
 SIMULATED_INFO = RequestInfo(provider="jevsim", model=SIMULATED_MODEL, simulated=True)
 # Between the names of the models that answered one case.
 AND = ", "
+REASKING = (
+    "To ask the older one's questions again, run `jevsim cassette prune CASSETTE --answered-by "
+    "MODEL`, and record."
+)
 
 
 class Judged(msgspec.Struct, gc=False):
@@ -118,9 +122,8 @@ class Judge:
     def warnings(self) -> list[str]:
         return [
             f"{clip(asked)} was answered by {clip(' and '.join(models), 200)}, so the figures "
-            "describe no one judge. See each with `jevsim benchmark --by model`. To ask the "
-            "older one's questions again, run `jevsim cassette prune CASSETTE --answered-by "
-            "MODEL`, and record."
+            "describe no one judge, and pass no gate. See each with `jevsim benchmark --by model`, "
+            f"or `--by request.model` if the cases have a `model` of their own. {REASKING}"
             for asked, models in self.mixed_models().items()
         ]
 

@@ -100,3 +100,7 @@ class StatingOpenAIJudge(OpenAIJudge):
     name = "openai-stated"
     form = "openai-stated:MODEL"
     ways = (Way({SCHEMA}), Way())
+
+    def body(self, prompt: ChatPrompt, way: Way, options: int) -> Json:
+        # The default, said aloud: `openai:` must not take these recordings for its own.
+        return super().body(prompt, way, options) | {"n": 1}

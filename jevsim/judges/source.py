@@ -13,36 +13,101 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from textwrap import dedent
+from types import CodeType
+from typing import Any, NamedTuple
 
 _PLAIN = (str, bytes, int, float, type(None))
+_ADDING = ("append", "extend", "add", "update", "setdefault")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def version_of(function: Callable[..., Any]) -> str:
-    if (version := stated_version(function)) is not None:
-        return version
-    if isinstance(function, partial):
-        given = [*function.args, *sorted(function.keywords.items())]
-        return _digest([version_of(function.func), *map(_plain, given)])
-    inner = inspect.unwrap(function)
-    if not inspect.isfunction(inner):
-        inner = getattr(inner, "__func__", type(inner).__call__)
-    if not (code := getattr(inner, "__code__", None)):
-        return _digest([type(function).__qualname__])
-    linecache.checkcache(code.co_filename)
-    file = "".join(linecache.getlines(code.co_filename, inner.__globals__))
-    try:
-        if inner.__qualname__ == code.co_name and (digest := _digest_in(file, code.co_name)):
-            return digest
-        own = inspect.getsource(inner)
-    except (OSError, SyntaxError):
-        # As in `python -c`. This differs between versions of Python, which is only a miss.
-        return _digest([code.co_code.hex(), *code.co_names, *map(_plain, code.co_consts)])
-    # Two closures of one source differ in what they hold, unless that is a counter.
-    held = [] if "nonlocal" in own else list(inspect.getclosurevars(inner).nonlocals.values())
-    held += inner.__defaults__ or ()
-    return _digest([own, *_used(file, code.co_names), *map(_plain, held)])
+class Version(NamedTuple):
+    text: str
+    # The types of the objects that the function holds, and the digest can't see into.
+    unseen: list[str]
+
+
+def version_of(function: Callable[..., Any]) -> Version:
+    reader = _SourceReader()
+    return Version(reader.function(function), reader.unseen)
+
+
+class _SourceReader:
+    def __init__(self) -> None:
+        self.unseen: list[str] = []
+        self._read: set[int] = set()
+
+    def function(self, function: Callable[..., Any]) -> str:
+        if (version := stated_version(function)) is not None:
+            return version
+        if isinstance(function, partial):
+            given = (function.args, function.keywords)
+            return _digest([self.function(function.func), self._value(given)])
+        inner = inspect.unwrap(function)
+        if not inspect.isfunction(inner):
+            self.unseen.append(type(getattr(inner, "__self__", inner)).__name__)
+            inner = getattr(inner, "__func__", type(inner).__call__)
+        if not (code := getattr(inner, "__code__", None)):
+            return _digest([type(function).__qualname__])
+        linecache.checkcache(code.co_filename)
+        file = "".join(linecache.getlines(code.co_filename, inner.__globals__))
+        # A notebook's cell has its constants and helpers in other cells.
+        is_on_disk = Path(code.co_filename).is_file()
+        try:
+            is_plain = is_on_disk and inner.__qualname__ == code.co_name
+            if is_plain and (digest := _digest_in(file, code.co_name)):
+                return digest
+            texts = [inspect.getsource(inner), *_used(file, code.co_names)]
+        except (OSError, SyntaxError):
+            # As in `python -c`. This differs between versions of Python, which is only a miss.
+            texts = ["", self._value(code)]
+        names = inspect.getclosurevars(inner)
+        held = {**({} if is_on_disk else names.globals), **names.nonlocals}
+        if not texts[0]:
+            # Without its source, a list that it fills can't be told from a setting.
+            filled = {name for name in held if isinstance(held[name], list | dict | set)}
+            self.unseen += sorted(type(held.pop(name)).__name__ for name in filled)
+        steady = {name: held[name] for name in sorted(held.keys() - _written(texts[0]))}
+        return _digest([*texts, self._value((steady, inner.__defaults__, inner.__kwdefaults__))])
+
+    def _value(self, value: Any) -> str:
+        """Text that is the same in every process."""
+        if isinstance(value, _PLAIN):
+            return repr(value)
+        if isinstance(value, tuple | list | dict) or inspect.isfunction(value):
+            if id(value) in self._read:
+                return ""
+            self._read.add(id(value))
+            try:
+                if inspect.isfunction(value):
+                    return self.function(value)
+                items = value.items() if isinstance(value, dict) else value
+                return f"[{','.join(map(self._value, items))}]"
+            finally:
+                self._read.remove(id(value))
+        if isinstance(value, set | frozenset):
+            return repr(sorted(map(self._value, value)))
+        if isinstance(value, CodeType):
+            return self._value((value.co_code, value.co_names, value.co_consts))
+        if not (inspect.ismodule(value) or inspect.isclass(value) or inspect.isbuiltin(value)):
+            self.unseen.append(type(value).__name__)
+        return ""
+
+
+def _written(source: str) -> set[str]:
+    """The names that a function writes to, such as a counter or a cache. Those are no settings."""
+    names: set[str] = set()
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(dedent(source))):
+            match node:
+                case ast.Nonlocal() | ast.Global():
+                    names.update(node.names)
+                case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store()):
+                    names.add(name)
+                case ast.Attribute(value=ast.Name(id=name), attr=method) if method in _ADDING:
+                    names.add(name)
+    return names
 
 
 def stated_version(function: Callable[..., Any]) -> str | None:
@@ -103,13 +168,6 @@ def _defined(node: ast.stmt) -> Iterator[str]:
 @lru_cache(8)
 def _parsed(file: str) -> ast.Module:
     return ast.parse(file)
-
-
-def _plain(value: Any) -> str:
-    """Only what can't change while a function runs, and is the same in every process."""
-    if isinstance(value, tuple):
-        return repr(list(map(_plain, value)))
-    return repr(value) if isinstance(value, _PLAIN) else ""
 
 
 def _digest(texts: Iterable[str]) -> str:

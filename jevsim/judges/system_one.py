@@ -1,7 +1,7 @@
 """A judge whose exchanges are in Jev's format: all questions about one state in one request."""
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -51,24 +51,32 @@ class SystemOneJudge(Judge):
                 judged[index] = self._read(ask, reply)
             else:
                 left[index] = request
-        assemblies = self._assemble(backend, asks, left)
-        calls: dict[int, tuple[Ask, Call]] = {}
-        for index, request in left.items():
-            ask, assembly = asks[index], assemblies.get(index)
-            if assembly and not assembly.rest:
-                judged[index] = self._join(ask, assembly)
-                continue
-            if assembly and assembly.rest:
-                ask = _only(ask, assembly.rest)
-                request = self._request(ask)
-            calls[index] = ask, Call(request, partial(self.send, ask), ask.repeat > 0)
+
+        def ask_whole(parts: dict[int, Ask]) -> dict[int, Judged]:
+            calls = [
+                Call(self._request(part), partial(self.send, part), part.repeat > 0)
+                for part in parts.values()
+            ]
+            outcomes = exchange(backend, calls, concurrency, progress)
+            return dict(zip(parts, map(self._read, parts.values(), outcomes), strict=True))
+
         if progress:
             progress(len(judged))
-        outcomes = exchange(backend, [call for _, call in calls.values()], concurrency, progress)
-        for (index, (ask, _)), outcome in zip(calls.items(), outcomes, strict=True):
-            judged[index] = self._read(ask, outcome)
-            if assembly := assemblies.get(index):
-                judged[index] = self._join(asks[index], assembly, judged[index])
+        # What is recorded whole is served first, so that no other request takes a part of it.
+        held, lacking = _sorted_out(backend, left)
+        judged |= ask_whole({index: asks[index] for index in held})
+        assemblies = self._assemble(backend, asks, lacking)
+        rests = {index: asks[index] for index in left if index not in judged}
+        for index, assembly in assemblies.items():
+            if assembly.rest:
+                rests[index] = _only(asks[index], assembly.rest)
+            else:
+                del rests[index]
+        if progress:
+            progress(len(asks) - len(judged) - len(rests))
+        judged |= ask_whole(rests)
+        for index, assembly in assemblies.items():
+            judged[index] = self._join(asks[index], assembly, judged.get(index))
         return [judged[index] for index in range(len(asks))]
 
     def forecast(self, backend: Backend, asks: Iterable[Ask]) -> Forecast:
@@ -105,29 +113,25 @@ class SystemOneJudge(Judge):
         return jev_request(ask.model, ask.state, ask.questionnaire, self._secrets)
 
     def _assemble(
-        self, backend: Backend, asks: Sequence[Ask], requests: dict[int, Request]
+        self, backend: Backend, asks: Sequence[Ask], lacking: list[dict[int, Request]]
     ) -> dict[int, Assembly]:
         """For the requests that the cassette lacks as a whole, the answers that it does hold."""
-        if not (cassette := backend.cassette):
-            return {}
-        equal: defaultdict[str, list[int]] = defaultdict(list)
-        stored = {index: backend.redactor.request(request) for index, request in requests.items()}
-        for index, request in stored.items():
-            equal[request.key()].append(index)
         assemblies: dict[int, Assembly] = {}
-        for key, indexes in equal.items():
-            lacking = indexes[max(0, cassette.count(key) - backend.served.get(key, 0)) :]
-            found = []
-            with _lock:
-                for index in lacking:
-                    if backend not in _assemblers:
-                        _assemblers[backend] = Assembler(cassette, backend.served)
-                    fresh, request = asks[index].repeat > 0, stored[index]
-                    one = _assemblers[backend].assemble(request, fresh=fresh, by_id=self.sees_ids)
-                    if one and self._serves(backend, asks[index], request, one):
-                        found.append(one)
-            # A replay serves whole requests first, so those that go live whole stand first too.
-            assemblies.update(zip(lacking[len(lacking) - len(found) :], found, strict=True))
+        if not (backend.cassette and lacking):
+            return assemblies
+        with _lock:
+            if backend not in _assemblers:
+                _assemblers[backend] = Assembler(backend.cassette, backend.served)
+            assemble = partial(_assemblers[backend].assemble, by_id=self.sees_ids)
+            for equal in lacking:
+                found = [
+                    one
+                    for index, request in equal.items()
+                    if (one := assemble(request, fresh=asks[index].repeat > 0))
+                    and self._serves(backend, asks[index], request, one)
+                ]
+                # A replay serves whole requests first, so those that go live whole stand first too.
+                assemblies.update(zip(list(equal)[len(equal) - len(found) :], found, strict=True))
         return assemblies
 
     def _serves(self, backend: Backend, ask: Ask, stored: Request, assembly: Assembly) -> bool:
@@ -182,6 +186,26 @@ class SystemOneJudge(Judge):
             attempts=outcome.attempts,
         )
         return Judged(answers, problems, info=info, recorded_at=outcome.recorded_at)
+
+
+def _sorted_out(
+    backend: Backend, requests: dict[int, Request]
+) -> tuple[list[int], list[dict[int, Request]]]:
+    """Those that the cassette can serve whole, and the others, redacted and grouped by key."""
+    held: list[int] = []
+    if not (cassette := backend.cassette):
+        return held, []
+    taken: Counter[str] = Counter()
+    lacking: defaultdict[str, dict[int, Request]] = defaultdict(dict)
+    for index, request in requests.items():
+        stored = backend.redactor.request(request)
+        key = stored.key()
+        if backend.served.get(key, 0) + taken[key] < cassette.count(key):
+            taken[key] += 1
+            held.append(index)
+        else:
+            lacking[key][index] = stored
+    return held, list(lacking.values())
 
 
 def _only(ask: Ask, keys: Iterable[str]) -> Ask:

@@ -1,4 +1,4 @@
-"""Taking a batch of test cases through a backend: Jev's answers first, then the reasons."""
+"""Taking a batch of test cases through a backend: the answers first, then the reasons."""
 
 import warnings
 from collections.abc import Sequence
@@ -14,8 +14,8 @@ from jevsim.backends.backend import Backend
 from jevsim.backends.opening import open_backend
 from jevsim.backends.options import Options
 from jevsim.errors import InputError
-from jevsim.judges.judge import Judged, ask_judge
-from jevsim.metrics.models import TypeSafeModel, forget_judges
+from jevsim.judges.judge import AND, REASKING, Judge, Judged, ask_judge, names_of
+from jevsim.metrics.models import OtherModel, TypeSafeModel, forget_judges
 from jevsim.metrics.reasons import (
     SIMULATED_REASON,
     Answered,
@@ -28,7 +28,7 @@ from jevsim.metrics.scoring import Scorer
 from jevsim.metrics.state import StateBuilder
 from jevsim.protocol.asks import Ask
 from jevsim.stats.tolerance import reaches
-from jevsim.text import printable
+from jevsim.text import clip, printable
 
 CONCURRENCY = 4
 # A lock for each request that an event loop has under way.
@@ -48,7 +48,7 @@ class Gauge:
     conversational: bool
     states: StateBuilder
     scorer: Scorer
-    jev: TypeSafeModel
+    model: TypeSafeModel | OtherModel
     # The name or object of the LLM, or None for no reasons.
     llm: Any
     concurrent: bool
@@ -70,13 +70,16 @@ class Gauge:
             encoded = msgspec.json.encode(state)
         except (UnicodeEncodeError, TypeError) as error:
             raise InputError(f"the test case can't be sent as JSON: {error}.") from None
-        return Prepared(state, Ask(self.jev.name, encoded, self.scorer.questionnaire))
+        return Prepared(state, Ask(self.model.name, encoded, self.scorer.questionnaire))
 
     def measure(self, jobs: Sequence[Prepared], concurrency: int = CONCURRENCY) -> list[MetricData]:
-        """Raises for a miss of Jev's answers. A missed reason is left to fail the block."""
+        """Raises for a miss of the judge's answers. A missed reason is left to fail the block."""
         backend = context.current() or open_backend(Options(mode="live"))
         width = concurrency if self.concurrent else 1
-        judged = ask_judge(self.jev.judge(), backend, [job.ask for job in jobs], width)
+        judge = self.model.judge()
+        judged = ask_judge(judge, backend, [job.ask for job in jobs], width)
+        for warning in self._warnings(judge, judged):
+            warnings.warn(printable(f"jevsim: {warning}"), stacklevel=3)
         if any(reply.error for reply in judged):
             forget_judges()
         if misses := [reply.miss.request for reply in judged if reply.miss]:
@@ -99,6 +102,18 @@ class Gauge:
     def failure(self, error: str) -> MetricData:
         return replace(self.blank, error=error, success=False)
 
+    def _warnings(self, judge: Judge, judged: list[Judged]) -> list[str]:
+        if isinstance(self.model, OtherModel):
+            return judge.warnings()
+        # Jev's judge outlives its block, so only these answers count.
+        real = (one.info.model for one in judged if one.info and not one.info.simulated)
+        if AND not in (models := names_of(real)):
+            return []
+        return [
+            f"{self.blank.name} was answered by {clip(models, 200)}, so its scores describe no "
+            f"one judge. {REASKING}"
+        ]
+
     def _score(self, reply: Judged) -> MetricData:
         problems = (f"no valid answer to {key}: {why}" for key, why in reply.problems.items())
         if error := reply.error or next(problems, None):
@@ -113,7 +128,7 @@ class Gauge:
             score_breakdown=breakdown,
             simulated=reply.info.simulated,
             evaluation_model=reply.info.model,
-            evaluation_cost=self.jev.cost_of(reply.info),
+            evaluation_cost=self.model.cost_of(reply.info),
             input_tokens=usage.input_tokens if usage else None,
             output_tokens=usage.output_tokens if usage else None,
         )

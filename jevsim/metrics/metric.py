@@ -1,13 +1,13 @@
 """`JevEval` and `ConversationalJevEval`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
 from jevsim.errors import InputError, JevsimError
 from jevsim.metrics.llm import llm_name
 from jevsim.metrics.measuring import Gauge, warn_of_missing_reasons
-from jevsim.metrics.models import TypeSafeModel, adopt_model
+from jevsim.metrics.models import TypeSafeModel, choose_model
 from jevsim.metrics.questions import MetricQuestion, adopt_question
 from jevsim.metrics.reasons import DEFAULT_LLM
 from jevsim.metrics.results import MetricData
@@ -53,6 +53,8 @@ class Metric:
     flaky: bool = False
     include_reason: bool = True
     model: Any = None
+    judge: str | Callable[..., Any] | None = None
+    price: tuple[float, float] | None = None
 
     score: float | None = _result()
     success: bool | None = _result()
@@ -74,7 +76,7 @@ class Metric:
         return f"{self.name} [{self._suffix}]"
 
     def measure(self, test_case: Any, _show_indicator: bool = True) -> float:
-        """Ask Jev, in the mode of the enclosing `jevsim.use` or else live, and return the score.
+        """Ask the judge, in the mode of the enclosing `jevsim.use` or else live, for the score.
 
         `_show_indicator` is deepeval's. There is no indicator to show or hide.
         """
@@ -110,7 +112,7 @@ class Metric:
             conversational=self.conversational,
             states=StateBuilder(self.evaluation_params, conversational=self.conversational),
             scorer=Scorer(list(map(adopt_question, self.questions or ())), strict=strict),
-            jev=adopt_model(self.system_one_model),
+            model=choose_model(self.judge, self.price, self.system_one_model),
             llm=llm,
             concurrent=self.async_mode,
         )

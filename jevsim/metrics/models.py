@@ -1,19 +1,26 @@
-"""Which Jev model a metric asks, with which key and at what price."""
+"""Which judge a metric asks, with which key and at what price."""
 
 import math
 import os
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import lru_cache
 from numbers import Real
 from typing import Any
 
+from jevsim.backends import context
 from jevsim.errors import InputError
+from jevsim.formats.config import Pricing, read_price
 from jevsim.formats.runs import RequestInfo
+from jevsim.judges.catalogue import open_judge, read_name
+from jevsim.judges.costs import usd_of
 from jevsim.judges.jev import JevJudge
-from jevsim.judges.judge import JudgeSettings
+from jevsim.judges.judge import Judge, JudgeSettings
+from jevsim.judges.source import stated_version
 from jevsim.protocol.limits import USD_PER_MILLION_INPUT_TOKENS
 from jevsim.protocol.questions import DEFAULT_MODEL, is_jev
 from jevsim.text import clip
+
+_LLM_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,33 @@ class TypeSafeModel:
         return info.usage.input_tokens * price
 
 
+@dataclass(frozen=True)
+class OtherModel:
+    """An LLM or a function, as `judge=` gives it."""
+
+    # Not every function can be hashed, so it is known by its id.
+    given: Any = field(compare=False)
+    identity: object
+    pricing: Pricing | None
+
+    @property
+    def name(self) -> str:
+        return self.judge().model
+
+    def judge(self) -> Judge:
+        """What it learns of a cassette holds for one block only."""
+        environment = [os.environ.get(name) for name in _LLM_VARIABLES]
+        return _shared_other(self, context.current(), os.getpid(), *environment)
+
+    def cost_of(self, info: RequestInfo) -> float | None:
+        return usd_of(info.usage, self.pricing)
+
+
+@lru_cache(maxsize=8)
+def _shared_other(model: OtherModel, *_valid_while: object) -> Judge:
+    return open_judge(model.given, JudgeSettings(pricing=model.pricing))
+
+
 @lru_cache(maxsize=8)
 def _shared_judge(model: TypeSafeModel, *_valid_while: object) -> JevJudge:
     given = JudgeSettings(api_key=model.api_key, base_url=model.base_url, timeout_s=model.timeout)
@@ -64,6 +98,23 @@ def _shared_judge(model: TypeSafeModel, *_valid_while: object) -> JevJudge:
 def forget_judges() -> None:
     """A client that has given up on an address never tries it again, so start afresh."""
     _shared_judge.cache_clear()
+    _shared_other.cache_clear()
+
+
+def choose_model(judge: Any, price: Any, system_one_model: Any) -> TypeSafeModel | OtherModel:
+    """From a metric's arguments of these names."""
+    pricing = read_price(price, "price")
+    name, rest = ("", "") if callable(judge) else read_name("jev" if judge is None else judge)
+    if system_one_model is not None and (rest or name != "jev"):
+        raise InputError("`judge` and `system_one_model` both say who judges. Leave one out.")
+    if name == "jev":
+        model = adopt_model(rest or system_one_model)
+        price = pricing.input_per_million_tokens_usd / 1e6 if pricing else None
+        return model if price is None else replace(model, cost_per_input_token=price)
+    if name:
+        # For its errors: making a judge opens nothing.
+        open_judge(judge, JudgeSettings())
+    return OtherModel(judge, judge if name else (id(judge), stated_version(judge)), pricing)
 
 
 def adopt_model(model: Any) -> TypeSafeModel:

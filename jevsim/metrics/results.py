@@ -13,7 +13,7 @@ _OF_EITHER_KIND = ("input", "actual_output", "expected_output", "retrieval_conte
 class MetricData:
     """One metric on one test case. `success` is None where there is no threshold.
 
-    Cost and tokens are those of the Jev request, and None if it was simulated.
+    Cost and tokens are those of the judge's requests, and None if it was simulated.
     """
 
     name: str
@@ -107,7 +107,7 @@ class EvaluationResult:
 
     @property
     def evaluation_cost(self) -> float | None:
-        """Of the Jev requests that were answered, in US dollars. None if any went unmeasured."""
+        """Of the requests that were answered, in US dollars. None if any went unmeasured."""
         costs = [data.evaluation_cost for data in self._all_data() if data.score is not None]
         return sum(filter(None, costs)) if costs and None not in costs else None
 

@@ -78,6 +78,7 @@ def show_changes(path: Path, changes: Changes, *, dry_run: bool = False) -> None
         "already there": changes.duplicates,
         "dropped as unused": changes.unused,
         "dropped as torn": changes.torn,
+        "dropped for their model": changes.outdated,
         "dropped as superseded": changes.superseded,
         "scrubbed or rekeyed": changes.rewritten,
     }

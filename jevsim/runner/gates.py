@@ -21,6 +21,7 @@ def check_gates(
     counts: Mapping[str, Mapping[str, int]],
     *,
     simulated: bool = False,
+    mixed: str | None = None,
 ) -> list[Breach]:
     """The gates that these counts, by rubric id and status, do not pass."""
     total: Counter[str] = Counter()
@@ -48,6 +49,8 @@ def check_gates(
         breaches.append(Breach("allowSkippedRequired", f"skipped checks: {total['skipped']:,}"))
     if simulated and not gates.allow_simulated:
         breaches.append(Breach("allowSimulated", "the run is simulated"))
+    if mixed and not gates.allow_mixed_models:
+        breaches.append(Breach("allowMixedModels", mixed))
     return breaches
 
 

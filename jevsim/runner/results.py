@@ -9,7 +9,7 @@ from jevsim.backends.backend import Backend
 from jevsim.formats.cases import Case
 from jevsim.formats.runs import CaseResult, Check
 from jevsim.formats.scrubbing import Scrubber
-from jevsim.judges.judge import SIMULATED_INFO, Judge, Judged, ask_judge, combined
+from jevsim.judges.judge import AND, SIMULATED_INFO, Judge, Judged, ask_judge, combined, names_of
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.runner.fixtures import Fixtures
 from jevsim.runner.planning import Job
@@ -17,6 +17,7 @@ from jevsim.runner.truth import Truth, mark_truth
 from jevsim.text import clip, plural
 
 _KEPT_ERRORS = 5
+_OVERRULED = "its `systemOneModel` was not asked, as the judge of this run is not Jev."
 
 
 class Judging:
@@ -102,12 +103,16 @@ class Judging:
             if planned.status == "error":
                 result.error = result.error or planned.reason
             result.checks.append(planned)
+        if result.request and AND in (result.request.model or ""):
+            _name_models(result, job, replies)
         if result.error and case.id not in self.missed and len(self.first_errors) < _KEPT_ERRORS:
             self.first_errors.append((case.id, result.error))
         return result
 
     def _note_doubts(self, kind: Kind, case: Case, plan: Plan) -> None:
-        for doubt in (kind.doubt(case), self._fixtures and self._fixtures.doubt(kind, case, plan)):
+        pinned = self._fixtures and self._fixtures.doubt(kind, case, plan)
+        overruled = plan.model and not self._judge.follows_asks and _OVERRULED
+        for doubt in (kind.doubt(case), pinned, overruled):
             if doubt:
                 count, first = self._doubts.get((kind.id, doubt), (0, case.id))
                 self._doubts[kind.id, doubt] = count + 1, first
@@ -146,6 +151,15 @@ def _check(kind: Kind, plan: Plan, job: Job, index: int, replies: list[Judged]) 
     if reply.truth:
         mark_truth(check, kind, job.case, plan, job.asks[index], reply.truth)
     return check
+
+
+def _name_models(result: CaseResult, job: Job, replies: list[Judged]) -> None:
+    for position, index in job.ask_of.items():
+        check, reply = result.checks[position], replies[index]
+        if reply.models:
+            check.model = names_of(map(reply.models.get, check.question_keys or ())) or None
+        elif reply.info:
+            check.model = reply.info.model
 
 
 def _hide_pieces(result: CaseResult, scrubber: Scrubber) -> None:
