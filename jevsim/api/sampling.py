@@ -20,7 +20,7 @@ from jevsim.benchmark.rounds import (
 from jevsim.benchmark.rows import ERROR
 from jevsim.errors import InputError
 from jevsim.formats.benchmarks import Certificate
-from jevsim.formats.chances import Drawn, checked_inclusion
+from jevsim.formats.chances import Choosing, checked_inclusion
 from jevsim.formats.given_rows import Source
 from jevsim.formats.labels import UnlabelledQueueError, read_labels
 from jevsim.formats.queues import LabelQueue, editing_queue, new_row
@@ -114,7 +114,9 @@ def add_round(
 
 def _rounds(queue: LabelQueue, drawn: Round) -> dict[CheckId, dict[str, str]]:
     """The `drawn` cells, for the rubrics that need them."""
-    known = {(row["caseId"], row["rubricId"]): Drawn.read(row.get("drawn")) for row in queue.rows}
+    known = {
+        (row["caseId"], row["rubricId"]): Choosing.read(row.get("drawn")) for row in queue.rows
+    }
     cells = {}
     for name in {name for _, name in drawn.before}:
         before = {key: chance for key, chance in drawn.before.items() if key[1] == name}
@@ -124,7 +126,7 @@ def _rounds(queue: LabelQueue, drawn: Round) -> dict[CheckId, dict[str, str]]:
             for key, chance in before.items():
                 first = 1 if key in known else len(past) + 2
                 number = old.round if (old := known.get(key)) else first
-                cells[key] = {"drawn": str(Drawn(number, [chance * x for x in (*past, 1)]))}
+                cells[key] = {"drawn": str(Choosing(number, [chance * x for x in (*past, 1)]))}
     return cells
 
 

@@ -24,7 +24,7 @@ from jevsim.errors import InputError
 from jevsim.formats.benchmarks import PickedBy
 from jevsim.formats.comparisons import LETTERS
 from jevsim.formats.labels import Labels
-from jevsim.formats.runs import Check, StoredRun
+from jevsim.formats.runs import Check, StoredRun, mixed_models
 from jevsim.stats.intervals import Flags, Floats, Ints
 from jevsim.text import plural
 
@@ -86,6 +86,7 @@ def align(
     elif absent and not shared:
         absent[-1] += "; add --shared to compare only the checks in common"
     obstacles = [MIXED] if len({run.simulated for run in runs}) > 1 else []
+    obstacles += dict.fromkeys(filter(None, map(mixed_models, runs)))
     tables = [rows.take(~edited & ~errors) for rows in tables]
     if labels and len(tables[0]):
         # Labels that went by a judge's verdict are taken to have gone by the first's.

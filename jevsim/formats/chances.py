@@ -21,7 +21,7 @@ _LEAST_INCLUSION = 1e-12
 _PLAINLY = 4
 
 
-class Drawn(NamedTuple):
+class Choosing(NamedTuple):
     """The round that chose a row, and its chance after each round but the last.
 
     Only a later round in which a chance reaches 1 needs this. Until then all rounds are alike.
@@ -79,7 +79,7 @@ def spread_over(labels: Sequence["Label"], blanks: Sequence["Label"]) -> None:
 def _steps(row: "Label") -> tuple[int, dict[int, float]]:
     """The row's round, and what each round added to its chance."""
     chance = row.inclusion or 0
-    if drawn := Drawn.read(row.drawn):
+    if drawn := Choosing.read(row.drawn):
         steps = (after - before for before, after in pairwise([0, *drawn.earlier, chance]))
         return drawn.round, dict(enumerate(steps, 1))
     # Rows that were certain are a class apart, since they may have been picked by hand.

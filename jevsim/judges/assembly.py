@@ -5,6 +5,7 @@ do. Answers are served in the order of the file, which later recordings can't ch
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
@@ -31,6 +32,8 @@ class Assembly(NamedTuple):
     pieces: list[Piece]
     # The ids of the questions that no piece answers.
     rest: list[str]
+    # How many equal requests came before it.
+    turn: int
 
 
 class _Place(NamedTuple):
@@ -54,51 +57,47 @@ class Assembler:
         # By model and state, the key of each exchange.
         self._keys: defaultdict[bytes, list[str]] = defaultdict(list)
         self._crowded: dict[bytes, _Places] = {}
-        # By key and occurrence, the ids of the answers that were served from an exchange.
-        self._taken: dict[tuple[str, int], tuple[str, ...]] = {}
+        self._turns: Counter[str] = Counter()
         for _, exchange in cassette.exchanges():
             if exchange.request.path == SYSTEM_ONE and not (exchange.failed or exchange.volatile):
                 subject, _questions = _split(exchange.request.body)
                 self._keys[subject].append(exchange.key)
 
-    def assemble(self, request: Request, *, fresh: bool, by_id: bool) -> Assembly | None:
-        """None leaves a redacted request to the backend. A `fresh` one takes no answer twice."""
+    def assemble(self, request: Request, *, again: bool, by_id: bool) -> Assembly | None:
+        """The nth time that a redacted request comes, it has the nth answer to each question.
+
+        With `again`, the last answer serves once they run out. None leaves it to the backend.
+        """
         subject, encoded = _split(request.body)
         # Cases that differ only in volatile values have one subject, and must not share answers.
         if not subject or subject not in self._keys or request.volatile:
             return None
         key = request.key()
         # The backend has rules of its own for a request that failed, or that it can serve again.
-        if self._cassette.failure(key) or (self._cassette.count(key) and not fresh):
+        if self._cassette.failure(key):
             return None
+        again = again and not self._cassette.count(key)
+        turn = self._turns[key]
+        self._turns[key] += 1
         replies: dict[tuple[str, int], Reply] = {}
         places, questions = self._places(subject, replies), _questions_in(bytes(encoded))
         pieces: dict[tuple[str, int], Piece] = {}
         rest = []
         for name, question in questions.items():
-            known = [p for p in places.get(question, ()) if p.id == name or not by_id]
-            # Two rubrics that ask the same keep their own answers.
-            known.sort(key=lambda place: place.id != name)
-            unused = (p for p in known if p.key != key and self._is_unused(p))
-            place = next(unused, known[0] if known and not fresh else None)
-            if place is None:
+            others = (place for place in places.get(question, ()) if place.key != key)
+            known = _one_an_exchange(others, name, by_id=by_id)
+            if not known or (turn >= len(known) and not again):
                 rest.append(name)
                 continue
+            place = known[min(turn, len(known) - 1)]
             source = place.key, place.occurrence
             if source not in pieces:
                 reply = replies.get(source) or self._cassette.answer(*source).as_reply()
-                is_first = place.occurrence >= self._served.get(place.key, 0)
-                pieces[source] = Piece(reply, {}, is_first)
+                served = self._served.get(place.key, 0)
+                pieces[source] = Piece(reply, {}, is_first_use=place.occurrence >= served)
+                self._served[place.key] = max(served, place.occurrence + 1)
             pieces[source].ids[name] = place.id
-            if self._is_unused(place):
-                self._taken[source] = (*self._taken.get(source, ()), place.id)
-                self._served[place.key] = max(self._served.get(place.key, 0), place.occurrence + 1)
-        return Assembly(list(pieces.values()), rest) if pieces else None
-
-    def _is_unused(self, place: _Place) -> bool:
-        if taken := self._taken.get((place.key, place.occurrence)):
-            return place.id not in taken
-        return place.occurrence >= self._served.get(place.key, 0)
+        return Assembly(list(pieces.values()), rest, turn) if pieces else None
 
     def _places(self, subject: bytes, replies: dict[tuple[str, int], Reply]) -> _Places:
         """Where each question about a state was answered. What is read is left in `replies`."""
@@ -123,6 +122,15 @@ class Assembler:
         if len(keys) > _MOST_REREAD:
             self._crowded[subject] = places
         return places
+
+
+def _one_an_exchange(places: Iterable[_Place], name: str, *, by_id: bool) -> list[_Place]:
+    """Two rubrics that asked the same in one request keep their own answers."""
+    chosen: dict[tuple[str, int], _Place] = {}
+    for place in places:
+        if place.id == name or not (by_id or (place.key, place.occurrence) in chosen):
+            chosen[place.key, place.occurrence] = place
+    return list(chosen.values())
 
 
 def _split(body: bytes | msgspec.Raw) -> tuple[bytes, msgspec.Raw]:

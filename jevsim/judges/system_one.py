@@ -74,7 +74,12 @@ class SystemOneJudge(Judge):
                 del rests[index]
         if progress:
             progress(len(asks) - len(judged) - len(rests))
-        judged |= ask_whole(rests)
+        # Equal requests may lack different questions, whose answers must be stored in their order.
+        waves: defaultdict[int, dict[int, Ask]] = defaultdict(dict)
+        for index, rest in rests.items():
+            waves[assemblies[index].turn if index in assemblies else 0][index] = rest
+        for turn in sorted(waves):
+            judged |= ask_whole(waves[turn])
         for index, assembly in assemblies.items():
             judged[index] = self._join(asks[index], assembly, judged.get(index))
         return [judged[index] for index in range(len(asks))]
@@ -96,7 +101,7 @@ class SystemOneJudge(Judge):
                     result.recorded += 1
                     continue
                 assembler = assembler or Assembler(cassette, served)
-                found = assembler.assemble(request, fresh=ask.repeat > 0, by_id=self.sees_ids)
+                found = assembler.assemble(request, again=again, by_id=self.sees_ids)
                 if found and not found.rest:
                     result.recorded += 1
                     continue
@@ -124,14 +129,15 @@ class SystemOneJudge(Judge):
                 _assemblers[backend] = Assembler(backend.cassette, backend.served)
             assemble = partial(_assemblers[backend].assemble, by_id=self.sees_ids)
             for equal in lacking:
-                found = [
-                    one
+                found = {
+                    index: one
                     for index, request in equal.items()
-                    if (one := assemble(request, fresh=asks[index].repeat > 0))
+                    if (one := assemble(request, again=backend.offline and not asks[index].repeat))
                     and self._serves(backend, asks[index], request, one)
-                ]
+                }
                 # A replay serves whole requests first, so those that go live whole stand first too.
-                assemblies.update(zip(list(equal)[len(equal) - len(found) :], found, strict=True))
+                places = found if backend.offline else list(equal)[len(equal) - len(found) :]
+                assemblies.update(zip(places, found.values(), strict=True))
         return assemblies
 
     def _serves(self, backend: Backend, ask: Ask, stored: Request, assembly: Assembly) -> bool:

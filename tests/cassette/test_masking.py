@@ -97,8 +97,24 @@ def test_a_key_does_not_depend_on_what_a_number_happens_to_be(number, moment):
 
 
 PIECES = st.sampled_from(
-    [A, B, uuid.UUID(B).hex, "2026-03-04", "2027-01-02 03:04:05", "/tmp/tmpa1_b2c3d", "ORD-1"]
-    + ["<jevsim:uuid:1>", "<jevsim:date>", "<jevsim:", " ", "-", ":00", "é\n", "2026", "May 5, "]
+    [
+        A,
+        B,
+        uuid.UUID(B).hex,
+        "2026-03-04",
+        "2027-01-02 03:04:05",
+        "/tmp/tmpa1_b2c3d",
+        "ORD-1",
+        "<jevsim:uuid:1>",
+        "<jevsim:date>",
+        "<jevsim:",
+        " ",
+        "-",
+        ":00",
+        "é\n",
+        "2026",
+        "May 5, ",
+    ]
 )
 TEXTS = st.lists(PIECES, max_size=6).map("".join)
 VALUES = st.recursive(

@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 import jevsim
-from tests.children.work import ask, ask_and_catch, chat
+from tests.children.work import ask, ask_and_catch, chat, set_key
 from tests.harness.clients import Site, lines_of
 
 pytestmark = [
@@ -55,7 +55,7 @@ def test_a_fork_server_keeps_no_block(jev):
     with jevsim.use("simulated"), context.Pool(1) as pool:
         pool.apply(ask, ("inside", jev.url))
     assert jev.requests == []
-    with context.Pool(1, os.environ.update, ({"TYPESAFE_API_KEY": jev.key},)) as pool:
+    with context.Pool(1, set_key, (jev.key,)) as pool:
         pool.apply(ask, ("outside", jev.url))
     assert [body["state"] for body in jev.requests] == ["outside"]
 

@@ -17,6 +17,10 @@ def post(path, body, url=None):
         return json.load(response)
 
 
+def set_key(key):
+    os.environ["TYPESAFE_API_KEY"] = key
+
+
 def ask(state, url=None):
     body = {"state": state, "model": "jev-latest", "questions": QUESTIONS}
     return post("/v1/systemone", body, url)["answers"]["polite"]["noul"]

@@ -57,9 +57,11 @@ def test_a_miss_gives_the_setting_and_the_command_that_make_it_a_hit(ask, tape, 
         ask(prompt())
     setting = json.loads(re.search(r"volatile=(.*)", str(miss.value))[1])
     assert setting == BOTH
-    with pytest.raises(jevsim.MissError, match="another `volatile` setting"):
-        with jevsim.use("replay", cassette=tape, volatile=setting):
-            ask(prompt())
+    with (
+        pytest.raises(jevsim.MissError, match="another `volatile` setting"),
+        jevsim.use("replay", cassette=tape, volatile=setting),
+    ):
+        ask(prompt())
     assert cli(*shlex.split(re.search(r"jevsim (cassette rekey.*)", str(miss.value))[1])).code == 0
     assert cli("cassette", "verify", tape).code == 0
     with jevsim.use("replay", cassette=tape, volatile=setting) as controls:
@@ -74,9 +76,11 @@ def test_a_miss_gives_the_setting_and_the_command_that_make_it_a_hit(ask, tape, 
 def test_one_changed_word_is_a_miss_with_no_such_advice(ask, tape, volatile):
     with jevsim.use("record", cassette=tape, volatile=volatile):
         ask(prompt())
-    with pytest.raises(jevsim.MissError, match="differs at") as miss:
-        with jevsim.use("replay", cassette=tape, volatile=volatile):
-            ask(prompt("Be blunt."))
+    with (
+        pytest.raises(jevsim.MissError, match="differs at") as miss,
+        jevsim.use("replay", cassette=tape, volatile=volatile),
+    ):
+        ask(prompt("Be blunt."))
     assert "rekey" not in str(miss.value) and ("blunt" in str(miss.value) or not volatile)
 
 

@@ -110,7 +110,7 @@ STEP = st.tuples(
 )
 
 
-@settings(max_examples=12)
+@settings(max_examples=25)
 @given(st.lists(STEP, min_size=2, max_size=4))
 def test_whatever_the_edits_a_recording_replays_as_it_was(jev, steps):
     """Cases may be equal, and the server never answers the same twice."""
@@ -172,7 +172,7 @@ def test_two_versions_warn_and_pass_no_gate(cli, mixed):
 def test_each_version_gets_a_slice(mixed):
     def sizes(run, by):
         slices = run.benchmark("labels.jsonl", by=by).result.slices
-        return {one.value: one.count for one in slices if one.field == by}
+        return {one.value: one.sample_count for one in slices if one.field == by}
 
     run = jevsim.Run.load("run.json")
     assert sizes(run, "model") == {"fake-judge-1": 24, "fake-judge-2": 6}

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from jevsim.backends.offline import simulate
-from jevsim.cassette.volatile import Volatile
+from jevsim.cassette.redaction import Redactor
 from jevsim.doors.controls import Controls
 from jevsim.doors.request_log import RequestLog
 from jevsim.protocol.asks import Ask, Given, Meaning, Sides
@@ -73,4 +73,4 @@ class SimulatedService(Controls):
     def reply(self, request, headers=None):
         target = Target(request.method, request.path, "", headers or {}, request.body)
         sent = msgspec.structs.replace(request, target=target)
-        return simulate(self.simulation, sent, Volatile())
+        return simulate(self.simulation, sent, Redactor(), None)

@@ -70,8 +70,11 @@ class Listener:
         self.socket.close()
 
     def _watch(self) -> None:
-        while wait([self.socket]) and not self.closing.is_set():  # type: ignore[list-item]
-            self._on_caller()
+        # `on_caller` may take the connection that was meant to wake us, so this looks first.
+        while not self.closing.is_set():
+            wait([self.socket])  # type: ignore[list-item]
+            if not self.closing.is_set():
+                self._on_caller()
 
 
 class Channel:

@@ -11,7 +11,7 @@ from jevsim.backends.backend import Backend
 from jevsim.doors import hooks
 from jevsim.doors.block import Block
 from jevsim.doors.children.channel import BlockEndedError, Link
-from jevsim.doors.children.remote import EndedBlock, Part, RemoteBlock, RemoteSimulation
+from jevsim.doors.children.remote import EndedBlock, Proxy, RemoteBlock, RemoteSimulation
 from jevsim.doors.children.tickets import (
     VARIABLE,
     Ticket,
@@ -83,7 +83,7 @@ def join_after_fork(ticket: Ticket) -> None:
         # The code that forked still holds the controls.
         simulation = RemoteSimulation(link, block.number, "backend", "simulation")
         steered = simulation if block.backend.simulation else None
-        remote = Controls(block.options.mode, Part(link, block.number, "log"), steered)  # type: ignore[arg-type]
+        remote = Controls(block.options.mode, Proxy(link, block.number, "log"), steered)  # type: ignore[arg-type]
         vars(block.controls).update(vars(remote))
 
 

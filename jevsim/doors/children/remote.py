@@ -28,7 +28,7 @@ __tracebackhide__ = True
 _LOGGED = "logged"
 
 
-class Part:
+class Proxy:
     """Any part of a block in the parent. Values are copied, and methods run there."""
 
     def __init__(self, link: Link, number: int, *place: str) -> None:
@@ -42,7 +42,7 @@ class Part:
         place = (*self._place, name)
         value = self._link("get", self._number, place)
         if isinstance(value, Kept):
-            kind = RemoteSimulation if name == "simulation" else Part
+            kind = RemoteSimulation if name == "simulation" else Proxy
             value = vars(self)[name] = kind(self._link, self._number, *place)
         return value
 
@@ -57,15 +57,15 @@ class Part:
         self._special("__setitem__", key, value)
 
     def _special(self, name: str, *args: object) -> Any:
-        return Part(self._link, self._number, *self._place, name)(*args)
+        return Proxy(self._link, self._number, *self._place, name)(*args)
 
 
-class RemoteSimulation(Part):
+class RemoteSimulation(Proxy):
     # It wraps the caller's code, so it runs here.
     answering = Simulation.answering
 
 
-class RemoteBackend(Part):
+class RemoteBackend(Proxy):
     """The child sends a live request itself, through its own client, and hands in the reply."""
 
     def __init__(self, link: Link, number: int, options: Options) -> None:
@@ -119,7 +119,7 @@ class RemoteBlock(Block):
 
     def __init__(self, link: Link, number: int, *, confined: bool) -> None:
         options, confines = link("options", number)
-        self._there = Part(link, number)
+        self._there = Proxy(link, number)
         self._remote = partial(RemoteBackend, link, number)
         super().__init__(options)
         self.number = number
