@@ -38,6 +38,8 @@ class Backend:
     offline: bool
     cassette: Cassette | None = None
     simulation: Simulation | None = None
+    # A guard gets a stray thread's requests only while no other backend is open.
+    is_guard = False
 
     def __init__(self, redactor: Redactor) -> None:
         self.redactor = redactor

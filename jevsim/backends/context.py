@@ -59,7 +59,7 @@ def current() -> Backend | None:
     backend = _current.get()
     if backend in _open:
         return backend
-    blocks = list(_open) or inherited()
+    blocks = [other for other in _open if not other.is_guard] or _open[-1:] or inherited()
     if len(blocks) > 1:
         raise JevsimError(SEVERAL_BLOCKS)
     return blocks[0] if blocks else None

@@ -1,7 +1,7 @@
 """The misses of one use of a mode, which fail it even if the calling code catches them."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from jevsim.cassette.exchange import Exchange
 from jevsim.cassette.misses import explain_misses
@@ -24,6 +24,7 @@ class Misses:
     def __init__(self, cassette: Cassette | None, volatile: tuple[str, ...] = ()) -> None:
         self.count = 0
         self.remedy = 'Record it with the mode "record".'
+        self.hint: Callable[[Sequence[Request]], str | None] | None = None
         self.explains_all = False
         self._cassette = cassette
         self._volatile = volatile
@@ -56,6 +57,8 @@ class Misses:
         reasons = explain_misses(self._cassette, shown, self._volatile, among)
         for request, why in zip(shown, reasons, strict=True):
             lines.append(f"{request.method} {request.path}: {why}")
+        if self.hint and (hint := self.hint(shown)):
+            lines.append(hint)
         return MissError("\n".join([*dict.fromkeys(lines), self.remedy]))
 
     def error_for_latest(self, request: Request) -> MissError:

@@ -104,6 +104,13 @@ def prune(
     return changes
 
 
+def remove_if_empty(path: Path) -> bool:
+    with locked(path):
+        if is_empty := not path.stat().st_size:
+            path.unlink()
+    return is_empty
+
+
 def _check_not_rekeyed(path: Path, used: Collection[str]) -> None:
     """By a list from before that, all that was rekeyed would pass for unused."""
     lacking, drops_masked = set(used), False

@@ -3,9 +3,9 @@
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, ClassVar
 
 import msgspec
 
@@ -22,6 +22,9 @@ class Cassette:
     share between threads, and other processes may append to the same file.
     """
 
+    # Is told of each file that is opened, so that a test run takes none of them for an orphan.
+    on_open: ClassVar[Callable[[Path], None] | None] = None
+
     def __init__(self, path: Path) -> None:
         self.path = path
         # Tests change the working directory while a cassette is open.
@@ -35,6 +38,10 @@ class Cassette:
         self._failures: dict[str, int] = {}
         # The paths of its requests.
         self.paths: set[str] = set()
+        # Where the last line that is indexed starts.
+        self._last = -1
+        if Cassette.on_open:
+            Cassette.on_open(self.location)
         if path.is_dir():
             raise InputError("this is a folder. Name a cassette file in it.", path)
         if path.exists():
@@ -51,6 +58,17 @@ class Cassette:
         except BaseException:
             self.close()
             raise
+
+    def catch_up(self) -> None:
+        """Take in the lines that another process has added, while none is writing."""
+        with self._lock:
+            if self._stream and self._last >= 0:
+                self._stream.seek(self._last)
+                start = self._last + len(self._stream.readline())
+                for _, offset, exchange in lines.scan(self._stream, self.path):
+                    self._index(exchange, start + offset)
+            elif self.location.exists():
+                self._load()
 
     def close(self) -> None:
         if self._stream:
@@ -94,6 +112,7 @@ class Cassette:
             if offset is None or not lines.retract(self.location, offset, failure):
                 return False
             del self._failures[failure.key]
+            self._last = -1
             return True
 
     def check_writable(self) -> None:
@@ -107,6 +126,7 @@ class Cassette:
 
     def _index(self, exchange: Exchange, offset: int) -> None:
         self.paths.add(exchange.request.path)
+        self._last = offset
         if exchange.failed:
             self._failures[exchange.key] = offset
         elif self._answers.setdefault(exchange.key, offset) != offset:

@@ -131,6 +131,8 @@ def prune(
             warn(f"--used says nothing of {path}, so none of its answers is dropped.")
         changes = rewriting.prune(path, redactor, keys, answered_by=models, dry_run=dry_run)
         show_changes(path, changes, dry_run=dry_run)
+        if keys == set() and not dry_run and rewriting.remove_if_empty(path):
+            say(f"{path} is deleted, as nothing uses it.")
 
 
 def _check_models(models: Names, cassettes: list[Path]) -> None:

@@ -16,7 +16,7 @@ from jevsim.backends.options import Options
 from jevsim.backends.recorder import Forward
 from jevsim.cassette.store import Cassette
 from jevsim.doors.controls import Controls
-from jevsim.doors.hosts import AllowedHosts, BlockedError
+from jevsim.doors.hosts import AllowedHosts, AnyHost, BlockedError
 from jevsim.doors.pacing import paced
 from jevsim.doors.placeholders import placeholder_reply
 from jevsim.doors.request_log import RequestLog
@@ -59,16 +59,22 @@ class Block:
     confines_children = False
 
     def __init__(
-        self, options: Options, open_cassette: Callable[[Path], Cassette] = Cassette
+        self,
+        options: Options,
+        open_cassette: Callable[[Path], Cassette] = Cassette,
+        *,
+        confined: bool = True,
     ) -> None:
+        """Unless it is `confined`, the host rule does not hold."""
         self.options = options
+        self.confined = confined
         self.number = next(_numbers)
         # The placeholder goes where a real key went, so it must leave the same mark.
         scrubbing = replace(options, secrets=(*options.secrets, PLACEHOLDER_KEY))
         self.backend = self._open(scrubbing, open_cassette)
         self.log = RequestLog(self.backend.cassette)
         self.controls = Controls(options.mode, self.log, self.backend.simulation)
-        self.hosts = AllowedHosts(options.allow_hosts)
+        self.hosts = (AllowedHosts if confined else AnyHost)(options.allow_hosts)
         self.tools = ToolRules(options, self.hosts, self.backend)
         # The model calls that went live from an offline mode, to hosts that the user allowed.
         self.let_through = 0
@@ -169,8 +175,11 @@ class Block:
         if error and error is not leaving and not _is_interruption(leaving):
             raise error
 
+    def warnings(self) -> list[str]:
+        return [*self.backend.warnings(), *dict.fromkeys(self.cautions)]
+
     def warn_of_recording(self) -> None:
-        for warning in (*self.backend.warnings(), *dict.fromkeys(self.cautions)):
+        for warning in self.warnings():
             warnings.warn(f"jevsim: {printable(warning)}", stacklevel=3)
 
     def warn_of_idle_steering(self) -> None:

@@ -30,3 +30,10 @@ class AllowedHosts:
     def names(self, host: str) -> bool:
         name = host.lower().rstrip(".")
         return any(fnmatchcase(name, pattern) for pattern in self._patterns)
+
+
+class AnyHost(AllowedHosts):
+    """For a block that leaves such traffic to go where it would without jevsim."""
+
+    def __contains__(self, host: str) -> bool:
+        return True

@@ -33,7 +33,11 @@ class OpenBlocks:
     def own(self) -> list[Block]:
         """Of this process's blocks, the one that the calling code entered last, or else all."""
         block = self.by_backend.get(context.innermost())
-        return [block] if block else list(self.by_backend.values())
+        return [block] if block else self.for_strays()
+
+    def for_strays(self) -> list[Block]:
+        blocks = list(self.by_backend.values())
+        return [block for block in blocks if not block.backend.is_guard] or blocks[-1:]
 
     def inherited(self) -> list[Block]:
         return self.as_child.blocks() if self.as_child else []

@@ -1,6 +1,7 @@
 """Stand-ins for the credentials without which clients refuse to start. None is ever sent."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
@@ -8,6 +9,32 @@ from jevsim.backends.backend import Backend
 from jevsim.protocol.messages import Reply
 from jevsim.providers import PROVIDERS
 from jevsim.providers.provider import Json, Provider
+
+
+class Placeholders:
+    """Those that stand in the environment for variables which were not set."""
+
+    def __init__(self) -> None:
+        # What each variable held before, and the placeholder that it has now.
+        self._replaced: dict[str, tuple[str | None, str]] = {}
+
+    def supply(self, placeholders: Mapping[str, str]) -> None:
+        for name, placeholder in placeholders.items():
+            if not os.environ.get(name, "").strip():
+                self._replaced[name] = os.environ.get(name), placeholder
+                os.environ[name] = placeholder
+
+    def withdraw(self) -> None:
+        while self._replaced:
+            name, (before, placeholder) = self._replaced.popitem()
+            if os.environ.get(name) != placeholder:
+                continue
+            if before is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = before
+        for provider in PROVIDERS.values():
+            provider.forget_placeholders()
 
 
 def wanted_providers(backend: Backend) -> Iterator[Provider]:

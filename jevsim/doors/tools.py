@@ -95,5 +95,16 @@ class ToolRules:
         return f"{first}, or let it through with allow_hosts={listed}."
 
 
+class NoTools(ToolRules):
+    """A guard has no cassette, so a tool runs as it would without jevsim."""
+
+    @property
+    def apply(self) -> bool:
+        return False
+
+    def remedies(self, host: str, *, is_http: bool = True) -> str:
+        return "jevsim_offline is set. To let it through, add the host to jevsim_allow_hosts."
+
+
 def _shown(host: str) -> str:
     return printable(clip(host, 255))

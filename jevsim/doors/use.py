@@ -16,16 +16,14 @@ from jevsim.doors import hooks
 from jevsim.doors.block import Block
 from jevsim.doors.controls import Controls
 from jevsim.doors.open_blocks import OPEN_BLOCKS
-from jevsim.doors.placeholders import wanted_providers
+from jevsim.doors.placeholders import Placeholders, wanted_providers
 from jevsim.errors import InputError
-from jevsim.providers import PROVIDERS
 from jevsim.simulator.faults import Faults
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _lock = threading.Lock()
-# What each variable held before, and the placeholder that it has now.
-_replaced: dict[str, tuple[str | None, str]] = {}
+_keys = Placeholders()
 
 
 def use(
@@ -140,8 +138,8 @@ def opened(block: Block) -> Iterator[None]:
             others = [*OPEN_BLOCKS.by_backend.values(), *OPEN_BLOCKS.inherited()]
             if not OPEN_BLOCKS.is_inside():
                 hooks.remove()
-            if not any(other.backend.offline for other in others):
-                _withdraw_keys()
+            if not any(other.backend.offline and not other.backend.is_guard for other in others):
+                _keys.withdraw()
         if OPEN_BLOCKS.as_parent:
             OPEN_BLOCKS.as_parent.block_closed(block)
 
@@ -158,20 +156,4 @@ if hasattr(os, "register_at_fork"):
 
 def supply_keys(block: Block) -> None:
     for provider in filter(block.stands_in_for, wanted_providers(block.backend)):
-        for name, placeholder in provider.placeholders().items():
-            if not os.environ.get(name, "").strip():
-                _replaced[name] = os.environ.get(name), placeholder
-                os.environ[name] = placeholder
-
-
-def _withdraw_keys() -> None:
-    while _replaced:
-        name, (before, placeholder) = _replaced.popitem()
-        if os.environ.get(name) != placeholder:
-            continue
-        if before is None:
-            del os.environ[name]
-        else:
-            os.environ[name] = before
-    for provider in PROVIDERS.values():
-        provider.forget_placeholders()
+        _keys.supply(provider.placeholders())

@@ -1,7 +1,7 @@
 """The pytest plugin's options, marker and fixture.
 
-Every pytest run loads this, so it imports nothing else until a test uses it, and adds no fixture
-or hook to the tests that don't.
+Every pytest run loads this, so it imports the rest only for a suite that uses it, and adds no
+fixture or hook to the tests of one that doesn't.
 """
 
 from typing import TYPE_CHECKING
@@ -52,6 +52,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("jevsim_secret_variables", "environment variables that hold secrets", "args")
     parser.addini("jevsim_allow_hosts", "hosts that offline tests may reach", "args")
     parser.addini("jevsim_record_hosts", "hosts whose HTTP traffic is recorded too", "args")
+    parser.addini("jevsim_offline", "refuse the model calls of unmarked tests too", "bool", False)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    from jevsim.pytest_plugin.sources import mention_jevsim
+
+    flags = early_config.known_args_namespace
+    if flags.help or flags.version:
+        return
+    if flags.jevsim_mode or early_config.getini("jevsim_offline") or mention_jevsim(early_config):
+        from jevsim.pytest_plugin.collecting import Collecting
+
+        early_config.pluginmanager.register(Collecting(early_config))
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -77,8 +91,8 @@ def pytest_deselected(items: list[pytest.Item]) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if any(map(uses_jevsim, items)):
-        _blocks(config)
+    if config.getini("jevsim_offline") or any(map(uses_jevsim, items)):
+        _blocks(config).collected(items)
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
-"""Running each marked test, with its function-scoped fixtures, in a block of its own."""
+"""Running each marked test, and each of its wider fixtures, in a block of its own."""
 
-from collections.abc import Generator
+from collections import defaultdict
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,57 +12,88 @@ import pytest
 
 from jevsim.cassette.store import Cassette
 from jevsim.doors.block import Block
-from jevsim.doors.use import opened
 from jevsim.errors import InputError, JevsimError
-from jevsim.pytest_plugin import NARROWED, uses_jevsim
-from jevsim.pytest_plugin.settings import options_for, own_cassette
-from jevsim.pytest_plugin.usage import CassetteUsage, draft_of
+from jevsim.pytest_plugin import uses_jevsim
+from jevsim.pytest_plugin.guard import Guard
+from jevsim.pytest_plugin.settings import (
+    Node,
+    fixture_cassette,
+    fixture_options,
+    options_for,
+    own_cassette,
+)
+from jevsim.pytest_plugin.tapes import Tape, Tapes
+from jevsim.pytest_plugin.usage import CassetteUsage
 
 __tracebackhide__ = True
 
-_REMEDY = "Record it with: pytest --jevsim-mode=record"
+_UNMARKED = "Mark the test with @pytest.mark.jevsim."
 _BLOCK = pytest.StashKey[Block]()
 _FAULTED = pytest.StashKey[bool]()
-_USAGE = pytest.StashKey[CassetteUsage]()
 
 
 class Blocks:
     def __init__(self, config: pytest.Config) -> None:
-        self._afresh = config.option.jevsim_rerecord
-        # Indexed once for all of this process's tests.
-        self._shared: dict[Path, Cassette] = {}
+        self._config = config
+        self._tapes = Tapes(config)
+        self._is_offline = config.getini("jevsim_offline")
+        # The marked tests, by the name of a fixture that they use and a node that they are in.
+        self._users: defaultdict[tuple[str, object], list[pytest.Item]] = defaultdict(list)
+        self._item: pytest.Item | None = None
+        # What the next report will take to the summary.
+        self._usages: list[CassetteUsage] = []
+        self._opened: set[Path] = set()
+        self._watching = Cassette.on_open
+        Cassette.on_open = self._opened.add
 
-    def open(self, item: pytest.Item) -> Block:
-        if _BLOCK in item.stash:
+    def collected(self, items: list[pytest.Item]) -> None:
+        for item in filter(uses_jevsim, items):
+            for place in product(getattr(item, "fixturenames", ()), item.listchain()[:-1]):
+                self._users[place].append(item)
+
+    def open(self, item: pytest.Item, *, is_marked: bool = True) -> Block:
+        if _BLOCK in item.stash and not (is_marked and isinstance(item.stash[_BLOCK], Guard)):
             return item.stash[_BLOCK]
-        try:
-            block, path, is_shared = self._new_block(item)
-        except InputError as error:
-            raise pytest.fail.Exception(f"jevsim: {error}", pytrace=False) from None
+        tape = _checked(partial(self._for_test, item) if is_marked else self._guard)
+        assert tape
         stack = ExitStack()
-        stack.enter_context(opened(block))
-        item.stash[_BLOCK] = block
-        item.addfinalizer(partial(self._close, item, stack, path, is_shared))
-        return block
+        stack.enter_context(self._tapes.playing(tape))
+        item.stash[_BLOCK] = tape.block
+        item.addfinalizer(partial(self._close_test, item, stack, tape))
+        return tape.block
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(
         self, fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
-        # A wider fixture stays outside, or its requests would belong to whichever test ran first.
-        if fixturedef.scope == "function" and uses_jevsim(request.node):
-            self.open(request.node)
-        return (yield)
+        if fixturedef.scope == "function":
+            self._open_if_due(request.node)
+            return (yield)
+        if (tape := _checked(partial(self._for_fixture, fixturedef, request.node))) is None:
+            return (yield)
+        # Finalizers run last to first, so these two stand around the fixture's own teardown.
+        teardown = ExitStack()
+        request.addfinalizer(partial(self._close, teardown, tape))
+        try:
+            with self._tapes.playing(tape):
+                return (yield from self._failing_for_faults(tape.block))
+        except BaseException as error:
+            # Otherwise the tests after the first would get a value that was made of a miss.
+            if (cached := fixturedef.cached_result) and cached[2] is None:
+                fixturedef.cached_result = None, cached[1], _as_cached(error)
+            raise
+        finally:
+            request.addfinalizer(lambda: teardown.enter_context(self._tapes.playing(tape)))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
-        yield from _run_phase(item)
-        if uses_jevsim(item):
-            self.open(item)
+        self._item = item
+        yield from self._failing_for_faults(None)
+        self._open_if_due(item)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        yield from _run_phase(item)
+        yield from self._failing_for_faults(None)
         if _BLOCK in item.stash:
             item.stash[_BLOCK].warn_of_idle_steering()
 
@@ -79,75 +112,89 @@ class Blocks:
         # xdist carries a report's attributes to its controller.
         if report.skipped and uses_jevsim(item):
             vars(report)["jevsim_skipped"] = True
-        if _USAGE in item.stash:
-            vars(report)["jevsim"] = item.stash[_USAGE]
-            del item.stash[_USAGE]
+        if call.when == "teardown" and (self._usages or self._opened):
+            vars(report)["jevsim"], self._usages = self._usages, []
+            vars(report)["jevsim_opened"] = list(map(str, self._opened))
+            vars(report)["jevsim_marked"] = uses_jevsim(item)
+            self._opened.clear()
         return report
 
     def pytest_unconfigure(self) -> None:
-        for cassette in self._shared.values():
-            cassette.close()
+        self._tapes.close()
+        Cassette.on_open = self._watching
 
-    def _new_block(self, item: pytest.Item) -> tuple[Block, Path, bool]:
-        options = options_for(item)
-        is_shared = bool(options.cassette)
-        path = Path(options.cassette) if options.cassette else own_cassette(item)
-        location = draft_of(path) if self._afresh and options.mode == "record" else path
-        options.cassette = location
-        block = Block(options, self._open_shared if is_shared else Cassette)
-        block.backend.misses.remedy = _REMEDY
-        return block, path, is_shared
+    def _open_if_due(self, item: pytest.Item) -> None:
+        if (is_marked := uses_jevsim(item)) or self._is_offline:
+            self.open(item, is_marked=is_marked)
 
-    def _open_shared(self, path: Path) -> Cassette:
-        if path not in self._shared:
-            self._shared[path] = Cassette(path)
-        return self._shared[path]
+    def _guard(self) -> Tape | None:
+        if not self._is_offline:
+            return None
+        return Tape(Guard(tuple(self._config.getini("jevsim_allow_hosts")), _UNMARKED))
 
-    def _close(self, item: pytest.Item, stack: ExitStack, path: Path, is_shared: bool) -> None:
-        block = item.stash[_BLOCK]
-        del item.stash[_BLOCK]
-        stack.close()
-        backend = block.backend
-        item.stash[_USAGE] = CassetteUsage(
-            cassette=str(path),
-            shared=is_shared,
-            opened=backend.cassette is not None,
-            afresh=path != block.options.cassette,
-            keys=list(backend.served),
-            narrowed=NARROWED in item.config.stash,
-            counts=_counts(block),
-        )
-        _fail_for_caught_faults(item, block)
+    def _for_test(self, item: pytest.Item) -> Tape:
+        return self._tapes.new(options_for(item), own_cassette(item))
 
+    def _for_fixture(self, fixture: "pytest.FixtureDef[Any]", scope: Node) -> Tape | None:
+        """It is in a block if any of its tests is marked, whichever of them asks first."""
+        users = self._users[fixture.argname, scope]
+        if not users and self._item and uses_jevsim(self._item):
+            users = [self._item]
+        if not users:
+            return self._guard()
+        own = fixture_cassette(fixture.argname, scope, fixture.func)
+        return self._tapes.new(fixture_options(scope, users), own, for_fixture=True)
 
-def _counts(block: Block) -> dict[str, int]:
-    unrecorded = 0
-    if cassette := block.backend.cassette:
-        stored = (cassette.count(key) or cassette.failure(key) for key in block.log.live_keys)
-        unrecorded = sum(not found for found in stored)
-    return dict(block.log.counts(), recorded=block.backend.recorded, unrecorded=unrecorded)
-
-
-def _run_phase(item: pytest.Item) -> Generator[None, None, None]:
-    """The body of a hook wrapper that fails its phase for a fault, whatever else came of it."""
-    try:
-        yield
-    except BaseException as error:
+    def _close_test(self, item: pytest.Item, stack: ExitStack, tape: Tape) -> None:
         if _BLOCK in item.stash:
-            _raise_for_faults(item, item.stash[_BLOCK], error)
-        raise
-    if _BLOCK in item.stash:
-        _fail_for_caught_faults(item, item.stash[_BLOCK])
+            del item.stash[_BLOCK]
+        self._close(stack, tape)
+
+    def _close(self, stack: ExitStack, tape: Tape) -> None:
+        stack.close()
+        self._usages.append(self._tapes.usage(tape))
+        self._fail_for_caught_faults(tape.block)
+
+    def _failing_for_faults(self, block: Block | None) -> Generator[None, Any, Any]:
+        """The body of a hook wrapper that fails for a fault, whatever else came of the hook.
+
+        Without a `block` it is the test's own, which may open on the way.
+        """
+        try:
+            result = yield
+        except BaseException as error:
+            if block := block or self._own_block():
+                self._raise_for_faults(block, error)
+            raise
+        if block := block or self._own_block():
+            self._fail_for_caught_faults(block)
+        return result
+
+    def _own_block(self) -> Block | None:
+        return self._item.stash.get(_BLOCK, None) if self._item else None
+
+    def _raise_for_faults(self, block: Block, leaving: BaseException | None) -> None:
+        if self._item and (block.fault or block.backend.misses.count):
+            self._item.stash[_FAULTED] = True
+        block.raise_for_faults(leaving)
+
+    def _fail_for_caught_faults(self, block: Block) -> None:
+        try:
+            self._raise_for_faults(block, None)
+        except JevsimError as error:
+            message = f"{error}\nThe code caught this error, but it still fails the test."
+            raise pytest.fail.Exception(message, pytrace=False) from None
 
 
-def _raise_for_faults(item: pytest.Item, block: Block, leaving: BaseException | None) -> None:
-    item.stash[_FAULTED] = bool(block.fault or block.backend.misses.count)
-    block.raise_for_faults(leaving)
-
-
-def _fail_for_caught_faults(item: pytest.Item, block: Block) -> None:
+def _checked(make: Callable[[], Tape | None]) -> Tape | None:
     try:
-        _raise_for_faults(item, block, None)
-    except JevsimError as error:
-        message = f"{error}\nThe code caught this error, but it still fails the test."
-        raise pytest.fail.Exception(message, pytrace=False) from None
+        return make()
+    except InputError as error:
+        raise pytest.fail.Exception(f"jevsim: {error}", pytrace=False) from None
+
+
+def _as_cached(error: BaseException) -> Any:
+    """pytest keeps a fixture's failure with its traceback from 8.3 on."""
+    if pytest.version_tuple >= (8, 3):
+        return error, error.__traceback__
+    return error if pytest.version_tuple >= (8,) else (type(error), error, error.__traceback__)

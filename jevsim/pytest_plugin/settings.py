@@ -1,6 +1,8 @@
 """A test's options and cassette, from its markers, the flags and the configuration."""
 
+import inspect
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from hashlib import sha256
 from pathlib import Path
@@ -14,11 +16,13 @@ from jevsim.cassette.volatile_kinds import parse_volatile
 from jevsim.errors import InputError
 from jevsim.text import suggest
 
+Node = pytest.Item | pytest.Collector
+
 _LISTS = ("secrets", "redact", "volatile", "allow_hosts", "record_hosts")
 _MOST_NAME_CHARACTERS = 80
 
 
-def options_for(item: pytest.Item) -> Options:
+def options_for(item: Node) -> Options:
     """A closer marker overrides a farther one, and lists add up. No cassette is the test's own."""
     config = item.config
     shared = config.getini("jevsim_cassette")
@@ -53,18 +57,46 @@ def options_for(item: pytest.Item) -> Options:
     return options
 
 
+def fixture_options(scope: Node, users: list[pytest.Item]) -> Options:
+    """What decides a key comes from the scope alone, so that any selection of tests replays."""
+    options, theirs = options_for(scope), list(map(options_for, users))
+    if len(modes := {one.mode for one in theirs}) == 1:
+        [options.mode] = modes
+    # Whatever one of them keeps out of its own cassette stays out of this one.
+    for name in ("secrets", "redact", "allow_hosts"):
+        values = (value for one in (options, *theirs) for value in getattr(one, name))
+        setattr(options, name, tuple(dict.fromkeys(values)))
+    return options
+
+
 def own_cassette(item: pytest.Item) -> Path:
-    """Users' files are found by this, so it must never change."""
-    name = item.name
-    for parent in item.listchain()[-2::-1]:
-        if isinstance(parent, pytest.Class):
-            name = f"{parent.name}.{name}"
+    """Users' files are found by this and the next, so they must never change."""
+    return _beside(item.path, _file_name(item.name, item.listchain()[:-1]))
+
+
+def fixture_cassette(name: str, scope: Node, function: Callable[..., object]) -> Path:
+    """Beside its tests, or for a wider scope than a module beside the file that defines it."""
+    home, root = scope.path, scope.config.rootpath
+    if isinstance(scope, pytest.Session | pytest.Package):
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        home = Path(code.co_filename if code else "")
+        if not home.is_relative_to(root) or "site-packages" in home.relative_to(root).parts:
+            home = root / "conftest.py"
+    return _beside(home, f"fixture-{_file_name(name, scope.listchain())}")
+
+
+def _beside(source: Path, name: str) -> Path:
+    return (source.parent / "cassettes" / source.stem / f"{name}.jsonl").resolve()
+
+
+def _file_name(name: str, parents: Sequence[object]) -> str:
+    name = ".".join([*(one.name for one in parents if isinstance(one, pytest.Class)), name])
     # A name that had to be altered, or that a file system may fold in case, gets a digest.
-    if not re.fullmatch(rf"[a-z0-9_]{{1,{_MOST_NAME_CHARACTERS}}}", name):
-        digest = sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
-        readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name)[:_MOST_NAME_CHARACTERS].strip("-")
-        name = f"{readable}-{digest}"
-    return (item.path.parent / "cassettes" / item.path.stem / f"{name}.jsonl").resolve()
+    if re.fullmatch(rf"[a-z0-9_]{{1,{_MOST_NAME_CHARACTERS}}}", name):
+        return name
+    digest = sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
+    readable = re.sub(r"[^A-Za-z0-9_.]+", "-", name)[:_MOST_NAME_CHARACTERS].strip("-")
+    return f"{readable}-{digest}"
 
 
 def _volatile_setting(config: pytest.Config) -> list[str]:

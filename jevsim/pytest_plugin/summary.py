@@ -5,6 +5,7 @@ xdist's controller loads this whether or not a test is marked, so heavier import
 
 from collections import Counter
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,10 @@ class RunSummary:
         self._not_passed: set[str] = set()
         self._narrowed = False
         self._skipped = False
+        # The names of the test files in which anything was skipped.
+        self._with_skips: set[str] = set()
+        self._opened: set[Path] = set()
+        self._warnings: dict[str, None] = {}
         self._lines: list[str] = []
         self._target: Path | None = None
         if config.option.jevsim_used:
@@ -51,24 +56,32 @@ class RunSummary:
         if not (report.passed or hasattr(report, "jevsim_failed_as_expected")):
             self._not_passed.add(report.nodeid)
         self._skipped |= hasattr(report, "jevsim_skipped")
-        usage: CassetteUsage | None = getattr(report, "jevsim", None)
-        if usage is None:
-            return
-        self._counts.update(usage["counts"], tests=1)
+        if report.skipped:
+            self._with_skips.add(Path(report.fspath).stem)
+        self._opened.update(Path(name).resolve() for name in getattr(report, "jevsim_opened", ()))
+        if usages := getattr(report, "jevsim", None):
+            self._counts["tests"] += vars(report)["jevsim_marked"]
+            for usage in usages:
+                self._add_usage(usage, passed=report.nodeid not in self._not_passed)
+
+    def _add_usage(self, usage: CassetteUsage, *, passed: bool) -> None:
+        self._counts.update(usage["counts"])
+        self._warnings.update(dict.fromkeys(usage["warnings"]))
         self._narrowed |= usage["narrowed"]
+        if usage["cassette"] is None:
+            return
         cassette = self._cassettes.setdefault(Path(usage["cassette"]), _Cassette())
         cassette.shared |= usage["shared"]
         if usage["opened"]:
             cassette.opened = True
             cassette.afresh |= usage["afresh"]
             cassette.keys.update(usage["keys"])
-            if report.nodeid in self._not_passed or usage["counts"]["unrecorded"]:
-                cassette.complete = False
+            cassette.complete &= passed and not usage["counts"]["unrecorded"]
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         obstacle = self._why_not_whole(exitstatus)
         try:
-            if self._cassettes:
+            if self._cassettes or self._counts["let_through"]:
                 self._add_totals()
                 self._replace_cassettes(interrupted=exitstatus == pytest.ExitCode.INTERRUPTED)
                 self._add_unused(is_whole=obstacle is None and not self._skipped)
@@ -108,6 +121,10 @@ class RunSummary:
         if counts["unrecorded"]:
             requests = plural(counts["unrecorded"], "request")
             self._lines.append(f"{requests} got no reply that can be stored, and won't replay.")
+        if counts["let_through"]:
+            calls = plural(counts["let_through"], "model call")
+            self._lines.append(f"{calls} went live from offline tests, to hosts that you allowed.")
+        self._add_list("Warnings:", list(self._warnings))
 
     def _replace_cassettes(self, *, interrupted: bool) -> None:
         from jevsim.pytest_plugin.cassettes import replace_with_draft
@@ -136,11 +153,29 @@ class RunSummary:
             if count := count_unused(path, keys):
                 unused.append(f"{self._shown(path)}: {plural(count, 'recording')}")
         if is_whole:
-            folders = {path.parent for path, one in self._cassettes.items() if not one.shared}
-            files = {path for folder in folders for path in folder.glob("*.jsonl")}
-            orphans = sorted(files - self._cassettes.keys())
-            unused += [f"{self._shown(path)}: no test has this name" for path in orphans]
+            unused += [f"{self._shown(path)}: no test has this name" for path in self._orphans()]
         self._add_list("Unused:", unused)
+
+    def _orphans(self) -> list[Path]:
+        """Files named as the plugin names them, which nothing in a whole run has opened."""
+        own = {path.parent for path, one in self._cassettes.items() if not one.shared}
+        # A test file that was renamed leaves its whole folder behind.
+        others = (other for home in {one.parent for one in own} for other in home.glob("*/"))
+        patterns = self._config.getini("python_files")
+        folders = own | {
+            folder
+            for folder in others
+            if any(fnmatch(f"{folder.name}.py", pattern) for pattern in patterns)
+            if not (folder.parents[1] / f"{folder.name}.py").exists()
+        }
+        files = {
+            path
+            for folder in folders
+            if folder.name not in self._with_skips
+            for path in folder.glob("*.jsonl")
+            if path.name.lower().startswith(("test", "fixture-"))
+        }
+        return sorted(files - self._cassettes.keys() - self._opened)
 
     def _used(self, *, with_shared: bool) -> dict[Path, set[str]]:
         """The keys used, for each cassette of which that is fully known."""
@@ -157,7 +192,9 @@ class RunSummary:
         if obstacle:
             self._lines.append(f"{self._shown(target)} was not written, as {obstacle}.")
             return
-        write_used_keys(target, self._used(with_shared=not self._skipped))
+        used = self._used(with_shared=not self._skipped)
+        orphans = [] if self._skipped else self._orphans()
+        write_used_keys(target, used | {path: set() for path in orphans})
         self._lines.append(f"The recordings that were used are listed in {self._shown(target)}.")
         if self._skipped and any(cassette.shared for cassette in self._cassettes.values()):
             self._lines.append("It leaves out shared cassettes, which skipped tests may need.")

@@ -1,11 +1,12 @@
-"""What a test tells the end of the run, in the plain types that xdist can send."""
+"""What a test or a fixture tells the end of the run, in the plain types that xdist can send."""
 
 from pathlib import Path
 from typing import TypedDict
 
 
 class CassetteUsage(TypedDict):
-    cassette: str
+    # None for code that has no marker.
+    cassette: str | None
     shared: bool
     # False in the modes that have no use for the cassette.
     opened: bool
@@ -15,6 +16,7 @@ class CassetteUsage(TypedDict):
     keys: list[str]
     # How many requests had each source, were recorded, or went live and could not be.
     counts: dict[str, int]
+    warnings: list[str]
 
 
 def draft_of(cassette: Path) -> Path:

@@ -117,7 +117,7 @@ def test_faults_are_counted_across_processes(jev):
 
 
 def measure(question):
-    metric = jevsim.JevEval(name="Tone", questions=[jevsim.Noul(question)], include_reason=True)
+    metric = jevsim.JevEval("Tone", ["actual_output"], [jevsim.Noul(question)])
     metric.measure(jevsim.LLMTestCase("Hi", "Hello."))
     return metric.score, metric.reason
 

@@ -1,9 +1,11 @@
 import ssl
+import sys
 import time
 
 import pytest
 
 from tests.harness.clients import Site
+from tests.harness.suites import Project
 
 
 @pytest.fixture(autouse=True)
@@ -32,3 +34,10 @@ def no_sleep(monkeypatch):
         assert not seconds, f"a client slept for {seconds} s"
 
     monkeypatch.setattr(time, "sleep", refuse)
+
+
+@pytest.fixture
+def project(pytester, jev, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    return Project(pytester)

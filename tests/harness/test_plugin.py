@@ -1,27 +1,13 @@
 """The pytest plugin, run on small test files against a loopback server."""
 
 import json
-import sys
 
 import pytest
-import urllib3  # noqa: F401
 
-# pytester forgets the modules that a run imports, and these can't be imported twice.
-import jevsim.pytest_plugin.blocks
-import jevsim.pytest_plugin.cassettes
-import jevsim.simulator.judge  # noqa: F401
 from jevsim.pytest_plugin.settings import own_cassette
-from tests.harness.clients import HEADERS, QUESTIONS, lines_of
+from tests.harness.clients import lines_of
+from tests.harness.suites import RECORD
 
-APP = f"""
-import json, os, urllib.request
-
-def ask(state):
-    body = json.dumps({{"state": state, "model": "jev-latest", "questions": {QUESTIONS}}})
-    url = os.environ["TYPESAFE_BASE_URL"] + "/v1/systemone"
-    with urllib.request.urlopen(urllib.request.Request(url, body.encode(), {HEADERS})) as reply:
-        return json.load(reply)["answers"]["polite"]["noul"]
-"""
 TWO_TESTS = """
 @pytest.mark.jevsim
 def test_a():
@@ -32,35 +18,6 @@ def test_b():
     ask("B")
     assert not os.environ.get("BROKEN")
 """
-RECORD = "--jevsim-mode=record"
-
-
-class Project:
-    def __init__(self, pytester):
-        self.pytester = pytester
-        self.path = pytester.path
-        self.cassettes = pytester.path / "cassettes" / "test_it"
-        pytester.makepyfile(app=APP)
-        self.configure()
-
-    def configure(self, settings=""):
-        plugins = "-p jevsim -p no:cacheprovider -p no:unraisableexception --assert=plain"
-        self.pytester.makeini(f"[pytest]\naddopts = {plugins} --strict-markers\n{settings}")
-
-    def write(self, source):
-        self.pytester.makepyfile(test_it=f"import os, pytest\nfrom app import ask\n{source}")
-
-    def run(self, *args, **outcomes):
-        result = self.pytester.runpytest_inprocess(*args)
-        result.assert_outcomes(**outcomes)
-        return result.stdout.str()
-
-
-@pytest.fixture
-def project(pytester, jev, monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    return Project(pytester)
 
 
 def test_replay_is_the_default_and_each_test_has_a_cassette(project, jev):
@@ -106,7 +63,7 @@ def test_host():
     assert "4 misses" in out
 
 
-def test_function_fixtures_are_inside_the_block_and_wider_ones_outside(project, jev):
+def test_function_fixtures_are_inside_the_block_and_wider_ones_in_their_own(project, jev):
     project.write("""
 @pytest.fixture(scope="module")
 def wide():
@@ -127,7 +84,7 @@ def test_a(narrow, wide):
         line["request"]["body"]["state"] for line in lines_of(project.cassettes / "test_a.jsonl")
     ]
     assert stored == ["before", "A", "after"]
-    assert "3 hits" in project.run("--jevsim-mode=replay", passed=1)
+    assert "4 hits" in project.run("--jevsim-mode=replay", passed=1)
 
 
 def test_the_fixture_shows_requests_and_steers_in_async_tests(project, jev):
@@ -309,8 +266,8 @@ import sys
 
 def test_light(request):
     loaded = {name for name in sys.modules if name.startswith(("jevsim", "msgspec", "numpy"))}
-    assert loaded == {"jevsim", "jevsim.pytest_plugin"}
-    assert request.fixturenames.count("jevsim_controls") == 0
+    assert loaded == {"jevsim" + name for name in ("", ".pytest_plugin", ".pytest_plugin.sources")}
+    assert not any("jevsim" in name for name in request.fixturenames)
 """)
     result = project.pytester.runpytest_subprocess("--record-mode=none")
     result.assert_outcomes(passed=1)

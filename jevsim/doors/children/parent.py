@@ -32,8 +32,8 @@ from jevsim.text import clip
 
 _ADDRESSES = [name for provider in PROVIDERS.values() for name in provider.url_variables]
 _STATEFUL = (Backend, Cassette, Misses, Redactor, RequestLog, Scripts, Simulation)
-# A plain dict, and the simulator, whose class would load numpy.
-_STATEFUL_NAMES = ("served", "judge")
+# A plain dict, and parts of the simulator, whose classes would load numpy.
+_STATEFUL_NAMES = ("served", "judge", "pins")
 
 Place = tuple[str, ...]
 """The names that lead from a block to one of its parts."""
@@ -71,7 +71,7 @@ class Parent:
         self.block_opened()
         # The strictest, for when no block is open.
         mode = max((block.backend.mode for block in blocks), key=lambda mode: mode != "live")
-        confined = forking or any(block.confines_children for block in blocks)
+        confined = any(block.confines_children or (forking and block.confined) for block in blocks)
         number = blocks[0].number if len(blocks) == 1 else None
         return Ticket(self._port, self._key, number, mode, confined)
 
@@ -107,7 +107,7 @@ class Parent:
 
     def block_closed(self, block: Block) -> None:
         with self._changing:
-            others = {other.number for other in self._blocks_for(None)}
+            others = {other.number for other in list(OPEN_BLOCKS.by_backend.values())}
             for entrance in list(self._entrances):
                 is_over = entrance.number not in others and not entrance.is_needed
                 if is_over or not others or entrance.serving is block:
@@ -146,7 +146,7 @@ class Parent:
 
     def _blocks_for(self, number: int | None) -> list[Block]:
         blocks = list(OPEN_BLOCKS.by_backend.values())
-        return [block for block in blocks if block.number == number] or blocks
+        return [block for block in blocks if block.number == number] or OPEN_BLOCKS.for_strays()
 
     def _block(self, number: int) -> Block:
         for block in self._blocks_for(number):

@@ -17,7 +17,7 @@ from jevsim.cassette.store import Cassette
 from jevsim.doors.block import Block
 from jevsim.doors.children.channel import BlockEndedError, Link
 from jevsim.doors.children.parent import Forwarded, Kept, Place
-from jevsim.doors.hosts import AllowedHosts
+from jevsim.doors.tools import NoTools
 from jevsim.errors import JevsimError
 from jevsim.protocol.messages import Origin, Reply, Request
 from jevsim.simulator.simulation import Simulation, caller_needs_zeros
@@ -74,7 +74,9 @@ class RemoteBackend(Proxy):
         self.unfinished: set[Unfinished] = set()
         self.watch: Watch = self._log
         # These never change, and are read for every request.
-        vars(self).update({n: getattr(self, n) for n in ("mode", "offline", "simulation")})
+        vars(self).update(
+            {n: getattr(self, n) for n in ("mode", "offline", "simulation", "is_guard")}
+        )
         vars(self)["cassette"] = self.cassette
         self._location: Path | None = self.cassette and self.cassette.location
         # It has to clean an error's text even when the parent is gone.
@@ -115,18 +117,16 @@ class RemoteBackend(Proxy):
 
 
 class RemoteBlock(Block):
-    """Unless it is `confined`, traffic that is no model's goes where it would without jevsim."""
-
     def __init__(self, link: Link, number: int, *, confined: bool) -> None:
         options, confines = link("options", number)
         self._there = Proxy(link, number)
         self._remote = partial(RemoteBackend, link, number)
-        super().__init__(options)
+        super().__init__(options, confined=confined or confines)
         self.number = number
-        if not (confined or confines):
-            self.hosts = _AnyHost(options.allow_hosts)
         # The parent looks a request up whole, in one call.
         self._may_guess = False
+        if self.backend.is_guard:
+            self.tools = NoTools(options, self.hosts, self.backend)
         if options.mode == "record":
             # Unlike `atexit`, this also runs in a worker of multiprocessing.
             Finalize(None, self.finish_streams, exitpriority=0)
@@ -164,8 +164,3 @@ class _Refusing(Backend):
 
     def look_up(self, request: Request, **options: Any) -> Reply:
         raise BlockEndedError
-
-
-class _AnyHost(AllowedHosts):
-    def __contains__(self, host: str) -> bool:
-        return True
