@@ -4,10 +4,12 @@ from pathlib import Path
 
 import click
 
+from jevsim.backends.options import host_patterns
 from jevsim.cassette import rewriting
 from jevsim.cassette.lines import read_exchanges
 from jevsim.cassette.overview import find_cassettes, overview, select
 from jevsim.cassette.verification import verify as verify_cassette
+from jevsim.cli.cassette_review import diff, drift
 from jevsim.cli.options import PATH
 from jevsim.cli.redaction_options import redaction_options, redactor_from, volatile_option
 from jevsim.errors import GATE_FAILED, InputError
@@ -37,10 +39,14 @@ _output = click.option(
 
 @click.group("cassette")
 def command() -> None:
-    """Inspect, check, prune, merge and import cassettes.
+    """Inspect, compare, check, prune, merge and import cassettes.
 
     A PATH is a cassette, or a folder to search for them.
     """
+
+
+command.add_command(diff)
+command.add_command(drift)
 
 
 @command.command("list")
@@ -182,12 +188,20 @@ def merge(sources: Paths, output: Path, secret_variables: Names, fields: Names) 
 @_sources
 @_output
 @click.option("--model", help="The model that was asked for, where a source doesn't say.")
+@click.option(
+    "--record-host",
+    "hosts",
+    multiple=True,
+    metavar="HOST",
+    help="Also keep a vcrpy cassette's traffic with this host, for `record_hosts`.",
+)
 @redaction_options
 @volatile_option
 def import_recordings(
     sources: Paths,
     output: Path,
     model: str | None,
+    hosts: Names,
     secret_variables: Names,
     fields: Names,
     volatile: Names,
@@ -202,7 +216,7 @@ def import_recordings(
     refuse_overwrite(output, *sources)
     redactor, found = redactor_from(secret_variables, fields, volatile), []
     for source in sources:
-        recordings = read_recordings(source, redactor, model)
+        recordings = read_recordings(source, redactor, model, host_patterns("--record-host", hosts))
         for reason, count in recordings.skipped.items():
             say(f"{source}: {count:,} left out: {reason}.")
         found.append(recordings.exchanges)

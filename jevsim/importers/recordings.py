@@ -21,11 +21,14 @@ from jevsim.formats.records import read_records
 from jevsim.importers.jevassert_pack import pack_exchanges
 from jevsim.importers.vcr_file import Interaction, decoded_content, read_interactions
 from jevsim.protocol.answers import TokenUsage
+from jevsim.protocol.hosts import is_recorded
 from jevsim.protocol.messages import Reply, Request, Target
 from jevsim.providers.credentials import credentials_in, is_credential
 from jevsim.providers.jev.keys import SYSTEM_ONE
 from jevsim.providers.routing import find_route
+from jevsim.providers.tools.web import read_web_request
 from jevsim.providers.wire import json_request, read_request
+from jevsim.text import clip
 
 # What vcrpy's users put in a credential's place, such as REDACTED. The word may occur in prompts.
 _STAND_IN = re.compile(r"\W*[A-Za-z]{1,15}\W*")
@@ -39,8 +42,13 @@ class Recordings:
     skipped: Counter[str] = field(default_factory=Counter)
 
 
-def read_recordings(source: Path, redactor: Redactor, model: str | None = None) -> Recordings:
-    """`model` is the one that was asked for, where the source doesn't say."""
+def read_recordings(
+    source: Path, redactor: Redactor, model: str | None = None, hosts: tuple[str, ...] = ()
+) -> Recordings:
+    """`model` is the one that was asked for, where the source doesn't say.
+
+    Traffic that is no model call is kept only for the `hosts`.
+    """
     found = Recordings()
     in_pack = source.suffix == ".jsonl" or source.name == "pack.yaml"
     if source.is_file() and is_cassette(source):
@@ -51,7 +59,7 @@ def read_recordings(source: Path, redactor: Redactor, model: str | None = None) 
         calls = pack_exchanges(source, model)
         pairs = (_jev_call(call.request, call.response, call.latency_ms) for call in calls)
     else:
-        pairs = _from_vcr(source, found.skipped)
+        pairs = _from_vcr(source, hosts, found.skipped)
     for request, reply in pairs:
         exchange = make_exchange(redactor.request(request), redactor.reply(request, reply))
         found.exchanges.append(exchange)
@@ -126,13 +134,15 @@ def _time_of(stamp: str | float | None) -> str | None:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _from_vcr(path: Path, skipped: Counter[str]) -> Iterator[tuple[Request, Reply]]:
+def _from_vcr(
+    path: Path, hosts: tuple[str, ...], skipped: Counter[str]
+) -> Iterator[tuple[Request, Reply]]:
     interactions = list(read_interactions(path))
     # One interaction's key may turn up in another's body.
     everywhere = _credentials(interactions)
     for number, interaction in enumerate(interactions, 1):
         try:
-            pair = _vcr_call(interaction)
+            pair = _vcr_call(interaction, hosts)
         except ValueError as error:
             raise InputError(f"interaction {number}: {error}", path) from None
         if isinstance(pair, str):
@@ -154,16 +164,21 @@ def _credentials(interactions: list[Interaction]) -> set[str]:
     }
 
 
-def _vcr_call(interaction: Interaction) -> tuple[Request, Reply] | str:
+def _vcr_call(interaction: Interaction, hosts: tuple[str, ...]) -> tuple[Request, Reply] | str:
     """The call, or why it is left out."""
     method, url, headers, body, status, reply_headers, _ = interaction
     target = Target(method, url, urlsplit(url).hostname or "", headers, body)
     found = find_route(target)
-    if found is None or found.route.placeholder is not None:
-        return "neither Jev nor an LLM"
-    if method.upper() == "POST" and not body and not found.route.resource:
+    if found is None and is_recorded(target.host, hosts):
+        request = read_web_request(target)
+    elif found is None:
+        return f"neither Jev nor an LLM. To keep it, add --record-host {clip(target.host)}"
+    elif found.route.placeholder is not None:
+        return "a request for credentials"
+    elif method.upper() == "POST" and not body and not found.route.resource:
         return "the request's body was not recorded"
-    request = read_request(target, found)
+    else:
+        request = read_request(target, found)
     if not is_storable(request, status):
         return f"status {status} is never stored"
     reply = Reply(status, reply_headers, decoded_content(interaction))

@@ -143,3 +143,15 @@ def test_a_bad_source_is_named_and_nothing_is_written(cli, content, words):
     Path("old.yaml").write_text(content)
     outcome = cli("cassette", "import", "old.yaml", "-o", TAPE)
     assert (outcome.code, words in outcome.text, TAPE.exists()) == (3, True, False), outcome.text
+
+
+def test_other_traffic_is_kept_for_the_hosts_that_are_named(cli):
+    import httpx
+
+    search = interaction(content='{"hits": 3}', path="/search", content_type="application/json")
+    search["request"] |= {"method": "GET", "uri": "http://127.0.0.1:9/s?q=tea", "body": None}
+    Path("old.json").write_text(json.dumps({"interactions": [search]}))
+    assert "add --record-host 127.0.0.1" in cli("cassette", "import", "old.json", "-o", TAPE).text
+    assert cli("cassette", "import", "old.json", "-o", TAPE, "--record-host", "localhost").code == 0
+    with jevsim.use("replay", cassette=TAPE, record_hosts=["127.0.0.1"]):
+        assert httpx.get("http://127.0.0.1:9/s?q=tea").json() == {"hits": 3}
