@@ -11,9 +11,11 @@ from typing import Any
 
 from jevsim.api.arguments import Data, StrPath, flags_explained, number
 from jevsim.api.plans import plan_run
-from jevsim.api.runs import IncompleteRunError, Run
+from jevsim.api.results import CascadeResult
+from jevsim.api.runs import IncompleteRunError, Run, loaded
 from jevsim.errors import InputError, MissError
 from jevsim.formats.config import MAX_CONCURRENCY, Config, read_config, read_price
+from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.given_rows import source_of
 from jevsim.formats.profiles import Traits
 from jevsim.formats.runs import read_run
@@ -27,7 +29,7 @@ def run(
     *,
     map: Mapping[str, str] | None = None,
     mode: str | None = None,
-    judge: str | Callable[..., Any] | None = None,
+    judge: str | Callable[..., Any] | CascadeResult | None = None,
     price: tuple[float, float] | None = None,
     cassette: StrPath | None = None,
     model: str | None = None,
@@ -42,12 +44,13 @@ def run(
     seed: int | None = None,
     profile: StrPath | None = None,
     truth: Data | None = None,
+    beside: Run | StrPath | None = None,
     **traits: float,
 ) -> Run:
     """Judge cases by rubrics, as `jevsim run` does with the flags of the same names.
 
     `cases`, `rubrics` and `truth` are paths, lists of dicts or DataFrames. `judge` is a name, as in
-    "openai:MODEL", or a function. `traits` are the simulated judge's, such as `accuracy=0.9`.
+    "openai:MODEL", a function or a cascade. `traits` are the simulated judge's: `accuracy=0.9`.
     Inside `jevsim.use` or a marked test, a run with no `mode` follows that block.
 
     A miss raises `MissError`. An empty dataset raises `IncompleteRunError`, and so does a case
@@ -92,12 +95,14 @@ def run(
             from jevsim.experiments.study import settle_profile
 
             plan.profile = settle_profile(plan.profile, {k: float(v) for k, v in traits.items()})
+        plan.pair_with(None if beside is None else loaded(beside)._stored, traits)
         output = Path(out or scratch)
         if isinstance(out, str) and out.endswith(("/", os.sep)):
             output.mkdir(parents=True, exist_ok=True)
         if output.exists() and not (output.is_file() or output.is_dir()):
             raise InputError("`out` must be a file or a folder.", output)
         plan.protect(_path(config), output)
+        refuse_overwrite(output, Path(beside) if isinstance(beside, str | os.PathLike) else None)
         outcome = plan.execute(output, max_usd=number("max_usd", max_usd, 0, math.inf))
         result = Run(read_run(outcome.path), inputs=plan.inputs())
         for warning in (*plan.warnings, *outcome.header.settings.get("warnings", ())):

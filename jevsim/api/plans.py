@@ -1,6 +1,6 @@
 """The rules of a run, from its settings to its outcome, for `jevsim.run` and `jevsim run`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from os.path import realpath
@@ -13,14 +13,16 @@ from jevsim.backends import context
 from jevsim.backends.backend import Backend
 from jevsim.backends.modes import OFFLINE, Mode, parse_mode
 from jevsim.errors import InputError
-from jevsim.formats.config import Config
+from jevsim.formats.cascades import Cascade, as_judge, read_cascade
+from jevsim.formats.config import CascadeSetting, Config, cascade_file
 from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.given_rows import GivenRows, Source
 from jevsim.formats.profiles import Profile, load_profile
-from jevsim.formats.runs import mixed_models
+from jevsim.formats.runs import StoredRun, mixed_models
 from jevsim.judges.catalogue import read_name
 from jevsim.judges.costs import Forecast
 from jevsim.report.running import progress_bar
+from jevsim.runner.beside import FirstJudge, first_judge
 from jevsim.runner.gates import Breach, check_gates
 from jevsim.runner.run import Outcome, Runner
 from jevsim.text import clip, plural
@@ -39,6 +41,7 @@ class RunPlan:
     repeats: int
     # None unless the run has a simulator of its own.
     profile: Profile | None = None
+    beside: FirstJudge | None = None
     # The backend of the open `jevsim.use` block, if that is to answer.
     block: Backend | None = None
     # A judge that was given as a function, and where one that the config names is looked for.
@@ -58,6 +61,18 @@ class RunPlan:
     def protect(self, config_path: Path | None, *outputs: Path | None) -> None:
         for index, output in enumerate(outputs):
             refuse_overwrite(output, config_path, *self.inputs(), *outputs[:index])
+
+    def pair_with(self, first: StoredRun | None, traits: Collection[str]) -> None:
+        """Make the simulated judge a second one beside `first`, with the `traits` that were set."""
+        if first is None:
+            if "correlation" in traits:
+                raise InputError("--correlation is with another judge. Name its run with --beside.")
+        elif self.mode != "simulated" or self.block:
+            raise InputError("--beside goes with --mode simulated.")
+        elif "base_rate" in traits:
+            raise InputError("the truth is that of the run in --beside. Leave --base-rate out.")
+        else:
+            self.beside = first_judge(first)
 
     def forecast(self) -> Forecast:
         with self._runner() as runner:
@@ -122,6 +137,7 @@ class RunPlan:
             function=self.function,
             folder=self.folder,
             max_usd=max_usd,
+            beside=self.beside,
         )
 
 
@@ -173,9 +189,15 @@ def plan_run(
 
 def _settle_judge(config: Config, settings: dict[str, Any]) -> Callable[..., Any] | None:
     """Make the config and the settings agree on the judge, and take out one that is a function."""
-    own = read_name(config.judge or "jev")
     given = settings.get("judge", config.judge or "jev")
-    name, model = ("python", "") if callable(given) else read_name(given)
+    own, (name, model) = _name_of(config.judge or "jev"), _name_of(given)
+    if name == "cascade":
+        if "pricing" in settings:
+            raise InputError("a cascade has the prices of its two runs. Leave --price out.")
+        if file := cascade_file(given):
+            settings["judge"] = as_judge(read_cascade(Path(file)), Path(file))
+        elif isinstance(given, Cascade):
+            settings["judge"] = as_judge(given)
     if "model" in settings:
         if name != "jev" or (model and "judge" in settings and model != settings["model"]):
             raise InputError(
@@ -183,13 +205,21 @@ def _settle_judge(config: Config, settings: dict[str, Any]) -> Callable[..., Any
                 "out: the model follows the colon in --judge, as in openai:MODEL."
             )
         settings["judge"] = None
-    # The config's prices are those of its own judge.
+    # The config's prices and recalibration are those of its own judge.
+    if (name, model) != own or "model" in settings:
+        config.recalibration = {}
     if (name, model) != own and not name == own[0] == "jev":
         config.pricing = None
     if not callable(given):
         return None
     function: Callable[..., Any] = settings.pop("judge")
     return function
+
+
+def _name_of(judge: Any) -> tuple[str, str]:
+    if isinstance(judge, Cascade | CascadeSetting) or cascade_file(judge):
+        return "cascade", ""
+    return ("python", "") if callable(judge) else read_name(judge)
 
 
 def _overlaid(config: Config, settings: dict[str, Any]) -> Config:
@@ -240,7 +270,7 @@ def _check_borrowing(config: Config, settings: dict[str, Any], *, simulates: boo
 
 def _run_online(runner: Runner, output: Path | None, max_usd: float | None) -> Outcome:
     forecast = runner.forecast()
-    usd = forecast.usd()
+    usd = forecast.most_usd()
     if max_usd is not None and usd is None:
         raise InputError(
             "--max-usd can't be kept, as this judge's cost is unknown. Nothing was sent. Give an "
@@ -248,7 +278,8 @@ def _run_online(runner: Runner, output: Path | None, max_usd: float | None) -> O
         )
     if max_usd is not None and usd is not None and not usd <= max_usd:
         raise InputError(
-            f"{plural(forecast.unrecorded, 'request')} would cost an estimated ${usd:.6f}, over "
+            f"{plural(forecast.unrecorded, 'request')} would cost an estimated ${usd:.6f}"
+            f"{' if every check escalates' * bool(forecast.if_all_escalate)}, over "
             f"--max-usd {max_usd:g}. Nothing was sent. Raise it, or judge fewer with --limit."
         )
     try:

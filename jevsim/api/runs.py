@@ -23,12 +23,13 @@ from jevsim.benchmark.build import Tuning, benchmark
 from jevsim.benchmark.cascade import cascade
 from jevsim.benchmark.compare import ChangeLimits, compare, gate_comparison, unjudged_cases
 from jevsim.benchmark.gates import Limits, blind_spots, gate_benchmark
+from jevsim.benchmark.recalibration import recalibrate
 from jevsim.errors import InputError, JevsimError
 from jevsim.formats.benchmarks import PickedBy
 from jevsim.formats.files import refuse_overwrite
 from jevsim.formats.given_rows import source_of
 from jevsim.formats.labels import read_labels
-from jevsim.formats.run_writer import write_run
+from jevsim.formats.run_writer import give_id, write_run
 from jevsim.formats.runs import CaseResult, Check, Status, StoredRun, model_of, read_run
 from jevsim.formats.summary import summarise
 from jevsim.report.excerpts import Excerpts
@@ -133,7 +134,7 @@ class Run:
         truth, tuning = read_labels(source), None
         if tuned_on:
             own = None if tuned_labels is None else source_of("tuned_labels", tuned_labels)
-            tuning = Tuning(_loaded(tuned_on)._stored, read_labels(own) if own else truth)
+            tuning = Tuning(loaded(tuned_on)._stored, read_labels(own) if own else truth)
         measured = benchmark(
             self._stored,
             truth,
@@ -177,7 +178,7 @@ class Run:
             raise InputError("--picked-by needs --labels.")
         truth = None if labels is None else read_labels(source_of("labels", labels))
         others = other if isinstance(other, Iterable) and not isinstance(other, str) else [other]
-        runs = [self, *map(_loaded, others)]
+        runs = [self, *map(loaded, others)]
         if len(runs) < 2:
             raise InputError("the list of other runs is empty. Give at least one.")
         stored, names = [run._stored for run in runs], [run._name for run in runs]
@@ -201,7 +202,7 @@ class Run:
         threshold: float | None = None,
     ) -> CascadeResult:
         """This run's judge first and the other's where it is unsure, as in `jevsim cascade`."""
-        other = _loaded(second)
+        other = loaded(second)
         found = cascade(
             [self._stored, other._stored],
             [self._name, other._name],
@@ -212,6 +213,16 @@ class Run:
             threshold=number("threshold", threshold, 0.5, 1),
         )
         return CascadeResult(**asdict(found))
+
+    @flags_explained
+    def recalibrate(
+        self, tuned_on: "Run | StrPath", tuned_labels: Data, *, picked_by: PickedBy | None = None
+    ) -> "Run":
+        """A copy whose probabilities are corrected by a labelled run of the same judge."""
+        truth = read_labels(source_of("tuned_labels", tuned_labels))
+        stored = recalibrate(self._stored, loaded(tuned_on)._stored, truth, _picked_by(picked_by))
+        give_id(stored)
+        return Run(stored, inputs=self._inputs)
 
     @flags_explained
     def sample(
@@ -327,7 +338,7 @@ def _picked_by(word: PickedBy | None) -> PickedBy | None:
     return word
 
 
-def _loaded(run: Run | StrPath) -> Run:
+def loaded(run: Run | StrPath) -> Run:
     if not isinstance(run, Run | str | PathLike):
         raise InputError(f"a {type(run).__name__} is not a run. Give a Run, or the path of one.")
     return run if isinstance(run, Run) else Run.load(run)

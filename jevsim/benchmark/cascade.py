@@ -203,7 +203,7 @@ def _stage(run: StoredRun, name: str | None) -> Stage:
         whole.run,
         whole.estimated_usd,
         whole.latency_ms,
-        str(judge) if judge and not run.simulated else None,
+        judge if isinstance(judge, str) and not run.simulated else None,
         pricing or None,
         run.settings.get("recalibration"),
     )

@@ -55,11 +55,21 @@ def unseen_labels(levels: list["Rows"]) -> list[str]:
 
 
 def model_warnings(run: StoredRun) -> list[str]:
-    if not (mixed := mixed_models(run)):
-        return []
-    return [
-        f"{mixed}, so the overall figures describe no one judge. See each with --by request.model."
-    ]
+    warnings = []
+    if mixed := mixed_models(run):
+        warnings.append(
+            f"{mixed}, so the overall figures describe no one judge. See each with --by "
+            "request.model."
+        )
+    if fitted := fitted_to_itself(run):
+        warnings.append(f"{fitted}, which flatters it. Report on held-out cases.")
+    return warnings
+
+
+def fitted_to_itself(run: StoredRun) -> str | None:
+    if not isinstance(count := run.settings.get("recalibratedOnOwnCases"), int):
+        return None
+    return f"the run was recalibrated on {count:,} of its own cases"
 
 
 def queue_warnings(labels: Labels) -> list[str]:

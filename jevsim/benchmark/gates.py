@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from jevsim.benchmark.cautions import fitted_to_itself
 from jevsim.errors import GATE_FAILED, INCOMPLETE
 from jevsim.formats.benchmarks import Benchmark, Estimate, Estimates, Gate, Verdict
 from jevsim.formats.runs import StoredRun, mixed_models
@@ -84,7 +85,7 @@ def gate_benchmark(
     )
     obstacles = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
     obstacles += [obstacle for x in levels for obstacle in x.obstacles]
-    obstacles += filter(None, [mixed_models(run)])
+    obstacles += filter(None, [mixed_models(run), fitted_to_itself(run)])
     return verdict(gates, obstacles + [SIMULATED] * (run.simulated and not allow_simulated))
 
 

@@ -26,6 +26,7 @@ _COMMANDS = {
     "report": "Write a run or benchmark as an HTML or Markdown page.",
     "compare": "Compare two or more runs, rubric by rubric.",
     "cascade": "Find where a second judge is worth asking.",
+    "recalibrate": "Correct a judge that is too sure, or not sure enough.",
     "dataset": "Convert RAGTruth, HaluEval or chat transcripts to cases.",
     "import": "Turn another judge's output into a run.",
     "publish": "Write a result as a folder that anyone can check.",

@@ -144,7 +144,7 @@ def flakiness(**options: Any) -> None:
 
 def _with_profile(options: dict[str, Any]) -> dict[str, Any]:
     _protect_inputs(options)
-    traits = {name: options.pop(name) for name in Traits.__struct_fields__}
+    traits = {name: options.pop(name) for name in Traits.__struct_fields__ if name in options}
     return options | {"profile": profile_from(options["profile"], traits)}
 
 

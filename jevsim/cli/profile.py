@@ -40,13 +40,14 @@ def show(name: str, as_json: bool) -> None:
 @command.command()
 @click.argument("run_path", metavar="RUN", type=PATH)
 @click.option("--labels", "labels_path", type=PATH, required=True, help="JSON Lines or CSV.")
+@click.option("--beside", type=PATH, help="Another judge's run, to fit how their errors correlate.")
 @click.option("-o", "--out", type=PATH, required=True, help="The profile to write, as JSON.")
-def fit(run_path: Path, labels_path: Path, out: Path) -> None:
+def fit(run_path: Path, labels_path: Path, beside: Path | None, out: Path) -> None:
     """Fit a profile to a real judge's run and its labels.
 
     The profile holds how often each answer was given for each truth, and no case's text or id.
     """
-    from jevsim.experiments.fitting import fit_profile
+    from jevsim.experiments.fitting import fit_correlation, fit_profile
     from jevsim.formats.files import refuse_overwrite
     from jevsim.formats.labels import read_labels
     from jevsim.formats.runs import read_run
@@ -54,10 +55,14 @@ def fit(run_path: Path, labels_path: Path, out: Path) -> None:
     from jevsim.report.profiles import fit_blocks
     from jevsim.report.terminal import show_blocks
 
-    refuse_overwrite(out, run_path, labels_path)
+    refuse_overwrite(out, run_path, labels_path, beside)
     if out.suffix.lower() == ".toml":
         raise click.UsageError("a fitted profile is JSON. End its name in .json.")
-    fitted = fit_profile(read_run(run_path), read_labels(labels_path), out.stem)
+    run, labels = read_run(run_path), read_labels(labels_path)
+    fitted = fit_profile(run, labels, out.stem)
+    found = fit_correlation(fitted.profile, read_run(beside), run, labels) if beside else {}
     write_profile(out, fitted.profile)
     show_blocks(*fit_blocks(fitted))
+    for rubric, value in found.items():
+        say(f"On {rubric}, its errors correlate with the other run's at {value:.2f}.")
     say(f"Profile written to {out}")

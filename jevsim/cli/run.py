@@ -22,7 +22,7 @@ from jevsim.cli.options import (
 from jevsim.errors import INCOMPLETE, InputError, JevsimError
 from jevsim.formats.benchmarks import Benchmark
 from jevsim.formats.config import MAX_CONCURRENCY, Config, find_config, read_config, read_price
-from jevsim.formats.files import replacing
+from jevsim.formats.files import refuse_overwrite, replacing
 from jevsim.formats.labels import Labels, read_labels
 from jevsim.formats.profiles import Traits
 from jevsim.formats.runs import read_run
@@ -45,7 +45,8 @@ _EXAMPLE = FIXTURES / "example"
 @click.option(
     "--judge",
     metavar="JUDGE",
-    help="jev[:MODEL], openai:MODEL, anthropic:MODEL or python:MODULE:FUNCTION.  [default: jev]",
+    help="jev[:MODEL], openai:MODEL, anthropic:MODEL, python:MODULE:FUNCTION or cascade:FILE.  "
+    "[default: jev]",
 )
 @click.option("--model", help="The model of Jev to ask for.  [default: jev-latest]")
 @click.option("--price", metavar="IN,OUT", help="The judge's US dollars a million tokens.")
@@ -74,6 +75,13 @@ _EXAMPLE = FIXTURES / "example"
 @click.option("--truth", type=PATH, help="Labels that the simulator takes as the truth.")
 @click.option("--truth-out", type=PATH, help="Write the simulator's truth as labels.")
 @trait_options
+@click.option("--beside", type=PATH, help="Be a second judge of this simulated run's truth.")
+@click.option(
+    "--correlation",
+    multiple=True,
+    metavar="[RUBRIC=]X",
+    help="Of the errors with those of that run.  [default: 0.71]",
+)
 def command(
     mode: str | None,
     config_path: Path | None,
@@ -89,6 +97,7 @@ def command(
     used: Path | None,
     simulate_misses: bool,
     truth_out: Path | None,
+    beside: Path | None,
     **flags: Any,
 ) -> None:
     """Judge a dataset by its rubrics and write the run.
@@ -125,6 +134,8 @@ def command(
         warn(warning)
     if plan.profile:
         plan.profile = profile_from(config.profile, traits)
+    plan.pair_with(read_run(beside) if beside else None, [name for name in traits if traits[name]])
+    refuse_overwrite(output, beside)
     if dry_run:
         show_forecast(forecast := plan.forecast(), plan.mode)
         if problem := plan.emptiness(forecast.cases):

@@ -26,7 +26,7 @@ WITHOUT_TEXT = "or publish the answers alone with --without-text."
 # What is known to hold no text of a case. A field that is added later stays out until it is here.
 _OF_CASE = ("case_id", "repeat", "fingerprint", "request")
 _OF_CHECK = ("case_id", "rubric_id", "status", "outcome", "question_keys", "answers", "scores")
-_OF_CHECK_TOO = ("thresholds", "score", "truth", "true_answer")
+_OF_CHECK_TOO = ("thresholds", "score", "truth", "true_answer", "escalated")
 _OF_PART = ("id", "start", "end", "status", "question_key", "scores", "truth")
 
 
@@ -114,7 +114,7 @@ def _as_it_ran(config: Config, run: StoredRun) -> Config:
     """
     settings = msgspec.to_builtins(config)
     # A run that names no judge is Jev's.
-    settings["judge"] = None
+    settings |= {"judge": None, "recalibration": {}}
     provider = settings["provider"] = dict(settings.get("provider", {}))
     for name, value in run.settings.items():
         if fold(name) in fields_of(Config):
@@ -134,7 +134,7 @@ def _as_it_ran(config: Config, run: StoredRun) -> Config:
         config.thresholds = ThresholdSetting(run.thresholds.pass_, run.thresholds.fail)
     if (most := run.settings.get("maxChars")) != config.max_chars:
         config.digest = Digest(max_chars=most) if most else False
-    if run.cost:
+    if run.cost and run.cost.keys() - {"estimatedUsd"}:
         config.pricing = convert(
             {k: v for k, v in run.cost.items() if k != "estimatedUsd"}, Pricing
         )

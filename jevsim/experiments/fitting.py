@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jevsim.benchmark.answers import read_picks, sole_answer
+from jevsim.benchmark.compare import compare
 from jevsim.benchmark.probabilities import exclusions
 from jevsim.benchmark.rows import REVIEW, Rows, check_rows, groups, respelt, sentence_rows
 from jevsim.benchmark.selection import thinned
@@ -15,7 +16,7 @@ from jevsim.experiments.batches import run_batches
 from jevsim.experiments.figures import FIGURES, figures_of
 from jevsim.experiments.tabulating import Sample, mean_change, tabulate
 from jevsim.formats.labels import Labels
-from jevsim.formats.profiles import VERDICT_OPTIONS, Profile, Table, TableType
+from jevsim.formats.profiles import VERDICT_OPTIONS, Profile, Table, TableType, Traits
 from jevsim.formats.runs import StoredRun
 from jevsim.protocol.limits import MAX_OPTIONS
 from jevsim.protocol.questions import NOUL_OPTIONS
@@ -196,3 +197,31 @@ def _simulated_figures(table: Table, truths: Integers, seeds: range) -> Floats:
         return figures_of(answers, truths)
     repeats = simulate_answers(model, truths, seeds, repeat=1)
     return np.column_stack([figures_of(answers, truths), list(map(mean_change, answers, repeats))])
+
+
+def fit_correlation(
+    profile: Profile, first: StoredRun, second: StoredRun, labels: Labels
+) -> dict[str, float]:
+    """Give the second run's profile each rubric's correlation of errors, as `compare` has it."""
+    if first.simulated:
+        raise InputError(
+            "the run in --beside is simulated. Give a real judge's run of these cases."
+        )
+    found = {
+        scope.rubric_id: round(estimate.value, 3)
+        for scope in compare([first, second], [None, None], labels, shared=True).rubrics
+        if (estimate := scope.runs[1].estimates.get("errorCorrelation"))
+        and estimate.value is not None
+        and scope.rubric_id
+    }
+    if not found:
+        raise InputError(
+            "no correlation can be fitted: each run has to be both right and wrong on labelled "
+            "checks that they share."
+        )
+    if len(found) == 1:
+        # Then it serves under any rubric's name, as a lone table does.
+        [profile.correlation] = found.values()
+    else:
+        profile.rubrics = {rubric: Traits(correlation=value) for rubric, value in found.items()}
+    return found

@@ -3,9 +3,13 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from jevsim.errors import InputError
 from jevsim.formats.benchmarks import SCHEMA_VERSION, Estimates, Section, read_versioned
 from jevsim.formats.comparisons import Entrant
+from jevsim.formats.config import CascadeSetting
 from jevsim.formats.runs import Check
+from jevsim.formats.spelling import SpellingError, convert
+from jevsim.stats.tolerance import reaches
 
 Advice = Literal["cascade", "first", "second", "unknown"]
 
@@ -58,6 +62,34 @@ class Cascade(Section, kw_only=True):
 
 def read_cascade(path: Path) -> Cascade:
     return read_versioned(path, Cascade, "cascade", "curve")
+
+
+def as_judge(cascade: Cascade, path: Path | None = None) -> CascadeSetting:
+    if not (cascade.first.judge and cascade.second.judge):
+        raise InputError(
+            "a run of this cascade was simulated, imported or a cascade itself, so it names no "
+            "judge to ask. Make the cascade from two runs that were recorded or live.",
+            path,
+        )
+    if cascade.threshold is None:
+        raise InputError(
+            f"this cascade has no threshold. {cascade.reason} To run it all the same, make it "
+            "again with --threshold.",
+            path,
+        )
+    stages = {
+        name: {"judge": x.judge, "pricing": x.pricing, "recalibration": x.recalibration or {}}
+        for name, x in (("first", cascade.first), ("second", cascade.second))
+    }
+    try:
+        return convert(stages | {"threshold": cascade.threshold}, CascadeSetting)
+    except SpellingError as error:
+        raise InputError(f"{error} Make the cascade again.", path) from None
+
+
+def escalates(check: Check, threshold: float) -> bool:
+    confidence = confidence_of(check)
+    return confidence is not None and not reaches(confidence, threshold)
 
 
 def confidence_of(check: Check) -> float | None:

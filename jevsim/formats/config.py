@@ -9,6 +9,7 @@ from jevsim.errors import InputError
 from jevsim.formats.documents import read_settings
 from jevsim.formats.rubrics import Probability, ThresholdSetting, Typed
 from jevsim.formats.runs import Thresholds
+from jevsim.formats.scalings import Scaling
 from jevsim.text import clip
 
 CONFIG_NAMES = ("jevsim.toml", "jevsim.json", "jevsim.config.json", "jeval.config.json")
@@ -59,6 +60,20 @@ class Redaction(Typed):
     fields: list[str] = []
 
 
+class StageSetting(Typed):
+    judge: str
+    pricing: Pricing | None = None
+    recalibration: dict[str, Scaling] = {}
+
+
+class CascadeSetting(Typed):
+    """What `cascade:FILE` stands for. A run keeps it whole, so it replays without that file."""
+
+    first: StageSetting
+    second: StageSetting
+    threshold: Annotated[float, msgspec.Meta(ge=0.5, le=1)]
+
+
 class Config(Typed, kw_only=True):
     dataset: str | None = None
     rubrics: str | None = None
@@ -66,7 +81,8 @@ class Config(Typed, kw_only=True):
     cassette: str | None = None
     labels: str | None = None
     truth: str | None = None
-    judge: str | None = None
+    judge: str | CascadeSetting | None = None
+    recalibration: dict[str, Scaling] = {}
     seed: int = 0
     profile: str | None = None
     provider: ProviderSetting = msgspec.field(default_factory=ProviderSetting)
@@ -107,6 +123,11 @@ def read_price(given: Any, name: str = "--price") -> Pricing | None:
     return Pricing(paid_in, output_per_million_tokens_usd=paid_out)
 
 
+def cascade_file(judge: Any) -> str | None:
+    name, _, path = judge.partition(":") if isinstance(judge, str) else ("", "", "")
+    return path.strip() if name.strip().lower() == "cascade" else None
+
+
 def find_config(folder: Path) -> Path | None:
     return next((folder / name for name in CONFIG_NAMES if (folder / name).is_file()), None)
 
@@ -126,6 +147,8 @@ def read_config(path: Path) -> Config:
     for field in ("dataset", "rubrics", "output", "cassette", "labels", "truth"):
         if name := getattr(config, field):
             setattr(config, field, beside(name))
+    if name := cascade_file(config.judge):
+        config.judge = f"cascade:{beside(name)}"
     if config.provider.fixtures:
         config.provider.fixtures = beside(config.provider.fixtures)
     if config.profile and Path(config.profile).suffix:

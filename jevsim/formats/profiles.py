@@ -40,6 +40,8 @@ class Traits(Typed, kw_only=True):
     abstention: Probability | None = None
     # The standard deviation of the change in log-odds between two repeats.
     jitter: Spread | None = None
+    # Of this judge's errors with those of the run that it is simulated beside.
+    correlation: Annotated[float, msgspec.Meta(ge=-1, le=1)] | None = None
 
 
 class Table(Typed, kw_only=True):

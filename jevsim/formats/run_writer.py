@@ -66,3 +66,10 @@ def write_run(path: Path, run: StoredRun) -> None:
         writer.add(run.cases)
         run.run_id = run.run_id or writer.run_id(run)
         writer.write(path, run)
+
+
+def give_id(run: StoredRun) -> None:
+    """The id that it would get when it is written."""
+    with RunWriter() as writer:
+        writer.add(run.cases)
+        run.run_id = writer.run_id(run)

@@ -63,6 +63,8 @@ class Check(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc
     reason: str | None = None
     # The model that answered, where several had a part in the case.
     model: str | None = None
+    # Whether a cascade's first judge was unsure, so that this is the second's verdict.
+    escalated: bool = False
     # The LLM that was asked for the reason, if one wrote it.
     reason_model: str | None = None
     question_keys: list[str] | None = None

@@ -3,6 +3,7 @@
 from typing import Any
 
 from jevsim.errors import InputError
+from jevsim.formats.config import cascade_file
 from jevsim.judges.anthropic import AnthropicJudge
 from jevsim.judges.function import FunctionJudge
 from jevsim.judges.jev import JevJudge
@@ -27,6 +28,11 @@ def open_judge(given: Any, settings: JudgeSettings, model: str | None = None) ->
 def read_name(given: Any) -> tuple[str, str]:
     """The row of the table, and what follows it."""
     name, _, rest = given.partition(":") if isinstance(given, str) else ("", "", "")
+    if cascade_file(given) is not None:
+        raise InputError(
+            "a cascade judges a whole run, from the file that `jevsim cascade --out` writes: "
+            "`jevsim run --judge cascade:FILE`. Here, name one judge."
+        )
     if (name := name.strip().lower()) not in JUDGES:
         *forms, last = (judge.form for judge in JUDGES.values())
         raise InputError(

@@ -20,10 +20,16 @@ class Forecast(msgspec.Struct):
     pricing: Pricing | None = None
     # LLM requests, which depend on the answers and so can't be looked up beforehand.
     reasons: int = 0
+    # A cascade's second judge, at the most.
+    if_all_escalate: "Forecast | None" = None
 
     @property
     def unrecorded(self) -> int:
         return self.requests - self.recorded
+
+    def most_usd(self) -> float | None:
+        own, further = self.usd(), self.if_all_escalate.usd() if self.if_all_escalate else 0.0
+        return None if own is None or further is None else own + further
 
     def usd(self) -> float | None:
         if not self.unrecorded:

@@ -25,6 +25,11 @@ def profile_report(profile: Profile, summaries: Sequence[list[TruthSummary]]) ->
     rubrics: list[str | None] = [None, *profile.rubrics]
     rows = [[clip(rubric or "all", 30), *_traits(profile, rubric)] for rubric in rubrics]
     blocks: list[Block] = [Grid("Traits", header, rows)]
+    blocks += [
+        Text(f"On {clip(name, 30)}, its errors correlate at {traits.correlation:g} under --beside.")
+        for name, traits in {"all": profile, **profile.rubrics}.items()
+        if traits.correlation is not None
+    ]
     for table, truths in zip(profile.tables, summaries, strict=True):
         rows = [
             [clip(one.truth, 30), f"{one.answers:,}", percent(one.right), decimal(one.probability)]

@@ -92,6 +92,12 @@ def _add_settings(report: Report, settings: dict[str, Any]) -> None:
     if isinstance(judge := settings.get("judge"), str):
         instead = ", which the simulator stood in for" * report.simulated
         report.facts["Judge"] = clip(judge, 200) + instead
+    match judge, settings.get("escalated"):
+        case {"first": {"judge": first}, "second": {"judge": second}, "threshold": below}, int(n):
+            report.facts["Judge"] = clip(f"{first}, and {second} below {below}", 400)
+            report.lead.insert(1, f"{plural(n, 'check')} went on to the second judge.")
+    if isinstance(scalings := settings.get("recalibration"), dict):
+        report.facts["Recalibrated"] = clip(", ".join(scalings), 200)
     if isinstance(source := settings.get("probabilities"), str):
         report.facts["Probabilities"] = _SOURCES.get(source, clip(source))
     if isinstance(assembled := settings.get("assembled"), int):
@@ -112,6 +118,8 @@ def _add_settings(report: Report, settings: dict[str, Any]) -> None:
                     if not known:
                         problem = f"no label in {path} is for a case that was judged"
                         report.warnings.append(f"{problem}. Check its caseId.")
+            if "beside" in settings["simulation"]:
+                source = "shared with the run that it stands beside"
             report.facts["Simulator"] = (
                 f"seed {seed}, profile {profile.get('name')}, truth {source}"
             )

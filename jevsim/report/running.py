@@ -86,6 +86,9 @@ def show_forecast(forecast: Forecast, mode: Mode) -> None:
     if 0 < forecast.unrecorded_questions < forecast.questions:
         say(f"Questions:     {forecast.unrecorded_questions:,} of {forecast.questions:,} are new")
     say(_cost_line(forecast))
+    if most := forecast.if_all_escalate:
+        say(f"If every check escalates, the second judge gets {most.unrecorded:,} more.")
+        say(_cost_line(most))
     if forecast.reasons:
         say(f"Up to {plural(forecast.reasons, 'LLM request')} for reasons are not in the estimate.")
 
@@ -116,12 +119,8 @@ def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, and nothing in a log."""
     terminal = console(stderr=True)
     if not terminal.is_terminal:
+        # In rich 13 even a disabled bar prints an empty line.
         yield lambda _: None
-        return
-    terminal = console(stderr=True)
-    # In rich 13 even a disabled bar prints an empty line.
-    if not terminal.is_terminal:
-        yield lambda done: None
         return
     from rich.progress import MofNCompleteColumn, Progress
 

@@ -18,10 +18,10 @@ from jevsim.formats.runs import (
     Thresholds,
 )
 from jevsim.formats.summary import Tally
-from jevsim.judges.costs import cost_of
-from jevsim.judges.judge import Judge, names_of
+from jevsim.judges.judge import names_of
 from jevsim.protocol.messages import SIMULATED_MODEL
 from jevsim.rubrics.kind import Kind
+from jevsim.runner.panel import Panel
 from jevsim.runner.planning import Planner
 from jevsim.runner.truth import Truth
 from jevsim.text import suggest
@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 class Header:
     """Nothing in it depends on the clock, the folder or the concurrency, unless it ran live."""
 
-    def __init__(self, mode: Mode, config: Config, planner: Planner, judge: Judge) -> None:
-        self._judge = judge
+    def __init__(self, mode: Mode, config: Config, planner: Planner, panel: Panel) -> None:
+        self._panel = panel
         self._mode = mode
         self._config = config
         self._planner = planner
@@ -56,9 +56,9 @@ class Header:
         """The run so far, with no cases and no id."""
         planner, tally, mode = self._planner, self._tally, self._mode
         summary = tally.summary()
-        judge, model = self._judge, names_of(tally.models)
+        panel, model = self._panel, names_of(tally.models)
         is_ours = mode == "simulated" or model == SIMULATED_MODEL
-        provider = "jevsim" if is_ours else judge.maker(model or planner.model)
+        provider = "jevsim" if is_ours else panel.maker(model or planner.model)
         made = now() if mode == "live" else newest_recording
         cases = summary.case_count // planner.repeats
         settings: dict[str, Any] = {
@@ -68,10 +68,10 @@ class Header:
         }
         if planner.head_share is not None:
             settings["headShare"] = planner.head_share
-        settings |= judge.describe()
-        if mixed := judge.mixed_models():
+        settings |= panel.describe()
+        if mixed := panel.mixed_models():
             settings["mixedModels"] = mixed
-        if warnings := [*warnings, *judge.warnings()]:
+        if warnings := [*warnings, *panel.warnings()]:
             settings["warnings"] = list(warnings)
         if self._reason_models:
             settings["reasonModels"] = sorted(self._reason_models)
@@ -87,7 +87,7 @@ class Header:
             rubrics=list(map(_describe_rubric, planner.kinds)),
             thresholds=self._config.thresholds.over(Thresholds()),
             settings=settings,
-            cost=cost_of(summary.usage, judge.pricing(model)),
+            cost=panel.cost(summary.usage, model),
             summary=summary,
             cases=[],
         )
@@ -96,10 +96,10 @@ class Header:
 def describe_simulation(
     simulator: "Simulator", truth: Truth | None, kinds: Sequence[Kind]
 ) -> dict[str, Any]:
-    ids = [kind.id for kind in kinds]
+    ids, own = [kind.id for kind in kinds], simulator.second or simulator
     unused = [
         f"the traits for {name!r} are unused, as no rubric has that id. {suggest(name, ids)}"
-        for name in simulator.profile.rubrics
+        for name in own.profile.rubrics
         if name not in ids
     ]
     given = None
@@ -111,12 +111,16 @@ def describe_simulation(
             "unlabelledChecks": truth.drawn,
             "baseRates": rates,
         }
-    return {
-        "seed": simulator.seed,
-        "profile": msgspec.to_builtins(simulator.profile),
+    described = {
+        "seed": own.seed,
+        "profile": msgspec.to_builtins(own.profile),
         "truth": given,
         "notes": [*simulator.notes, *unused],
     }
+    if simulator.second:
+        first = msgspec.to_builtins(simulator.profile)
+        described["beside"] = {"seed": simulator.seed, "profile": first}
+    return described
 
 
 def _describe_rubric(kind: Kind) -> RubricInfo:

@@ -39,6 +39,22 @@ class Job(msgspec.Struct, gc=False):
     # How many requests its answers took, once it is judged.
     requests: int = 0
 
+    def part(self, positions: Sequence[int], model: str) -> "Job":
+        """The job of asking another model the questions of only these rubrics."""
+        part = Job(self.case, self.repeat, self.planned, [], {}, [])
+        for index, ask in enumerate(self.asks):
+            own = [position for position in positions if self.ask_of[position] == index]
+            if plans := [plan for at in own if isinstance(plan := self.planned[at], Plan)]:
+                part.ask_of |= dict.fromkeys(own, len(part.asks))
+                questionnaire = _joined(*(plan.questionnaire for plan in plans))
+                meanings = tuple(plan.meaning for plan in plans)
+                asked = plans[0].model or model
+                part.asks.append(
+                    Ask(asked, ask.state, questionnaire, ask.repeat, meanings, ask.given)
+                )
+                part.digests.append(self.digests[index])
+        return part
+
 
 class Planner(msgspec.Struct, frozen=True, kw_only=True):
     dataset: Source

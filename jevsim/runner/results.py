@@ -1,17 +1,20 @@
 """From a batch of jobs to their results."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import msgspec
 
 from jevsim.backends.backend import Backend
+from jevsim.formats.cascades import escalates
 from jevsim.formats.cases import Case
 from jevsim.formats.runs import CaseResult, Check
+from jevsim.formats.scalings import Scaling
 from jevsim.formats.scrubbing import Scrubber
-from jevsim.judges.judge import AND, SIMULATED_INFO, Judge, Judged, ask_judge, combined, names_of
+from jevsim.judges.judge import AND, SIMULATED_INFO, Judged, ask_judge, combined, names_of
 from jevsim.rubrics.kind import Kind, Plan
 from jevsim.runner.fixtures import Fixtures
+from jevsim.runner.panel import Panel, Seat
 from jevsim.runner.planning import Job
 from jevsim.runner.truth import Truth, mark_truth
 from jevsim.text import clip, plural
@@ -26,14 +29,15 @@ class Judging:
     def __init__(
         self,
         backend: Backend,
-        judge: Judge,
+        panel: Panel,
         concurrency: int,
         kinds: Sequence[Kind],
         truth: Truth | None = None,
         fixtures: Fixtures | None = None,
     ) -> None:
         self._backend = backend
-        self._judge = judge
+        self._panel = panel
+        self._judge = panel.first.judge
         self._concurrency = concurrency
         self._kinds = kinds
         self._truth = truth
@@ -67,6 +71,12 @@ class Judging:
         asks = [ask for job in jobs for ask in job.asks]
         judged = iter(ask_judge(self._judge, self._backend, asks, self._concurrency, progress))
         results = [self._result(job, judged) for job in jobs]
+        if self._panel.second:
+            self._escalate(self._panel.second, jobs, results)
+        for job, result in zip(jobs, results, strict=True):
+            if result.error and job.case.id not in self.missed:
+                self.first_errors += [(job.case.id, result.error)]
+        del self.first_errors[_KEPT_ERRORS:]
         for position, kind in enumerate(self._kinds):
             if kind.explains:
                 self._explain(position, jobs, results)
@@ -77,15 +87,7 @@ class Judging:
 
     def _result(self, job: Job, stream: Iterator[Judged]) -> CaseResult:
         case = job.case
-        replies = [next(stream) for _ in job.asks]
-        for ask, reply in zip(job.asks, replies, strict=True):
-            job.requests += reply.requests
-            if reply.miss:
-                self.missed[case.id] = None
-            elif reply.recorded_at:
-                self.newest_recording = max(self.newest_recording, reply.recorded_at)
-            elif self._fixtures and reply.truth:
-                self._fixtures.apply(case.id, ask, reply)
+        replies, scalings = self._replies(job, stream), self._panel.first.scalings
         result = CaseResult(
             case_id=case.id,
             repeat=job.repeat,
@@ -99,15 +101,52 @@ class Judging:
                 kind = self._kinds[position]
                 if not job.repeat:
                     self._note_doubts(kind, case, planned)
-                planned = _check(kind, planned, job, job.ask_of[position], replies)
+                planned = _check(kind, planned, job, job.ask_of[position], replies, scalings)
             if planned.status == "error":
                 result.error = result.error or planned.reason
             result.checks.append(planned)
         if result.request and AND in (result.request.model or ""):
             _name_models(result, job, replies)
-        if result.error and case.id not in self.missed and len(self.first_errors) < _KEPT_ERRORS:
-            self.first_errors.append((case.id, result.error))
         return result
+
+    def _replies(self, job: Job, stream: Iterator[Judged]) -> list[Judged]:
+        replies = [next(stream) for _ in job.asks]
+        for ask, reply in zip(job.asks, replies, strict=True):
+            job.requests += reply.requests
+            if reply.miss:
+                self.missed[job.case.id] = None
+            elif reply.recorded_at:
+                self.newest_recording = max(self.newest_recording, reply.recorded_at)
+            elif self._fixtures and reply.truth:
+                self._fixtures.apply(job.case.id, ask, reply)
+        return replies
+
+    def _escalate(self, second: Seat, jobs: list[Job], results: list[CaseResult]) -> None:
+        """Put the second judge's verdicts in the place of those that the first is unsure of."""
+        panel, parts = self._panel, []
+        for job, result in zip(jobs, results, strict=True):
+            panel.first.charge(result.request)
+            unsure = [at for at in job.ask_of if escalates(result.checks[at], panel.threshold)]
+            parts.append(job.part(unsure, second.judge.model))
+        asks = [ask for part in parts for ask in part.asks]
+        judged = iter(ask_judge(second.judge, self._backend, asks, self._concurrency))
+        for job, part, result in zip(jobs, parts, results, strict=True):
+            if not (replies := self._replies(part, judged)):
+                continue
+            for position in job.ask_of:
+                check = result.checks[position]
+                check.model = check.model or (result.request.model if result.request else None)
+            for position, index in part.ask_of.items():
+                kind, plan = self._kinds[position], part.planned[position]
+                assert isinstance(plan, Plan)
+                check = _check(kind, plan, part, index, replies, second.scalings)
+                check.escalated, result.checks[position] = True, check
+                result.error = result.error or (check.reason if check.status == "error" else None)
+            _name_models(result, part, replies)
+            second.charge(info := combined(reply.info for reply in replies))
+            result.request = combined([result.request, info])
+            job.requests += part.requests
+            panel.escalated += len(part.ask_of)
 
     def _note_doubts(self, kind: Kind, case: Case, plan: Plan) -> None:
         pinned = self._fixtures and self._fixtures.doubt(kind, case, plan)
@@ -140,7 +179,14 @@ class Judging:
                     result.request = SIMULATED_INFO
 
 
-def _check(kind: Kind, plan: Plan, job: Job, index: int, replies: list[Judged]) -> Check:
+def _check(
+    kind: Kind,
+    plan: Plan,
+    job: Job,
+    index: int,
+    replies: list[Judged],
+    scalings: Mapping[str, Scaling],
+) -> Check:
     reply = replies[index]
     if error := reply.error or (reply.problems and _problem(plan, reply)):
         check = kind.verdict(job.case, "error", error)
@@ -150,6 +196,8 @@ def _check(kind: Kind, plan: Plan, job: Job, index: int, replies: list[Judged]) 
     check.digest = job.digests[index]
     if reply.truth:
         mark_truth(check, kind, job.case, plan, job.asks[index], reply.truth)
+    elif kind.id in scalings:
+        scalings[kind.id].apply(check)
     return check
 
 

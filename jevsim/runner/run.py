@@ -18,13 +18,14 @@ from jevsim.formats.profiles import Profile
 from jevsim.formats.run_writer import RunWriter
 from jevsim.formats.runs import CaseResult, StoredRun, Thresholds
 from jevsim.formats.scrubbing import Scrubber
-from jevsim.judges.catalogue import open_judge
 from jevsim.judges.costs import Forecast
 from jevsim.judges.judge import JudgeSettings
 from jevsim.protocol.asks import Ask
 from jevsim.rubrics.catalogue import load_kinds
+from jevsim.runner.beside import FirstJudge
 from jevsim.runner.fixtures import Fixtures
 from jevsim.runner.header import Header, describe_simulation
+from jevsim.runner.panel import Panel
 from jevsim.runner.planning import Planner
 from jevsim.runner.results import Judging
 from jevsim.runner.truth import Truth, true_labels
@@ -69,12 +70,14 @@ class Runner:
         function: Callable[..., Any] | None = None,
         folder: Path | None = None,
         max_usd: float | None = None,
+        beside: FirstJudge | None = None,
     ) -> None:
         named = {"dataset": config.dataset, "rubrics": config.rubrics, "truth": config.truth}
         inputs = {name: Path(path) for name, path in named.items() if path} | dict(given or {})
         if missing := next((name for name in ("dataset", "rubrics") if name not in inputs), None):
             raise InputError(f"name the {missing} with --{missing}, or in a config file.")
         self.config = config
+        self._beside = beside
         thresholds = config.thresholds.over(Thresholds())
         kinds = load_kinds(inputs["rubrics"], thresholds, config.provider.reason_model)
         settings = JudgeSettings(
@@ -85,11 +88,11 @@ class Runner:
             max_attempts=config.max_attempts,
             folder=folder,
         )
-        self._judge = open_judge(function or config.judge, settings, config.provider.model)
+        self._panel = Panel(config, settings, function, simulated=mode == "simulated")
         self._planner = Planner(
             dataset=inputs["dataset"],
             kinds=kinds,
-            model=self._judge.model,
+            model=self._panel.first.judge.model,
             max_chars=config.max_chars,
             head_share=config.head_share,
             limit=limit,
@@ -116,7 +119,7 @@ class Runner:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._judge.close()
+        self._panel.close()
         if not self._borrowed:
             self.backend.__exit__()
 
@@ -126,12 +129,13 @@ class Runner:
 
         def asks() -> Iterator[Ask]:
             nonlocal cases, reasons
+            cases = reasons = 0
             for job in (job for batch in planner.batches() for job in batch):
                 cases += job.repeat == 0
                 reasons += sum(planner.kinds[position].explains for position in job.ask_of)
                 yield from job.asks
 
-        forecast = self._judge.forecast(self.backend, asks())
+        forecast = self._panel.forecast(self.backend, asks)
         forecast.cases, forecast.reasons = cases, reasons
         return forecast
 
@@ -145,7 +149,7 @@ class Runner:
         backend, planner = self.backend, self._planner
         folder, path = _destination(output, self.config.output)
         judging, unrecorded_before = self._judging(), backend.unrecorded
-        header = Header(backend.mode, self.config, planner, self._judge)
+        header = Header(backend.mode, self.config, planner, self._panel)
         with ExitStack() as stack:
             # Both are opened first, so that a folder that can't be written costs no request.
             writer = stack.enter_context(RunWriter(folder, judging.scrubber))
@@ -180,8 +184,13 @@ class Runner:
 
     def _simulator(self, profile: Profile) -> "Simulator":
         from jevsim.simulator.judge import Simulator
+        from jevsim.simulator.second_judge import SecondJudge
 
-        return Simulator(self.config.seed, profile, self._truth.rates() if self._truth else None)
+        rates = self._truth.rates() if self._truth else {}
+        if not (first := self._beside):
+            return Simulator(self.config.seed, profile, rates)
+        first.check_rates(rates)
+        return Simulator(first.seed, first.profile, rates, SecondJudge(self.config.seed, profile))
 
     def _judging(self) -> Judging:
         provider = self.config.provider
@@ -191,7 +200,7 @@ class Runner:
             fixtures = Fixtures(path, strict=provider.strict_fixtures)
         return Judging(
             self.backend,
-            self._judge,
+            self._panel,
             self.config.concurrency or CONCURRENCY,
             self._planner.kinds,
             self._truth,

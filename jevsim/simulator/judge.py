@@ -17,6 +17,7 @@ from jevsim.simulator import draws, truth
 from jevsim.simulator.batch import Batch, answer_batch
 from jevsim.simulator.model import Model
 from jevsim.simulator.pins import Pins
+from jevsim.simulator.second_judge import SecondJudge
 from jevsim.simulator.shapes import BaseRates, Drawn, Shape
 from jevsim.text import clip
 
@@ -45,7 +46,8 @@ class _Check(NamedTuple):
 class Simulator:
     """Answers that depend on nothing but the seed, profile, state, question, truth and repeat.
 
-    `rates` are the base rates of the labels that come with the asks, by rubric id.
+    `rates` are the base rates of the labels that come with the asks, by rubric id. A `second` judge
+    answers in this one's place, about this one's truth.
     """
 
     def __init__(
@@ -53,11 +55,13 @@ class Simulator:
         seed: int = 0,
         profile: Profile | None = None,
         rates: Mapping[str, BaseRates] | None = None,
+        second: SecondJudge | None = None,
     ) -> None:
         self.seed = seed
         self.profile = profile or Profile()
         refuse_conflict(self.profile)
         self.rates = rates or {}
+        self.second = second
         self.pins = Pins()
         self._model = lru_cache(maxsize=1024)(self._new_model)
         self._notes: set[tuple[str | None, str]] = set()
@@ -72,7 +76,10 @@ class Simulator:
             (rubric, "the table is for single sentences, and a whole case draws from it once")
             for rubric in self._by_sentence - self._split
         }
-        name = f"Profile {clip(self.profile.name)!r}" if self.profile.name else "The profile"
+        notes, profile = (
+            (self.second.notes, self.second.profile) if self.second else (notes, self.profile)
+        )
+        name = f"Profile {clip(profile.name)!r}" if profile.name else "The profile"
         rubrics = defaultdict(list)
         for rubric, note in notes:
             rubrics[note].append(clip(rubric) if rubric else "bare questions")
@@ -182,6 +189,8 @@ class Simulator:
             np.array(options),
         )
         hundredths, truths = answer_batch(model, batch)
+        if self.second:
+            hundredths = self.second.answer(model, batch, hundredths, truths)
         if model.side_table:
             self._note_uncovered(model, set(sides))
         kind, names = model.shape.type, model.shape.options

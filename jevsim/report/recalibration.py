@@ -1,0 +1,35 @@
+"""What a recalibration does, and what it gains on labels that it has not seen."""
+
+from jevsim.benchmark.cautions import fitted_to_itself
+from jevsim.formats.comparisons import Comparison
+from jevsim.formats.runs import StoredRun
+from jevsim.report.blocks import Block, Grid, Report
+from jevsim.report.standings import standings_blocks
+from jevsim.text import clip
+
+
+def recalibration_report(run: StoredRun, gains: Comparison | None) -> Report:
+    rows = [
+        [clip(name, 60), f"{fit['slope']:.2f}", f"{fit.get('shift', 0):+.2f}"]
+        for name, fit in run.settings["recalibration"].items()
+    ]
+    blocks: list[Block] = [Grid("The fit", ["Rubric", "Slope", "Shift"], rows)]
+    lead = [
+        "A slope below 1 says that the judge was too sure, and a shift below 0 that it failed too "
+        "much."
+    ]
+    warnings = list(run.settings.get("warnings", ()))
+    if fitted := fitted_to_itself(run):
+        warnings.append(f"{fitted}, which flatters it. It passes no gate.")
+    if gains:
+        lead.append("Below, A is the run as it was, and B is recalibrated.")
+        blocks += standings_blocks(gains)
+    return Report(
+        kind="Recalibration",
+        title="probabilities fitted to a tuning run",
+        simulated=run.simulated,
+        facts={},
+        lead=lead,
+        blocks=blocks,
+        warnings=warnings,
+    )
