@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.judges.replies import first_option
+
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]*)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
@@ -34,6 +36,25 @@ def name_of(page):
 def test_examples_run(page, cli, jev):
     if page.name != "README.md":
         assert cli("init").code == 0
+    run_blocks(blocks_of(page), jev)
+
+
+def as_an_agent(body):
+    """Calls every tool that it is offered, once."""
+    if "messages" in body and "logprobs" in body:
+        return first_option(body)
+    if not body.get("tools") or body["messages"][-1]["role"] == "tool":
+        return None
+    calls = [
+        {"id": f"call_{n}", "type": "function", "function": tool["function"] | {"arguments": "{}"}}
+        for n, tool in enumerate(body["tools"])
+    ]
+    message = {"role": "assistant", "content": None, "tool_calls": calls}
+    return 200, {"model": "fake-llm", "choices": [{"index": 0, "message": message}]}
+
+
+def run_blocks(blocks, jev):
+    jev.respond = as_an_agent
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "OPENAI_BASE_URL": f"{jev.url}/v1",
@@ -41,7 +62,7 @@ def test_examples_run(page, cli, jev):
         "ANTHROPIC_BASE_URL": jev.url,
         "PYTEST_ADDOPTS": "-p no:deepeval",
     }
-    for language, title, code in blocks_of(page):
+    for language, title, code in blocks:
         if title:
             Path(title).parent.mkdir(parents=True, exist_ok=True)
             Path(title).write_text(code, encoding="utf-8")
@@ -53,6 +74,7 @@ def test_examples_run(page, cli, jev):
                 text=True,
                 timeout=200,
             )
+            print(done.stdout, done.stderr)
             assert done.returncode == 0, f"{code}\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}"
 
 

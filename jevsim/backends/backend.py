@@ -4,6 +4,9 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
+from msgspec.structs import replace
+
+from jevsim.backends.callers import Callers
 from jevsim.backends.ids import IdPairs
 from jevsim.backends.misses import Misses
 from jevsim.backends.modes import Mode
@@ -12,6 +15,7 @@ from jevsim.cassette.exchange import Exchange, now
 from jevsim.cassette.redaction import Redactor
 from jevsim.cassette.store import Cassette
 from jevsim.protocol.messages import SIMULATED_HEADER, Origin, Reply, Request
+from jevsim.providers.tools import is_tool
 from jevsim.simulator.simulation import Simulation
 
 UNWRITTEN = Reply(200, {SIMULATED_HEADER: "true"}, b"")
@@ -51,6 +55,7 @@ class Backend:
         self.unrecorded = 0
         self.misses = Misses(self.cassette, redactor.volatile.entries)
         self.ids = IdPairs(redactor.volatile)
+        self.callers = Callers()
         self.unfinished: set[Unfinished] = set()
         self.watch: Watch | None = None
         self._lock = threading.RLock()
@@ -95,9 +100,11 @@ class Backend:
         """A credential that the service has handed out is of use only as it is."""
         return reply if self.redactor.learn(request, reply) else redacted
 
-    def _forward(self, request: Request, show: ReplyWatch | None) -> Forward:
+    def _forward(
+        self, request: Request, show: ReplyWatch | None, follows: str | None = None
+    ) -> Forward:
         def keep(request: Request, reply: Reply) -> Reply:
-            kept = self.keep(request, reply)
+            kept = self.keep(replace(request, follows=follows), reply)
             if show:
                 show(self.redactor.reply(request, kept))
             return kept
@@ -106,12 +113,16 @@ class Backend:
 
     def _serve(self, cassette: Cassette, request: Request, key: str) -> Reply | None:
         """The next good reply to a request, if the cassette has one that was not yet served."""
+        if not (for_tool := is_tool(request.path)):
+            self.callers.note_model_call(key)
         with self._lock:
             occurrence: int | None = self.served.get(key, 0)
             if self.served.get(key, 0) >= cassette.count(key):
                 return None
             if request.volatile:
                 occurrence = self.ids.choose(cassette, key, request)
+            elif for_tool and not cassette.answer(key, 0).volatile:
+                occurrence = self.callers.choose(cassette, key)
             if occurrence is None:
                 return None
             exchange = cassette.answer(key, occurrence)

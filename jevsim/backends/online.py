@@ -52,7 +52,8 @@ class RecordBackend(Backend):
             self._writable = True
         with self._lock:
             self.unrecorded += 1
-        return self._forward(request, self._show(redacted, "live"))
+        follows = self.callers.follows(redacted.key()) if is_tool(request.path) else None
+        return self._forward(request, self._show(redacted, "live"), follows)
 
     def keep(self, request: Request, reply: Reply) -> Reply:
         reply.recorded_at = now()

@@ -59,6 +59,7 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
     failed: bool = False
     # How many good answers to its request came before a failure.
     after: int = 0
+    follows: str | None = None
     recorded_at: str | None
     latency_ms: float | None
     attempts: int | None = None
@@ -68,7 +69,10 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
 
     def as_request(self) -> Request:
         stored = self.request
-        return Request(stored.method, stored.path, bytes(stored.body), volatile=self.volatile)
+        body = bytes(stored.body)
+        return Request(
+            stored.method, stored.path, body, volatile=self.volatile, follows=self.follows
+        )
 
     def as_reply(self) -> Reply:
         stored = self.response
@@ -132,6 +136,7 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
         key=request.key(),
         failed=failed,
         after=after,
+        follows=request.follows,
         recorded_at=reply.recorded_at,
         latency_ms=None if simulated else reply.latency_ms,
         attempts=reply.attempts,

@@ -43,7 +43,7 @@ def keyed_request(exchange: Exchange) -> Request:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return request
     canonical = json_request(request.method, request.path, body)
-    return msgspec.structs.replace(canonical, volatile=request.volatile)
+    return msgspec.structs.replace(canonical, volatile=request.volatile, follows=request.follows)
 
 
 def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
@@ -51,6 +51,14 @@ def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
     request = keyed_request(exchange)
     reply = redactor.reply(unmasked(request), exchange.as_reply())
     return make_exchange(redactor.request(request), reply, exchange.after)
+
+
+def _relinked(old: Exchange, new: Exchange, renamed: dict[str, str]) -> Exchange:
+    """A tool's line names an earlier one by its key. `renamed` gathers the keys that change."""
+    if old.key != new.key:
+        renamed[old.key] = new.key
+    new.follows = old.follows and renamed.get(old.follows, old.follows)
+    return new
 
 
 def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
@@ -86,6 +94,7 @@ def prune(
 
     def survivors() -> Iterator[Exchange]:
         torn: set[int] = set()
+        renamed: dict[str, str] = {}
         superseded = superseded_lines(lines.read_exchanges(path, torn))
         changes.torn = len(torn)
         if used is not None:
@@ -98,7 +107,7 @@ def prune(
             elif line in superseded:
                 changes.superseded += 1
             else:
-                yield _keep(exchange, redactor, changes)
+                yield _relinked(exchange, _keep(exchange, redactor, changes), renamed)
 
     _finish(path, survivors(), dry_run)
     return changes
@@ -132,6 +141,7 @@ def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
     def rekeyed() -> Iterator[Exchange]:
         superseded = superseded_lines(lines.read_exchanges(path))
         answers: Counter[str] = Counter()
+        renamed: dict[str, str] = {}
         for line, exchange in lines.read_exchanges(path):
             if line in superseded:
                 changes.superseded += 1
@@ -139,7 +149,9 @@ def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
             plain = unmasked(keyed_request(exchange))
             request = redactor.request(plain)
             reply = redactor.reply(plain, exchange.as_reply())
-            new = make_exchange(request, reply, answers[request.key()])
+            new = _relinked(
+                exchange, make_exchange(request, reply, answers[request.key()]), renamed
+            )
             answers[new.key] += not new.failed
             changes.kept += 1
             changes.rewritten += new != exchange
@@ -165,15 +177,16 @@ def add(path: Path, sources: Iterable[Iterable[Exchange]], redactor: Redactor) -
     """
     changes = Changes()
     held: Counter[bytes] = Counter()
+    renamed: dict[str, str] = {}
 
     def combined() -> Iterator[Exchange]:
         for _, stored in lines.read_exchanges(path):
-            exchange = _keep(stored, redactor, changes)
+            exchange = _relinked(stored, _keep(stored, redactor, changes), renamed)
             held[_identity(exchange)] += 1
             yield exchange
         for source in sources:
             seen: Counter[bytes] = Counter()
-            for exchange in (scrubbed(given, redactor) for given in source):
+            for exchange in (_relinked(one, scrubbed(one, redactor), renamed) for one in source):
                 identity = _identity(exchange)
                 seen[identity] += 1
                 if seen[identity] <= held[identity]:

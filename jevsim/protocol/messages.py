@@ -52,6 +52,8 @@ class Request(msgspec.Struct, frozen=True, gc=False):
     secrets: tuple[str, ...] = ()
     target: Target | None = None
     volatile: VolatileValues | None = None
+    # For a tool, the key of the last model call that its caller made.
+    follows: str | None = None
 
     def __repr__(self) -> str:
         return f"<Request {self.method} {self.path}>"

@@ -24,6 +24,7 @@ class _Cassette:
     """What all of one cassette's tests did with it."""
 
     shared: bool = False
+    of_fixture: bool = False
     opened: bool = False
     afresh: bool = False
     # Whether every test passed, and every live request was recorded.
@@ -72,6 +73,7 @@ class RunSummary:
             return
         cassette = self._cassettes.setdefault(Path(usage["cassette"]), _Cassette())
         cassette.shared |= usage["shared"]
+        cassette.of_fixture |= usage["of_fixture"]
         if usage["opened"]:
             cassette.opened = True
             cassette.afresh |= usage["afresh"]
@@ -83,8 +85,10 @@ class RunSummary:
         try:
             if self._cassettes or self._counts["let_through"]:
                 self._add_totals()
-                self._replace_cassettes(interrupted=exitstatus == pytest.ExitCode.INTERRUPTED)
-                self._add_unused(is_whole=obstacle is None and not self._skipped)
+                is_whole = obstacle is None and not self._skipped
+                interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
+                self._replace_cassettes(is_whole=is_whole, interrupted=interrupted)
+                self._add_unused(is_whole=is_whole)
             if self._target:
                 self._write_used(self._target, obstacle)
         except (JevsimError, OSError) as error:
@@ -126,7 +130,7 @@ class RunSummary:
             self._lines.append(f"{calls} went live from offline tests, to hosts that you allowed.")
         self._add_list("Warnings:", list(self._warnings))
 
-    def _replace_cassettes(self, *, interrupted: bool) -> None:
+    def _replace_cassettes(self, *, is_whole: bool, interrupted: bool) -> None:
         from jevsim.pytest_plugin.cassettes import replace_with_draft
 
         replaced, drafts = 0, []
@@ -137,7 +141,9 @@ class RunSummary:
             if not draft.stat().st_size:
                 draft.unlink()
             elif cassette.complete and not (cassette.shared and interrupted):
-                replace_with_draft(path, shared=cassette.shared)
+                # After a whole run, no parameter of a fixture is left to need the old recordings.
+                keeps_old = cassette.shared and not (is_whole and cassette.of_fixture)
+                replace_with_draft(path, shared=keeps_old)
                 replaced += 1
             else:
                 drafts.append(self._shown(draft))

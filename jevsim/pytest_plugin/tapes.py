@@ -26,6 +26,7 @@ class Tape(NamedTuple):
     # None for a guard.
     path: Path | None = None
     shared: bool = False
+    of_fixture: bool = False
 
 
 class Tapes:
@@ -47,7 +48,7 @@ class Tapes:
         block.backend.misses.remedy = _REMEDY
         if path == own:
             block.backend.misses.hint = partial(_earlier_name, own)
-        return Tape(block, path, is_shared)
+        return Tape(block, path, is_shared, for_fixture and path == own)
 
     @contextmanager
     def playing(self, tape: Tape) -> Iterator[None]:
@@ -66,6 +67,7 @@ class Tapes:
         return CassetteUsage(
             cassette=str(tape.path) if tape.path else None,
             shared=tape.shared,
+            of_fixture=tape.of_fixture,
             opened=backend.cassette is not None,
             afresh=tape.path != block.options.cassette,
             keys=list(backend.served),

@@ -8,6 +8,8 @@ class CassetteUsage(TypedDict):
     # None for code that has no marker.
     cassette: str | None
     shared: bool
+    # Whether it is a fixture's own.
+    of_fixture: bool
     # False in the modes that have no use for the cassette.
     opened: bool
     afresh: bool

@@ -54,6 +54,7 @@ def _show(kind: str, pair: Pair, lines: list[Text]) -> None:
     request = exchange.as_request()
     title = f"{kind.capitalize()}, line {line}: {request.method} {clip(request.endpoint)}"
     heading = Text(one_line(title), "bold").append(f"  {one_line(clip(subject(exchange), 60))}")
+    heading.rstrip()
     draw(Text("\n").join([heading, *lines]), wrap=False)
 
 
