@@ -1,6 +1,6 @@
 """Measure jevsim's speed and memory against their targets, as ratios taken in one run.
 
-    .venv/bin/pip install cassetter    # a rival, for one line; jevsim itself doesn't need it
+    .venv/bin/pip install cassetter && npm install -g @copilotkit/aimock@1.44    # two rivals
     .venv/bin/python -m scripts.benchmark [WORKLOAD ...] [--scale 0.1]
 
 The inputs are generated, and every server is on loopback. The exit code is 1 if a target is missed.
@@ -13,17 +13,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scripts.speed import pipeline, replay, startup
+from scripts.speed import pipeline, replay, serving, startup
 
 WORKLOADS = {
     "replay": replay.against_the_sdk,
     "rivals": replay.against_rivals,
+    "serve": serving.against_aimock,
     "record": replay.recording_rate,
     "run": pipeline.against_deepeval,
     "benchmark": pipeline.against_decoding,
     "scaling": pipeline.scaling,
     "trials": pipeline.trials_against_runs,
     "startup": startup.against_bare_tools,
+    "marker": startup.marked_tests,
 }
 
 

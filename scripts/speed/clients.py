@@ -22,6 +22,10 @@ from scripts.speed import inputs
 from scripts.speed.measuring import megabytes
 
 Work = Callable[[int], None]
+State = Callable[[int], dict[str, str]]
+
+_REDACTING = {"secrets": ["made-up-secret-0123456789"], "redact": ["email"]}
+_VOLATILE = {"volatile": ["uuid", "timestamp"]}
 
 
 def _do_nothing() -> httpx2.MockTransport:
@@ -31,26 +35,30 @@ def _do_nothing() -> httpx2.MockTransport:
     )
 
 
-def _through_sdk(block: Callable[[], AbstractContextManager[Any]], **options: Any) -> Work:
+def _through_sdk(
+    block: Callable[[], AbstractContextManager[Any]],
+    state: State = inputs.long_state,
+    **options: Any,
+) -> Work:
     """Opening the cassette is part of the work. Building the client, with its TLS setup, is not."""
     client = TypeSafeClient(**options)
 
     def work(count: int) -> None:
         with block():
             for number in range(count):
-                reply = client.system_one(inputs.long_state(number), inputs.QUESTIONS)
+                reply = client.system_one(state(number), inputs.QUESTIONS)
                 assert reply.nouls["q_0"].noul == 0.9
 
     return work
 
 
-def _jevsim(mode: str, **options: Any) -> Work:
+def _jevsim(mode: str, settings: dict[str, Any] | None = None, **options: Any) -> Work:
     from jevsim import use
 
     # The hooks import each client library as they patch it, and imports are not the work.
     with use("live"):
         pass
-    return _through_sdk(partial(use, mode, cassette="tape.jsonl"), **options)
+    return _through_sdk(partial(use, mode, cassette="tape.jsonl", **settings or {}), **options)
 
 
 def _vcrpy(mode: str) -> Work:
@@ -120,6 +128,12 @@ CLIENTS: dict[str, Callable[[], Work]] = {
     # The rivals can't match a compressed body, so all three are given plain ones.
     "jevsim-plain": partial(_jevsim, "replay", compression=False),
     "jevsim-record": partial(_jevsim, "record"),
+    "sdk-private": lambda: _through_sdk(nullcontext, inputs.private_state, transport=_do_nothing()),
+    "jevsim-private": partial(_jevsim, "replay", _REDACTING, state=inputs.private_state),
+    "jevsim-private-record": partial(_jevsim, "record", _REDACTING, state=inputs.private_state),
+    "sdk-fresh": lambda: _through_sdk(nullcontext, inputs.fresh_state, transport=_do_nothing()),
+    "jevsim-fresh": partial(_jevsim, "replay", _VOLATILE, state=inputs.fresh_state),
+    "jevsim-fresh-record": partial(_jevsim, "record", _VOLATILE, state=inputs.fresh_state),
     "vcrpy": partial(_vcrpy, "none"),
     "vcrpy-record": partial(_vcrpy, "all"),
     "cassetter": partial(_cassetter, "none"),

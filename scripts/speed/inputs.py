@@ -6,9 +6,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from jevsim.formats.files import write_json, write_lines
 
@@ -52,6 +54,14 @@ def text(number: int, length: int) -> str:
 def long_state(number: int) -> dict[str, str]:
     """With its questions and reply, an exchange of 5 kB."""
     return {"document": text(number, 4200)}
+
+
+def private_state(number: int) -> dict[str, str]:
+    return long_state(number) | {"email": f"user{number}@example.com"}
+
+
+def fresh_state(number: int) -> dict[str, str]:
+    return long_state(number) | {"note": f"Ticket {uuid4()}, opened at {datetime.now()}."}
 
 
 def turns(number: int) -> list[dict[str, str]]:

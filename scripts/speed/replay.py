@@ -10,17 +10,32 @@ from scripts.speed.measuring import JEVSIM, Line, best, client, process
 
 
 def against_the_sdk(folder: Path, scale: float) -> Iterator[Line]:
-    count = round(10_000 * scale)
+    count = round(3000 * scale)
+    works = {
+        "": (f"Replay of {count:,} exchanges of 5 kB under `jevsim.use`", 1.15),
+        "-private": ("The same with a secret, and a field to redact in each", 1.3),
+        "-fresh": ("The same with a volatile id and time in each", 1.5),
+    }
+    for kind, (work, most) in works.items():
+        _record(folder, kind, count)
+        sides = (partial(client, folder, name + kind, count) for name in ("sdk", "jevsim"))
+        sdk, ours = best(9, *sides)
+        ratio = ours.seconds / sdk.seconds
+        measured = f"{ratio:.2f} times the SDK alone ({ours.seconds:.2f} s, {sdk.seconds:.2f} s)"
+        yield Line(work, measured, f"at most {most}", ratio <= most)
+    _record(folder, kind, 10 * count)
+    (large,) = best(2, partial(client, folder, "jevsim" + kind, 10 * count))
+    ratio = large.seconds / ours.seconds
+    yield Line(f"That with {10 * count:,}", f"{ratio:.1f} times as long", "at most 12", ratio <= 12)
+    _record(folder, "", 10_000)
+    added = client(folder, "jevsim", 10_000).megabytes
+    yield Line("Memory of a replay of 10,000", f"+{added:.0f} MB", "at most 20", added <= 20)
+
+
+def _record(folder: Path, kind: str, count: int) -> None:
+    (folder / "tape.jsonl").unlink(missing_ok=True)
     with inputs.server(0, []) as url:
-        client(folder, "jevsim-record", count, url)
-    sdk, ours = best(5, *(partial(client, folder, name, count) for name in ("sdk", "jevsim")))
-    work = f"Replay of {count:,} exchanges of 5 kB under `jevsim.use`"
-    ratio = ours.seconds / sdk.seconds
-    measured = f"{ratio:.2f} times the SDK alone ({ours.seconds:.2f} s, {sdk.seconds:.2f} s)"
-    yield Line(work, measured, "at most 1.3", ratio <= 1.3)
-    yield Line(
-        "Its memory after imports", f"+{ours.megabytes:.0f} MB", "at most 20", ours.megabytes <= 20
-    )
+        client(folder, f"jevsim{kind}-record", count, url)
 
 
 def against_rivals(folder: Path, scale: float) -> Iterator[Line]:

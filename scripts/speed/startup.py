@@ -1,10 +1,11 @@
-"""What jevsim costs someone who isn't using it."""
+"""What jevsim adds to starting a command, and to a test."""
 
 import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from scripts.speed import inputs
 from scripts.speed.measuring import JEVSIM, Cost, Line, best, process
 
 
@@ -29,3 +30,37 @@ def against_bare_tools(folder: Path, scale: float) -> Iterator[Line]:
     extra = ours.seconds / bare.seconds - 1
     measured = f"{extra:+.1%} ({ours.seconds * 1000:.0f} ms, {bare.seconds * 1000:.0f} ms)"
     yield Line("100 pytest tests that don't use the plugin", measured, "at most +5%", extra <= 0.05)
+
+
+_ONE_CALL = """
+import httpx2, pytest
+from typesafe_sdk import TypeSafeClient
+from scripts.speed import inputs
+
+client = TypeSafeClient({transport})
+
+{marker}
+@pytest.mark.parametrize("number", range({count}))
+def test_call(number):
+    assert client.system_one(inputs.long_state(number), inputs.QUESTIONS).nouls["q_0"].noul == 0.9
+"""
+_CONSTANT = "transport=httpx2.MockTransport(lambda _: httpx2.Response(200, content=inputs.REPLY))"
+
+
+def marked_tests(folder: Path, scale: float) -> Iterator[Line]:
+    count = max(10, round(1000 * scale))
+    files = {"test_bare.py": (_CONSTANT, ""), "test_marked.py": ("", "@pytest.mark.jevsim")}
+    for name, (transport, marker) in files.items():
+        (folder / name).write_text(
+            _ONE_CALL.format(transport=transport, marker=marker, count=count)
+        )
+    pytest = (sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload")
+    marked = (*pytest, "-p", "jevsim", "test_marked.py")
+    with inputs.server(0, []) as url:
+        process(folder, *marked, "--jevsim-mode=record", url=url)
+    bare, ours = best(
+        5, lambda: process(folder, *pytest, "test_bare.py")[0], lambda: process(folder, *marked)[0]
+    )
+    added = (ours.seconds - bare.seconds) / count * 1000
+    measured = f"{ours.seconds / bare.seconds:.2f} times as long, or +{added:.1f} ms a test"
+    yield Line(f"{count:,} marked tests that make one call", measured, "under 5 ms", added < 5)

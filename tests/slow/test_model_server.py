@@ -11,6 +11,7 @@ import pytest
 
 import jevsim
 from tests.harness.clients import lines_of
+from tests.project import POLITE, SUPPORT, case, read_json
 from tests.serving import serving
 
 URL = os.environ.get("MODEL_SERVER_URL", "")
@@ -58,3 +59,15 @@ def test_a_block_and_the_server_replay_what_either_recorded(tmp_path):
             assert conversation(NOWHERE) == replies
         with serving("replay", "--cassette", tape) as server:
             assert conversation(server.url) == replies
+
+
+def test_its_model_judges_by_log_probabilities_and_that_replays(tmp_path, monkeypatch):
+    """SmolLM2-360M-Instruct is large enough. The 135M one doesn't answer with a letter."""
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{URL}/v1")
+    inputs = [case(number) for number in range(6)], [SUPPORT, POLITE]
+    settings = {"judge": "openai:local", "cassette": tmp_path / "tape.jsonl"}
+    recorded = jevsim.run(*inputs, mode="record", out=tmp_path / "run.json", **settings)
+    assert read_json(tmp_path / "run.json")["settings"]["probabilities"] == "logprobs"
+    assert all(0 < row["p_fail"] < 1 for row in recorded.rows())
+    monkeypatch.setenv("OPENAI_BASE_URL", NOWHERE)
+    assert jevsim.run(*inputs, mode="replay", **settings).rows() == recorded.rows()
