@@ -81,7 +81,8 @@ def align(
         (int(errors.sum()), "check", f"with an error in {' or '.join(LETTERS[: len(runs)])}"),
     )
     notes = [f"left out {gap}" for gap in absent] if shared else []
-    notes += dict.fromkeys(filter(None, map(cautions.fitted_to_itself, runs)))
+    fitted = zip(LETTERS, map(cautions.fitted_to_itself, runs), strict=False)
+    notes += [f"in {letter}, {note}" for letter, note in fitted if note]
     if not len(tables[0]):
         problems.append("the runs share no check")
     elif absent and not shared:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from jevsim.bundled import FIXTURES
+from jevsim.bundled import CASSETTES, FIXTURES
 from jevsim.cli.options import PATH
 from jevsim.errors import InputError
 from jevsim.formats.files import replacing
@@ -18,6 +18,7 @@ from jevsim.report.console import say
 def command(folder: Path) -> None:
     """Copy the example project into FOLDER (default: here). It never overwrites a file."""
     files = {path.name: path.read_bytes() for path in sorted((FIXTURES / "example").glob("*.*"))}
+    files["open-judges.jsonl"] = (CASSETTES / "open-judges.jsonl").read_bytes()
     files["cassette.jsonl"] = b""
     if taken := [name for name in files if os.path.lexists(folder / name)]:
         raise InputError(

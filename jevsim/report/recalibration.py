@@ -3,9 +3,14 @@
 from jevsim.benchmark.cautions import fitted_to_itself
 from jevsim.formats.comparisons import Comparison
 from jevsim.formats.runs import StoredRun
-from jevsim.report.blocks import Block, Grid, Report
-from jevsim.report.standings import standings_blocks
+from jevsim.report.blocks import Block, Grid, Report, Text
+from jevsim.report.standings import figure_tables
 from jevsim.text import clip
+
+_UNDECIDED = (
+    "A judge that admits its doubts sends more checks to review, and those are not counted as "
+    "right. The thresholds in the config decide how many."
+)
 
 
 def recalibration_report(run: StoredRun, gains: Comparison | None) -> Report:
@@ -23,7 +28,8 @@ def recalibration_report(run: StoredRun, gains: Comparison | None) -> Report:
         warnings.append(f"{fitted}, which flatters it. It passes no gate.")
     if gains:
         lead.append("Below, A is the run as it was, and B is recalibrated.")
-        blocks += standings_blocks(gains)
+        blocks += figure_tables(gains, "Calibration", "Accuracy")
+        blocks.append(Text(_UNDECIDED, "quiet"))
     return Report(
         kind="Recalibration",
         title="probabilities fitted to a tuning run",

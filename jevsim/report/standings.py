@@ -58,7 +58,9 @@ def gist(comparison: Comparison) -> list[str]:
             way = "more" if change.value > 0 else "less"
             lines.append(f"{letter} is right {way} often than A: {figures}.")
         else:
-            lines.append(f"The labels can't tell {letter} from A: {figures}.")
+            # Near the edge, the exact test is the more cautious of the two.
+            test = f", p = {run.p_value:.2f}" * ((change.low or 0) * (change.high or 0) > 0)
+            lines.append(f"The labels can't tell {letter} from A: {figures}{test}.")
     return lines
 
 
@@ -117,13 +119,26 @@ def standings_blocks(comparison: Comparison) -> Iterator[Block]:
     if not (overall := comparison.overall):
         return
     yield from _chart(comparison, overall)
-    scopes = [overall, *comparison.rubrics] if comparison.rubrics[1:] else comparison.rubrics
-    entries = [
+    yield from figure_tables(comparison, *_TABLES)
+    entries = _entries(comparison)
+    if columns := spend_columns([run for _, _, run in entries]):
+        yield from _table("Cost and time", entries, columns)
+        if comparison.rubrics[1:]:
+            yield Text("A case's cost and time are split among its rubrics by question.", "quiet")
+
+
+def _entries(comparison: Comparison) -> list[tuple[str, str, Standing]]:
+    overall = [comparison.overall] if comparison.overall and comparison.rubrics[1:] else []
+    return [
         (_scope_name(scope), letter, run)
-        for scope in scopes
+        for scope in (*overall, *comparison.rubrics)
         for letter, run in zip(LETTERS, scope.runs, strict=False)
     ]
-    for title, names in _TABLES.items():
+
+
+def figure_tables(comparison: Comparison, *titles: str) -> Iterator[Grid]:
+    entries = _entries(comparison)
+    for title, names in zip(titles, map(_TABLES.__getitem__, titles), strict=True):
         shown = [entry for entry in entries if any(_has(entry[2], key) for key in names)]
         columns = {
             name: [_figure(run, key) for _, _, run in shown]
@@ -131,10 +146,6 @@ def standings_blocks(comparison: Comparison) -> Iterator[Block]:
             if any(_has(run, key) for _, _, run in shown)
         }
         yield from _table(title, shown, columns)
-    if columns := spend_columns([run for _, _, run in entries]):
-        yield from _table("Cost and time", entries, columns)
-        if scopes[1:]:
-            yield Text("A case's cost and time are split among its rubrics by question.", "quiet")
 
 
 def _scope_name(scope: Standings) -> str:
