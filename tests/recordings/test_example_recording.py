@@ -79,3 +79,19 @@ def test_every_line_is_a_true_answer_under_its_models_own_name(cli):
         assert line["response"]["body"]["model"].partition("@")[0] == model
         assert line["response"]["status"] == 200
         assert "x-jevsim-simulated" not in line["response"]["headers"]
+
+
+@pytest.mark.parametrize("judge", ["deberta_xsmall", "bart_large"])
+@pytest.mark.parametrize("split", SPLITS)
+def test_the_open_judges_replay_in_a_new_project(cli, judge, split):
+    cli("init")
+    named = (
+        "--judge",
+        f"python:scripts.open_judges:{judge}",
+        "--dataset",
+        f"dataset.{split}.jsonl",
+    )
+    outcome = cli("run", "--config", "open-judges.toml", *named, "-o", "run.json")
+    assert outcome.code == 0, f"Has wording changed? See cassettes/README.md.\n{outcome.text}"
+    assert "changed since it was recorded" not in outcome.text
+    assert json.loads(Path("run.json").read_bytes())["provider"]["id"] == "python"
