@@ -91,7 +91,8 @@ def test_exec_fails_on_a_request_that_no_cassette_can_hold(cli, monkeypatch, mod
 
 
 def test_exec_passes_a_signal_on_to_its_command(cli):
-    outcome = cli("exec", "--mode", "simulated", "sh", "-c", "kill -TERM $PPID; exec sleep 20")
+    script = f"kill -TERM {os.getpid()}; exec sleep 20"
+    outcome = cli("exec", "--mode", "simulated", "sh", "-c", script)
     assert outcome.code == 128 + signal.SIGTERM
 
 
