@@ -49,13 +49,15 @@ def reproduction_report(result: Reproduction) -> Report:
     if digest := result.other_digest:
         changed = "The answers are not those that the manifest was written for."
         blocks.append(Text(f"{changed} Their SHA-256 is {digest}", "warning"))
+    # Nothing is replayed after a checksum fails, so nothing is known of the judge.
+    judge = {"Answered by": clip(result.model, 200)} if result.model else {}
     return Report(
         kind="Reproduction",
         title=f"{clip(manifest.title, 200)} ({name})",
         simulated=bool(manifest.published and manifest.published.simulated),
         facts={
             "Evidence": evidence(manifest),
-            "Answered by": clip(result.model or "an unnamed judge", 200),
+            **judge,
             "Credit": clip(manifest.credit, 1000),
         },
         blocks=blocks,
