@@ -72,8 +72,10 @@ class Redactor:
         marks = self._marks_for(request)
         if not any(map(body.__contains__, marks if is_plain else (*marks, *CREDENTIAL_MARKS))):
             return request
-        secrets = self._secrets_for(request)
-        value = scrub(msgspec.json.decode(body), secrets)
+        value, secrets = msgspec.json.decode(body), self._secrets_for(request)
+        # A body that is not canonical may spell a secret with escapes.
+        if b"\\" in body or any(secret.encode() in body for secret in secrets):
+            value = scrub(value, secrets)
         for holder, name in credential_fields(value):
             holder[name] = SCRUBBED
         if isinstance(value, dict) and provider.data_field in value:

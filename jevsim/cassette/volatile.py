@@ -146,12 +146,19 @@ class _Masking:
         }
 
     def _field(self, value: Any, names: tuple[str, ...]) -> Any:
+        if len(names) == 1 and isinstance(value, dict | list) and self._is_steady(value):
+            return value
         if value is None or not any(names[-len(field) :] == field for field in self._fields):
             is_version = names[-1] in _VERSIONED_FIELDS and isinstance(value, str)
             return value if is_version and not _OPENING.search(value) else self.value(value, names)
         if type(value) in (str, int) and not kinds.is_time(str(value), names[-1]):
             return self._mark(value, "id" if isinstance(value, str) else "number", True)
         return self._mark(value, "value", False)
+
+    def _is_steady(self, value: Any) -> bool:
+        """One search spares the walk through tools and questions, which are many short texts."""
+        text = msgspec.json.encode(value).decode()
+        return all(finder.hint and not finder.hint.search(text) for finder in self.finders)
 
     def _mark(self, value: Any, name: str, numbered: bool) -> str:
         if not numbered:

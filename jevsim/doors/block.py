@@ -82,9 +82,7 @@ class Block:
         self.fault: JevsimError | None = None
         self.cautions: list[str] = []
         self._watch()
-        # A guess is not redacted, and could match a line from before these options were set.
-        replays = self.backend.offline and self.backend.cassette is not None
-        self._may_guess = replays and not (options.redact or options.secrets)
+        self._may_guess = self.backend.offline and self.backend.cassette is not None
 
     def allows(self, host: str) -> bool:
         return not self.backend.offline or host in self.hosts
@@ -112,8 +110,16 @@ class Block:
     def replay_quickly(self, path: str, read: Callable[[], bytes]) -> Reply | None:
         routes = routes_of(path) if self._may_guess else ()
         guess = routes[0].route.guess if routes else None
-        request = guess(read()) if guess else None
-        return self.backend.look_up_verbatim(request) if request else None
+        if not (guess and (request := guess(read()))):
+            return None
+        try:
+            # As it is, it could match a line from before these options were set.
+            if self.options.redact or self.options.secrets:
+                request = self.backend.redactor.redacted(request)
+            return self.backend.look_up_verbatim(request)
+        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+            # A guess has passed no check. Reading the request in full says what is wrong with it.
+            return None
 
     def answer(self, target: Target) -> Reply | Forward:
         found = find_route(target)

@@ -252,3 +252,28 @@ def test_live_stores_nothing(jev, tape, client):
     assert [(sent.body["state"], sent.source) for sent in controls.requests] == [("A", "live")]
     assert len(jev.requests) == 1
     assert not tape.exists()
+
+
+@pytest.mark.parametrize("spelling", [b"sk-named-4242", b"\\u0073k-named-4242"])
+def test_a_line_from_before_a_secret_was_named_does_not_answer(jev, tape, spelling):
+    def ask(secret):
+        body = json.dumps(body_of({"email": "a@example.com", "note": "SECRET"})).encode()
+        return httpx2.post(f"{jev.url}/v1/systemone", content=body.replace(b"SECRET", secret))
+
+    with jevsim.use("record", cassette=tape, redact=["email"]):
+        ask(b"sk-named-4242")
+    private = {"redact": ["email"], "secrets": ["sk-named-4242"]}
+    with pytest.raises(jevsim.MissError), jevsim.use("replay", cassette=tape, **private):
+        ask(spelling)
+
+
+@pytest.mark.parametrize("setting", [{"redact": ["email"]}, {"volatile": ["uuid"]}])
+@pytest.mark.parametrize("state", [b"[" * 600 + b'"email-1234-"' + b"]" * 600, b'"email\xff"'])
+def test_an_unreadable_state_is_refused_whatever_the_settings(jev, tape, setting, state):
+    tape.touch()
+    body = b'{"model":"m","questions":{},"state":%b}' % state
+    with (
+        pytest.raises(jevsim.InputError, match=r"nests deeper|not JSON"),
+        jevsim.use("replay", cassette=tape, **setting),
+    ):
+        httpx2.post(f"{jev.url}/v1/systemone", content=body)

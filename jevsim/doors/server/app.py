@@ -6,6 +6,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 import httpx2
@@ -84,17 +85,19 @@ class App:
             self._explain(error)
 
     async def _respond(self, incoming: Incoming) -> ASGIApp:
-        self._check_caller(incoming)
+        # The first of each name. Starlette's own look-up walks all of them every time.
+        headers = dict(reversed(incoming.headers.items()))
+        self._check_caller(incoming, headers)
         path = incoming.scope["path"]
         if (incoming.method, path) == ("GET", "/health"):
             return JSONResponse({"mode": self.backend.mode})
-        head = Target(incoming.method, _url_of(incoming), "", dict(incoming.headers))
+        head = Target(incoming.method, _url_of(incoming), "", headers)
         found = find_route(head, meant=True)
         if found is None:
             # A call of an API that we lack fails a test as a miss does. A browser's probe doesn't.
             self.failures += bool(_API_PATH.search(path))
             raise RefusedRequestError(404, f"{clip(path)} is no Jev or LLM route that jevsim has.")
-        origin = f"http://{incoming.headers['host']}"
+        origin = f"http://{headers['host']}"
         if found.route.placeholder is not None:
             return respond(placeholder_reply(found.route.placeholder), origin)
         try:
@@ -122,10 +125,10 @@ class App:
         self.simulated += reply.simulated
         return respond(paced(reply, self._pace_s), origin)
 
-    def _check_caller(self, incoming: Incoming) -> None:
+    def _check_caller(self, incoming: Incoming, headers: Mapping[str, str]) -> None:
         """A web page can reach loopback, from its own origin or under a name that it rebinds."""
         own_address = incoming.scope["server"][0]
-        origins = [f"//{incoming.headers.get('host', '')}", *incoming.headers.getlist("origin")]
+        origins = [f"//{headers.get('host', '')}", *incoming.headers.getlist("origin")]
         for origin in origins:
             if (host := _host_of(origin)) != own_address and host not in self._hosts:
                 raise RefusedRequestError(
@@ -220,6 +223,7 @@ def _url_of(incoming: Incoming) -> str:
     return (b"http://jevsim/%b?%b" % (path, query)).decode("latin-1")
 
 
+@lru_cache(64)
 def _host_of(origin: str) -> str:
     try:
         return urlsplit(origin).hostname or origin

@@ -37,6 +37,7 @@ class Server:
             ws="none",
             log_config=None,
             log_level="critical",
+            access_log=False,
             proxy_headers=False,
             server_header=False,
             date_header=False,
