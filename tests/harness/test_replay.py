@@ -258,10 +258,14 @@ def test_live_stores_nothing(jev, tape, client):
 def test_a_line_from_before_a_secret_was_named_does_not_answer(jev, tape, spelling):
     def ask(secret):
         body = json.dumps(body_of({"email": "a@example.com", "note": "SECRET"})).encode()
-        return httpx2.post(f"{jev.url}/v1/systemone", content=body.replace(b"SECRET", secret))
+        headers = {"authorization": f"Bearer {jev.key}"}
+        content = body.replace(b"SECRET", secret)
+        return httpx2.post(f"{jev.url}/v1/systemone", headers=headers, content=content)
 
     with jevsim.use("record", cassette=tape, redact=["email"]):
-        ask(b"sk-named-4242")
+        recorded = ask(b"sk-named-4242").raise_for_status().json()
+    with jevsim.use("replay", cassette=tape, redact=["email"]):
+        assert ask(spelling).json() == recorded
     private = {"redact": ["email"], "secrets": ["sk-named-4242"]}
     with pytest.raises(jevsim.MissError), jevsim.use("replay", cassette=tape, **private):
         ask(spelling)
