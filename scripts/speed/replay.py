@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from scripts.speed import inputs
-from scripts.speed.measuring import JEVSIM, Line, best, client, process
+from scripts.speed.measuring import JEVSIM, Cost, Line, best, client, process
 
 
 def against_the_sdk(folder: Path, scale: float) -> Iterator[Line]:
@@ -23,9 +23,15 @@ def against_the_sdk(folder: Path, scale: float) -> Iterator[Line]:
         ratio = ours.seconds / sdk.seconds
         measured = f"{ratio:.2f} times the SDK alone ({ours.seconds:.2f} s, {sdk.seconds:.2f} s)"
         yield Line(work, measured, f"at most {most}", ratio <= most)
-    _record(folder, kind, 10 * count)
-    (large,) = best(2, partial(client, folder, "jevsim" + kind, 10 * count))
-    ratio = large.seconds / ours.seconds
+    (larger := folder / "larger").mkdir()
+    _record(larger, kind, 10 * count)
+
+    # A long replay can't dodge busy spells as the quickest short one does, so ten are added up.
+    def tenfold() -> Cost:
+        return Cost(sum(client(folder, "jevsim" + kind, count).seconds for _ in range(10)), 0)
+
+    small, large = best(2, tenfold, partial(client, larger, "jevsim" + kind, 10 * count))
+    ratio = 10 * large.seconds / small.seconds
     yield Line(f"That with {10 * count:,}", f"{ratio:.1f} times as long", "at most 12", ratio <= 12)
     _record(folder, "", 10_000)
     added = client(folder, "jevsim", 10_000).megabytes
