@@ -64,3 +64,9 @@ def best(rounds: int, *measures: Callable[[], Cost]) -> list[Cost]:
     """Each measure's quickest round. They take turns, so that a busy spell slows them alike."""
     results = [[measure() for measure in measures] for _ in range(rounds)]
     return [min(costs) for costs in zip(*results, strict=True)]
+
+
+def typical(rounds: int, base: Callable[[], Cost], ours: Callable[[], Cost]) -> tuple[Cost, Cost]:
+    """The round with the median ratio. For close figures, which one lucky round would decide."""
+    pairs = [(base(), ours()) for _ in range(rounds)]
+    return sorted(pairs, key=lambda pair: pair[1].seconds / pair[0].seconds)[rounds // 2]

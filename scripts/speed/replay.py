@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from scripts.speed import inputs
-from scripts.speed.measuring import JEVSIM, Cost, Line, best, client, process
+from scripts.speed.measuring import JEVSIM, Cost, Line, best, client, process, typical
 
 
 def against_the_sdk(folder: Path, scale: float) -> Iterator[Line]:
@@ -19,7 +19,7 @@ def against_the_sdk(folder: Path, scale: float) -> Iterator[Line]:
     for kind, (work, most) in works.items():
         _record(folder, kind, count)
         sides = (partial(client, folder, name + kind, count) for name in ("sdk", "jevsim"))
-        sdk, ours = best(9, *sides)
+        sdk, ours = typical(15, *sides)
         ratio = ours.seconds / sdk.seconds
         measured = f"{ratio:.2f} times the SDK alone ({ours.seconds:.2f} s, {sdk.seconds:.2f} s)"
         yield Line(work, measured, f"at most {most}", ratio <= most)

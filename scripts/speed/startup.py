@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from scripts.speed import inputs
-from scripts.speed.measuring import JEVSIM, Cost, Line, best, process
+from scripts.speed.measuring import JEVSIM, Cost, Line, best, process, typical
 
 
 def against_bare_tools(folder: Path, scale: float) -> Iterator[Line]:
@@ -26,7 +26,7 @@ def against_bare_tools(folder: Path, scale: float) -> Iterator[Line]:
     (folder / "test_plain.py").write_text(tests)
     # Other plugins stay out, as their start-up time would hide ours.
     pytest = (sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload")
-    bare, ours = best(rounds, partial(cost, *pytest), partial(cost, *pytest, "-p", "jevsim"))
+    bare, ours = typical(3 * rounds, partial(cost, *pytest), partial(cost, *pytest, "-p", "jevsim"))
     extra = ours.seconds / bare.seconds - 1
     measured = f"{extra:+.1%} ({ours.seconds * 1000:.0f} ms, {bare.seconds * 1000:.0f} ms)"
     yield Line("100 pytest tests that don't use the plugin", measured, "at most +5%", extra <= 0.05)
