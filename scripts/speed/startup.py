@@ -15,7 +15,7 @@ def against_bare_tools(folder: Path, scale: float) -> Iterator[Line]:
     def cost(*command: str) -> Cost:
         return process(folder, *command)[0]
 
-    click, ours = best(
+    click, ours = typical(
         rounds, partial(cost, sys.executable, "-c", "import click"), partial(cost, JEVSIM, "--help")
     )
     ratio = ours.seconds / click.seconds
