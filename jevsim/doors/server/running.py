@@ -8,12 +8,34 @@ from typing import Self
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from jevsim.errors import InputError
 from jevsim.text import clip
 
 # Requests in flight are paid for, so stopping waits for them.
 _GRACE_S = 30
+_MOST_HEAD_BYTES = 1 << 16
+
+
+class _Http(HttpToolsProtocol):
+    """httptools would gather headers without end, where uvicorn's slower parser has this limit."""
+
+    _unfinished = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._unfinished += len(data)
+        super().data_received(data)
+        if self._unfinished > _MOST_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response("The request's headers are over the limit of 64 KiB.")
+
+    def on_headers_complete(self) -> None:
+        self._unfinished = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._unfinished = 0
+        super().on_body(body)
 
 
 class Server:
@@ -32,6 +54,7 @@ class Server:
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         config = uvicorn.Config(
             app,
+            http=_Http,
             interface="asgi3",
             lifespan="off",
             ws="none",
