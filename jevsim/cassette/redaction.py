@@ -73,8 +73,7 @@ class Redactor:
         if not any(map(body.__contains__, marks if is_plain else (*marks, *CREDENTIAL_MARKS))):
             return request
         value, secrets = msgspec.json.decode(body), self._secrets_for(request)
-        # A body that is not canonical may spell a secret with escapes.
-        if b"\\" in body or any(secret.encode() in body for secret in secrets):
+        if _may_hold(body, _marks(tuple(secrets), ())):
             value = scrub(value, secrets)
         for holder, name in credential_fields(value):
             holder[name] = SCRUBBED
@@ -109,13 +108,7 @@ class Redactor:
                 content = content.replace(secret.encode(), SCRUBBED.encode())
         if secrets and (framing := framing_of(reply.status, reply.headers)):
             content = scrub_stream(content, framing, secrets)
-        # Another encoder may have escaped a character of the secret, as in \/ or \u003d.
-        escaped = b"\\u" in content or b"\\/" in content
-        if (
-            escaped
-            or b'"token"' in content
-            or any(map(content.__contains__, self._marks_for(request)))
-        ):
+        if b'"token"' in content or _may_hold(content, self._marks_for(request)):
             keeps_fields = reply.ok and stored_route(request.path).provider.data_field is not None
             content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
         return msgspec.structs.replace(reply, headers=headers, content=content)
@@ -198,6 +191,11 @@ class Redactor:
 def _marks(texts: tuple[str, ...], credentials: tuple[str, ...]) -> tuple[bytes, ...]:
     """What to search encoded JSON for, to tell whether it needs decoding at all."""
     return tuple(map(_encoded, {*texts, *filter(looks_like_a_key, credentials)}))
+
+
+def _may_hold(json: bytes, marks: tuple[bytes, ...]) -> bool:
+    # Another encoder may have escaped a character of the secret, as in \/ or \u003d.
+    return any(map(json.__contains__, (b"\\u", b"\\/", *marks)))
 
 
 def _forms(secret: str) -> Iterable[str]:

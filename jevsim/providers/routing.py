@@ -45,7 +45,7 @@ def find_route(target: Target, *, meant: bool = False) -> Routed | None:
     if not routes:
         return None
     known = any(provider.is_client(headers) for provider in _FIRST_CLIENTS)
-    own = _own(routes, target)
+    own = [found for found in routes if _is_own(found, target)]
     proven = [
         found
         for found in routes
@@ -103,23 +103,13 @@ def _is_plain(route: Route) -> bool:
     return route.proof is not None and route.placeholder is None
 
 
-def _own(routes: tuple[Routed, ...], target: Target) -> list[Routed]:
-    """The routes of the providers whose client sent a request, or whose host it went to."""
-    providers = {found.provider.name: found.provider for found in routes}
-    senders = {name for name, provider in providers.items() if provider.is_client(target.headers)}
-    hosts = _providers_at(target.host)
-    if not (senders or hosts):
-        return []
-    return [
-        found
-        for found in routes
-        if found.route.placeholder is None
-        # Hosts play no part in the first release's keys.
-        and (
-            found.provider.name in senders
-            or (found.provider.name in hosts and not found.route.fixed)
-        )
-    ]
+def _is_own(found: Routed, target: Target) -> bool:
+    provider = found.provider
+    if found.route.placeholder is not None:
+        return False
+    # Hosts play no part in the first release's keys.
+    at_home = not found.route.fixed and provider.name in _providers_at(target.host)
+    return at_home or provider.is_client(target.headers)
 
 
 @lru_cache(256)

@@ -85,12 +85,12 @@ class App:
             self._explain(error)
 
     async def _respond(self, incoming: Incoming) -> ASGIApp:
-        # The first of each name. Starlette's own look-up walks all of them every time.
-        headers = dict(reversed(incoming.headers.items()))
-        self._check_caller(incoming, headers)
+        self._check_caller(incoming)
         path = incoming.scope["path"]
         if (incoming.method, path) == ("GET", "/health"):
             return JSONResponse({"mode": self.backend.mode})
+        # The first of each name. Starlette's own look-up walks all of them every time.
+        headers = dict(reversed(incoming.headers.items()))
         head = Target(incoming.method, _url_of(incoming), "", headers)
         found = find_route(head, meant=True)
         if found is None:
@@ -125,10 +125,10 @@ class App:
         self.simulated += reply.simulated
         return respond(paced(reply, self._pace_s), origin)
 
-    def _check_caller(self, incoming: Incoming, headers: Mapping[str, str]) -> None:
+    def _check_caller(self, incoming: Incoming) -> None:
         """A web page can reach loopback, from its own origin or under a name that it rebinds."""
         own_address = incoming.scope["server"][0]
-        origins = [f"//{headers.get('host', '')}", *incoming.headers.getlist("origin")]
+        origins = [f"//{incoming.headers.get('host', '')}", *incoming.headers.getlist("origin")]
         for origin in origins:
             if (host := _host_of(origin)) != own_address and host not in self._hosts:
                 raise RefusedRequestError(
