@@ -77,10 +77,11 @@ class Backend:
         """
         raise NotImplementedError
 
-    def look_up_verbatim(self, request: Request) -> Reply | None:
+    def look_up_verbatim(self, request: Request, *, redact: bool = True) -> Reply | None:
         """The next recorded reply, if the cassette holds the very bytes of this request.
 
-        They were redacted when they were recorded. None says nothing: ask `look_up`.
+        Unless told to `redact` them, it may match a line from before a secret or a field was named.
+        None says nothing: ask `look_up`.
         """
         return None
 

@@ -58,8 +58,8 @@ class ReplayBackend(Backend):
         self._show(redacted, "miss")
         return Miss(redacted)
 
-    def look_up_verbatim(self, request: Request) -> Reply | None:
-        request = self.redactor.volatile.mask(request)
+    def look_up_verbatim(self, request: Request, *, redact: bool = True) -> Reply | None:
+        request = self.redactor.request(request) if redact else self.redactor.volatile.mask(request)
         key = request.key()
         reply = self._serve(self.cassette, request, key)
         return reply and self._show_hit(request, reply, key)

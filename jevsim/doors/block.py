@@ -112,11 +112,9 @@ class Block:
         guess = routes[0].route.guess if routes else None
         if not (guess and (request := guess(read()))):
             return None
+        redact = bool(self.options.redact or self.options.secrets)
         try:
-            # As it is, it could match a line from before these options were set.
-            if self.options.redact or self.options.secrets:
-                request = self.backend.redactor.redacted(request)
-            return self.backend.look_up_verbatim(request)
+            return self.backend.look_up_verbatim(request, redact=redact)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
             # A guess has passed no check. Reading the request in full says what is wrong with it.
             return None

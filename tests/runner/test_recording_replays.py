@@ -1,5 +1,6 @@
 """A recording that exits 0 replays."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -43,3 +44,24 @@ def test_allowing_errors_does_not_excuse_a_request_that_got_no_reply(cli, jev):
         jevsim.run(
             *files, mode="record", cassette="t.jsonl", config="jevsim.toml", allow_errors=True
         )
+
+
+def test_a_line_from_before_a_field_was_named_does_not_answer(cli, jev):
+    case = {
+        "id": "a",
+        "output": "Hi.",
+        "scenario": "A late order.",
+        "turns": [{"role": "user", "content": "Hi."}],
+    }
+    question = {"type": "noul", "statement": "It is polite."}
+    params = {"evaluationParams": ["scenario"], "questions": [question], "includeReason": False}
+    rubric = {"id": "polite", "kind": "conversational-jev-eval", "params": params}
+    config = {"dataset": "cases.jsonl", "rubrics": "rubrics.json", "cassette": "tape.jsonl"}
+    Path("cases.jsonl").write_text(json.dumps(case))
+    Path("rubrics.json").write_text(json.dumps([rubric]))
+    Path("jevsim.json").write_text(json.dumps(config))
+    assert [cli("run", "--mode", mode).code for mode in ("record", "replay")] == [0, 0]
+    Path("jevsim.json").write_text(json.dumps(config | {"redact": {"fields": ["scenario"]}}))
+    outcome = cli("run", "--mode", "replay")
+    assert outcome.code == 2
+    assert "not in the cassette" in outcome.out + outcome.err
