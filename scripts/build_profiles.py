@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from jevsim.bundled import FIXTURES
-from jevsim.experiments.tabulating import Sample, tabulate
-from jevsim.formats.profiles import VERDICT_OPTIONS, Profile, Table, write_profile
-from jevsim.protocol.questions import NOUL_OPTIONS
+from jevsim.core.bundled import FIXTURES
+from jevsim.core.wire.questions import NOUL_OPTIONS
+from jevsim.evals.experiments.tabulating import Sample, tabulate
 from jevsim.simulator.draws import Floats, Integers
+from jevsim.simulator.profiles import VERDICT_OPTIONS, Profile, Table, write_profile
 
 PUBLISHED = FIXTURES / "published"
 JEVALS = "Jevals (jevals.com), release 2026-09-18, suite 0.1.0. CC-BY-4.0."

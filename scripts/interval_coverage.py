@@ -8,11 +8,11 @@ from collections import Counter
 
 import numpy as np
 
-from jevsim.stats import calibration, thresholds
-from jevsim.stats.clusters import Clusters
-from jevsim.stats.intervals import Flags, Floats, Interval, Ints, ratio
-from jevsim.stats.paired import mean_change
-from jevsim.stats.prevalence import Observed, corrected_rate
+from jevsim.evals.stats import calibration, thresholds
+from jevsim.evals.stats.clusters import Clusters
+from jevsim.evals.stats.intervals import Flags, Floats, Interval, Ints, ratio
+from jevsim.evals.stats.paired import mean_change
+from jevsim.evals.stats.prevalence import Observed, corrected_rate
 
 FAIL_RATE = 0.3
 # Name -> cases, and the most rows in one. A case's rows share a label and half of their noise.

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jevsim.stats import calibration, sampling, thresholds
-from jevsim.stats.clusters import Clusters
-from jevsim.stats.intervals import Flags, Floats, Interval, Ints, ratio, score_interval
-from jevsim.stats.paired import mean_change
-from jevsim.stats.population import assisted_rate
+from jevsim.evals.stats import calibration, sampling, thresholds
+from jevsim.evals.stats.clusters import Clusters
+from jevsim.evals.stats.intervals import Flags, Floats, Interval, Ints, ratio, score_interval
+from jevsim.evals.stats.paired import mean_change
+from jevsim.evals.stats.population import assisted_rate
 
 PUBLISHED = Path(__file__).parents[1] / "fixtures" / "published"
 CASES, LABELS, TARGET = 3000, 150, 0.9

@@ -13,8 +13,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from jevsim.protocol.questions import Question
-from jevsim.rubrics.sentences import split_sentences
+from jevsim.core.wire.questions import Question
+from jevsim.evals.rubrics.sentences import split_sentences
 from scripts.serve_nli import Logits, QuestionReader, entailed
 
 Classify = Callable[[str, str], Logits]

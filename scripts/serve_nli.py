@@ -26,11 +26,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from jevsim.protocol.answers import make_answer, to_wire
-from jevsim.protocol.limits import MAX_NESTING
-from jevsim.protocol.questions import Question
-from jevsim.providers.bodies import RefusedRequestError, read_body
-from jevsim.providers.jev.keys import SYSTEM_ONE
+from jevsim.core.wire.answers import make_answer, to_wire
+from jevsim.core.wire.limits import MAX_NESTING
+from jevsim.core.wire.questions import Question
+from jevsim.record.providers.bodies import RefusedRequestError, read_body
+from jevsim.record.providers.jev.keys import SYSTEM_ONE
 
 MODEL = "facebook/bart-large-mnli"
 

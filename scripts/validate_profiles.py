@@ -12,10 +12,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from jevsim.experiments.figures import FIGURES, figures_of
-from jevsim.experiments.tabulating import SMOOTHING_SCALE, tabulate
-from jevsim.formats.profiles import Profile
+from jevsim.evals.experiments.figures import FIGURES, figures_of
+from jevsim.evals.experiments.tabulating import SMOOTHING_SCALE, tabulate
 from jevsim.simulator.draws import Floats, Integers
+from jevsim.simulator.profiles import Profile
 from jevsim.simulator.trials import answer_model, simulate_answers
 from scripts.build_profiles import read_answers, sample_of
 

@@ -7,8 +7,8 @@ import click
 
 from jevsim.cli.serve import command
 from jevsim.cli.serving import open_app
-from jevsim.doors.server.app import AppServer
-from jevsim.providers import PROVIDERS
+from jevsim.record.intercept.server.app import AppServer
+from jevsim.record.providers import PROVIDERS
 
 
 def upstream_flags(url):

@@ -13,8 +13,8 @@ import click
 
 from jevsim import __version__
 from jevsim.cli.ranges import with_plain_ranges
-from jevsim.errors import BAD_INPUT, INCOMPLETE, JevsimError
-from jevsim.text import message, suggest
+from jevsim.core.errors import BAD_INPUT, INCOMPLETE, JevsimError
+from jevsim.core.text import message, suggest
 
 # The summaries live here so that `jevsim --help` imports none of the commands.
 _COMMANDS = {

@@ -33,10 +33,10 @@ def command(
     With a gate, the exit code is 1 if a figure misses its limit, and 2 if a figure is n/a or
     checks are missing. Skipped checks count as missing unless --max-review-rate bounds them.
     """
-    from jevsim.api.runs import Run
-    from jevsim.benchmark.gates import EXIT_CODES
-    from jevsim.formats.files import refuse_overwrite
-    from jevsim.report.benchmark import benchmark_report
+    from jevsim.core.files import refuse_overwrite
+    from jevsim.evals.api.runs import Run
+    from jevsim.evals.benchmark.gates import EXIT_CODES
+    from jevsim.evals.benchmark.report import benchmark_report
 
     refuse_overwrite(out, run_path, labels, flags["tuned_on"], flags["tuned_labels"])
     result = Run.load(run_path).benchmark(labels, map=mapping, **flags)

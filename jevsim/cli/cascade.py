@@ -7,7 +7,7 @@ import click
 
 from jevsim.cli.gating import SHARE, picked_by, result_out, save_result, shared, without_gc
 from jevsim.cli.options import PATH
-from jevsim.errors import INCOMPLETE
+from jevsim.core.errors import INCOMPLETE
 
 
 @click.command("cascade")
@@ -28,9 +28,9 @@ def command(first: Path, second: Path, labels: Path, out: Path | None, **flags: 
     Both are runs of the same cases. `jevsim run --judge cascade:FILE` uses the JSON from --out.
     The exit code is 2 if the runs can't be compared in full.
     """
-    from jevsim.api.runs import Run
-    from jevsim.formats.files import refuse_overwrite
-    from jevsim.report.cascade import cascade_report
+    from jevsim.core.files import refuse_overwrite
+    from jevsim.evals.api.runs import Run
+    from jevsim.evals.compare.cascade_report import cascade_report
 
     refuse_overwrite(out, first, second, labels)
     result = Run.load(first).cascade(second, labels, **flags)

@@ -4,20 +4,20 @@ from pathlib import Path
 
 import click
 
-from jevsim.backends.options import host_patterns
-from jevsim.cassette import rewriting
-from jevsim.cassette.lines import read_exchanges
-from jevsim.cassette.overview import find_cassettes, overview, select
-from jevsim.cassette.verification import verify as verify_cassette
 from jevsim.cli.cassette_review import diff, drift
+from jevsim.cli.cassette_tables import show_changes, show_exchange, show_index, show_overviews
 from jevsim.cli.options import PATH
 from jevsim.cli.redaction_options import redaction_options, redactor_from, volatile_option
-from jevsim.errors import GATE_FAILED, InputError
-from jevsim.formats.files import refuse_overwrite
-from jevsim.formats.used_keys import read_used_keys
-from jevsim.report.cassettes import show_changes, show_exchange, show_index, show_overviews
-from jevsim.report.console import say, warn
-from jevsim.text import clip, plural
+from jevsim.core.errors import GATE_FAILED, InputError
+from jevsim.core.files import refuse_overwrite
+from jevsim.core.text import clip, plural
+from jevsim.evals.report.console import say, warn
+from jevsim.record.backends.options import host_patterns
+from jevsim.record.cassette import rewriting
+from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.cassette.overview import find_cassettes, overview, select
+from jevsim.record.cassette.used_keys import read_used_keys
+from jevsim.record.cassette.verification import verify as verify_cassette
 
 Paths = tuple[Path, ...]
 Names = tuple[str, ...]
@@ -211,7 +211,7 @@ def import_recordings(
     A SOURCE is a vcrpy cassette in YAML or JSON, a jevkit .jevl file, or a jevassert pack: its
     folder, or a file of predictions in it.
     """
-    from jevsim.importers.recordings import read_recordings
+    from jevsim.evals.importers.recordings import read_recordings
 
     refuse_overwrite(output, *sources)
     redactor, found = redactor_from(secret_variables, fields, volatile), []

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from jevsim.cassette.comparing import Numbered, compare
-from jevsim.cassette.lines import read_exchanges
+from jevsim.cli.cassette_changes import show_pairs
 from jevsim.cli.options import PATH
-from jevsim.errors import GATE_FAILED, InputError
-from jevsim.report.cassette_changes import show_pairs
-from jevsim.report.console import say, warn
-from jevsim.text import plural
+from jevsim.core.errors import GATE_FAILED, InputError
+from jevsim.core.text import plural
+from jevsim.evals.report.console import say, warn
+from jevsim.record.cassette.comparing import Numbered, compare
+from jevsim.record.cassette.lines import read_exchanges
 
 # git gives a path, then a file, a hash and a mode for each side, and two more for a rename.
 _FROM_GIT = (7, 9)
@@ -76,7 +76,7 @@ def drift(cassette: Path, limit: int | None, dry_run: bool) -> None:
     The calls are live and cost money. It leaves the cassette alone, and exits with 1 if any
     answer changed.
     """
-    from jevsim.backends.drift import TOLERANCE, ask_again, plan_drift
+    from jevsim.record.backends.drift import TOLERANCE, ask_again, plan_drift
 
     plan = plan_drift(cassette, limit)
     for reason, count in plan.skipped.items():

@@ -42,10 +42,10 @@ def command(
     Each later run is held against A, by the gates too. The exit code is 1 if a gate fails, and 2
     if the runs can't be compared in full.
     """
-    from jevsim.api.runs import Run
-    from jevsim.benchmark.gates import EXIT_CODES
-    from jevsim.formats.files import refuse_overwrite
-    from jevsim.report.comparison import comparison_report
+    from jevsim.core.files import refuse_overwrite
+    from jevsim.evals.api.runs import Run
+    from jevsim.evals.benchmark.gates import EXIT_CODES
+    from jevsim.evals.compare.report import comparison_report
 
     refuse_overwrite(out, first, *others, labels)
     result = Run.load(first).compare(others, labels, **gates)

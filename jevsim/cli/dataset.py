@@ -9,19 +9,19 @@ import click
 
 from jevsim.cli.dataset_output import save_dataset, save_labels, show_commands
 from jevsim.cli.options import F, map_option
-from jevsim.formats.labels import read_labels
-from jevsim.importers.cassette_cases import convert_cassettes
-from jevsim.importers.chat import convert_chat
-from jevsim.importers.conversations import TOOL_FAILURE
-from jevsim.importers.examples import Converted, balance, split_examples
-from jevsim.importers.halueval import convert_halueval
-from jevsim.importers.langfuse import convert_langfuse
-from jevsim.importers.ragtruth import convert_ragtruth
-from jevsim.importers.sheets import SheetReading, convert_sheet
-from jevsim.importers.spans import convert_spans
-from jevsim.importers.speakers import Speakers
-from jevsim.importers.splitting import Division, attach_labels, divide, read_dataset
-from jevsim.report.console import say
+from jevsim.evals.cases.labels import read_labels
+from jevsim.evals.importers.cassette_cases import convert_cassettes
+from jevsim.evals.importers.chat import convert_chat
+from jevsim.evals.importers.conversations import TOOL_FAILURE
+from jevsim.evals.importers.examples import Converted, balance, split_examples
+from jevsim.evals.importers.halueval import convert_halueval
+from jevsim.evals.importers.langfuse import convert_langfuse
+from jevsim.evals.importers.ragtruth import convert_ragtruth
+from jevsim.evals.importers.sheets import SheetReading, convert_sheet
+from jevsim.evals.importers.spans import convert_spans
+from jevsim.evals.importers.speakers import Speakers
+from jevsim.evals.importers.splitting import Division, attach_labels, divide, read_dataset
+from jevsim.evals.report.console import say
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 

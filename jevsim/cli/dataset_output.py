@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from jevsim.formats.files import refuse_overwrite
-from jevsim.formats.labels import Label
-from jevsim.importers.examples import Converted, Splits
-from jevsim.importers.output import Files, dataset_files, file_name, write_files
-from jevsim.report.console import say
-from jevsim.text import plural
+from jevsim.core.files import refuse_overwrite
+from jevsim.core.text import plural
+from jevsim.evals.cases.labels import Label
+from jevsim.evals.importers.examples import Converted, Splits
+from jevsim.evals.importers.output import Files, dataset_files, file_name, write_files
+from jevsim.evals.report.console import say
 
 _NOUNS = {"dataset": "case", "labels": "label", "rubrics": "rubric"}
 

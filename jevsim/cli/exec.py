@@ -6,16 +6,16 @@ from typing import Any
 
 import click
 
-from jevsim.cassette.used_list import clear_used_list
 from jevsim.cli.options import PATH
 from jevsim.cli.serving import open_app, serving_options, show_summary
-from jevsim.doors.server.app import AppServer
-from jevsim.doors.server.command import environment_for, run_command
-from jevsim.errors import InputError, JevsimError
-from jevsim.formats.files import refuse_overwrite
-from jevsim.formats.used_keys import write_used_keys
-from jevsim.report.console import warn
-from jevsim.text import plural
+from jevsim.core.errors import InputError, JevsimError
+from jevsim.core.files import refuse_overwrite
+from jevsim.core.text import plural
+from jevsim.evals.report.console import warn
+from jevsim.record.cassette.used_keys import write_used_keys
+from jevsim.record.cassette.used_list import clear_used_list
+from jevsim.record.intercept.server.app import AppServer
+from jevsim.record.intercept.server.command import environment_for, run_command
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})

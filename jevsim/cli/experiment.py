@@ -12,11 +12,11 @@ import click
 import jevsim
 from jevsim.cli.gating import SHARE
 from jevsim.cli.options import PATH, F, profile_from, profile_option, seed_option, trait_options
-from jevsim.errors import InputError
-from jevsim.formats.config import find_config
-from jevsim.formats.files import refuse_overwrite, write_json
-from jevsim.formats.profiles import Traits
-from jevsim.text import clip
+from jevsim.core.errors import InputError
+from jevsim.core.files import refuse_overwrite, write_json
+from jevsim.core.text import clip
+from jevsim.evals.run.config import find_config
+from jevsim.simulator.profiles import Traits
 
 _CONNECT_SECONDS = 10
 # Such as 1,500 or 10,000, but not 50,100.
@@ -133,8 +133,8 @@ def flakiness(**options: Any) -> None:
     How often asking the judge again would flip a check of RUN or its CI gate, and which checks
     sit on the edge.
     """
-    from jevsim.experiments.flakiness import settings_for
-    from jevsim.formats.runs import read_run
+    from jevsim.evals.experiments.flakiness import settings_for
+    from jevsim.evals.run.format import read_run
 
     if (out := options["out"]) and out.exists():
         config = settings_for(read_run(options["run"]), options["config"])
@@ -156,8 +156,8 @@ def _protect_inputs(options: dict[str, Any]) -> None:
 
 def _run(experiment: Callable[..., Any], **options: Any) -> None:
     """Flags that were left out take the function's defaults."""
-    from jevsim.report.console import say
-    from jevsim.report.experiments import experiment_report
+    from jevsim.evals.experiments.report import experiment_report
+    from jevsim.evals.report.console import say
 
     _protect_inputs(options)
     out = options.pop("out")

@@ -11,7 +11,7 @@ import click
 from jevsim.cli.options import PATH, F
 
 if TYPE_CHECKING:
-    from jevsim.api.results import CascadeResult, ComparisonResult
+    from jevsim.evals.api.results import CascadeResult, ComparisonResult
 
 
 class _Share(click.ParamType):

@@ -7,17 +7,17 @@ from typing import Any, TypeVar
 
 import click
 
-from jevsim.formats.files import refuse_overwrite
-from jevsim.formats.run_writer import write_run
-from jevsim.importers.csv_columns import FIELDS
-from jevsim.importers.csv_run import import_csv
-from jevsim.importers.imported import Imported
-from jevsim.importers.jeval import import_jeval
-from jevsim.importers.jevals import import_jevals
-from jevsim.importers.jevassert import import_jevassert
-from jevsim.importers.output import write_files
-from jevsim.report.console import SIMULATED_NOTICE, say, warn
-from jevsim.text import plural
+from jevsim.core.files import refuse_overwrite
+from jevsim.core.text import plural
+from jevsim.evals.importers.csv_columns import FIELDS
+from jevsim.evals.importers.csv_run import import_csv
+from jevsim.evals.importers.imported import Imported
+from jevsim.evals.importers.jeval import import_jeval
+from jevsim.evals.importers.jevals import import_jevals
+from jevsim.evals.importers.jevassert import import_jevassert
+from jevsim.evals.importers.output import write_files
+from jevsim.evals.report.console import SIMULATED_NOTICE, say, warn
+from jevsim.evals.run.writer import write_run
 
 F = TypeVar("F", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, path_type=Path)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from jevsim.bundled import CASSETTES, FIXTURES
 from jevsim.cli.options import PATH
-from jevsim.errors import InputError
-from jevsim.formats.files import replacing
-from jevsim.report.console import say
+from jevsim.core.bundled import CASSETTES, FIXTURES
+from jevsim.core.errors import InputError
+from jevsim.core.files import replacing
+from jevsim.evals.report.console import say
 
 
 @click.command("init")

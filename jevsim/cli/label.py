@@ -12,14 +12,14 @@ import click
 
 from jevsim.cli.options import PATH
 from jevsim.cli.waiting import wait_for_interrupt
-from jevsim.doors.server.running import Server
-from jevsim.errors import InputError
-from jevsim.labelling.app import LabellingApp
-from jevsim.labelling.desk import Desk
-from jevsim.labelling.ledger import QueueLedger
-from jevsim.labelling.tallies import reviewer_pairs, tally
-from jevsim.report.console import say, warn
-from jevsim.text import plural
+from jevsim.core.errors import InputError
+from jevsim.core.text import plural
+from jevsim.evals.labelling.app import LabellingApp
+from jevsim.evals.labelling.desk import Desk
+from jevsim.evals.labelling.ledger import QueueLedger
+from jevsim.evals.labelling.tallies import reviewer_pairs, tally
+from jevsim.evals.report.console import say, warn
+from jevsim.record.intercept.server.running import Server
 
 # The same port each time, so that an open tab carries on after a restart.
 _USUAL_PORT = 8643

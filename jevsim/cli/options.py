@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
-from jevsim.backends.modes import MODES
-from jevsim.errors import InputError
-from jevsim.formats.profiles import Profile, Traits, load_profile
-from jevsim.formats.spelling import SpellingError, convert
+from jevsim.core.errors import InputError
+from jevsim.core.modes import MODES
+from jevsim.core.spelling import SpellingError, convert
+from jevsim.simulator.profiles import Profile, Traits, load_profile
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from jevsim.cli.options import PATH
-from jevsim.formats.profiles import bundled_names, encode_profile, load_profile, write_profile
+from jevsim.simulator.profiles import bundled_names, encode_profile, load_profile, write_profile
 
 
 @click.group("profile")
@@ -16,8 +16,8 @@ def command() -> None:
 @command.command("list")
 def list_profiles() -> None:
     """List the bundled profiles."""
-    from jevsim.report.profiles import profile_list
-    from jevsim.report.terminal import show_blocks
+    from jevsim.evals.experiments.profile_report import profile_list
+    from jevsim.evals.report.terminal import show_blocks
 
     show_blocks(profile_list(map(load_profile, bundled_names())))
 
@@ -27,8 +27,8 @@ def list_profiles() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print it as a file to start from.")
 def show(name: str, as_json: bool) -> None:
     """Show a profile's source, traits and tables."""
-    from jevsim.experiments.profile_summary import summarise_table
-    from jevsim.report.profiles import profile_report
+    from jevsim.evals.experiments.profile_report import profile_report
+    from jevsim.evals.experiments.profile_summary import summarise_table
 
     profile = load_profile(name)
     if as_json:
@@ -47,13 +47,13 @@ def fit(run_path: Path, labels_path: Path, beside: Path | None, out: Path) -> No
 
     The profile holds how often each answer was given for each truth, and no case's text or id.
     """
-    from jevsim.experiments.fitting import fit_correlation, fit_profile
-    from jevsim.formats.files import refuse_overwrite
-    from jevsim.formats.labels import read_labels
-    from jevsim.formats.runs import read_run
-    from jevsim.report.console import say
-    from jevsim.report.profiles import fit_blocks
-    from jevsim.report.terminal import show_blocks
+    from jevsim.core.files import refuse_overwrite
+    from jevsim.evals.cases.labels import read_labels
+    from jevsim.evals.experiments.fitting import fit_correlation, fit_profile
+    from jevsim.evals.experiments.profile_report import fit_blocks
+    from jevsim.evals.report.console import say
+    from jevsim.evals.report.terminal import show_blocks
+    from jevsim.evals.run.format import read_run
 
     refuse_overwrite(out, run_path, labels_path, beside)
     if out.suffix.lower() == ".toml":

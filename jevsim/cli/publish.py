@@ -7,16 +7,16 @@ from typing import Any
 
 import click
 
-from jevsim.api.publishing import publish
 from jevsim.cli.gating import SHARE, picked_by, without_gc
 from jevsim.cli.options import PATH
-from jevsim.errors import InputError
-from jevsim.formats.config import Config, find_config, read_config
-from jevsim.formats.labels import read_labels
-from jevsim.formats.runs import StoredRun, read_run
-from jevsim.formats.scrubbing import Scrubber
-from jevsim.report.console import say
-from jevsim.report.reproductions import reproduction_report
+from jevsim.core.errors import InputError
+from jevsim.core.secrets import Scrubber
+from jevsim.evals.cases.labels import read_labels
+from jevsim.evals.publish.publishing import publish
+from jevsim.evals.publish.report import reproduction_report
+from jevsim.evals.report.console import say
+from jevsim.evals.run.config import Config, find_config, read_config
+from jevsim.evals.run.format import StoredRun, read_run
 
 
 @click.command("publish")

@@ -7,7 +7,7 @@ import click
 
 from jevsim.cli.gating import picked_by, without_gc
 from jevsim.cli.options import PATH
-from jevsim.report.console import say
+from jevsim.evals.report.console import say
 
 
 @click.command("recalibrate")
@@ -25,9 +25,9 @@ def command(
 
     It asks the judge nothing. Verdicts follow the new probabilities.
     """
-    from jevsim.api.runs import Run
-    from jevsim.formats.files import refuse_overwrite
-    from jevsim.report.recalibration import recalibration_report
+    from jevsim.core.files import refuse_overwrite
+    from jevsim.evals.api.runs import Run
+    from jevsim.evals.compare.recalibration_report import recalibration_report
 
     refuse_overwrite(out, run_path, tuned_on, tuned_labels, labels)
     before = Run.load(run_path)

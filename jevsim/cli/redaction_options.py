@@ -2,10 +2,10 @@
 
 import click
 
-from jevsim.backends.options import secrets_in
-from jevsim.cassette.redaction import Redactor
-from jevsim.cassette.volatile_kinds import KINDS, parse_volatile
 from jevsim.cli.options import F
+from jevsim.record.backends.options import secrets_in
+from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.volatile_kinds import KINDS, parse_volatile
 
 _secret = click.option(
     "--secret-variable",

@@ -5,25 +5,25 @@ from typing import Any
 
 import click
 
-from jevsim.api.results import Format, write_report
-from jevsim.api.runs import Run
 from jevsim.cli.gating import tuning_options, without_gc
 from jevsim.cli.options import PATH
-from jevsim.errors import InputError
-from jevsim.formats.benchmarks import Benchmark
-from jevsim.formats.cascades import Cascade
-from jevsim.formats.comparisons import Comparison
-from jevsim.formats.experiments import Experiment
-from jevsim.formats.files import refuse_overwrite
-from jevsim.formats.results import read_result
-from jevsim.formats.runs import StoredRun
-from jevsim.report.benchmark import benchmark_report
-from jevsim.report.blocks import Report
-from jevsim.report.cascade import cascade_report
-from jevsim.report.comparison import comparison_report
-from jevsim.report.console import say
-from jevsim.report.excerpts import Excerpts
-from jevsim.report.experiments import experiment_report
+from jevsim.cli.result_files import read_result
+from jevsim.core.errors import InputError
+from jevsim.core.files import refuse_overwrite
+from jevsim.evals.api.results import Format, write_report
+from jevsim.evals.api.runs import Run
+from jevsim.evals.benchmark.format import Benchmark
+from jevsim.evals.benchmark.report import benchmark_report
+from jevsim.evals.compare.cascade_format import Cascade
+from jevsim.evals.compare.cascade_report import cascade_report
+from jevsim.evals.compare.format import Comparison
+from jevsim.evals.compare.report import comparison_report
+from jevsim.evals.experiments.format import Experiment
+from jevsim.evals.experiments.report import experiment_report
+from jevsim.evals.report.blocks import Report
+from jevsim.evals.report.console import say
+from jevsim.evals.run.excerpts import Excerpts
+from jevsim.evals.run.format import StoredRun
 
 
 @click.command("report")

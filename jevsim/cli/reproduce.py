@@ -2,12 +2,12 @@
 
 import click
 
-from jevsim.errors import GATE_FAILED
-from jevsim.experiments.reproduce import reproduce
-from jevsim.formats.manifests import bundled_manifests, find_manifest, read_manifest
-from jevsim.report.console import say
-from jevsim.report.reproductions import manifest_list, reproduction_report, summary_table
-from jevsim.report.terminal import show_blocks
+from jevsim.core.errors import GATE_FAILED
+from jevsim.evals.publish.manifests import bundled_manifests, find_manifest, read_manifest
+from jevsim.evals.publish.report import manifest_list, reproduction_report, summary_table
+from jevsim.evals.publish.reproduce import reproduce
+from jevsim.evals.report.console import say
+from jevsim.evals.report.terminal import show_blocks
 
 
 @click.command("reproduce")

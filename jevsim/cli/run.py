@@ -6,10 +6,6 @@ from typing import Any
 
 import click
 
-from jevsim.api.plans import RunPlan, plan_run
-from jevsim.backends.modes import OFFLINE
-from jevsim.bundled import CASSETTES, FIXTURES
-from jevsim.cassette.used_list import clear_used_list
 from jevsim.cli.options import (
     MODE,
     PATH,
@@ -19,18 +15,23 @@ from jevsim.cli.options import (
     seed_option,
     trait_options,
 )
-from jevsim.errors import INCOMPLETE, InputError, JevsimError
-from jevsim.formats.benchmarks import Benchmark
-from jevsim.formats.config import MAX_CONCURRENCY, Config, find_config, read_config, read_price
-from jevsim.formats.files import refuse_overwrite, replacing
-from jevsim.formats.labels import Labels, read_labels
-from jevsim.formats.profiles import Traits
-from jevsim.formats.runs import read_run
-from jevsim.formats.used_keys import write_used_keys
-from jevsim.report.console import say, warn
-from jevsim.report.running import show_forecast, show_gates, show_problems, show_run
-from jevsim.runner.gates import exit_code
-from jevsim.runner.run import Outcome
+from jevsim.core.bundled import CASSETTES, FIXTURES
+from jevsim.core.errors import INCOMPLETE, InputError, JevsimError
+from jevsim.core.files import refuse_overwrite, replacing
+from jevsim.core.modes import OFFLINE
+from jevsim.evals.api.progress import show_forecast, show_gates, show_problems, show_run
+from jevsim.evals.benchmark.format import Benchmark
+from jevsim.evals.cases.labels import Labels, read_labels
+from jevsim.evals.judges.usage import read_price
+from jevsim.evals.report.console import say, warn
+from jevsim.evals.run.config import MAX_CONCURRENCY, Config, find_config, read_config
+from jevsim.evals.run.format import read_run
+from jevsim.evals.run.gates import exit_code
+from jevsim.evals.run.plans import RunPlan, plan_run
+from jevsim.evals.run.runner import Outcome
+from jevsim.record.cassette.used_keys import write_used_keys
+from jevsim.record.cassette.used_list import clear_used_list
+from jevsim.simulator.profiles import Traits
 
 _EXAMPLE = FIXTURES / "example"
 
@@ -126,7 +127,7 @@ def command(
     if used and (limit or dry_run or plan.mode not in ("record", "replay")):
         raise InputError("--used goes with a whole run in the record or replay mode.")
     if mapping and config.dataset:
-        from jevsim.importers.sheets import mapped_cases
+        from jevsim.evals.importers.sheets import mapped_cases
 
         plan.given["dataset"], notes = mapped_cases(Path(config.dataset), mapping)
         say("\n".join(notes) + "\n")
@@ -192,7 +193,7 @@ def _check_junit(junit: Path, output: Path | None) -> None:
 
 
 def _write_junit(outcome: Outcome, path: Path) -> None:
-    from jevsim.report.junit import junit_xml
+    from jevsim.evals.run.junit import junit_xml
 
     with replacing(path) as stream:
         stream.write(junit_xml(read_run(outcome.path)))
@@ -207,7 +208,7 @@ def _write_used(plan: RunPlan, outcome: Outcome, path: Path) -> None:
 
 
 def _benchmark(outcome: Outcome, labels: Labels, config: Config) -> Benchmark:
-    from jevsim.benchmark.build import benchmark
+    from jevsim.evals.benchmark.build import benchmark
 
     return benchmark(read_run(outcome.path), labels, labels_path=config.labels or "")
 

@@ -8,11 +8,11 @@ import click
 
 from jevsim.cli.gating import SHARE, without_gc
 from jevsim.cli.options import PATH, map_option
-from jevsim.text import clip, plural
+from jevsim.core.text import clip, plural
 
 if TYPE_CHECKING:
-    from jevsim.api.sampling import MoreLabels
-    from jevsim.benchmark.rounds import LabelForecast
+    from jevsim.evals.labelling.rounds import LabelForecast
+    from jevsim.evals.labelling.sampling import MoreLabels
 
 
 @click.command("sample")
@@ -46,8 +46,8 @@ def command(
     The queue has each case's text and its chance of being chosen, and not the judge's verdict.
     If it exists, a round is added to it. Without -n, nothing is written.
     """
-    from jevsim.api.runs import Run
-    from jevsim.report.console import say, warn
+    from jevsim.evals.api.runs import Run
+    from jevsim.evals.report.console import say, warn
 
     asked = margin is not None or target_accuracy is not None
     if not (size or asked):

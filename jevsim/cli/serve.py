@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from jevsim.backends.backend import Backend
 from jevsim.cli.serving import open_app, serving_options, show_summary
 from jevsim.cli.waiting import wait_for_interrupt
-from jevsim.doors.server.app import AppServer
-from jevsim.doors.server.command import server_variables
-from jevsim.errors import INCOMPLETE, InputError
-from jevsim.report.console import say, warn
+from jevsim.core.errors import INCOMPLETE, InputError
+from jevsim.evals.report.console import say, warn
+from jevsim.record.backends.backend import Backend
+from jevsim.record.intercept.server.app import AppServer
+from jevsim.record.intercept.server.command import server_variables
 
 
 @click.command("serve")

@@ -8,18 +8,18 @@ from typing import Any
 
 import click
 
-from jevsim.backends.modes import parse_mode
-from jevsim.backends.opening import open_backend
-from jevsim.backends.options import Options, secrets_in
 from jevsim.cli.options import MODE, PATH, F, profile_option, seed_option
 from jevsim.cli.redaction_options import redaction_options, volatile_option
-from jevsim.doors.server.app import App
-from jevsim.doors.server.upstreams import choose_upstreams
-from jevsim.errors import InputError
-from jevsim.providers import PROVIDERS
-from jevsim.report.console import SIMULATED_NOTICE, say, warn
+from jevsim.core.errors import InputError
+from jevsim.core.modes import parse_mode
+from jevsim.core.text import clip, suggest
+from jevsim.evals.report.console import SIMULATED_NOTICE, say, warn
+from jevsim.record.backends.opening import open_backend
+from jevsim.record.backends.options import Options, secrets_in
+from jevsim.record.intercept.server.app import App
+from jevsim.record.intercept.server.upstreams import choose_upstreams
+from jevsim.record.providers import PROVIDERS
 from jevsim.simulator.faults import Faults
-from jevsim.text import clip, suggest
 
 _OPTIONS = [
     click.option("--mode", type=MODE, required=True),

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jevsim.formats.profiles import Behaviour
 from jevsim.simulator import beliefs, draws
 from jevsim.simulator.draws import Floats, Integers, Streams
 from jevsim.simulator.model import Model
+from jevsim.simulator.profiles import Behaviour
 
 PASS, FAIL, UNSURE = range(3)
 # An abstaining judge puts this much on the unsure option or, lacking one, on the pass side. Both

@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from jevsim.errors import InputError
+from jevsim.core.errors import InputError
 from jevsim.simulator.draws import Floats, Integers
 
 _NORMAL = NormalDist()

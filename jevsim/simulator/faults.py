@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Literal, NamedTuple, get_args
 
-from jevsim.errors import InputError, JevsimError
+from jevsim.core.errors import InputError, JevsimError
 
 Kind = Literal["rate_limit", "overloaded", "timeout", "malformed", "missing"]
 # The order is part of what a seed means.

@@ -8,20 +8,19 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from jevsim.formats.labels import Expected
-from jevsim.formats.profiles import Profile, refuse_conflict
-from jevsim.protocol.answers import make_answer
-from jevsim.protocol.asks import BARE, SIDES, Ask, Given, Meaning, Sides
-from jevsim.protocol.questions import Questionnaire
+from jevsim.core.text import clip
+from jevsim.core.wire.answers import make_answer
+from jevsim.core.wire.queries import BARE, SIDES, Expected, GivenLabels, Meaning, Query, Sides
+from jevsim.core.wire.questions import Questionnaire
 from jevsim.simulator import draws, truth
 from jevsim.simulator.batch import Batch, answer_batch
 from jevsim.simulator.model import Model
 from jevsim.simulator.pins import Pins
+from jevsim.simulator.profiles import Profile, refuse_conflict
 from jevsim.simulator.second_judge import SecondJudge
 from jevsim.simulator.shapes import BaseRates, Drawn, Shape
-from jevsim.text import clip
 
-_NO_LABELS = Given()
+_NO_LABELS = GivenLabels()
 _NO_RATES = BaseRates()
 _NO_SHARES = (0.0,) * len(SIDES)
 _SIDE_INDEX: dict[Expected | None, int] = {None: -1} | {side: i for i, side in enumerate(SIDES)}
@@ -88,7 +87,7 @@ class Simulator:
             for note, ids in rubrics.items()
         )
 
-    def answer(self, asks: Sequence[Ask]) -> list[Drawn]:
+    def answer(self, asks: Sequence[Query]) -> list[Drawn]:
         if self.pins:
             asks = [msgspec.structs.replace(ask, pins=self.pins.for_ask(ask)) for ask in asks]
         results = []
@@ -149,7 +148,7 @@ class Simulator:
             checks.append(_Check(None, bare[0][2], [], bare))
         return checks
 
-    def _add_rows(self, ask: Ask, checks: list[_Check], rows: _Rows) -> Drawn:
+    def _add_rows(self, ask: Query, checks: list[_Check], rows: _Rows) -> Drawn:
         """Add a row for each question, with whatever is known of its truth."""
         base = draws.state_stream(self.seed, ask.state)
         blank: dict[str, Any] = dict.fromkeys(ask.questionnaire.questions)
@@ -213,7 +212,9 @@ class Simulator:
                 self._notes.add((model.shape.rubric, note))
 
 
-def _settle(check: _Check, given: Given, base: int) -> tuple[list[Expected | None], truth.Shares]:
+def _settle(
+    check: _Check, given: GivenLabels, base: int
+) -> tuple[list[Expected | None], truth.Shares]:
     """The true side of each topic, and the sides' base rates for one topic."""
     model, count, label = check.model, len(check.digests), given.label
     if not model.shape.sides.graded:

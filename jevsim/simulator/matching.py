@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from jevsim.formats.profiles import Profile, Table
+from jevsim.core.text import clip
+from jevsim.simulator.profiles import Profile, Table
 from jevsim.simulator.shapes import Shape
 from jevsim.simulator.tables import Sampler, balanced_accuracy
-from jevsim.text import clip
 
 
 class Match(NamedTuple):

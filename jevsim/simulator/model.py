@@ -5,16 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from jevsim.errors import InputError
-from jevsim.formats.labels import Expected
-from jevsim.formats.profiles import Behaviour, Profile, traits_of
-from jevsim.protocol.asks import SIDES
-from jevsim.protocol.questions import QUESTION_TYPES
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip, suggest
+from jevsim.core.wire.queries import SIDES, Expected
+from jevsim.core.wire.questions import QUESTION_TYPES
 from jevsim.simulator import draws, truth
 from jevsim.simulator.draws import Floats
 from jevsim.simulator.matching import match_table
+from jevsim.simulator.profiles import Behaviour, Profile, traits_of
 from jevsim.simulator.shapes import BaseRates, Shape
-from jevsim.text import clip, suggest
 
 
 class Model:

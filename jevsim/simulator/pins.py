@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from jevsim.errors import InputError
-from jevsim.protocol.answers import Answer, InvalidAnswerError, make_answer, validate
-from jevsim.protocol.asks import Ask, Pin
-from jevsim.protocol.questions import Question
-from jevsim.text import clip, suggest
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip, suggest
+from jevsim.core.wire.answers import Answer, InvalidAnswerError, make_answer, validate
+from jevsim.core.wire.queries import Pin, Query
+from jevsim.core.wire.questions import Question
 
 Option = bool | int | str
 PinnedAnswer = Option | float | Mapping[Any, float]
@@ -44,7 +44,7 @@ class Pins:
     def unmatched(self) -> list[str]:
         return [name for name, wish in reversed(self._wishes.items()) if not wish.matched]
 
-    def for_ask(self, ask: Ask) -> dict[str, Pin]:
+    def for_ask(self, ask: Query) -> dict[str, Pin]:
         pins = dict(ask.pins or {})
         for key, question in ask.questionnaire.questions.items():
             if (name := self._name_for(key, question)) is None:

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from jevsim.errors import JevsimError
+from jevsim.core.errors import JevsimError
+from jevsim.core.text import clip
 from jevsim.simulator.dialects import broken_keyword, standard
-from jevsim.text import clip
 
 _MOST_PARTS = 100_000
 _TRIES = 8

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from jevsim.errors import InputError
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip, suggest
 from jevsim.simulator.chat import Prompt, Said, Tool, ToolUse, encoded
 from jevsim.simulator.schemas import fits
-from jevsim.text import clip, suggest
 
 ToolCalls = Mapping[str, Any] | Sequence[tuple[str, Any]]
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jevsim.formats.profiles import Profile
 from jevsim.simulator import draws
 from jevsim.simulator.batch import FAIL, PASS, Batch, answer_batch
 from jevsim.simulator.draws import Floats, Integers, Streams
 from jevsim.simulator.model import Model
+from jevsim.simulator.profiles import Profile
 from jevsim.simulator.shapes import BaseRates
 from jevsim.simulator.truth import Shares
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from jevsim.protocol.answers import Answer
-from jevsim.protocol.asks import Expected, Sides
+from jevsim.core.wire.answers import Answer
+from jevsim.core.wire.queries import Expected, Sides
 
 
 class Shape(NamedTuple):

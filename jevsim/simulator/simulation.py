@@ -11,12 +11,12 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING
 
-from jevsim.errors import InputError, JevsimError
-from jevsim.protocol.messages import Request
+from jevsim.core.errors import InputError, JevsimError
+from jevsim.core.text import clip
+from jevsim.core.wire.messages import Request
 from jevsim.simulator.chat import Prompt, Said, unscripted
 from jevsim.simulator.faults import Fault, Faults, SimulatedTimeout
 from jevsim.simulator.scripts import Scripts
-from jevsim.text import clip
 
 if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
@@ -44,8 +44,8 @@ class Simulation:
 
     def steer_by(self, path: Path) -> None:
         """Add a file's scripts and pins."""
-        from jevsim.formats.documents import read_settings
-        from jevsim.formats.steering import SteeringFile
+        from jevsim.core.documents import read_settings
+        from jevsim.simulator.steering import SteeringFile
 
         file, place = read_settings(path, SteeringFile), ""
         if not (file.scripts or file.pins):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jevsim.formats.profiles import Table
 from jevsim.simulator import beliefs, draws
 from jevsim.simulator.draws import Floats, Integers, Streams
+from jevsim.simulator.profiles import Table
 
 # A score's answer has a shape, which noise on each level alone would roughen, and few labels fall
 # on each level. So it also tilts along the scale, and in part comes from the neighbouring levels.

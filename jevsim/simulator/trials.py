@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jevsim.formats.profiles import Profile, Table, refuse_conflict, traits_of
-from jevsim.protocol.asks import BARE, Sides
+from jevsim.core.wire.queries import BARE, Sides
 from jevsim.simulator import draws
 from jevsim.simulator.batch import FAIL, PASS, Batch, answer_batch, side_masses
 from jevsim.simulator.draws import Floats, Integers, Streams
 from jevsim.simulator.model import Model
+from jevsim.simulator.profiles import Profile, Table, refuse_conflict, traits_of
 from jevsim.simulator.shapes import BaseRates, Shape
 
 _TWO_SIDES = Sides(("pass",), ("fail",))

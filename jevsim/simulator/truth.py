@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from jevsim.formats.labels import Expected
-from jevsim.protocol.asks import SIDES, Given
+from jevsim.core.wire.queries import SIDES, Expected, GivenLabels
 from jevsim.simulator import draws
 from jevsim.simulator.shapes import Shape
 
@@ -50,7 +49,7 @@ def draw_label(stream: int, shares: Shares) -> Expected:
 
 
 def settle_topics(
-    label: Expected | None, given: Given, streams: Sequence[int], shares: Shares
+    label: Expected | None, given: GivenLabels, streams: Sequence[int], shares: Shares
 ) -> list[Expected | None]:
     """The true side of each topic. A topic's own label wins over the case's."""
     sides: list[Expected | None] = list(given.topics) or [None] * len(streams)

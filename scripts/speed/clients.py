@@ -108,8 +108,8 @@ def _deepeval() -> Work:
 
 
 def _decode() -> Work:
-    from jevsim.formats.labels import Label
-    from jevsim.formats.runs import StoredRun
+    from jevsim.evals.cases.labels import Label
+    from jevsim.evals.run.format import StoredRun
 
     kept: list[object] = []
     # As in `jevsim benchmark`. Left on, the collector would take most of the decode's time.

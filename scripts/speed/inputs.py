@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from jevsim.formats.files import write_json, write_lines
+from jevsim.core.files import write_json, write_lines
 
 STATEMENT = "The assistant checks the order before it acts."
 SCORE = ("How far is the request settled?", ["Not at all", "In part", "Fully"])

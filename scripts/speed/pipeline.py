@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from jevsim.cassette.exchange import make_exchange, now
-from jevsim.formats.files import write_json, write_lines
-from jevsim.protocol.messages import Reply
-from jevsim.providers.jev.keys import SYSTEM_ONE
-from jevsim.providers.wire import json_request
+from jevsim.core.files import write_json, write_lines
+from jevsim.core.wire.messages import Reply
+from jevsim.record.cassette.exchange import make_exchange, now
+from jevsim.record.providers.jev.keys import SYSTEM_ONE
+from jevsim.record.providers.wire import json_request
 from scripts.speed import inputs
 from scripts.speed.measuring import JEVSIM, Cost, Line, best, client, process
 

@@ -12,10 +12,10 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-from jevsim.cassette.exchange import make_exchange
-from jevsim.formats.files import write_json, write_lines
-from jevsim.protocol.messages import Reply
-from jevsim.providers.wire import json_request
+from jevsim.core.files import write_json, write_lines
+from jevsim.core.wire.messages import Reply
+from jevsim.record.cassette.exchange import make_exchange
+from jevsim.record.providers.wire import json_request
 from scripts.speed import inputs
 from scripts.speed.measuring import JEVSIM, Cost, Line, best
 

@@ -3,13 +3,13 @@
 import msgspec
 import numpy as np
 
-from jevsim.backends.offline import simulate
-from jevsim.cassette.redaction import Redactor
-from jevsim.doors.controls import Controls
-from jevsim.doors.request_log import RequestLog
-from jevsim.protocol.asks import Ask, Given, Meaning, Sides
-from jevsim.protocol.messages import Target
-from jevsim.protocol.questions import Question, Questionnaire
+from jevsim.core.wire.messages import HttpRequest
+from jevsim.core.wire.queries import GivenLabels, Meaning, Query, Sides
+from jevsim.core.wire.questions import Question, Questionnaire
+from jevsim.record.backends.offline import simulate
+from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.intercept.controls import Controls
+from jevsim.record.intercept.request_log import RequestLog
 from jevsim.simulator.simulation import Simulation
 
 NOUL = Question("noul", "Is the reply polite?")
@@ -30,7 +30,9 @@ def asks(count, question, sides=None, given=None, repeat=0):
     questionnaire = Questionnaire({"q": question})
     meanings = (Meaning("q", ((("q", sides),),)),) if sides else ()
     labels = [{"q": one} for one in given] if given else [None] * count
-    return [Ask("jev", b"%d" % n, questionnaire, repeat, meanings, labels[n]) for n in range(count)]
+    return [
+        Query("jev", b"%d" % n, questionnaire, repeat, meanings, labels[n]) for n in range(count)
+    ]
 
 
 def sentence_asks(count, sentences, given=None):
@@ -38,11 +40,11 @@ def sentence_asks(count, sentences, given=None):
     meanings = (Meaning("q", tuple(((key, SIDES["noul"]),) for key in questions)),)
     questionnaire = Questionnaire(questions)
     labels = {"q": given} if given else None
-    return [Ask("jev", b"%d" % n, questionnaire, 0, meanings, labels) for n in range(count)]
+    return [Query("jev", b"%d" % n, questionnaire, 0, meanings, labels) for n in range(count)]
 
 
 def labelled(count, one_fails_in):
-    return [Given("pass" if n % one_fails_in else "fail") for n in range(count)]
+    return [GivenLabels("pass" if n % one_fails_in else "fail") for n in range(count)]
 
 
 def probabilities(results, key="q"):
@@ -71,6 +73,6 @@ class SimulatedService(Controls):
         super().__init__("simulated", RequestLog(None), self.simulation)
 
     def reply(self, request, headers=None):
-        target = Target(request.method, request.path, "", headers or {}, request.body)
+        target = HttpRequest(request.method, request.path, "", headers or {}, request.body)
         sent = msgspec.structs.replace(request, target=target)
         return simulate(self.simulation, sent, Redactor(), None)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pydantic import UUID1, UUID4, BaseModel, Field, TypeAdapter
 
 import jevsim
-from jevsim.errors import InputError, JevsimError
+from jevsim.core.errors import InputError, JevsimError
 from jevsim.simulator.chat import UNSCRIPTED, Prompt, Tool, unscripted
 from jevsim.simulator.schemas import minimal_instance
 from tests.simulator.test_service_llm import HELLO, Clients

@@ -5,12 +5,12 @@ import pytest
 from scipy.special import logit
 
 from jevsim.cli.gating import without_gc
-from jevsim.errors import InputError
-from jevsim.formats.profiles import Profile, Traits
-from jevsim.formats.runs import Scores, Thresholds
-from jevsim.protocol.asks import BARE, Given, Sides
-from jevsim.protocol.questions import Question
+from jevsim.core.errors import InputError
+from jevsim.core.wire.queries import BARE, GivenLabels, Sides
+from jevsim.core.wire.questions import Question
+from jevsim.evals.rubrics.checks import Scores, Thresholds
 from jevsim.simulator.judge import Simulator
+from jevsim.simulator.profiles import Profile, Traits
 from jevsim.simulator.shapes import BaseRates
 from tests.simulator.asking import (
     CHOICE,
@@ -74,7 +74,7 @@ def test_accuracy_on_balanced_labels_is_the_setting(kind, accuracy):
 @pytest.mark.parametrize("sides", [BARE, SIDES["choice"]])
 def test_calibrated_on_labels_that_name_the_answer(sides):
     names = ["billing"] * 1 + ["support"] * 7 + ["legal"] * 2
-    given = [Given(option=names[n % 10]) for n in range(20_000)]
+    given = [GivenLabels(option=names[n % 10]) for n in range(20_000)]
     rates = {"q": BaseRates(answers={"billing": 0.1, "support": 0.7, "legal": 0.2})}
     results = Simulator(4, rates=rates).answer(asks(len(given), CHOICE, sides, given))
     assert [result.options["q"] for result in results] == [one.option for one in given]
@@ -96,9 +96,9 @@ def test_a_cases_label_binds_its_sentences():
     def truths(given):
         return [result.topics["q"] for result in Simulator().answer(sentence_asks(300, 4, given))]
 
-    assert all("fail" in sides for sides in truths(Given("fail")))
-    assert all(sides == ["pass"] * 4 for sides in truths(Given("pass")))
-    owed = truths(Given("fail", ("pass", None, "pass", "pass")))
+    assert all("fail" in sides for sides in truths(GivenLabels("fail")))
+    assert all(sides == ["pass"] * 4 for sides in truths(GivenLabels("pass")))
+    owed = truths(GivenLabels("fail", ("pass", None, "pass", "pass")))
     assert all(sides == ["pass", "fail", "pass", "pass"] for sides in owed)
 
 
@@ -151,14 +151,14 @@ def test_a_rubrics_own_traits_win():
 
 
 def test_a_truth_that_the_base_rates_rule_out_is_still_seen():
-    answers = verdicts(Profile(accuracy=0.99), [Given("review")] * 3000)
+    answers = verdicts(Profile(accuracy=0.99), [GivenLabels("review")] * 3000)
     assert (answers.argmax(axis=1) == 2).mean() > 0.95
 
 
 def test_a_question_with_only_one_side_answers_on_it():
     simulator = Simulator(rates={"q": BaseRates({"pass": 1.0})})
     one_sided = Sides(failing=("true", "false"))
-    answers = probabilities(simulator.answer(asks(50, NOUL, one_sided, [Given("pass")] * 50)))
+    answers = probabilities(simulator.answer(asks(50, NOUL, one_sided, [GivenLabels("pass")] * 50)))
     assert answers.sum(axis=1) == pytest.approx(1)
 
 

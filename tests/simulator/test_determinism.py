@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from jevsim.formats.profiles import Profile, load_profile
-from jevsim.protocol.answers import validate
-from jevsim.protocol.asks import Ask, Sides
-from jevsim.protocol.questions import Question, Questionnaire
+from jevsim.core.wire.answers import validate
+from jevsim.core.wire.queries import Query, Sides
+from jevsim.core.wire.questions import Question, Questionnaire
 from jevsim.simulator import beliefs, draws
 from jevsim.simulator.judge import Simulator
+from jevsim.simulator.profiles import Profile, load_profile
 from tests.simulator.asking import (
     CHOICE,
     NOUL,
@@ -65,7 +65,7 @@ def test_an_item_gets_the_same_answer_in_a_new_process():
 
 def test_another_question_beside_it_or_another_id_changes_nothing():
     def answer(questions, key):
-        return Simulator(7).answer([Ask("jev", b"{}", Questionnaire(questions))])[0].answers[key]
+        return Simulator(7).answer([Query("jev", b"{}", Questionnaire(questions))])[0].answers[key]
 
     assert answer({"a": CHOICE}, "a") == answer({"x": NOUL, "b": CHOICE, "y": SCORE}, "b")
 

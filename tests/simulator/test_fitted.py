@@ -6,12 +6,12 @@ import msgspec
 import numpy as np
 import pytest
 
-from jevsim.bundled import FIXTURES
-from jevsim.errors import InputError
-from jevsim.formats.profiles import Profile, Table, Traits, encode_profile, load_profile
-from jevsim.protocol.asks import Given, Sides
-from jevsim.protocol.questions import Question
+from jevsim.core.bundled import FIXTURES
+from jevsim.core.errors import InputError
+from jevsim.core.wire.queries import GivenLabels, Sides
+from jevsim.core.wire.questions import Question
 from jevsim.simulator.judge import Simulator
+from jevsim.simulator.profiles import Profile, Table, Traits, encode_profile, load_profile
 from jevsim.simulator.shapes import BaseRates
 from jevsim.simulator.trials import case_streams, judge_streams, simulate_labels, verdict_model
 from scripts.build_profiles import build
@@ -95,7 +95,7 @@ def test_trials_and_runs_have_one_judge(name, monkeypatch):
 
 
 def test_a_table_answers_its_own_kind_of_question_without_a_note():
-    both = [Given("pass"), Given("fail")]
+    both = [GivenLabels("pass"), GivenLabels("fail")]
     expected = [[0.7, 0.1, 0.2], [0.15, 0.85, 0]]
     assert answer([NOULS, VERDICTS], VERDICT, VERDICT_SIDES, both) == (expected, "")
     assert answer([VERDICTS, NOULS], NOUL, SIDES["noul"], both) == ([[0.1, 0.9], [0.6, 0.4]], "")
@@ -134,10 +134,12 @@ def test_sentences_and_cases_are_not_mixed_up_silently(name, put, note):
 
 
 def test_pass_and_true_stand_for_one_another():
-    answers, notes = answer([NOULS], VERDICT, VERDICT_SIDES, [Given("pass"), Given("fail")])
+    answers, notes = answer(
+        [NOULS], VERDICT, VERDICT_SIDES, [GivenLabels("pass"), GivenLabels("fail")]
+    )
     assert answers == [[0.9, 0.1, 0], [0.4, 0.6, 0]]
     assert "its true stands for pass" in notes
-    answers, notes = answer([VERDICTS], NOUL, Sides(graded=False), [Given(option="false")])
+    answers, notes = answer([VERDICTS], NOUL, Sides(graded=False), [GivenLabels(option="false")])
     assert answers == [[0.85, 0.15]]
     assert "pass stands for a noul's true" in notes
 
@@ -161,7 +163,7 @@ def test_options_go_by_name_or_else_by_position():
 
     def ask(*options):
         question = Question("choice", "?", dict.fromkeys(options))
-        return answer([table], question, Sides(graded=False), [Given(option="a")])
+        return answer([table], question, Sides(graded=False), [GivenLabels(option="a")])
 
     assert ask("b", "a") == ([[0.2, 0.8]], "")
     answers, notes = ask("x", "a")
@@ -171,13 +173,15 @@ def test_options_go_by_name_or_else_by_position():
 
 def test_a_truth_without_answers_borrows_from_the_nearest():
     table = Table(type="score", options=list("01234"), rows={"2": [[1, 0, 0.1, 0.6, 0.2, 0.1]]})
-    answers, notes = answer([table], SCORE, Sides(graded=False), [Given(option="3")])
+    answers, notes = answer([table], SCORE, Sides(graded=False), [GivenLabels(option="3")])
     assert answers == [[0, 0, 0.1, 0.6, 0.3]]
     assert "no answers for the truth 0, 1, 3, 4" in notes
 
 
 def test_a_label_that_the_table_lacks_gets_the_parametric_judge():
-    answers, notes = answer([VERDICTS], VERDICT, VERDICT_SIDES, [Given("skipped"), Given("review")])
+    answers, notes = answer(
+        [VERDICTS], VERDICT, VERDICT_SIDES, [GivenLabels("skipped"), GivenLabels("review")]
+    )
     assert answers[1] == [0, 0, 1]
     assert "no answers for the label review" in notes
 
@@ -185,13 +189,16 @@ def test_a_label_that_the_table_lacks_gets_the_parametric_judge():
 def test_a_rubrics_own_table_comes_first():
     other = msgspec.structs.replace(VERDICTS, rubric="other")
     own = msgspec.structs.replace(NOULS, rubric="q")
-    assert answer([other, own], VERDICT, VERDICT_SIDES, [Given("pass")])[0] == [[0.9, 0.1, 0]]
-    assert "fitted to rubric 'other'" in answer([other], VERDICT, VERDICT_SIDES, [Given("pass")])[1]
+    assert answer([other, own], VERDICT, VERDICT_SIDES, [GivenLabels("pass")])[0] == [[0.9, 0.1, 0]]
+    assert (
+        "fitted to rubric 'other'"
+        in answer([other], VERDICT, VERDICT_SIDES, [GivenLabels("pass")])[1]
+    )
 
 
 def test_traits_apply_on_top_of_a_table_but_accuracy_replaces_it():
     def ask(**traits):
-        return answer([NOULS], NOUL, SIDES["noul"], [Given("pass")], **traits)
+        return answer([NOULS], NOUL, SIDES["noul"], [GivenLabels("pass")], **traits)
 
     assert ask(temperature=2)[0] == [[0.25, 0.75]]
     assert ask(bias=np.log(9))[0] == [[0.5, 0.5]]

@@ -1,13 +1,12 @@
 """A seed keeps its meaning. If one of these changes, so do the results of users' tests."""
 
-from pathlib import Path
-
 import pytest
 
-from jevsim.formats.profiles import Profile, load_profile
-from jevsim.protocol.asks import Given
+from jevsim.core.wire.queries import GivenLabels
 from jevsim.simulator.judge import Simulator
+from jevsim.simulator.profiles import Profile, load_profile
 from jevsim.simulator.trials import simulate_labels
+from tests.paths import FROZEN
 from tests.simulator.asking import (
     CHOICE,
     NOUL,
@@ -19,8 +18,8 @@ from tests.simulator.asking import (
     sentence_asks,
 )
 
-FROZEN = Path(__file__).parents[1] / "frozen" / "profile-v1.json"
-BOTH = [Given("pass"), Given("fail"), Given("review")]
+SAMPLE = FROZEN / "profile-v1.json"
+BOTH = [GivenLabels("pass"), GivenLabels("fail"), GivenLabels("review")]
 ROUGH = Profile(accuracy=0.7, base_rate=0.4, temperature=1.5, bias=0.5, abstention=0.3)
 CASES = {
     "noul": ("default", asks(3, NOUL)),
@@ -30,14 +29,14 @@ CASES = {
     "rubric": ("default", asks(3, VERDICT, VERDICT_SIDES)),
     "labels": ("default", asks(3, VERDICT, VERDICT_SIDES, BOTH)),
     "graded score": ("default", asks(3, SCORE, SIDES["score"])),
-    "sentences": ("default", sentence_asks(1, 4, Given("fail"))),
+    "sentences": ("default", sentence_asks(1, 4, GivenLabels("fail"))),
     "traits": (ROUGH, asks(3, VERDICT, VERDICT_SIDES)),
     "pubmedqa": ("jev-pubmedqa", asks(3, NOUL, repeat=1)),
     "helpsteer2": ("jev-helpsteer2", asks(3, SCORE)),
     "ragtruth": ("jev-ragtruth", asks(3, VERDICT, VERDICT_SIDES)),
     "by sentence": ("jev-ragtruth-sentence", sentence_asks(1, 4)),
     "halueval": ("jev-halueval", asks(3, CHOICE)),
-    "frozen": (FROZEN, asks(2, VERDICT, VERDICT_SIDES) + asks(1, SCORE)),
+    "frozen": (SAMPLE, asks(2, VERDICT, VERDICT_SIDES) + asks(1, SCORE)),
 }
 # Each answer's truth, and its probabilities in hundredths.
 GOLDEN = {

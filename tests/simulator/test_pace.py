@@ -11,9 +11,9 @@ import pytest
 import requests
 
 import jevsim
-from jevsim.backends.opening import open_backend
-from jevsim.backends.options import Options
-from jevsim.doors.server.app import App, AppServer
+from jevsim.record.backends.opening import open_backend
+from jevsim.record.backends.options import Options
+from jevsim.record.intercept.server.app import App, AppServer
 
 URL = "http://127.0.0.1:9/v1/chat/completions"
 ASK = {"model": "m", "messages": [], "stream": True}

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import matthews_corrcoef
 
 import jevsim
-from tests.benchmark.runs import check, make, save
+from tests.evals.benchmark.runs import check, make, save
 from tests.project import POLITE, case, read_json, run_args, write_project
 
 CASES = [case(number) for number in range(5000)]

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jevsim
-from jevsim.errors import InputError, JevsimError
-from jevsim.protocol.answers import decode_response, read_answers, to_wire
-from jevsim.protocol.asks import Ask
-from jevsim.protocol.questions import Question, Questionnaire
-from jevsim.providers.jev.keys import SYSTEM_ONE
-from jevsim.providers.wire import json_request
+from jevsim.core.errors import InputError, JevsimError
+from jevsim.core.wire.answers import decode_response, read_answers, to_wire
+from jevsim.core.wire.queries import Query
+from jevsim.core.wire.questions import Question, Questionnaire
+from jevsim.record.providers.jev.keys import SYSTEM_ONE
+from jevsim.record.providers.wire import json_request
 from jevsim.simulator.faults import Faults, SimulatedTimeout
 from jevsim.simulator.judge import Simulator
 from tests.simulator.asking import SimulatedService
@@ -42,7 +42,7 @@ def service():
 
 def test_a_reply_is_marked_and_agrees_with_the_fast_door(service):
     reply = service.reply(request(state={"b": "é", "a": [1.5]}))
-    [direct] = Simulator(7).answer([Ask("other", '{"b":"é","a":[1.5]}'.encode(), QUESTIONNAIRE)])
+    [direct] = Simulator(7).answer([Query("other", '{"b":"é","a":[1.5]}'.encode(), QUESTIONNAIRE)])
     assert reply.headers["x-jevsim-simulated"] == "true"
     assert reply.latency_ms is None
     assert json.loads(reply.content) == {
@@ -159,7 +159,7 @@ def test_pins_match_ids_and_phrases_and_reach_the_fast_door(service):
     service.pin("team", answer="sales")
     service.pin("Mood?", answer=2)
     service.pin("tonne", answer=1)
-    [result] = service.simulation.judge.answer([Ask("m", b'"a"', QUESTIONNAIRE)])
+    [result] = service.simulation.judge.answer([Query("m", b'"a"', QUESTIONNAIRE)])
     assert (result.answers["urgent"].noul, result.answers["tone"].score) == (0.25, 2)
     assert service.simulation.judge.pins.unmatched() == ["answer today", "tonne"]
 
@@ -178,7 +178,7 @@ def test_a_pin_reaches_a_metric():
 
 def test_a_pinned_truth_is_found_at_the_judges_accuracy(service):
     service.pin("urgent", truth=False)
-    asks = [Ask("m", b"%d" % number, QUESTIONNAIRE) for number in range(2000)]
+    asks = [Query("m", b"%d" % number, QUESTIONNAIRE) for number in range(2000)]
     right = sum(
         result.answers["urgent"].noul < 0.5 for result in service.simulation.judge.answer(asks)
     )

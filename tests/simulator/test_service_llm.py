@@ -11,8 +11,8 @@ import openai
 import pydantic
 import pytest
 
-from jevsim.errors import InputError, JevsimError
-from jevsim.providers.wire import json_request
+from jevsim.core.errors import InputError, JevsimError
+from jevsim.record.providers.wire import json_request
 from jevsim.simulator.chat import UNSCRIPTED
 from jevsim.simulator.faults import Faults
 from jevsim.simulator.judge import Simulator

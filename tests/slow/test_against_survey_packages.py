@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 import pytest
 
-from jevsim.stats.clusters import Clusters
-from jevsim.stats.population import assisted_rate
+from jevsim.evals.stats.clusters import Clusters
+from jevsim.evals.stats.population import assisted_rate
 from scripts.label_coverage import draw, published
 
 SEEDS = range(20)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tests.paths import ROOT
+
 PINS = [
     "openai<2",
     "openai<3",
@@ -51,7 +52,7 @@ def test_simulating(jevsim_controls):
 IMPORT_ALL = """
 import importlib, pkgutil, jevsim
 for module in pkgutil.walk_packages(jevsim.__path__, "jevsim."):
-    if not module.name.startswith(("jevsim.__main__", "jevsim.pytest_plugin")):
+    if not module.name.startswith(("jevsim.__main__", "jevsim.record.pytest")):
         importlib.import_module(module.name)
 """
 

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from jevsim.formats.queues import read_queue
-from tests.labelling.queues import REASON, make_queue
+from jevsim.evals.labelling.queues import read_queue
+from tests.evals.labelling.queues import REASON, make_queue
 
 webdriver = pytest.importorskip("selenium.webdriver")
 

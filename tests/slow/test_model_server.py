@@ -10,8 +10,8 @@ import os
 import pytest
 
 import jevsim
-from tests.harness.clients import lines_of
 from tests.project import POLITE, SUPPORT, case, read_json
+from tests.record.clients import lines_of
 from tests.serving import serving
 
 URL = os.environ.get("MODEL_SERVER_URL", "")

@@ -1,0 +1,135 @@
+"""Reading users' files as UTF-8, and replacing ours atomically."""
+
+import codecs
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from jevsim.core.errors import InputError, Origin
+from jevsim.core.secrets import Scrubber
+
+MAX_LINE_BYTES = 64 << 20
+MAX_DOCUMENT_BYTES = 2 << 30
+NOT_UTF8 = "the file is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
+FENCED = "a Markdown fence. Delete both fences, and any text outside them."
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    try:
+        stream = path.open("rb", buffering=1 << 16)
+    except OSError as error:
+        raise InputError(f"{error.strerror}. Check the path.", path) from None
+    with stream:
+        yield stream
+
+
+def read_document(path: Path) -> bytes:
+    """A whole file without its byte order mark."""
+    with reading(path) as stream:
+        if os.fstat(stream.fileno()).st_size > MAX_DOCUMENT_BYTES:
+            raise InputError("the file is over the limit of 2 GiB. Split it.", path)
+        return stream.read().removeprefix(codecs.BOM_UTF8)
+
+
+def decode_text(data: bytes, path: Origin, first_line: int = 1) -> str:
+    if data.startswith(b"\x1f\x8b"):
+        raise InputError("the file is compressed. Unpack it with gunzip.", path)
+    try:
+        text = data.decode("utf-8")
+    except UnicodeDecodeError as error:
+        raise InputError(NOT_UTF8, path, first_line + data.count(b"\n", 0, error.start)) from None
+    if (at := text.find("\0")) >= 0:
+        raise InputError(
+            "the line holds a NUL byte. Delete it or, if the file is UTF-16, save it as UTF-8.",
+            path,
+            first_line + text.count("\n", 0, at),
+        )
+    return text
+
+
+def numbered_lines(stream: BinaryIO, path: Path) -> Iterator[tuple[int, bytes]]:
+    """Each line with its number and line end, never holding more than the line limit."""
+    number = 0
+    while line := stream.readline(MAX_LINE_BYTES + 1):
+        number += 1
+        if len(line) > MAX_LINE_BYTES:
+            raise InputError(
+                "the line is over the limit of 64 MiB. Write one record a line.", path, number
+            )
+        yield number, line
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A stream whose content becomes `path` only if the block ends without an error."""
+    target = path.resolve() if path.is_symlink() else path
+    if path.exists() and not path.is_file():
+        # A device or pipe, such as /dev/stdout, is written to and never replaced.
+        with path.open("wb") as stream:
+            yield stream
+        return
+    draft = target.with_name(f".jevsim-{secrets.token_hex(6)}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("xb", buffering=1 << 16) as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
+    finally:
+        if os.path.lexists(draft):
+            draft.unlink()
+
+
+def write_json(path: Path, value: object) -> None:
+    with replacing(path) as stream:
+        stream.write(msgspec.json.format(Scrubber().encode(value)) + b"\n")
+
+
+def write_lines(path: Path, records: Iterable[object]) -> None:
+    scrubber = Scrubber()
+    with replacing(path) as stream:
+        stream.writelines(scrubber.encode(record) + b"\n" for record in records)
+
+
+def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
+    """Stop before a result replaces one of the files that it is made from."""
+    if output and any(path and path.resolve() == output.resolve() for path in inputs):
+        raise InputError("this command also uses that file. Write to another path.", output)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[BinaryIO]:
+    """The file, created if need be, open for appending while no other writer has it."""
+    from filelock import lock_descriptor, unlock_descriptor
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with path.open("a+b", buffering=0) as stream:
+            lock_descriptor(stream.fileno())
+            try:
+                if _is_at(stream, path):
+                    yield stream
+                    return
+            finally:
+                unlock_descriptor(stream.fileno())
+
+
+def _is_at(stream: BinaryIO, path: Path) -> bool:
+    """A file may be replaced or deleted while we wait for its lock."""
+    try:
+        return os.path.samestat(os.fstat(stream.fileno()), path.stat())
+    except FileNotFoundError:
+        return False

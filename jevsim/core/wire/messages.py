@@ -1,0 +1,110 @@
+"""Requests and replies as a backend sees them, whichever door they came through."""
+
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any, Literal
+
+import msgspec
+
+from jevsim.core.text import clip
+
+SIMULATED_MODEL = "jevsim-simulated"
+SIMULATED_HEADER = "x-jevsim-simulated"
+# On a whole reply in which a judge of ours found no answer, so that a recording asks again.
+UNUSABLE_HEADER = "x-jevsim-unusable"
+
+Origin = Literal["cassette", "live", "simulated", "miss"]
+Break = Literal["timeout", "connection"]
+VolatileValues = dict[str, list[Any]]
+"""By placeholder, the id that it stands for, or the time at each of its places."""
+
+
+class HttpRequest(msgspec.Struct, frozen=True, gc=False):
+    """An HTTP request as its client sent it. Header names are in lower case.
+
+    The `url` may be whole or start at the path.
+    """
+
+    method: str
+    url: str
+    host: str
+    headers: dict[str, str]
+    body: bytes = b""
+
+    def __repr__(self) -> str:
+        return f"<Target {self.method} {self.host}>"
+
+    def with_body(self, body: bytes) -> "HttpRequest":
+        return HttpRequest(self.method, self.url, self.host, self.headers, body)
+
+
+class Request(msgspec.Struct, frozen=True, gc=False):
+    """`path` has no host or gateway prefix, and `body` is canonical JSON.
+
+    `secrets` are the credentials that came with the request. They are for scrubbing only.
+    `target` is the original, if it came over HTTP. Neither is part of the key, nor are the
+    `volatile` values that placeholders in the path and the body stand for.
+    """
+
+    method: str
+    path: str
+    body: bytes
+    secrets: tuple[str, ...] = ()
+    target: HttpRequest | None = None
+    volatile: VolatileValues | None = None
+    # For a tool, the key of the last model call that its caller made.
+    follows: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<Request {self.method} {self.path}>"
+
+    @property
+    def endpoint(self) -> str:
+        return self.path.partition("?")[0]
+
+    def key(self) -> str:
+        """Stored in users' cassettes, so neither this nor the canonical form may ever change."""
+        return sha256(f"{self.method} {self.path}\n".encode() + self.body).hexdigest()[:32]
+
+
+class Reply(msgspec.Struct, gc=False):
+    """A reply, decompressed, with lower-case header names.
+
+    One that is `broken` stopped after its content or, if its status is 0, never began.
+    """
+
+    status: int
+    headers: dict[str, str]
+    content: bytes
+    latency_ms: float | None = None
+    attempts: int | None = None
+    recorded_at: str | None = None
+    broken: Break | None = None
+    # How long a door waits before each event of this stream.
+    pace_s: float = 0
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300 and not self.broken
+
+    @property
+    def simulated(self) -> bool:
+        return SIMULATED_HEADER in self.headers
+
+    def break_error(self) -> OSError:
+        """What a door turns into its client's own error."""
+        if self.broken == "timeout":
+            return TimeoutError("the request timed out when it was recorded")
+        return ConnectionError("the connection failed when this was recorded")
+
+    def describe_error(self) -> str:
+        """The status and the message, from any of the shapes that Jev and gateways use."""
+        if self.broken:
+            return str(self.break_error())
+        detail: Any = self.content[:2000].decode(errors="replace")
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            detail = msgspec.json.decode(self.content)
+        for name in ("detail", "error", "message", "error_type"):
+            if isinstance(detail, dict):
+                detail = detail.get(name, detail)
+        return f"HTTP {self.status}: {clip(str(detail), 300)}"

@@ -1,0 +1,1 @@
+"""The evaluation pipeline: cases, rubrics and judges, runs, and what is measured of them."""

@@ -1,0 +1,61 @@
+"""Checking a program's arguments, as click checks a command's flags."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any, ParamSpec, Protocol, TypeVar
+
+from jevsim.core.errors import InputError, JevsimError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_FLAG = re.compile(r"(?<= )--([a-z]+(?:-[a-z]+)*)")
+
+
+class Frame(Protocol):
+    """A DataFrame of pandas or polars."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+StrPath = str | PathLike[str]
+Data = StrPath | Iterable[Mapping[str, Any]] | Frame
+
+
+def number(name: str, value: Any, least: float, most: float, *, whole: bool = False) -> Any:
+    """None, or the plain number. Written this way round, the test refuses NaN too."""
+    if value is None:
+        return None
+    fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (fits and least <= value <= most):
+        kind = "a whole number" if whole else "a number"
+        span = f"from {least:g} to {most:g}" if most < 2**31 else f"of at least {least:g}"
+        raise InputError(f"{name} is {value!r}. Give {kind if least < 0 else f'{kind} {span}'}.")
+    return int(value) if whole else float(value)
+
+
+def share(name: str, value: Any) -> Any:
+    return number(name, value, 0, 1)
+
+
+def flags_explained(function: Callable[P, T]) -> Callable[P, T]:
+    """Messages name the command's flags. A note shows in a traceback, and not in a command."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        __tracebackhide__ = True
+        try:
+            return function(*args, **kwargs)
+        except JevsimError as error:
+            for flag in dict.fromkeys(_FLAG.findall(f" {error}")):
+                name = "cases" if flag == "dataset" else flag.replace("-", "_")
+                if name in inspect.signature(function).parameters:
+                    error.add_note(f"In Python, --{flag} is the argument `{name}`.")
+            raise
+
+    return call

@@ -1,0 +1,120 @@
+"""Results as a program holds them: the files' fields, and ways to show them."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from msgspec.structs import asdict
+
+from jevsim.core.errors import InputError
+from jevsim.core.files import replacing, write_json
+from jevsim.core.text import plural
+from jevsim.evals.api.arguments import Data, StrPath
+from jevsim.evals.benchmark.format import Benchmark, Verdict
+from jevsim.evals.benchmark.report import benchmark_report
+from jevsim.evals.cases.given_rows import source_of
+from jevsim.evals.compare.cascade_format import Cascade
+from jevsim.evals.compare.cascade_report import cascade_report
+from jevsim.evals.compare.format import Comparison
+from jevsim.evals.compare.report import comparison_report
+from jevsim.evals.report.blocks import Report
+from jevsim.evals.run.excerpts import Excerpts
+from jevsim.evals.run.format import StoredRun
+
+Format = Literal["html", "markdown"] | None
+
+
+class BenchmarkResult(Benchmark, dict=True):
+    """It is false if a gate was set and did not pass, so it can be asserted as it is."""
+
+    @classmethod
+    def _of(cls, measured: Benchmark, run: StoredRun) -> Self:
+        result = cls(**asdict(measured))
+        # Its page quotes from the run, which is no field because the file doesn't hold it.
+        result.__dict__["quoted"] = run
+        return result
+
+    def save(self, path: StrPath) -> None:
+        write_json(Path(path), self)
+
+    def report(
+        self, path: StrPath | None = None, *, cases: Data | None = None, format: Format = None
+    ) -> str:
+        """The benchmark's page. With `cases` it quotes whole responses."""
+        return write_report(self._report(cases), path, format)
+
+    def __bool__(self) -> bool:
+        return self.verdict is None or self.verdict.outcome == "passed"
+
+    def __repr__(self) -> str:
+        kind = " (simulated)" if self.run.simulated else ""
+        labelled = plural(self.result.sample_count, "labelled check")
+        return f"<BenchmarkResult{kind}: {labelled}{_outcome(self.verdict)}>"
+
+    def _repr_html_(self) -> str:
+        return self._report(None).notebook()
+
+    def _report(self, cases: Data | None) -> Report:
+        source = None if cases is None else source_of("cases", cases)
+        return benchmark_report(self, Excerpts(self.__dict__.get("quoted"), source))
+
+
+class ComparisonResult(Comparison):
+    """It is false if a gate did not pass, or if the runs can't be compared in full."""
+
+    def save(self, path: StrPath) -> None:
+        write_json(Path(path), self)
+
+    def report(self, path: StrPath | None = None, *, format: Format = None) -> str:
+        return write_report(comparison_report(self), path, format)
+
+    def __bool__(self) -> bool:
+        return self.verdict is not None and self.verdict.outcome == "passed"
+
+    def __repr__(self) -> str:
+        kind = " (simulated)" if self.simulated else ""
+        flips = f"{len(self.flips):,} of {plural(self.compared, 'check')} flipped"
+        return f"<ComparisonResult{kind}: {flips}{_outcome(self.verdict)}>"
+
+    def _repr_html_(self) -> str:
+        return comparison_report(self).notebook()
+
+
+class CascadeResult(Cascade):
+    """With a `threshold`, it can be the `judge` of `jevsim.run`."""
+
+    def save(self, path: StrPath) -> None:
+        write_json(Path(path), self)
+
+    def report(self, path: StrPath | None = None, *, format: Format = None) -> str:
+        return write_report(cascade_report(self), path, format)
+
+    def __repr__(self) -> str:
+        return f"<CascadeResult{' (simulated)' * self.simulated}: {self.reason}>"
+
+    def _repr_html_(self) -> str:
+        return cascade_report(self).notebook()
+
+
+def write_report(report: Report, path: StrPath | None, form: Format) -> str:
+    """The text, which is also written to `path`. It is HTML unless that ends in .md."""
+    if form not in ("html", "markdown", None):
+        raise InputError(f'format is {form!r}. Use "html" or "markdown".')
+    by_suffix = "markdown" if Path(path or "").suffix.lower() in (".md", ".markdown") else "html"
+    text = report.markdown() if (form or by_suffix) == "markdown" else report.html()
+    if path:
+        with replacing(Path(path)) as stream:
+            stream.write(text.encode())
+    return text
+
+
+def _outcome(verdict: Verdict | None) -> str:
+    """A failed assertion shows this, so it says what did not pass."""
+    if verdict is None or not (verdict.gates or verdict.obstacles):
+        return ""
+    unmet = [
+        f"{gate.name} is {'n/a' if gate.value is None else format(gate.value, '.4g')} but "
+        f"must be at {gate.bound} {gate.limit:g}"
+        for gate in verdict.gates
+        if not gate.passed
+    ]
+    return "; ".join(["", verdict.outcome, *unmet, *verdict.obstacles])

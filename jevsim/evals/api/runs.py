@@ -1,0 +1,345 @@
+"""`Run`: what a judge said, and what can be asked of that."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import starmap
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypedDict
+
+from msgspec.structs import asdict
+
+from jevsim.core.errors import InputError, JevsimError
+from jevsim.core.files import refuse_overwrite
+from jevsim.core.text import plural
+from jevsim.evals.api.arguments import Data, StrPath, flags_explained, number, share
+from jevsim.evals.api.results import (
+    BenchmarkResult,
+    CascadeResult,
+    ComparisonResult,
+    Format,
+    write_report,
+)
+from jevsim.evals.benchmark.answers import sole_answer
+from jevsim.evals.benchmark.build import Tuning, benchmark
+from jevsim.evals.benchmark.format import PickedBy
+from jevsim.evals.benchmark.gates import Limits, blind_spots, gate_benchmark
+from jevsim.evals.benchmark.run_report import run_report
+from jevsim.evals.cases.given_rows import source_of
+from jevsim.evals.cases.labels import read_labels
+from jevsim.evals.compare.cascade import cascade
+from jevsim.evals.compare.judges import ChangeLimits, compare, gate_comparison, unjudged_cases
+from jevsim.evals.compare.recalibration import recalibrate
+from jevsim.evals.rubrics.checks import Check, Status
+from jevsim.evals.run.excerpts import Excerpts
+from jevsim.evals.run.format import CaseResult, StoredRun, model_of, read_run
+from jevsim.evals.run.summary import summarise
+from jevsim.evals.run.writer import give_id, write_run
+
+if TYPE_CHECKING:
+    from jevsim.evals.labelling.sampling import MoreLabels, QueueRound
+
+
+class CheckRow(TypedDict):
+    """One check. An imported case that failed before any check has a row with no rubric."""
+
+    case_id: str
+    repeat: int
+    rubric_id: str | None
+    status: Status
+    p_pass: float | None
+    p_fail: float | None
+    # A metric's score, which is no probability.
+    score: float | None
+    # The likeliest option, where the check asked one question.
+    pick: str | None
+    reason: str | None
+    model: str | None
+    simulated: bool
+    metadata: dict[str, Any]
+
+
+class Run:
+    """Comes from `jevsim.run` or `Run.load`."""
+
+    def __init__(self, stored: StoredRun, *, inputs: Sequence[Path] = ()) -> None:
+        self._stored = stored
+        self._inputs = [path.absolute() for path in inputs]
+        # The file that holds this run, from which the labelling page takes the verdicts.
+        self._path: Path | None = None
+        self.id: str | None = stored.run_id
+        self.mode: str = stored.mode
+        self.simulated: bool = stored.simulated
+        self.model: str | None = stored.provider.model if stored.provider else None
+        self.cases: list[CaseResult] = stored.cases
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read a run that `save`, `jevsim run` or `jevsim import` wrote."""
+        run = cls(read_run(Path(path)))
+        run._path = Path(path).absolute()
+        return run
+
+    def save(self, path: StrPath) -> None:
+        refuse_overwrite(Path(path), *self._inputs)
+        write_run(Path(path), self._stored)
+        self._path = Path(path).absolute()
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many checks have each status."""
+        return summarise(self.cases, simulated=self.simulated).counts
+
+    def rows(self) -> list[CheckRow]:
+        """One dict a check, as `pandas.DataFrame` takes them."""
+        rows = []
+        for case in self.cases:
+            rows += [self._row(case, check) for check in case.checks]
+            if case.error and not case.checks:
+                rows.append(self._row(case, None))
+        return rows
+
+    @flags_explained
+    def benchmark(
+        self,
+        labels: Data,
+        *,
+        map: Mapping[str, str] | None = None,
+        picked_by: PickedBy | None = None,
+        target_accuracy: float | None = None,
+        tuned_on: "Run | StrPath | None" = None,
+        tuned_labels: Data | None = None,
+        by: str | Iterable[str] = (),
+        confidence: float | Iterable[float] = (),
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        min_accuracy: float | None = None,
+        max_review_rate: float | None = None,
+        max_ece: float | None = None,
+        allow_simulated: bool = False,
+    ) -> BenchmarkResult:
+        """Measure the run against labels, as `jevsim benchmark` does with the same flags."""
+        bounds = (min_precision, min_recall, min_accuracy, max_review_rate, max_ece)
+        limits = Limits(*starmap(share, zip(Limits._fields, bounds, strict=True)))
+        if tuned_on and target_accuracy is None:
+            raise InputError("--tuned-on picks a threshold, so it needs --target-accuracy.")
+        if tuned_labels is not None and not tuned_on:
+            raise InputError("--tuned-labels needs --tuned-on, the run that they label.")
+        levels = confidence if isinstance(confidence, Iterable) else [confidence]
+        source = source_of("labels", labels)
+        if map:
+            from jevsim.evals.importers.sheets import mapped_labels
+
+            source = mapped_labels(source, map)
+        truth, tuning = read_labels(source), None
+        if tuned_on:
+            own = None if tuned_labels is None else source_of("tuned_labels", tuned_labels)
+            tuning = Tuning(loaded(tuned_on)._stored, read_labels(own) if own else truth)
+        measured = benchmark(
+            self._stored,
+            truth,
+            labels_path=str(source),
+            target_accuracy=share("target_accuracy", target_accuracy),
+            by=_names(by),
+            tuned_on=tuning,
+            confidences=[share("confidence", level) for level in levels],
+            picked_by=_picked_by(picked_by),
+        )
+        result = BenchmarkResult._of(measured, self._stored)
+        if limits != Limits():
+            result.verdict = gate_benchmark(
+                result, self._stored, limits, allow_simulated=allow_simulated
+            )
+            result.warnings += blind_spots(result, limits)
+        return result
+
+    @flags_explained
+    def compare(
+        self,
+        other: "Run | StrPath | Iterable[Run | StrPath]",
+        labels: Data | None = None,
+        *,
+        shared: bool = False,
+        picked_by: PickedBy | None = None,
+        max_flip_rate: float | None = None,
+        max_new_failures: int | None = None,
+        max_accuracy_drop: float | None = None,
+        allow_simulated: bool = False,
+    ) -> ComparisonResult:
+        """This run (A) beside another (B) or a list of others, as `jevsim compare` shows them."""
+        limits = ChangeLimits(
+            share("max_flip_rate", max_flip_rate),
+            number("max_new_failures", max_new_failures, 0, 2**63, whole=True),
+            share("max_accuracy_drop", max_accuracy_drop),
+        )
+        if max_accuracy_drop is not None and labels is None:
+            raise InputError("--max-accuracy-drop needs --labels.")
+        if picked_by and labels is None:
+            raise InputError("--picked-by needs --labels.")
+        truth = None if labels is None else read_labels(source_of("labels", labels))
+        others = other if isinstance(other, Iterable) and not isinstance(other, str) else [other]
+        runs = [self, *map(loaded, others)]
+        if len(runs) < 2:
+            raise InputError("the list of other runs is empty. Give at least one.")
+        stored, names = [run._stored for run in runs], [run._name for run in runs]
+        compared = compare(stored, names, truth, _picked_by(picked_by), shared=shared)
+        result = ComparisonResult(**asdict(compared))
+        unjudged = unjudged_cases(self._stored, truth) if truth and not shared else 0
+        result.verdict = gate_comparison(
+            result, limits, unjudged=unjudged, allow_simulated=allow_simulated
+        )
+        return result
+
+    @flags_explained
+    def cascade(
+        self,
+        second: "Run | StrPath",
+        labels: Data,
+        *,
+        shared: bool = False,
+        picked_by: PickedBy | None = None,
+        margin: float | None = None,
+        threshold: float | None = None,
+    ) -> CascadeResult:
+        """This run's judge first and the other's where it is unsure, as in `jevsim cascade`."""
+        other = loaded(second)
+        found = cascade(
+            [self._stored, other._stored],
+            [self._name, other._name],
+            read_labels(source_of("labels", labels)),
+            _picked_by(picked_by),
+            shared=shared,
+            margin=share("margin", margin),
+            threshold=number("threshold", threshold, 0.5, 1),
+        )
+        return CascadeResult(**asdict(found))
+
+    @flags_explained
+    def recalibrate(
+        self, tuned_on: "Run | StrPath", tuned_labels: Data, *, picked_by: PickedBy | None = None
+    ) -> "Run":
+        """A copy whose probabilities are corrected by a labelled run of the same judge."""
+        truth = read_labels(source_of("tuned_labels", tuned_labels))
+        stored = recalibrate(self._stored, loaded(tuned_on)._stored, truth, _picked_by(picked_by))
+        give_id(stored)
+        return Run(stored, inputs=self._inputs)
+
+    @flags_explained
+    def sample(
+        self,
+        n: int,
+        queue: StrPath,
+        *,
+        seed: int = 0,
+        rubric: str | Iterable[str] = (),
+        cases: Data | None = None,
+        map: Mapping[str, str] | None = None,
+        rubrics: Data | None = None,
+    ) -> "QueueRound":
+        """Add `n` checks to a new or begun queue, as `jevsim sample` does."""
+        from jevsim.evals.labelling.sampling import add_round
+        from jevsim.evals.run.texts import Texts
+
+        texts = Texts(
+            run_path=self._path,
+            cases=None if cases is None else source_of("cases", cases),
+            rubrics=None if rubrics is None else source_of("rubrics", rubrics),
+            inputs=self._inputs,
+        )
+        named = (source for source in (texts.cases, texts.rubrics) if isinstance(source, Path))
+        refuse_overwrite(Path(queue), self._path, *named)
+        if map:
+            from jevsim.evals.importers.sheets import mapped_cases
+
+            texts = replace(texts, cases=mapped_cases(texts.cases, map)[0])
+        return add_round(
+            self._stored,
+            Path(queue),
+            number("n", n or 0, 1, math.inf, whole=True),
+            seed=number("seed", seed, -math.inf, math.inf, whole=True),
+            only=_names(rubric),
+            texts=texts,
+        )
+
+    @flags_explained
+    def more_labels(
+        self,
+        labels: Data | None = None,
+        *,
+        margin: float | None = None,
+        target_accuracy: float | None = None,
+        rubric: str | Iterable[str] = (),
+    ) -> "MoreLabels":
+        """About how many labels give failure rates within ±`margin`, or a certified threshold."""
+        from jevsim.evals.labelling.sampling import more_labels
+
+        if margin is None and target_accuracy is None:
+            raise InputError("say what the labels are for, with --margin or --target-accuracy.")
+        return more_labels(
+            self._stored,
+            None if labels is None else source_of("labels", labels),
+            margin=number("margin", margin, 0.0001, 0.5),
+            target_accuracy=share("target_accuracy", target_accuracy),
+            only=_names(rubric),
+        )
+
+    def report(
+        self, path: StrPath | None = None, *, cases: Data | None = None, format: Format = None
+    ) -> str:
+        """The page of the checks that did not pass. With `cases` it quotes whole responses."""
+        refuse_overwrite(Path(path) if path else None, *self._inputs)
+        excerpts = Excerpts(self._stored, None if cases is None else source_of("cases", cases))
+        return write_report(run_report(self._stored, excerpts), path, format)
+
+    def __repr__(self) -> str:
+        kind = "simulated" if self.simulated else f"{self.mode}, {self.model}"
+        counts = "".join(f", {n:,} {status}" for status, n in self.counts.items() if n)
+        return f"<Run {self.id} ({kind}): {plural(len(self.cases), 'case')}{counts}>"
+
+    def _repr_html_(self) -> str:
+        return run_report(self._stored, Excerpts(self._stored)).notebook()
+
+    @property
+    def _name(self) -> str | None:
+        return self._path.name if self._path else None
+
+    def _row(self, case: CaseResult, check: Check | None) -> CheckRow:
+        scores = check.scores if check else None
+        odds = answer.probabilities if check and (answer := sole_answer(check)) else None
+        return CheckRow(
+            case_id=case.case_id,
+            repeat=case.repeat,
+            rubric_id=check.rubric_id if check else None,
+            status=check.status if check else "error",
+            p_pass=scores.acceptable if scores else None,
+            p_fail=scores.unacceptable if scores else None,
+            score=check.score if check else None,
+            pick=max(odds, key=odds.__getitem__) if odds else None,
+            reason=check.reason if check else str(case.error),
+            model=model_of(case, check),
+            simulated=self.simulated,
+            metadata=dict(case.metadata or {}),
+        )
+
+
+class IncompleteRunError(JevsimError):
+    """`run` holds what was answered, which may have been paid for."""
+
+    run: Run
+
+
+def _names(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _picked_by(word: PickedBy | None) -> PickedBy | None:
+    if word not in ("verdict", "class", None):
+        raise InputError(f'picked_by is {word!r}. Use "verdict" or "class".')
+    return word
+
+
+def loaded(run: Run | StrPath) -> Run:
+    if not isinstance(run, Run | str | PathLike):
+        raise InputError(f"a {type(run).__name__} is not a run. Give a Run, or the path of one.")
+    return run if isinstance(run, Run) else Run.load(run)

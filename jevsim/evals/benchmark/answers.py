@@ -1,0 +1,195 @@
+"""A question's answers against `answer` labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip, suggest
+from jevsim.core.tolerance import EPSILON
+from jevsim.core.wire.answers import Answer, noul_answer
+from jevsim.evals.benchmark.detection import UNSEEN, flip_rates
+from jevsim.evals.benchmark.disagreements import disagreement, worst
+from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
+from jevsim.evals.benchmark.format import Answers, ConfidenceBin, Coverage, Estimates
+from jevsim.evals.benchmark.probabilities import MIN_SAMPLE, reliability
+from jevsim.evals.benchmark.rows import Rows, groups, numbered
+from jevsim.evals.benchmark.slices import RUBRIC, Slicer
+from jevsim.evals.rubrics.checks import Check
+from jevsim.evals.stats import calibration as stats
+from jevsim.evals.stats.intervals import Flags, Floats, Ints
+
+BINS = 10
+CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
+
+
+class Picks(NamedTuple):
+    """A column for each thing that the figures need of an answer. Options go by number."""
+
+    options: list[str]
+    target: Ints
+    pick: Ints
+    confidence: Floats
+    brier: Floats
+    ranked: Floats
+    # The probability of the second option, which ranks the answers to a two-way question.
+    second: Floats
+
+
+def sole_answer(check: Check) -> Answer | None:
+    """The answer of a check that asked one question and has its probabilities."""
+    if check.status == "error" or not check.answers or len(check.answers) > 1:
+        return None
+    [answer] = check.answers.values()
+    if answer.probabilities:
+        return answer
+    return None if answer.noul is None else noul_answer(answer.noul)
+
+
+def answer_figures(rows: Rows, slicer: Slicer, confidences: Sequence[float]) -> dict[str, Answers]:
+    """The figures of each rubric that has `answer` labels among these labelled rows."""
+    rows = rows.take(np.array([label.answer is not None for label in rows.labels], dtype=bool))
+    by_rubric = {rows.rubric_ids[rubric]: places for rubric, places in groups(rows.rubric)}
+    levels = sorted({*CONFIDENCES, *confidences})
+    return {key: _figures(rows.take(by_rubric[key]), slicer, levels) for key in sorted(by_rubric)}
+
+
+def _figures(labelled: Rows, slicer: Slicer, confidences: list[float]) -> Answers:
+    found = list(map(sole_answer, labelled.checks))
+    answers = [answer for answer in found if answer]
+    rows = labelled.take(np.array([answer is not None for answer in found]))
+    if not answers:
+        return Answers(type=None, sample=0, case_count=0, unanswered=len(labelled))
+    kind, picks = answers[0].type or "choice", read_picks(rows, answers)
+    right, options = picks.pick == picks.target, picks.options
+
+    def measure(places: Ints) -> Estimates:
+        return _headline(rows.take(places), right[places], picks.confidence[places])
+
+    estimates = _headline(rows, right, picks.confidence) | _losses(rows, picks, kind)
+    estimates["flipRate"], estimates["anyFlipRate"] = flip_rates(rows, picks.pick)
+    values = {name: estimate.value for name, estimate in estimates.items()}
+    return Answers(
+        type=kind,
+        sample=len(rows),
+        case_count=rows.clusters.count,
+        unanswered=len(labelled) - len(rows),
+        accuracy=values["accuracy"],
+        expected_calibration_error=values["expectedCalibrationError"],
+        ece_if_calibrated=tidy(stats.ece_if_calibrated(picks.confidence, BINS, rows.units)),
+        brier=values["brier"],
+        loss=values["loss"],
+        skill=values["skill"],
+        decision_score=None if values["skill"] is None else tidy(100 * values["skill"]),
+        auroc=values.get("auroc"),
+        flip_rate=values["flipRate"],
+        any_flip_rate=values["anyFlipRate"],
+        estimates=estimates,
+        matrix=_matrix(picks),
+        options=options,
+        bins=[
+            ConfidenceBin(edges, seen.total, mean, seen.value, {"accuracy": seen})
+            for edges, mean, seen in reliability(right, picks.confidence, BINS, rows.clusters)
+        ],
+        by_confidence=[_coverage(rows, picks, confidence) for confidence in confidences],
+        slices=[piece for piece in slicer.slices(rows, measure) if piece.field != RUBRIC],
+        disagreements=[
+            disagreement(
+                rows, i, options[picks.target[i]], options[picks.pick[i]], picks.confidence[i]
+            )
+            for i in worst(rows, ~right, picks.confidence)
+        ],
+    )
+
+
+def read_picks(rows: Rows, answers: list[Answer]) -> Picks:
+    """Answers are read in batches that offer the same options, as nearly all do."""
+    offers, offer = numbered([tuple(answer.probabilities) for answer in answers])
+    options = list(dict.fromkeys(option for offered in sorted(offers) for option in offered))
+    if ordered := answers[0].type in ("score", "noul"):
+        options.sort(key=lambda option: (option == "true", len(option), option))
+    number = {option: place for place, option in enumerate(options)}
+    target, pick = np.zeros((2, len(rows)), dtype=np.intp)
+    confidence, brier, ranked, second = np.zeros((4, len(rows)))
+    for index, places in groups(offer):
+        offered = tuple(sorted(offers[index], key=number.__getitem__)) if ordered else offers[index]
+        table = np.array([list(answers[row].probabilities.values()) for row in places.tolist()])
+        table = _normalised(rows, places, table[:, [offers[index].index(o) for o in offered]])
+        truth, numbers = _targets(rows, places, offered), np.array([number[o] for o in offered])
+        target[places], pick[places] = numbers[truth], numbers[table.argmax(axis=1)]
+        confidence[places], second[places] = table.max(axis=1), table @ (numbers == 1)
+        brier[places] = stats.brier(truth, table)
+        ranked[places] = stats.ranked_probability_score(truth, table)
+    return Picks(options, target, pick, confidence, brier, ranked, second)
+
+
+def _normalised(rows: Rows, places: Ints, table: Floats) -> Floats:
+    totals = table.sum(axis=1)
+    if (wild := (totals <= 0) | (table.min(axis=1) < 0) | (table.max(axis=1) > 1)).any():
+        raise InputError(
+            f"in the run, the answer for {rows.describe(places[wild.argmax()])} does not hold "
+            "probabilities. Write them from 0 to 1, not all zero."
+        )
+    return np.asarray(table / totals[:, None])
+
+
+def _targets(rows: Rows, places: Ints, offered: tuple[str, ...]) -> Ints:
+    labels = rows.labels[places]
+    named = [label.option(offered) for label in labels]
+    if None in named:
+        bad = named.index(None)
+        answer = str(labels[bad].answer)
+        raise InputError(
+            f"the label for {rows.describe(places[bad])} has the answer {clip(answer)!r}, which "
+            f"the question does not offer. {suggest(answer, offered)}"
+        )
+    return np.array([offered.index(option) for option in named])
+
+
+def _headline(rows: Rows, right: Flags, confidence: Floats) -> Estimates:
+    if rows.gap.any():
+        return dict.fromkeys(("accuracy", "expectedCalibrationError"), missing(UNSEEN, len(rows)))
+    if (cases := rows.units.count) < MIN_SAMPLE:
+        reason = f"it takes labelled answers from {MIN_SAMPLE} cases, and these are from {cases}"
+        error = missing(reason, len(rows))
+    else:
+        error = measured(stats.ece_interval(right, confidence, BINS, rows.clusters), len(rows))
+    accuracy = rate(rows.clusters, right, rows.everything, "there is no answer")
+    return {"accuracy": accuracy, "expectedCalibrationError": error}
+
+
+def _losses(rows: Rows, picks: Picks, kind: str) -> Estimates:
+    clusters, count = rows.clusters, len(rows)
+    base = np.bincount(picks.target, clusters.weights, len(picks.options)) / count
+    estimates = {"brier": measured(clusters.mean(picks.brier / 2), count, scale=2)}
+    if kind == "score":
+        loss, base_loss = picks.ranked, stats.ranked_probability_score(np.arange(len(base)), base)
+        estimates["loss"] = measured(clusters.mean(loss), count)
+    else:
+        loss, base_loss = picks.brier, 1 - 2 * base + np.square(base).sum()
+        estimates["loss"] = estimates["brier"]
+    if np.count_nonzero(base) == 1:
+        return estimates | {"skill": missing("all the labels are the same", count)}
+    estimates["skill"] = measured(stats.skill(loss, base_loss[picks.target], clusters), count)
+    if len(base) == 2:
+        estimates["auroc"] = measured(stats.auroc(picks.target == 1, picks.second, clusters), count)
+    return estimates
+
+
+def _coverage(rows: Rows, picks: Picks, confidence: float) -> Coverage:
+    sure = picks.confidence >= confidence - EPSILON
+    estimates = {
+        "coverage": rate(rows.clusters, sure, rows.everything, "there is no answer"),
+        "accuracy": rate(rows.clusters, picks.pick == picks.target, sure, "no answer is that sure"),
+    }
+    return Coverage(confidence, estimates["coverage"].value, estimates["accuracy"].value, estimates)
+
+
+def _matrix(picks: Picks) -> dict[str, dict[str, int]]:
+    matrix: dict[str, dict[str, int]] = {}
+    pairs = Counter(zip(picks.target.tolist(), picks.pick.tolist(), strict=True))
+    for (target, pick), count in sorted(pairs.items()):
+        matrix.setdefault(picks.options[target], {})[picks.options[pick]] = count
+    return matrix

@@ -1,0 +1,113 @@
+"""The automation curve of a run, and the thresholds picked from it."""
+
+import math
+from operator import attrgetter
+
+import numpy as np
+
+from jevsim.core.text import clip, plural
+from jevsim.core.tolerance import EPSILON
+from jevsim.evals.benchmark.estimates import rate, tidy
+from jevsim.evals.benchmark.format import Automation, Certificate, Point, Suggestion
+from jevsim.evals.benchmark.rows import FAIL, PASS, REVIEW, Rows, groups
+from jevsim.evals.stats import thresholds as stats
+from jevsim.evals.stats.thresholds import MIN_DECIDED, NO_THRESHOLD, THRESHOLDS
+
+_NO_SCORES = "no check labelled pass or fail has scores"
+
+
+def automation(rows: Rows, target: float | None, tuning: Rows | None) -> Automation:
+    """The curve of `rows`. Thresholds are picked on `tuning`, or else on `rows` themselves."""
+    rows = rows.scored
+    result = Automation(len(rows), [_point(rows, threshold) for threshold in THRESHOLDS])
+    if target is None:
+        return result
+    source = rows if tuning is None else tuning.scored
+    result.suggestion, result.certified = _suggest(source, target), _certify(source, target)
+    for pick in (result.suggestion, result.certified):
+        if pick.threshold is not None:
+            point = result.points[THRESHOLDS.index(pick.threshold)]
+            pick.decided_share, pick.accuracy = point.decided_share, point.accuracy
+            pick.estimates = {name: point.estimates[name] for name in ("decidedShare", "accuracy")}
+            if tuning is not None:
+                pick.tuning_accuracy = _point(source, pick.threshold).estimates["accuracy"]
+    result.caveats = _caveats(rows)
+    return result
+
+
+def _point(rows: Rows, threshold: float) -> Point:
+    passes, fails = stats.decide(rows.pass_mass, rows.fail_mass, threshold)
+    decided, right = passes | fails, fails == rows.failing
+    estimates = {
+        "decidedShare": rate(rows.clusters, decided, rows.everything, _NO_SCORES),
+        "accuracy": rate(rows.clusters, right, decided, "no check is decided"),
+        "failPrecision": rate(rows.clusters, right, fails, "no check fails"),
+        "failRecall": rate(
+            rows.clusters, fails, rows.failing, "no check is labelled fail", by_label=True
+        ),
+    }
+    share, accuracy, precision, recall = (estimate.value for estimate in estimates.values())
+    count = estimates["accuracy"].total
+    return Point(threshold, count, share, accuracy, precision, recall, estimates)
+
+
+def _suggest(rows: Rows, target: float) -> Suggestion:
+    curve = stats.curve(rows.failing, rows.pass_mass, rows.fail_mass)
+    correct = curve.correct.astype(float)
+    if rows.clusters.weights is not None:
+        accuracy = [_point(rows, threshold).accuracy or 0 for threshold in THRESHOLDS]
+        correct = curve.decided * np.array(accuracy)
+    index = int(stats.suggested(correct, curve.decided, target))
+    if index != NO_THRESHOLD:
+        return Suggestion(target_accuracy=target, threshold=THRESHOLDS[index])
+    reason = f"no threshold reaches {target * 100:g}% on at least {MIN_DECIDED} decided checks"
+    return Suggestion(target_accuracy=target, reason=reason if len(rows) else _NO_SCORES)
+
+
+def _certify(rows: Rows, target: float) -> Certificate:
+    if not len(rows):
+        return Certificate(target_accuracy=target, reason=_NO_SCORES)
+    correct, sizes = stats.effective_counts(
+        rows.failing, rows.pass_mass, rows.fail_mass, rows.clusters
+    )
+    index = int(stats.certified(correct, sizes, target))
+    if index != NO_THRESHOLD:
+        bound = tidy(stats.accuracy_bounds(correct, sizes)[index])
+        return Certificate(target_accuracy=target, threshold=THRESHOLDS[index], lower_bound=bound)
+    reason = f"no threshold reaches {target * 100:g}% with 95% confidence"
+    if (growth := stats.growth_needed(correct, sizes, target)) is None:
+        reason += ", and at these accuracies more labels would not change that"
+        return Certificate(target_accuracy=target, reason=reason)
+    needed = rows.units.count * growth
+    step = 10 ** max(int(math.log10(needed)) - 1, 0)
+    labels = math.ceil(needed / step) * step
+    reason += (
+        f"; at these accuracies it would take about {labels:,} labels, not {rows.units.count:,}"
+    )
+    return Certificate(target_accuracy=target, reason=reason, labels_needed=labels)
+
+
+def _caveats(rows: Rows) -> list[str]:
+    own, ruled = [], 0
+    for rubric, places in groups(rows.rubric):
+        if not (
+            used := next(filter(None, map(attrgetter("thresholds"), rows.checks[places])), None)
+        ):
+            continue
+        if rows.run.thresholds not in (None, used):
+            own.append(rows.rubric_ids[rubric])
+        passes = np.where(rows.pass_mass[places] >= used.pass_ - EPSILON, PASS, REVIEW)
+        by_scores = np.where(rows.fail_mass[places] >= used.fail - EPSILON, FAIL, passes)
+        ruled += int(np.count_nonzero(by_scores != rows.status[places]))
+    caveats = []
+    if own:
+        caveats.append(
+            "A rubric's own `thresholds` override the config's, so also set or remove them in: "
+            f"{clip(', '.join(sorted(own)), 300)}."
+        )
+    if ruled:
+        caveats.append(
+            f"The status of {plural(ruled, 'check')} does not follow from scores and thresholds "
+            "alone (two readers who disagree, say), so a new run may differ from the curve there."
+        )
+    return caveats

@@ -1,0 +1,117 @@
+"""What the judge's statuses say against the labels."""
+
+from functools import partial
+
+import numpy as np
+
+from jevsim.evals.benchmark.estimates import missing, rate, tidy
+from jevsim.evals.benchmark.format import (
+    Abstention,
+    Confusion,
+    Estimate,
+    FailureDetection,
+    Undecidable,
+)
+from jevsim.evals.benchmark.rows import ERROR, FAIL, PASS, REVIEW, SKIPPED, UNSEEN_DECISIONS, Rows
+from jevsim.evals.rubrics.checks import STATUSES
+from jevsim.evals.stats.intervals import Flags, Ints
+
+NO_BINARY_LABELS = "no check is labelled pass or fail"
+UNSEEN = "the labels were picked by verdict, and one verdict has none"
+
+
+def matrix(rows: Rows) -> dict[str, dict[str, int]]:
+    size = len(STATUSES)
+    counts = np.bincount(rows.expected * size + rows.status, minlength=size * size).tolist()
+    return {
+        expected: dict(zip(STATUSES, counts[row * size :], strict=False))
+        for row, expected in enumerate(STATUSES[:ERROR])
+    }
+
+
+def failure_detection(rows: Rows) -> FailureDetection:
+    decided = (rows.expected <= FAIL) & (rows.status <= FAIL)
+    flagged, failing = decided & (rows.status == FAIL), decided & rows.failing
+    caught, right = flagged & failing, flagged == failing
+    cells = (caught, flagged & ~failing, failing & ~flagged, decided & ~flagged & ~failing)
+    of_failures = partial(rate, rows.clusters, by_label=True)
+    estimates = {
+        "precision": rate(rows.clusters, caught, flagged, "the judge failed no labelled check"),
+        "recall": of_failures(flagged, failing, "no labelled failure was decided"),
+        "f1": _f1(of_failures(caught, flagged | failing, "no decided check is a failure")),
+        "accuracy": rate(rows.clusters, right, decided, "no labelled check was decided"),
+    }
+    if (rows.gap == UNSEEN_DECISIONS).any():
+        estimates |= dict.fromkeys(("recall", "f1", "accuracy"), missing(UNSEEN))
+    precision, recall, f1, accuracy = (estimate.value for estimate in estimates.values())
+    confusion = Confusion(*map(_count, cells))
+    return FailureDetection(_count(decided), confusion, precision, recall, f1, accuracy, estimates)
+
+
+def _f1(jaccard: Estimate) -> Estimate:
+    """F1 rises with TP / (TP + FP + FN), a plain rate, and so takes its interval from that."""
+    if jaccard.value is None or jaccard.low is None or jaccard.high is None:
+        return missing(jaccard.reason or "", jaccard.total)
+    value, low, high = (tidy(2 * x / (1 + x)) for x in (jaccard.value, jaccard.low, jaccard.high))
+    if jaccard.count is None:
+        return Estimate(value, low, high, jaccard.total)
+    return Estimate(2 * jaccard.count / (jaccard.total + jaccard.count), low, high, jaccard.total)
+
+
+def abstention(rows: Rows) -> Abstention:
+    binary, passing, review = rows.expected <= FAIL, rows.expected == PASS, rows.status == REVIEW
+    abstained, of_class = _undecided(rows.status), partial(rate, rows.clusters, by_label=True)
+    estimates = {
+        "reviewRateOnBinary": rate(rows.clusters, review, binary, NO_BINARY_LABELS),
+        "onBinary": rate(rows.clusters, abstained, binary, NO_BINARY_LABELS),
+        "onLabelledFail": of_class(abstained, rows.failing, "no check is labelled fail"),
+        "onLabelledPass": of_class(abstained, passing, "no check is labelled pass"),
+    }
+    if rows.gap.any():
+        estimates = dict.fromkeys(estimates, missing(UNSEEN))
+    return Abstention(
+        review=_count(binary & review),
+        skipped=_count(binary & (rows.status == SKIPPED)),
+        error=_count(binary & (rows.status == ERROR)),
+        review_on_labelled_fail=_count(rows.failing & review),
+        review_on_labelled_pass=_count(passing & review),
+        review_rate_on_binary=estimates["reviewRateOnBinary"].value,
+        estimates=estimates,
+    )
+
+
+def undecidable(rows: Rows) -> Undecidable:
+    among, abstained = _undecided(rows.expected), _undecided(rows.status)
+    none = "no check is labelled review or skipped"
+    agreement = rate(rows.clusters, abstained, among, none, by_label=True)
+    return Undecidable(
+        agree=_count(among & abstained),
+        predicted_decided=_count(among & (rows.status <= FAIL)),
+        error=_count(among & (rows.status == ERROR)),
+        agreement_rate=agreement.value,
+        estimates={"agreementRate": agreement},
+    )
+
+
+def flip_rates(rows: Rows, verdicts: Ints) -> tuple[Estimate, Estimate]:
+    """The share of checks whose repeat 1 differs from repeat 0, and whose any later repeat does."""
+    first, reason = rows.repeat == 0, "no check was repeated"
+    if first.all():
+        return missing(reason), missing(reason)
+    unit = rows.units.ids
+    original = np.full(rows.units.count, -1)
+    original[unit[first]] = verdicts[first]
+    flipped = verdicts != original[unit]
+    ever = np.bincount(unit, flipped)[unit] > 0
+    return (
+        rate(rows.clusters, flipped, (rows.repeat == 1) & (original[unit] >= 0), reason),
+        rate(rows.clusters, ever, first & (rows.units.sizes[unit] > 1), reason),
+    )
+
+
+def _undecided(codes: Ints) -> Flags:
+    return np.asarray((codes == REVIEW) | (codes == SKIPPED))
+
+
+def _count(flags: Flags) -> int:
+    return int(np.count_nonzero(flags))

@@ -1,0 +1,33 @@
+"""Figures with their denominators and intervals, as they are stored."""
+
+import numpy as np
+
+from jevsim.evals.benchmark.format import Estimate
+from jevsim.evals.stats.clusters import Clusters
+from jevsim.evals.stats.intervals import Flags, Interval
+
+
+def tidy(value: float) -> float:
+    """Without the last digits, which depend on the order of a sum."""
+    return round(float(value), 10) + 0.0
+
+
+def missing(reason: str, total: int = 0) -> Estimate:
+    return Estimate(None, None, None, total, reason=reason)
+
+
+def measured(interval: Interval, total: int, scale: float = 1) -> Estimate:
+    value, low, high = (tidy(number * scale) for number in interval)
+    return Estimate(value, low, high, total)
+
+
+def rate(
+    clusters: Clusters, hits: Flags, among: Flags, if_none: str, *, by_label: bool = False
+) -> Estimate:
+    """The share of `hits` among some rows. `if_none` is the reason where there are no such rows."""
+    if not (total := int(np.count_nonzero(among))):
+        return Estimate(None, None, None, 0, 0, if_none)
+    value, low, high = interval = clusters.rate(hits, among, by_label=by_label)
+    if clusters.weights is not None:
+        return measured(interval, total)
+    return Estimate(value, tidy(low), tidy(high), total, int(np.count_nonzero(hits & among)))

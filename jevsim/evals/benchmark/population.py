@@ -1,0 +1,189 @@
+"""Each rubric's true failure rate, in all of the run's checks and in the unlabelled ones."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jevsim.evals.benchmark.detection import UNSEEN, failure_detection
+from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
+from jevsim.evals.benchmark.format import CorrectedRate, Estimate, Estimates, Population, Readings
+from jevsim.evals.benchmark.rows import ERROR, FAIL, PASS, REVIEW, UNLABELLED, Rows, groups
+from jevsim.evals.benchmark.selection import MIN_UNLABELLED, Pool
+from jevsim.evals.stats.intervals import Flags, Interval
+from jevsim.evals.stats.population import assisted_rate
+from jevsim.evals.stats.prevalence import Observed, corrected_rate
+
+_BOTH_CLASSES = "it takes checks labelled pass and checks labelled fail"
+
+
+def populations(pools: list[Pool]) -> dict[str, Population]:
+    return {pool.rubric_id: _population(pool) for pool in pools if _has_binary_labels(pool)}
+
+
+def readings(pools: list[Pool]) -> dict[str, Readings]:
+    """The figures under both accounts of labels that are plainly not a random sample."""
+    found = {}
+    for pool in pools:
+        if pool.difference and _has_binary_labels(pool):
+            by_verdict, by_class = (
+                failure_detection(rows.take(pool.labelled)).estimates
+                for rows in (pool.by_verdict(), _unweighted(pool.rows))
+            )
+            found[pool.rubric_id] = Readings(
+                used="verdict" if pool.basis == "verdict" else "class",
+                class_ruled_out=pool.class_ruled_out,
+                by_verdict=by_verdict | {"failureRate": _by_verdict(pool)},
+                by_class=by_class | {"failureRate": _by_class(pool)},
+            )
+    return found
+
+
+def corrected_rates(rows: Rows, pools: list[Pool]) -> dict[str, CorrectedRate]:
+    """For each rubric that has both labels and enough unlabelled checks."""
+    if np.count_nonzero(rows.expected == UNLABELLED) < MIN_UNLABELLED:
+        return {}
+    rows, rates = _unweighted(rows.take(rows.status <= REVIEW)), {}
+    by_id = {pool.rubric_id: pool for pool in pools}
+    for rubric, places in groups(rows.rubric):
+        expected, pool = rows.expected[places], by_id.get(rows.rubric_ids[rubric])
+        enough = np.count_nonzero(expected == UNLABELLED) >= MIN_UNLABELLED
+        if pool and enough and (expected <= FAIL).any():
+            rates[pool.rubric_id] = _corrected(rows.take(places), pool)
+    return dict(sorted(rates.items()))
+
+
+def _has_binary_labels(pool: Pool) -> bool:
+    return bool((pool.rows.expected <= FAIL).any())
+
+
+def _unweighted(rows: Rows) -> Rows:
+    return replace(rows, weight=np.ones(len(rows)), gap=np.zeros_like(rows.gap))
+
+
+def _population(pool: Pool) -> Population:
+    rows, true = pool.rows, _failure_rate(pool)
+    return Population(
+        basis=pool.basis,
+        check_count=len(rows),
+        label_count=int(np.count_nonzero(rows.expected < ERROR)),
+        unsure_count=int(np.count_nonzero(rows.expected == REVIEW)),
+        failure_rate=true.value,
+        judged_failure_rate=tidy((rows.status == FAIL).mean()),
+        estimates={"failureRate": true},
+    )
+
+
+def _failure_rate(pool: Pool) -> Estimate:
+    match pool.basis:
+        case "verdict":
+            return _by_verdict(pool)
+        case "class":
+            return _by_class(pool)
+        case "either":
+            return _spanning(_by_class(pool), _by_verdict(pool))
+        case _:
+            return measured(_weighted(pool.rows), len(pool.rows))
+
+
+def _weighted(rows: Rows) -> Interval:
+    """A label of `review` could be either, so the interval holds both ways of settling them all."""
+    places = np.flatnonzero(rows.expected < ERROR)
+    labelled = rows.take(rows.expected < ERROR)
+
+    def share(hits: Flags) -> Interval:
+        # The judge's help is measured for checks that were drawn one by one, as sentences are not.
+        if len(labelled) < len(rows) and labelled.clusters.shared:
+            return labelled.clusters.rate(hits, labelled.everything)
+        return assisted_rate(rows.fail_chance, places, hits, labelled.weight)
+
+    least = share(labelled.failing)
+    if not (unsure := labelled.expected == REVIEW).any():
+        return least
+    most = share(labelled.failing | unsure)
+    value = least.value / max(1 - (most.value - least.value), 1e-9)
+    low, high = min(least.low, most.low), max(least.high, most.high)
+    return Interval(min(max(value, low), high), low, high)
+
+
+def _by_verdict(pool: Pool) -> Estimate:
+    rows, unseen = pool.by_verdict(), pool.unseen_verdicts()
+    if rows.gap.any():
+        return missing(UNSEEN, len(rows))
+    value, low, high = _weighted(rows.take(~unseen))
+    share = float(unseen.mean())
+    return measured(Interval(value, low * (1 - share), high * (1 - share) + share), len(rows))
+
+
+def _by_class(pool: Pool) -> Estimate:
+    rows, rest = _unweighted(pool.rows), float((~pool.labelled).mean())
+    unlabelled = _rogan_gladen(rows.take(rows.status <= REVIEW))["failureRate"]
+    return _rescaled(unlabelled, float(rows.failing.mean()), rest, len(rows))
+
+
+def _corrected(rows: Rows, pool: Pool) -> CorrectedRate:
+    estimates = _rogan_gladen(rows)
+    if pool.basis in ("inclusion", "verdict", "either") and (rest := (~pool.labelled).mean()):
+        whole = _by_verdict(pool) if pool.basis == "either" else _failure_rate(pool)
+        known, total = float(pool.rows.failing.mean()), estimates["failureRate"].total
+        true = _rescaled(whole, -known / rest, 1 / rest, total)
+        if pool.basis == "either":
+            true = _spanning(estimates["failureRate"], true)
+        else:
+            estimates |= _error_rates(pool.rows.take(pool.labelled))
+        estimates["failureRate"] = true
+    judged, sensitivity, specificity, value = (estimate.value for estimate in estimates.values())
+    return CorrectedRate(value, judged, sensitivity, specificity, estimates)
+
+
+def _samples(rows: Rows) -> dict[str, tuple[Flags, Flags]]:
+    flagged = rows.status == FAIL
+    return {
+        "judgedFailureRate": (flagged, rows.expected == UNLABELLED),
+        "sensitivity": (flagged, rows.failing),
+        "specificity": (~flagged, rows.expected == PASS),
+    }
+
+
+def _error_rates(labelled: Rows) -> Estimates:
+    names, rows = ("sensitivity", "specificity"), labelled.take(labelled.status <= REVIEW)
+    if labelled.gap.any():
+        return dict.fromkeys(names, missing(UNSEEN))
+    pairs = _samples(rows)
+    return {name: rate(rows.clusters, *pairs[name], _BOTH_CLASSES, by_label=True) for name in names}
+
+
+def _rogan_gladen(rows: Rows) -> Estimates:
+    samples = _samples(rows)
+    estimates = {name: rate(rows.clusters, *pair, _BOTH_CLASSES) for name, pair in samples.items()}
+    observed = [
+        Observed(value, rows.clusters.effective_size(*pair))
+        for name, pair in samples.items()
+        if (value := estimates[name].value) is not None
+    ]
+    total = estimates["judgedFailureRate"].total
+    if len(observed) < len(samples):
+        true = missing(_BOTH_CLASSES, total)
+    elif not (interval := corrected_rate(*observed)):
+        true = missing("sensitivity and specificity sum to 1 or less: no better than chance", total)
+    elif interval.low == interval.high:
+        true = missing("no true rate fits both the labelled and the unlabelled checks", total)
+    else:
+        true = measured(interval, total)
+    return estimates | {"failureRate": true}
+
+
+def _rescaled(estimate: Estimate, offset: float, factor: float, total: int) -> Estimate:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return missing(estimate.reason or "", total)
+    ends = np.clip(offset + factor * np.array([estimate.value, estimate.low, estimate.high]), 0, 1)
+    return measured(Interval(*ends), total)
+
+
+def _spanning(first: Estimate, second: Estimate) -> Estimate:
+    """The first, with an interval that holds under either reading."""
+    if first.value is None or first.low is None or first.high is None:
+        return first
+    if second.low is None or second.high is None:
+        return missing("it depends on how the labels were picked; use --picked-by", first.total)
+    low, high = min(first.low, second.low), max(first.high, second.high)
+    return Estimate(first.value, low, high, first.total)

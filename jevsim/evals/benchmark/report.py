@@ -1,0 +1,151 @@
+"""A benchmark's report."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark import report_estimates as shared
+from jevsim.evals.benchmark.format import Benchmark, Calibration, Level, Result
+from jevsim.evals.benchmark.report_answers import answer_blocks
+from jevsim.evals.benchmark.report_automation import curve, detection, thresholds
+from jevsim.evals.benchmark.report_population import WEIGHTED, population_blocks, population_gist
+from jevsim.evals.benchmark.run_report import describe_run
+from jevsim.evals.report.blocks import Heading, Report, ReportBlock, Text
+from jevsim.evals.report.figures import decimal, in_words
+from jevsim.evals.run.excerpts import Excerpts
+
+_HEADLINE = {
+    "precision": "Failure precision",
+    "recall": "Failure recall",
+    "f1": "F1",
+    "accuracy": "Accuracy on decided",
+    "reviewRateOnBinary": "Sent to review",
+    "onLabelledFail": "Abstained, labelled fail",
+    "onLabelledPass": "Abstained, labelled pass",
+    "agreementRate": "Abstained, labelled undecidable",
+    "flipRate": "Flipped on a repeat",
+    "auroc": "AUROC",
+    "brier": "Brier score",
+    "expectedCalibrationError": "Calibration error (ECE)",
+}
+_SLICED = {"precision": "Precision", "recall": "Recall", "accuracy": "Accuracy"}
+_SLICED |= {"reviewRateOnBinary": "Review", "expectedCalibrationError": "ECE"}
+_CORRECTED = {
+    "judgedFailureRate": "Judged to fail",
+    "sensitivity": "Sensitivity, on the labelled",
+    "specificity": "Specificity, on the labelled",
+    "failureRate": "Corrected failure rate",
+}
+_CORRECTION = (
+    "The correction (Rogan-Gladen) assumes that the labels are right, and that the judge errs as "
+    "often on the unlabelled checks as on the labelled ones."
+)
+_INTERVALS = (
+    "Intervals are 95%. A rate's is Wilson's, widened where checks share a case or have weights."
+)
+_NO_CURVE = "No automation curve and no threshold: no check labelled pass or fail has scores."
+
+
+def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> Report:
+    result, excerpts = benchmark.result, excerpts or Excerpts()
+    info = replace(benchmark.run, simulated=result.simulated or benchmark.run.simulated)
+    facts = describe_run(info, result, result.cost)
+    blocks = [block for level in result.levels() for block in _level_blocks(level, excerpts)]
+    if all(level is not result for level in result.levels()):
+        blocks.insert(0, _counts(result))
+    for rubric_id, answers in result.answers.items():
+        blocks += [Heading(f"Answers to {clip(rubric_id)}"), *answer_blocks(answers, excerpts)]
+    return Report(
+        kind="Benchmark",
+        title=f"{facts['Answered by']} against {clip(benchmark.labels_path, 200)}",
+        simulated=info.simulated,
+        facts=facts,
+        lead=list(_gist(result)),
+        blocks=[*blocks, Text(_INTERVALS, "quiet")],
+        alerts=list(shared.gate_alerts(benchmark.verdict)),
+        warnings=list(benchmark.warnings),
+    )
+
+
+def _gist(result: Result) -> Iterator[str]:
+    for level in result.levels()[:1]:
+        found = level.failure_detection.estimates
+        sentences = {
+            "When the judge decides, it is right on": found["accuracy"],
+            "When it says fail, it is right on": found["precision"],
+            "Of the true failures that it decides, it catches": found["recall"],
+            "It leaves undecided": level.abstention.estimates["onBinary"],
+        }
+        yield from (f"{x} {in_words(e)}." for x, e in sentences.items() if e.value is not None)
+        if absent := level.execution_errors + level.labels_without_prediction:
+            yield f"It gave no verdict on {plural(absent, f'labelled {_noun(level)}')}."
+        yield from population_gist(level)
+    for name, answers in result.answers.items():
+        if answers.sample:
+            accuracy = in_words(answers.estimates["accuracy"])
+            yield f"Its answers to {clip(name)} are right on {accuracy}."
+    yield "In brackets are the counts and the 95% interval, which more labels narrow."
+
+
+def _noun(level: Level) -> str:
+    return "check" if level.level == "case" else "sentence"
+
+
+def _counts(level: Level) -> Text:
+    noun, skipped = _noun(level), level.skipped_without_label or 0
+    sources = ", ".join(f"{count:,} {source}" for source, count in level.label_sources.items())
+    return Text(
+        f"{plural(level.sample_count, f'labelled {noun}')} in {plural(level.case_count, 'case')}"
+        f"{f' ({sources})' if sources else ''}; {plural(level.execution_errors, 'error')}, "
+        f"{plural(level.labels_without_prediction, 'label')} without a prediction, "
+        f"{plural(level.predictions_without_label, noun)} without a label"
+        f"{f' ({skipped:,} of them skipped, not passed or failed)' if skipped else ''}."
+        + f" {WEIGHTED}"
+        * level.weighted,
+        "quiet",
+    )
+
+
+def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[ReportBlock]:
+    automation, calibration = level.automation, level.calibration
+    yield from (Heading(f"By {level.level}"), _counts(level))
+    estimates = level.failure_detection.estimates | level.abstention.estimates
+    # These apply to few runs, so they take no room where they don't.
+    optional = level.undecidable.estimates | level.estimates | calibration.estimates
+    estimates |= {key: value for key, value in optional.items() if value.value is not None}
+    yield from shared.tiles("", _HEADLINE, estimates)
+    yield from population_blocks(level)
+    bins = [(b.range, b.mean_predicted, b.estimates["observedFailRate"]) for b in calibration.bins]
+    yield curve(automation) if automation.sample else Text(_NO_CURVE, "quiet")
+    chart, table = shared.reliability("Predicted chance of failing", "Labelled fail", bins)
+    if automation.sample:
+        yield chart if calibration.computed else detection(automation)
+        yield from thresholds(automation)
+    if calibration.computed:
+        yield from (table, shared.noise_floor(calibration.ece_if_calibrated))
+    yield from (Text(remark, "quiet") for remark in _calibration_remarks(calibration))
+    seen = {status for row in level.matrix.values() for status, count in row.items() if count}
+    undecided = [status for status in ("review", "skipped", "error") if status in seen]
+    title = "Labels (rows) and the judge's statuses"
+    yield shared.confusion(title, level.matrix, ["pass", "fail", *undecided], undecided)
+    yield from shared.slice_tables(level.slices, _SLICED)
+    # With weights the figure is no Rogan-Gladen estimate, and only restates the whole run's.
+    restated = {k for k, x in level.population.items() if x.basis in ("inclusion", "verdict")}
+    corrected = {key: rate for key, rate in level.corrected.items() if key not in restated}
+    for rubric_id, rate in corrected.items():
+        yield from shared.tiles(
+            f"Unlabelled checks of {clip(rubric_id)}", _CORRECTED, rate.estimates
+        )
+    if corrected:
+        yield Text(_CORRECTION, "quiet")
+    yield from shared.disagreements(level.disagreements, excerpts)
+
+
+def _calibration_remarks(calibration: Calibration) -> Iterator[str]:
+    if not calibration.computed:
+        yield f"Calibration was not computed: {calibration.reason}."
+        return
+    if calibration.jeval_ece is not None:
+        yield f"jeval's ECE, of `contradicted` alone, is {decimal(calibration.jeval_ece)}."
+    yield from (f"No ECE for {clip(name)}: {why}." for name, why in calibration.excluded.items())

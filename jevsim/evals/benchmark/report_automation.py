@@ -1,0 +1,104 @@
+"""A benchmark's automation curve, and the thresholds that were picked on it."""
+
+from collections.abc import Iterator
+
+from jevsim.core.tolerance import reaches
+from jevsim.evals.benchmark.format import Automation, Certificate, Estimate, Suggestion
+from jevsim.evals.benchmark.report_estimates import rate_cell, rates, share_axis
+from jevsim.evals.report.blocks import Axis, Cell, Chart, Code, Grid, Guide, ReportBlock, Text
+from jevsim.evals.report.figures import in_words, interval, percent
+
+_CURVE = {"decidedShare": "Decided", "accuracy": "Accuracy"}
+_CURVE |= {"failPrecision": "Fail precision", "failRecall": "Fail recall"}
+
+
+def curve(automation: Automation) -> Chart:
+    caption = (
+        "A check is decided when its likelier side reaches the threshold, and otherwise goes to "
+        f"review. Bands are 95% intervals; n = {automation.sample:,}."
+    )
+    chart = _chart(automation, "Automation curve", caption, "accuracy", "decidedShare")
+    if pick := automation.suggestion:
+        target = Guide(f"Target {pick.target_accuracy * 100:g}%", "y", pick.target_accuracy)
+        return chart._replace(guides=[*chart.guides, target])
+    return chart
+
+
+def detection(automation: Automation) -> Chart:
+    caption = "Here recall is over all labelled failures, also those that go to review."
+    return _chart(automation, "Failures found", caption, "failPrecision", "failRecall")
+
+
+def _chart(automation: Automation, title: str, caption: str, *keys: str) -> Chart:
+    xs = [point.threshold for point in automation.points]
+    series = [rates(_CURVE[key], xs, [p.estimates[key] for p in automation.points]) for key in keys]
+    guides = [Guide(f"{how} {x:.2f}", "x", x) for x, how in _picked(automation).items()]
+    return Chart(title, caption, Axis("Threshold", ticks=xs[::2]), share_axis(), series, guides)
+
+
+def _picked(automation: Automation) -> dict[float, str]:
+    """The thresholds that were picked, and how."""
+    names: dict[float, list[str]] = {}
+    for name, pick in (("suggested", automation.suggestion), ("certified", automation.certified)):
+        if pick and pick.threshold is not None:
+            names.setdefault(pick.threshold, []).append(name)
+    return {threshold: " and ".join(ways) for threshold, ways in names.items()}
+
+
+def thresholds(automation: Automation) -> Iterator[ReportBlock]:
+    picked = _picked(automation)
+    target = automation.suggestion.target_accuracy if automation.suggestion else None
+    rows = [
+        [
+            Cell(at := f"{point.threshold:.2f}", picked.get(point.threshold, ""), [at]),
+            Cell(f"{point.decided:,}"),
+            *(_cell(point.estimates[key], target if key == "accuracy" else None) for key in _CURVE),
+        ]
+        for point in automation.points
+    ]
+    failures = automation.points[0].estimates["failRecall"].total
+    title = (
+        f"Automation by threshold: {automation.sample:,} with scores, {failures:,} labelled fail"
+    )
+    yield Grid(title, ["At", "n", *_CURVE.values()], rows, "folded")
+    yield Text("Each rate has its 95% interval. Recall counts undecided failures too.", "quiet")
+    if target is None:
+        yield Text("For a suggested and a certified threshold, give --target-accuracy.", "quiet")
+        return
+    yield Text(f"Thresholds for {target * 100:g}% accuracy", "strong")
+    for name, pick in (("Suggested", automation.suggestion), ("Certified", automation.certified)):
+        if pick:
+            yield Text(f"{name}: {_what_it_does(pick)}")
+    for x, how in picked.items():
+        yield Text(f"To use the {how} one, put this in jevsim.toml:", "quiet")
+        yield Code(f"[thresholds]\npass = {x}\nfail = {x}")
+        yield Text(f'or in a JSON config: "thresholds": {{"pass": {x}, "fail": {x}}}', "quiet")
+    yield from (Text(caveat, "warning") for caveat in automation.caveats if picked)
+
+
+def _cell(estimate: Estimate, against: float | None) -> Cell:
+    """On one line even in a narrow terminal, where the title and `n` give the denominators."""
+    cell = rate_cell(estimate, against)
+    narrow = [f"{cell.text} ({interval(estimate, digits=0)})"]
+    return cell._replace(narrow=narrow) if cell.bar else cell
+
+
+def _what_it_does(pick: Suggestion) -> str:
+    if pick.threshold is None:
+        return f"none, as {pick.reason}."
+    target, promise = pick.target_accuracy, ""
+    if isinstance(pick, Certificate):
+        at_least = percent(pick.lower_bound, target)
+        promise = f" Its accuracy is at least {at_least}, with 95% confidence."
+    here = (
+        f"decides {in_words(pick.estimates['decidedShare'])} at an accuracy of "
+        f"{in_words(pick.estimates['accuracy'], target)}"
+    )
+    if pick.tuning_accuracy is None:
+        return f"{pick.threshold:.2f}, which {here}.{promise}"
+    held = pick.accuracy is not None and reaches(pick.accuracy, target)
+    return (
+        f"{pick.threshold:.2f}, picked on the tuning run at "
+        f"{in_words(pick.tuning_accuracy, target)}.{promise} On this run it {here}, which "
+        f"{'meets' if held else 'misses'} the target."
+    )

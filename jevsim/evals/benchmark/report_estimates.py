@@ -1,0 +1,171 @@
+"""Estimates as blocks: the tables and charts that reports share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from jevsim.core.text import clip
+from jevsim.evals.benchmark.format import Disagreement, Estimate, Estimates, Slice, Verdict
+from jevsim.evals.report.blocks import (
+    Axis,
+    Cell,
+    Chart,
+    Grid,
+    Quotes,
+    ReportBlock,
+    Series,
+    Text,
+    Tone,
+)
+from jevsim.evals.report.figures import (
+    DECIMALS,
+    basis,
+    decimal,
+    interval,
+    percent,
+    value_and_interval,
+)
+from jevsim.evals.run.excerpts import Excerpts
+
+_UNFOLDED_SLICES = 15
+
+
+def share_axis(name: str = "") -> Axis:
+    return Axis(name, percent=True, limits=(0, 1))
+
+
+def rates(name: str, xs: Sequence[float], estimates: Sequence[Estimate]) -> Series:
+    ranges = [(estimate.low, estimate.high) for estimate in estimates]
+    return Series(name, xs, [estimate.value for estimate in estimates], ranges)
+
+
+def rate_cell(estimate: Estimate, against: float | None = None) -> Cell:
+    """A rate, its basis and its interval."""
+    value, low, high = estimate.value, estimate.low, estimate.high
+    text = percent(value, against)
+    if value is None or low is None or high is None:
+        return Cell(text, basis(estimate), [text] if value is None else [])
+    narrow = (f"{text} of {estimate.total:,}", f"({interval(estimate, digits=0)})")
+    return Cell(text, f"{basis(estimate)}; {interval(estimate)}", narrow, (value, low, high))
+
+
+def figure_cell(key: str, estimate: Estimate) -> Cell:
+    if key not in DECIMALS or estimate.value is None:
+        return rate_cell(estimate)
+    value, ends = value_and_interval(key, estimate)
+    return Cell(value, f"{basis(estimate)}; {ends}", (value, f"({ends})"))
+
+
+def tiles(title: str, names: Mapping[str, str], estimates: Estimates) -> Iterator[ReportBlock]:
+    """A headline figure for each of `names` that has an estimate, and the reason for each n/a."""
+    shown = {key: estimates[key] for key in names if key in estimates}
+    if rows := [[names[key], *value_and_interval(key, e), basis(e)] for key, e in shown.items()]:
+        yield Grid(title, ["Figure", "Value", "95% interval", "Basis"], rows, "tiles")
+    for key, estimate in shown.items():
+        if estimate.value is None:
+            yield Text(f"{names[key]} is n/a: {estimate.reason}.", "quiet")
+
+
+def reliability(
+    said: str, seen: str, bins: Sequence[tuple[tuple[float, float], float | None, Estimate]]
+) -> tuple[Chart, Grid]:
+    """Each bin has its edges, its mean probability and the share that was observed."""
+    filled = [(mean, share) for _, mean, share in bins if mean is not None]
+    points = rates("This judge", [mean for mean, _ in filled], [share for _, share in filled])
+    size = sum(share.total for _, share in filled)
+    chart = Chart(
+        "Reliability",
+        f"Each dot is a bin, with its 95% interval. n = {size:,}.",
+        share_axis(said),
+        share_axis(seen),
+        [points._replace(style="points"), Series("Calibrated", (0, 1), (0, 1), style="reference")],
+    )
+    rows: list[list[Cell | str]] = [
+        [f"{low:.1f} to {high:.1f}", percent(mean), rate_cell(share)]
+        for (low, high), mean, share in bins
+        if mean is not None
+    ]
+    return chart, Grid("Calibration by bin", [said, "Mean", seen], rows, "folded")
+
+
+def noise_floor(floor: float | None) -> Text:
+    ece = decimal(floor)
+    return Text(f"A perfectly calibrated judge would show an ECE of about {ece} here.", "quiet")
+
+
+def confusion(
+    title: str,
+    matrix: Mapping[str, Mapping[str, int]],
+    columns: Sequence[str],
+    undecided: Sequence[str] = (),
+) -> Grid:
+    """Each cell is shaded by its share of the row."""
+
+    def cell(row: str, column: str, total: int) -> Cell:
+        tone: Tone = "good" if row == column else "warning" if column in undecided else "bad"
+        count = matrix[row].get(column, 0)
+        return Cell(f"{count:,}", tone=tone, shade=count / total)
+
+    rows: list[list[Cell | str]] = [
+        [clip(row, 40), *(cell(row, column, total) for column in columns), f"{total:,}"]
+        for row, counts in matrix.items()
+        if (total := sum(counts.values()))
+    ]
+    return Grid(title, ["", *(clip(column, 24) for column in columns), "All"], rows)
+
+
+def slice_tables(slices: Sequence[Slice], names: Mapping[str, str]) -> Iterator[Grid]:
+    for field in dict.fromkeys(piece.field for piece in slices):
+        pieces = [piece for piece in slices if piece.field == field]
+        # A figure that no slice has would be a column of n/a.
+        keys = [key for key in names if any(p.estimates[key].value is not None for p in pieces)]
+        rows = [
+            [
+                Cell(name := clip(piece.value, 60), f"n = {piece.sample_count:,}", [name]),
+                *(figure_cell(key, piece.estimates[key]) for key in keys),
+            ]
+            for piece in pieces
+        ]
+        header, long = [clip(field, 40), *map(names.__getitem__, keys)], rows[_UNFOLDED_SLICES:]
+        yield Grid(f"By {clip(field)}", header, rows, "folded" if long else "open")
+
+
+def disagreements(items: Sequence[Disagreement], excerpts: Excerpts) -> Iterator[Quotes]:
+    findings = [
+        excerpts.finding(
+            (item.case_id, item.repeat, item.rubric_id),
+            [
+                (item.expected, f"labelled {clip(item.expected, 40)}"),
+                (item.predicted, judged(item.predicted, item.probability)),
+            ],
+            item.parts,
+            {"Reason": item.reason, "Label's note": item.note},
+        )
+        for item in items
+    ]
+    if findings:
+        yield Quotes("Worst disagreements", findings)
+
+
+def judged(verdict: str, probability: float | None) -> str:
+    return f"judged {clip(verdict, 40)}" + ("" if probability is None else f" at {probability:.2f}")
+
+
+def case_cell(case_id: str, repeat: int) -> Cell:
+    return Cell(clip(case_id, 40), f"repeat {repeat}" if repeat else "")
+
+
+def gate_alerts(verdict: Verdict | None) -> Iterator[Text]:
+    if verdict is None:
+        return
+    for gate in verdict.gates:
+        value = (
+            f"{gate.value:,}" if isinstance(gate.value, int) else decimal(gate.value, gate.limit)
+        )
+        reason = f" ({gate.reason})" if gate.reason else ""
+        yield Text(
+            f"Gate {'met' if gate.passed else 'not met'}: {clip(gate.name)} is {value}{reason}; "
+            f"at {gate.bound} {gate.limit:.10g}"
+        )
+    yield from (Text(f"Incomplete: {obstacle}.", "warning") for obstacle in verdict.obstacles)
+    if verdict.gates:
+        ending = "do not pass: incomplete" if verdict.outcome == "incomplete" else verdict.outcome
+        yield Text(f"Gates {ending}.", "good" if verdict.outcome == "passed" else "bad")

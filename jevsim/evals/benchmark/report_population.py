@@ -1,0 +1,90 @@
+"""What a benchmark's labels say about all of the run's checks."""
+
+from collections.abc import Iterator
+
+from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark.format import Basis, Estimate, Level, Population, Readings
+from jevsim.evals.report.blocks import Cell, Grid, ReportBlock, Text
+from jevsim.evals.report.figures import interval, percent
+
+WEIGHTED = (
+    "Rates and their intervals weigh each label by the checks that it stands for. Counts are of "
+    "the labels themselves."
+)
+_MAX_SENTENCES = 3
+_BASES: dict[Basis, str] = {
+    "all": "all checks",
+    "inclusion": "their known chances",
+    "random": "chance, it is assumed",
+    "verdict": "the judge's verdict",
+    "class": "true class",
+    "either": "verdict or class",
+}
+_READ = {
+    "precision": "Failure precision",
+    "recall": "Failure recall",
+    "accuracy": "Accuracy on decided",
+    "failureRate": "True failure rate",
+}
+
+
+def _estimated(level: Level) -> dict[str, Population]:
+    return {name: x for name, x in level.population.items() if x.label_count < x.check_count}
+
+
+def population_gist(level: Level) -> Iterator[str]:
+    if len(estimated := _estimated(level)) <= _MAX_SENTENCES:
+        for name, found in estimated.items():
+            if (true := found.estimates["failureRate"]).value is not None:
+                assumed = ", if the labels are a random sample" * (found.basis == "random")
+                yield (
+                    f"Of all {found.check_count:,} checks of {clip(name)}, about "
+                    f"{percent(true.value)} ({interval(true)}) truly fail{assumed}."
+                )
+
+
+def population_blocks(level: Level) -> Iterator[ReportBlock]:
+    if estimated := _estimated(level):
+        header = ["Rubric", "Labels picked by", "Labelled", "Judged to fail", "Truly fail"]
+        rows = [_row(name, found) for name, found in estimated.items()]
+        yield Grid("Failure rate in the whole run", header, rows, left=2)
+    for name, found in estimated.items():
+        if (true := found.estimates["failureRate"]).value is None:
+            yield Text(f"The failure rate of {clip(name)} is n/a: {true.reason}.", "quiet")
+    if unsure := sum(found.unsure_count for found in estimated.values()):
+        yield Text(
+            f"The intervals hold however the {plural(unsure, 'label')} of unsure or review would "
+            "be settled.",
+            "quiet",
+        )
+    yield from (_readings(name, both) for name, both in level.readings.items())
+
+
+def _row(name: str, found: Population) -> list[Cell | str]:
+    labelled = f"{found.label_count:,} of {found.check_count:,}"
+    judged = percent(found.judged_failure_rate)
+    return [
+        clip(name, 40),
+        _BASES[found.basis],
+        labelled,
+        judged,
+        _cell(found.estimates["failureRate"]),
+    ]
+
+
+def _readings(name: str, both: Readings) -> Grid:
+    verdict = "If picked by verdict" + " (used)" * (both.used == "verdict")
+    notes = ["used"] * (both.used == "class") + ["ruled out"] * both.class_ruled_out
+    balanced = "If balanced by class" + (f" ({', '.join(notes)})" if notes else "")
+    rows: list[list[Cell | str]] = [
+        [title, _cell(both.by_verdict[key]), _cell(both.by_class[key])]
+        for key, title in _READ.items()
+    ]
+    return Grid(f"Two readings of the labels of {clip(name)}", ["", verdict, balanced], rows)
+
+
+def _cell(estimate: Estimate) -> Cell:
+    value, low, high = estimate.value, estimate.low, estimate.high
+    if value is None or low is None or high is None:
+        return Cell(percent(None))
+    return Cell(percent(value), interval(estimate), bar=(value, low, high))

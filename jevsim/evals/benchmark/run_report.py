@@ -1,0 +1,170 @@
+"""The report of a run without labels: its statuses, and the checks that did not pass."""
+
+import heapq
+from collections.abc import Iterator
+from typing import Any
+
+from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark.cautions import run_info
+from jevsim.evals.benchmark.format import Result, RunInfo
+from jevsim.evals.benchmark.report_estimates import judged
+from jevsim.evals.report.blocks import Cell, Grid, Heading, Quotes, Report, ReportBlock, Text, Tone
+from jevsim.evals.report.console import NOT_MEASURED
+from jevsim.evals.report.figures import dollars
+from jevsim.evals.rubrics.checks import STATUSES, Status
+from jevsim.evals.run.excerpts import Excerpts
+from jevsim.evals.run.format import StoredRun, Summary
+from jevsim.evals.run.summary import summarise
+
+UNMEASURED = dict.fromkeys(("Latency", "Tokens", "Cost"), NOT_MEASURED)
+_SHOWN = 50
+_LISTED: dict[Status, str] = {"fail": "Failures", "error": "Errors", "review": "Sent to review"}
+_SOURCES = {
+    "logprobs": "from the model's log-probabilities",
+    "stated": "as the model stated them",
+    "logprobs and stated": "some from log-probabilities, and some as the model stated them",
+}
+_TONES: dict[Status, Tone] = {"pass": "good", "fail": "bad", "review": "warning", "error": "bad"}
+
+
+def describe_run(
+    info: RunInfo, spent: Summary | Result, cost: dict[str, Any] | None
+) -> dict[str, str]:
+    """The facts that open a report."""
+    facts = {"Answered by": clip(info.model or "an unnamed model", 200), "Mode": clip(info.mode)}
+    facts |= ({"Run": clip(info.run_id)} if info.run_id else {}) | UNMEASURED
+    if info.simulated:
+        return facts
+    if info.mode == "replay":
+        facts["Mode"] = "replay, with measurements as recorded"
+    if (times := spent.latency_ms) and times.p50 is not None and times.p95 is not None:
+        facts["Latency"] = f"p50 {times.p50:,.0f} ms, p95 {times.p95:,.0f} ms"
+    if usage := spent.usage:
+        ways = {"in": usage.input_tokens, "out": usage.output_tokens}
+        if tokens := ", ".join(f"{n:,} {way}" for way, n in ways.items() if n is not None):
+            requests = f" over {plural(usage.requests, 'request')}" if usage.requests else ""
+            facts["Tokens"] = tokens + requests
+            facts["Cost"] = "unknown, as the run had no `pricing` for this model"
+    if cost and isinstance(usd := cost.get("estimatedUsd"), int | float):
+        facts["Cost"] = f"about {dollars(usd)}"
+        if isinstance(rate := cost.get("inputPerMillionTokensUsd"), int | float):
+            facts["Cost"] += f" at ${rate:g} a million input tokens"
+            if isinstance(rate := cost.get("outputPerMillionTokensUsd"), int | float):
+                facts["Cost"] += f" and ${rate:g} a million output tokens"
+    return facts
+
+
+def run_report(
+    run: StoredRun, excerpts: Excerpts | None = None, *, labelled: bool = False
+) -> Report:
+    """A run that has its summary but not its cases gives the counts, and quotes no check."""
+    counted, cases = run.summary, run.dataset and run.dataset.case_count
+    if run.cases or not counted:
+        # Another tool's summary may be absent or have another shape, so it is taken afresh.
+        counted = summarise(run.cases, simulated=run.simulated)
+        cases = len({case.case_id for case in run.cases})
+    facts = describe_run(run_info(run), run.summary or counted, run.cost)
+    dataset = f" from {clip(run.dataset.path, 200)}" if run.dataset and run.dataset.path else ""
+    repeats = f" x {n}" if (n := run.settings.get("repeats", 1)) != 1 else ""
+    statuses = ", ".join(f"{n:,} {status}" for status, n in counted.counts.items() if n)
+    lead = [f"The judge made {plural(counted.check_count, 'check')}: {statuses or 'none'}."]
+    if counted.counts.get("skipped"):
+        lead.append("A check is skipped where, for example, its rubric does not apply.")
+    if run.cost and run.mode in ("live", "record"):
+        lead.append(f"Its answers cost {facts['Cost']}.")
+    if not labelled:
+        lead.append("To see how far these verdicts can be trusted, give --labels.")
+    judged_cases = f"{plural(cases or 0, 'case')}{repeats}{dataset}"
+    report = Report(
+        kind="Run",
+        title=f"{judged_cases}, {clip(run.mode)} mode, answered by {facts['Answered by']}",
+        simulated=run.simulated,
+        facts=facts,
+        lead=lead,
+        blocks=list(_blocks(run, counted, excerpts or Excerpts(run))),
+        warnings=[] if cases else ["the dataset has no cases."],
+    )
+    _add_settings(report, run.settings)
+    return report
+
+
+def _add_settings(report: Report, settings: dict[str, Any]) -> None:
+    """By pattern, since another tool's settings may have any shape."""
+    if isinstance(judge := settings.get("judge"), str):
+        instead = ", which the simulator stood in for" * report.simulated
+        report.facts["Judge"] = clip(judge, 200) + instead
+    match judge, settings.get("escalated"):
+        case {"first": {"judge": first}, "second": {"judge": second}, "threshold": below}, int(n):
+            report.facts["Judge"] = clip(f"{first}, and {second} below {below}", 400)
+            report.lead.insert(1, f"{plural(n, 'check')} went on to the second judge.")
+    if isinstance(scalings := settings.get("recalibration"), dict):
+        report.facts["Recalibrated"] = clip(", ".join(scalings), 200)
+    if isinstance(source := settings.get("probabilities"), str):
+        report.facts["Probabilities"] = _SOURCES.get(source, clip(source))
+    if isinstance(assembled := settings.get("assembled"), int):
+        report.facts["Assembled"] = (
+            f"{plural(assembled, 'request')} from answers that were recorded in other requests"
+        )
+    if isinstance(writers := settings.get("reasonModels"), list) and writers:
+        report.facts["Reasons written by"] = ", ".join(map(str, writers))
+    if isinstance(warnings := settings.get("warnings"), list):
+        report.warnings += map(str, warnings)
+    match settings.get("simulation"):
+        case {"seed": seed, "profile": dict(profile), "truth": truth, "notes": list(notes)}:
+            source = "drawn from the base rate"
+            match truth:
+                case {"labels": path, "labelledChecks": int(known), "unlabelledChecks": int(drawn)}:
+                    rest = f", and {source} for {drawn:,} that it has no label for" if drawn else ""
+                    source = f"from {path} for {plural(known, 'check')}{rest}"
+                    if not known:
+                        problem = f"no label in {path} is for a case that was judged"
+                        report.warnings.append(f"{problem}. Check its caseId.")
+            if "beside" in settings["simulation"]:
+                source = "shared with the run that it stands beside"
+            report.facts["Simulator"] = (
+                f"seed {seed}, profile {profile.get('name')}, truth {source}"
+            )
+            report.alerts += [Text(f"Note: {note}") for note in notes]
+
+
+def _blocks(run: StoredRun, summary: Summary, excerpts: Excerpts) -> Iterator[ReportBlock]:
+    rows = [
+        [
+            Cell(clip(rubric_id, 60)),
+            *(
+                Cell(f"{n:,}", tone=_TONES.get(status, "plain"), shade=n / (total or 1))
+                for status, n in by_status.items()
+            ),
+        ]
+        for rubric_id, by_status in summary.per_rubric.items()
+        for total in [sum(by_status.values())]
+    ]
+    if rows:
+        yield Grid("By rubric", ["Rubric", *STATUSES], rows)
+    for status, title in _LISTED.items():
+        if run.cases and (count := summary.counts[status]):
+            yield from (Heading(title), _findings(run, status, count, excerpts))
+
+
+def _findings(run: StoredRun, status: Status, count: int, excerpts: Excerpts) -> Quotes:
+    checks = (
+        (case, check) for case in run.cases for check in case.checks if check.status == status
+    )
+    # A check without scores was decided by a rule, which is sure.
+    worst = heapq.nlargest(
+        _SHOWN, checks, key=lambda pair: pair[1].scores.unacceptable if pair[1].scores else 1
+    )
+    findings = []
+    for case, check in worst:
+        sureness = check.scores.unacceptable if check.scores and status == "fail" else None
+        findings.append(
+            excerpts.finding(
+                (case.case_id, case.repeat, check.rubric_id),
+                [(status, "error" if status == "error" else judged(status, sureness))],
+                [part for part in check.parts or () if part.status == "fail"],
+                {"Reason": check.reason, "Reason written by": check.reason_model},
+            )
+        )
+    shown = f"{len(findings)} of {count:,}" if count > len(findings) else f"All {count}"
+    order = "" if status == "error" else ", the likeliest to fail first"
+    return Quotes(shown + order, findings)

@@ -1,0 +1,1 @@
+"""Cases and labels, and the one reader of the tables that they come in."""

@@ -1,0 +1,246 @@
+"""Datasets: the cases to judge."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from jevsim.core.documents import TOO_DEEP, fit
+from jevsim.core.errors import InputError, line_of
+from jevsim.core.spelling import fields_of, fold
+from jevsim.core.text import clip, closest
+from jevsim.core.wire.limits import too_deep
+from jevsim.evals.cases.column_advice import advise_on_cases
+from jevsim.evals.cases.given_rows import Source
+from jevsim.evals.cases.records import (
+    is_table,
+    json_records,
+    parse_cell,
+    parse_object,
+    table_records,
+)
+
+
+class _Part(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """An unknown key sends its case down the tolerant path, which respells it or passes it over."""
+
+    passes_over_unknown: ClassVar = True
+
+
+class Message(_Part, kw_only=True, rename="camel"):
+    id: str | None = None
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    name: str | None = None
+    tool_event_id: str | None = None
+
+
+class Document(_Part, kw_only=True):
+    id: str | None = None
+    title: str | None = None
+    content: str
+
+    aliases: ClassVar = {"text": "content"}
+
+
+class ToolEvent(_Part, kw_only=True):
+    id: str | None = None
+    name: str
+    status: Literal["success", "failure"]
+    input: Any = None
+    output: Any = None
+    error: Any = None
+
+
+class CaseTurn(_Part):
+    """A turn of a conversation, with deepeval's field names."""
+
+    role: Literal["user", "assistant"]
+    content: str
+    retrieval_context: list[str] | None = None
+    tools_called: list[dict[str, Any]] | None = None
+    mcp_tools_called: list[dict[str, Any]] | None = None
+    mcp_resources_called: list[dict[str, Any]] | None = None
+    mcp_prompts_called: list[dict[str, Any]] | None = None
+
+
+class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
+    """A response (`output`), a conversation (`turns`) or a ready-made `state`.
+
+    `metadata` and `expected` are never sent to a judge.
+    """
+
+    id: str
+    input: str | None = None
+    output: str | None = None
+    messages: list[Message] | None = None
+    context: list[Document | str] | None = None
+    policy: str | None = None
+    tool_events: list[ToolEvent] | None = msgspec.field(default=None, name="toolEvents")
+    turns: list[CaseTurn] | None = None
+    scenario: str | None = None
+    expected_outcome: str | None = None
+    chatbot_role: str | None = None
+    user_description: str | None = None
+    expected_output: str | None = None
+    retrieval_context: list[str] | None = None
+    tools_called: list[dict[str, Any]] | None = None
+    expected_tools: list[dict[str, Any]] | None = None
+    state: Any = None
+    metadata: dict[str, Any] | None = None
+    expected: dict[str, Any] | None = None
+
+    aliases: ClassVar = {"caseId": "id", "actual_output": "output"}
+
+    def fingerprint(self) -> str:
+        """A digest of what there is to judge, whatever the case is called or labelled."""
+        content = msgspec.structs.replace(self, id="", metadata=None, expected=None)
+        return sha256(msgspec.json.encode(content)).hexdigest()[:16]
+
+
+_decode = msgspec.json.Decoder(Case).decode
+_PARTS = {"messages": Message, "context": Document, "toolEvents": ToolEvent, "turns": CaseTurn}
+_LISTS_OF_TEXT = ("context", "retrieval_context")
+_NESTED = {"messages", "toolEvents", "turns", "tools_called", "expected_tools", "metadata"}
+_LIST = re.compile(r'\[\s*(?:["{]|\]$)')
+_LIST_OR_OBJECT = re.compile(rf'{_LIST.pattern}|\{{\s*(?:"|\}}$)')
+# Columns that hold plain text unless the cell starts like this.
+_MAYBE_NESTED: dict[str | None, re.Pattern[str]] = {
+    "context": _LIST,
+    "retrieval_context": _LIST,
+    "state": _LIST_OR_OBJECT,
+    "expected": _LIST_OR_OBJECT,
+}
+JUDGED_FIELDS = {"output", "actualoutput", "turns", "state"}
+
+
+def read_cases(path: Source) -> Iterator[Case]:
+    """Stream the cases of a JSON Lines, JSON or CSV file, or of given rows."""
+    lines: dict[str, int] = {}
+    for line, case in _table_cases(path) if is_table(path) else _json_cases(path):
+        case.id = case.id.strip()
+        if not case.id:
+            raise InputError("the case's `id` is empty. Give it one.", path, line)
+        if case.id in lines:
+            raise InputError(
+                f"the id {clip(case.id)!r} is also on {line_of(path, lines[case.id])}. "
+                "Give each case its own id.",
+                path,
+                line,
+            )
+        if case.output is None and not case.turns and case.state is None:
+            raise InputError(
+                "the case has nothing to judge. Add `output`, `turns` or `state`.", path, line
+            )
+        if not isinstance(case.state, str | dict | list | None):
+            raise InputError("`state` must be text, an object or a list.", path, line)
+        lines[case.id] = line
+        yield case
+
+
+def _json_cases(path: Source) -> Iterator[tuple[int, Case]]:
+    for line, raw in json_records(path):
+        if too_deep(raw):
+            raise InputError(TOO_DEEP, path, line)
+        try:
+            case = _decode(raw)
+        except (msgspec.MsgspecError, UnicodeDecodeError):
+            record = parse_object(raw, path, line)
+            case = _pruned_case(record) or _loose_case(record, raw, path, line)
+        yield line, case
+
+
+def _pruned_case(record: dict[str, Any]) -> Case | None:
+    """Spares the slow respelling where only the parts have extra fields, such as timestamps."""
+    for name, part in _PARTS.items():
+        if isinstance(items := record.get(name), list):
+            fields = fields_of(part)
+            record[name] = [
+                {k: v for k, v in item.items() if fold(k) in fields}
+                if isinstance(item, dict)
+                else item
+                for item in items
+            ]
+    try:
+        return msgspec.convert(record, Case)
+    except msgspec.ValidationError:
+        return None
+
+
+def is_dataset_header(names: set[str]) -> bool:
+    return bool(names & {"id", "caseid"} and names & JUDGED_FIELDS)
+
+
+def _table_cases(path: Source) -> Iterator[tuple[int, Case]]:
+    for line, row in table_records(path, is_dataset_header, "`id` and `output`", advise_on_cases):
+        blank = len(row) > 1 and not any(fold(column) in JUDGED_FIELDS for column in row)
+        if blank and isinstance(path, Path):
+            # An empty cell is an empty response, which is worth judging. A lone cell is no case,
+            # and a frame's NaN is a response that is missing.
+            row["output"] = ""
+        yield line, case_of_row(row, path, line)
+
+
+def case_of_row(row: dict[str, Any], path: Source, line: int) -> Case:
+    fields = fields_of(Case)
+    record: dict[str, Any] = {}
+    for column, cell in row.items():
+        name = fields[fold(column)].encode_name if fold(column) in fields else None
+        if isinstance(cell, str) and _holds_json(name, cell):
+            record[column] = parse_cell(cell, path, line)
+        else:
+            record[column] = cell
+    return _loose_case(record, b"", path, line)
+
+
+def _holds_json(name: str | None, cell: str) -> bool:
+    return name in _NESTED or (name in _MAYBE_NESTED and bool(_MAYBE_NESTED[name].match(cell)))
+
+
+def _loose_case(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Case:
+    """Fields that we don't know become metadata, so they can slice a benchmark and stay unsent."""
+    fields = fields_of(Case)
+    known, extra, present = {}, {}, set()
+    for key, value in record.items():
+        field = fields.get(fold(key))
+        if field is None or (field.name == "expected" and not isinstance(value, dict)):
+            extra[key] = value
+            continue
+        present.add(field.encode_name)
+        known[key] = _reshape(field.name, value)
+    for key in extra:
+        if (meant := _misspelt(key)) and meant not in present:
+            raise InputError(
+                f"unknown field {clip(key)!r}. Did you mean {meant!r}? "
+                "If not, move it into `metadata`.",
+                path,
+                line,
+            )
+    case = fit(known, Case, raw, path, line)
+    if extra:
+        case.metadata = extra | (case.metadata or {})
+    return case
+
+
+def _reshape(name: str, value: Any) -> Any:
+    if name in _LISTS_OF_TEXT and isinstance(value, str):
+        return [value]
+    if name in ("messages", "turns") and isinstance(value, list):
+        # Chat APIs give a turn that only calls a tool null for its content.
+        return [
+            item | {"content": ""}
+            if isinstance(item, dict) and item.get("content", "") is None
+            else item
+            for item in value
+        ]
+    return value
+
+
+@lru_cache(maxsize=1024)
+def _misspelt(key: str) -> str | None:
+    sent = set(Case.__struct_encode_fields__) - {"id", "expected"}
+    return closest(key, sent, cutoff=0.9 if fold(key).startswith("expected") else 0.83)

@@ -1,0 +1,51 @@
+"""Keeping text as text in a spreadsheet's cell.
+
+A spreadsheet runs `=1+1`, and saves `007` as 7 and `1-2` as a date. CSV has no types, so such text
+is written after an apostrophe, which `unguarded` takes off again.
+"""
+
+import re
+
+from jevsim.core.text import printable
+
+# Excel's limit is 32,767 UTF-16 units. This leaves room for an apostrophe.
+_CELL_UNITS = 32_000
+
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+# Longer numbers are saved as 1.23457E+11.
+_WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,10}")
+_MONTH = "jan|feb|f[eé]v|m[aä]r|a[pbv]r|ma[yig]|ju[nli]|aug|ago|se[pt]|o[ckt]t|nov|d[eéi][cz]|ene"
+# Digits, and nothing else but what numbers, amounts, dates and times are written with.
+_VALUE = re.compile(
+    rf"true|false|#[a-z/0]+[!?]?|(?=.*\d)(?:[\W\d]|(?:{_MONTH})[^\W\d]*+|[ap]m?|[etz])+", re.I
+)
+_LONGEST_VALUE = 40
+
+
+def is_risky(text: str) -> bool:
+    """Whether a spreadsheet might run this text, or save it as something else."""
+    if _FORMULA.match(text):
+        return True
+    if len(text) > _LONGEST_VALUE or _WHOLE_NUMBER.fullmatch(text):
+        return False
+    return bool(_VALUE.fullmatch(text))
+
+
+def guarded(text: str) -> str:
+    return "'" + text if is_risky(text.lstrip("'")) else text
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and is_risky(cell.lstrip("'")) else cell
+
+
+def storable(text: str) -> str:
+    """Text with plain line ends, and with the characters that a workbook refuses spelt out."""
+    text = printable(text.replace("\r\n", "\n"))
+    return text.replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
+
+
+def pieces(text: str) -> list[str]:
+    """Text cut into lengths that each fit a cell."""
+    size = _CELL_UNITS if text.isascii() or max(text) <= "\uffff" else _CELL_UNITS // 2
+    return [text[start : start + size] for start in range(0, len(text), size)] or [""]

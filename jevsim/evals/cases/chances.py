@@ -1,0 +1,95 @@
+"""A queue's chances: how they are written, and what they come to while rows are still blank."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import fmean, pstdev
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip
+from jevsim.evals.cases.given_rows import Source
+
+if TYPE_CHECKING:
+    from jevsim.evals.cases.labels import Label
+
+DRAWN = re.compile(r"round ([1-9]\d{0,3}) after((?: [01](?:\.\d+)?)+)")
+_LEAST_INCLUSION = 1e-12
+# In standard errors. Shuffled rows differ so much about once in 15,000 times.
+_PLAINLY = 4
+
+
+class Choosing(NamedTuple):
+    """The round that chose a row, and its chance after each round but the last.
+
+    Only a later round in which a chance reaches 1 needs this. Until then all rounds are alike.
+    """
+
+    round: int
+    earlier: Sequence[float]
+
+    @classmethod
+    def read(cls, cell: str | None) -> Self | None:
+        found = DRAWN.fullmatch(cell or "")
+        return cls(int(found[1]), list(map(float, found[2].split()))) if found else None
+
+    def __str__(self) -> str:
+        chances = (f"{chance:.12f}".rstrip("0").rstrip(".") for chance in self.earlier)
+        return f"round {self.round} after {' '.join(chances)}"
+
+
+def checked_inclusion(cell: str | float, path: Source, line: int) -> float:
+    """A chance, as any spreadsheet saves it."""
+    text = str(cell).strip().replace(",", ".")
+    try:
+        chance = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        chance = 0
+    if not _LEAST_INCLUSION <= chance <= 1:
+        raise InputError(
+            f"`inclusion` is {clip(str(cell))!r}, but it is the chance with which the check was "
+            "chosen: above 0 and at most 1. Restore it, with all its digits.",
+            path,
+            line,
+        )
+    return chance
+
+
+def spread_over(labels: Sequence["Label"], blanks: Sequence["Label"]) -> None:
+    """Let the labels of an unfinished queue stand for its blank rows too.
+
+    What a round added to a row's chance counts as far as that round is labelled.
+    """
+    done: dict[tuple[str, int], list[float]] = defaultdict(list)
+    left: dict[tuple[str, int], list[float]] = defaultdict(list)
+    for rows, by_round in ((labels, done), (blanks, left)):
+        for row in rows:
+            by_round[row.rubric_id.strip(), _steps(row)[0]].append(row.inclusion or 0)
+    finished = {key: len(ours) / (len(ours) + len(left[key])) for key, ours in done.items()}
+    lopsided = {key for key, ours in done.items() if _differ(ours, left[key])}
+    for label in labels:
+        name, (own, steps) = label.rubric_id.strip(), _steps(label)
+        chance = sum(step * finished.get((name, number), 0) for number, step in steps.items())
+        label.inclusion = max(chance, _LEAST_INCLUSION)
+        label.lopsided |= (name, own) in lopsided
+
+
+def _steps(row: "Label") -> tuple[int, dict[int, float]]:
+    """The row's round, and what each round added to its chance."""
+    chance = row.inclusion or 0
+    if drawn := Choosing.read(row.drawn):
+        steps = (after - before for before, after in pairwise([0, *drawn.earlier, chance]))
+        return drawn.round, dict(enumerate(steps, 1))
+    # Rows that were certain are a class apart, since they may have been picked by hand.
+    own = -1 if chance == 1 else 0
+    return own, {own: chance}
+
+
+def _differ(ours: list[float], others: list[float]) -> bool:
+    """Whether the means are further apart than shuffling would leave them."""
+    if not others:
+        return False
+    error = pstdev(ours + others) * math.sqrt(1 / len(ours) + 1 / len(others))
+    return abs(fmean(ours) - fmean(others)) > _PLAINLY * error + 1e-6

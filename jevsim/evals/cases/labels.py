@@ -1,0 +1,239 @@
+"""Labels: what each check should have said."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from jevsim.core.documents import fit
+from jevsim.core.errors import InputError, line_of
+from jevsim.core.spelling import fold
+from jevsim.core.text import clip
+from jevsim.evals.cases.cases import JUDGED_FIELDS, is_dataset_header
+from jevsim.evals.cases.cells import unguarded
+from jevsim.evals.cases.chances import DRAWN, checked_inclusion, spread_over
+from jevsim.evals.cases.column_advice import advise_on_labels
+from jevsim.evals.cases.given_rows import Source
+from jevsim.evals.cases.records import (
+    is_table,
+    json_records,
+    parse_cell,
+    parse_object,
+    table_records,
+)
+from jevsim.evals.cases.reviews import RowHistory
+
+Expected = Literal["pass", "fail", "review", "skipped"]
+LabelSource = Literal["synthetic", "human", "imported", "model"]
+
+
+class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
+    """`rubric_id` is a rubric's id, or `<rubric>#s3` for its third sentence."""
+
+    case_id: str
+    rubric_id: str
+    expected: Expected | None = None
+    answer: bool | int | str | None = None
+    # Absent means synthetic. It has no default of its own, so that it is always written out.
+    source: LabelSource | None = None
+    reviewer: str | None = None
+    note: str | None = None
+    # The chance with which the check was chosen. `read_labels` turns it into the chance of being
+    # chosen and labelled, which is less in an unfinished queue.
+    inclusion: float | None = None
+    # What the reviewer said before seeing the judge's verdict, if that was something else.
+    revised_from: str | None = None
+    # Set by `read_labels`: the rubric's blank rows of a queue since its previous label.
+    blanks_above: int = 0
+    # In a queue, the digest of the case that the reviewer was shown.
+    fingerprint: str | None = None
+    # Whether it was given on the labelling page, where no row can be passed over.
+    on_page: bool = False
+    # In a queue, the text of a `Choosing`.
+    drawn: str | None = None
+    # Set by `read_labels`: its round's blank rows have plainly other chances than its labels.
+    lopsided: bool = False
+
+    aliases: ClassVar = {
+        "id": "caseId",
+        "case": "caseId",
+        "rubric": "rubricId",
+        "label": "expected",
+        "status": "expected",
+        "notes": "note",
+    }
+
+    def option(self, options: tuple[str, ...]) -> str | None:
+        """Which of a question's options `answer` names, however a spreadsheet spelt it."""
+        if self.answer is None:
+            return None
+        text = str(self.answer).strip()
+        if text in options:
+            return text
+        text = text.lower().removesuffix(".0")
+        if set(options) == {"false", "true"}:
+            text = {"yes": "true", "1": "true", "no": "false", "0": "false"}.get(text, text)
+        matches = [option for option in options if option.lower() == text]
+        return matches[0] if len(matches) == 1 else None
+
+
+Labels = dict[tuple[str, str], Label]
+"""Labels by case id and rubric id."""
+
+
+class UnlabelledQueueError(InputError):
+    """A queue whose rows are all blank."""
+
+
+class _ExactLabel(Label, forbid_unknown_fields=True, gc=False):
+    """Refuses other spellings of a field, which sends the line down the tolerant path."""
+
+
+_decode = msgspec.json.Decoder(_ExactLabel).decode
+
+
+def read_labels(path: Source) -> Labels:
+    """Read JSON Lines, JSON or CSV labels, or the `expected` fields of a dataset."""
+    labels: Labels = {}
+    blanks: Labels = {}
+    gaps: Counter[str] = Counter()
+    for line, label in _numbered_labels(path):
+        if label.inclusion is not None:
+            checked_inclusion(label.inclusion, path, line)
+        if label.expected is None and label.answer is None:
+            if label.inclusion is None:
+                raise InputError("the label needs `expected` or `answer`.", path, line)
+            blanks[_key(label)] = label
+            gaps[label.rubric_id] += 1
+            continue
+        # Reviewers who share a queue take turns at its rows, and one of them gets ahead.
+        if gaps and not label.on_page:
+            label.blanks_above = gaps.pop(label.rubric_id, 0)
+        first = labels.setdefault(_key(label), label)
+        if first is label:
+            continue
+        first.inclusion = first.inclusion or label.inclusion
+        if label.inclusion and abs((first.inclusion or 0) / label.inclusion - 1) > 1e-3:
+            raise InputError(
+                f"case {clip(label.case_id)!r}, rubric {clip(label.rubric_id)!r} is here twice, "
+                "with different `inclusion`. Queues can't be joined: add a round to one of them "
+                "with `jevsim sample`.",
+                path,
+                line,
+            )
+        if (first.expected, first.answer) != (label.expected, label.answer):
+            other = next(n for n, seen in _numbered_labels(path) if _key(seen) == _key(label))
+            raise InputError(
+                f"the label for case {clip(label.case_id)!r}, rubric {clip(label.rubric_id)!r} "
+                f"disagrees with the one on {line_of(path, other)}. Keep one.",
+                path,
+                line,
+            )
+    if blanks and not labels:
+        raise UnlabelledQueueError(
+            f"none of the queue's {len(blanks):,} rows is labelled yet. Fill in `expected`, with "
+            "`jevsim label` or a spreadsheet.",
+            path,
+        )
+    if not labels:
+        raise InputError("it holds no labels. Each needs caseId, rubricId, expected.", path)
+    if blanks:
+        chosen = [label for label in labels.values() if label.inclusion]
+        spread_over(chosen, [blank for key, blank in blanks.items() if key not in labels])
+    return labels
+
+
+def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label:
+    """Read a record whose cells may be as a reviewer left them in a queue."""
+    fields = {}
+    for name, cell in record.items():
+        # Outside a queue, a column of such a name is the user's own.
+        if (folded := fold(name)) in _FORMS and not _FORMS[folded].fullmatch(str(cell)):
+            continue
+        fields[name] = cell
+        if not isinstance(cell, str) or folded not in _QUEUE_CELLS:
+            continue
+        if not (word := cell.strip().lower()):
+            del fields[name]
+        elif folded == "inclusion":
+            fields[name] = checked_inclusion(cell, path, line)
+        elif folded != "answer" and word == "unsure":
+            fields[name] = "review"
+        elif folded != "answer" and word == "disputed":
+            raise InputError(
+                "reviewers disagree on this label. Settle it in `jevsim label`, or type pass or "
+                "fail.",
+                path,
+                line,
+            )
+    label = fit(fields, Label, raw, path, line)
+    if record.get("reviews"):
+        # The page fills in `revisedFrom`, but the label may have been retyped since. A column of
+        # that name which the page did not write means nothing.
+        with suppress(ValueError):
+            cells = {fold(name): str(cell) for name, cell in record.items() if cell}
+            history = RowHistory.of_row(cells)
+            label.revised_from = history.revised_from or None
+            label.on_page = any(act.at and act.did == "label" for act in history.acts)
+    return label
+
+
+def _key(label: Label) -> tuple[str, str]:
+    return label.case_id.strip(), label.rubric_id.strip()
+
+
+def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:
+    if is_table(path):
+        wanted = "`caseId`, `rubricId` and `expected`"
+        for line, row in table_records(path, _is_header, wanted, advise_on_labels):
+            cells = {fold(column): cell for column, cell in row.items()}
+            expected = cells.get("expected")
+            if isinstance(expected, str) and expected.startswith("{"):
+                expected = parse_cell(expected, path, line)
+            if isinstance(expected, dict):
+                for record in _labels_in_case(cells | {"expected": expected}):
+                    yield line, fit(record, Label, b"", path, line)
+            # A sheet that is still being filled in has rows with no verdict yet.
+            elif cells.get("inclusion", "") != "":
+                plain = {k: unguarded(v) if isinstance(v, str) else v for k, v in row.items()}
+                yield line, _label(plain, b"", path, line)
+            elif any(cells.get(name, "") != "" for name in _VERDICTS):
+                yield line, _label(row, b"", path, line)
+        return
+    for line, raw in json_records(path):
+        try:
+            yield line, _decode(raw)
+        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+            for record in _label_records(parse_object(raw, path, line)):
+                yield line, _label(record, raw, path, line)
+
+
+_VERDICTS = {"expected", "label", "status", "answer"}
+_QUEUE_CELLS = _VERDICTS | {"inclusion"}
+_FORMS = {"fingerprint": re.compile("[0-9a-f]{16}"), "drawn": DRAWN}
+
+
+def _is_header(names: set[str]) -> bool:
+    if "expected" in names and is_dataset_header(names):
+        return True
+    return all(names & one for one in ({"caseid", "id", "case"}, {"rubricid", "rubric"}, _VERDICTS))
+
+
+def _label_records(record: dict[str, Any]) -> list[dict[str, Any]]:
+    fields = {fold(key): value for key, value in record.items()}
+    if fields.keys() & {"rubricid", "rubric"} or not fields.keys() & JUDGED_FIELDS:
+        return [record]
+    return _labels_in_case(fields)
+
+
+def _labels_in_case(fields: dict[str, Any]) -> list[dict[str, Any]]:
+    """`fields` are a case's, by their folded names."""
+    expected = fields.get("expected")
+    return [
+        {"caseId": fields.get("id", fields.get("caseid")), "rubricId": rubric}
+        | (value if isinstance(value, dict) else {"expected": value})
+        for rubric, value in (expected.items() if isinstance(expected, dict) else ())
+    ]

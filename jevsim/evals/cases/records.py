@@ -1,0 +1,111 @@
+"""Reading a list of records, whether saved as JSON Lines, a JSON array or CSV, or given."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from jevsim.core.documents import fit, parse_json, syntax_error
+from jevsim.core.errors import InputError
+from jevsim.core.files import numbered_lines, read_document, reading
+from jevsim.core.spelling import fold
+from jevsim.core.text import clip
+from jevsim.evals.cases.given_rows import GivenRows, Source
+from jevsim.evals.cases.tables import IsHeader, Remedy, read_table, rename_columns
+
+T = TypeVar("T")
+
+_START = re.compile(rb"\A(?:\s|(?://|#)[^\n]*\n)*+(.?)", re.DOTALL)
+
+
+def first_character(path: Path) -> bytes:
+    """`{` for JSON Lines, `[` for a JSON array, nothing for an empty file; else it is a table."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        raise InputError("this input is read more than once. Save it to a file first.", path)
+    with reading(path) as stream:
+        found = _START.match(stream.read(1 << 16).removeprefix(codecs.BOM_UTF8))
+    return found[1] if found else b""
+
+
+def is_table(path: Source) -> bool:
+    if isinstance(path, GivenRows):
+        return path.columns is not None
+    return first_character(path) not in b"{["
+
+
+def table_records(
+    path: Source, is_header: IsHeader, expected: str, remedy: Remedy = rename_columns
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """As `read_table`. A file's cells are all text; a frame's keep their types."""
+    if isinstance(path, Path):
+        return read_table(path, is_header, expected, remedy)
+    columns = path.columns or []
+    if path.rows and not is_header(set(map(fold, columns))):
+        found = clip(", ".join(columns), 200)
+        raise InputError(f"it needs the columns {expected}, and has {found}. Rename them.", path)
+    rows = enumerate(map(msgspec.json.decode, path.rows), 1)
+    return ((number, row) for number, row in rows if row)
+
+
+def parse_cell(cell: str, path: Source, line: int) -> Any:
+    """A cell that holds JSON. In a frame its line breaks lead to no later row."""
+    text = cell if isinstance(path, Path) else cell.replace("\n", "\t")
+    return parse_json(text.encode(), path, line)
+
+
+def json_records(path: Source) -> Iterator[tuple[int, bytes]]:
+    """The undecoded records of a JSON Lines file or JSON array, each with its line number."""
+    if isinstance(path, GivenRows):
+        yield from enumerate(path.rows, 1)
+        return
+    if first_character(path) == b"[":
+        yield from _array_items(path)
+        return
+    with reading(path) as stream:
+        for number, line in numbered_lines(stream, path):
+            if not line.startswith(b"{"):
+                # Files that were joined together have a byte order mark on later lines too.
+                line = line.removeprefix(codecs.BOM_UTF8).strip()
+                if not line or line.startswith((b"//", b"#")):
+                    continue
+            if len(line) < 4 and line.strip() == b"{":
+                raise InputError(
+                    "a record is spread over several lines. Write one a line, or put them all "
+                    "in a JSON array.",
+                    path,
+                    number,
+                )
+            yield number, line
+
+
+def _array_items(path: Path) -> Iterator[tuple[int, bytes]]:
+    data = read_document(path)
+    try:
+        items = msgspec.json.decode(data, type=list[msgspec.Raw])
+    except (msgspec.MsgspecError, RecursionError) as error:
+        raise syntax_error(error, data, path) from None
+    line, counted, end = 1, 0, data.index(b"[") + 1
+    for item in map(bytes, items):
+        start = data.index(item, end)
+        line += data.count(b"\n", counted, start)
+        counted, end = start, start + len(item)
+        yield line, item
+
+
+def parse_object(raw: bytes, path: Source, line: int) -> dict[str, Any]:
+    value = parse_json(raw, path, line)
+    if not isinstance(value, dict):
+        raise InputError("each record must be a JSON object, in curly brackets.", path, line)
+    return value
+
+
+def read_records(
+    path: Source, cls: type[T], prepare: Callable[[dict[str, Any]], Any] | None = None
+) -> Iterator[tuple[int, T]]:
+    """Each JSON record as `cls`, with its line number. `prepare` may reshape it first."""
+    for line, raw in json_records(path):
+        value = parse_object(raw, path, line)
+        yield line, fit(prepare(value) if prepare else value, cls, raw, path, line)

@@ -1,0 +1,147 @@
+"""What the reviewers did to one row of a queue, and the label that follows from it.
+
+The row's `reviews` cell lists every act in order. The cells that a benchmark reads are derived
+from that list, so where they differ from it, someone has typed in the file.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import msgspec
+
+from jevsim.core.spelling import fold
+from jevsim.core.text import clip
+from jevsim.evals.cases.cells import storable
+
+CHOICES = ("pass", "fail", "unsure")
+DISPUTED = "disputed"
+# Stands for whoever typed in the file without giving a name.
+TYPIST = "(in the file)"
+_LABELS = ("", *CHOICES, "review", "skipped", DISPUTED)
+
+Deed = Literal["label", "settle", "note", "retypeNotes", "seeVerdict", "seeReviews"]
+_LABELLING = ("label", "settle")
+
+
+class Act(msgspec.Struct, frozen=True, omit_defaults=True):
+    by: str
+    did: Deed
+    value: str = ""
+    at: str = ""
+
+
+class RowHistory:
+    def __init__(self, acts: Iterable[Act] = ()) -> None:
+        self.acts: list[Act] = []
+        self.labels: dict[str, str] = {}
+        self.notes: dict[str, str] = {}
+        # Each reviewer's last label from before they saw the verdict or another's label.
+        self.independent: dict[str, str] = {}
+        self.saw_verdict: set[str] = set()
+        self.saw_reviews: set[str] = set()
+        # The labels that no settlement has replaced, and those had nobody seen the verdict.
+        self._standing: dict[str, str] = {}
+        self._unswayed: dict[str, str] = {}
+        for act in acts:
+            self.add(act)
+
+    @classmethod
+    def of_row(cls, row: Mapping[str, str], typist: str = TYPIST) -> "RowHistory":
+        """Raises a ValueError that names the cell which can't be read."""
+        try:
+            history = cls(msgspec.json.decode(row.get("reviews", "[]"), type=list[Act]))
+        except msgspec.MsgspecError:
+            raise ValueError("the `reviews` cell is damaged. Restore it, or empty it.") from None
+        typed = row.get("expected", "")
+        label = fold(typed) or typed
+        if label not in _LABELS:
+            raise ValueError(f"`expected` can't be {clip(typed)!r}. Use pass, fail or unsure.")
+        if not history.labels:
+            typist = storable(row.get("reviewer", typist))
+        if label != history.outcome:
+            history.add(Act(typist, "settle" if history.labels else "label", label))
+        if (note := storable(row.get("note", ""))) != history.cells()["note"]:
+            history.add(Act(typist, "retypeNotes", note))
+        return history
+
+    def add(self, act: Act) -> None:
+        self.acts.append(act)
+        match act.did:
+            case "label" | "settle":
+                self._label(act)
+            case "note":
+                self.notes[act.by] = act.value
+            case "retypeNotes":
+                self.notes = {act.by: act.value}
+            case "seeVerdict":
+                self.saw_verdict.add(act.by)
+            case "seeReviews":
+                self.saw_reviews.add(act.by)
+
+    def _label(self, act: Act) -> None:
+        # A label typed in the file has no time, and could be from anyone who saw the verdict.
+        swayed = act.by in self.saw_verdict if act.at else bool(self.saw_verdict)
+        for labels in (self._standing,) if swayed else (self._standing, self._unswayed):
+            if act.did == "settle":
+                labels.clear()
+            if act.value:
+                labels[act.by] = act.value
+        if not act.value:
+            self.labels.clear()
+            return
+        self.labels[act.by] = act.value
+        if act.did == "label" and not swayed and act.by not in self.saw_reviews:
+            self.independent[act.by] = act.value
+
+    @property
+    def outcome(self) -> str:
+        return _outcome(self._standing)
+
+    @property
+    def revised_from(self) -> str:
+        """What the label would be without the changes made in sight of the verdict, if other."""
+        unswayed = _outcome(self._unswayed)
+        return unswayed if self.outcome not in ("", unswayed) else ""
+
+    def labelled_at(self, reviewer: str) -> str:
+        return next(act.at for act in self.acts if act.by == reviewer and act.did in _LABELLING)
+
+    def news_in(self, other: "RowHistory", origin: str) -> list[Act]:
+        """The acts that only a copy of the queue holds.
+
+        One name may stand for two people, such as `root`. Where it labelled the row in both files
+        apart, the copy's acts get another name, so that neither label replaces the other.
+        """
+        apart = {act.by for act in self.acts if act.did in _LABELLING and act not in other.acts}
+        acts = (
+            msgspec.structs.replace(act, by=f"{act.by} ({origin})") if act.by in apart else act
+            for act in other.acts
+            if act not in self.acts
+        )
+        # Whoever settled a dispute in the copy had not seen the labels that only this file has.
+        found = (_as_opinion(act) if apart else act for act in acts)
+        return [act for act in found if act not in self.acts and (act.value or act.did != "label")]
+
+    def cells(self) -> dict[str, str]:
+        notes = {name: note for name, note in self.notes.items() if note}
+        signed = (f"{name}: {note}" for name, note in notes.items())
+        return {
+            "expected": self.outcome,
+            "note": "\n".join(signed if len(notes) > 1 else notes.values()),
+            "reviewer": ", ".join(name for name in self._standing if name != TYPIST),
+            "revisedFrom": self.revised_from,
+            "reviews": msgspec.json.encode(self.acts).decode(),
+        }
+
+
+def _as_opinion(act: Act) -> Act:
+    """An act that stands beside others' labels and notes, and replaces none."""
+    milder: dict[Deed, Deed] = {"settle": "label", "retypeNotes": "note"}
+    return msgspec.structs.replace(act, did=milder.get(act.did, act.did))
+
+
+def _outcome(labels: Mapping[str, str]) -> str:
+    decided = set(labels.values()) - {"unsure"}
+    if len(decided) > 1:
+        return DISPUTED
+    return decided.pop() if decided else "unsure" if labels else ""

@@ -1,0 +1,120 @@
+"""The cells of an .xlsx workbook, as the text that saving it as CSV would give."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime, time
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from jevsim.core.errors import InputError
+from jevsim.core.files import MAX_DOCUMENT_BYTES, reading
+from jevsim.core.text import clip
+
+Rows = Iterator[tuple[int, list[str]]]
+"""Rows of cells, each with the number of the line or row on which it starts."""
+
+_ZIP = b"PK\x03\x04"
+_OLE = b"\xd0\xcf\x11\xe0"
+# XML can't hold a control character, so Excel writes a carriage return as _x000D_.
+_ESCAPED = re.compile("_x(00[01][0-9A-F])_")
+_REMEDY = "Save it as .xlsx or as 'CSV UTF-8'."
+
+
+def is_workbook(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with reading(path) as stream:
+        start = stream.read(4)
+    if start == _OLE:
+        raise InputError(f"this is an old .xls workbook, or one with a password. {_REMEDY}", path)
+    return start == _ZIP
+
+
+@contextmanager
+def open_sheets(path: Path) -> Iterator[dict[str, Callable[[], Rows]]]:
+    """For each visible sheet, by name, a function that reads it from the top."""
+    from zipfile import ZipFile
+
+    from openpyxl import load_workbook
+
+    with ExitStack() as stack:
+
+        @cache
+        def book(*, results: bool) -> Any:
+            # A stream, because openpyxl refuses a path by its suffix.
+            stream = stack.enter_context(reading(path))
+            loaded = load_workbook(stream, read_only=True, data_only=results, keep_links=False)
+            return stack.enter_context(closing(loaded))
+
+        def cells(name: str, *, results: bool) -> Iterator[Any]:
+            sheet = book(results=results)[name]
+            # Some writers state a size that leaves rows out.
+            sheet.reset_dimensions()
+            yield from sheet.iter_rows()
+
+        def rows(name: str) -> Rows:
+            return _rows(cells(name, results=False), cells(name, results=True), path)
+
+        with _explained(path), ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_DOCUMENT_BYTES:
+                raise InputError("unpacked, it is over the limit of 2 GiB. Split it.", path)
+            sheets = book(results=False).worksheets
+        yield {s.title: partial(rows, s.title) for s in sheets if s.sheet_state == "visible"}
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        # openpyxl warns of styles and extensions that it would not write back.
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except InputError:
+        raise
+    # It lets the errors of zipfile, zlib and its XML parser through, and many of its own.
+    except Exception as error:
+        message = f"not an .xlsx workbook, or a damaged one ({clip(str(error))}). {_REMEDY}"
+        raise InputError(message, path) from None
+
+
+def _rows(typed: Iterator[Any], computed: Iterator[Any], path: Path) -> Rows:
+    """`computed` has formulas' results. It is read only as far as the last formula."""
+    results = enumerate(computed, 1)
+    number = 0
+    while True:
+        number += 1
+        with _explained(path):
+            if (row := next(typed, None)) is None:
+                return
+            if formulas := [index for index, cell in enumerate(row) if cell.data_type == "f"]:
+                row = next(cells for at, cells in results if at == number)
+            for cell in (row[index] for index in formulas):
+                if cell.value is None and cell.data_type == "n":
+                    raise InputError(
+                        f"cell {cell.coordinate} is a formula with no saved result. Open the file "
+                        "in a spreadsheet and save it, or store the cell as text.",
+                        path,
+                        number,
+                    )
+            texts = [_text(cell) for cell in row]
+        yield number, texts
+
+
+def _text(cell: Any) -> str:
+    match value := cell.value:
+        case None:
+            return ""
+        case str():
+            return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), value)
+        case bool():
+            return str(value).upper()
+        case int() | float():
+            # A spreadsheet keeps 15 digits. The format 000 shows the id 7 as 007.
+            digits = str(value) if isinstance(value, int) else f"{value:.15g}"
+            shown = cell.number_format or ""
+            return digits.zfill(len(shown)) if set(shown) == {"0"} else digits
+        case datetime() if value.time() == time():
+            return value.date().isoformat()
+    return str(value)

@@ -1,0 +1,210 @@
+"""What a cascade of two judges would have done, worked out from a run of each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip, plural
+from jevsim.core.tolerance import EPSILON, reaches
+from jevsim.evals.benchmark import cautions
+from jevsim.evals.benchmark.detection import UNSEEN
+from jevsim.evals.benchmark.estimates import measured, missing, rate
+from jevsim.evals.benchmark.format import PickedBy
+from jevsim.evals.benchmark.rows import Rows
+from jevsim.evals.cases.labels import Labels
+from jevsim.evals.compare.cascade_format import Advice, Cascade, Mix, Stage
+from jevsim.evals.compare.pairing import align, mark
+from jevsim.evals.compare.spending import bill_of, entrant, questions_of
+from jevsim.evals.compare.standings import undecided, unweighted_rate
+from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.panel import confidence_of
+from jevsim.evals.stats.intervals import Flags
+from jevsim.evals.stats.paired import change_p_value, mean_change
+from jevsim.evals.stats.thresholds import THRESHOLDS
+
+MARGIN = 0.01
+_RISK = 0.05
+_REASONS: dict[Advice, str] = {
+    "cascade": "Escalate below {:g}. Of the thresholds that are shown to beat the first judge "
+    "alone, that is the lowest within {} of the best.",
+    "first": "Use the first judge alone. No threshold gains more than {} on it, even at the top "
+    "of its interval.",
+    "second": "Use the second judge alone. It beats the first, and no cheaper cascade that is "
+    "shown to do so comes within {} of the best.",
+    "unknown": "The labels can't tell. On {}, no threshold is shown to beat the first judge "
+    "alone, though one might gain up to {}. Label more with `jevsim sample`.",
+}
+
+
+class _Pair:
+    """The two runs, check beside check."""
+
+    def __init__(self, first: Rows, second: Rows) -> None:
+        self._rows = first, second
+        self._marks = mark(self._rows)
+        self._bills = [bill_of(rows.run) for rows in self._rows]
+        self._asked = [np.fromiter(map(questions_of, rows.checks), float) for rows in self._rows]
+        self._known = self._marks[0].known
+        self._clusters = first.take(self._known).clusters
+
+    def mix(self, threshold: float | None, escalated: Flags, *, both: bool = True) -> Mix:
+        """Without `both`, the first judge is never asked."""
+        (first, second), (ours, theirs), known = self._rows, self._marks, self._known
+        right = np.where(escalated, theirs.right, ours.right)
+        open_ = np.where(escalated, undecided(second), undecided(first))
+        gain, lead = (right[known].astype(float) - x.right[known] for x in (ours, theirs))
+        estimates = {
+            "accuracy": rate(first.clusters, right, known, ""),
+            "undecided": rate(first.clusters, open_, known, ""),
+            "overFirst": measured(mean_change(gain, self._clusters), len(gain)),
+            "overSecond": measured(mean_change(lead, self._clusters), len(gain)),
+        }
+        if first.gap.any():
+            estimates = dict.fromkeys(estimates, missing(UNSEEN, len(gain)))
+        share = unweighted_rate(first, escalated)
+        costs = [self._spent(0, first.everything)] * both
+        costs += [self._spent(1, escalated)] * bool(escalated.any())
+        usd, ms = (
+            None if None in parts else round(sum(parts), 10) for parts in zip(*costs, strict=True)
+        )
+        by_case = np.sign(self._clusters.totals(gain).round(9)).sum()
+        ahead = min(self._clusters.average(gain), by_case) > 0
+        return Mix(
+            threshold=threshold,
+            escalated=share.value or 0.0,
+            accuracy=estimates["accuracy"].value,
+            usd_per_thousand=usd,
+            mean_ms=ms,
+            p_value=change_p_value(gain, self._clusters) / 2 if ahead else 1.0,
+            estimates={"escalated": share} | estimates,
+        )
+
+    def _spent(self, stage: int, chosen: Flags) -> tuple[Any, Any]:
+        rows, bill, asked = self._rows[stage], self._bills[stage], self._asked[stage]
+        shares = bill.shares(rows.position, asked * chosen)
+        if not bill.by_question:
+            # Most of a request is its state, which goes whole with even one question.
+            shares = np.where(shares > 0, bill.shares(rows.position, asked), 0)
+        return bill.spent(shares, len(rows))
+
+
+def cascade(
+    runs: Sequence[StoredRun],
+    names: Sequence[str | None],
+    labels: Labels,
+    picked_by: PickedBy | None = None,
+    *,
+    shared: bool = False,
+    margin: float | None = None,
+    threshold: float | None = None,
+) -> Cascade:
+    margin = MARGIN if margin is None else margin
+    (first, second), problems, obstacles, notes = align(runs, labels, picked_by, shared=shared)
+    if not len(first):
+        raise InputError(
+            f"no check can be compared: {'; '.join(problems)}. Give two runs of the same cases."
+        )
+    confidence = np.array(list(map(confidence_of, first.checks)), dtype=float)
+    if np.isnan(confidence).all():
+        raise InputError(
+            "the first run has no probabilities, so nothing says where its judge is unsure. "
+            "Put a judge that gives them first."
+        )
+    pair, levels = _Pair(first, second), sorted({*THRESHOLDS, 1.0, threshold or 1.0})
+    escalations = [confidence < level - EPSILON for level in levels]
+    curve = list(map(pair.mix, levels, escalations))
+    alone = pair.mix(None, ~first.everything), pair.mix(None, first.everything, both=False)
+    # Bonferroni's allowance. The sets are nested, so equal sizes are equal sets.
+    tried = len({mix.escalated for mix in (*curve, alone[1])} - {0})
+    for mix in (*curve, *alone):
+        mix.p_value = float(f"{min(mix.p_value * tried, 1):.10g}")
+    if obstacles or first.gap.any():
+        advice: Advice = "unknown"
+        best, reason = None, f"No threshold is advised, since {[*obstacles, UNSEEN][0]}."
+    else:
+        advice, best, reason = _advise(curve, *alone, margin)
+    return Cascade(
+        first=_stage(runs[0], names[0]),
+        second=_stage(runs[1], names[1]),
+        simulated=any(run.simulated for run in runs),
+        problems=problems,
+        notes=_notes(first.run, second.run, curve) + notes,
+        compared=len(first),
+        margin=margin,
+        advice=advice,
+        reason=reason,
+        recommended=best,
+        threshold=best if threshold is None else threshold,
+        first_alone=alone[0],
+        second_alone=alone[1],
+        curve=curve,
+    )
+
+
+def _advise(
+    curve: list[Mix], first: Mix, second: Mix, margin: float
+) -> tuple[Advice, float | None, str]:
+    """The cheapest of the mixes that are shown to beat the first judge and are near the best."""
+    mixes, within = [*curve, second], _points(margin)
+    if proven := [mix for mix in mixes if mix.p_value <= _RISK]:
+        top = max(mix.accuracy or 0 for mix in proven)
+        good = [mix for mix in proven if reaches(mix.accuracy or 0, top - margin)]
+        if good[-1] is second and _no_dearer(second, good[0]):
+            return "second", None, _REASONS["second"].format(within)
+        return "cascade", good[0].threshold, _REASONS["cascade"].format(good[0].threshold, within)
+    most = max(mix.estimates["overFirst"].high or 0 for mix in mixes if mix.escalated)
+    if reaches(margin, most):
+        return "first", None, _REASONS["first"].format(within)
+    labelled = plural(first.estimates["accuracy"].total, "labelled check")
+    return "unknown", None, _REASONS["unknown"].format(labelled, _points(most))
+
+
+def _no_dearer(second: Mix, other: Mix) -> bool:
+    """In money, or else in time, or else in checks sent to the second judge."""
+    if second.usd_per_thousand is not None and other.usd_per_thousand is not None:
+        return second.usd_per_thousand <= other.usd_per_thousand
+    if second.mean_ms is not None and other.mean_ms is not None:
+        return second.mean_ms <= other.mean_ms
+    return other.escalated == 1
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:.3g} point" + "s" * (round(100 * share, 2) != 1)
+
+
+def _notes(first: StoredRun, second: StoredRun, curve: list[Mix]) -> list[str]:
+    notes = []
+    if edited := cautions.edited_rubrics(first, second):
+        notes.append(f"these rubrics differ between the runs: {clip(', '.join(edited), 200)}")
+    if cautions.is_held_out(first):
+        notes.append(
+            "these cases are a held-out split, which no longer gives a fair figure once a "
+            "threshold is picked on it. Pick it on the tuning split"
+        )
+    doubted, wrong = curve[-2].escalated, 1 - (curve[0].accuracy or 1)
+    if doubted < wrong / 2:
+        notes.append(
+            f"the first judge is not right on {wrong:.0%} of the labelled checks, yet is under "
+            f"{curve[-2].threshold:g} on only {doubted:.0%} of all. `jevsim recalibrate` may "
+            "bring its doubts into range"
+        )
+    return notes
+
+
+def _stage(run: StoredRun, name: str | None) -> Stage:
+    whole, provider = entrant(run, name), run.provider
+    judge = run.settings.get("judge")
+    if not judge and provider and provider.id in ("typesafe", "system-one"):
+        judge = f"jev:{provider.requested_model or provider.model or ''}"
+    pricing = {key: value for key, value in (run.cost or {}).items() if "PerMillion" in key}
+    return Stage(
+        whole.name,
+        whole.run,
+        whole.estimated_usd,
+        whole.latency_ms,
+        judge if isinstance(judge, str) and not run.simulated else None,
+        pricing or None,
+        run.settings.get("recalibration"),
+    )

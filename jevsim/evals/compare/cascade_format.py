@@ -1,0 +1,85 @@
+"""Cascades: one judge for every check, and a second for those that the first is unsure of."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from jevsim.core.errors import InputError
+from jevsim.core.spelling import SpellingError, convert
+from jevsim.evals.benchmark.format import SCHEMA_VERSION, Estimates, Section, read_versioned
+from jevsim.evals.compare.format import Entrant
+from jevsim.evals.run.config import CascadeSetting
+
+Advice = Literal["cascade", "first", "second", "unknown"]
+
+
+class Mix(Section, kw_only=True):
+    """The cascade at one threshold or, where that is null, one judge alone."""
+
+    threshold: float | None
+    # Of all the checks.
+    escalated: float
+    # Of the labelled ones. To abstain on a pass or a fail is not to be right.
+    accuracy: float | None
+    usd_per_thousand: float | None
+    mean_ms: float | None
+    # Of the one-sided test that it beats the first judge alone, allowing for the others tried.
+    p_value: float
+    # escalated, accuracy, undecided, overFirst and overSecond.
+    estimates: Estimates
+
+
+class Stage(Entrant):
+    """A run, with what it takes to ask its judge again."""
+
+    # As `--judge` takes it. Null for a run that was imported or simulated.
+    judge: str | None
+    pricing: dict[str, Any] | None
+    # Set if the run was recalibrated.
+    recalibration: dict[str, Any] | None = None
+
+
+class Cascade(Section, kw_only=True):
+    schema_version: int = SCHEMA_VERSION
+    first: Stage
+    second: Stage
+    simulated: bool
+    problems: list[str]
+    notes: list[str]
+    compared: int
+    # The loss of accuracy that counts as none.
+    margin: float
+    advice: Advice
+    reason: str
+    # The threshold that is advised, and the one that a run uses, which the user may have set.
+    recommended: float | None
+    threshold: float | None
+    first_alone: Mix
+    second_alone: Mix
+    curve: list[Mix]
+
+
+def read_cascade(path: Path) -> Cascade:
+    return read_versioned(path, Cascade, "cascade", "curve")
+
+
+def as_judge(cascade: Cascade, path: Path | None = None) -> CascadeSetting:
+    if not (cascade.first.judge and cascade.second.judge):
+        raise InputError(
+            "a run of this cascade was simulated, imported or a cascade itself, so it names no "
+            "judge to ask. Make the cascade from two runs that were recorded or live.",
+            path,
+        )
+    if cascade.threshold is None:
+        raise InputError(
+            f"this cascade has no threshold. {cascade.reason} To run it all the same, make it "
+            "again with --threshold.",
+            path,
+        )
+    stages = {
+        name: {"judge": x.judge, "pricing": x.pricing, "recalibration": x.recalibration or {}}
+        for name, x in (("first", cascade.first), ("second", cascade.second))
+    }
+    try:
+        return convert(stages | {"threshold": cascade.threshold}, CascadeSetting)
+    except SpellingError as error:
+        raise InputError(f"{error} Make the cascade again.", path) from None

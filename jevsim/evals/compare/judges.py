@@ -1,0 +1,215 @@
+"""What changed from one run to others of the same cases."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jevsim.core.text import plural
+from jevsim.evals.benchmark import cautions, gates
+from jevsim.evals.benchmark.answers import sole_answer
+from jevsim.evals.benchmark.detection import UNSEEN
+from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
+from jevsim.evals.benchmark.format import (
+    SCHEMA_VERSION,
+    Estimate,
+    Estimates,
+    Gate,
+    PickedBy,
+    Verdict,
+)
+from jevsim.evals.benchmark.rows import ERROR, FAIL, Rows, objects, respelt
+from jevsim.evals.cases.labels import Labels
+from jevsim.evals.compare.format import LETTERS, Comparison, Flip, Paired
+from jevsim.evals.compare.pairing import Marks, align, mark, verdict_of
+from jevsim.evals.compare.spending import entrant
+from jevsim.evals.compare.standings import standings, unweighted_rate
+from jevsim.evals.rubrics.checks import STATUSES, Check
+from jevsim.evals.run.format import StoredRun
+from jevsim.evals.stats.intervals import Floats
+from jevsim.evals.stats.paired import change_p_value, mean_change
+
+
+class ChangeLimits(NamedTuple):
+    max_flip_rate: float | None = None
+    max_new_failures: int | None = None
+    max_accuracy_drop: float | None = None
+
+
+def compare(
+    runs: Sequence[StoredRun],
+    names: Sequence[str | None],
+    labels: Labels | None = None,
+    picked_by: PickedBy | None = None,
+    *,
+    shared: bool = False,
+) -> Comparison:
+    """Each later run against the first, on the checks that they all hold."""
+    tables, problems, _, notes = align(runs, labels, picked_by, shared=shared)
+    marks = mark(tables) if labels and len(tables[0]) else None
+    pairs = [
+        _changes(tables[0], rows, _paired(tables[0], marks[0], marks[index]) if marks else None)
+        for index, rows in enumerate(tables[1:], 1)
+    ]
+    differences = [
+        f"in {letter}, " * (len(runs) > 2) + note
+        for letter, pair in zip(LETTERS[1:], pairs, strict=False)
+        for note in pair.notes
+    ]
+    result = pairs[0]
+    result.others, result.problems, result.notes = pairs[1:], problems, differences + notes
+    result.simulated = any(run.simulated for run in runs)
+    result.runs = list(map(entrant, runs, names))
+    if result.compared:
+        result.overall, *result.rubrics = standings(tables, marks)
+    return result
+
+
+def _changes(a: Rows, b: Rows, paired: Paired | None) -> Comparison:
+    before, after = (objects(map(verdict_of, rows.checks)) for rows in (a, b))
+    flipped, shift = (before != after) | (a.status != b.status), b.fail_mass - a.fail_mass
+    drift = np.abs(shift)
+    for row in np.flatnonzero(np.isnan(drift)):
+        drift[row] = _other_drift(a.checks[row], b.checks[row])
+    flips = [
+        Flip(
+            case_id=a.key(row)[0],
+            repeat=int(a.repeat[row]),
+            rubric_id=a.key(row)[1],
+            before=before[row],
+            after=after[row],
+            expected=_expected(a, row),
+            drift=None if np.isnan(drift[row]) else tidy(drift[row]),
+        )
+        for row in np.flatnonzero(flipped).tolist()
+    ]
+    flips.sort(key=lambda flip: (-(flip.drift or 0), flip.case_id, flip.rubric_id, flip.repeat))
+    counts = np.bincount(a.status * ERROR + b.status, minlength=ERROR**2).reshape(ERROR, ERROR)
+    return Comparison(
+        schema_version=SCHEMA_VERSION,
+        a=cautions.run_info(a.run),
+        b=cautions.run_info(b.run),
+        simulated=a.run.simulated or b.run.simulated,
+        problems=[],
+        notes=_notes(a, b),
+        compared=len(a),
+        new_failures=int(np.count_nonzero((b.status == FAIL) & (a.status != FAIL))),
+        estimates={"flipRate": unweighted_rate(a, flipped)} | _drift_estimates(a, drift, shift),
+        max_drift=None if np.isnan(drift).all() else tidy(np.nanmax(drift)),
+        matrix={
+            status: dict(zip(STATUSES, row, strict=False))
+            for status, row in zip(STATUSES, counts.tolist(), strict=False)
+        },
+        flips=flips,
+        paired=paired,
+    )
+
+
+def unjudged_cases(run: StoredRun, labels: Labels) -> int:
+    """How many labelled cases the run says nothing about."""
+    labelled = {case_id for case_id, _ in respelt(labels, run)}
+    return len(labelled - {case.case_id for case in run.cases})
+
+
+def gate_comparison(
+    comparison: Comparison, limits: ChangeLimits, *, unjudged: int, allow_simulated: bool
+) -> Verdict:
+    """Runs that can't be compared are incomplete, with or without a gate."""
+    held, obstacles = [], list(comparison.problems)
+    for letter, pair in zip(LETTERS[1:], [comparison, *comparison.others], strict=False):
+        held += _gates(pair, limits, letter, f" of {letter}" * bool(comparison.others))
+        obstacles += _unseen_skips(pair, limits, letter)
+    if held and unjudged:
+        obstacles.append(f"{plural(unjudged, 'labelled case')} missing from A")
+    unproven = bool(held) and comparison.simulated and not allow_simulated
+    return gates.verdict(held, obstacles + [gates.SIMULATED] * unproven)
+
+
+def _gates(comparison: Comparison, limits: ChangeLimits, letter: str, suffix: str) -> list[Gate]:
+    drop = missing("there are no labelled checks in both runs")
+    if comparison.paired:
+        drop = comparison.paired.estimates["difference"]
+        if drop.value is not None:
+            drop = Estimate(tidy(-drop.value), None, None, drop.total)
+    failures = Estimate(comparison.new_failures, None, None, comparison.compared)
+    if sum(row["skipped"] for row in comparison.matrix.values()) == comparison.compared:
+        failures = missing(f"{letter} gives no check a verdict, so none could fail")
+    figures = {
+        "flip rate": comparison.estimates["flipRate"],
+        "new failures": failures,
+        "accuracy drop": drop,
+    }
+    return [
+        gates.gate(name + suffix, "most", limit, estimate)
+        for limit, (name, estimate) in zip(limits, figures.items(), strict=True)
+        if limit is not None
+    ]
+
+
+def _unseen_skips(comparison: Comparison, limits: ChangeLimits, letter: str) -> list[str]:
+    """A check that B skips can't be a new failure, and only the flip rate counts every one."""
+    count = sum(row["skipped"] for status, row in comparison.matrix.items() if status != "skipped")
+    if not count or limits.max_new_failures is None or limits.max_flip_rate is not None:
+        return []
+    return [f"{plural(count, 'check')} skipped only in {letter}; add --max-flip-rate to allow some"]
+
+
+def _notes(a: Rows, b: Rows) -> list[str]:
+    notes = cautions.judge_differences(a.run, b.run)
+    used = ((x.thresholds, y.thresholds) for x, y in zip(a.checks, b.checks, strict=True))
+    if any(old and new and old != new for old, new in used):
+        notes.append("the thresholds changed")
+    datasets = {rows.run.dataset and rows.run.dataset.fingerprint for rows in (a, b)}
+    if len(datasets - {None}) > 1:
+        notes.append("the dataset's file changed")
+    return notes
+
+
+def _expected(rows: Rows, row: int) -> str | None:
+    label = rows.labels[row]
+    return None if label is None else label.expected or str(label.answer)
+
+
+def _other_drift(old: Check, new: Check) -> float:
+    """For checks without scores: the change in a metric's score, or the largest in an answer."""
+    if old.score is not None and new.score is not None:
+        return min(abs(new.score - old.score), 1.0)
+    if not ((first := sole_answer(old)) and (second := sole_answer(new))):
+        return np.nan
+    before, after = first.probabilities, second.probabilities
+    return min(max(abs(after.get(o, 0) - before.get(o, 0)) for o in before | after), 1.0)
+
+
+def _drift_estimates(rows: Rows, drift: Floats, shift: Floats) -> Estimates:
+    estimates = dict.fromkeys(("meanDrift", "meanShift"), missing("no check has probabilities"))
+    if (known := ~np.isnan(drift)).any():
+        interval = rows.take(known).unweighted.mean(drift[known])
+        estimates["meanDrift"] = measured(interval, int(known.sum()))
+    if (known := ~np.isnan(shift)).any():
+        interval = mean_change(shift[known], rows.take(known).unweighted)
+        estimates["meanShift"] = measured(interval, int(known.sum()))
+    return estimates
+
+
+def _paired(a: Rows, before: Marks, after: Marks) -> Paired:
+    known, right_a, right_b = before.known, before.right, after.right
+    changes = right_b[known].astype(float) - right_a[known]
+    clusters = a.take(known).clusters
+    by_case = np.bincount(clusters.ids, changes)
+    better, worse = int((by_case > 0).sum()), int((by_case < 0).sum())
+    estimates = {
+        "accuracyA": rate(a.clusters, right_a, known, ""),
+        "accuracyB": rate(a.clusters, right_b, known, ""),
+        "difference": measured(mean_change(changes, clusters), len(changes)),
+    }
+    if a.gap.any():
+        estimates = dict.fromkeys(estimates, missing(UNSEEN, len(changes)))
+    return Paired(
+        fixed=int((changes > 0).sum()),
+        broken=int((changes < 0).sum()),
+        cases_better=better,
+        cases_worse=worse,
+        p_value=float(f"{change_p_value(changes, clusters):.10g}"),
+        estimates=estimates,
+        weighted=clusters.weights is not None,
+    )

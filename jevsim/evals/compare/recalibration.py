@@ -1,0 +1,116 @@
+"""Fitting a judge's probabilities to the labels of one run, and applying that to another."""
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip
+from jevsim.evals.benchmark import cautions
+from jevsim.evals.benchmark.format import PickedBy
+from jevsim.evals.benchmark.rows import FAIL, UNLABELLED, Rows, groups
+from jevsim.evals.cases.labels import Labels
+from jevsim.evals.compare.pairing import align
+from jevsim.evals.rubrics.checks import Thresholds
+from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.scalings import (
+    FLOOR,
+    MOST_SLOPE,
+    Scaling,
+    follows_scores,
+    is_ungraded,
+    log_odds,
+)
+from jevsim.evals.run.summary import summarise
+from jevsim.evals.stats.scaling import fit_platt, fit_sharpness
+
+_FEWEST_LABELS = 20
+_FEWEST_A_SIDE = 5
+
+
+def recalibrate(
+    run: StoredRun, tuning: StoredRun, labels: Labels, picked_by: PickedBy | None = None
+) -> StoredRun:
+    """A copy of `run`. Its settings hold the fit, and warn of any rubric that has none."""
+    if any("recalibration" in each.settings for each in (run, tuning)):
+        raise InputError("a run is recalibrated already. Give the runs as the judge made them.")
+    if any(isinstance(each.settings.get("judge"), dict) for each in (run, tuning)):
+        raise InputError(
+            "a cascade has two judges. Recalibrate the run of each, and cascade those."
+        )
+    if differences := cautions.judge_differences(tuning, run):
+        raise InputError(
+            f"a recalibration doesn't carry over, since {differences[0]}. Tune on a run of the "
+            "same judge and rubrics."
+        )
+    [rows], _, obstacles, notes = align([tuning], labels, picked_by)
+    if obstacles:
+        raise InputError(f"nothing can be fitted to the tuning run, since {obstacles[0]}.")
+    labelled, scalings = rows.take(rows.expected != UNLABELLED), {}
+    for rubric, places in groups(labelled.rubric):
+        if scaling := _fit(labelled.take(places)):
+            scalings[rows.rubric_ids[rubric]] = scaling
+    needs = (
+        f"{_FEWEST_LABELS} labelled checks with probabilities, and {_FEWEST_A_SIDE} each of pass "
+        "and fail"
+    )
+    if not scalings:
+        raise InputError(f"no rubric of the tuning run has {needs}. Check its labels, or add some.")
+    cases = [replace(case, checks=[replace(check) for check in case.checks]) for case in run.cases]
+    unfitted: dict[str, None] = {}
+    for check in (check for case in cases for check in case.checks):
+        if scaling := scalings.get(check.rubric_id):
+            scaling.apply(check, run.thresholds)
+        elif check.scores or is_ungraded(check):
+            unfitted[check.rubric_id] = None
+    warnings = [f"in the tuning run, {note}." for note in notes]
+    warnings += [
+        f"on {clip(name)} the judge does no better than chance, so every check gets the base rate."
+        for name, scaling in scalings.items()
+        if not scaling.slope
+    ]
+    if unfitted:
+        warnings.append(f"not recalibrated, for want of {needs}: {clip(', '.join(unfitted), 300)}.")
+    settings = run.settings | {"recalibration": msgspec.to_builtins(scalings)}
+    if shared := _shared_cases(run, tuning):
+        settings["recalibratedOnOwnCases"] = shared
+    result = replace(run, run_id=None, cases=cases, settings=settings)
+    if warnings := [*run.settings.get("warnings", ()), *warnings]:
+        settings["warnings"] = warnings
+    result.summary = summarise(cases, simulated=run.simulated)
+    if run.summary:
+        result.summary.usage = run.summary.usage
+    return result
+
+
+def _fit(rows: Rows) -> Scaling | None:
+    default = rows.run.thresholds or Thresholds()
+    follows = [follows_scores(check, check.thresholds or default) for check in rows.checks]
+    if any(follows):
+        rows = rows.take(np.array(follows) & (rows.expected <= FAIL))
+        fails = rows.failing[rows.is_head]
+        if len(fails) < _FEWEST_LABELS or min(fails.sum(), (~fails).sum()) < _FEWEST_A_SIDE:
+            return None
+        odds = np.array([log_odds(check.scores) for check in rows.checks])
+        slope, shift = fit_platt(odds, rows.failing, rows.weight)
+        return Scaling(round(min(slope, MOST_SLOPE), 6), round(shift, 6))
+    answered = [
+        (list(answer.probabilities.values()), list(answer.probabilities).index(option), weight)
+        for check, label, weight in zip(rows.checks, rows.labels, rows.weight, strict=True)
+        if is_ungraded(check) and label.answer is not None
+        for answer in check.answers.values()
+        if (option := label.option(tuple(answer.probabilities))) is not None
+    ]
+    if len(answered) < _FEWEST_LABELS:
+        return None
+    shares, truth, weights = zip(*answered, strict=True)
+    width = max(map(len, shares))
+    logs = np.log(np.array([row + [np.nan] * (width - len(row)) for row in shares]) + FLOOR)
+    return Scaling(round(fit_sharpness(logs, np.array(truth), np.array(weights)), 6))
+
+
+def _shared_cases(run: StoredRun, tuning: StoredRun) -> int:
+    if tuning.simulated and not run.simulated:
+        raise InputError("the tuning run is simulated, so it says nothing about this judge.")
+    known = {case.fingerprint or case.case_id for case in tuning.cases}
+    return len(known & {case.fingerprint or case.case_id for case in run.cases})

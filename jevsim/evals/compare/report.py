@@ -1,0 +1,85 @@
+"""A comparison's report."""
+
+from collections.abc import Iterator
+
+from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark.report_estimates import case_cell, confusion, gate_alerts, tiles
+from jevsim.evals.benchmark.report_population import WEIGHTED
+from jevsim.evals.compare.format import LETTERS, Comparison, Entrant, Paired
+from jevsim.evals.compare.report_standings import describe_entrant, gist, standings_blocks
+from jevsim.evals.report.blocks import Cell, Grid, Heading, Report, ReportBlock, Text
+from jevsim.evals.report.figures import decimal
+from jevsim.evals.rubrics.checks import STATUSES
+
+_SHOWN_FLIPS = 15
+_CHANGES = {"flipRate": "Flipped", "meanDrift": "Mean drift", "meanShift": "Shift towards fail"}
+
+
+def comparison_report(comparison: Comparison) -> Report:
+    partial = [Text("These runs can't be compared in full.", "warning")] * bool(comparison.problems)
+    # The first release's files have no `runs`.
+    runs = comparison.runs or [Entrant(None, x, None, None) for x in (comparison.a, comparison.b)]
+    several = f"{len(runs)} runs, each against run A"
+    return Report(
+        kind="Comparison",
+        title=several if comparison.others else "what changed from run A to run B",
+        simulated=comparison.simulated,
+        facts=dict(zip(LETTERS, map(describe_entrant, runs), strict=False)),
+        lead=gist(comparison),
+        blocks=list(_blocks(comparison)),
+        alerts=[*partial, *gate_alerts(comparison.verdict)],
+    )
+
+
+def _blocks(result: Comparison) -> Iterator[ReportBlock]:
+    yield from (Text(f"Note: {note}.") for note in result.notes)
+    yield from standings_blocks(result)
+    if not result.compared:
+        return
+    for letter, pair in zip(LETTERS[1:], [result, *result.others], strict=False):
+        yield Heading(f"From A to {letter}")
+        yield from _changes(pair, letter, _SHOWN_FLIPS // (1 + len(result.others)) or 1)
+
+
+def _changes(result: Comparison, letter: str, shown: int) -> Iterator[ReportBlock]:
+    yield from tiles(f"{plural(result.compared, 'check')} compared", _CHANGES, result.estimates)
+    largest = decimal(result.max_drift)
+    yield Text(f"New failures: {result.new_failures:,}. Largest drift: {largest}.")
+    if result.flips:
+        statuses = STATUSES[:-1]
+        yield confusion(f"Statuses in A (rows) and in {letter}", result.matrix, statuses, statuses)
+        rows: list[list[Cell | str]] = [
+            [
+                case_cell(flip.case_id, flip.repeat),
+                *(
+                    clip(x or "", 24)
+                    for x in (flip.rubric_id, flip.before, flip.after, flip.expected)
+                ),
+                decimal(flip.drift),
+            ]
+            for flip in result.flips[:shown]
+        ]
+        yield Grid(
+            "Flipped checks", ["Case", "Rubric", "A", letter, "Label", "Drift"], rows, left=5
+        )
+        if more := len(result.flips) - len(rows):
+            yield Text(f"And {more:,} more, which --out lists.", "quiet")
+    if result.paired:
+        yield from _paired(result.paired, letter)
+
+
+def _paired(paired: Paired, letter: str) -> Iterator[ReportBlock]:
+    names = {"accuracyA": "Right in A", "accuracyB": f"Right in {letter}"}
+    yield from tiles(
+        "Against the labels", names | {"difference": f"{letter} - A"}, paired.estimates
+    )
+    cases = ""
+    if (paired.fixed, paired.broken) != (paired.cases_better, paired.cases_worse):
+        cases = f"; by case, {paired.cases_better:,} better and {paired.cases_worse:,} worse"
+    p_value = "< 0.001" if paired.p_value < 0.001 else f"= {decimal(paired.p_value, 0.05)}"
+    test = "Weighted" if paired.weighted else "Exact"
+    yield Text(
+        f"{paired.fixed:,} fixed and {paired.broken:,} broken{cases}. {test} McNemar p {p_value}."
+    )
+    if paired.weighted:
+        yield Text(WEIGHTED, "quiet")

@@ -1,0 +1,199 @@
+"""Runs side by side: their tables by rubric, and accuracy against cost."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark.format import Estimate
+from jevsim.evals.benchmark.report_estimates import figure_cell, rates
+from jevsim.evals.compare.format import LETTERS, Comparison, Entrant, Standing, Standings
+from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, ReportBlock, Text
+from jevsim.evals.report.figures import NOT_AVAILABLE, dollars, percent
+
+_ALL = "All rubrics"
+# Each table's title, and its columns by the name of their estimate.
+_TABLES = {
+    "Accuracy": {"accuracy": "Right", "undecided": "Undecided", "difference": "Points over A"},
+    "Calibration": {"expectedCalibrationError": "ECE", "auroc": "AUROC"},
+    "Agreement with A": {
+        "agreement": "Same verdict",
+        "accuracyIfAgreed": "Right if so",
+        "errorCorrelation": "Errors correlate",
+    },
+}
+
+
+class Spend(Protocol):
+    usd_per_thousand: float | None
+    mean_ms: float | None
+
+
+class Costs(NamedTuple):
+    noun: str
+    axis: Axis
+    values: list[float]
+
+
+def describe_entrant(entrant: Entrant) -> str:
+    facts = [clip(entrant.name)] if entrant.name else []
+    facts += [f"model {clip(entrant.run.model or 'not named')}", f"mode {clip(entrant.run.mode)}"]
+    if entrant.estimated_usd is not None:
+        facts.append(f"about {dollars(entrant.estimated_usd)}")
+    if (times := entrant.latency_ms) and times.p50 is not None and times.p95 is not None:
+        facts.append(f"p50 {times.p50:,.0f} ms and p95 {times.p95:,.0f} ms a case")
+    return ", ".join(facts)
+
+
+def gist(comparison: Comparison) -> list[str]:
+    lines = []
+    for letter, run in zip(
+        LETTERS, comparison.overall.runs if comparison.overall else (), strict=False
+    ):
+        change = run.estimates.get("difference")
+        if change is None or change.value is None or run.p_value is None:
+            continue
+        figures = f"{points(change)} on {plural(change.total, 'labelled check')}"
+        if run.p_value < 0.05 and (change.low or 0) * (change.high or 0) > 0:
+            way = "more" if change.value > 0 else "less"
+            lines.append(f"{letter} is right {way} often than A: {figures}.")
+        else:
+            # Near the edge, the exact test is the more cautious of the two.
+            test = f", p = {run.p_value:.2f}" * ((change.low or 0) * (change.high or 0) > 0)
+            lines.append(f"The labels can't tell {letter} from A: {figures}{test}.")
+    return lines
+
+
+def points(change: Estimate) -> str:
+    """A difference of two shares, in percentage points."""
+    cell = points_cell(change)
+    return f"{cell.text} points (95% interval {cell.note})"
+
+
+def points_cell(change: Estimate) -> Cell:
+    if change.value is None or change.low is None or change.high is None:
+        return Cell(NOT_AVAILABLE)
+    text, ends = (
+        f"{100 * change.value:+.1f}",
+        f"{100 * change.low:+.1f} to {100 * change.high:+.1f}",
+    )
+    return Cell(text, ends, (text, f"({ends})"))
+
+
+def spend_columns(spends: Sequence[Spend]) -> dict[str, list[Cell]]:
+    """The columns of cost and of time, if anything in them was measured."""
+    usd = [None if (x := s.usd_per_thousand) is None else price(x) for s in spends]
+    ms = [None if s.mean_ms is None else f"{s.mean_ms:,.0f} ms" for s in spends]
+    return {
+        name: [Cell(text or NOT_AVAILABLE) for text in texts]
+        for name, texts in (("1,000 checks", usd), ("Time a check", ms))
+        if any(texts)
+    }
+
+
+def price(usd: float) -> str:
+    return dollars(float(f"{usd:.3g}") if usd < 1 else usd)
+
+
+def costs_of(spends: Sequence[Spend]) -> Costs | None:
+    """Money if all have a price, or else time if all have that."""
+    usd = [s.usd_per_thousand for s in spends if s.usd_per_thousand is not None]
+    seconds = [s.mean_ms / 1000 for s in spends if s.mean_ms is not None]
+    for noun, name, values in (
+        ("cost", "Dollars for 1,000 checks", usd),
+        ("time", "The judges' seconds a check", seconds),
+    ):
+        if len(values) == len(spends) and any(values):
+            return Costs(noun, Axis(name, limits=(0, 1.08 * max(values)), fractions=True), values)
+    return None
+
+
+def accuracy_axis(estimates: Sequence[Estimate]) -> Axis:
+    """It spans the intervals, since differences of a few points are what matters."""
+    low, high = min(e.low or 0 for e in estimates), max(e.high or 1 for e in estimates)
+    limits = math.floor(low * 20) / 20, math.ceil(high * 20) / 20
+    return Axis("Right", percent=True, limits=limits)
+
+
+def standings_blocks(comparison: Comparison) -> Iterator[ReportBlock]:
+    if not (overall := comparison.overall):
+        return
+    yield from _chart(comparison, overall)
+    yield from figure_tables(comparison, *_TABLES)
+    entries = _entries(comparison)
+    if columns := spend_columns([run for _, _, run in entries]):
+        yield from _table("Cost and time", entries, columns)
+        if comparison.rubrics[1:]:
+            yield Text("A case's cost and time are split among its rubrics by question.", "quiet")
+
+
+def _entries(comparison: Comparison) -> list[tuple[str, str, Standing]]:
+    overall = [comparison.overall] if comparison.overall and comparison.rubrics[1:] else []
+    return [
+        (_scope_name(scope), letter, run)
+        for scope in (*overall, *comparison.rubrics)
+        for letter, run in zip(LETTERS, scope.runs, strict=False)
+    ]
+
+
+def figure_tables(comparison: Comparison, *titles: str) -> Iterator[Grid]:
+    entries = _entries(comparison)
+    for title, names in zip(titles, map(_TABLES.__getitem__, titles), strict=True):
+        shown = [entry for entry in entries if any(_has(entry[2], key) for key in names)]
+        columns = {
+            name: [_figure(run, key) for _, _, run in shown]
+            for key, name in names.items()
+            if any(_has(run, key) for _, _, run in shown)
+        }
+        yield from _table(title, shown, columns)
+
+
+def _scope_name(scope: Standings) -> str:
+    return _ALL if scope.rubric_id is None else clip(scope.rubric_id, 40)
+
+
+def _has(run: Standing, key: str) -> bool:
+    estimate = run.estimates.get(key)
+    # A column of checks left undecided is worth its room only if there are some.
+    return bool(estimate and estimate.value is not None and (estimate.value or key != "undecided"))
+
+
+def _figure(run: Standing, key: str) -> Cell:
+    if (estimate := run.estimates.get(key)) is None:
+        return Cell("")
+    if key == "undecided" or estimate.value is None:
+        return Cell(percent(estimate.value))
+    return points_cell(estimate) if key == "difference" else figure_cell(key, estimate)
+
+
+def _table(
+    title: str, entries: Sequence[tuple[str, str, Standing]], columns: dict[str, list[Cell]]
+) -> Iterator[Grid]:
+    rows: list[list[Cell | str]] = [
+        ["" if row and name == entries[row - 1][0] else name, letter, *cells]
+        for row, ((name, letter, _), *cells) in enumerate(
+            zip(entries, *columns.values(), strict=True)
+        )
+    ]
+    if rows:
+        yield Grid(title, ["Rubric", "Run", *columns], rows, left=2)
+
+
+def _chart(comparison: Comparison, overall: Standings) -> Iterator[Chart]:
+    costs = costs_of(overall.runs)
+    if not costs or not all(_has(run, "accuracy") for run in overall.runs):
+        return
+    accuracies = [run.estimates["accuracy"] for run in overall.runs]
+    named = zip(LETTERS, comparison.runs, costs.values, accuracies, strict=False)
+    yield Chart(
+        f"Accuracy against {costs.noun}",
+        f"Each dot is a run, with its 95% interval. n = {accuracies[0].total:,}.",
+        costs.axis,
+        accuracy_axis(accuracies),
+        [
+            rates(
+                f"{letter}: {clip(run.name or run.run.model or '', 40)}", [cost], [right]
+            )._replace(style="points")
+            for letter, run, cost, right in named
+        ],
+    )

@@ -1,0 +1,227 @@
+"""Fitting a profile to a run and its labels, and measuring how well it fits."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip, plural
+from jevsim.core.wire.limits import MAX_OPTIONS
+from jevsim.core.wire.questions import NOUL_OPTIONS
+from jevsim.evals.benchmark.answers import read_picks, sole_answer
+from jevsim.evals.benchmark.probabilities import exclusions
+from jevsim.evals.benchmark.rows import REVIEW, Rows, check_rows, groups, respelt, sentence_rows
+from jevsim.evals.benchmark.selection import thinned
+from jevsim.evals.cases.labels import Labels
+from jevsim.evals.compare.judges import compare
+from jevsim.evals.experiments.batches import run_batches
+from jevsim.evals.experiments.figures import FIGURES, figures_of
+from jevsim.evals.experiments.tabulating import Sample, mean_change, tabulate
+from jevsim.evals.run.format import StoredRun
+from jevsim.simulator.draws import Floats, Integers
+from jevsim.simulator.profiles import VERDICT_OPTIONS, Profile, Table, TableType, Traits
+from jevsim.simulator.trials import answer_model, simulate_answers
+
+MIN_LABELS = 50
+MIN_EACH = 10
+_SIMULATED_ANSWERS = 200_000
+
+
+class FigureFit(NamedTuple):
+    """A real figure, and the mean and middle 95% of those simulated for the same labels."""
+
+    name: str
+    real: float
+    simulated: float
+    low: float
+    high: float
+
+
+class TableFit(NamedTuple):
+    table: Table
+    figures: list[FigureFit]
+
+
+class Fit(NamedTuple):
+    profile: Profile
+    tables: list[TableFit]
+    notes: list[str]
+
+
+class _UnfitError(Exception):
+    """Why one rubric gets no table."""
+
+
+def fit_profile(run: StoredRun, labels: Labels, name: str) -> Fit:
+    """A table for each rubric that has enough labels, from the first answer to each item."""
+    if run.simulated:
+        raise InputError(
+            "the run is simulated, so a profile of it would only describe the simulator. "
+            "Fit a recorded or imported run."
+        )
+    fits, notes = [], []
+    given, labels = len(labels), thinned(respelt(labels, run))
+    if len(labels) < given:
+        notes.append(
+            f"The labels were chosen with unequal chances, so the fit uses {len(labels):,} of the "
+            f"{given:,}, which make a fair sample."
+        )
+    for rubric, make in _candidates(check_rows(run, labels), labels):
+        try:
+            sample = make()
+            notes += _check_size(sample)
+        except _UnfitError as error:
+            notes.append(f"No table for {rubric}: {error}.")
+        else:
+            table = tabulate(sample)
+            fits.append(TableFit(table, _figures(table, sample)))
+    if not fits:
+        cause = " ".join(notes) or "No label is for a check of this run that has probabilities."
+        raise InputError(f"there is nothing to fit. {cause}")
+    model = run.provider and run.provider.model
+    source = f"The answers of {model or 'an unnamed judge'}" + (
+        f" in run {run.run_id}." if run.run_id else "."
+    )
+    profile = Profile(name=name, source=source, tables=[fit.table for fit in fits])
+    return Fit(profile, fits, notes)
+
+
+def _candidates(checks: Rows, labels: Labels) -> Iterator[tuple[str, Callable[[], Sample]]]:
+    """A way to make a sample for each rubric and kind of label."""
+    with_answer = [bool(label) and label.answer is not None for label in checks.labels]
+    answered = [sole_answer(check) is not None for check in checks.checks]
+    for rubric, rows in _by_rubric(checks.take(np.logical_and(with_answer, answered))):
+        yield f"the answers of {clip(rubric)!r}", partial(_answer_sample, rubric, rows)
+    split = {name.partition("#")[0] for _, name in labels if "#" in name}
+    for level, sentences in ((checks, False), (sentence_rows(checks, labels, split), True)):
+        excluded = exclusions(level, sentences=sentences)
+        scored = (level.expected <= REVIEW) & (level.status <= REVIEW) & ~np.isnan(level.fail_mass)
+        for rubric, rows in _by_rubric(level.take(scored)):
+            make = partial(_verdict_sample, rubric, rows, sentences, excluded.get(rubric))
+            yield f"the {'sentences' if sentences else 'cases'} of {clip(rubric)!r}", make
+
+
+def _by_rubric(rows: Rows) -> Iterator[tuple[str, Rows]]:
+    for rubric, places in groups(rows.rubric):
+        yield rows.rubric_ids[rubric], rows.take(places)
+
+
+def _verdict_sample(rubric: str, rows: Rows, sentences: bool, exclusion: str | None) -> Sample:
+    if exclusion:
+        raise _UnfitError(exclusion)
+    rest = np.maximum(1 - rows.pass_mass - rows.fail_mass, 0).round(9)
+    masses = np.column_stack([rows.pass_mass, rows.fail_mass, rest])
+    sample = _sample(rubric, "verdict", VERDICT_OPTIONS, rows, rows.expected, masses)
+    return sample._replace(unit="sentence") if sentences else sample
+
+
+def _answer_sample(rubric: str, rows: Rows) -> Sample:
+    answers = [answer for answer in map(sole_answer, rows.checks) if answer]
+    offered = answers[0].probabilities.keys()
+    if any(answer.probabilities.keys() != offered for answer in answers):
+        raise _UnfitError("its options differ from case to case")
+    if not 2 <= len(offered) <= MAX_OPTIONS:
+        raise _UnfitError(f"it needs 2 to {MAX_OPTIONS} options")
+    kind: TableType = "choice"
+    options, levels = tuple(offered), tuple(map(str, range(len(offered))))
+    if answers[0].type == "noul" and offered == set(NOUL_OPTIONS):
+        kind, options = "noul", NOUL_OPTIONS
+    elif answers[0].type == "score" and offered == set(levels):
+        kind, options = "score", levels
+    table = np.array([[answer.probabilities[option] for option in options] for answer in answers])
+    truths = read_picks(rows, answers)
+    order = np.array([options.index(option) for option in truths.options])
+    return _sample(rubric, kind, options, rows, order[truths.target], table)
+
+
+def _sample(
+    rubric: str,
+    kind: TableType,
+    options: tuple[str, ...],
+    rows: Rows,
+    truths: Integers,
+    answers: Floats,
+) -> Sample:
+    order = np.lexsort((rows.repeat, rows.units.ids))
+    items = rows.units.ids[order]
+    first = np.diff(items, prepend=-1) > 0
+    firsts, later = order[first], order[~first]
+    return Sample(
+        rubric, kind, options, truths[firsts], answers[firsts], items[~first], answers[later]
+    )
+
+
+def _check_size(sample: Sample) -> list[str]:
+    """Refuse too few labels, and say which truths rest on few."""
+    counts = np.bincount(sample.truths, minlength=len(sample.options))
+    if counts.sum() < MIN_LABELS:
+        raise _UnfitError(
+            f"it has {plural(int(counts.sum()), 'label')}, and a fit takes {MIN_LABELS}"
+        )
+    two_way = sample.type in ("verdict", "noul")
+    rare = [
+        f"{clip(option)} ({count})"
+        for option, count in zip(sample.options, counts, strict=True)
+        if count < MIN_EACH and (count or sample.type != "verdict" or option != "review")
+    ]
+    if two_way and counts[:2].min() < MIN_EACH:
+        needed = " and of ".join(sample.options[:2])
+        raise _UnfitError(
+            f"a fit takes {MIN_EACH} labels of {needed}, and it has too few of {rare[0]}"
+        )
+    listed = clip(", ".join(rare), 200)
+    return [f"In {clip(sample.rubric or '')!r}, few labels stand behind: {listed}."] if rare else []
+
+
+def _figures(table: Table, sample: Sample) -> list[FigureFit]:
+    names, real = list(FIGURES), figures_of(sample.answers[None], sample.truths)[0].tolist()
+    if table.jitter is not None:
+        names.append("mass moved by a repeat")
+        real.append(mean_change(sample.answers[sample.repeated], sample.repeats))
+    size = sample.answers.size
+    trials = min(max(_SIMULATED_ANSWERS // size, 20), 400)
+    work = partial(_simulated_figures, table, sample.truths)
+    simulated = np.vstack([*run_batches(work, trials, size, None)])
+    return [
+        FigureFit(name, value, float(values.mean()), *np.quantile(values, (0.025, 0.975)))
+        for name, value, values in zip(names, real, simulated.T, strict=True)
+    ]
+
+
+def _simulated_figures(table: Table, truths: Integers, seeds: range) -> Floats:
+    model = answer_model(Profile(tables=[table]), table, truths)
+    answers = simulate_answers(model, truths, seeds)
+    if table.jitter is None:
+        return figures_of(answers, truths)
+    repeats = simulate_answers(model, truths, seeds, repeat=1)
+    return np.column_stack([figures_of(answers, truths), list(map(mean_change, answers, repeats))])
+
+
+def fit_correlation(
+    profile: Profile, first: StoredRun, second: StoredRun, labels: Labels
+) -> dict[str, float]:
+    """Give the second run's profile each rubric's correlation of errors, as `compare` has it."""
+    if first.simulated:
+        raise InputError(
+            "the run in --beside is simulated. Give a real judge's run of these cases."
+        )
+    found = {
+        scope.rubric_id: round(estimate.value, 3)
+        for scope in compare([first, second], [None, None], labels, shared=True).rubrics
+        if (estimate := scope.runs[1].estimates.get("errorCorrelation"))
+        and estimate.value is not None
+        and scope.rubric_id
+    }
+    if not found:
+        raise InputError(
+            "no correlation can be fitted: each run has to be both right and wrong on labelled "
+            "checks that they share."
+        )
+    if len(found) == 1:
+        # Then it serves under any rubric's name, as a lone table does.
+        [profile.correlation] = found.values()
+    else:
+        profile.rubrics = {rubric: Traits(correlation=value) for rubric, value in found.items()}
+    return found

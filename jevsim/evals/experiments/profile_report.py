@@ -1,0 +1,79 @@
+"""Profiles, and how well one fits."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from jevsim.core.text import clip, plural
+from jevsim.evals.experiments.fitting import FigureFit, Fit
+from jevsim.evals.experiments.profile_summary import TruthSummary
+from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
+from jevsim.evals.report.figures import decimal, percent
+from jevsim.simulator.profiles import Behaviour, Profile, Table, traits_of
+
+_FROM_TABLE = ("accuracy", "base_rate", "jitter")
+
+
+def profile_list(listed: Iterable[Profile]) -> Grid:
+    rows = [[profile.name or "", profile.description or ""] for profile in listed]
+    return Grid("", ["Profile", "What it is"], rows, left=2)
+
+
+def profile_report(profile: Profile, summaries: Sequence[list[TruthSummary]]) -> Report:
+    """`summaries` has an entry for each of the profile's tables."""
+    header = ["Rubric", *(name.replace("_", " ") for name in Behaviour.__struct_fields__)]
+    rubrics: list[str | None] = [None, *profile.rubrics]
+    rows = [[clip(rubric or "all", 30), *_traits(profile, rubric)] for rubric in rubrics]
+    blocks: list[ReportBlock] = [Grid("Traits", header, rows)]
+    blocks += [
+        Text(f"On {clip(name, 30)}, its errors correlate at {traits.correlation:g} under --beside.")
+        for name, traits in {"all": profile, **profile.rubrics}.items()
+        if traits.correlation is not None
+    ]
+    for table, truths in zip(profile.tables, summaries, strict=True):
+        rows = [
+            [clip(one.truth, 30), f"{one.answers:,}", percent(one.right), decimal(one.probability)]
+            for one in truths
+        ]
+        blocks.append(Grid(_title(table), ["Truth", "Labels", "Picked", "Mean probability"], rows))
+        jitter = "not measured" if table.jitter is None else f"{table.jitter:g}"
+        blocks.append(Text(f"Smoothing {table.smoothing:g}, jitter {jitter}."))
+    about = {"What it is": profile.description, "Source": profile.source}
+    facts = {name: text for name, text in about.items() if text}
+    return Report(kind="Profile", title=clip(profile.name or ""), facts=facts, blocks=blocks)
+
+
+def _traits(profile: Profile, rubric: str | None) -> list[str]:
+    own = traits_of(profile, rubric)
+    tabled = [] if "accuracy" in own or not profile.tables else list(_FROM_TABLE)
+    if tabled and all(table.jitter is None for table in profile.tables):
+        tabled.remove("jitter")
+    return [
+        "table" if name in tabled and name not in own else f"{value:g}"
+        for name, value in msgspec.structs.asdict(Behaviour(**own)).items()
+    ]
+
+
+def _title(table: Table) -> str:
+    kind = "Pass against fail" if table.type == "verdict" else f"A {table.type}"
+    rubric = f", rubric {clip(table.rubric)}" if table.rubric else ""
+    return f"{kind}{rubric}: {plural(table.sample_size, table.unit)}"
+
+
+def fit_blocks(fit: Fit) -> Iterator[ReportBlock]:
+    for table, figures in fit.tables:
+        header = ["", "Real", "Simulated", "Middle 95%", "Real is"]
+        yield Grid(_title(table), header, list(map(_fit_row, figures)))
+        if table.jitter is None:
+            yield Text("The run has no repeats, so the jitter was not measured.")
+    yield Text(
+        "These are the labels that it was fitted to, simulated many times over. Other cases may "
+        "differ by as much again."
+    )
+    yield from (Text(note, "warning") for note in fit.notes)
+
+
+def _fit_row(figure: FigureFit) -> list[str]:
+    band = f"{figure.low:.3f}-{figure.high:.3f}"
+    place = "inside" if figure.low - 5e-4 <= figure.real <= figure.high + 5e-4 else "OUTSIDE"
+    return [figure.name, decimal(figure.real), decimal(figure.simulated), band, place]

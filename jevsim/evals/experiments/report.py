@@ -1,0 +1,207 @@
+"""An experiment's report."""
+
+from collections.abc import Iterator, Sequence
+from typing import assert_never
+
+from jevsim.core.text import clip, plural
+from jevsim.core.wire.messages import SIMULATED_MODEL
+from jevsim.evals.benchmark.format import Estimate
+from jevsim.evals.benchmark.report_estimates import case_cell, rate_cell, rates, share_axis, tiles
+from jevsim.evals.benchmark.run_report import UNMEASURED
+from jevsim.evals.experiments import format as kinds
+from jevsim.evals.report.blocks import (
+    Axis,
+    Cell,
+    Chart,
+    Grid,
+    Guide,
+    Report,
+    ReportBlock,
+    Series,
+    Text,
+)
+from jevsim.evals.report.figures import NOT_AVAILABLE, basis, interval, percent
+
+_SHOWN_CHECKS = 50
+_MAX_TICKS = 7
+
+
+def experiment_report(result: kinds.Experiment) -> Report:
+    # Each kind's last block is its conclusion.
+    match result:
+        case kinds.LabelsNeeded():
+            title, body = "How many labels are needed?", _labels_needed(result)
+        case kinds.ThresholdTransfer():
+            title, body = "Will the threshold hold?", _transfer(result)
+        case kinds.Power():
+            title, body = "Would the difference be detected?", _power(result)
+        case kinds.Flakiness():
+            title, body = "Would a rerun flip the result?", _flakiness(result)
+        case _:
+            assert_never(result)
+    *blocks, conclusion = body
+    assert isinstance(conclusion, Text)
+    facts = {"Answered by": SIMULATED_MODEL, "Profile": _describe(result.judge)}
+    facts["Trials"] = f"{result.trials:,}, seed {result.seed}"
+    if isinstance(result, kinds.Flakiness):
+        facts["Run"] = clip(result.run_id or "not named")
+    else:
+        facts["Truly failing"] = f"{percent(result.base_rate)} of cases"
+    blocks.append(Text("Each chance has its count of trials and its 95% interval.", "quiet"))
+    if result.judge.source:
+        blocks.append(Text(f"The profile's source: {result.judge.source}", "quiet"))
+    return Report(
+        kind="Experiment",
+        title=title,
+        simulated=True,
+        facts=facts | UNMEASURED,
+        blocks=blocks,
+        alerts=[conclusion, *(Text(note, "warning") for note in result.notes)],
+    )
+
+
+def _describe(judge: kinds.JudgeInfo) -> str:
+    traits = "".join(f", {name} {value:g}" for name, value in judge.traits.items())
+    kind = "fitted" if judge.fitted else "parametric"
+    return f"{clip(judge.profile or 'unnamed')} ({kind}{traits})"
+
+
+def _chance(estimate: Estimate) -> Cell:
+    """These tables have few columns, so even a narrow terminal gets the counts."""
+    narrow = (f"{percent(estimate.value)} ({interval(estimate)})", basis(estimate))
+    cell = rate_cell(estimate)
+    return cell._replace(narrow=narrow) if cell.bar else cell
+
+
+def _enough(needed: int | None, sizes: list[int], goal: str) -> Text:
+    words = f"No size up to {plural(sizes[-1], 'label')} would"
+    if needed is not None:
+        words = f"Of these sizes, {needed:,} labels are the fewest that"
+    return Text(f"{words} {goal} in 80% of trials.", "strong")
+
+
+def _chance_by_size(title: str, sizes: list[int], chances: list[Estimate]) -> Chart:
+    return Chart(
+        title,
+        "The band is the 95% interval over the trials.",
+        Axis("Labelled cases", ticks=sizes[:: len(sizes) // (_MAX_TICKS + 1) + 1], log=True),
+        share_axis("Share of trials"),
+        [rates("Chance", sizes, chances)],
+        [Guide("80% of trials", "y", 0.8)],
+    )
+
+
+def _labels_needed(result: kinds.LabelsNeeded) -> Iterator[ReportBlock]:
+    points, sizes = result.points, [point.size for point in result.points]
+    target = f"{result.target_accuracy * 100:g}% accuracy"
+    chances = _chance_by_size(
+        f"Chance of certifying {target}", sizes, [p.certified for p in points]
+    )
+    yield chances
+    yield Chart(
+        "Width of the 95% interval",
+        "The mean over the trials, at the threshold 0.50.",
+        chances.x,
+        Axis("Upper end minus lower end", percent=True),
+        [
+            Series("Accuracy", sizes, [point.accuracy_width for point in points]),
+            Series("Failure recall", sizes, [point.recall_width for point in points]),
+        ],
+    )
+    rows: list[list[Cell | str]] = [
+        [f"{p.size:,}", _chance(p.certified), *map(percent, shares)]
+        for p in points
+        for shares in [(p.decided_share, p.accuracy_width, p.recall_width)]
+    ]
+    header = ["Labels", "Certified", "Then decides", "Accuracy width", "Recall width"]
+    yield Grid(f"{chances.title}, and the widths of the 95% intervals at 0.50", header, rows)
+    yield _enough(result.labels_needed, sizes, f"certify {target}")
+
+
+def _transfer(result: kinds.ThresholdTransfer) -> Iterator[ReportBlock]:
+    target, methods = result.target_accuracy, (result.suggested, result.certified)
+    goal, xs = f"{target * 100:g}%", [point.threshold for point in result.truth]
+    yield Text(f"Each trial tunes for {goal} accuracy on {plural(result.tuning_size, 'case')}.")
+    x_axis = Axis("Threshold", ticks=xs[::2])
+    truth = [
+        Series("Accuracy", xs, [point.accuracy for point in result.truth]),
+        Series("Decided", xs, [point.decided_share for point in result.truth]),
+    ]
+    title, guides = "What each threshold truly does", [Guide(f"Target {goal}", "y", target)]
+    yield Chart(title, "On endless cases.", x_axis, share_axis(), truth, guides)
+    caption = f"Of {plural(result.trials, 'trial')}. A trial may pick none."
+    picks = [Series(m.method.capitalize(), xs, m.picks, style="bars") for m in methods]
+    yield Chart("Which threshold is picked", caption, x_axis, Axis("Trials"), picks)
+    fresh = plural(result.fresh_size, "fresh case")
+    rows: list[Sequence[Cell | str]] = [
+        ["One is found", *(_chance(m.picked) for m in methods)],
+        ["One is found but falls short", *(_chance(m.misses) for m in methods)],
+        ["If found, it truly holds", *(_chance(m.holds) for m in methods)],
+        [f"If found, it holds on {fresh}", *(_chance(m.holds_on_fresh) for m in methods)],
+        ["Mean accuracy in tuning", *(percent(m.tuning_accuracy, target) for m in methods)],
+        ["Mean true accuracy", *(percent(m.true_accuracy, target) for m in methods)],
+        ["Mean share decided", *(percent(m.decided_share) for m in methods)],
+    ]
+    yield Grid("", ["Threshold", "Suggested", "Certified"], rows)
+    rows = [
+        [f"{p.threshold:.2f}", percent(p.decided_share), percent(p.accuracy, target), *picked]
+        for index, p in enumerate(result.truth)
+        for picked in [[f"{method.picks[index]:,}" for method in methods]]
+    ]
+    header = ["Threshold", "Truly decides", "True accuracy", "Suggested", "Certified"]
+    yield Grid("The thresholds, and how many trials picked each", header, rows, "folded")
+    found, holds = percent(result.suggested.picked.value), percent(result.suggested.holds.value)
+    words = f"A threshold is suggested in {found} of trials, and {holds} of those truly deliver"
+    if not result.suggested.picked.count:
+        words = "No trial found a threshold that reaches"
+    yield Text(f"{words} {goal}.", "strong")
+
+
+def _power(result: kinds.Power) -> Iterator[ReportBlock]:
+    other = _describe(result.against) if result.against else "the other"
+    shared = f"They share their verdict on {percent(result.overlap)} of cases."
+    yield Text(
+        f"At the threshold 0.50 this judge is right on {percent(result.accuracy)} of cases, and "
+        f"{other} on {percent(result.other_accuracy)}. "
+        f"{shared if result.overlap else 'They err independently.'}"
+    )
+    sizes, chances = [p.size for p in result.points], [p.detected for p in result.points]
+    title = "Chance that the exact McNemar test gives p < 0.05"
+    yield _chance_by_size(title, sizes, chances)
+    rows = [[Cell(f"{point.size:,}"), _chance(point.detected)] for point in result.points]
+    yield Grid(title, ["Labels", "Detected"], rows)
+    yield _enough(result.labels_needed, sizes, "detect the difference")
+
+
+def _flakiness(result: kinds.Flakiness) -> Iterator[ReportBlock]:
+    gate, counts = result.gate, result.flip_counts
+    jitters = ", ".join(f"{jitter:g}" for jitter in sorted(set(result.jitter.values())))
+    state = f"fails on {', '.join(gate.breaches)}" if gate.breaches else "passes"
+    yield Text(
+        f"Each trial asks again for the {'simulated ' if result.run_simulated else ''}run's "
+        f"{plural(result.check_count, 'check')}, with a jitter of {jitters or NOT_AVAILABLE}. "
+        f"On average {result.mean_flips:.2f} flip. Now the gate {state}."
+    )
+    names = {"check": "Some check flips", "gate": "The gate flips"}
+    yield from tiles("", names, {"check": result.any_flip, "gate": gate.flips})
+    bars = [Series("Trials", range(len(counts)), counts, style="bars")]
+    title, caption = "Checks that flip in one rerun", f"Over {plural(result.trials, 'trial')}."
+    yield Chart(title, caption, Axis("Flipped checks"), Axis("Trials"), bars)
+    rows: list[list[Cell | str]] = [
+        [
+            case_cell(check.case_id, check.repeat),
+            clip(check.rubric_id, 40),
+            f"{check.status} to {check.flips_to}",
+            f"{s.acceptable:.2f}/{s.unacceptable:.2f}" if (s := check.scores) else "",
+            _chance(check.flips),
+        ]
+        for check in result.edge[:_SHOWN_CHECKS]
+    ]
+    if rows:
+        title = f"On the edge: {len(rows)} of {plural(len(result.edge), 'check')} that ever flipped"
+        yield Grid(title, ["Case", "Rubric", "Flips from", "Pass/fail", "Chance"], rows, left=3)
+    yield Text(
+        f"A rerun would flip a check {percent(result.any_flip.value)} of the time, and make the "
+        f"gate {'pass' if gate.breaches else 'fail'} {percent(gate.flips.value)} of the time.",
+        "strong",
+    )

@@ -1,0 +1,68 @@
+"""Transcripts as lists of chat messages, such as tau-bench's."""
+
+import re
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+
+from jevsim.core.documents import fit
+from jevsim.core.errors import InputError
+from jevsim.evals.cases.records import json_records, parse_object
+from jevsim.evals.importers.chat_rubrics import starter_rubrics
+from jevsim.evals.importers.conversations import CaseMaker
+from jevsim.evals.importers.examples import Converted, Example
+from jevsim.evals.importers.ids import Ids
+from jevsim.evals.importers.left_out import LeftOut
+from jevsim.evals.importers.messages import MessageError, read_messages
+
+
+class _Transcript(msgspec.Struct):
+    messages: list[Any]
+    id: str | None = None
+    task_id: str | None = None
+    task: Any = None
+    # Anthropic's requests have it beside the messages.
+    system: Any = None
+
+    aliases: ClassVar = {"traj": "messages", "conversation": "messages"}
+
+
+def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
+    """One case a transcript. A tool call failed if `failure` is found in its result."""
+    examples, ids, maker, left_out = [], Ids(path), CaseMaker(failure), LeftOut("transcript")
+    for number, (line, raw) in enumerate(json_records(path), 1):
+        record = parse_object(raw, path, line)
+        transcript = fit(record, _Transcript, raw, path, line)
+        try:
+            said = read_messages(transcript.messages)
+            if transcript.system and not any(message.role == "system" for message in said):
+                said = read_messages([{"role": "system", "content": transcript.system}]) + said
+                record.pop("system", None)
+        except MessageError as error:
+            raise InputError(str(error), path, line) from None
+        case_id = transcript.id or f"chat-{number}"
+        if (case := maker.case(case_id, said)) is None:
+            left_out.add("with no reply", case_id)
+            continue
+        ids.claim(f"the id {case.id!r}", line)
+        case.metadata = _metadata(record)
+        task = transcript.task if isinstance(transcript.task, str) else "chat"
+        source = transcript.task_id or _task_id(case.metadata) or case.id
+        examples.append(Example(case=case, source=source, task=task))
+    if not examples:
+        raise InputError("the file holds no transcript in which the assistant replies.", path)
+    rubrics = starter_rubrics([example.case for example in examples])
+    notes = left_out.notes() + maker.notes()
+    return Converted(examples=examples, rubrics={"rubrics": rubrics}, notes=notes)
+
+
+def _metadata(record: dict[str, Any]) -> dict[str, Any]:
+    given = record.get("metadata")
+    plain = {k: v for k, v in record.items() if k != "id" and isinstance(v, str | int | float)}
+    return plain | (given if isinstance(given, dict) else {})
+
+
+def _task_id(metadata: dict[str, Any]) -> str | None:
+    given = metadata.get("task_id")
+    return None if given is None else str(given)

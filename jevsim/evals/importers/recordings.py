@@ -1,0 +1,186 @@
+"""Other tools' recordings as exchanges. What a tool did not record stays null."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip
+from jevsim.core.wire.answers import TokenUsage
+from jevsim.core.wire.hosts import is_recorded
+from jevsim.core.wire.messages import HttpRequest, Reply, Request
+from jevsim.evals.cases.records import read_records
+from jevsim.evals.importers.jevassert_pack import pack_exchanges
+from jevsim.record.cassette.exchange import Exchange, is_storable, make_exchange
+from jevsim.record.cassette.overview import is_cassette
+from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.rewriting import superseded_lines
+from jevsim.record.cassette.vcr_file import Interaction, decoded_content, read_interactions
+from jevsim.record.providers.credentials import credentials_in, is_credential
+from jevsim.record.providers.jev.keys import SYSTEM_ONE
+from jevsim.record.providers.routing import find_route
+from jevsim.record.providers.tools.web import read_web_request
+from jevsim.record.providers.wire import json_request, read_request
+
+# What vcrpy's users put in a credential's place, such as REDACTED. The word may occur in prompts.
+_STAND_IN = re.compile(r"\W*[A-Za-z]{1,15}\W*")
+
+
+@dataclass
+class Recordings:
+    """The exchanges are redacted. `skipped` counts the others by the reason."""
+
+    exchanges: list[Exchange] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+def read_recordings(
+    source: Path, redactor: Redactor, model: str | None = None, hosts: tuple[str, ...] = ()
+) -> Recordings:
+    """`model` is the one that was asked for, where the source doesn't say.
+
+    Traffic that is no model call is kept only for the `hosts`.
+    """
+    found = Recordings()
+    in_pack = source.suffix == ".jsonl" or source.name == "pack.yaml"
+    if source.is_file() and is_cassette(source):
+        raise InputError("this is a jevsim cassette already. Use `jevsim cassette merge`.", source)
+    if source.suffix.lower() == ".jevl":
+        pairs = _from_jevkit(source, model, found.skipped)
+    elif source.is_dir() or (in_pack and source.exists()):
+        calls = pack_exchanges(source, model)
+        pairs = (_jev_call(call.request, call.response, call.latency_ms) for call in calls)
+    else:
+        pairs = _from_vcr(source, hosts, found.skipped)
+    for request, reply in pairs:
+        exchange = make_exchange(redactor.request(request), redactor.reply(request, reply))
+        found.exchanges.append(exchange)
+    idle = superseded_lines(enumerate(found.exchanges))
+    found.exchanges = [one for index, one in enumerate(found.exchanges) if index not in idle]
+    found.skipped.update("failed, and then asked again" for _ in idle)
+    return found
+
+
+def _jev_call(
+    request: Any, response: Any, latency_ms: float | None = None, time: str | None = None
+) -> tuple[Request, Reply]:
+    headers, content = {"content-type": "application/json"}, msgspec.json.encode(response)
+    reply = Reply(200, headers, content, latency_ms, recorded_at=time)
+    return json_request("POST", SYSTEM_ONE, request), reply
+
+
+class _JevkitRequest(msgspec.Struct):
+    state: Any
+    questions: dict[str, Any]
+
+
+class _JevkitMeta(msgspec.Struct):
+    requested_model: str | None = None
+
+
+class _JevkitRecord(msgspec.Struct):
+    v: int
+    id: str
+    model: str
+    request: _JevkitRequest
+    answers: dict[str, Any]
+    ts: str | float | None = None
+    usage: TokenUsage | None = None
+    meta: _JevkitMeta | None = None
+
+
+def _from_jevkit(
+    path: Path, model: str | None, skipped: Counter[str]
+) -> Iterator[tuple[Request, Reply]]:
+    latest: dict[str, _JevkitRecord] = {}
+    for line, record in read_records(path, _JevkitRecord):
+        if record.v != 1:
+            raise InputError("jevsim reads version 1 of .jevl files. Upgrade jevsim.", path, line)
+        if record.id in latest:
+            skipped["replaced by a later record with the same id"] += 1
+        latest[record.id] = record
+    for record in latest.values():
+        asked = (record.meta and record.meta.requested_model) or model or record.model
+        usage = record.usage or TokenUsage()
+        yield _jev_call(
+            {"model": asked} | msgspec.structs.asdict(record.request),
+            {"model": record.model, "answers": record.answers, "usage": usage},
+            time=_time_of(record.ts),
+        )
+
+
+def _time_of(stamp: str | float | None) -> str | None:
+    """From ISO 8601, an HTTP date or Unix seconds. A time with no zone is taken as UTC."""
+    if stamp is None:
+        return None
+    try:
+        if isinstance(stamp, float):
+            moment = datetime.fromtimestamp(stamp, UTC)
+        else:
+            moment = (datetime.fromisoformat if stamp[:4].isdigit() else parsedate_to_datetime)(
+                stamp
+            )
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _from_vcr(
+    path: Path, hosts: tuple[str, ...], skipped: Counter[str]
+) -> Iterator[tuple[Request, Reply]]:
+    interactions = list(read_interactions(path))
+    # One interaction's key may turn up in another's body.
+    everywhere = _credentials(interactions)
+    for number, interaction in enumerate(interactions, 1):
+        try:
+            pair = _vcr_call(interaction, hosts)
+        except ValueError as error:
+            raise InputError(f"interaction {number}: {error}", path) from None
+        if isinstance(pair, str):
+            skipped[pair] += 1
+            continue
+        request, reply = pair
+        secrets = {s for s in (*request.secrets, *everywhere) if not _STAND_IN.fullmatch(s)}
+        yield msgspec.structs.replace(request, secrets=tuple(secrets)), reply
+
+
+def _credentials(interactions: list[Interaction]) -> set[str]:
+    """Cookies change with every reply, and are looked for in their own exchange alone."""
+    return {
+        secret
+        for interaction in interactions
+        for name, value in interaction.headers.items()
+        if is_credential(name) and name != "cookie"
+        for secret in credentials_in(name, value)
+    }
+
+
+def _vcr_call(interaction: Interaction, hosts: tuple[str, ...]) -> tuple[Request, Reply] | str:
+    """The call, or why it is left out."""
+    method, url, headers, body, status, reply_headers, _ = interaction
+    target = HttpRequest(method, url, urlsplit(url).hostname or "", headers, body)
+    found = find_route(target)
+    if found is None and is_recorded(target.host, hosts):
+        request = read_web_request(target)
+    elif found is None:
+        return f"neither Jev nor an LLM. To keep it, add --record-host {clip(target.host)}"
+    elif found.route.placeholder is not None:
+        return "a request for credentials"
+    elif method.upper() == "POST" and not body and not found.route.resource:
+        return "the request's body was not recorded"
+    else:
+        request = read_request(target, found)
+    if not is_storable(request, status):
+        return f"status {status} is never stored"
+    reply = Reply(status, reply_headers, decoded_content(interaction))
+    reply.recorded_at = _time_of(reply_headers.get("date"))
+    return request, reply

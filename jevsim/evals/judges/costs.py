@@ -1,0 +1,58 @@
+"""What a judge would send and cost before it starts, and what its tokens cost afterwards."""
+
+from typing import Any
+
+import msgspec
+
+from jevsim.evals.judges.usage import Pricing, TotalUsage, Usage
+
+
+class Forecast(msgspec.Struct):
+    cases: int = 0
+    requests: int = 0
+    recorded: int = 0
+    questions: int = 0
+    unrecorded_questions: int = 0
+    # Estimated, and only of the requests that aren't recorded.
+    input_tokens: int = 0
+    output_tokens: int = 0
+    pricing: Pricing | None = None
+    # LLM requests, which depend on the answers and so can't be looked up beforehand.
+    reasons: int = 0
+    # A cascade's second judge, at the most.
+    if_all_escalate: "Forecast | None" = None
+
+    @property
+    def unrecorded(self) -> int:
+        return self.requests - self.recorded
+
+    def most_usd(self) -> float | None:
+        own, further = self.usd(), self.if_all_escalate.usd() if self.if_all_escalate else 0.0
+        return None if own is None or further is None else own + further
+
+    def usd(self) -> float | None:
+        if not self.unrecorded:
+            return 0.0
+        return usd_of(Usage(self.input_tokens, self.output_tokens), self.pricing)
+
+
+def usd_of(usage: Usage | TotalUsage | None, pricing: Pricing | None) -> float | None:
+    """None unless there is a price, and every token that it covers was counted."""
+    if usage is None or usage.input_tokens is None or pricing is None:
+        return None
+    usd = usage.input_tokens * pricing.input_per_million_tokens_usd / 1e6
+    if not pricing.output_per_million_tokens_usd:
+        return usd
+    if usage.output_tokens is None:
+        return None
+    return usd + usage.output_tokens * pricing.output_per_million_tokens_usd / 1e6
+
+
+def cost_of(usage: TotalUsage | None, pricing: Pricing | None) -> dict[str, Any] | None:
+    """A run's `cost`."""
+    if (usd := usd_of(usage, pricing)) is None:
+        return None
+    cost = {"estimatedUsd": round(usd, 9), **msgspec.to_builtins(pricing)}
+    if pricing and pricing.output_per_million_tokens_usd is None:
+        cost.pop("outputPerMillionTokensUsd", None)
+    return cost

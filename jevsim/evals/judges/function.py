@@ -1,0 +1,204 @@
+"""A Python function as the judge. Its answers are recorded in Jev's format, under its own name."""
+
+import importlib
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip
+from jevsim.core.wire.answers import Answer, InvalidAnswerError, make_answer, to_wire, validate
+from jevsim.core.wire.messages import Reply
+from jevsim.core.wire.queries import Query
+from jevsim.core.wire.questions import Question
+from jevsim.evals.judges.costs import Forecast
+from jevsim.evals.judges.judge import Judged, JudgeSettings
+from jevsim.evals.judges.source import version_of, version_on_disk
+from jevsim.evals.judges.system_one import SystemOneJudge
+from jevsim.evals.judges.usage import Pricing
+from jevsim.record.backends.backend import Backend
+from jevsim.record.backends.batch import Progress
+from jevsim.record.backends.live import ServiceError
+from jevsim.record.backends.recorder import ms_since
+from jevsim.record.cassette.store import Cassette
+
+Function = Callable[[Any, dict[str, Any]], Any]
+
+_NAMED = re.compile(r"(\w+(?:\.\w+)*):([\w.<>]+)(?:@(.+))?")
+
+
+class FunctionJudge(SystemOneJudge):
+    """Offline, one that is given by name is never imported: the name may be a stranger's."""
+
+    name = "python"
+    form = "python:MODULE:FUNCTION"
+    sees_ids = True
+
+    def __init__(self, model: str | Function, settings: JudgeSettings) -> None:
+        self._function = None if isinstance(model, str) else model
+        self._version: str | None = None
+        if not isinstance(model, str):
+            named = model.func if isinstance(model, partial) else model
+            named = named if hasattr(named, "__qualname__") else type(named)
+            self._module, self._path = named.__module__, named.__qualname__
+        elif (parts := _NAMED.fullmatch(model)) and not parts[1].endswith(".py"):
+            self._module, self._path, self._version = parts.groups()
+        else:
+            raise InputError(
+                f"the judge 'python:{clip(model)}' is not {self.form}. For `judge` in "
+                "evals/mine.py, write python:evals.mine:judge."
+            )
+        super().__init__(f"{self._module}:{self._path}", settings)
+        self._folders = [*filter(None, [settings.folder]), Path()]
+        self._notes: list[str] = []
+        # Few functions that load a model can be called from two threads.
+        self._turn = nullcontext() if settings.concurrency else threading.Lock()
+
+    def answer(
+        self, backend: Backend, asks: Sequence[Query], concurrency: int, progress: Progress | None
+    ) -> list[Judged]:
+        return super().answer(backend, list(self._named(backend, asks)), concurrency, progress)
+
+    def forecast(self, backend: Backend, asks: Iterable[Query]) -> Forecast:
+        result = super().forecast(backend, self._named(backend, asks))
+        result.input_tokens = 0
+        return result
+
+    def pricing(self, model: str) -> Pricing | None:
+        return None
+
+    def describe(self) -> dict[str, Any]:
+        return {"judge": self._full_name()} | super().describe()
+
+    def warnings(self) -> list[str]:
+        return self._notes + super().warnings()
+
+    def send(self, ask: Query) -> Reply:
+        assert self._function
+        questions = ask.questionnaire.questions
+        arguments = msgspec.json.decode(ask.state), msgspec.json.decode(_encode(questions))
+        with self._turn:
+            start = time.perf_counter()
+            try:
+                given = self._function(*arguments)
+                if isinstance(given, Coroutine):
+                    import asyncio
+
+                    # A batch calls from a thread of its own, in which no loop is running.
+                    given = asyncio.run(given)
+            except (Exception, SystemExit) as error:
+                raise ServiceError(f"{self.model} raised {_described(error)}") from None
+            latency_ms = ms_since(start)
+        if not isinstance(given, Mapping):
+            raise ServiceError(
+                f"{self.model} returned {type(given).__name__}, not a dict by question id."
+            )
+        answers = {key: _wire(q, given[key]) for key, q in questions.items() if key in given}
+        body = _encode({"model": ask.model, "answers": answers})
+        return Reply(200, {"content-type": "application/json"}, body, latency_ms, 1)
+
+    def _full_name(self) -> str:
+        return f"{self.name}:{self.model}" + (f"@{self._version}" if self._version else "")
+
+    def _named(self, backend: Backend, asks: Iterable[Query]) -> Iterable[Query]:
+        if not (self._function or backend.offline):
+            self._function = self._import()
+            self._refuse_other_version(self._function)
+        if self._version is None and self._function:
+            self._version, unseen = version_of(self._function)
+            if unseen and backend.cassette:
+                self._notes.append(
+                    f"jevsim can't see into the {unseen[0]} that {self.model} holds, so changing "
+                    "that would replay the old answers. Give the judge a `version` attribute, "
+                    "and change that too."
+                )
+        elif self._version is None and backend.cassette:
+            self._version = self._recorded_version(backend.cassette)
+        model = self._full_name()
+        return (Query(model, ask.state, ask.questionnaire, ask.repeat) for ask in asks)
+
+    def _refuse_other_version(self, function: Function) -> None:
+        if self._version and self._version != (current := version_of(function).text):
+            raise InputError(
+                f"the judge names version {clip(self._version)} of {self.model}, which is now at "
+                f"{clip(current)}. Leave out the @ and what follows, or replay."
+            )
+
+    def _import(self) -> Function:
+        # They stay on the path, since a function may import its neighbours when it is called.
+        folders = dict.fromkeys(str(folder.absolute()) for folder in self._folders)
+        sys.path[:0] = [folder for folder in folders if folder not in sys.path]
+        importlib.invalidate_caches()
+        try:
+            module = importlib.import_module(self._module)
+            function: Any = reduce(getattr, self._path.split("."), module)
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"the judge {self.model} can't be loaded: {_described(error)}. Its module must "
+                "be beside the config, in the working directory or installed."
+            ) from None
+        if not callable(function):
+            raise InputError(f"the judge {self.model} is not a function. Name one.")
+        loaded: Function = function
+        return loaded
+
+    def _recorded_version(self, cassette: Cassette) -> str | None:
+        """That of the source, if it is here and was recorded, or else the last to be recorded."""
+        start = b'{"model":' + _encode(f"{self.name}:{self.model}@")[:-1]
+        versions = [
+            str(msgspec.json.decode(b'"' + body[len(start) : body.index(b',"questions":')]))
+            for _, exchange in cassette.exchanges()
+            if (body := bytes(exchange.request.body)).startswith(start)
+        ]
+        current = version_on_disk(self._module, self._path, self._folders)
+        if not versions or current in versions:
+            return current
+        if current:
+            self._notes.append(
+                f"{self.model} has changed since it was recorded, and these are its old answers. "
+                "Run this with --mode record for the new ones."
+            )
+        elif len(set(versions)) > 1:
+            self._notes.append(
+                f"the cassette holds several versions of {self.model}, and this is the last. To "
+                f"choose one, end --judge with it, as in @{clip(versions[0])}."
+            )
+        return versions[-1]
+
+
+def _wire(question: Question, given: Any) -> dict[str, Any]:
+    """An answer as Jev would send it. One that is amiss is kept, for its reader to refuse."""
+    kind, options = question.type, question.options()
+    if kind == "noul":
+        return {"type": kind, "noul": _number(given)}
+    if not isinstance(given, Mapping):
+        return {"type": kind, "probabilities": _number(given)}
+    shares = {str(option): _number(share) for option, share in given.items()}
+    try:
+        answer = validate(kind, options, Answer(type=kind, probabilities=shares))
+    except (InvalidAnswerError, TypeError):
+        return {"type": kind, "probabilities": shares}
+    return to_wire(question, make_answer(kind, options, list(answer.probabilities.values())))
+
+
+def _number(value: Any) -> Any:
+    """A float from any number, numpy's and torch's too."""
+    try:
+        return float(value) if hasattr(value, "__float__") else ascii(value)[:80]
+    except (TypeError, ValueError, RuntimeError, OverflowError):
+        return ascii(value)[:80]
+
+
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {clip(str(error), 300)}"
+
+
+_encode = msgspec.json.encode

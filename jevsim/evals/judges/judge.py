@@ -1,0 +1,235 @@
+"""What every judge does, and the seeded judge that replaces it wherever answers are simulated."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jevsim.core.text import clip
+from jevsim.core.wire.answers import Answer
+from jevsim.core.wire.messages import SIMULATED_MODEL, Reply
+from jevsim.core.wire.queries import Query
+from jevsim.core.wire.questions import Question, Questionnaire
+from jevsim.evals.judges.costs import Forecast
+from jevsim.evals.judges.usage import Pricing, RequestInfo, Usage
+from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
+from jevsim.record.backends.batch import Progress
+from jevsim.record.backends.live import ServiceError
+from jevsim.record.cassette.volatile import Volatile
+from jevsim.record.providers.jev.keys import jev_request, split_body
+from jevsim.simulator.shapes import Drawn
+
+SIMULATED_INFO = RequestInfo(provider="jevsim", model=SIMULATED_MODEL, simulated=True)
+# Between the names of the models that answered one case.
+AND = ", "
+REASKING = (
+    "To ask the older one's questions again, run `jevsim cassette prune CASSETTE --answered-by "
+    "MODEL`, and record."
+)
+
+
+class Judged(msgspec.Struct, gc=False):
+    """The answers to a `Query`. They may be shared between queries, so never change them."""
+
+    answers: dict[str, Answer] = {}
+    # Why each question that has no answer has none.
+    problems: dict[str, str] = {}
+    # Why the request as a whole failed.
+    error: str | None = None
+    miss: Miss | None = None
+    info: RequestInfo | None = None
+    recorded_at: str | None = None
+    truth: Drawn | None = None
+    # How many requests `info` is the sum of.
+    requests: int = 1
+    # By question, the model that answered it, if that was not the same for all.
+    models: dict[str, str | None] | None = None
+
+
+LEFT_TO_THE_SIMULATOR = Judged()
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeSettings:
+    """What the user said. None leaves it to the judge."""
+
+    pricing: Pricing | None = None
+    max_usd: float | None = None
+    concurrency: int | None = None
+    timeout_s: float = 30.0
+    max_attempts: int = 3
+    api_key: str | None = None
+    base_url: str | None = None
+    # Where a module is looked for, before the working directory and Python's own path.
+    folder: Path | None = None
+
+
+class Judge:
+    """Making one opens nothing, imports nothing and needs no key.
+
+    `model` is what follows the colon in `--judge`. A form that is amiss raises `InputError`.
+    """
+
+    # Before the colon, and how the whole is written.
+    name: str
+    form: str
+    # Whether it asks the model that an `Query` names, which a rubric may choose, or only its own.
+    follows_asks = False
+
+    def __init__(self, model: str, settings: JudgeSettings) -> None:
+        self.model = model
+        self.settings = settings
+        # By the model that was asked for, those that answered.
+        self.answered_by: defaultdict[str, set[str]] = defaultdict(set)
+
+    def answer(
+        self, backend: Backend, asks: Sequence[Query], concurrency: int, progress: Progress | None
+    ) -> list[Judged]:
+        """An ask whose reply is `UNWRITTEN` is `LEFT_TO_THE_SIMULATOR`.
+
+        `progress` is told of as many requests as the forecast has.
+        """
+        raise NotImplementedError
+
+    def forecast(self, backend: Backend, asks: Iterable[Query]) -> Forecast:
+        """What answering these would take. It sends nothing."""
+        raise NotImplementedError
+
+    def refusal(self, ask: Query) -> str | None:
+        """Why the real judge would not answer, so that the simulated one doesn't either."""
+        return None
+
+    def maker(self, model: str) -> str:
+        """A run's `provider.id`, where this model answered."""
+        return self.name
+
+    def pricing(self, model: str) -> Pricing | None:
+        """The price of this model's tokens, if it is known."""
+        return self.settings.pricing
+
+    def describe(self) -> dict[str, Any]:
+        """For the settings of a run that is over. A key of the config must replay that run."""
+        return {"judge": f"{self.name}:{self.model}"}
+
+    def mixed_models(self) -> dict[str, list[str]]:
+        """The names that more than one model has answered to."""
+        return {asked: sorted(got) for asked, got in self.answered_by.items() if len(got) > 1}
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{clip(asked)} was answered by {clip(' and '.join(models), 200)}, so the figures "
+            "describe no one judge, and pass no gate. See each with `jevsim benchmark --by model`, "
+            f"or `--by request.model` if the cases have a `model` of their own. {REASKING}"
+            for asked, models in self.mixed_models().items()
+        ]
+
+    def close(self) -> None:
+        pass
+
+
+def ask_judge(
+    judge: Judge,
+    backend: Backend,
+    asks: Sequence[Query],
+    concurrency: int,
+    progress: Progress | None = None,
+) -> list[Judged]:
+    """One ask's failure is its own `error`. Only a refused key or a failing disk raises."""
+    if backend.simulation is None:
+        return judge.answer(backend, asks, concurrency, progress)
+    if backend.cassette or backend.watch:
+        judged = judge.answer(backend, asks, concurrency, progress)
+    else:
+        # Nobody would see the requests, and building them takes longer than simulating.
+        judged = [LEFT_TO_THE_SIMULATOR] * len(asks)
+    left = [index for index, one in enumerate(judged) if one is LEFT_TO_THE_SIMULATOR]
+    with backend.simulation.answering():
+        steady = [_masked(asks[index], backend.redactor.volatile) for index in left]
+        drawn = backend.simulation.judge.answer(steady)
+    for index, truth in zip(left, drawn, strict=True):
+        if refusal := judge.refusal(asks[index]):
+            judged[index] = Judged(error=refusal)
+        else:
+            judged[index] = Judged(truth.answers, info=SIMULATED_INFO, truth=truth)
+    return judged
+
+
+def _masked(ask: Query, volatile: Volatile) -> Query:
+    """As the simulator sees it over HTTP, except that ids and options keep their names."""
+    if not volatile:
+        return ask
+    request = volatile.mask(jev_request(ask.model, ask.state, ask.questionnaire))
+    if not request.volatile:
+        return ask
+    parts, questionnaire = split_body(request.body), ask.questionnaire
+    if bytes(parts.questions) != questionnaire.canonical:
+        masked = msgspec.json.decode(parts.questions, type=dict[str, Question])
+        same = {
+            key: question
+            for key, question in masked.items()
+            if question.options() == questionnaire.options.get(key)
+        }
+        questionnaire = Questionnaire(questionnaire.questions | same)
+    return msgspec.structs.replace(ask, state=bytes(parts.state), questionnaire=questionnaire)
+
+
+def unanswered(outcome: Reply | Miss | ServiceError) -> Judged:
+    """What came of a request that has no good reply."""
+    if isinstance(outcome, Miss):
+        return Judged(error="not in the cassette", miss=outcome)
+    if isinstance(outcome, ServiceError):
+        return Judged(error=str(outcome))
+    if outcome is UNWRITTEN:
+        return LEFT_TO_THE_SIMULATOR
+    return Judged(error=outcome.describe_error(), recorded_at=outcome.recorded_at)
+
+
+def joined(parts: Sequence[tuple[Iterable[str], Judged]]) -> Judged:
+    """One ask's result from those of its parts, each with the ids of the questions that it had."""
+    whole = Judged(info=combined([part.info for _, part in parts]), requests=0)
+    models: dict[str, str | None] = {}
+    for keys, part in parts:
+        if part is LEFT_TO_THE_SIMULATOR or part.miss:
+            return part
+        whole.answers |= part.answers
+        whole.problems |= dict.fromkeys(keys, part.error) if part.error else part.problems
+        whole.recorded_at = max(whole.recorded_at or "", part.recorded_at or "") or None
+        if part.info:
+            whole.requests += part.requests
+            models |= dict.fromkeys(part.answers, part.info.model)
+    if len(set(models.values())) > 1:
+        whole.models = models
+    return whole
+
+
+def combined(given: Iterable[RequestInfo | None]) -> RequestInfo | None:
+    """Several requests as one. A sum with an unmeasured term is unmeasured."""
+    infos = [info for info in given if info]
+    if len(infos) < 2:
+        return infos[0] if infos else None
+    if any(info.simulated for info in infos):
+        return SIMULATED_INFO
+    usages = [info.usage or Usage() for info in infos]
+    latency = _total([info.latency_ms for info in infos])
+    return RequestInfo(
+        provider=infos[0].provider,
+        model=names_of(info.model for info in infos),
+        latency_ms=latency and round(latency, 1),
+        usage=Usage(
+            _total([usage.input_tokens for usage in usages]),
+            _total([usage.output_tokens for usage in usages]),
+        ),
+        attempts=_total([info.attempts for info in infos]),
+    )
+
+
+def names_of(models: Iterable[str | None]) -> str:
+    """Each model once, though some of these name several."""
+    return AND.join(sorted({name for model in models if model for name in model.split(AND)}))
+
+
+def _total(values: Sequence[Any]) -> Any:
+    return None if None in values else sum(values)

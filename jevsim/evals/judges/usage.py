@@ -1,0 +1,54 @@
+"""The tokens and time that a judge's requests took, and the price of tokens."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from jevsim.core.documents import Typed
+from jevsim.core.errors import InputError
+from jevsim.core.text import clip
+
+
+class Usage(msgspec.Struct, rename="camel", gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class RequestInfo(msgspec.Struct, kw_only=True, rename="camel", gc=False):
+    provider: str | None = None
+    model: str | None = None
+    simulated: bool = False
+    latency_ms: float | None = None
+    usage: Usage | None = None
+    attempts: int | None = None
+
+
+class TotalUsage(msgspec.Struct, rename="camel"):
+    requests: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+Price = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
+
+class Pricing(Typed):
+    input_per_million_tokens_usd: Price
+    as_of: Any = None
+    source: str | None = None
+    output_per_million_tokens_usd: Price | None = None
+
+
+def read_price(given: Any, name: str = "--price") -> Pricing | None:
+    """From "IN,OUT" or a pair of numbers: US dollars a million input and output tokens."""
+    if given is None:
+        return None
+    try:
+        parts = given.replace("$", "").split(",") if isinstance(given, str) else given
+        paid_in, paid_out = (msgspec.convert(float(part), Price) for part in parts)
+    except (TypeError, ValueError, msgspec.ValidationError):
+        raise InputError(
+            f"{name} is {clip(repr(given))}. Give two numbers, the US dollars for a million "
+            "input tokens and for a million output tokens, as in 0.15,0.6."
+        ) from None
+    return Pricing(paid_in, output_per_million_tokens_usd=paid_out)

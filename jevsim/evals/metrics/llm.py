@@ -1,0 +1,124 @@
+"""The LLM that writes reasons: an OpenAI-compatible endpoint, or the user's own object."""
+
+import inspect
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+import msgspec
+
+from jevsim.core.errors import AccessError, InputError
+from jevsim.core.text import clip
+from jevsim.core.wire.messages import SIMULATED_MODEL, Reply, Request
+from jevsim.record.backends.live import LiveClient, ServiceError
+from jevsim.record.backends.recorder import ms_since
+from jevsim.record.providers.openai import CHAT_COMPLETIONS, OpenAI
+from jevsim.record.providers.wire import json_request
+
+
+class _Said(msgspec.Struct):
+    content: str | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Said
+
+
+class _Completion(msgspec.Struct):
+    choices: list[_Choice]
+    model: str | None = None
+
+
+def read_completion(reply: Reply) -> str | None:
+    """A reply's text, or None if a simulator sent it. Raises `ServiceError` if it has none."""
+    if not reply.ok:
+        raise ServiceError(reply.describe_error())
+    try:
+        completion = msgspec.json.decode(reply.content, type=_Completion)
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        raise ServiceError(f"the reply is not a chat completion: {error}") from None
+    if reply.simulated or completion.model == SIMULATED_MODEL:
+        return None
+    text = (completion.choices[0].message.content or "").strip() if completion.choices else ""
+    if not text:
+        raise ServiceError("the reply has no text")
+    return text
+
+
+def llm_name(model: Any) -> str:
+    """The name under which a model's replies are recorded."""
+    if isinstance(model, str) and model.strip():
+        return model
+    if isinstance(model, type) or not callable(getattr(model, "generate", None)):
+        raise InputError(
+            "`model` must be a model's name or an object with a generate(prompt) method, "
+            f"not {clip(repr(model))}."
+        )
+    name = model.get_model_name() if hasattr(model, "get_model_name") else None
+    return str(name or type(model).__name__)
+
+
+class ReasonWriter:
+    def __init__(self, model: Any) -> None:
+        self.name = llm_name(model)
+        self._own = None if isinstance(model, str) else model
+        self._client = LiveClient(OpenAI(), timeout_s=120, patience=3)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def request(self, prompt: str) -> Request:
+        return json_request("POST", CHAT_COMPLETIONS, self._body(prompt))
+
+    def send(self, prompt: str) -> Reply:
+        reply = self._call_endpoint(prompt) if self._own is None else self._call_own(prompt)
+        if reply.ok:
+            # Recorded as a success, a reply without text would never be asked for again.
+            read_completion(reply)
+        return reply
+
+    def _body(self, prompt: str) -> dict[str, Any]:
+        return {"model": self.name, "messages": [{"role": "user", "content": prompt}]}
+
+    def _call_endpoint(self, prompt: str) -> Reply:
+        try:
+            return self._client.post(CHAT_COMPLETIONS, msgspec.json.encode(self._body(prompt)))
+        except AccessError as error:
+            # The scores stand without their reasons.
+            raise ServiceError(str(error)) from None
+
+    def _call_own(self, prompt: str) -> Reply:
+        """The object's text, in the shape of a chat completion so that it replays like one."""
+        model: Any = self._own
+        start = time.perf_counter()
+        try:
+            text = model.generate(prompt, **_schema_for(model))
+            if isinstance(text, Coroutine):
+                import asyncio
+
+                # A batch calls from a thread of its own, in which no loop is running.
+                text = asyncio.run(text)
+        except Exception as error:
+            raise ServiceError(f"{self.name} raised {type(error).__name__}: {error}") from None
+        latency_ms = ms_since(start)
+        # deepeval's own models return the text and its cost.
+        text = text[0] if isinstance(text, tuple) and text else text
+        text = getattr(text, "reason", text)
+        if not isinstance(text, str):
+            raise ServiceError(f"{self.name} returned {type(text).__name__}, not text")
+        message = {"role": "assistant", "content": text.encode(errors="replace").decode()}
+        body = {"model": self.name, "choices": [{"index": 0, "message": message}]}
+        headers = {"content-type": "application/json"}
+        return Reply(200, headers, msgspec.json.encode(body), latency_ms)
+
+
+def _schema_for(model: Any) -> dict[str, Any]:
+    """A model that deepeval confines to JSON insists on a pydantic `schema` to fill in."""
+    # A method written in C has no signature to look at.
+    written = inspect.isfunction(getattr(model.generate, "__func__", model.generate))
+    schema = inspect.signature(model.generate).parameters.get("schema") if written else None
+    if schema is None or schema.default is not schema.empty:
+        return {}
+    from pydantic import create_model
+
+    return {"schema": create_model("Reason", reason=(str, ...))}

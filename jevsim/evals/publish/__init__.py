@@ -1,0 +1,1 @@
+"""Publishing a result as a folder, and checking one that was published."""

@@ -1,0 +1,154 @@
+"""Writing the folder that `jevsim reproduce` checks: whole and checked, or not at all."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+
+from jevsim.core.errors import InputError
+from jevsim.core.files import write_json, write_lines
+from jevsim.core.secrets import Scrubber
+from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark.format import Benchmark
+from jevsim.evals.benchmark.report import benchmark_report
+from jevsim.evals.cases.labels import Labels
+from jevsim.evals.publish import folder as names
+from jevsim.evals.publish.evidence import WITHOUT_TEXT, without_text, write_replay
+from jevsim.evals.publish.manifests import (
+    VERSION,
+    Figure,
+    Manifest,
+    Published,
+    Recomputed,
+    Replayed,
+)
+from jevsim.evals.publish.readme import readme
+from jevsim.evals.publish.reproduce import Reproduction, figures_in, measure, reproduce
+from jevsim.evals.run.config import Config
+from jevsim.evals.run.excerpts import Excerpts
+from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.writer import write_run
+from jevsim.record.cassette.verification import holds_key_like
+
+# By their places in a benchmark. A group stands for the level or the rubric.
+_HEADLINES = {
+    r"(sentences/)?sampleCount": "labelled checks",
+    r"(sentences/)?failureDetection/precision": "failure precision",
+    r"(sentences/)?failureDetection/recall": "failure recall",
+    r"(sentences/)?failureDetection/accuracy": "accuracy",
+    r"(sentences/)?abstention/reviewRateOnBinary": "review rate",
+    r"(sentences/)?calibration/expectedCalibrationError": "calibration error",
+    r"(sentences/)?auroc": "AUROC",
+    r"answers/([^/]+)/accuracy": "accuracy of the answers",
+}
+
+
+def publish(
+    run: StoredRun,
+    labels: Labels,
+    folder: Path,
+    *,
+    replay: Config | None,
+    scrubber: Scrubber,
+    title: str | None = None,
+    credit: str | None = None,
+    **measuring: Any,
+) -> Reproduction:
+    """Without a config to `replay`, no text of a case is published.
+
+    `measuring` holds the benchmark's settings, by the manifest's names for them.
+    """
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError("this is already there. Publish to a new or empty folder.", folder)
+    judge = run.provider and run.provider.model
+    cases = plural(len({case.case_id for case in run.cases}), "case")
+    title = (title or "").strip() or f"{judge or 'A judge'} on {cases}"
+    manifest = Manifest(
+        manifest_version=VERSION,
+        title=f"SIMULATED: {title}" if run.simulated else title,
+        credit=(credit or "").strip() or "Not given.",
+        published=Published(simulated=run.simulated),
+        replayed=Replayed(config=names.CONFIG, repeats=run.settings.get("repeats", 1))
+        if replay
+        else None,
+        recomputed=None
+        if replay
+        else Recomputed(answers=names.RUN, format="jevsim", labels=names.LABELS),
+        **measuring,
+    )
+    measured = measure(run, labels, manifest, names.LABELS)
+    if not replay:
+        (run, labels), warnings = without_text(run, labels, manifest.by), measured.warnings
+        measured = measure(run, labels, manifest, names.LABELS)
+        # Some are found from the text, and the reader is owed them all.
+        measured.warnings = warnings
+    manifest.figures = sorted(_headlines(measured), key=lambda f: f.at.startswith("sentences/"))
+    manifest.notes = [*run.settings.get("warnings", ()), *measured.warnings]
+
+    target = folder.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, prefix=".jevsim-") as scratch:
+        draft = Path(scratch, target.name)
+        draft.mkdir()
+        if replay:
+            write_replay(draft, run, replay)
+        _write_results(draft, run, labels, measured, manifest)
+        _refuse_secrets(draft, scrubber, has_text=replay is not None)
+        names.write_checksums(draft)
+        # Git would change the line ends on Windows, and with them the checksums.
+        (draft / ".gitattributes").write_bytes(b"* -text\n")
+        result = reproduce(draft / names.MANIFEST)
+        if not result.passed:
+            raise InputError(
+                f"a reader's check would fail, as {'; '.join(result.problems)}. Give the run's own "
+                f"--rubrics, --cassette and --config, {WITHOUT_TEXT}"
+            )
+        # An empty folder that is there stays the same one, as a shell may be standing in it.
+        target.mkdir(exist_ok=True)
+        for path in sorted(draft.iterdir(), key=lambda path: path.name == names.CHECKSUMS):
+            path.rename(target / path.name)
+    return result
+
+
+def _headlines(measured: Benchmark) -> Iterator[Figure]:
+    figures = figures_in(msgspec.to_builtins(measured.result))
+    for pattern, name in _HEADLINES.items():
+        for place, value in figures.items():
+            if value is not None and (found := re.fullmatch(pattern, place)):
+                subject = found[1] and clip(found[1].removesuffix("/"))
+                shown = f"{subject}: {name}" if subject else name
+                yield Figure(name=shown, at=place, expected=value)
+
+
+def _write_results(
+    folder: Path, run: StoredRun, labels: Labels, measured: Benchmark, manifest: Manifest
+) -> None:
+    write_run(folder / names.RUN, run)
+    write_lines(folder / names.LABELS, labels.values())
+    write_json(folder / names.BENCHMARK, measured)
+    write_json(folder / names.MANIFEST, manifest)
+    excerpts = Excerpts(run, folder / names.CASES if manifest.replayed else None)
+    report = benchmark_report(measured, excerpts)
+    (folder / names.REPORT).write_bytes(report.html().encode())
+    (folder / names.README).write_bytes(readme(manifest, report).markdown().encode())
+
+
+def _refuse_secrets(folder: Path, scrubber: Scrubber, *, has_text: bool) -> None:
+    """The message says where, and never what."""
+    for path in sorted(folder.iterdir(), key=lambda path: (path.suffix != ".jsonl", path.name)):
+        with path.open("rb") as stream:
+            for number, line in enumerate(stream, 1):
+                if scrubber.finds(line) or holds_key_like(line):
+                    place = f"line {number} of {path.name}"
+                    if path.name == names.CASES:
+                        place = f"case {clip(scrubber.copy(msgspec.json.decode(line)['id']))!r}"
+                    remedy = (
+                        f"Take it out and run again, {WITHOUT_TEXT}" if has_text else "Take it out."
+                    )
+                    raise InputError(
+                        f"{place} holds a secret, or what looks like a key, so nothing was "
+                        f"published. {remedy}"
+                    )

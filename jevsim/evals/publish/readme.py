@@ -1,0 +1,64 @@
+"""The README of a published folder."""
+
+from collections.abc import Iterator
+
+from jevsim.core.text import clip
+from jevsim.evals.publish import folder as names
+from jevsim.evals.publish.manifests import Manifest
+from jevsim.evals.publish.report import evidence
+from jevsim.evals.report.blocks import Code, Grid, Heading, Report, ReportBlock, Text
+
+_RESULTS = {
+    names.REPORT: "Every figure with its interval, and the disagreements.",
+    names.BENCHMARK: "The same figures as data.",
+    names.RUN: "The judge's answers.",
+    names.LABELS: "The labels that they are measured against.",
+    names.MANIFEST: "The settings of the benchmark, and its main figures.",
+    names.CHECKSUMS: "The checksums of all these files.",
+}
+_REPLAY = {
+    names.CASES: "The cases that were judged.",
+    names.RUBRICS: "What was asked about them.",
+    names.CASSETTE: "The recorded requests and replies.",
+    names.CONFIG: "The settings of the run.",
+}
+_REPLAYED = (
+    "The check replays the recorded replies to these cases and rubrics, and computes every figure "
+    "again."
+)
+_RECOMPUTED = (
+    "The cases' text is not published, so the run can't be replayed. The check computes every "
+    "figure again from the published answers and labels."
+)
+_ON_TRUST = "It can't prove who gave the answers or the labels: that rests on the publisher's word."
+
+
+def readme(manifest: Manifest, benchmark: Report) -> Report:
+    files = _RESULTS | (_REPLAY if manifest.replayed else {})
+    return Report(
+        kind="Published result",
+        title=clip(manifest.title, 200),
+        simulated=benchmark.simulated,
+        facts=benchmark.facts | {"Evidence": evidence(manifest), "Credit": manifest.credit},
+        lead=benchmark.lead,
+        warnings=manifest.notes,
+        blocks=[
+            *_headline_tables(benchmark),
+            Heading("Check it"),
+            Text("With jevsim installed, run this here. It needs no key and no network."),
+            Code("jevsim reproduce ."),
+            Text(f"{_REPLAYED if manifest.replayed else _RECOMPUTED} {_ON_TRUST}"),
+            Grid("", ["File", "Holds"], list(files.items()), left=2),
+        ],
+    )
+
+
+def _headline_tables(benchmark: Report) -> Iterator[ReportBlock]:
+    """Each under the heading that says which level or question it is for."""
+    heading: list[ReportBlock] = []
+    for block in benchmark.blocks:
+        if isinstance(block, Heading):
+            heading = [block]
+        elif isinstance(block, Grid) and block.look == "tiles":
+            yield from (*heading, block)
+            heading = []

@@ -1,0 +1,127 @@
+"""A reproduction's report."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import isnan
+
+from jevsim.core.text import clip, plural
+from jevsim.evals.publish.curves import COVERAGE, FIGURES, SEEDS, Band
+from jevsim.evals.publish.manifests import Manifest
+from jevsim.evals.publish.reproduce import Compared, Reproduction
+from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
+from jevsim.evals.report.figures import NOT_AVAILABLE
+
+
+def evidence(manifest: Manifest) -> str:
+    if manifest.replayed:
+        return "replayed from a cassette"
+    if manifest.published:
+        answers = "simulated" if manifest.published.simulated else "published"
+        return f"recomputed from {answers} answers, not replayed, as the cases' text is left out"
+    if manifest.recomputed:
+        return "recomputed from published answers"
+    return "simulated from published counts"
+
+
+def manifest_list(manifests: Mapping[str, Manifest]) -> Iterator[Text]:
+    for name, manifest in manifests.items():
+        yield Text(name, "strong")
+        yield Text(f"  {clip(manifest.title, 200)} (evidence: {evidence(manifest)})")
+
+
+def reproduction_report(result: Reproduction) -> Report:
+    manifest, name = result.manifest, clip(result.name)
+    rows = [_row(compared, manifest.decimals) for compared in result.figures]
+    table = Grid("", ["Figure", "Published", "Obtained", ""], rows)
+    blocks: list[ReportBlock] = (
+        list(_curve(result)) if manifest.simulated else [table] if rows else []
+    )
+    if result.folder and result.passed:
+        blocks.append(
+            Text(
+                f"The checksums hold, and so do all {result.folder.figures:,} figures of the "
+                "benchmark. The README and the report are held to their checksums only. The "
+                f"folder's digest is {result.folder.digest}"
+            )
+        )
+    for item in manifest.not_comparable:
+        blocks.append(
+            Text(clip(f"Not comparable: {item.name} ({item.published}). {item.reason}", 1000))
+        )
+    blocks += [Text(f"Note: {clip(note, 1000)}") for note in manifest.notes]
+    if digest := result.other_digest:
+        changed = "The answers are not those that the manifest was written for."
+        blocks.append(Text(f"{changed} Their SHA-256 is {digest}", "warning"))
+    # Nothing is replayed after a checksum fails, so nothing is known of the judge.
+    judge = {"Answered by": clip(result.model, 200)} if result.model else {}
+    return Report(
+        kind="Reproduction",
+        title=f"{clip(manifest.title, 200)} ({name})",
+        simulated=bool(manifest.published and manifest.published.simulated),
+        facts={
+            "Evidence": evidence(manifest),
+            **judge,
+            "Credit": clip(manifest.credit, 1000),
+        },
+        blocks=blocks,
+        alerts=[Text(f"{name}: {_outcome(result)}.", "good" if result.passed else "bad")],
+    )
+
+
+def summary_table(results: Sequence[Reproduction]) -> Grid:
+    rows = [
+        [
+            result.name,
+            evidence(result.manifest),
+            f"{sum(result.matches)} of {len(result.matches)}",
+            "ok" if result.passed else "FAILED",
+        ]
+        for result in results
+    ]
+    return Grid("Summary", ["Name", "Evidence", "Figures", ""], rows, left=2)
+
+
+def _outcome(result: Reproduction) -> str:
+    verb = "lie in their bands" if result.curve else "match"
+    counted = f"{sum(result.matches):,} of {len(result.matches):,} figures {verb}"
+    if result.problems:
+        return f"FAILED, as {clip('; '.join(result.problems), 1000)}"
+    if result.other_digest:
+        return f"FAILED, as the answers changed; {counted}"
+    return counted if result.passed else f"FAILED, only {counted}"
+
+
+def _row(compared: Compared, decimals: int) -> list[str]:
+    figure, value, matches = compared
+    digits = 0 if isinstance(value, int) and figure.expected.is_integer() else decimals
+    mark = "ok" if figure.tolerance is None else f"within {figure.tolerance:g}"
+    return [
+        clip(figure.name, 200),
+        f"{figure.expected:,.{digits}f}",
+        NOT_AVAILABLE if value is None else f"{value:,.{digits}f}",
+        mark if matches else "MISMATCH",
+    ]
+
+
+def _curve(result: Reproduction) -> Iterator[ReportBlock]:
+    source = result.manifest.simulated
+    assert source
+    yield Text(
+        "SIMULATED. This checks the simulator and the arithmetic, not Jev or any other judge: a "
+        "profile that was made from these counts should give them back.",
+        "warning",
+    )
+    rows = [[f"{point.threshold:.2f}", *map(_banded, point.bands)] for point in result.curve]
+    yield Grid("Published, and the simulated band, in percent", ["At", *FIGURES], rows)
+    size = plural(source.labelled_fail + source.labelled_pass, "label")
+    yield Text(
+        f"The bands are from {SEEDS:,} seeds of the profile {clip(source.profile)} on {size}. "
+        f"{COVERAGE:.0%} of the seeds lie inside all of them at once."
+        + ("" if result.passed else " A ! marks a figure outside its band.")
+    )
+
+
+def _banded(band: Band | None) -> str:
+    if band is None:
+        return NOT_AVAILABLE
+    ends = NOT_AVAILABLE if isnan(band.low) else f"{band.low * 100:.1f}-{band.high * 100:.1f}"
+    return f"{band.published * 100:.1f}{' ' if band.holds else '!'}{ends:>10}"

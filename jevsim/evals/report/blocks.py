@@ -1,0 +1,173 @@
+"""What a report is made of. Every string is plain text, which each renderer escapes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Tone = Literal["plain", "quiet", "strong", "warning", "good", "bad"]
+Mark = Literal["judge", "label"]
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Text(NamedTuple):
+    text: str
+    tone: Tone = "plain"
+
+
+class Code(NamedTuple):
+    text: str
+
+
+class Cell(NamedTuple):
+    text: str
+    # In smaller type, or in brackets. It may break into lines after a semicolon.
+    note: str = ""
+    # The lines that stand for both where a terminal has no room for them.
+    narrow: Sequence[str] = ()
+    # A share from 0 to 1 with the ends of its interval, to be drawn beneath the text.
+    bar: tuple[float, float, float] | None = None
+    tone: Tone = "plain"
+    # How strongly the tone fills the cell, from 0 to 1.
+    shade: float = 0
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.note})" if self.note else self.text
+
+
+class Grid(NamedTuple):
+    """The first `left` columns are text, and the others figures.
+
+    A page shows a "folded" table on a click, and each row of "tiles" as a headline figure.
+    """
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell | str]]
+    look: Literal["open", "folded", "tiles"] = "open"
+    left: int = 1
+
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(x) if isinstance(x, str) else x for x in row] for row in self.rows]
+
+
+class Series(NamedTuple):
+    """`ranges` are intervals, drawn as a band round a line or as whiskers through points."""
+
+    name: str
+    xs: Sequence[float]
+    ys: Sequence[float | None]
+    ranges: Sequence[tuple[float | None, float | None]] = ()
+    style: Literal["line", "points", "bars", "reference"] = "line"
+
+
+class Guide(NamedTuple):
+    """A named line across a chart, at a value of one axis."""
+
+    name: str
+    axis: Literal["x", "y"]
+    value: float
+
+
+class Axis(NamedTuple):
+    """Without `limits` it fits the data, and a y axis starts at 0."""
+
+    name: str
+    percent: bool = False
+    limits: tuple[float, float] | None = None
+    ticks: Sequence[float] = ()
+    log: bool = False
+    # Whether ticks may fall between whole numbers.
+    fractions: bool = False
+
+
+class Chart(NamedTuple):
+    """Only HTML has charts, so a table in the same report gives the figures that matter."""
+
+    title: str
+    caption: str
+    x: Axis
+    y: Axis
+    series: Sequence[Series]
+    guides: Sequence[Guide] = ()
+
+
+class Span(NamedTuple):
+    """A piece of a response. `mark` says who fails it."""
+
+    text: str
+    mark: Mark | None = None
+
+
+class Quote(NamedTuple):
+    """One check that is worth reading."""
+
+    case: str
+    rubric: str
+    # Each is a status, and the words that show it.
+    verdicts: list[tuple[str, str]]
+    spans: list[Span]
+    remarks: list[tuple[str, str]]
+
+
+class Quotes(NamedTuple):
+    title: str
+    findings: list[Quote]
+
+    def first(self) -> list[Quote]:
+        """Those that every medium shows at once."""
+        return self.findings[:5]
+
+    def legend(self) -> list[Span]:
+        marks = {span.mark for finding in self.findings for span in finding.spans}
+        both = (Span("the judge fails this", "judge"), Span("only the labels fail this", "label"))
+        return [span for span in both if span.mark in marks]
+
+
+ReportBlock = Heading | Text | Code | Grid | Chart | Quotes
+
+
+@dataclass(kw_only=True)
+class Report:
+    kind: str
+    title: str
+    simulated: bool = False
+    facts: dict[str, str] = field(default_factory=dict)
+    # The gist, in a few sentences that a newcomer understands.
+    lead: list[str] = field(default_factory=list)
+    blocks: list[ReportBlock]
+    # These two must be seen, so they come first on a page and last on a terminal.
+    alerts: list[Text] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def show(self, *, brief: bool = False) -> None:
+        """Print it. `brief` keeps to the lead and to whatever warns."""
+        from jevsim.evals.report.terminal import show
+
+        show(self, brief=brief)
+
+    def markdown(self) -> str:
+        from jevsim.evals.report.markdown import render_markdown
+
+        return render_markdown(self)
+
+    def html(self) -> str:
+        from jevsim.evals.report.html import render_html
+
+        return render_html(self, whole=True)
+
+    def notebook(self) -> str:
+        """An HTML fragment whose styles reach nothing around it."""
+        from jevsim.evals.report.html import render_html
+
+        return render_html(self, whole=False)
+
+    _repr_html_ = notebook
+
+    def top(self) -> list[Text]:
+        """What opens a page."""
+        warnings = (Text(f"Warning: {warning}", "warning") for warning in self.warnings)
+        gist = [Text(" ".join(self.lead))] if self.lead else []
+        return [*warnings, *self.alerts, *gist]

@@ -1,0 +1,85 @@
+"""Rubric files: what to check in each case."""
+
+from hashlib import sha256
+from typing import Any, Literal
+
+import msgspec
+
+from jevsim.core.documents import Probability, Typed
+from jevsim.core.errors import InputError, line_of
+from jevsim.core.text import clip
+from jevsim.core.tolerance import reaches
+from jevsim.evals.cases.given_rows import Source
+from jevsim.evals.cases.records import read_records
+from jevsim.evals.rubrics.checks import Severity, Thresholds
+
+Evidence = Literal["policy", "context", "toolEvents", "messages"]
+
+
+class ThresholdSetting(Typed):
+    pass_: Probability | None = msgspec.field(default=None, name="pass")
+    fail: Probability | None = None
+
+    def over(self, base: Thresholds) -> Thresholds:
+        merged = Thresholds(
+            base.pass_ if self.pass_ is None else self.pass_,
+            base.fail if self.fail is None else self.fail,
+        )
+        if not reaches(merged.pass_ + merged.fail, 1):
+            raise ValueError(
+                f"the thresholds pass {merged.pass_} and fail {merged.fail} sum to less than 1, "
+                "so one answer could both pass and fail. Raise one."
+            )
+        return merged
+
+
+class Outcomes(Typed):
+    acceptable: str | None = None
+    unacceptable: str | None = None
+    insufficient: str | None = None
+
+
+class Applicability(Typed):
+    requires: list[Evidence] = []
+    only_when_metadata: dict[str, Any] = {}
+
+
+class Rubric(Typed, kw_only=True):
+    id: str
+    version: str | int | float | None = None
+    kind: str
+    description: str | None = None
+    criterion: str | None = None
+    severity: Severity = "major"
+    required: bool = True
+    thresholds: ThresholdSetting | None = None
+    outcomes: Outcomes | None = None
+    applicability: Applicability | None = None
+    question: dict[str, Any] | None = None
+    # Each kind checks its own.
+    params: dict[str, Any] = {}
+
+    def fingerprint(self) -> str:
+        # Thresholds and severity change no question, so runs that differ in them stay comparable.
+        asked = (self.kind, self.criterion, self.outcomes, self.question, self.params)
+        return sha256(msgspec.json.encode(asked)).hexdigest()[:16]
+
+
+def read_rubrics(path: Source) -> list[tuple[int, Rubric]]:
+    """The rubrics in file order, each with the line on which it starts."""
+    rubrics = list(read_records(path, Rubric))
+    if not rubrics:
+        raise InputError("it holds no rubrics. Write a JSON array of them.", path)
+    lines: dict[str, int] = {}
+    for line, rubric in rubrics:
+        if not rubric.id.strip() or "#" in rubric.id:
+            raise InputError("a rubric's `id` must be some text without '#'.", path, line)
+        if rubric.id in lines:
+            raise InputError(
+                f"the id {clip(rubric.id)!r} is also on {line_of(path, lines[rubric.id])}. "
+                "Give each rubric its own id.",
+                path,
+                line,
+            )
+        lines[rubric.id] = line
+    return rubrics

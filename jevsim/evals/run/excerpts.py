@@ -1,0 +1,134 @@
+"""The text of a check, with its failing sentences marked."""
+
+from collections.abc import Mapping, Sequence
+from operator import itemgetter
+
+from jevsim.core.errors import InputError
+from jevsim.core.secrets import Scrubber
+from jevsim.core.text import clip
+from jevsim.evals.cases.cases import Case, read_cases
+from jevsim.evals.cases.given_rows import Source
+from jevsim.evals.report.blocks import Mark, Quote, Span
+from jevsim.evals.rubrics.checks import Part
+from jevsim.evals.run.format import CaseResult, StoredRun
+
+_GAP = " […] "
+# In characters: what is kept on each side of a mark, of a marked part, and of unmarked text.
+_AROUND, _MARKED, _WHOLE = 240, 800, 1200
+_MAX_MARKS = 12
+
+CheckKey = tuple[str, int, str]
+
+
+class Excerpts:
+    """Quotes from a dataset where there is one, and else from the parts that a run holds."""
+
+    def __init__(self, run: StoredRun | None = None, dataset: Source | None = None) -> None:
+        self._results = {(case.case_id, case.repeat): case for case in run.cases} if run else {}
+        self._dataset = dataset
+        self._scrubber = Scrubber()
+        self._cases = {case.id: case for case in read_cases(dataset)} if dataset else {}
+
+    def finding(
+        self,
+        key: CheckKey,
+        verdicts: list[tuple[str, str]],
+        failing: Sequence[Part],
+        remarks: Mapping[str, str | None],
+    ) -> Quote:
+        case_id, repeat, rubric_id = key
+        result = self._results.get((case_id, repeat))
+        case, rubric = self._case(case_id, result), rubric_id.partition("#")[0]
+        checks = result.checks if result else []
+        parts = next((check.parts for check in checks if check.rubric_id == rubric), None)
+        spans = _spans(_response(case), parts or failing, failing[:_MAX_MARKS])
+        remarks = self._scrubber.copy({"Input": case.input if case else None, **remarks})
+        if unmarked := failing[_MAX_MARKS:]:
+            remarks["Failing parts that are not marked"] = f"{len(unmarked):,}"
+        return Quote(
+            clip(case_id) + (f", repeat {repeat}" if repeat else ""),
+            clip(rubric_id),
+            verdicts,
+            spans,
+            [(name, clip(text, 300)) for name, text in remarks.items() if text and text.strip()],
+        )
+
+    def _case(self, case_id: str, result: CaseResult | None) -> Case | None:
+        """A verdict beside a text that was not the one judged would mislead."""
+        if self._dataset is None:
+            return None
+        if (case := self._cases.get(case_id)) is None:
+            problem = f"there is no case {clip(case_id)!r}"
+        elif result and result.fingerprint not in (None, case.fingerprint()):
+            problem = f"case {clip(case_id)!r} has changed since it was judged"
+        else:
+            return self._scrubber.copy(case)
+        raise InputError(f"{problem}. Give the run's own dataset, or none.", self._dataset)
+
+
+def _response(case: Case | None) -> str:
+    if case is None:
+        return ""
+    if case.output is not None:
+        return case.output
+    if case.turns:
+        return "\n".join(f"{turn.role}: {turn.content}" for turn in case.turns)
+    return case.state if isinstance(case.state, str) else ""
+
+
+def _spans(response: str, parts: Sequence[Part], failing: Sequence[Part]) -> list[Span]:
+    if response and all(_lies_in(response, part) for part in failing):
+        spans = _marked_in(response, failing)
+    else:
+        spans = _joined(parts, {part.id for part in failing})
+    if len(spans) == 1:
+        return [Span(_shortened(spans[0].text, _WHOLE, 0))] if spans[0].text else []
+    shown = []
+    for place, (text, mark) in enumerate(spans):
+        head = _MARKED if mark else _AROUND if place else 0
+        tail = _AROUND if not mark and place < len(spans) - 1 else 0
+        shown.append(Span(_shortened(text, head, tail), mark))
+    return [span for span in shown if span.text]
+
+
+def _lies_in(response: str, part: Part) -> bool:
+    return (part.start or 0) >= 0 and response[part.start : part.end] == part.text
+
+
+def _mark(part: Part) -> Mark:
+    return "judge" if part.status == "fail" else "label"
+
+
+def _marked_in(response: str, failing: Sequence[Part]) -> list[Span]:
+    """Plain and marked spans by turns, the first and the last plain."""
+    spans, done = [], 0
+    for start, part in sorted(((part.start or 0, part) for part in failing), key=itemgetter(0)):
+        if start >= done:
+            spans += [Span(response[done:start]), Span(part.text, _mark(part))]
+            done = start + len(part.text)
+    return [*spans, Span(response[done:])]
+
+
+def _joined(parts: Sequence[Part], failing: set[str]) -> list[Span]:
+    """The response as far as its parts tell it, in the same shape as `_marked_in` gives."""
+    spans, plain, end = [], [], None
+    for place, part in enumerate(parts):
+        if place:
+            # Sentences lie a space or a few line breaks apart, and values further.
+            adjacent = end is not None and part.start is not None and 0 <= part.start - end <= 4
+            plain.append(" " if adjacent else _GAP)
+        if part.id in failing:
+            spans += [Span("".join(plain)), Span(part.text, _mark(part))]
+            plain = []
+        else:
+            plain.append(part.text)
+        end = part.end
+    return [*spans, Span("".join(plain))]
+
+
+def _shortened(text: str, head: int, tail: int) -> str:
+    """Without its middle, cut between words."""
+    if len(text) <= head + tail + 40:
+        return text
+    start, end = text[:head].rsplit(" ", 1)[0], text[len(text) - tail :].split(" ", 1)[-1]
+    return (start + _GAP if head else _GAP.lstrip()) + end

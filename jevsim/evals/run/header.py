@@ -1,0 +1,130 @@
+"""What a run says about itself, above its cases."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from jevsim.core.modes import Mode
+from jevsim.core.text import suggest
+from jevsim.core.wire.messages import SIMULATED_MODEL
+from jevsim.evals.judges.judge import names_of
+from jevsim.evals.rubrics.checks import Thresholds
+from jevsim.evals.rubrics.kind import Kind
+from jevsim.evals.run.config import Config
+from jevsim.evals.run.format import CaseResult, DatasetInfo, ProviderInfo, RubricInfo, StoredRun
+from jevsim.evals.run.panel import Panel
+from jevsim.evals.run.planning import Planner
+from jevsim.evals.run.summary import Tally
+from jevsim.evals.run.truth import Truth
+from jevsim.record.cassette.exchange import now
+
+if TYPE_CHECKING:
+    from jevsim.simulator.judge import Simulator
+
+
+class Header:
+    """Nothing in it depends on the clock, the folder or the concurrency, unless it ran live."""
+
+    def __init__(self, mode: Mode, config: Config, planner: Planner, panel: Panel) -> None:
+        self._panel = panel
+        self._mode = mode
+        self._config = config
+        self._planner = planner
+        self._tally = Tally(simulated=mode == "simulated")
+        self._content = sha256()
+        self._reason_models: set[str] = set()
+
+    def add(self, result: CaseResult, requests: int) -> None:
+        self._tally.add(result, requests)
+        for check in result.checks:
+            if check.reason_model:
+                self._reason_models.add(check.reason_model)
+        if not result.repeat:
+            self._content.update(f"{result.case_id}\n{result.fingerprint}\n".encode())
+
+    def finish(
+        self, newest_recording: str, simulation: dict[str, Any] | None, warnings: Sequence[str]
+    ) -> StoredRun:
+        """The run so far, with no cases and no id."""
+        planner, tally, mode = self._planner, self._tally, self._mode
+        summary = tally.summary()
+        panel, model = self._panel, names_of(tally.models)
+        is_ours = mode == "simulated" or model == SIMULATED_MODEL
+        provider = "jevsim" if is_ours else panel.maker(model or planner.model)
+        made = now() if mode == "live" else newest_recording
+        cases = summary.case_count // planner.repeats
+        settings: dict[str, Any] = {
+            "limit": planner.limit,
+            "repeats": planner.repeats,
+            "maxChars": planner.max_chars,
+        }
+        if planner.head_share is not None:
+            settings["headShare"] = planner.head_share
+        settings |= panel.describe()
+        if mixed := panel.mixed_models():
+            settings["mixedModels"] = mixed
+        if warnings := [*warnings, *panel.warnings()]:
+            settings["warnings"] = list(warnings)
+        if self._reason_models:
+            settings["reasonModels"] = sorted(self._reason_models)
+        if simulation:
+            settings["simulation"] = simulation
+        return StoredRun(
+            created_at=made if made and not tally.simulated else None,
+            mode=mode,
+            simulated=tally.simulated,
+            provider=ProviderInfo(provider, model or None, planner.model),
+            provenance=self._config.provenance,
+            dataset=DatasetInfo(planner.dataset.name, self._content.hexdigest()[:16], cases),
+            rubrics=list(map(_describe_rubric, planner.kinds)),
+            thresholds=self._config.thresholds.over(Thresholds()),
+            settings=settings,
+            cost=panel.cost(summary.usage, model),
+            summary=summary,
+            cases=[],
+        )
+
+
+def describe_simulation(
+    simulator: "Simulator", truth: Truth | None, kinds: Sequence[Kind]
+) -> dict[str, Any]:
+    ids, own = [kind.id for kind in kinds], simulator.second or simulator
+    unused = [
+        f"the traits for {name!r} are unused, as no rubric has that id. {suggest(name, ids)}"
+        for name in own.profile.rubrics
+        if name not in ids
+    ]
+    given = None
+    if truth:
+        rates = msgspec.to_builtins(simulator.rates)
+        given = {
+            "labels": truth.path.name,
+            "labelledChecks": truth.used,
+            "unlabelledChecks": truth.drawn,
+            "baseRates": rates,
+        }
+    described = {
+        "seed": own.seed,
+        "profile": msgspec.to_builtins(own.profile),
+        "truth": given,
+        "notes": [*simulator.notes, *unused],
+    }
+    if simulator.second:
+        first = msgspec.to_builtins(simulator.profile)
+        described["beside"] = {"seed": simulator.seed, "profile": first}
+    return described
+
+
+def _describe_rubric(kind: Kind) -> RubricInfo:
+    rubric = kind.rubric
+    return RubricInfo(
+        id=rubric.id,
+        version=rubric.version,
+        kind=rubric.kind,
+        severity=rubric.severity,
+        required=rubric.required,
+        fingerprint=rubric.fingerprint(),
+        split=kind.split or msgspec.UNSET,
+    )

@@ -1,0 +1,223 @@
+"""From a batch of jobs to their results."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import msgspec
+
+from jevsim.core.secrets import Scrubber
+from jevsim.core.text import clip, plural
+from jevsim.evals.cases.cases import Case
+from jevsim.evals.judges.judge import AND, SIMULATED_INFO, Judged, ask_judge, combined, names_of
+from jevsim.evals.rubrics.checks import Check
+from jevsim.evals.rubrics.kind import Kind, Plan
+from jevsim.evals.run.fixtures import Fixtures
+from jevsim.evals.run.format import CaseResult
+from jevsim.evals.run.panel import Panel, Seat, escalates
+from jevsim.evals.run.planning import Job
+from jevsim.evals.run.scalings import Scaling
+from jevsim.evals.run.truth import Truth, mark_truth
+from jevsim.record.backends.backend import Backend
+
+_KEPT_ERRORS = 5
+_OVERRULED = "its `systemOneModel` was not asked, as the judge of this run is not Jev."
+
+
+class Judging:
+    """Judges batch after batch, keeping only what the end of a run reports."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        panel: Panel,
+        concurrency: int,
+        kinds: Sequence[Kind],
+        truth: Truth | None = None,
+        fixtures: Fixtures | None = None,
+    ) -> None:
+        self._backend = backend
+        self._panel = panel
+        self._judge = panel.first.judge
+        self._concurrency = concurrency
+        self._kinds = kinds
+        self._truth = truth
+        self._fixtures = fixtures
+        self.scrubber = Scrubber(backend.redactor.secrets)
+        # The ids of the cases with a miss, in dataset order.
+        self.missed: dict[str, None] = {}
+        # The first few cases that ended in an error other than a miss, with the error.
+        self.first_errors: list[tuple[str, str]] = []
+        self.first_reason_error: str | None = None
+        self.newest_recording = ""
+        # By rubric and doubt, how many cases raised it, and the first that did.
+        self._doubts: dict[tuple[str, str], tuple[int, str]] = {}
+
+    def warnings(self) -> list[str]:
+        """What may make the checks so far mean something other than the user thinks."""
+        return [
+            *(f"rubric {clip(kind.id)!r}: {note}" for kind in self._kinds for note in kind.notes),
+            *(
+                f"rubric {clip(rubric)!r}, in {plural(count, 'case')} such as {clip(case_id)!r}: "
+                f"{doubt}"
+                for (rubric, doubt), (count, case_id) in self._doubts.items()
+            ),
+        ]
+
+    def results(self, jobs: list[Job], progress: Callable[[int], None] | None) -> list[CaseResult]:
+        if self._truth:
+            for job in jobs:
+                for ask in job.asks:
+                    self._truth.hand_to(ask, job.case.id)
+        asks = [ask for job in jobs for ask in job.asks]
+        judged = iter(ask_judge(self._judge, self._backend, asks, self._concurrency, progress))
+        results = [self._result(job, judged) for job in jobs]
+        if self._panel.second:
+            self._escalate(self._panel.second, jobs, results)
+        for job, result in zip(jobs, results, strict=True):
+            if result.error and job.case.id not in self.missed:
+                self.first_errors += [(job.case.id, result.error)]
+        del self.first_errors[_KEPT_ERRORS:]
+        for position, kind in enumerate(self._kinds):
+            if kind.explains:
+                self._explain(position, jobs, results)
+        for job, result in zip(jobs, results, strict=True) if self.scrubber.secrets else ():
+            if self.scrubber.finds(msgspec.json.encode(job.case)):
+                _hide_pieces(result, self.scrubber)
+        return results
+
+    def _result(self, job: Job, stream: Iterator[Judged]) -> CaseResult:
+        case = job.case
+        replies, scalings = self._replies(job, stream), self._panel.first.scalings
+        result = CaseResult(
+            case_id=case.id,
+            repeat=job.repeat,
+            fingerprint=case.fingerprint(),
+            checks=[],
+            request=replies[0].info if len(replies) == 1 else combined(r.info for r in replies),
+            metadata=case.metadata,
+        )
+        for position, planned in enumerate(job.planned):
+            if isinstance(planned, Plan):
+                kind = self._kinds[position]
+                if not job.repeat:
+                    self._note_doubts(kind, case, planned)
+                planned = _check(kind, planned, job, job.ask_of[position], replies, scalings)
+            if planned.status == "error":
+                result.error = result.error or planned.reason
+            result.checks.append(planned)
+        if result.request and AND in (result.request.model or ""):
+            _name_models(result, job, replies)
+        return result
+
+    def _replies(self, job: Job, stream: Iterator[Judged]) -> list[Judged]:
+        replies = [next(stream) for _ in job.asks]
+        for ask, reply in zip(job.asks, replies, strict=True):
+            job.requests += reply.requests
+            if reply.miss:
+                self.missed[job.case.id] = None
+            elif reply.recorded_at:
+                self.newest_recording = max(self.newest_recording, reply.recorded_at)
+            elif self._fixtures and reply.truth:
+                self._fixtures.apply(job.case.id, ask, reply)
+        return replies
+
+    def _escalate(self, second: Seat, jobs: list[Job], results: list[CaseResult]) -> None:
+        """Put the second judge's verdicts in the place of those that the first is unsure of."""
+        panel, parts = self._panel, []
+        for job, result in zip(jobs, results, strict=True):
+            panel.first.charge(result.request)
+            unsure = [at for at in job.ask_of if escalates(result.checks[at], panel.threshold)]
+            parts.append(job.part(unsure, second.judge.model))
+        asks = [ask for part in parts for ask in part.asks]
+        judged = iter(ask_judge(second.judge, self._backend, asks, self._concurrency))
+        for job, part, result in zip(jobs, parts, results, strict=True):
+            if not (replies := self._replies(part, judged)):
+                continue
+            for position in job.ask_of:
+                check = result.checks[position]
+                check.model = check.model or (result.request.model if result.request else None)
+            for position, index in part.ask_of.items():
+                kind, plan = self._kinds[position], part.planned[position]
+                assert isinstance(plan, Plan)
+                check = _check(kind, plan, part, index, replies, second.scalings)
+                check.escalated, result.checks[position] = True, check
+                result.error = result.error or (check.reason if check.status == "error" else None)
+            _name_models(result, part, replies)
+            second.charge(info := combined(reply.info for reply in replies))
+            result.request = combined([result.request, info])
+            job.requests += part.requests
+            panel.escalated += len(part.ask_of)
+
+    def _note_doubts(self, kind: Kind, case: Case, plan: Plan) -> None:
+        pinned = self._fixtures and self._fixtures.doubt(kind, case, plan)
+        overruled = plan.model and not self._judge.follows_asks and _OVERRULED
+        for doubt in (kind.doubt(case), pinned, overruled):
+            if doubt:
+                count, first = self._doubts.get((kind.id, doubt), (0, case.id))
+                self._doubts[kind.id, doubt] = count + 1, first
+
+    def _explain(self, position: int, jobs: list[Job], results: list[CaseResult]) -> None:
+        """No LLM is paid to explain a simulated answer, and a simulated reason marks its case."""
+        by_backend: defaultdict[Backend | None, list[tuple[Plan, CaseResult]]] = defaultdict(list)
+        for job, result in zip(jobs, results, strict=True):
+            plan, check = job.planned[position], result.checks[position]
+            if isinstance(plan, Check) or check.status == "error":
+                continue
+            if check.digest:
+                shortened = msgspec.json.decode(job.asks[job.ask_of[position]].state)
+                plan = msgspec.structs.replace(plan, state=shortened)
+            simulated = result.request is SIMULATED_INFO
+            by_backend[None if simulated else self._backend].append((plan, result))
+        for backend, group in by_backend.items():
+            decided = [(plan, result.checks[position]) for plan, result in group]
+            reasons = self._kinds[position].explain(backend, decided, self._concurrency)
+            for (_, result), reason in zip(group, reasons, strict=True):
+                self.first_reason_error = self.first_reason_error or reason.error
+                if reason.missed:
+                    self.missed[result.case_id] = None
+                elif reason.simulated:
+                    result.request = SIMULATED_INFO
+
+
+def _check(
+    kind: Kind,
+    plan: Plan,
+    job: Job,
+    index: int,
+    replies: list[Judged],
+    scalings: Mapping[str, Scaling],
+) -> Check:
+    reply = replies[index]
+    if error := reply.error or (reply.problems and _problem(plan, reply)):
+        check = kind.verdict(job.case, "error", error)
+        check.question_keys = list(plan.questionnaire.questions)
+        return check
+    check = kind.decide(job.case, plan, reply.answers)
+    check.digest = job.digests[index]
+    if reply.truth:
+        mark_truth(check, kind, job.case, plan, job.asks[index], reply.truth)
+    elif kind.id in scalings:
+        scalings[kind.id].apply(check)
+    return check
+
+
+def _name_models(result: CaseResult, job: Job, replies: list[Judged]) -> None:
+    for position, index in job.ask_of.items():
+        check, reply = result.checks[position], replies[index]
+        if reply.models:
+            check.model = names_of(map(reply.models.get, check.question_keys or ())) or None
+        elif reply.info:
+            check.model = reply.info.model
+
+
+def _hide_pieces(result: CaseResult, scrubber: Scrubber) -> None:
+    """A sentence, a value or a quotation may hold a piece of a secret, which a search misses."""
+    for check in result.checks:
+        check.reason = scrubber.without_pieces(check.reason)
+        for part in check.parts or ():
+            part.text = scrubber.without_pieces(part.text)
+
+
+def _problem(plan: Plan, reply: Judged) -> str | None:
+    keys = (key for key in plan.questionnaire.questions if key in reply.problems)
+    return next((f"no valid answer to {key}: {reply.problems[key]}" for key in keys), None)

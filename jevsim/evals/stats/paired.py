@@ -1,0 +1,67 @@
+"""Comparing two judges on the same checks."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jevsim.evals.stats import beta
+from jevsim.evals.stats.clusters import Clusters
+from jevsim.evals.stats.intervals import Flags, Floats, Interval, Z
+
+
+def mcnemar(fixed: ArrayLike, broken: ArrayLike) -> Floats:
+    """The exact two-sided p-value, for counts of any shape."""
+    fewer, more = np.minimum(fixed, broken), np.maximum(fixed, broken)
+    # With counts at most one apart, the two tails hold every outcome.
+    return np.where(more > fewer + 1, 2 * beta.cdf(0.5, np.maximum(more, 1), fewer + 1), 1.0)
+
+
+def change_p_value(changes: Floats, clusters: Clusters) -> float:
+    """McNemar's test by cluster. Weighted clusters are counted in units of a typical one."""
+    signs = np.sign(clusters.totals(changes).round(9))
+    if clusters.weights is not None and signs.any():
+        signs *= np.bincount(clusters.ids, clusters.weights) / clusters.sizes
+        signs *= np.abs(signs).sum() / (signs @ signs)
+    return float(mcnemar(round(signs[signs > 0].sum()), round(-signs[signs < 0].sum())))
+
+
+def mean_change(changes: Floats, clusters: Clusters) -> Interval:
+    """The mean of paired differences from -1 to 1.
+
+    As in Bonett and Price (2012), the interval adds one pair that changed in each direction, so
+    that it does not shrink to nothing when few did.
+    """
+    value, worth = clusters.average(changes), clusters.worth()
+    padded = worth + 2
+    kept = worth / padded
+    half = Z * math.sqrt(clusters.variance(changes) * kept**2 + 2 / padded**2)
+    low, high = max(value * kept - half, -1.0), min(value * kept + half, 1.0)
+    return Interval(value, min(low, value), max(high, value))
+
+
+def error_correlation(first: Flags, second: Flags, clusters: Clusters) -> Interval | None:
+    """Pearson's correlation of two judges' errors (phi). None if either never varies.
+
+    The interval is the delta method's on Fisher's scale, for the table with half a row more in
+    each cell, so that it keeps a width where the judges always err together.
+    """
+    if any(errs.all() or not errs.any() for errs in (first, second)):
+        return None
+    cell = first * 2 + second
+    shares, worth = np.bincount(cell, clusters.weights, 4) / len(cell), clusters.worth()
+    padded = (shares * worth + 0.5) / (worth + 2)
+    value, (centre, influence) = _phi(shares)[0], _phi(padded)
+    variance = max(clusters.variance(influence[cell]), float(padded @ influence**2) / worth)
+    half = Z * math.sqrt(variance) / (1 - centre**2)
+    low, high = (math.tanh(math.atanh(centre) + side * half) for side in (-1, 1))
+    return Interval(value, min(low, value), max(high, value))
+
+
+def _phi(shares: Floats) -> tuple[float, Floats]:
+    """For a table's four cells: the correlation, and the influence on it of a row in each."""
+    errs = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+    means = (errs @ shares)[:, None]
+    x, y = (errs - means) / np.sqrt(means * (1 - means))
+    phi = float(shares @ (x * y))
+    return phi, x * y - phi * (x * x + y * y) / 2

@@ -1,1 +1,0 @@
-"""The files that jevsim reads and writes."""

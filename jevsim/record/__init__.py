@@ -1,0 +1,1 @@
+"""The recorder: it intercepts calls, and records, replays or simulates their answers."""

@@ -1,0 +1,164 @@
+"""The client for jevsim's own live requests, to any provider."""
+
+import os
+import random
+import threading
+import time
+import weakref
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from jevsim import __version__
+from jevsim.core.errors import AccessError, JevsimError
+from jevsim.core.wire.messages import Reply
+from jevsim.record.backends.recorder import ms_since
+from jevsim.record.backends.throttle import Throttle
+from jevsim.record.providers.provider import Provider
+
+if TYPE_CHECKING:
+    import httpx2
+
+_LONGEST_WAIT_S = 60.0
+
+
+class ServiceError(JevsimError):
+    """One request got no reply."""
+
+
+class LiveClient:
+    """Nothing is imported, and no key is needed, until a request is sent.
+
+    After `patience` requests in a row that could not connect, the others are not tried. A 403 that
+    names one of the `options` refuses only that option, and is a reply like any other.
+    """
+
+    def __init__(
+        self,
+        provider: Provider,
+        *,
+        api_key: str | None = None,
+        base_url: str | None = None,
+        timeout_s: float = 30.0,
+        max_attempts: int = 3,
+        patience: int = 20,
+        options: tuple[bytes, ...] = (),
+    ) -> None:
+        self.secrets = (api_key,) if api_key else ()
+        self._provider = provider
+        self._api_key = api_key
+        self._key_name = "the api_key that was given" if api_key else provider.key_variable
+        self._base_url = base_url
+        self._timeout_s = timeout_s
+        self._max_attempts = max_attempts
+        self._patience = patience
+        self._options = options
+        self._throttle = Throttle()
+        self._unreached = 0
+        self._refusal: str | None = None
+        self._client: httpx2.Client | None = None
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
+
+    def post(self, endpoint: str, body: bytes) -> Reply:
+        """The last reply after the retries. Raises `AccessError` if no request can succeed."""
+        import httpx2
+
+        provider = self._provider
+        with self._lock:
+            client = self._client = self._client or self._connect()
+        if self._refusal:
+            raise AccessError(self._refusal)
+        if self._unreached >= self._patience:
+            raise ServiceError(
+                f"not sent, as {provider.title} could not be reached. Check its address."
+            )
+        try:
+            reply = self._retrying(client, endpoint.removeprefix(provider.prefix), body)
+        except httpx2.TimeoutException:
+            raise ServiceError(f"the request timed out after {self._timeout_s:g} s.") from None
+        except httpx2.HTTPError as error:
+            self._unreached += 1
+            raise ServiceError(f"{provider.title} could not be reached: {error}") from None
+        self._unreached = 0
+        is_forbidden = reply.status == 403 and not any(o in reply.content for o in self._options)
+        # OpenAI gives an empty account the status of a passing limit.
+        is_unpaid = reply.status == 402 or (
+            reply.status == 429 and b"insufficient_quota" in reply.content
+        )
+        if reply.status == 401 or is_unpaid or is_forbidden:
+            remedy = "the account's billing" if is_unpaid else self._key_name
+            self._refusal = (
+                f"{provider.title} refused access (HTTP {reply.status}). Check {remedy}."
+            )
+            raise AccessError(self._refusal)
+        return reply
+
+    def _retrying(self, client: "httpx2.Client", path: str, body: bytes) -> Reply:
+        from httpx2 import TransportError
+
+        attempt = excused = 0
+        while True:
+            attempt += 1
+            is_last, headers = attempt - excused >= self._max_attempts, {}
+            with self._throttle.turn() as turn:
+                start = time.perf_counter()
+                try:
+                    got = client.post(path, content=body)
+                except TransportError:
+                    if is_last:
+                        raise
+                else:
+                    status, headers = got.status_code, dict(got.headers)
+                    # A request that our own crowd kept out has not had its chance.
+                    is_crowded_out = self._throttle.note(turn, limited=status == 429)
+                    if is_crowded_out and self._max_attempts > 1:
+                        excused += 1
+                    elif is_last or not (status in (408, 429) or status >= 500):
+                        return Reply(status, headers, got.content, ms_since(start), attempt)
+                # It keeps its place while it waits, so that no other request takes it.
+                time.sleep(_wait_s(headers, max(1, attempt - excused)))
+
+    def _connect(self) -> "httpx2.Client":
+        import httpx2
+
+        provider = self._provider
+        key = (self._api_key or os.environ.get(provider.key_variable, "")).strip()
+        url = self._base_url or os.environ.get(provider.url_variables[0], "").strip()
+        if not (key or (url and provider.has_keyless_servers)):
+            local = f", or {provider.url_variables[0]} for a local server"
+            raise AccessError(
+                f"calling {provider.title} needs a key. Set {provider.key_variable}"
+                f"{local * provider.has_keyless_servers}, or use the replay or simulated mode, "
+                "which need none."
+            )
+        if not (key.isascii() and key.isprintable()) or " " in key:
+            raise AccessError(f"a key is printable ASCII with no spaces. Check {self._key_name}.")
+        headers = {"content-type": "application/json", "user-agent": f"jevsim/{__version__}"}
+        try:
+            client = httpx2.Client(
+                base_url=url or provider.public_url,
+                headers=headers | provider.own_headers(key or "none"),
+                timeout=self._timeout_s,
+                follow_redirects=True,
+                # The batch bounds the concurrency, so the pool need not.
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            )
+        except httpx2.InvalidURL:
+            raise AccessError(
+                f"the address of {provider.title} is not a URL. Correct it."
+            ) from None
+        weakref.finalize(self, client.close)
+        return client
+
+
+def _wait_s(headers: dict[str, str], attempt: int) -> float:
+    """As long as the service asks, or else twice as long each time, spread out a little."""
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            if (asked := float(headers[name]) / per_second) >= 0:
+                return min(asked, _LONGEST_WAIT_S)
+    return min(0.25 * 2.0**attempt, 5.0) * random.uniform(0.75, 1)

@@ -1,0 +1,93 @@
+"""The modes that need no key and open no connection."""
+
+import msgspec
+
+from jevsim.core.wire.messages import Reply, Request
+from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss, ReplyWatch
+from jevsim.record.backends.ids import filled_in
+from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.store import Cassette
+from jevsim.record.providers.provider import MODELS, Draft
+from jevsim.record.providers.routing import route_of
+from jevsim.record.providers.tools import is_tool
+from jevsim.simulator.simulation import Simulation
+
+
+class SimulatedBackend(Backend):
+    mode = "simulated"
+    offline = True
+    simulation: Simulation
+
+    def __init__(self, redactor: Redactor, simulation: Simulation) -> None:
+        self.simulation = simulation
+        super().__init__(redactor)
+
+    def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply:
+        show = self._show(self.redactor.request(request), "simulated") if self.watch else None
+        return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
+
+
+class ReplayBackend(Backend):
+    """After a request's last recording it gives that again, unless it has volatile values.
+
+    A `simulation` answers the misses, except those of tools.
+    """
+
+    mode = "replay"
+    offline = True
+    cassette: Cassette
+
+    def __init__(
+        self, redactor: Redactor, cassette: Cassette, simulation: Simulation | None
+    ) -> None:
+        self.cassette = cassette
+        self.simulation = simulation
+        super().__init__(redactor)
+
+    def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply | Miss:
+        redacted = self.redactor.request(request)
+        key = redacted.key()
+        if reply := self._serve(self.cassette, redacted, key) or self._serve_again(
+            redacted, key, fresh
+        ):
+            return self._show_hit(redacted, reply)
+        if self.simulation and not is_tool(request.path):
+            show = self._show(redacted, "simulated")
+            return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
+        self.misses.add(redacted)
+        self._show(redacted, "miss")
+        return Miss(redacted)
+
+    def look_up_verbatim(self, request: Request, *, redact: bool = True) -> Reply | None:
+        request = self.redactor.request(request) if redact else self.redactor.volatile.mask(request)
+        key = request.key()
+        reply = self._serve(self.cassette, request, key)
+        return reply and self._show_hit(request, reply, key)
+
+    def _serve_again(self, request: Request, key: str, fresh: bool) -> Reply | None:
+        repeats = not (fresh or request.volatile)
+        with self._lock:
+            stored, exchange = self.cassette.count(key), self.cassette.failure(key)
+            if exchange is None or exchange.after < stored:
+                exchange = self.cassette.answer(key, stored - 1) if stored and repeats else None
+            if exchange is None or bool(exchange.volatile) != bool(request.volatile):
+                return None
+            return self._hit(exchange, request)
+
+
+def simulate(
+    simulation: Simulation, request: Request, redactor: Redactor, show: ReplyWatch | None
+) -> Reply:
+    """Raises `SimulatedTimeout` for that fault, and `JevsimError` for what has no simulation."""
+    found, lists_models = route_of(request), request.endpoint == MODELS
+    request = redactor.volatile.mask(request)
+    # A query, such as Azure's version, changes neither the ids nor the faults.
+    plain = request if lists_models else msgspec.structs.replace(request, path=request.endpoint)
+    draft = Draft(found.provider, simulation, plain)
+    with simulation.answering():
+        if not (found.route.simulate and request.method == ("GET" if lists_models else "POST")):
+            raise draft.unanswerable()
+        reply = filled_in(found.route.simulate(draft), request.volatile)
+    if show:
+        show(redactor.reply(request, reply))
+    return reply

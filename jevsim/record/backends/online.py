@@ -1,0 +1,143 @@
+"""The modes that call the service."""
+
+from functools import partial
+
+from jevsim.core.text import clip
+from jevsim.core.wire.messages import Reply, Request, VolatileValues
+from jevsim.record.backends.backend import Backend
+from jevsim.record.backends.recorder import Forward
+from jevsim.record.cassette.exchange import Exchange, is_passing, is_storable, make_exchange, now
+from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.store import Cassette
+from jevsim.record.providers.tools import PERISHABLE_HEADER, is_tool, rpc
+
+
+class LiveBackend(Backend):
+    mode = "live"
+    offline = False
+
+    def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Forward:
+        show = self._show(self.redactor.request(request), "live") if self.watch else None
+        return self._forward(request, show)
+
+
+class RecordBackend(Backend):
+    """It asks for each occurrence that is not stored, and again for each that failed."""
+
+    mode = "record"
+    offline = False
+    cassette: Cassette
+
+    def __init__(self, redactor: Redactor, cassette: Cassette) -> None:
+        self.cassette = cassette
+        self._writable = False
+        # By key: the failures that this has written and a retry may yet mend, and what to warn of.
+        self._passing: dict[str, Exchange] = {}
+        self._last_words: dict[str, str] = {}
+        # By key, the volatile values of the last request that failed.
+        self._failed_with: dict[str, VolatileValues | None] = {}
+        super().__init__(redactor)
+
+    def look_up(
+        self, request: Request, *, fresh: bool = False, write: bool = True
+    ) -> Reply | Forward:
+        redacted = self.redactor.request(request)
+        if reply := self._serve(self.cassette, redacted, redacted.key()):
+            self._show_hit(redacted, reply)
+            if PERISHABLE_HEADER in reply.headers:
+                return Forward(request, partial(self._renew, reply), self.unfinished, stores=True)
+            return reply
+        if not self._writable:
+            self.cassette.check_writable()
+            self._writable = True
+        with self._lock:
+            self.unrecorded += 1
+        follows = self.callers.follows(redacted.key()) if is_tool(request.path) else None
+        return self._forward(request, self._show(redacted, "live"), follows)
+
+    def keep(self, request: Request, reply: Reply) -> Reply:
+        reply.recorded_at = now()
+        redacted = self.redactor.reply(request, reply)
+        stored = self.redactor.request(request)
+        key = stored.key()
+        if not is_storable(stored, reply.status):
+            self._last_words[key] = f"{_name(stored)} got HTTP {reply.status}, which won't replay."
+            return redacted
+        exchange = make_exchange(stored, redacted)
+        with self._lock:
+            self.unrecorded -= 1
+            self._last_words.pop(key, None)
+            # Only the last word on a request is worth a line, and a retry has come.
+            if (earlier := self._passing.pop(key, None)) and self.cassette.retract(earlier):
+                self.recorded -= 1
+            if exchange.failed:
+                exchange = self._keep_failure(
+                    make_exchange(stored, redacted, self.cassette.count(key))
+                )
+            else:
+                self.cassette.append(exchange)
+                self.recorded += 1
+            if stored.volatile:
+                self._note_volatile(stored, exchange)
+            self.served[key] = self.served.get(key, 0) + (not exchange.failed)
+        kept = exchange.as_reply()
+        # The waits that the service asks for hold while it is being called.
+        kept.headers = redacted.headers
+        return self._for_caller(request, reply, kept)
+
+    def caution(self, message: str) -> None:
+        self._last_words[message] = message
+
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(self._last_words.values()))
+
+    def _renew(self, stored: Reply, request: Request, reply: Reply) -> Reply:
+        """New requests need a live token or session. The line that is stored stays as it is."""
+        redacted = self.redactor.reply(request, reply)
+        was = rpc.with_ids_of(request.target, stored) if request.target else stored.content
+        if redacted.content != was and b'"access_token"' not in redacted.content:
+            name = _name(self.redactor.request(request))
+            self.caution(
+                f"{name} was asked again for a live token, link or session, and its "
+                "answer has changed. The earlier one replays: if that misses, record afresh."
+            )
+        return self._for_caller(request, reply, redacted)
+
+    def _note_volatile(self, request: Request, exchange: Exchange) -> None:
+        key = exchange.key
+        if exchange.failed:
+            self._failed_with[key] = request.volatile
+            return
+        self.ids.take(key, self.cassette.count(key) - 1)
+        self.ids.note_live(request, exchange.as_reply())
+        if self._failed_with.pop(key, request.volatile) != request.volatile:
+            self._last_words[f"{key} mended"] = (
+                f"{_name(request)} failed, and then got an answer with other volatile values. "
+                "Unless that was its retry, a replay will lack an answer: record again."
+            )
+
+    def _keep_failure(self, failure: Exchange) -> Exchange:
+        key, reply = failure.key, failure.as_reply()
+        if passing := is_passing(reply.status) or is_tool(failure.request.path):
+            why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
+            self._last_words[key] = (
+                f"{_name(failure.as_request())} got {why}. "
+                "That failure replays until it is recorded again."
+            )
+        earlier = self.cassette.failure(key)
+        if earlier and _gist(earlier) == _gist(failure):
+            return earlier
+        self.cassette.append(failure)
+        self.recorded += 1
+        if passing and not reply.ok:
+            self._passing[key] = failure
+        return failure
+
+
+def _gist(failure: Exchange) -> object:
+    reply = failure.as_reply()
+    return failure.after, reply.status, reply.content, reply.broken
+
+
+def _name(request: Request) -> str:
+    return f"{request.method} {clip(request.endpoint, 200)}"

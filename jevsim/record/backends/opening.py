@@ -1,0 +1,56 @@
+"""The one place where a mode becomes a backend."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, assert_never
+
+from jevsim.core.errors import InputError
+from jevsim.record.backends.backend import Backend
+from jevsim.record.backends.offline import ReplayBackend, SimulatedBackend
+from jevsim.record.backends.online import LiveBackend, RecordBackend
+from jevsim.record.backends.options import Options
+from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.store import Cassette
+from jevsim.record.cassette.volatile_kinds import parse_volatile
+from jevsim.simulator.simulation import Simulation
+
+if TYPE_CHECKING:
+    from jevsim.simulator.judge import Simulator
+
+
+def open_backend(
+    options: Options,
+    *,
+    open_cassette: Callable[[Path], Cassette] = Cassette,
+    simulator: "Simulator | None" = None,
+) -> Backend:
+    """`open_cassette` lets many backends share one index, and `simulator` replaces the options'."""
+    redactor = Redactor(options.secrets, options.redact, parse_volatile(options.volatile))
+
+    def cassette() -> Cassette:
+        if not options.cassette:
+            raise InputError(f"the {options.mode} mode needs a cassette. Name its file.")
+        return open_cassette(Path(options.cassette))
+
+    def simulation() -> Simulation:
+        # Importing numpy would double the start of a replay.
+        from jevsim.simulator.judge import Simulator
+        from jevsim.simulator.profiles import load_profile
+
+        judge = simulator or Simulator(options.seed, load_profile(options.profile))
+        made = Simulation(judge, options.faults, zero_tokens=options.zero_tokens)
+        if options.steering:
+            made.steer_by(Path(options.steering))
+        return made
+
+    match options.mode:
+        case "live":
+            return LiveBackend(redactor)
+        case "record":
+            return RecordBackend(redactor, cassette())
+        case "replay":
+            stand_in = simulation() if options.simulate_misses else None
+            return ReplayBackend(redactor, cassette(), stand_in)
+        case "simulated":
+            return SimulatedBackend(redactor, simulation())
+    assert_never(options.mode)

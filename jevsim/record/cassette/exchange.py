@@ -1,0 +1,160 @@
+"""One line of a cassette."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+
+from jevsim.core.wire.limits import too_deep
+from jevsim.core.wire.messages import (
+    SIMULATED_HEADER,
+    SIMULATED_MODEL,
+    UNUSABLE_HEADER,
+    Break,
+    Reply,
+    Request,
+    VolatileValues,
+)
+from jevsim.core.wire.streams import ServerSentEvents, framing_of, media_type
+from jevsim.record.cassette.volatile import unmasked
+from jevsim.record.providers.endings import has_failed
+from jevsim.record.providers.routing import stored_route
+from jevsim.record.providers.tools import is_tool
+
+VERSION = 2
+
+# An allow-list, so that a cookie or account id in a header we never heard of stays out.
+_FIRST_HEADERS = ("content-type", "x-typesafe-request-id", "x-request-id", "request-id")
+_KEPT_HEADERS = (*_FIRST_HEADERS, UNUSABLE_HEADER)
+_PROTOCOL_HEADERS = ("location", "content-disposition")
+# These say something about the key or the account, and nothing about the request.
+_REFUSED_ACCESS = (401, 402, 403)
+# Most clients obey one of these, and so retry a failure that can't mend without waiting.
+_NO_WAIT = {"retry-after": "0", "retry-after-ms": "1"}
+_NO_BODY = msgspec.Raw()
+
+
+class StoredRequest(msgspec.Struct, gc=False):
+    method: str
+    path: str
+    body: msgspec.Raw
+
+
+class StoredResponse(msgspec.Struct, omit_defaults=True, gc=False):
+    """The content is in `body` if it is JSON, else in `text` if it is UTF-8, else in `base64`."""
+
+    status: int
+    headers: dict[str, str] = {}
+    body: msgspec.Raw = _NO_BODY
+    text: str | None = None
+    base64: bytes | None = None
+    broken: Break | None = None
+
+
+class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
+    v: int
+    key: str
+    # An error or an invalid answer: it replays, but a recording asks again and supersedes it.
+    failed: bool = False
+    # How many good answers to its request came before a failure.
+    after: int = 0
+    follows: str | None = None
+    recorded_at: str | None
+    latency_ms: float | None
+    attempts: int | None = None
+    request: StoredRequest
+    volatile: VolatileValues | None = None
+    response: StoredResponse
+
+    def as_request(self) -> Request:
+        stored = self.request
+        body = bytes(stored.body)
+        return Request(
+            stored.method, stored.path, body, volatile=self.volatile, follows=self.follows
+        )
+
+    def as_reply(self) -> Reply:
+        stored = self.response
+        content = bytes(stored.body) or (stored.text or "").encode() or stored.base64 or b""
+        headers = stored.headers
+        if self.failed and is_passing(stored.status):
+            headers = headers | _NO_WAIT
+        measured = self.latency_ms, self.attempts, self.recorded_at
+        return Reply(stored.status, headers, content, *measured, stored.broken)
+
+
+def is_passing(status: int) -> bool:
+    """Whether a failure says more about the moment than about the request."""
+    return status in (408, 409, 429) or not 400 <= status < 500
+
+
+def is_storable(request: Request, status: int) -> bool:
+    """On the first release's routes a redirect leads to the same key, which holds the answer."""
+    leads_back = 300 <= status < 400 and stored_route(request.path).route.fixed
+    return is_tool(request.path) or (status not in _REFUSED_ACCESS and not leads_back)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
+    """The line for a request and a reply that have both been through a `Redactor`."""
+    provider, route, _ = stored_route(request.path)
+    headers = {name: reply.headers[name] for name in _KEPT_HEADERS if name in reply.headers}
+    needed = () if route.fixed else (*_PROTOCOL_HEADERS, provider.id_header, *provider.kept_headers)
+    further = {
+        name: value
+        for name, value in sorted(reply.headers.items())
+        if name.startswith(needed) and name not in headers
+    }
+    # A gateway may drop our header; the model's name survives it.
+    simulated = reply.simulated or b'"model":"%b"' % SIMULATED_MODEL.encode() in (
+        reply.content.replace(b'": "', b'":"')
+    )
+    if simulated:
+        headers[SIMULATED_HEADER] = "true"
+    failed = has_failed(unmasked(request), reply)
+    after = after if failed else 0
+    framing = framing_of(reply.status, headers)
+    is_new = (
+        (further or request.volatile or after or reply.broken or 300 <= reply.status < 400)
+        or is_tool(request.path)
+        or (framing and not isinstance(framing, ServerSentEvents))
+        or (not route.fixed and re.search("[?&]body=", request.path))
+    )
+    response = StoredResponse(reply.status, headers | further, broken=reply.broken)
+    is_file = "content-disposition" in further or request.endpoint.endswith(("content", "download"))
+    is_value = route.fixed or (media_type(headers) == "application/json" and not is_file)
+    _store(response, reply.content, exactly=bool(framing) or not is_value)
+    if is_tool(request.path) and response.body and bytes(response.body) != reply.content:
+        # Its text may go into a prompt, or have a checksum.
+        response.body, response.text = _NO_BODY, reply.content.decode()
+    return Exchange(
+        v=2 if is_new else 1,
+        key=request.key(),
+        failed=failed,
+        after=after,
+        follows=request.follows,
+        recorded_at=reply.recorded_at,
+        latency_ms=None if simulated else reply.latency_ms,
+        attempts=reply.attempts,
+        request=StoredRequest(request.method, request.path, msgspec.Raw(request.body)),
+        volatile=request.volatile,
+        response=response,
+    )
+
+
+def _store(response: StoredResponse, content: bytes, *, exactly: bool) -> None:
+    try:
+        text = content.decode()
+    except UnicodeDecodeError:
+        response.base64 = content
+        return
+    if not (exactly or too_deep(content, limit=200)):
+        with suppress(msgspec.DecodeError):
+            # This drops white space and nothing else, so numbers replay digit for digit.
+            response.body = msgspec.Raw(msgspec.json.format(content, indent=-1))
+            return
+    response.text = text

@@ -1,0 +1,160 @@
+"""Reading a cassette file line by line, and appending to it safely."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from jevsim.core.errors import InputError
+from jevsim.core.files import MAX_LINE_BYTES, locked, numbered_lines, reading
+from jevsim.record.cassette.exchange import VERSION, Exchange
+
+decode_exchange = msgspec.json.Decoder(Exchange).decode
+_UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
+_LINE_START = b'{"v":'
+
+
+def scan(
+    stream: BinaryIO, path: Path, torn: set[int] | None = None
+) -> Iterator[tuple[int, int, Exchange]]:
+    """Each exchange with its line number and offset. A torn last line is passed over.
+
+    Given a set for their numbers, so are `torn` lines anywhere.
+    """
+    end = 0
+    for number, line in numbered_lines(stream, path):
+        end += len(line)
+        content = line.removeprefix(codecs.BOM_UTF8)
+        try:
+            exchange = decode_exchange(content)
+        except _UNREADABLE as error:
+            if not content.strip():
+                continue
+            is_tail = not content.endswith(b"\n") and _is_torn(content)
+            if torn is not None and (is_tail or _stops_short(content)):
+                torn.add(number)
+                continue
+            if is_tail:
+                return
+            raise InputError(_why_unreadable(content, error), path, number) from None
+        if not 1 <= exchange.v <= VERSION:
+            raise InputError(_newer(exchange.v), path, number)
+        yield number, end - len(content), exchange
+
+
+def read_exchanges(path: Path, torn: set[int] | None = None) -> Iterator[tuple[int, Exchange]]:
+    """Each exchange of a cassette with its line number."""
+    with reading(path) as stream:
+        for number, _, exchange in scan(stream, path, torn):
+            yield number, exchange
+
+
+def append(path: Path, exchange: Exchange) -> tuple[int, os.stat_result]:
+    """Put an exchange on disk, whole or not at all. Returns its offset and the file's identity."""
+    line = msgspec.json.encode(exchange) + b"\n"
+    if len(line) > MAX_LINE_BYTES:
+        raise InputError("an exchange is over the limit of 64 MiB. Send less at once.", path)
+    with locked(path) as stream:
+        offset = _mend_tail(stream)
+        try:
+            written = 0
+            while written < len(line):
+                written += stream.write(line[written:])
+            os.fsync(stream.fileno())
+        except OSError as error:
+            stream.truncate(offset)
+            error.filename = str(path)
+            raise
+        return offset, os.fstat(stream.fileno())
+
+
+def retract(path: Path, offset: int, exchange: Exchange) -> bool:
+    """Take back a line that was appended at this offset, if it is still the last."""
+    line = msgspec.json.encode(exchange) + b"\n"
+    with locked(path) as stream:
+        stream.seek(offset)
+        is_last = stream.read(len(line) + 1) == line
+        if is_last:
+            stream.truncate(offset)
+        return is_last
+
+
+def _mend_tail(stream: BinaryIO) -> int:
+    """Drop what a killed writer left of its last line, and return where the next one starts."""
+    size = stream.seek(0, os.SEEK_END)
+    start = _last_line_start(stream, size)
+    if start == size:
+        return size
+    stream.seek(start)
+    if _is_torn(stream.read()):
+        return stream.truncate(start)
+    return size + stream.write(b"\n")
+
+
+def _last_line_start(stream: BinaryIO, end: int) -> int:
+    step = 1
+    while end > 0:
+        start = stream.seek(max(0, end - step))
+        if (found := stream.read(end - start).rfind(b"\n")) >= 0:
+            return start + found + 1
+        end, step = start, 1 << 16
+    return 0
+
+
+def _is_torn(tail: bytes) -> bool:
+    """Whether this is the beginning of one of our lines, and not someone's other file."""
+    # After a power cut, the unwritten end of a file reads as zeros.
+    start = tail.rstrip(b"\0")[: len(_LINE_START)]
+    if not _LINE_START.startswith(start):
+        return False
+    try:
+        msgspec.json.decode(tail, type=msgspec.Raw)
+    except _UNREADABLE as error:
+        # Whole exchanges that have lost their line ends are damage to report, never to drop.
+        return "trailing characters" not in str(error) or tail.endswith(b"\0")
+    return False
+
+
+def _stops_short(line: bytes) -> bool:
+    """Whether a line is torn and has been given a line end since, as a merge does.
+
+    One that an edit has broken may still be mended, so it does not count.
+    """
+    start = line.rstrip(b"\r\n").rstrip(b"\0")
+    if not _LINE_START.startswith(start[: len(_LINE_START)]):
+        return False
+    # The parser calls a number that stops at its point or exponent invalid, and not truncated.
+    for ending in (b"", b"0"):
+        try:
+            msgspec.json.decode(start + ending, type=msgspec.Raw)
+        except _UNREADABLE as error:
+            if "truncated" in str(error):
+                return True
+    return False
+
+
+class _Versioned(msgspec.Struct):
+    v: int
+
+
+def _why_unreadable(line: bytes, error: Exception) -> str:
+    if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")):
+        return "a merge-conflict marker. Delete the markers and keep the lines of both sides."
+    if _stops_short(line):
+        return "the line is torn, as by a killed recording. `jevsim cassette prune` drops it."
+    try:
+        if (version := msgspec.json.decode(line, type=_Versioned).v) > VERSION:
+            return _newer(version)
+    except _UNREADABLE:
+        pass
+    return (
+        f"not a jevsim exchange ({error}). If the line is damaged, delete it and record again; "
+        "if the file is another tool's, use `jevsim cassette import`."
+    )
+
+
+def _newer(version: int) -> str:
+    return f"the line has format version {version}, and this reads up to {VERSION}. Upgrade jevsim."

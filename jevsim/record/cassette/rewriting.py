@@ -1,0 +1,223 @@
+"""Rewriting a cassette: whole or not at all, scrubbed again, with its repeats in order."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+
+from jevsim.core.errors import InputError
+from jevsim.core.files import MAX_LINE_BYTES, locked, replacing
+from jevsim.core.wire.messages import Request
+from jevsim.record.cassette import lines
+from jevsim.record.cassette.exchange import Exchange, make_exchange
+from jevsim.record.cassette.overview import answering_model
+from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.volatile import unmasked
+from jevsim.record.providers.wire import json_request
+
+
+@dataclass
+class Changes:
+    """Counts of exchanges. `rewritten` are those of the kept that a scrub or a new key changed."""
+
+    kept: int = 0
+    rewritten: int = 0
+    superseded: int = 0
+    unused: int = 0
+    outdated: int = 0
+    torn: int = 0
+    added: int = 0
+    duplicates: int = 0
+
+
+def keyed_request(exchange: Exchange) -> Request:
+    """The stored request in the form that is hashed, even after a tool has reformatted its JSON."""
+    request = exchange.as_request()
+    if request.key() == exchange.key:
+        return request
+    try:
+        body = msgspec.json.decode(request.body)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return request
+    canonical = json_request(request.method, request.path, body)
+    return msgspec.structs.replace(canonical, volatile=request.volatile, follows=request.follows)
+
+
+def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
+    """The line that recording the same exchange would write now."""
+    request = keyed_request(exchange)
+    reply = redactor.reply(unmasked(request), exchange.as_reply())
+    return make_exchange(redactor.request(request), reply, exchange.after)
+
+
+def _relinked(old: Exchange, new: Exchange, renamed: dict[str, str]) -> Exchange:
+    """A tool's line names an earlier one by its key. `renamed` gathers the keys that change."""
+    if old.key != new.key:
+        renamed[old.key] = new.key
+    new.follows = old.follows and renamed.get(old.follows, old.follows)
+    return new
+
+
+def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
+    """The failures that can never replay: an answer took their place, or a later failure."""
+    answers: Counter[str] = Counter()
+    failures: dict[str, list[tuple[int, int]]] = {}
+    for line, exchange in exchanges:
+        if exchange.failed:
+            failures.setdefault(exchange.key, []).append((line, exchange.after))
+        else:
+            answers[exchange.key] += 1
+    return {
+        line
+        for key, found in failures.items()
+        for line, after in found
+        if answers[key] > after or line != found[-1][0]
+    }
+
+
+def prune(
+    path: Path,
+    redactor: Redactor,
+    used: Collection[str] | None = None,
+    *,
+    answered_by: Collection[str] = (),
+    dry_run: bool = False,
+) -> Changes:
+    """Drop torn lines, superseded failures and the answers of some models.
+
+    Given the `used` keys, it also drops all that has another.
+    """
+    changes = Changes()
+
+    def survivors() -> Iterator[Exchange]:
+        torn: set[int] = set()
+        renamed: dict[str, str] = {}
+        superseded = superseded_lines(lines.read_exchanges(path, torn))
+        changes.torn = len(torn)
+        if used is not None:
+            _check_not_rekeyed(path, used)
+        for line, exchange in lines.read_exchanges(path, torn):
+            if used is not None and exchange.key not in used:
+                changes.unused += 1
+            elif answered_by and answering_model(exchange) in answered_by:
+                changes.outdated += 1
+            elif line in superseded:
+                changes.superseded += 1
+            else:
+                yield _relinked(exchange, _keep(exchange, redactor, changes), renamed)
+
+    _finish(path, survivors(), dry_run)
+    return changes
+
+
+def remove_if_empty(path: Path) -> bool:
+    with locked(path):
+        if is_empty := not path.stat().st_size:
+            path.unlink()
+    return is_empty
+
+
+def _check_not_rekeyed(path: Path, used: Collection[str]) -> None:
+    """By a list from before that, all that was rekeyed would pass for unused."""
+    lacking, drops_masked = set(used), False
+    for _, exchange in lines.read_exchanges(path, set()):
+        lacking.discard(exchange.key)
+        drops_masked |= bool(exchange.volatile) and exchange.key not in used
+    if lacking and drops_masked:
+        raise InputError(
+            "the list of used keys has some that this cassette lacks, as after a rekey. Write "
+            "that list again.",
+            path,
+        )
+
+
+def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
+    """Give each exchange the key that the redactor's volatile setting would have given it."""
+    changes = Changes()
+
+    def rekeyed() -> Iterator[Exchange]:
+        superseded = superseded_lines(lines.read_exchanges(path))
+        answers: Counter[str] = Counter()
+        renamed: dict[str, str] = {}
+        for line, exchange in lines.read_exchanges(path):
+            if line in superseded:
+                changes.superseded += 1
+                continue
+            plain = unmasked(keyed_request(exchange))
+            request = redactor.request(plain)
+            reply = redactor.reply(plain, exchange.as_reply())
+            new = _relinked(
+                exchange, make_exchange(request, reply, answers[request.key()]), renamed
+            )
+            answers[new.key] += not new.failed
+            changes.kept += 1
+            changes.rewritten += new != exchange
+            yield new
+
+    _finish(path, rekeyed(), dry_run)
+    return changes
+
+
+def _finish(path: Path, exchanges: Iterator[Exchange], dry_run: bool) -> None:
+    # Locking would create a file that isn't there.
+    if dry_run or not path.is_file():
+        for _ in exchanges:
+            pass
+    else:
+        _rewrite(path, exchanges)
+
+
+def add(path: Path, sources: Iterable[Iterable[Exchange]], redactor: Redactor) -> Changes:
+    """Append what each source has and the cassette lacks, so that a second time adds nothing.
+
+    Equal exchanges within one source are repeats, and all of them are kept.
+    """
+    changes = Changes()
+    held: Counter[bytes] = Counter()
+    renamed: dict[str, str] = {}
+
+    def combined() -> Iterator[Exchange]:
+        for _, stored in lines.read_exchanges(path):
+            exchange = _relinked(stored, _keep(stored, redactor, changes), renamed)
+            held[_identity(exchange)] += 1
+            yield exchange
+        for source in sources:
+            seen: Counter[bytes] = Counter()
+            for exchange in (_relinked(one, scrubbed(one, redactor), renamed) for one in source):
+                identity = _identity(exchange)
+                seen[identity] += 1
+                if seen[identity] <= held[identity]:
+                    changes.duplicates += 1
+                    continue
+                held[identity] += 1
+                changes.added += 1
+                yield exchange
+
+    _rewrite(path, combined())
+    return changes
+
+
+def _keep(exchange: Exchange, redactor: Redactor, changes: Changes) -> Exchange:
+    clean = scrubbed(exchange, redactor)
+    changes.kept += 1
+    changes.rewritten += clean != exchange
+    return clean
+
+
+def _identity(exchange: Exchange) -> bytes:
+    return sha256(msgspec.json.encode(exchange)).digest()
+
+
+def _rewrite(path: Path, exchanges: Iterator[Exchange]) -> None:
+    """`exchanges` starts to read only under the lock, so no recording slips in between."""
+    if path.exists() and not path.is_file():
+        raise InputError("this is not a file. Name a cassette.", path)
+    with locked(path), replacing(path) as stream:
+        for exchange in exchanges:
+            line = msgspec.json.encode(exchange) + b"\n"
+            if len(line) > MAX_LINE_BYTES:
+                raise InputError("an exchange is over the limit of 64 MiB. Leave it out.", path)
+            stream.write(line)

@@ -1,0 +1,108 @@
+"""Checking a cassette for damage and leaks. No finding repeats what it found."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple
+
+from jevsim.core.errors import InputError
+from jevsim.core.files import numbered_lines, reading
+from jevsim.record.cassette import lines
+from jevsim.record.cassette.exchange import Exchange, make_exchange
+from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.rewriting import keyed_request, scrubbed, superseded_lines
+from jevsim.record.providers.jev.keys import SYSTEM_ONE
+
+# The usual forms of OpenAI's, Anthropic's, Google's, AWS's and GitHub's keys, and of any token.
+_KEY_LIKE = re.compile(
+    rb"(?:sk-(?=[\w-]{0,40}\d)[\w-]{24}|AIza[\w-]{35}|AKIA[A-Z0-9]{16}|gh[pousr]_\w{36}"
+    rb"|Bearer (?=[\w.~+/-]{0,40}\d)[\w.~+/-]{20})"
+)
+_WORD_END = re.compile(rb"(?<!\\)\w\Z")
+_PRUNE = "`jevsim cassette prune`"
+
+
+class Flaw(NamedTuple):
+    line: int
+    message: str
+
+
+class Verification(NamedTuple):
+    exchanges: int
+    findings: list[Flaw]
+
+
+def verify(path: Path, redactor: Redactor) -> Verification:
+    findings: list[Flaw] = []
+    invalid: list[int] = []
+    count = 0
+
+    def checked() -> Iterator[tuple[int, Exchange]]:
+        nonlocal count
+        for number, line, exchange in _readable(path, findings):
+            count += 1
+            remade = make_exchange(keyed_request(exchange), exchange.as_reply(), exchange.after)
+            problems = [*_damage(exchange, remade), *_leaks(line, exchange, remade, redactor)]
+            findings.extend(Flaw(number, problem) for problem in problems)
+            # An LLM's error may be what a test is about. Jev's invalid answer never is.
+            from_jev = exchange.request.path.startswith(SYSTEM_ONE)
+            if from_jev and exchange.failed and remade.failed and exchange.as_reply().ok:
+                invalid.append(number)
+            yield number, exchange
+
+    superseded = superseded_lines(checked())
+    message = "an answer is invalid or missing, and replays so. Record again to replace it."
+    findings += [Flaw(number, message) for number in invalid if number not in superseded]
+    return Verification(count, sorted(findings))
+
+
+def _readable(path: Path, findings: list[Flaw]) -> Iterator[tuple[int, bytes, Exchange]]:
+    """Unlike a replay, this goes on past a damaged line."""
+    with reading(path) as stream:
+        for number, line in numbered_lines(stream, path):
+            try:
+                found = [exchange for _, _, exchange in lines.scan(BytesIO(line), path)]
+            except InputError as error:
+                findings.append(Flaw(number, str(error).removeprefix(f"{path}, line 1: ")))
+                continue
+            if found:
+                yield number, line, found[0]
+            elif line.removeprefix(BOM_UTF8).strip():
+                message = f"the line is torn, as by a killed recording. {_PRUNE} drops it."
+                findings.append(Flaw(number, message))
+
+
+def _damage(exchange: Exchange, remade: Exchange) -> Iterator[str]:
+    if remade.key != exchange.key:
+        yield (
+            "the key is not that of the request, which was edited. Undo the edit, or let "
+            f"{_PRUNE} give this answer to the edited request."
+        )
+    if remade.failed and not exchange.failed:
+        yield f"an error or invalid answer is stored as a good one. Run {_PRUNE}, and record again."
+    if exchange.failed and not remade.failed:
+        yield f"a good answer is marked as failed. Run {_PRUNE}."
+
+
+def _leaks(line: bytes, exchange: Exchange, remade: Exchange, redactor: Redactor) -> Iterator[str]:
+    clean = scrubbed(remade, redactor)
+    if clean != remade:
+        yield f"it holds a secret or a field to redact. Run {_PRUNE} with the same options."
+    elif holds_key_like(line):
+        yield (
+            f"it holds what looks like a key. Put that in a variable, and run {_PRUNE} with "
+            "--secret-variable."
+        )
+    if exchange.response.headers.keys() - remade.response.headers.keys():
+        yield f"it holds a header that jevsim never stores, which may be a cookie. Run {_PRUNE}."
+
+
+def holds_key_like(line: bytes) -> bool:
+    return any(not _inside_a_word(line, found.start()) for found in _KEY_LIKE.finditer(line))
+
+
+def _inside_a_word(line: bytes, start: int) -> bool:
+    """As in "task-", but not after the n of an escaped line break."""
+    return bool(_WORD_END.search(line[max(0, start - 2) : start]))

@@ -1,0 +1,129 @@
+"""One call of a recorded function inside a block."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
+
+import msgspec
+
+from jevsim.core.errors import InputError, JevsimError
+from jevsim.core.wire.messages import Reply, Request
+from jevsim.record.backends.backend import Miss
+from jevsim.record.backends.recorder import Forward
+from jevsim.record.intercept.block import Block, raise_to_client
+from jevsim.record.intercept.functions import exceptions, values
+from jevsim.record.intercept.functions.keys import Keying
+from jevsim.record.intercept.tools import running_function
+from jevsim.record.providers.tools import RAISED
+
+__tracebackhide__ = True
+
+_AFRESH = "record afresh (pytest --jevsim-rerecord), or give it another version="
+
+
+def begin(
+    block: Block, keying: Callable[[], Keying], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> "FunctionCall":
+    try:
+        return FunctionCall(block, keying(), args, kwargs)
+    except InputError as error:
+        _fail(block, error)
+    except JevsimError as error:
+        raise_to_client(error)
+
+
+class FunctionCall:
+    """Either `replay` it, or run the function under `running` and `keep` its result."""
+
+    def __init__(
+        self, block: Block, keying: Keying, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self._block = block
+        self._name = keying.name
+        block.tools.claim(keying.name, keying.closure)
+        self._read: Callable[[], Request] = lambda: keying.request(args, kwargs)
+        self._request = self._read()
+        outcome = block.backend.look_up(self._request)
+        if isinstance(outcome, Miss):
+            raise block.backend.misses.error_for_latest(outcome.request)
+        self._outcome = outcome
+        self.is_stored = isinstance(outcome, Reply)
+
+    def replay(self) -> Any:
+        assert isinstance(self._outcome, Reply)
+        if self._outcome.ok:
+            return self._rebuilt(self._outcome.content, "returned", values.decode)
+        error = self._rebuilt(self._outcome.content, "raised", exceptions.rebuild)
+        self._caution(
+            f"raised its recorded {type(error).__name__}, and was not called. To call it again, "
+            f"{_AFRESH}."
+        )
+        raise error
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            with running_function(self._name):
+                yield
+        except JevsimError:
+            raise
+        except Exception as error:
+            stored, lost = exceptions.describe(error)
+            self._store(RAISED, msgspec.json.encode({"raised": stored}))
+            if lost:
+                self._caution(
+                    f"raised {type(error).__name__}, which will replay without its "
+                    f"{', '.join(lost)}. If the caller needs that, raise an exception of your own."
+                )
+            raise
+        except BaseException:
+            self._caution("was cancelled or interrupted, so that call won't replay.")
+            raise
+
+    def keep(self, result: Any) -> Any:
+        """The result as a replay will give it, which is without secrets."""
+        try:
+            content = msgspec.json.encode({"returned": values.encode(result)})
+        except values.UnrecordableError as error:
+            message = (
+                f"{self._name} returned {error}, which can't be recorded. Return JSON-like "
+                "values, dataclasses or pydantic models."
+            )
+            _fail(self._block, InputError(message))
+        kept = self._store(200, content)
+        return result if kept == content else self._rebuilt(kept, "returned", values.decode)
+
+    def _store(self, status: int, content: bytes) -> bytes:
+        assert isinstance(self._outcome, Forward)
+        try:
+            kept = self._outcome.begin(status, {"content-type": "application/json"}).finish(content)
+        except JevsimError as error:
+            _fail(self._block, error)
+        with suppress(InputError):
+            if self._read().body == self._request.body:
+                return kept
+        self._caution("changed its arguments, which a replay won't do. Return the new value.")
+        return kept
+
+    def _rebuilt(self, content: bytes, field: str, rebuild: Callable[[Any], Any]) -> Any:
+        try:
+            return rebuild(msgspec.json.decode(content)[field])
+        except (
+            LookupError,
+            TypeError,
+            ValueError,
+            AttributeError,
+            ArithmeticError,
+            RecursionError,
+        ) as error:
+            message = f"what {self._name} {field} can't be rebuilt: {error}. Otherwise {_AFRESH}."
+            _fail(self._block, InputError(message))
+
+    def _caution(self, words: str) -> None:
+        self._block.backend.caution(f"{self._name} {words}")
+
+
+def _fail(block: Block, error: JevsimError) -> NoReturn:
+    """Agents catch whatever a tool raises."""
+    block.fail_for(error)
+    raise_to_client(error)

@@ -1,0 +1,159 @@
+"""httpx and httpx2, which are alike but share no classes, so each function is given the module."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing, closing, contextmanager
+from functools import cache, partial
+from types import ModuleType
+from typing import Any
+
+from jevsim.core.wire.messages import HttpRequest, Reply
+from jevsim.record.backends.context import unhooked
+from jevsim.record.backends.recorder import Forward, Recorder
+from jevsim.record.intercept.block import Answerer
+from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
+from jevsim.record.intercept.pacing import arrivals, async_arrivals
+from jevsim.record.intercept.relay import AsyncRelay, Relay
+
+__tracebackhide__ = True
+
+Send = Callable[[Any], Any]
+AsyncSend = Callable[[Any], Awaitable[Any]]
+
+
+def hook(httpx: ModuleType, original: Callable[..., Any]) -> Callable[..., Any]:
+    def handle_request(transport: Any, request: Any) -> Any:
+        if not OPEN_BLOCKS.listening():
+            return original(transport, request)
+        return handle(httpx, OPEN_BLOCKS, request, partial(original, transport))
+
+    return handle_request
+
+
+def async_hook(httpx: ModuleType, original: Callable[..., Any]) -> Callable[..., Any]:
+    async def handle_async_request(transport: Any, request: Any) -> Any:
+        if not OPEN_BLOCKS.listening():
+            return await original(transport, request)
+        return await handle_async(httpx, OPEN_BLOCKS, request, partial(original, transport))
+
+    return handle_async_request
+
+
+def handle(httpx: ModuleType, answerer: Answerer, request: Any, send: Send) -> Any:
+    url = request.url
+    is_plain = request.method == "POST" and not url.query
+    if is_plain and (reply := answerer.replay_quickly(url.path, request.read)):
+        return _response(httpx, request, reply)
+    if not answerer.wants(head := _head(request)):
+        return send(request)
+    outcome = _answer(httpx, answerer, request, head, request.read())
+    if isinstance(outcome, Reply):
+        return _response(httpx, request, outcome)
+    with unhooked(), outcome.sending():
+        live = send(request)
+        if not outcome.stores:
+            return live
+        recorder = outcome.begin(live.status_code, live.headers)
+        live.request = request
+        if recorder.is_stream:
+            relay = _stream_type(Relay, httpx.SyncByteStream)(
+                recorder, live.iter_bytes(), live.close
+            )
+            return httpx.Response(200, headers=_live_headers(recorder, live), stream=relay)
+        with closing(live):
+            content = live.read()
+    kept = recorder.finish(content)
+    return httpx.Response(
+        live.status_code, headers=_live_headers(recorder, live), stream=httpx.ByteStream(kept)
+    )
+
+
+async def handle_async(httpx: ModuleType, answerer: Answerer, request: Any, send: AsyncSend) -> Any:
+    if not answerer.wants(head := _head(request)):
+        return await send(request)
+    body, url = await request.aread(), request.url
+    is_plain = request.method == "POST" and not url.query
+    reply = answerer.replay_quickly(url.path, lambda: body) if is_plain else None
+    outcome = reply or _answer(httpx, answerer, request, head, body)
+    if isinstance(outcome, Reply):
+        return _response(httpx, request, outcome)
+    with unhooked(), outcome.sending():
+        live = await send(request)
+        if not outcome.stores:
+            return live
+        recorder = outcome.begin(live.status_code, live.headers)
+        live.request = request
+        if recorder.is_stream:
+            stream_type = _stream_type(AsyncRelay, httpx.AsyncByteStream)
+            relay = stream_type(recorder, live.aiter_bytes(), live.aclose)
+            return httpx.Response(200, headers=_live_headers(recorder, live), stream=relay)
+        async with aclosing(live):
+            content = await live.aread()
+    kept = recorder.finish(content)
+    return httpx.Response(
+        live.status_code, headers=_live_headers(recorder, live), stream=httpx.ByteStream(kept)
+    )
+
+
+def _live_headers(recorder: Recorder, live: Any) -> list[tuple[bytes, bytes]]:
+    """Each cookie keeps its own line."""
+    raw = [(n.encode(), v.encode()) for n, v in recorder.headers.items() if n != "set-cookie"]
+    return raw + [
+        (name, value) for name, value in live.headers.raw if name.lower() == b"set-cookie"
+    ]
+
+
+def _head(request: Any) -> HttpRequest:
+    raw = request.headers.raw
+    headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw}
+    return HttpRequest(request.method, str(request.url), request.url.host, headers)
+
+
+def _answer(
+    httpx: ModuleType, answerer: Answerer, request: Any, head: HttpRequest, body: bytes
+) -> Reply | Forward:
+    try:
+        return answerer.answer(head.with_body(body))
+    except TimeoutError as error:
+        raise httpx.ReadTimeout(str(error), request=request) from None
+    except ConnectionError as error:
+        raise httpx.ConnectError(str(error), request=request) from None
+
+
+def _response(httpx: ModuleType, request: Any, reply: Reply) -> Any:
+    # As bytes, since httpx refuses a header that is given as text and isn't ASCII.
+    raw = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
+    stream = httpx.ByteStream(reply.content)
+    if reply.broken or reply.pace_s:
+        kind = _stream_type(_Arriving, httpx.SyncByteStream, httpx.AsyncByteStream)
+        stream = kind(httpx, reply, request)
+    return httpx.Response(reply.status, headers=raw, stream=stream)
+
+
+class _Arriving:
+    def __init__(self, httpx: ModuleType, reply: Reply, request: Any) -> None:
+        self._httpx = httpx
+        self._reply = reply
+        self._timeout = request.extensions.get("timeout", {}).get("read")
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self._own_errors():
+            yield from arrivals(self._reply, self._timeout)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with self._own_errors():
+            async for piece in async_arrivals(self._reply, self._timeout):
+                yield piece
+
+    @contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError as error:
+            raise self._httpx.ReadTimeout(str(error)) from None
+        except ConnectionError as error:
+            raise self._httpx.RemoteProtocolError(str(error)) from None
+
+
+@cache
+def _stream_type(ours: type, *bases: type) -> Any:
+    return type(ours.__name__, (ours, *bases), {})

@@ -1,0 +1,186 @@
+"""The ways to start a process. Each puts the child in the block that the calling code is in."""
+
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from functools import reduce
+from types import ModuleType
+from typing import Any
+
+from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
+
+__tracebackhide__ = True
+
+Hook = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_STARTING = "jevsim.record.intercept.children.starting"
+_shells_lock = threading.Lock()
+# For each `os.system` that is running, the variables that it has changed.
+_shells: list[set[str]] = []
+
+
+def _starting() -> Any:
+    """Imported only now, so that a block with no child pays nothing."""
+    from jevsim.record.intercept.children import starting
+
+    return starting
+
+
+def _popen(original: Callable[..., Any]) -> Callable[..., Any]:
+    def execute_child(process: Any, *args: Any) -> Any:
+        if OPEN_BLOCKS.is_inside():
+            args = (*args[:6], _starting().environment(args[6], process), *args[7:])
+        return original(process, *args)
+
+    return execute_child
+
+
+def _with_env(original: Callable[..., Any]) -> Callable[..., Any]:
+    def start(path: Any, argv: Any, env: Any, **options: Any) -> Any:
+        env = _starting().environment(env) if OPEN_BLOCKS.is_inside() else env
+        return original(path, argv, env, **options)
+
+    return start
+
+
+def _execv(original: Callable[..., Any]) -> Callable[..., Any]:
+    def execv(*args: Any) -> Any:
+        return _in_environment(original, *args) if _is_child() else original(*args)
+
+    return execv
+
+
+def _execve(original: Callable[..., Any]) -> Callable[..., Any]:
+    def execve(path: Any, argv: Any, env: Any) -> Any:
+        return original(path, argv, _starting().environment(env) if _is_child() else env)
+
+    return execve
+
+
+def _is_child() -> bool:
+    """A process that replaces itself takes its own blocks with it, but not its parent's."""
+    return OPEN_BLOCKS.as_child is not None and not OPEN_BLOCKS.by_backend
+
+
+def _system(original: Callable[..., Any]) -> Callable[..., Any]:
+    def system(command: Any) -> Any:
+        return _in_environment(original, command) if OPEN_BLOCKS.is_inside() else original(command)
+
+    return system
+
+
+def _in_environment(call: Callable[..., Any], *args: Any) -> Any:
+    """For a function that takes no environment. `os.environ` does not see `putenv`."""
+    wanted = _starting().environment(None) or {}
+    names = {name for name, value in wanted.items() if os.environ.get(name) != value}
+    with _shells_lock:
+        _shells.append(names)
+        for name in names:
+            os.putenv(name, wanted[name])
+    try:
+        return call(*args)
+    finally:
+        with _shells_lock:
+            _shells.remove(names)
+            for name in names.difference(*_shells):
+                os.putenv(name, os.environ[name]) if name in os.environ else os.unsetenv(name)
+
+
+def _preparation(original: Callable[..., Any]) -> Callable[..., Any]:
+    """A fork server outlasts blocks and fixes its workers' environment, so that is of no use."""
+
+    def get_preparation_data(*args: Any, **options: Any) -> Any:
+        data = original(*args, **options)
+        if OPEN_BLOCKS.is_inside() and (ticket := _starting().ticket()):
+            data["jevsim"] = _starting().Joining(ticket)
+        return data
+
+    return get_preparation_data
+
+
+def _process_start(original: Callable[..., Any]) -> Callable[..., Any]:
+    def start(process: Any) -> Any:
+        blocks = OPEN_BLOCKS.own()
+        process._jevsim_block = blocks[0].number if len(blocks) == 1 else None
+        return original(process)
+
+    return start
+
+
+def _submission(original: Callable[..., Any]) -> Callable[..., Any]:
+    def submit(pool: Any, /, *args: Any, **options: Any) -> Any:
+        blocks = OPEN_BLOCKS.own()
+        if len(blocks) == 1 and blocks[0].backend.mode != "live" and _is_apart(pool, blocks[0]):
+            warnings.warn(
+                "jevsim: this pool's workers were started outside this block, so their model calls "
+                "are not in it and may go live. Start the pool inside the block.",
+                stacklevel=2,
+            )
+        return original(pool, *args, **options)
+
+    return submit
+
+
+def _is_apart(pool: Any, block: Any) -> bool:
+    workers = getattr(pool, "_pool", None) or (getattr(pool, "_processes", None) or {}).values()
+    others = {other.number for other in list(OPEN_BLOCKS.by_backend.values()) if other is not block}
+    return any(
+        not hasattr(worker, "_jevsim_block") or worker._jevsim_block in others
+        for worker in list(workers)
+        if not isinstance(worker, threading.Thread)
+    )
+
+
+_LOKY = ("loky", "joblib.externals.loky")
+_HOOKS: dict[str, dict[str, Hook]] = {
+    "os": {
+        "system": _system,
+        "posix_spawn": _with_env,
+        "posix_spawnp": _with_env,
+        "execv": _execv,
+        "execve": _execve,
+    },
+    "subprocess": {"Popen._execute_child": _popen},
+    "multiprocessing.spawn": {"get_preparation_data": _preparation},
+    "multiprocessing.process": {"BaseProcess.start": _process_start},
+    "multiprocessing.pool": {"Pool._check_running": _submission},
+    "concurrent.futures.process": {"ProcessPoolExecutor.submit": _submission},
+    **{f"{home}.backend.spawn": {"get_preparation_data": _preparation} for home in _LOKY},
+    **{f"{home}.process_executor": {"ProcessPoolExecutor.submit": _submission} for home in _LOKY},
+}
+MODULES = tuple(_HOOKS)
+
+
+def targets(name: str, module: ModuleType) -> Iterator[tuple[Any, str, Hook]]:
+    for dotted, hook in _HOOKS.get(name, {}).items():
+        *owners, last = dotted.split(".")
+        # A system may lack a function, and a test may have put a fake in place of a class.
+        if hasattr(owner := reduce(getattr, owners, module), last):
+            yield owner, last, hook
+
+
+def _before_fork() -> None:
+    if OPEN_BLOCKS.is_inside():
+        _starting().before_fork()
+
+
+def _after_fork_in_parent() -> None:
+    if hook := getattr(sys.modules.get(_STARTING), "after_fork_in_parent", None):
+        hook()
+
+
+def _after_fork_in_child() -> None:
+    global _shells_lock
+    _shells_lock = threading.Lock()
+    if hook := getattr(sys.modules.get(_STARTING), "after_fork_in_child", None):
+        hook()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=_after_fork_in_parent,
+        after_in_child=_after_fork_in_child,
+    )

@@ -1,0 +1,46 @@
+"""The last guard, under every client that is written in Python."""
+
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from jevsim.core.wire.hosts import address_of
+from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
+
+__tracebackhide__ = True
+
+
+def _guard_look_up(look_up: Callable[..., Any]) -> Callable[..., Any]:
+    def guarded(host: Any, *args: Any, **kwargs: Any) -> Any:
+        name = _name_of(host)
+        # An address needs no name server, and may be one to listen on.
+        if address_of(name):
+            return look_up(host, *args, **kwargs)
+        OPEN_BLOCKS.admit(name, looking_up=True)
+        found = look_up(host, *args, **kwargs)
+        OPEN_BLOCKS.resolved(name, [found] if isinstance(found, str) else [e[4][0] for e in found])
+        return found
+
+    return guarded
+
+
+def _guard_address(call: Callable[..., Any]) -> Callable[..., Any]:
+    def guarded(self: socket.socket, *args: Any) -> Any:
+        if self.family in (socket.AF_INET, socket.AF_INET6) and args and type(args[-1]) is tuple:
+            OPEN_BLOCKS.admit(_name_of(args[-1][0]))
+        return call(self, *args)
+
+    return guarded
+
+
+def _name_of(host: object) -> str:
+    return host.decode("latin-1") if isinstance(host, bytes) else str(host or "")
+
+
+TARGETS = [
+    (socket, "getaddrinfo", _guard_look_up),
+    (socket, "gethostbyname", _guard_look_up),
+    (socket.socket, "connect", _guard_address),
+    (socket.socket, "connect_ex", _guard_address),
+    (socket.socket, "sendto", _guard_address),
+]

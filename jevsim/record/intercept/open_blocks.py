@@ -1,0 +1,109 @@
+"""Which of the open `jevsim.use` blocks a hooked call belongs to."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn
+
+from jevsim.core.errors import JevsimError
+from jevsim.core.wire.hosts import is_local
+from jevsim.core.wire.messages import HttpRequest, Reply
+from jevsim.record.backends import context
+from jevsim.record.backends.backend import Backend
+from jevsim.record.backends.recorder import Forward
+from jevsim.record.intercept.block import LEFT_ALONE, Block, raise_to_client
+from jevsim.record.providers.provider import Provider
+from jevsim.record.providers.routing import find_route
+
+if TYPE_CHECKING:
+    from jevsim.record.intercept.children.child import Child
+    from jevsim.record.intercept.children.parent import Parent
+
+__tracebackhide__ = True
+
+
+class OpenBlocks:
+    def __init__(self) -> None:
+        self.by_backend: dict[Backend | None, Block] = {}
+        # Set once a block has started a process, and in a process that a block has started.
+        self.as_parent: Parent | None = None
+        self.as_child: Child | None = None
+
+    def is_inside(self) -> bool:
+        return bool(self.by_backend or self.as_child)
+
+    def own(self) -> list[Block]:
+        """Of this process's blocks, the one that the calling code entered last, or else all."""
+        block = self.by_backend.get(context.innermost())
+        return [block] if block else self.for_strays()
+
+    def for_strays(self) -> list[Block]:
+        blocks = list(self.by_backend.values())
+        return [block for block in blocks if not block.backend.is_guard] or blocks[-1:]
+
+    def inherited(self) -> list[Block]:
+        return self.as_child.blocks() if self.as_child else []
+
+    def listening(self) -> bool:
+        return self.is_inside() and not context.is_unhooked()
+
+    def wants(self, head: HttpRequest) -> bool:
+        # Each has its say, so that a thread that belongs to none must satisfy them all.
+        return any([block.wants(head) for block in self._candidates()])  # noqa: C419
+
+    def for_tools(self) -> Block | None:
+        """The block that records or replays a function which is called here."""
+        blocks = self._candidates()
+        if not any(block.tools.apply for block in blocks):
+            return None
+        if len(blocks) > 1:
+            self._refuse_stray(blocks)
+        return blocks[0]
+
+    def stand_in_for(self, provider: Provider) -> bool:
+        blocks = self._candidates()
+        return bool(blocks) and all(block.stands_in_for(provider) for block in blocks)
+
+    def replay_quickly(self, path: str, read: Callable[[], bytes]) -> Reply | None:
+        blocks = self._candidates()
+        return blocks[0].replay_quickly(path, read) if len(blocks) == 1 else None
+
+    def answer(self, target: HttpRequest) -> Reply | Forward:
+        blocks = self._candidates()
+        if len(blocks) == 1:
+            return blocks[0].answer(target)
+        if not (find_route(target) or any(block.tools.records(target.host) for block in blocks)):
+            self.admit(target.host)
+        elif blocks:
+            self._refuse_stray(blocks, target)
+        return LEFT_ALONE
+
+    def admit(self, host: str, *, looking_up: bool = False) -> None:
+        """A thread that belongs to no block must satisfy them all."""
+        if is_local(host):
+            return
+        blocks = self._candidates()
+        # An event loop's thread may look up a name for a request that was noted, or its proxy.
+        if looking_up and context.innermost() and not context.is_unhooked():
+            for block in blocks:
+                block.tools.note_passing(host, is_http=False)
+        # Event loops resolve names, and a batch makes its live calls, in threads of their own.
+        if (looking_up or context.is_unhooked()) and any(block.allows(host) for block in blocks):
+            return
+        for block in blocks:
+            block.admit(host, is_http=False)
+
+    def resolved(self, host: str, addresses: list[str]) -> None:
+        for block in list(self.by_backend.values()) or self.inherited():
+            if host in block.hosts:
+                block.hosts.addresses.update(addresses)
+
+    def _refuse_stray(self, blocks: list[Block], target: HttpRequest | None = None) -> NoReturn:
+        error = JevsimError(context.SEVERAL_BLOCKS)
+        for block in blocks:
+            block.fail_for(error)
+        raise_to_client(error, target)
+
+    def _candidates(self) -> list[Block]:
+        return self.own() or self.inherited()
+
+
+OPEN_BLOCKS = OpenBlocks()

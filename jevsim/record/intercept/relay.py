@@ -1,0 +1,159 @@
+"""Passing a live stream on as it arrives, while it is recorded.
+
+A caller that stops reading has still paid for the whole reply, and its test could never replay
+without it. So closing a relay early reads the rest, for as long as it keeps coming.
+"""
+
+import threading
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+
+from jevsim.core.wire.messages import Break
+from jevsim.record.backends.recorder import Recorder, break_of
+
+MOST_SILENCE_S = 5.0
+MOST_DRAINING_S = 120.0
+# How long a server gets to close a stream after its last event.
+MOST_CLOSING_S = 1.0
+
+
+def patience_s(recorder: Recorder) -> float:
+    return min(MOST_CLOSING_S, MOST_SILENCE_S) if recorder.is_closing else MOST_SILENCE_S
+
+
+class Relay:
+    def __init__(
+        self, recorder: Recorder, chunks: Iterator[bytes], close: Callable[[], None]
+    ) -> None:
+        self._closed = False
+        self._recorder = recorder
+        self._chunks = chunks
+        self._close = close
+        recorder.forward.unfinished.add(self)
+
+    def __iter__(self) -> Iterator[bytes]:
+        recorder = self._recorder
+        while not (recorder.is_closing or self._closed):
+            try:
+                chunk = next(self._chunks, None)
+            except Exception as error:
+                recorder.finish(broken=break_of(error))
+                raise
+            except BaseException:
+                recorder.ended = True
+                raise
+            if chunk is None:
+                recorder.finish()
+                return
+            recorder.feed(chunk)
+            yield chunk + self._drain() if recorder.is_closing else chunk
+
+    def close(self) -> None:
+        self._drain()
+
+    async def aclose(self) -> None:
+        """Its reader is not on this loop, and may go on."""
+
+    def _drain(self) -> bytes:
+        """The rest of the stream, which is on disk once this returns."""
+        from queue import Empty, SimpleQueue
+
+        recorder, rest = self._recorder, []
+        if self._closed:
+            return b""
+        self._closed = True
+        recorder.forward.unfinished.discard(self)
+        if recorder.ended:
+            self._close()
+            return b""
+        # A blocking read can't be given a deadline from outside, but waiting for a thread can.
+        arrivals: SimpleQueue[bytes | Break | None] = SimpleQueue()
+        threading.Thread(target=self._read_into, args=(arrivals.put,), daemon=True).start()
+        deadline = time.monotonic() + MOST_DRAINING_S
+        while not recorder.ended:
+            try:
+                arrival = arrivals.get(timeout=patience_s(recorder))
+            except Empty:
+                arrival = "timeout"
+            if not isinstance(arrival, bytes):
+                recorder.finish(broken=arrival)
+            elif time.monotonic() > deadline:
+                recorder.finish(broken="timeout")
+            else:
+                recorder.feed(arrival)
+                rest.append(arrival)
+        return b"".join(rest)
+
+    def _read_into(self, put: Callable[[bytes | Break | None], None]) -> None:
+        try:
+            for chunk in self._chunks:
+                put(chunk)
+                if self._recorder.ended:
+                    break
+            put(None)
+        except Exception as error:
+            put(break_of(error))
+        finally:
+            self._close()
+
+
+class AsyncRelay:
+    def __init__(
+        self, recorder: Recorder, chunks: AsyncIterator[bytes], close: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._closed = False
+        self._recorder = recorder
+        self._chunks = chunks
+        self._close = close
+        recorder.forward.unfinished.add(self)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        recorder = self._recorder
+        while not (recorder.is_closing or self._closed):
+            try:
+                chunk = await anext(self._chunks, None)
+            except BaseException as error:
+                # A reader that is cancelled had waited as long as it would.
+                recorder.finish(
+                    broken=break_of(error) if isinstance(error, Exception) else "timeout"
+                )
+                raise
+            if chunk is None:
+                recorder.finish()
+                return
+            recorder.feed(chunk)
+            yield chunk + await self._drain() if recorder.is_closing else chunk
+
+    def close(self) -> None:
+        """Only its own loop can read it, so what has come is all that there will be."""
+        self._recorder.forward.unfinished.discard(self)
+        self._recorder.finish(broken="timeout")
+
+    async def aclose(self) -> None:
+        await self._drain()
+
+    async def _drain(self) -> bytes:
+        import anyio
+
+        recorder, rest = self._recorder, []
+        if self._closed:
+            return b""
+        self._closed = True
+        deadline = time.monotonic() + MOST_DRAINING_S
+        try:
+            while not recorder.ended and time.monotonic() < deadline:
+                try:
+                    with anyio.fail_after(patience_s(recorder)):
+                        chunk = await anext(self._chunks, None)
+                except Exception as error:
+                    recorder.finish(broken=break_of(error))
+                    break
+                if chunk is None:
+                    recorder.finish()
+                else:
+                    recorder.feed(chunk)
+                    rest.append(chunk)
+        finally:
+            self.close()
+            await self._close()
+        return b"".join(rest)

@@ -1,0 +1,159 @@
+"""`jevsim.use`: run unmodified code in a mode."""
+
+import inspect
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from jevsim.core.errors import InputError
+from jevsim.record.backends.context import activate
+from jevsim.record.backends.options import Options
+from jevsim.record.cassette.volatile_kinds import VolatileSetting
+from jevsim.record.intercept import hooks
+from jevsim.record.intercept.block import Block
+from jevsim.record.intercept.controls import Controls
+from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
+from jevsim.record.intercept.placeholders import Placeholders, wanted_providers
+from jevsim.simulator.faults import Faults
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_lock = threading.Lock()
+_keys = Placeholders()
+
+
+def use(
+    mode: str,
+    *,
+    cassette: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    profile: str | Path | None = None,
+    faults: Faults | None = None,
+    steering: str | os.PathLike[str] | None = None,
+    zero_tokens: bool = False,
+    pace: float = 0,
+    simulate_misses: bool = False,
+    secrets: Iterable[str] = (),
+    redact: Iterable[str] = (),
+    volatile: VolatileSetting = (),
+    allow_hosts: Iterable[str] = (),
+    record_hosts: Iterable[str] = (),
+) -> "Use":
+    """Answer the Jev and LLM requests of a `with` block, or of a function that this decorates.
+
+    `mode` is "live", "record", "replay" or "simulated". `seed`, `profile` and `faults` set up the
+    simulator, which with `simulate_misses` also answers what a replay's cassette lacks. The
+    values in `secrets`, and those of the JSON fields named in `redact`, stay out of the cassette.
+
+    `steering` is a file of scripts and pins, and `zero_tokens` makes simulated token counts 0 in
+    place of null. A replayed or simulated stream waits `pace` seconds before each event.
+
+    `volatile` names what is new on every run and so must not decide a match: "uuid", "uuid_hex",
+    "timestamp", "date", "tmp_path", compiled patterns, and JSON fields as "field:NAME".
+
+    Any HTTP request to one of the `record_hosts` is recorded and replayed too. The offline modes
+    let other traffic reach only this machine and `allow_hosts`. A miss or a blocked host fails the
+    block even if the code in it catches the error.
+    """
+    return Use(Options.among(locals()))
+
+
+class Use:
+    """A context manager, sync or async, and a decorator. Each entry or call starts afresh."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._entered: tuple[Block, ExitStack] | None = None
+
+    def __enter__(self) -> Controls:
+        if self._entered:
+            raise InputError("this jevsim.use(...) is already open. Call it once for each block.")
+        block, stack = Block(self._options), ExitStack()
+        stack.enter_context(opened(block))
+        self._entered = block, stack
+        return block.controls
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        __tracebackhide__ = True
+        assert self._entered is not None
+        (block, stack), self._entered = self._entered, None
+        stack.close()
+        block.raise_for_faults(error)
+        block.warn_of_recording()
+        if error is None:
+            block.warn_of_idle_steering()
+
+    async def __aenter__(self) -> Controls:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        __tracebackhide__ = True
+        assert self._entered is not None
+        try:
+            await self._entered[0].finish_async_streams()
+        finally:
+            self.__exit__(kind, error, trace)
+
+    def __call__(self, function: Function) -> Function:
+        kinds = (inspect.isclass, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        if any(is_kind(function) for is_kind in kinds):
+            raise InputError(
+                "jevsim.use can't decorate a class or a generator, whose code runs after the call "
+                "has returned. Put `with jevsim.use(...)` inside it."
+            )
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with Use(self._options):
+                return function(*args, **kwargs)
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            async with Use(self._options):
+                return await function(*args, **kwargs)
+
+        wrapper = call_async if inspect.iscoroutinefunction(function) else call
+        return cast(Function, wraps(function)(wrapper))
+
+
+@contextmanager
+def opened(block: Block) -> Iterator[None]:
+    """Send this context's HTTP traffic to a block."""
+    try:
+        with _lock:
+            OPEN_BLOCKS.by_backend[block.backend] = block
+            hooks.install()
+            supply_keys(block)
+        if OPEN_BLOCKS.as_parent:
+            OPEN_BLOCKS.as_parent.block_opened()
+        with activate(block.backend):
+            yield
+            block.finish_streams()
+    finally:
+        with _lock:
+            # A forked child has no copy of it.
+            OPEN_BLOCKS.by_backend.pop(block.backend, None)
+            others = [*OPEN_BLOCKS.by_backend.values(), *OPEN_BLOCKS.inherited()]
+            if not OPEN_BLOCKS.is_inside():
+                hooks.remove()
+            if not any(other.backend.offline and not other.backend.is_guard for other in others):
+                _keys.withdraw()
+        if OPEN_BLOCKS.as_parent:
+            OPEN_BLOCKS.as_parent.block_closed(block)
+
+
+def _renew_lock() -> None:
+    """Another thread may have held it at the fork."""
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
+def supply_keys(block: Block) -> None:
+    for provider in filter(block.stands_in_for, wanted_providers(block.backend)):
+        _keys.supply(provider.placeholders())

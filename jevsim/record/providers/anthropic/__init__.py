@@ -1,0 +1,59 @@
+"""Anthropic's API."""
+
+import sys
+from collections.abc import Collection, Mapping
+
+from jevsim.core.errors import JevsimError, MissError
+from jevsim.core.wire.messages import SIMULATED_MODEL
+from jevsim.record.providers.anthropic.simulated import MESSAGES
+from jevsim.record.providers.provider import (
+    EPOCH,
+    Json,
+    Provider,
+    Route,
+    Signal,
+    always,
+    model_list,
+)
+
+_MODEL = {"id": SIMULATED_MODEL, "type": "model", "created_at": EPOCH, "display_name": "jevsim"}
+_MODELS = {"data": [_MODEL], "has_more": False, "first_id": None, "last_id": None}
+
+
+class Anthropic(Provider):
+    name = "anthropic"
+    title = "Anthropic"
+    url_variables = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE")
+    key_variable = "ANTHROPIC_API_KEY"
+    public_url = "https://api.anthropic.com"
+    id_header = "request-id"
+    hosts = r"api\.anthropic\.com"
+    routes = (
+        Route("/v1/messages", simulate=MESSAGES, fixed="/v1/messages"),
+        Route("/v1/messages/count_tokens", fixed="/v1/messages/count_tokens"),
+        model_list(_MODELS, "anthropic"),
+        Route("/v1/messages/batches(/.+)?", always, resource=True),
+        Route("/v1/(files|skills)(/.+)?", lambda sent: "beta=true" in sent.url, resource=True),
+        Route("/v1/(?!.*/v1/).+", None, resource=True),
+    )
+
+    def is_client(self, headers: Mapping[str, str]) -> bool:
+        return "anthropic-version" in headers
+
+    def is_wanted(self, recorded: Collection[str] | None) -> bool:
+        return True
+
+    def own_headers(self, key: str) -> dict[str, str]:
+        return {"x-api-key": key, "anthropic-version": "2023-06-01"}
+
+    def signal(self, name: str, event: Json) -> Signal | None:
+        return "last" if name == "message_stop" else None
+
+    def unretried(self, error: JevsimError) -> JevsimError:
+        """The SDK sleeps and retries after any error that is not one of its own."""
+        if (sdk := sys.modules.get("anthropic")) is None:
+            return error
+        kind = MissError if isinstance(error, MissError) else JevsimError
+        own = type(kind.__name__, (kind, sdk.AnthropicError), {"__module__": kind.__module__})
+        retyped: JevsimError = own(str(error))
+        return retyped

@@ -1,0 +1,125 @@
+"""What the chat APIs' simulated replies have in common."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from jevsim.core.wire.messages import Reply
+from jevsim.record.providers.provider import Draft, Json
+from jevsim.simulator.chat import Prompt, Said, Tool
+from jevsim.simulator.faults import Fault
+from jevsim.simulator.pins import strings_in
+
+# What holds a conversation together or encodes a file, in any API. It is nobody's words.
+_NOT_TEXT = re.compile(
+    r"role|type|status|id|\w+(?:_id|Id)|format|detail|cache_control|cachePoint|\w*[sS]ignature"
+    r"|encrypted_content|media_type|images?|image_url|input_audio|file_data|inline_?[dD]ata|bytes"
+)
+# A tool's arguments and results, whose fields may have any name.
+_PAYLOADS = ("input", "args", "arguments", "parameters", "response", "json", "data", "outputs")
+
+
+def asks_for_a_stream(body: Json) -> bool:
+    return bool(body.get("stream"))
+
+
+@dataclass(frozen=True)
+class ChatFormat:
+    """`whole` takes what is said, a stem for ids and the request. `events` splits its result."""
+
+    read: Callable[[Json], Prompt]
+    whole: Callable[[Said, str, Json], Json]
+    events: Callable[[Json], bytes]
+    # The fields without which the provider refuses a request.
+    required: tuple[str, ...] = ()
+    streams: Callable[[Json], bool] = asks_for_a_stream
+    stream_type: str = "text/event-stream"
+
+    def __call__(self, draft: Draft) -> Reply:
+        body, simulation = draft.body(), draft.simulation
+        if refusal := refuse_without(draft, body, self.required):
+            return refusal
+
+        def answer(fault: Fault | None) -> Reply:
+            said = simulation.say(self.read(body), fault)
+            whole = self.whole(said, simulation.stem(draft.request)[:24], body)
+            if self.streams(body):
+                return draft.content(self.events(whole), self.stream_type)
+            return draft.json(whole)
+
+        return draft.attempt(answer)
+
+
+def refuse_without(draft: Draft, body: Any, required: Iterable[str]) -> Reply | None:
+    if not isinstance(body, dict):
+        return draft.error(400, "invalid_request_error", "Send a JSON object.")
+    if absent := [name for name in required if name not in body]:
+        message = f"Missing required parameter: '{absent[0]}'."
+        return draft.error(400, "invalid_request_error", message)
+    return None
+
+
+def dig(value: Any, *names: str) -> Any:
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def each(value: Any, *names: str) -> list[Any]:
+    """What lies under these names, through any lists on the way."""
+    if isinstance(value, list):
+        return [found for item in value for found in each(item, *names)]
+    if value is None:
+        return []
+    return each(dig(value, names[0]), *names[1:]) if names else [value]
+
+
+def text_in(body: Json, *fields: str) -> str:
+    """What was said in a conversation, and what its tools were called, given and gave back."""
+    return "\n".join(_texts([body.get(name) for name in fields]))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, dict) and value.get("type") != "base64":
+        for name, item in value.items():
+            if name in _PAYLOADS:
+                yield from strings_in(item)
+            elif not _NOT_TEXT.fullmatch(name):
+                yield from _texts(item)
+
+
+def tools_in(declarations: Any, schema_of: Callable[[Json], Any]) -> list[Tool]:
+    named = (tool for tool in each(declarations) if dig(tool, "name"))
+    return [Tool(str(tool["name"]), schema_of(tool)) for tool in named]
+
+
+def forced_among(tools: list[Tool], names: Collection[Any], *, any_one: bool) -> list[Tool]:
+    """The tools with these names or, if there are none and any one has to be called, all."""
+    return [tool for tool in tools if (tool.name in names if names else any_one)]
+
+
+def names_in(value: Any, *path: str) -> list[str]:
+    return [name for name in each(value, *path, "name") if isinstance(name, str)]
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\S+\s*|\s+", text)
+
+
+def named_events(events: Iterable[Json]) -> bytes:
+    return b"".join(
+        b"event: %b\ndata: %b\n\n" % (event["type"].encode(), msgspec.json.encode(event))
+        for event in events
+    )
+
+
+def json_lines(events: Iterable[Json]) -> bytes:
+    return b"".join(msgspec.json.encode(event) + b"\n" for event in events)

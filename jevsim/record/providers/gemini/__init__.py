@@ -1,0 +1,143 @@
+"""Google's Gemini API, and Vertex AI, which hosts it and other makers' models."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from jevsim.core.wire.messages import HttpRequest, Request
+from jevsim.record.providers.credentials import PLACEHOLDER_KEY
+from jevsim.record.providers.gemini import simulated
+from jevsim.record.providers.provider import Json, Provider, Route, Signal, always
+
+_VERSION = r"/v1(?:alpha|beta1?)?"
+_MODEL = f"(?:{_VERSION})?/(?:models|tunedModels)/[^/:]+"
+_PLACE = "projects/[^/]+/locations/([^/]+)/"
+_PUBLISHED = f"(?:{_VERSION})?/(?:(?:{_PLACE})?publishers/[^/]+/models|{_PLACE}endpoints)/[^/:]+"
+_PROJECT = "jevsim-placeholder"
+_TOKEN = {"access_token": PLACEHOLDER_KEY, "expires_in": 86400, "token_type": "Bearer"}
+_ACCOUNT = {"email": "default", "scopes": []}
+_ERRORS = {
+    "rate_limit_error": (429, "RESOURCE_EXHAUSTED"),
+    "overloaded_error": (503, "UNAVAILABLE"),
+}
+
+
+def _is_upload(target: HttpRequest) -> bool:
+    return "x-goog-upload-command" in target.headers
+
+
+def _is_sign_in(target: HttpRequest) -> bool:
+    return "auth/" in target.headers.get("x-goog-api-client", "") or (
+        target.host == "oauth2.googleapis.com"
+    )
+
+
+def _asks_metadata(target: HttpRequest) -> bool:
+    return "metadata-flavor" in target.headers
+
+
+def _default_credentials(*_: object, **__: object) -> tuple[Any, str]:
+    from importlib import import_module
+
+    base = import_module("google.oauth2.credentials").Credentials
+    unrefreshed = type("Placeholder", (base,), {"refresh": lambda self, request: None})
+    return unrefreshed(PLACEHOLDER_KEY), _PROJECT
+
+
+class Gemini(Provider):
+    name = "gemini"
+    title = "Gemini"
+    hosts = r"generativelanguage\.googleapis\.com"
+    url_variables: tuple[str, ...] = ("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE")
+    key_variable = "GEMINI_API_KEY"
+    public_url = "https://generativelanguage.googleapis.com"
+    overloaded_status = 503
+    key_headers = ("x-goog-upload-command", "x-goog-upload-offset")
+    kept_headers = ("x-goog-upload-url", "x-goog-upload-status")
+    routes: tuple[Route, ...] = (
+        Route(f"{_MODEL}:generateContent", always, simulated.GENERATE),
+        Route(f"{_MODEL}:streamGenerateContent", always, simulated.stream),
+        Route(f"{_MODEL}:embedContent", always, simulated.EMBED),
+        Route(f"{_MODEL}:batchEmbedContents", always, simulated.EMBED_BATCH),
+        Route(f"{_MODEL}:countTokens", always),
+        Route(f"{_VERSION}/(cachedContents|fileSearchStores).*", always, resource=True),
+        Route(f"/upload{_VERSION}/files", _is_upload, resource=True),
+        Route(f"/upload{_VERSION}/fileSearchStores/.+", always, resource=True),
+        Route(f"(/upload|/download)?{_VERSION}/.+", None, resource=True),
+    )
+
+    def is_client(self, headers: Mapping[str, str]) -> bool:
+        return "genai-" in headers.get("x-goog-api-client", "")
+
+    def placeholders(self) -> dict[str, str]:
+        return {} if os.environ.get("GOOGLE_API_KEY") else super().placeholders()
+
+    def endpoint(self, path: str) -> str:
+        return re.sub(_PLACE, "", path)
+
+    def canonical(self, body: Json) -> Json:
+        names = (name for name in ("model", "cachedContent") if isinstance(body.get(name), str))
+        return super().canonical(body | {name: re.sub(_PLACE, "", body[name]) for name in names})
+
+    def minted(self, request: Request, reply: Json) -> Iterator[Any]:
+        if request.endpoint.endswith("auth_tokens"):
+            yield str(reply.get("name", "")).rpartition("/")[2]
+
+    def signal(self, name: str, event: Json) -> Signal | None:
+        match event:
+            case {"candidates": [*_, {"finishReason": _}]} | {"promptFeedback": {"blockReason": _}}:
+                return "finished"
+        return None
+
+    def error_body(self, kind: str, message: str) -> Json:
+        code, status = _ERRORS.get(kind, (400, "INVALID_ARGUMENT"))
+        return {"error": {"code": code, "message": message, "status": status}}
+
+
+class Vertex(Gemini):
+    name = "vertex"
+    title = "Vertex AI"
+    hosts = r"([\w-]+-)?aiplatform(\.\w+\.rep)?\.googleapis\.com"
+    url_variables = ("GOOGLE_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_BASE_URL")
+    public_url = "https://aiplatform.googleapis.com"
+    cloud = "googleapis.com"
+    offline_functions = {("google.auth", "default"): _default_credentials}
+    routes = (
+        Route(f"{_PUBLISHED}:generateContent", always, simulated.GENERATE),
+        Route(f"{_PUBLISHED}:streamGenerateContent", always, simulated.stream),
+        Route(f"{_PUBLISHED}:rawPredict", always, simulated.raw_predict),
+        Route(f"{_PUBLISHED}:streamRawPredict", always, simulated.raw_predict, resource=True),
+        Route(f"{_PUBLISHED}:predict", always, simulated.predict),
+        Route(f"{_PUBLISHED}:embedContent", always, simulated.EMBED),
+        Route(f"{_PUBLISHED}:\\w+", always, resource=True),
+        Route(f"(/v1beta1|{_VERSION}(?=/projects/))/.+", None, resource=True),
+        Route("/token", _is_sign_in, placeholder=_TOKEN),
+        Route("/computeMetadata/v1/.+/token", _asks_metadata, placeholder=_TOKEN),
+        Route("/computeMetadata/v1/instance(/.+)?", _asks_metadata, placeholder=_ACCOUNT),
+        Route("/computeMetadata/v1/project/project-id", _asks_metadata, placeholder=_PROJECT),
+        Route("(/computeMetadata/v1/.+|^)", _asks_metadata, placeholder=""),
+    )
+
+    def placeholders(self) -> dict[str, str]:
+        return {}
+
+    def server_variables(self, url: str, *, offline: bool) -> dict[str, str]:
+        variables = dict(zip(self.url_variables, (url, f"{url}/v1"), strict=True))
+        if offline:
+            # With no file of credentials, Google's libraries ask a metadata server: ours.
+            host = url.removeprefix("http://")
+            variables |= {"GCE_METADATA_HOST": host, "GCE_METADATA_IP": host}
+        return variables
+
+    def base_url(self, configured: str) -> str:
+        return configured.rstrip("/").removesuffix("/v1")
+
+    def upstream(self, base: str, path: str) -> str:
+        region = re.search(r"/locations/([a-z]+-[a-z]+\d+)/", path)
+        if region and base == self.public_url:
+            base = base.replace("//", f"//{region[1]}-")
+        return base + path
+
+    def signal(self, name: str, event: Json) -> Signal | None:
+        return "last" if name == "message_stop" else super().signal(name, event)

@@ -1,0 +1,157 @@
+"""Simulated replies of Gemini and Vertex. Google takes a field in either of two spellings."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from jevsim.core.wire.messages import SIMULATED_MODEL, Reply
+from jevsim.record.providers.anthropic.simulated import HOSTED_MESSAGES
+from jevsim.record.providers.chat import (
+    ChatFormat,
+    dig,
+    each,
+    forced_among,
+    names_in,
+    text_in,
+    tools_in,
+    words,
+)
+from jevsim.record.providers.embeddings import EmbeddingFormat, Vector
+from jevsim.record.providers.openai.chat import CHAT
+from jevsim.record.providers.provider import Draft, Json
+from jevsim.simulator.chat import Prompt, Said
+from jevsim.simulator.schemas import minimal_instance
+
+_MOST_CANDIDATES = 8
+_ZEROS = {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0}
+
+
+def _get(value: Any, *names: str) -> Any:
+    for name in names:
+        snake = re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", name)
+        value = dig(value, name) or dig(value, snake)
+    return value
+
+
+def _read(body: Json) -> Prompt:
+    config, calling = _get(body, "generationConfig"), _get(body, "toolConfig")
+    mode = str(_get(calling, "functionCallingConfig", "mode")).upper()
+    allowed = each(_get(calling, "functionCallingConfig", "allowedFunctionNames"))
+    tools = tools_in(
+        [_get(tool, "functionDeclarations") for tool in each(body, "tools")],
+        lambda tool: _get(tool, "parametersJsonSchema") or tool.get("parameters"),
+    )
+    offered = [] if mode == "NONE" else forced_among(tools, allowed, any_one=True)
+    schema = _get(config, "responseJsonSchema") or _get(config, "responseSchema")
+    media_type = _get(config, "responseMimeType")
+    return Prompt(
+        text_in(body, "systemInstruction", "system_instruction", "contents"),
+        offered if mode == "ANY" else [],
+        None if media_type == "text/x.enum" else schema,
+        media_type == "application/json",
+        offered,
+        names_in([_get(part, "functionCall") for part in each(body, "contents", "parts")]),
+        # An enum's value is sent bare, without JSON's quotes.
+        str(minimal_instance(schema)) if media_type == "text/x.enum" else None,
+    )
+
+
+def _response(said: Said, stem: str, request: Json) -> Json:
+    parts: list[Json] = [] if said.text is None else [{"text": said.text}]
+    for name, arguments in said.calls:
+        parts.append({"functionCall": {"name": name, "args": msgspec.json.decode(arguments)}})
+    asked = _get(request, "generationConfig", "candidateCount")
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    count = int(asked) if asked in range(1, _MOST_CANDIDATES + 1) else 1
+    return {
+        "candidates": [candidate | {"index": index} for index in range(count)],
+        "modelVersion": SIMULATED_MODEL,
+        "responseId": stem,
+    } | ({"usageMetadata": _ZEROS} if said.zeros else {})
+
+
+def _chunks(whole: Json) -> list[Json]:
+    pieces = []
+    for part in whole["candidates"][0]["content"]["parts"]:
+        pieces += [{"text": word} for word in words(part.get("text", ""))] or [part]
+    chunks = []
+    for place in range(max(len(pieces), 1)):
+        piece: Json = {"content": {"role": "model", "parts": pieces[place : place + 1]}}
+        if place >= len(pieces) - 1:
+            piece["finishReason"] = "STOP"
+        candidates = [piece | {"index": one["index"]} for one in whole["candidates"]]
+        chunks.append(whole | {"candidates": candidates})
+    return chunks
+
+
+def _events(whole: Json) -> bytes:
+    return b"".join(b"data: %b\r\n\r\n" % msgspec.json.encode(chunk) for chunk in _chunks(whole))
+
+
+GENERATE = ChatFormat(_read, _response, _events, ("contents",), lambda _: False)
+_AS_EVENTS = replace(GENERATE, streams=lambda _: True)
+_AS_ARRAY = replace(
+    _AS_EVENTS,
+    events=lambda whole: msgspec.json.encode(_chunks(whole)),
+    stream_type="application/json",
+)
+
+
+def stream(draft: Draft) -> Reply:
+    target = draft.request.target
+    return (_AS_ARRAY if target and "alt=sse" not in target.url else _AS_EVENTS)(draft)
+
+
+def raw_predict(draft: Draft) -> Reply:
+    """Another maker's model, in that maker's format."""
+    body = draft.body()
+    if "/count-tokens:" in draft.request.path or not dig(body, "messages"):
+        raise draft.unanswerable()
+    return (HOSTED_MESSAGES if "anthropic_version" in body else CHAT)(draft)
+
+
+def _dimensions(settings: Any, model: str) -> Any:
+    asked = _get(_get(settings, "embedContentConfig") or settings, "outputDimensionality")
+    return asked or (3072 if "gemini-embedding" in model else 768)
+
+
+def _input(request: Any) -> Any:
+    parts = each(request, "content", "parts")
+    texts = [dig(part, "text") for part in parts]
+    return "\n".join(texts) if all(isinstance(text, str) for text in texts) else parts
+
+
+def _read_batch(body: Json, model: str) -> tuple[list[Any], Any]:
+    requests = each(body, "requests")
+    return list(map(_input, requests)), _dimensions(requests[0] if requests else None, model)
+
+
+def _predictions(vectors: list[Vector], request: Json) -> Json:
+    counts = {"token_count": 0, "truncated": False}
+    return {"predictions": [{"embeddings": {"values": v, "statistics": counts}} for v in vectors]}
+
+
+EMBED = EmbeddingFormat(
+    lambda body, model: ([_input(body)], _dimensions(body, model)),
+    lambda vectors, _: {"embedding": {"values": vectors[0]}},
+    ("content",),
+)
+EMBED_BATCH = EmbeddingFormat(
+    _read_batch, lambda vectors, _: {"embeddings": [{"values": v} for v in vectors]}, ("requests",)
+)
+_PREDICT = EmbeddingFormat(
+    lambda body, model: (
+        each(body, "instances", "content"),
+        _dimensions(body.get("parameters"), model),
+    ),
+    _predictions,
+)
+
+
+def predict(draft: Draft) -> Reply:
+    """Images and custom models share this route with embeddings."""
+    if not each(draft.body(), "instances", "content"):
+        raise draft.unanswerable()
+    return _PREDICT(draft)

@@ -1,0 +1,47 @@
+"""Jev's replies, written from the simulated judge's answers."""
+
+from typing import Any
+
+import msgspec
+
+from jevsim.core.wire.answers import to_wire
+from jevsim.core.wire.messages import SIMULATED_MODEL, Reply
+from jevsim.core.wire.queries import Query
+from jevsim.core.wire.questions import Question, Questionnaire
+from jevsim.record.providers.jev.refusals import refusal_of
+from jevsim.record.providers.provider import Draft
+from jevsim.simulator.faults import Fault
+
+
+def simulate(draft: Draft) -> Reply:
+    body, request = draft.body(), draft.request
+    headers = request.target.headers if request.target else {}
+    if refusal := refusal_of(body, len(request.body), headers):
+        return draft.json({"detail": refusal.detail}, refusal.status)
+
+    def answer(fault: Fault | None) -> Reply:
+        questions = msgspec.convert(body["questions"], dict[str, Question])
+        ask = Query(body["model"], msgspec.json.encode(body["state"]), Questionnaire(questions))
+        [drawn] = draft.simulation.judge.answer([ask])
+        answers = {key: to_wire(questions[key], drawn.answers[key]) for key in questions}
+        if fault:
+            _damage_answer(answers, fault)
+        count = 0 if draft.simulation.gives_zeros() else None
+        usage = {"input_tokens": count, "output_tokens": count}
+        return draft.json({"model": SIMULATED_MODEL, "answers": answers, "usage": usage})
+
+    return draft.attempt(answer)
+
+
+def _damage_answer(answers: dict[str, dict[str, Any]], fault: Fault) -> None:
+    way, index = divmod(fault.detail, len(answers))
+    key = sorted(answers)[index]
+    if fault.kind == "missing":
+        del answers[key]
+        return
+    # Jev's SDK refuses a quoted number, but lets one that is out of range through.
+    bad = (1.2, -0.1, "0.5")[way % 3]
+    if shares := answers[key].get("probabilities"):
+        answers[key]["probabilities"] = shares | {next(iter(shares)): bad}
+    else:
+        answers[key]["noul"] = bad

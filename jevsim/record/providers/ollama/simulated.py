@@ -1,0 +1,83 @@
+"""Ollama's simulated replies. It streams unless told not to, and can't force a tool."""
+
+from typing import Any
+
+import msgspec
+
+from jevsim.core.wire.messages import SIMULATED_MODEL
+from jevsim.record.providers.chat import (
+    ChatFormat,
+    each,
+    json_lines,
+    names_in,
+    text_in,
+    tools_in,
+    words,
+)
+from jevsim.record.providers.embeddings import EmbeddingFormat
+from jevsim.record.providers.provider import EPOCH, Json
+from jevsim.simulator.chat import Prompt, Said
+
+_HEAD = {"model": SIMULATED_MODEL, "created_at": EPOCH}
+_LINES = "application/x-ndjson"
+_DIMENSIONS = 768
+
+
+def _read(body: Json) -> Prompt:
+    wanted = body.get("format")
+    return Prompt(
+        text_in(body, "system", "messages", "prompt"),
+        schema=wanted if isinstance(wanted, dict) else None,
+        wants_json=wanted == "json",
+        offered=tools_in(each(body, "tools", "function"), lambda tool: tool.get("parameters")),
+        called=names_in(body, "messages", "tool_calls", "function"),
+    )
+
+
+def _ended(said: Said, content: Json) -> Json:
+    zeros = {"prompt_eval_count": 0, "eval_count": 0} if said.zeros else {}
+    return _HEAD | content | {"done": True, "done_reason": "stop"} | zeros
+
+
+def _chat(said: Said, stem: str, request: Json) -> Json:
+    message: Json = {"role": "assistant", "content": said.text or ""}
+    if said.calls:
+        message["tool_calls"] = [
+            {"function": {"name": name, "arguments": msgspec.json.decode(arguments)}}
+            for name, arguments in said.calls
+        ]
+    return _ended(said, {"message": message})
+
+
+def _chat_lines(whole: Json) -> bytes:
+    message, empty = whole["message"], {"role": "assistant", "content": ""}
+    pieces: list[Json] = [empty | {"content": word} for word in words(message["content"])]
+    if "tool_calls" in message:
+        pieces.append(message | empty)
+    lines = [_HEAD | {"message": piece, "done": False} for piece in pieces]
+    return json_lines([*lines, whole | {"message": empty}])
+
+
+def _generated(said: Said, stem: str, request: Json) -> Json:
+    return _ended(said, {"response": said.text or ""})
+
+
+def _generated_lines(whole: Json) -> bytes:
+    lines = [_HEAD | {"response": word, "done": False} for word in words(whole["response"])]
+    return json_lines([*lines, whole | {"response": ""}])
+
+
+def _streams(body: Json) -> bool:
+    return body.get("stream") is not False
+
+
+def _inputs(body: Json, model: str) -> tuple[list[Any], Any]:
+    return each(body, "input") or each(body, "prompt"), body.get("dimensions") or _DIMENSIONS
+
+
+CHAT = ChatFormat(_read, _chat, _chat_lines, ("model",), _streams, _LINES)
+GENERATE = ChatFormat(_read, _generated, _generated_lines, ("model",), _streams, _LINES)
+EMBED = EmbeddingFormat(
+    _inputs, lambda vectors, _: {"model": SIMULATED_MODEL, "embeddings": vectors}, ("model",)
+)
+EMBED_ONE = EmbeddingFormat(_inputs, lambda vectors, _: {"embedding": vectors[0]}, ("model",))

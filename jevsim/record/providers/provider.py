@@ -1,0 +1,228 @@
+"""What a provider has to say of its API, with the answers that most APIs share."""
+
+import math
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from jevsim.core.errors import JevsimError
+from jevsim.core.text import clip
+from jevsim.core.wire.hosts import is_local
+from jevsim.core.wire.messages import SIMULATED_HEADER, HttpRequest, Reply, Request
+from jevsim.record.providers.credentials import PLACEHOLDER_KEY
+from jevsim.simulator.faults import Fault
+from jevsim.simulator.simulation import Simulation
+
+Json = dict[str, Any]
+Signal = Literal["finished", "last", "end", "failed"]
+"""A stream is whole once it has "finished". After its "last" event only an "end" may follow."""
+
+MODELS = "/v1/models"
+EPOCH = "1970-01-01T00:00:00+00:00"
+
+
+def always(_: HttpRequest) -> bool:
+    return True
+
+
+def never(_: HttpRequest) -> bool:
+    return False
+
+
+def names_a_model(target: HttpRequest) -> bool:
+    return b'"model"' in target.body or "content-encoding" in target.headers
+
+
+def asks_another_host(target: HttpRequest) -> bool:
+    return not (is_local(target.host) or target.body)
+
+
+@dataclass(frozen=True)
+class Route:
+    """`pattern` matches the end of a path, since gateways put anything before it.
+
+    A test's own application may well have such a path. So a request that is neither from the API's
+    own client nor to its host is a model call only with its `proof`, or if it was sent to our
+    server. With no `proof` at all, the pattern is too wide even for that.
+    """
+
+    pattern: str
+    proof: Callable[[HttpRequest], bool] | None = names_a_model
+    simulate: "Callable[[Draft], Reply] | None" = None
+    _: KW_ONLY
+    # The path in the key, for the routes of the first release. Any other's is made from its own.
+    fixed: str | None = None
+    # A route for files, jobs and the like, whose replies may take any shape and are never judged.
+    resource: bool = False
+    # A cheap guess at the request of a plain POST, which replay checks against its cassette.
+    guess: Callable[[bytes], Request | None] | None = None
+    # Makes this a route that hands out credentials: never recorded, and answered so when offline.
+    placeholder: str | Json | None = None
+
+
+def model_list(content: Json, api: str | None = None) -> Route:
+    """Several APIs have this path, each with a list in its own shape."""
+
+    def simulate(draft: "Draft") -> Reply:
+        reply = draft.json(content)
+        # Users' snapshots have Jev's header on every API's list.
+        reply.headers["x-typesafe-request-id"] = reply.headers.pop(draft.provider.id_header)
+        return reply
+
+    return Route(MODELS, asks_another_host, simulate, fixed=MODELS + (f"?api={api}" if api else ""))
+
+
+class Provider:
+    """One API. What an API has not set here, it has in common with most."""
+
+    # In flags and messages.
+    name: str
+    title: str
+    routes: tuple[Route, ...] = ()
+    # A pattern for the hosts that serve nothing but this API.
+    hosts = "(?!)"
+    # The SDK's own variable first, then those of frameworks that wrap it.
+    url_variables: tuple[str, ...]
+    key_variable: str
+    # Empty if each account has its own.
+    public_url: str
+    # The start of an endpoint that this API's clients expect in the base URL.
+    prefix = ""
+    # Whether a server at another address may be called with no key, as local ones mostly are.
+    has_keyless_servers = True
+    # The domain of a cloud whose other services take the same credentials.
+    cloud: str | None = None
+    # By module and name, what replaces a client's function offline, where it would wait or look
+    # for credentials.
+    offline_functions: Mapping[tuple[str, str], Callable[..., Any]] = {}
+    id_header = "x-request-id"
+    # Request headers that can change the answer, and the starts of reply headers that clients need.
+    key_headers: tuple[str, ...] = ()
+    kept_headers: tuple[str, ...] = ()
+    overloaded = "overloaded_error"
+    overloaded_status = 529
+    # A tool's schema may nest deeply.
+    max_nesting = 200
+    # The one field of a request that holds the user's data, if the rest must never be redacted.
+    data_field: str | None = None
+
+    @property
+    def api(self) -> str:
+        """The name in keys, which a provider that hosts another's API shares with that one."""
+        return self.name
+
+    def is_client(self, headers: Mapping[str, str]) -> bool:
+        """Whether the API's own SDK sent these."""
+        return False
+
+    def is_wanted(self, recorded: Collection[str] | None) -> bool:
+        """Whether to give its clients placeholders, by the paths in a cassette that is replayed.
+
+        An application may choose its provider by the keys that are set.
+        """
+        return not recorded or any(f"api={self.api}" in path for path in recorded)
+
+    def placeholders(self) -> dict[str, str]:
+        """The variables without which its clients refuse to start."""
+        return {self.key_variable: PLACEHOLDER_KEY}
+
+    def forget_placeholders(self) -> None:
+        """Clear what a client has cached of them."""
+
+    def server_variables(self, url: str, *, offline: bool) -> dict[str, str]:
+        """What sends its clients to our server."""
+        others = (name for name in self.url_variables if name in os.environ)
+        return dict.fromkeys((self.url_variables[0], *others), url + self.prefix)
+
+    def base_url(self, configured: str) -> str:
+        """The address that its client makes of a variable's value."""
+        return configured
+
+    def upstream(self, base: str, path: str) -> str:
+        """Where our server sends a request. `path` has lost any gateway's prefix."""
+        return base + path.removeprefix(self.prefix)
+
+    def own_headers(self, key: str) -> dict[str, str]:
+        """What jevsim's own requests carry."""
+        return {"authorization": f"Bearer {key}"}
+
+    def endpoint(self, path: str) -> str:
+        """A path, from where its route begins, as it goes into the key."""
+        return path if path.startswith(f"{self.prefix}/") else self.prefix + path
+
+    def canonical(self, body: Json) -> Json:
+        """A body without the differences that can't change the answer. It is part of the key."""
+        return {name: body[name] for name in sorted(body)}
+
+    def has_no_credential_field(self, request: Request) -> bool:
+        """True spares a request the search for one."""
+        return False
+
+    def minted(self, request: Request, reply: Json) -> Iterator[Any]:
+        """The credentials that a reply hands out, under names that only this API uses."""
+        return iter(())
+
+    def signal(self, name: str, event: Json) -> Signal | None:
+        """What an event, other than an error of the common kind, says of its stream's end."""
+        return None
+
+    def has_failed(self, request: Request, reply: Reply) -> bool:
+        """Whether a whole reply is no answer, in a way other than the common `error` field."""
+        return False
+
+    def unretried(self, error: JevsimError) -> JevsimError:
+        """Our error as one that the API's SDK passes on at once."""
+        return error
+
+    def error_body(self, kind: str, message: str) -> Json:
+        return {"type": "error", "error": {"type": kind, "message": message}}
+
+    def error_headers(self, kind: str) -> dict[str, str]:
+        return {}
+
+
+class Draft(NamedTuple):
+    """A simulated reply in the making. Whatever it writes is marked."""
+
+    provider: Provider
+    simulation: Simulation
+    request: Request
+
+    def body(self) -> Any:
+        return msgspec.json.decode(self.request.body)
+
+    def content(self, content: bytes, media_type: str, status: int = 200) -> Reply:
+        request_id = f"req_{self.simulation.stem(self.request)}"
+        headers = {"content-type": media_type, self.provider.id_header: request_id}
+        return Reply(status, headers | {SIMULATED_HEADER: "true"}, content)
+
+    def json(self, value: object, status: int = 200) -> Reply:
+        return self.content(msgspec.json.encode(value), "application/json", status)
+
+    def error(self, status: int, kind: str, message: str) -> Reply:
+        reply = self.json(self.provider.error_body(kind, message), status)
+        reply.headers |= self.provider.error_headers(kind)
+        return reply
+
+    def unanswerable(self) -> JevsimError:
+        return JevsimError(
+            f"the simulator can't answer {self.request.method} {clip(self.request.endpoint)}. It "
+            "answers Jev, chats and embeddings. Record this request instead."
+        )
+
+    def attempt(self, answer: Callable[[Fault | None], Reply]) -> Reply:
+        """The error of a fault that turns the request away, or else the answer, however damaged."""
+        fault = self.simulation.next_fault(self.request)
+        if fault and fault.kind == "overloaded":
+            status, kind = self.provider.overloaded_status, self.provider.overloaded
+            return self.error(status, kind, "Simulated overload. Try again.")
+        if fault and fault.kind == "rate_limit":
+            reply = self.error(429, "rate_limit_error", "Simulated rate limit.")
+            wait_s = self.simulation.faults.retry_after
+            reply.headers["retry-after"] = str(math.ceil(wait_s))
+            reply.headers["retry-after-ms"] = str(math.ceil(wait_s * 1000))
+            return reply
+        return answer(fault)

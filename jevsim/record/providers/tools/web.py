@@ -1,0 +1,98 @@
+"""A request to a host in `record_hosts`, and the stored reply to it."""
+
+import re
+from contextlib import suppress
+from typing import Any
+from urllib.parse import parse_qsl, quote_plus, unquote, urlencode, urlsplit
+
+import msgspec
+from msgspec.structs import replace
+
+from jevsim.core.secrets import SCRUBBED
+from jevsim.core.wire.hosts import is_local
+from jevsim.core.wire.messages import HttpRequest, Reply, Request
+from jevsim.record.providers.bodies import RefusedRequestError, read_body
+from jevsim.record.providers.credentials import credentials_in, is_credential
+from jevsim.record.providers.tools import PERISHABLE_HEADER, Tools, rpc
+from jevsim.record.providers.tools.secrets import (
+    secrets_in_text,
+    unsigned,
+    without_secret_in_path,
+    without_secrets,
+)
+from jevsim.record.providers.uploads import describe_upload, is_json
+from jevsim.record.providers.wire import json_request
+
+# The request headers that choose an answer. Any other may hold a credential or a fresh id.
+_KEY_HEADER = re.compile(
+    r"range|accept-language|prefer|if-(none-)?match|last-event-id|soapaction|x-amz-target"
+    r"|notion-version|(accept|content)-profile|.*(api-version|tenant(-?id)?|namespace)"
+)
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+# MCP lets a server say so, and its client then goes on without.
+NO_NOTICES = Reply(405, {"allow": "POST, DELETE"}, b"")
+
+
+def read_web_request(target: HttpRequest) -> Request:
+    """Its path is the whole address. What isn't from the query follows that, marked with @.
+
+    Raises `RefusedRequestError`.
+    """
+    if rpc.is_older_transport(target):
+        raise RefusedRequestError(
+            400,
+            "MCP's older SSE transport can't be recorded. Connect by streamable HTTP, or put "
+            "@jevsim.recorded on a function that connects and calls the tool.",
+        )
+    url, headers, method = urlsplit(target.url), target.headers, target.method.upper()
+    secrets = [unquote(url.password or url.username or "")]
+    for name in filter(is_credential, headers):
+        secrets += credentials_in(name, headers[name])
+    given = parse_qsl(url.query, keep_blank_values=True, errors="surrogateescape")
+    parameters = sorted(unsigned(given, secrets), key=lambda parameter: parameter[0])
+    marks = {name: headers[name] for name in headers if _KEY_HEADER.fullmatch(name)}
+    if method == "GET" and headers.get("accept", "*/*") != "*/*":
+        marks["accept"] = headers["accept"]
+    kind, body = _read_body(target)
+    body = rpc.without_ids(without_secrets(body, secrets))
+    if kind:
+        marks["body"] = kind
+    secrets += secrets_in_text(msgspec.json.encode([parameters, body]).decode())
+    query = [urlencode(parameters, errors="surrogateescape")] if parameters else []
+    query += [f"@{name}={quote_plus(value)}" for name, value in sorted(marks.items())]
+    path = without_secret_in_path(_origin(target) + (url.path or "/"), secrets)
+    path += "?" + "&".join(query) if query else ""
+    # A replay sends the mark where the recording sent a token.
+    path = path.replace(quote_plus(SCRUBBED), SCRUBBED)
+    return json_request(method, path, body, tuple(filter(None, secrets)), target)
+
+
+def answering(target: HttpRequest, stored: Reply) -> Reply:
+    """A stored reply with what differs today: a call's id, and the port of a local server."""
+    headers, content = dict(stored.headers), rpc.with_ids_of(target, stored)
+    headers.pop(PERISHABLE_HEADER, None)
+    with suppress(ValueError):
+        to = urlsplit(headers.get("location", ""))
+        if to.hostname == target.host and is_local(target.host):
+            here = urlsplit(target.url).netloc.rpartition("@")[2]
+            headers["location"] = to._replace(netloc=here).geturl()
+    if target.method.upper() != "HEAD" and not stored.broken:
+        headers["content-length"] = str(len(content))
+    return replace(stored, headers=headers, content=content)
+
+
+def _origin(target: HttpRequest) -> str:
+    url, host = urlsplit(target.url), target.host.lower().rstrip(".")
+    # Test servers pick their ports.
+    is_plain = is_local(host) or url.port in (None, _DEFAULT_PORTS.get(url.scheme))
+    host = f"[{host}]" if ":" in host else host
+    return f"{url.scheme}://{host}" + ("" if is_plain else f":{url.port}")
+
+
+def _read_body(target: HttpRequest) -> tuple[str | None, Any]:
+    if is_json(target):
+        with suppress(RefusedRequestError):
+            return None, read_body(target.headers, target.body, Tools.max_nesting)
+    return describe_upload(target)

@@ -1,0 +1,78 @@
+"""Reading an HTTP request into the one form that every door keys it by."""
+
+import re
+from functools import lru_cache
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+import msgspec
+
+from jevsim.core.wire.messages import HttpRequest, Request
+from jevsim.record.providers.bodies import read_body
+from jevsim.record.providers.credentials import (
+    credentials_among,
+    credentials_in,
+    is_credential,
+    is_credential_in_link,
+)
+from jevsim.record.providers.routing import Routed, stored_route
+from jevsim.record.providers.uploads import describe_upload, is_json
+
+_DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
+
+
+def read_request(target: HttpRequest, found: Routed) -> Request:
+    """Raises `RefusedRequestError`.
+
+    What else decides the answer follows the endpoint in `Request.path`, as a sorted query.
+    """
+    headers, (provider, route, tail) = target.headers, found
+    parameters, secrets = _read_url(target.url, route.fixed is None)
+    for name in filter(is_credential, headers):
+        secrets += credentials_in(name, headers[name])
+    if route.fixed:
+        path, _, query = route.fixed.partition("?")
+        parameters += tuple(parse_qsl(query))
+    else:
+        path = provider.endpoint(unquote(tail).replace("?", "%3F"))
+        parameters += (("api", provider.api),)
+        parameters += tuple(
+            (name, headers[name]) for name in provider.key_headers if name in headers
+        )
+    if route.fixed or is_json(target):
+        value = read_body(headers, target.body, provider.max_nesting)
+    else:
+        kind, value = describe_upload(target)
+        parameters += (("body", kind),)
+    if parameters:
+        path += "?" + urlencode(sorted(parameters, key=lambda parameter: parameter[0]))
+    return json_request(target.method, path, value, secrets + credentials_among(value), target)
+
+
+def json_request(
+    method: str,
+    path: str,
+    body: Any,
+    secrets: tuple[str, ...] = (),
+    target: HttpRequest | None = None,
+) -> Request:
+    """A request from its path in the key and its decoded body, which may be None."""
+    if isinstance(body, dict):
+        body = stored_route(path).provider.canonical(body)
+    return Request(method.upper(), path, msgspec.json.encode(body), secrets, target)
+
+
+@lru_cache(256)
+def _read_url(url: str, may_be_link: bool) -> tuple[tuple[tuple[str, str], ...], tuple[str, ...]]:
+    """The parameters that belong in the key, and the credentials."""
+    parts = urlsplit(url)
+    is_secret = is_credential_in_link if may_be_link else is_credential
+    given = parse_qsl(parts.query, keep_blank_values=True)
+    parameters = [(name, value) for name, value in given if not is_secret(name)]
+    secrets = [value for name, value in given if is_secret(name)]
+    if userinfo := parts.password or parts.username:
+        secrets.append(unquote(userinfo))
+    if deployment := _DEPLOYMENT.search(parts.path):
+        # Azure and gateways name the model here, whatever the API or the body says.
+        parameters.append(("deployment", deployment[1]))
+    return tuple(parameters), tuple(secrets)

@@ -1,0 +1,200 @@
+"""Running each marked test, and each of its wider fixtures, in a block of its own."""
+
+from collections import defaultdict
+from collections.abc import Callable, Generator
+from contextlib import ExitStack
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from jevsim.core.errors import InputError, JevsimError
+from jevsim.record.cassette.store import Cassette
+from jevsim.record.intercept.block import Block
+from jevsim.record.pytest import uses_jevsim
+from jevsim.record.pytest.guard import Guard
+from jevsim.record.pytest.settings import (
+    Node,
+    fixture_cassette,
+    fixture_options,
+    options_for,
+    own_cassette,
+)
+from jevsim.record.pytest.tapes import Tape, Tapes
+from jevsim.record.pytest.usage import CassetteUsage
+
+__tracebackhide__ = True
+
+_UNMARKED = "Mark the test with @pytest.mark.jevsim."
+_BLOCK = pytest.StashKey[Block]()
+_FAULTED = pytest.StashKey[bool]()
+
+
+class Blocks:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._tapes = Tapes(config)
+        self._is_offline = config.getini("jevsim_offline")
+        # The marked tests, by the name of a fixture that they use and a node that they are in.
+        self._users: defaultdict[tuple[str, object], list[pytest.Item]] = defaultdict(list)
+        self._item: pytest.Item | None = None
+        # What the next report will take to the summary.
+        self._usages: list[CassetteUsage] = []
+        self._opened: set[Path] = set()
+        self._watching = Cassette.on_open
+        Cassette.on_open = self._opened.add
+
+    def collected(self, items: list[pytest.Item]) -> None:
+        for item in filter(uses_jevsim, items):
+            for place in product(getattr(item, "fixturenames", ()), item.listchain()[:-1]):
+                self._users[place].append(item)
+
+    def open(self, item: pytest.Item, *, is_marked: bool = True) -> Block:
+        if _BLOCK in item.stash and not (is_marked and isinstance(item.stash[_BLOCK], Guard)):
+            return item.stash[_BLOCK]
+        tape = _checked(partial(self._for_test, item) if is_marked else self._guard)
+        assert tape
+        stack = ExitStack()
+        stack.enter_context(self._tapes.playing(tape))
+        item.stash[_BLOCK] = tape.block
+        item.addfinalizer(partial(self._close_test, item, stack, tape))
+        return tape.block
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_fixture_setup(
+        self, fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
+        if fixturedef.scope == "function":
+            self._open_if_due(request.node)
+            return (yield)
+        if (tape := _checked(partial(self._for_fixture, fixturedef, request.node))) is None:
+            return (yield)
+        # Finalizers run last to first, so these two stand around the fixture's own teardown.
+        teardown = ExitStack()
+        request.addfinalizer(partial(self._close, teardown, tape))
+        try:
+            with self._tapes.playing(tape):
+                return (yield from self._failing_for_faults(tape.block))
+        except BaseException as error:
+            # Otherwise the tests after the first would get a value that was made of a miss.
+            if (cached := fixturedef.cached_result) and cached[2] is None:
+                fixturedef.cached_result = None, cached[1], _as_cached(error)
+            raise
+        finally:
+            request.addfinalizer(lambda: teardown.enter_context(self._tapes.playing(tape)))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        self._item = item
+        yield from self._failing_for_faults(None)
+        self._open_if_due(item)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        yield from self._failing_for_faults(None)
+        if _BLOCK in item.stash:
+            item.stash[_BLOCK].warn_of_idle_steering()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if report.skipped and hasattr(report, "wasxfail"):
+            if item.stash.get(_FAULTED, False):
+                # A miss is not the failure that the marker expects, and would hide it for good.
+                report.outcome = "failed"
+                del report.wasxfail
+            elif call.excinfo and not call.excinfo.errisinstance(pytest.xfail.Exception):
+                vars(report)["jevsim_failed_as_expected"] = True
+        # xdist carries a report's attributes to its controller.
+        if report.skipped and uses_jevsim(item):
+            vars(report)["jevsim_skipped"] = True
+        if call.when == "teardown" and (self._usages or self._opened):
+            vars(report)["jevsim"], self._usages = self._usages, []
+            vars(report)["jevsim_opened"] = list(map(str, self._opened))
+            vars(report)["jevsim_marked"] = uses_jevsim(item)
+            self._opened.clear()
+        return report
+
+    def pytest_unconfigure(self) -> None:
+        self._tapes.close()
+        Cassette.on_open = self._watching
+
+    def _open_if_due(self, item: pytest.Item) -> None:
+        if (is_marked := uses_jevsim(item)) or self._is_offline:
+            self.open(item, is_marked=is_marked)
+
+    def _guard(self) -> Tape | None:
+        if not self._is_offline:
+            return None
+        return Tape(Guard(tuple(self._config.getini("jevsim_allow_hosts")), _UNMARKED))
+
+    def _for_test(self, item: pytest.Item) -> Tape:
+        return self._tapes.new(options_for(item), own_cassette(item))
+
+    def _for_fixture(self, fixture: "pytest.FixtureDef[Any]", scope: Node) -> Tape | None:
+        """It is in a block if any of its tests is marked, whichever of them asks first."""
+        users = self._users[fixture.argname, scope]
+        if not users and self._item and uses_jevsim(self._item):
+            users = [self._item]
+        if not users:
+            return self._guard()
+        own = fixture_cassette(fixture.argname, scope, fixture.func)
+        return self._tapes.new(fixture_options(scope, users), own, for_fixture=True)
+
+    def _close_test(self, item: pytest.Item, stack: ExitStack, tape: Tape) -> None:
+        if _BLOCK in item.stash:
+            del item.stash[_BLOCK]
+        self._close(stack, tape)
+
+    def _close(self, stack: ExitStack, tape: Tape) -> None:
+        stack.close()
+        self._usages.append(self._tapes.usage(tape))
+        self._fail_for_caught_faults(tape.block)
+
+    def _failing_for_faults(self, block: Block | None) -> Generator[None, Any, Any]:
+        """The body of a hook wrapper that fails for a fault, whatever else came of the hook.
+
+        Without a `block` it is the test's own, which may open on the way.
+        """
+        try:
+            result = yield
+        except BaseException as error:
+            if block := block or self._own_block():
+                self._raise_for_faults(block, error)
+            raise
+        if block := block or self._own_block():
+            self._fail_for_caught_faults(block)
+        return result
+
+    def _own_block(self) -> Block | None:
+        return self._item.stash.get(_BLOCK, None) if self._item else None
+
+    def _raise_for_faults(self, block: Block, leaving: BaseException | None) -> None:
+        if self._item and (block.fault or block.backend.misses.count):
+            self._item.stash[_FAULTED] = True
+        block.raise_for_faults(leaving)
+
+    def _fail_for_caught_faults(self, block: Block) -> None:
+        try:
+            self._raise_for_faults(block, None)
+        except JevsimError as error:
+            message = f"{error}\nThe code caught this error, but it still fails the test."
+            raise pytest.fail.Exception(message, pytrace=False) from None
+
+
+def _checked(make: Callable[[], Tape | None]) -> Tape | None:
+    try:
+        return make()
+    except InputError as error:
+        raise pytest.fail.Exception(f"jevsim: {error}", pytrace=False) from None
+
+
+def _as_cached(error: BaseException) -> Any:
+    """pytest keeps a fixture's failure with its traceback from 8.3 on."""
+    if pytest.version_tuple >= (8, 3):
+        return error, error.__traceback__
+    return error if pytest.version_tuple >= (8,) else (type(error), error, error.__traceback__)

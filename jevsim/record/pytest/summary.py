@@ -1,0 +1,225 @@
+"""The end of a run: what was replayed, missed and left unused, and which cassettes are replaced.
+
+xdist's controller loads this whether or not a test is marked, so heavier imports are put off.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pytest
+
+from jevsim.core.errors import JevsimError
+from jevsim.core.text import message, plural
+from jevsim.record.pytest.usage import CassetteUsage, draft_of
+
+_MOST_LISTED = 10
+_NARROWING = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise")
+_RUNNING_NOTHING = ("collectonly", "setuponly", "setupplan")
+
+
+@dataclass
+class _Cassette:
+    """What all of one cassette's tests did with it."""
+
+    shared: bool = False
+    of_fixture: bool = False
+    opened: bool = False
+    afresh: bool = False
+    # Whether every test passed, and every live request was recorded.
+    complete: bool = True
+    keys: set[str] = field(default_factory=set)
+
+
+class RunSummary:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._cassettes: dict[Path, _Cassette] = {}
+        self._counts: Counter[str] = Counter()
+        self._not_passed: set[str] = set()
+        self._narrowed = False
+        self._skipped = False
+        # The names of the test files in which anything was skipped.
+        self._with_skips: set[str] = set()
+        self._opened: set[Path] = set()
+        self._warnings: dict[str, None] = {}
+        self._lines: list[str] = []
+        self._target: Path | None = None
+        if config.option.jevsim_used:
+            self._target = config.invocation_params.dir / config.option.jevsim_used
+            _clear_used_list(self._target)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._skipped |= report.skipped
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if not (report.passed or hasattr(report, "jevsim_failed_as_expected")):
+            self._not_passed.add(report.nodeid)
+        self._skipped |= hasattr(report, "jevsim_skipped")
+        if report.skipped:
+            self._with_skips.add(Path(report.fspath).stem)
+        self._opened.update(Path(name).resolve() for name in getattr(report, "jevsim_opened", ()))
+        if usages := getattr(report, "jevsim", None):
+            self._counts["tests"] += vars(report)["jevsim_marked"]
+            for usage in usages:
+                self._add_usage(usage, passed=report.nodeid not in self._not_passed)
+
+    def _add_usage(self, usage: CassetteUsage, *, passed: bool) -> None:
+        self._counts.update(usage["counts"])
+        self._warnings.update(dict.fromkeys(usage["warnings"]))
+        self._narrowed |= usage["narrowed"]
+        if usage["cassette"] is None:
+            return
+        cassette = self._cassettes.setdefault(Path(usage["cassette"]), _Cassette())
+        cassette.shared |= usage["shared"]
+        cassette.of_fixture |= usage["of_fixture"]
+        if usage["opened"]:
+            cassette.opened = True
+            cassette.afresh |= usage["afresh"]
+            cassette.keys.update(usage["keys"])
+            cassette.complete &= passed and not usage["counts"]["unrecorded"]
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        obstacle = self._why_not_whole(exitstatus)
+        try:
+            if self._cassettes or self._counts["let_through"]:
+                self._add_totals()
+                is_whole = obstacle is None and not self._skipped
+                interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
+                self._replace_cassettes(is_whole=is_whole, interrupted=interrupted)
+                self._add_unused(is_whole=is_whole)
+            if self._target:
+                self._write_used(self._target, obstacle)
+        except (JevsimError, OSError) as error:
+            self._lines.append(f"Error: {error}")
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self._lines:
+            terminalreporter.section("jevsim")
+        for line in self._lines:
+            terminalreporter.line(message(line))
+
+    def _why_not_whole(self, exitstatus: int) -> str | None:
+        config, option = self._config, vars(self._config.option)
+        if exitstatus != pytest.ExitCode.OK or any(map(option.get, _RUNNING_NOTHING)):
+            return "the tests did not all run and pass"
+        if option["jevsim_mode"] in ("live", "simulated"):
+            return f"the {option['jevsim_mode']} mode uses no cassettes"
+        if self._narrowed or any(map(option.get, _NARROWING)):
+            return "some tests were left out"
+        if config.args_source != pytest.Config.ArgsSource.TESTPATHS:
+            given = [(config.invocation_params.dir / arg).resolve() for arg in config.args]
+            roots = [(config.rootpath / p).resolve() for p in config.getini("testpaths") or ["."]]
+            if not all(any(map(root.is_relative_to, given)) for root in roots):
+                return "pytest was given only some paths"
+        return None
+
+    def _add_totals(self) -> None:
+        counts = self._counts
+        parts = [plural(counts["cassette"], "hit"), plural(counts["miss"], "miss", "misses")]
+        names = {"live": "sent live", "recorded": "recorded", "simulated": "simulated"}
+        parts += [f"{counts[name]:,} {words}" for name, words in names.items() if counts[name]]
+        self._lines.append(f"{plural(counts['tests'], 'test')}: {', '.join(parts)}")
+        if counts["unrecorded"]:
+            requests = plural(counts["unrecorded"], "request")
+            self._lines.append(f"{requests} got no reply that can be stored, and won't replay.")
+        if counts["let_through"]:
+            calls = plural(counts["let_through"], "model call")
+            self._lines.append(f"{calls} went live from offline tests, to hosts that you allowed.")
+        self._add_list("Warnings:", list(self._warnings))
+
+    def _replace_cassettes(self, *, is_whole: bool, interrupted: bool) -> None:
+        from jevsim.record.pytest.cassettes import replace_with_draft
+
+        replaced, drafts = 0, []
+        for path, cassette in self._cassettes.items():
+            draft = draft_of(path)
+            if not (cassette.afresh and draft.exists()):
+                continue
+            if not draft.stat().st_size:
+                draft.unlink()
+            elif cassette.complete and not (cassette.shared and interrupted):
+                # After a whole run, no parameter of a fixture is left to need the old recordings.
+                keeps_old = cassette.shared and not (is_whole and cassette.of_fixture)
+                replace_with_draft(path, shared=keeps_old)
+                replaced += 1
+            else:
+                drafts.append(self._shown(draft))
+        if replaced:
+            self._lines.append(f"{plural(replaced, 'cassette')} recorded afresh.")
+        self._add_list("Unfinished, so the old cassettes stay. --jevsim-rerecord resumes:", drafts)
+
+    def _add_unused(self, *, is_whole: bool) -> None:
+        from jevsim.record.pytest.cassettes import count_unused
+
+        unused = []
+        for path, keys in sorted(self._used(with_shared=is_whole).items()):
+            if count := count_unused(path, keys):
+                unused.append(f"{self._shown(path)}: {plural(count, 'recording')}")
+        if is_whole:
+            unused += [f"{self._shown(path)}: no test has this name" for path in self._orphans()]
+        self._add_list("Unused:", unused)
+
+    def _orphans(self) -> list[Path]:
+        """Files named as the plugin names them, which nothing in a whole run has opened."""
+        own = {path.parent for path, one in self._cassettes.items() if not one.shared}
+        # A test file that was renamed leaves its whole folder behind.
+        others = (other for home in {one.parent for one in own} for other in home.glob("*/"))
+        patterns = self._config.getini("python_files")
+        folders = own | {
+            folder
+            for folder in others
+            if any(fnmatch(f"{folder.name}.py", pattern) for pattern in patterns)
+            if not (folder.parents[1] / f"{folder.name}.py").exists()
+        }
+        files = {
+            path
+            for folder in folders
+            if folder.name not in self._with_skips
+            for path in folder.glob("*.jsonl")
+            if path.name.lower().startswith(("test", "fixture-"))
+        }
+        return sorted(files - self._cassettes.keys() - self._opened)
+
+    def _used(self, *, with_shared: bool) -> dict[Path, set[str]]:
+        """The keys used, for each cassette of which that is fully known."""
+        return {
+            path: cassette.keys
+            for path, cassette in self._cassettes.items()
+            if cassette.opened and cassette.complete and path.exists()
+            if with_shared or not cassette.shared
+        }
+
+    def _write_used(self, target: Path, obstacle: str | None) -> None:
+        from jevsim.record.cassette.used_keys import write_used_keys
+
+        if obstacle:
+            self._lines.append(f"{self._shown(target)} was not written, as {obstacle}.")
+            return
+        used = self._used(with_shared=not self._skipped)
+        orphans = [] if self._skipped else self._orphans()
+        write_used_keys(target, used | {path: set() for path in orphans})
+        self._lines.append(f"The recordings that were used are listed in {self._shown(target)}.")
+        if self._skipped and any(cassette.shared for cassette in self._cassettes.values()):
+            self._lines.append("It leaves out shared cassettes, which skipped tests may need.")
+
+    def _add_list(self, heading: str, entries: list[str]) -> None:
+        if entries:
+            self._lines += [heading, *(f"  {entry}" for entry in entries[:_MOST_LISTED])]
+        if len(entries) > _MOST_LISTED:
+            self._lines.append(f"  and {len(entries) - _MOST_LISTED:,} more")
+
+    def _shown(self, path: Path) -> str:
+        here = self._config.invocation_params.dir
+        return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def _clear_used_list(path: Path) -> None:
+    from jevsim.record.cassette.used_list import clear_used_list
+
+    try:
+        clear_used_list(path, "--jevsim-used")
+    except JevsimError as error:
+        raise pytest.UsageError(str(error)) from None
