@@ -48,8 +48,8 @@ KILLER = """
 import os, random, signal, time
 from pathlib import Path
 import filelock
-from jevsim.backends.batch import Call, exchange
-from tests.cassette.test_file import answer, opened, request
+from jevsim.record.backends.batch import Call, exchange
+from tests.record.cassette.test_file import answer, opened, request
 
 rng, seen = random.Random(0), os.open("seen", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 for life in range(100):

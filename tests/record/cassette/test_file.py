@@ -152,7 +152,7 @@ def test_damage_gives_an_error_or_a_cassette_and_nothing_else(tmp_path_factory, 
 WRITER = """
 import sys
 from pathlib import Path
-from tests.cassette.test_file import answer, record, request
+from tests.record.cassette.test_file import answer, record, request
 sys.stdin.read()
 pairs = [(request(f"{sys.argv[2]}-{n}" + "x" * 9000), answer(n / 100)) for n in range(25)]
 record(Path(sys.argv[1]), pairs)

@@ -221,7 +221,7 @@ def test_what_workers_used_survives_a_prune(pytester, jev, cli):
     pytester.makepyfile(
         test_app="""
         import multiprocessing, os, pytest
-        from tests.children.work import ask
+        from tests.record.intercept.children.work import ask
 
         @pytest.mark.jevsim(cassette="tape.jsonl")
         def test_pool():
