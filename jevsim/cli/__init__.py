@@ -16,30 +16,43 @@ from jevsim.cli.ranges import with_plain_ranges
 from jevsim.core.errors import BAD_INPUT, INCOMPLETE, JevsimError
 from jevsim.core.text import message, suggest
 
-# The summaries live here so that `jevsim --help` imports none of the commands.
-_COMMANDS = {
-    "init": "Copy the example project into a folder.",
-    "run": "Judge a dataset: live, recording, replaying or simulated.",
-    "sample": "Choose the checks that are most worth labelling.",
-    "label": "Label a queue of checks on a local page.",
-    "benchmark": "Measure a run against labels.",
-    "report": "Write a run or benchmark as an HTML or Markdown page.",
-    "compare": "Compare two or more runs, rubric by rubric.",
-    "cascade": "Find where a second judge is worth asking.",
-    "recalibrate": "Correct a judge that is too sure, or not sure enough.",
-    "dataset": "Convert RAGTruth, HaluEval or chat transcripts to cases.",
-    "import": "Turn another judge's output into a run.",
-    "publish": "Write a result as a folder that anyone can check.",
-    "reproduce": "Recompute published figures and check them.",
-    "profile": "List, show and fit profiles of the simulated judge.",
-    "experiment": "Answer what-if questions with many simulated trials.",
-    "cassette": "Inspect, check, prune, merge and import cassettes.",
-    "serve": "Serve Jev and LLM routes to programs in any language.",
-    "exec": "Run a command against that server, failing on any miss.",
+# The commands by job. Their summaries live here so that `jevsim --help` imports none of them.
+_JOBS = {
+    "Judge a dataset": {
+        "init": "Copy the example project into a folder.",
+        "dataset": "Turn sheets, transcripts, traces or public data into cases.",
+        "run": "Judge a dataset: live, recording, replaying or simulated.",
+        "import": "Turn another judge's output into a run.",
+        "report": "Write a run or a result as an HTML or Markdown page.",
+    },
+    "Measure and choose a judge": {
+        "sample": "Choose the checks that are most worth labelling.",
+        "label": "Label a queue of checks on a local page.",
+        "benchmark": "Measure a run against labels.",
+        "compare": "Compare two or more runs, rubric by rubric.",
+        "cascade": "Find where a second judge is worth asking.",
+        "recalibrate": "Correct a judge that is too sure, or not sure enough.",
+    },
+    "Record and replay an application": {
+        "exec": "Run a command whose model calls are recorded or replayed.",
+        "serve": "Serve Jev and LLM routes to programs in any language.",
+        "cassette": "Inspect, check, prune, merge and import cassettes.",
+    },
+    "Plan with the simulator": {
+        "experiment": "Answer what-if questions with many simulated trials.",
+        "profile": "List, show and fit profiles of the simulated judge.",
+    },
+    "Share a result": {
+        "publish": "Write a result as a folder that anyone can check.",
+        "reproduce": "Recompute published figures and check them.",
+    },
 }
+_COMMANDS = [name for commands in _JOBS.values() for name in commands]
 
 
 class _LazyGroup(click.Group):
+    """The top command, which imports a subcommand only when it is run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -51,8 +64,10 @@ class _LazyGroup(click.Group):
         return with_plain_ranges(command)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(_COMMANDS.items()))
+        width = max(map(len, _COMMANDS))
+        for job, commands in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -62,11 +77,14 @@ def cli() -> None:
 
     Start with `jevsim run --mode simulated`, which needs no key.
 
+    The name after -o chooses the format: .html or .md is a page, and any other is data.
+
     Exit codes: 0 done, 1 a gate failed, 2 incomplete, 3 bad usage or input.
     """
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
+    """Run the command line as a process, and exit with its code."""
     # A batch allocates many objects and no cycles; looking for them less often saves a seventh.
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -100,12 +118,14 @@ def invoke(args: Sequence[str]) -> int:
 
 
 def _lacks_command(args: Sequence[str]) -> bool:
+    """Tell whether the arguments stop where a command or subcommand should be named."""
     if len(args) == 1 and args[0] in _COMMANDS:
         return isinstance(cli.get_command(click.Context(cli), args[0]), click.Group)
     return not args
 
 
 def _fail_on_system_error(error: OSError) -> int:
+    """Print what the system refused and what to do about it, and return the exit code."""
     cause = error.strerror or str(error)
     if error.filename is None and error.errno in (errno.EPIPE, errno.ENOSPC):
         try:

@@ -7,6 +7,7 @@ import click
 
 from jevsim.cli.gating import SHARE, allow_simulated, tuning_options, without_gc
 from jevsim.cli.options import PATH, map_option
+from jevsim.cli.output import result_out, show_result
 
 
 @click.command("benchmark")
@@ -23,7 +24,7 @@ from jevsim.cli.options import PATH, map_option
 @click.option("--max-review-rate", type=SHARE, help="Gate: the most in review or skipped.")
 @click.option("--max-ece", type=SHARE, help="Gate: the greatest calibration error.")
 @allow_simulated
-@click.option("-o", "--out", type=PATH, help="Write the benchmark as JSON.")
+@result_out
 @without_gc()
 def command(
     run_path: Path, labels: Path, mapping: dict[str, str], out: Path | None, **flags: Any
@@ -36,12 +37,9 @@ def command(
     from jevsim.core.files import refuse_overwrite
     from jevsim.evals.api.runs import Run
     from jevsim.evals.benchmark.gates import EXIT_CODES
-    from jevsim.evals.benchmark.report import benchmark_report
 
     refuse_overwrite(out, run_path, labels, flags["tuned_on"], flags["tuned_labels"])
     result = Run.load(run_path).benchmark(labels, map=mapping, **flags)
-    if out:
-        result.save(out)
-    benchmark_report(result).show()
+    show_result(result, result._report(None), out)
     if result.verdict:
         raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])

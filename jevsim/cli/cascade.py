@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from jevsim.cli.gating import SHARE, picked_by, result_out, save_result, shared, without_gc
+from jevsim.cli.gating import SHARE, picked_by, shared, without_gc
 from jevsim.cli.options import PATH
+from jevsim.cli.output import result_out, show_result
 from jevsim.core.errors import INCOMPLETE
 
 
@@ -34,6 +35,5 @@ def command(first: Path, second: Path, labels: Path, out: Path | None, **flags: 
 
     refuse_overwrite(out, first, second, labels)
     result = Run.load(first).cascade(second, labels, **flags)
-    save_result(result, out)
-    cascade_report(result).show()
+    show_result(result, cascade_report(result), out)
     raise click.exceptions.Exit(INCOMPLETE if result.problems else 0)

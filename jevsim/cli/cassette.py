@@ -7,6 +7,7 @@ import click
 from jevsim.cli.cassette_review import diff, drift
 from jevsim.cli.cassette_tables import show_changes, show_exchange, show_index, show_overviews
 from jevsim.cli.options import PATH
+from jevsim.cli.output import DataPath
 from jevsim.cli.redaction_options import redaction_options, redactor_from, volatile_option
 from jevsim.core.errors import GATE_FAILED, InputError
 from jevsim.core.files import refuse_overwrite
@@ -30,7 +31,7 @@ _output = click.option(
     "-o",
     "--out",
     "output",
-    type=PATH,
+    type=DataPath("Name a .jsonl file."),
     required=True,
     metavar="CASSETTE",
     help="The cassette to add to. It is created if need be.",

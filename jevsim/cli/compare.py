@@ -9,12 +9,11 @@ from jevsim.cli.gating import (
     SHARE,
     allow_simulated,
     picked_by,
-    result_out,
-    save_result,
     shared,
     without_gc,
 )
 from jevsim.cli.options import PATH
+from jevsim.cli.output import result_out, show_result
 
 
 @click.command("compare")
@@ -49,7 +48,6 @@ def command(
 
     refuse_overwrite(out, first, *others, labels)
     result = Run.load(first).compare(others, labels, **gates)
-    save_result(result, out)
-    comparison_report(result).show()
+    show_result(result, comparison_report(result), out)
     assert result.verdict
     raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])

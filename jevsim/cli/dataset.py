@@ -9,6 +9,7 @@ import click
 
 from jevsim.cli.dataset_output import save_dataset, save_labels, show_commands
 from jevsim.cli.options import F, map_option
+from jevsim.cli.output import DataPath
 from jevsim.evals.cases.labels import read_labels
 from jevsim.evals.importers.cassette_cases import convert_cassettes
 from jevsim.evals.importers.chat import convert_chat
@@ -63,7 +64,7 @@ _output = _together(
         "folder",
         required=True,
         metavar="DIR",
-        type=click.Path(file_okay=False, path_type=Path),
+        type=DataPath("Name a folder.", file_okay=False),
         help="The folder to write to.",
     ),
     click.option("--force", is_flag=True, help="Replace files that are already there."),

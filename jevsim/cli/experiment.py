@@ -12,8 +12,9 @@ import click
 import jevsim
 from jevsim.cli.gating import SHARE
 from jevsim.cli.options import PATH, F, profile_from, profile_option, seed_option, trait_options
+from jevsim.cli.output import result_out, show_result
 from jevsim.core.errors import InputError
-from jevsim.core.files import refuse_overwrite, write_json
+from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import clip
 from jevsim.evals.run.config import find_config
 from jevsim.simulator.profiles import Traits
@@ -62,7 +63,7 @@ _trial_options = _options(
     seed_option,
     click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Threads to use."),
     click.option("--dask", metavar="ADDRESS", help="Send the trials to this dask scheduler."),
-    click.option("-o", "--out", type=PATH, help="Write the result as JSON."),
+    result_out,
 )
 
 
@@ -157,18 +158,13 @@ def _protect_inputs(options: dict[str, Any]) -> None:
 def _run(experiment: Callable[..., Any], **options: Any) -> None:
     """Flags that were left out take the function's defaults."""
     from jevsim.evals.experiments.report import experiment_report
-    from jevsim.evals.report.console import say
 
     _protect_inputs(options)
     out = options.pop("out")
     with _executor(options.pop("workers"), options.pop("dask")) as executor:
         given = {name: value for name, value in options.items() if value is not None}
         result = experiment(**given, executor=executor)
-    if out:
-        write_json(out, result)
-    experiment_report(result).show()
-    if out:
-        say(f"Result written to {out}")
+    show_result(result, experiment_report(result), out)
 
 
 @contextmanager

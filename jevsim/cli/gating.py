@@ -3,15 +3,11 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from jevsim.cli.options import PATH, F
-
-if TYPE_CHECKING:
-    from jevsim.evals.api.results import CascadeResult, ComparisonResult
 
 
 class _Share(click.ParamType):
@@ -45,10 +41,6 @@ shared = click.option(
     "--shared", is_flag=True, help="Use only the checks that all the runs hold, as after --limit."
 )
 
-result_out = click.option(
-    "-o", "--out", type=PATH, help="Write it as JSON, or as a page if this ends in .html or .md."
-)
-
 _TUNING = (
     picked_by,
     click.option("--target-accuracy", type=SHARE, help="Pick the thresholds that reach this."),
@@ -63,13 +55,6 @@ def tuning_options(command: F) -> F:
     for option in reversed(_TUNING):
         command = option(command)
     return command
-
-
-def save_result(result: "CascadeResult | ComparisonResult", out: Path | None) -> None:
-    if out and out.suffix.lower() in (".html", ".htm", ".md", ".markdown"):
-        result.report(out)
-    elif out:
-        result.save(out)
 
 
 @contextmanager

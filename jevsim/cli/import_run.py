@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from jevsim.cli.output import RUN_REMEDY, DataPath
 from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import plural
 from jevsim.evals.importers.csv_columns import FIELDS
@@ -27,7 +28,14 @@ def _common(function: F) -> F:
     for decorate in (
         click.option("--force", is_flag=True, help="Replace a labels file that is already there."),
         click.option("--labels-out", type=_FILE, help="Where to write the source's labels."),
-        click.option("-o", "--out", required=True, type=_FILE, metavar="RUN", help="The run file."),
+        click.option(
+            "-o",
+            "--out",
+            required=True,
+            type=DataPath(RUN_REMEDY, dir_okay=False),
+            metavar="RUN",
+            help="The run file.",
+        ),
         click.argument("source", type=click.Path(exists=True, path_type=Path)),
     ):
         function = decorate(function)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from jevsim.cli.options import PATH
+from jevsim.cli.output import DataPath
 from jevsim.simulator.profiles import bundled_names, encode_profile, load_profile, write_profile
 
 
@@ -41,7 +42,13 @@ def show(name: str, as_json: bool) -> None:
 @click.argument("run_path", metavar="RUN", type=PATH)
 @click.option("--labels", "labels_path", type=PATH, required=True, help="JSON Lines or CSV.")
 @click.option("--beside", type=PATH, help="Another judge's run, to fit how their errors correlate.")
-@click.option("-o", "--out", type=PATH, required=True, help="The profile to write, as JSON.")
+@click.option(
+    "-o",
+    "--out",
+    type=DataPath("Name a .json file."),
+    required=True,
+    help="The profile to write, as JSON.",
+)
 def fit(run_path: Path, labels_path: Path, beside: Path | None, out: Path) -> None:
     """Fit a profile to a real judge's run and its labels.
 

@@ -9,6 +9,7 @@ import click
 
 from jevsim.cli.gating import SHARE, picked_by, without_gc
 from jevsim.cli.options import PATH
+from jevsim.cli.output import DataPath
 from jevsim.core.errors import InputError
 from jevsim.core.secrets import Scrubber
 from jevsim.evals.cases.labels import read_labels
@@ -22,7 +23,14 @@ from jevsim.evals.run.format import StoredRun, read_run
 @click.command("publish")
 @click.argument("run_path", metavar="RUN", type=PATH)
 @click.option("--labels", type=PATH, required=True, help="The labels to measure the run against.")
-@click.option("-o", "--out", type=PATH, metavar="DIR", required=True, help="A new folder.")
+@click.option(
+    "-o",
+    "--out",
+    type=DataPath("Name a folder, which will hold the page."),
+    metavar="DIR",
+    required=True,
+    help="A new folder.",
+)
 @click.option("--title", help="What the result is, in a line.")
 @click.option("--credit", help="Who made it, and whose cases and labels these are.")
 @click.option("--without-text", is_flag=True, help="Publish the answers, but no case's text.")

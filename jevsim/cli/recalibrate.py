@@ -7,6 +7,7 @@ import click
 
 from jevsim.cli.gating import picked_by, without_gc
 from jevsim.cli.options import PATH
+from jevsim.cli.output import RUN_REMEDY, DataPath
 from jevsim.evals.report.console import say
 
 
@@ -16,7 +17,9 @@ from jevsim.evals.report.console import say
 @click.option("--tuned-labels", type=PATH, required=True, help="That run's labels.")
 @click.option("--labels", type=PATH, help="RUN's labels, to show what it gains.")
 @picked_by
-@click.option("-o", "--out", type=PATH, required=True, help="The recalibrated run to write.")
+@click.option(
+    "-o", "--out", type=DataPath(RUN_REMEDY), required=True, help="The recalibrated run to write."
+)
 @without_gc()
 def command(
     run_path: Path, tuned_on: Path, tuned_labels: Path, labels: Path | None, out: Path, **flags: Any

@@ -7,10 +7,10 @@ import click
 
 from jevsim.cli.gating import tuning_options, without_gc
 from jevsim.cli.options import PATH
+from jevsim.cli.output import DATA_SUFFIXES, STANDARD_OUTPUT
 from jevsim.cli.result_files import read_result
 from jevsim.core.errors import InputError
 from jevsim.core.files import refuse_overwrite
-from jevsim.evals.api.results import Format, write_report
 from jevsim.evals.api.runs import Run
 from jevsim.evals.benchmark.format import Benchmark
 from jevsim.evals.benchmark.report import benchmark_report
@@ -22,6 +22,7 @@ from jevsim.evals.experiments.format import Experiment
 from jevsim.evals.experiments.report import experiment_report
 from jevsim.evals.report.blocks import Report
 from jevsim.evals.report.console import say
+from jevsim.evals.report.saving import PageFormat, write_report
 from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import StoredRun
 
@@ -41,7 +42,9 @@ from jevsim.evals.run.format import StoredRun
     help="[default: markdown if PAGE ends in .md, else html]",
 )
 @without_gc()
-def command(source: Path, out: Path, dataset: Path | None, form: Format, **flags: Any) -> None:
+def command(
+    source: Path, out: Path, dataset: Path | None, form: PageFormat | None, **flags: Any
+) -> None:
     """Write a self-contained HTML page, or Markdown for a pull request.
 
     RUN is a run, or the file that `benchmark`, `compare`, `cascade` or `experiment` wrote. A run's
@@ -50,6 +53,8 @@ def command(source: Path, out: Path, dataset: Path | None, form: Format, **flags
     refuse_overwrite(
         out, source, dataset, flags["labels"], flags["tuned_on"], flags["tuned_labels"]
     )
+    if not form and out.suffix.lower() in DATA_SUFFIXES:
+        raise click.UsageError("-o names a file of data, and a report is a page. Use .html or .md.")
     result = read_result(source)
     given = [
         f"--{name.replace('_', '-')}" for name, flag in flags.items() if flag not in (None, ())
@@ -58,7 +63,7 @@ def command(source: Path, out: Path, dataset: Path | None, form: Format, **flags
         raise InputError(f"{given[0]} is for a run, and this is not one. Leave it out.", source)
     if given and not flags["labels"]:
         raise click.UsageError(f"{given[0]} needs --labels.")
-    path = None if str(out) == "-" else out
+    path = None if out == STANDARD_OUTPUT else out
     if isinstance(result, StoredRun):
         subject = Run(result).benchmark(**flags) if given else Run(result)
         text = subject.report(path, cases=dataset, format=form)

@@ -15,6 +15,7 @@ from jevsim.cli.options import (
     seed_option,
     trait_options,
 )
+from jevsim.cli.output import RUN_REMEDY, DataPath
 from jevsim.core.bundled import CASSETTES, FIXTURES
 from jevsim.core.errors import INCOMPLETE, InputError, JevsimError
 from jevsim.core.files import refuse_overwrite, replacing
@@ -51,7 +52,12 @@ _EXAMPLE = FIXTURES / "example"
 )
 @click.option("--model", help="The model of Jev to ask for.  [default: jev-latest]")
 @click.option("--price", metavar="IN,OUT", help="The judge's US dollars a million tokens.")
-@click.option("-o", "--out", type=click.Path(), help="The run file.  [default: runs/ID.json]")
+@click.option(
+    "-o",
+    "--out",
+    type=DataPath(RUN_REMEDY, path_type=str),
+    help="The run file.  [default: runs/ID.json]",
+)
 @click.option("--labels", type=PATH, help="Benchmark the run against these afterwards.")
 @click.option(
     "--limit", type=click.IntRange(1, 2**62), metavar="N", help="Judge only the first N cases."

@@ -8,6 +8,7 @@ import click
 
 from jevsim.cli.gating import SHARE, without_gc
 from jevsim.cli.options import PATH, map_option
+from jevsim.cli.output import DataPath
 from jevsim.core.text import clip, plural
 
 if TYPE_CHECKING:
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
 @click.argument("run_path", metavar="RUN", type=PATH)
 @click.option("-n", "size", type=click.IntRange(min=1), metavar="N", help="Add this many checks.")
 @click.option(
-    "-o", "--out", type=PATH, metavar="QUEUE", help="A .csv, .xlsx or .jsonl file, new or begun."
+    "-o",
+    "--out",
+    type=DataPath("Name a .csv, .xlsx or .jsonl file."),
+    metavar="QUEUE",
+    help="A .csv, .xlsx or .jsonl file, new or begun.",
 )
 @click.option("--seed", type=int, default=0, help="Picks another sample.")
 @click.option("--rubric", "only", metavar="ID", multiple=True, help="Only this rubric's checks.")

@@ -32,7 +32,13 @@ def test_bad_usage_exits_with_3(cli, args, message):
 def test_a_missing_command_shows_the_help_and_fails(cli, args):
     outcome = cli(*args)
     assert outcome.code == 3
-    assert "Commands:" in outcome.text
+    assert "Usage:" in outcome.text
+
+
+def test_help_groups_the_commands_by_job(cli):
+    sections = cli("--help").out.split("\n\n")
+    (recording,) = [part for part in sections if part.startswith("Record and replay an")]
+    assert [line.split()[0] for line in recording.splitlines()[1:]] == ["exec", "serve", "cassette"]
 
 
 def test_help_imports_nothing_heavy():

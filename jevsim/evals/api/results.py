@@ -1,12 +1,10 @@
 """Results as a program holds them: the files' fields, and ways to show them."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from msgspec.structs import asdict
 
-from jevsim.core.errors import InputError
-from jevsim.core.files import replacing, write_json
 from jevsim.core.text import plural
 from jevsim.evals.api.arguments import Data, StrPath
 from jevsim.evals.benchmark.format import Benchmark, Verdict
@@ -17,10 +15,11 @@ from jevsim.evals.compare.cascade_report import cascade_report
 from jevsim.evals.compare.format import Comparison
 from jevsim.evals.compare.report import comparison_report
 from jevsim.evals.report.blocks import Report
+from jevsim.evals.report.saving import PageFormat, save_result, write_report
 from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import StoredRun
 
-Format = Literal["html", "markdown"] | None
+Format = PageFormat | None
 
 
 class BenchmarkResult(Benchmark, dict=True):
@@ -34,7 +33,8 @@ class BenchmarkResult(Benchmark, dict=True):
         return result
 
     def save(self, path: StrPath) -> None:
-        write_json(Path(path), self)
+        """Write it as JSON, or as a page if `path` ends in .html or .md."""
+        save_result(self, self._report(None), Path(path))
 
     def report(
         self, path: StrPath | None = None, *, cases: Data | None = None, format: Format = None
@@ -62,7 +62,8 @@ class ComparisonResult(Comparison):
     """It is false if a gate did not pass, or if the runs can't be compared in full."""
 
     def save(self, path: StrPath) -> None:
-        write_json(Path(path), self)
+        """Write it as JSON, or as a page if `path` ends in .html or .md."""
+        save_result(self, comparison_report(self), Path(path))
 
     def report(self, path: StrPath | None = None, *, format: Format = None) -> str:
         return write_report(comparison_report(self), path, format)
@@ -83,7 +84,8 @@ class CascadeResult(Cascade):
     """With a `threshold`, it can be the `judge` of `jevsim.run`."""
 
     def save(self, path: StrPath) -> None:
-        write_json(Path(path), self)
+        """Write it as JSON, or as a page if `path` ends in .html or .md."""
+        save_result(self, cascade_report(self), Path(path))
 
     def report(self, path: StrPath | None = None, *, format: Format = None) -> str:
         return write_report(cascade_report(self), path, format)
@@ -93,18 +95,6 @@ class CascadeResult(Cascade):
 
     def _repr_html_(self) -> str:
         return cascade_report(self).notebook()
-
-
-def write_report(report: Report, path: StrPath | None, form: Format) -> str:
-    """The text, which is also written to `path`. It is HTML unless that ends in .md."""
-    if form not in ("html", "markdown", None):
-        raise InputError(f'format is {form!r}. Use "html" or "markdown".')
-    by_suffix = "markdown" if Path(path or "").suffix.lower() in (".md", ".markdown") else "html"
-    text = report.markdown() if (form or by_suffix) == "markdown" else report.html()
-    if path:
-        with replacing(Path(path)) as stream:
-            stream.write(text.encode())
-    return text
 
 
 def _outcome(verdict: Verdict | None) -> str:

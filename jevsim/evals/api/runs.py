@@ -19,7 +19,6 @@ from jevsim.evals.api.results import (
     CascadeResult,
     ComparisonResult,
     Format,
-    write_report,
 )
 from jevsim.evals.benchmark.answers import sole_answer
 from jevsim.evals.benchmark.build import Tuning, benchmark
@@ -31,6 +30,7 @@ from jevsim.evals.cases.labels import read_labels
 from jevsim.evals.compare.cascade import cascade
 from jevsim.evals.compare.judges import ChangeLimits, compare, gate_comparison, unjudged_cases
 from jevsim.evals.compare.recalibration import recalibrate
+from jevsim.evals.report.saving import write_report
 from jevsim.evals.rubrics.checks import Check, Status
 from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import CaseResult, StoredRun, model_of, read_run
