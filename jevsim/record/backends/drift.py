@@ -89,7 +89,7 @@ def _obstacle(exchange: Exchange) -> str | None:
     request = exchange.as_request()
     if is_tool(request.path) or request.body.startswith(b'{"model":"python:'):
         return "a tool or a function, which is never run again"
-    if request.method != "POST" or stored_route(request.path).route.fixed != request.path:
+    if request.method != "POST" or stored_route(request.path).route.key_path != request.path:
         return "not a plain model call in Jev's, OpenAI's or Anthropic's API"
     if exchange.failed or exchange.as_reply().simulated:
         return "failed or simulated"

@@ -90,8 +90,8 @@ def is_passing(status: int) -> bool:
 
 
 def is_storable(request: Request, status: int) -> bool:
-    """On the first release's routes a redirect leads to the same key, which holds the answer."""
-    leads_back = 300 <= status < 400 and stored_route(request.path).route.fixed
+    """On a route with a `key_path` a redirect leads to the same key, which holds the answer."""
+    leads_back = 300 <= status < 400 and stored_route(request.path).route.key_path
     return is_tool(request.path) or (status not in _REFUSED_ACCESS and not leads_back)
 
 
@@ -103,7 +103,9 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
     """The line for a request and a reply that have both been through a `Redactor`."""
     provider, route, _ = stored_route(request.path)
     headers = {name: reply.headers[name] for name in _KEPT_HEADERS if name in reply.headers}
-    needed = () if route.fixed else (*_PROTOCOL_HEADERS, provider.id_header, *provider.kept_headers)
+    needed = (
+        () if route.json_only else (*_PROTOCOL_HEADERS, provider.id_header, *provider.kept_headers)
+    )
     further = {
         name: value
         for name, value in sorted(reply.headers.items())
@@ -122,11 +124,11 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
         (further or request.volatile or after or reply.broken or 300 <= reply.status < 400)
         or is_tool(request.path)
         or (framing and not isinstance(framing, ServerSentEvents))
-        or (not route.fixed and re.search("[?&]body=", request.path))
+        or (not route.json_only and re.search("[?&]body=", request.path))
     )
     response = StoredResponse(reply.status, headers | further, broken=reply.broken)
     is_file = "content-disposition" in further or request.endpoint.endswith(("content", "download"))
-    is_value = route.fixed or (media_type(headers) == "application/json" and not is_file)
+    is_value = route.json_only or (media_type(headers) == "application/json" and not is_file)
     _store(response, reply.content, exactly=bool(framing) or not is_value)
     if is_tool(request.path) and response.body and bytes(response.body) != reply.content:
         # Its text may go into a prompt, or have a checksum.

@@ -110,7 +110,7 @@ class Redactor:
     def learn(self, request: Request, reply: Reply) -> bool:
         """Whether a reply hands out credentials. They are secrets from then on."""
         provider, route, _ = stored_route(request.path)
-        if route.fixed:
+        if route.json_only:
             return False
         if provider is tools.TOOLS:
             found = list(tools.handed_out(request, reply))

@@ -126,15 +126,6 @@ class Block:
             if self.stands_in_for(found.provider):
                 return placeholder_reply(found.route.placeholder)
             found = None
-        elif (
-            found
-            and not found.route.fixed
-            and self.hosts.names(target.host)
-            and not self.tools.records(target.host)
-        ):
-            # The first release let these through, and a host that is named keeps that.
-            self.count_let_through()
-            found = None
         if found is None and not self.tools.records(target.host):
             self.admit(target.host)
             return LEFT_ALONE

@@ -53,8 +53,12 @@ class Route:
     proof: Callable[[HttpRequest], bool] | None = names_a_model
     simulate: "Callable[[Draft], Reply] | None" = None
     _: KW_ONLY
-    # The path in the key, for the routes of the first release. Any other's is made from its own.
-    fixed: str | None = None
+    # The path that stands in the key for every spelling of this route, at any host. If it is None,
+    # the key has the request's own path and the name of the API.
+    key_path: str | None = None
+    # Whether the JSON of the request and of the reply is all that there is to an exchange. Such a
+    # route takes no upload, hands out no link or credential, and needs no further reply header.
+    json_only: bool = False
     # A route for files, jobs and the like, whose replies may take any shape and are never judged.
     resource: bool = False
     # A cheap guess at the request of a plain POST, which replay checks against its cassette.
@@ -67,12 +71,10 @@ def model_list(content: Json, api: str | None = None) -> Route:
     """Several APIs have this path, each with a list in its own shape."""
 
     def simulate(draft: "Draft") -> Reply:
-        reply = draft.json(content)
-        # Users' snapshots have Jev's header on every API's list.
-        reply.headers["x-typesafe-request-id"] = reply.headers.pop(draft.provider.id_header)
-        return reply
+        return draft.json(content)
 
-    return Route(MODELS, asks_another_host, simulate, fixed=MODELS + (f"?api={api}" if api else ""))
+    key_path = f"{MODELS}?api={api}" if api else MODELS
+    return Route(MODELS, asks_another_host, simulate, key_path=key_path, json_only=True)
 
 
 class Provider:

@@ -16,8 +16,6 @@ _ROUTES = [
     for provider in PROVIDERS.values()
     for route in provider.routes
 ]
-# The first release took a request from any of these SDKs, on any of its routes, for a model call.
-_FIRST_CLIENTS = [PROVIDERS[name] for name in ("typesafe", "anthropic", "openai")]
 
 
 class Routed(NamedTuple):
@@ -30,36 +28,31 @@ class Routed(NamedTuple):
 
 @lru_cache(1024)
 def routes_of(path: str) -> tuple[Routed, ...]:
-    """All that a path could be, the first release's routes first, since their keys never change."""
+    """List the routes that a path matches, those with a `key_path` first."""
     found = [
         Routed(provider, route, match[0].rstrip("/"))
         for pattern, provider, route in _ROUTES
         if (match := pattern.search(path))
     ]
-    return tuple(sorted(found, key=lambda one: one.route.fixed is None))
+    return tuple(sorted(found, key=lambda one: one.route.key_path is None))
 
 
 def find_route(target: HttpRequest, *, meant: bool = False) -> Routed | None:
     """None for other traffic. A request that was sent to our server is `meant` for a model."""
-    routes, headers = _routes_at(target.url), target.headers
+    routes = _routes_at(target.url)
     if not routes:
         return None
-    known = any(provider.is_client(headers) for provider in _FIRST_CLIENTS)
     own = [found for found in routes if _is_own(found, target)]
-    proven = [
-        found
-        for found in routes
-        if found.route.proof and (found.route.proof(target) or (known and found.route.fixed))
-    ]
+    proven = [found for found in routes if found.route.proof and found.route.proof(target)]
     possible = [found for found in routes if meant and _is_plain(found.route)]
     # A route that asks for no sign is likelier than one whose sign is absent.
-    possible.sort(key=lambda found: bool(found.route.fixed) or found.route.proof is not never)
+    possible.sort(key=lambda found: bool(found.route.key_path) or found.route.proof is not never)
     # A provider that hosts another's API comes after it, and is the more exact.
     own.sort(key=lambda found: found.provider.api == found.provider.name)
     groups = (own, proven, possible)
-    fixed = (found for group in groups for found in group if found.route.fixed)
+    keyed = (found for group in groups for found in group if found.route.key_path)
     exact = (found for group in groups[:2] for found in group if found.route.proof)
-    return next(fixed, None) or next(exact, None) or next(iter(own + possible), None)
+    return next(keyed, None) or next(exact, None) or next(iter(own + possible), None)
 
 
 def may_be_model_call(head: HttpRequest) -> bool:
@@ -84,7 +77,7 @@ def stored_route(path: str) -> Routed:
         return Routed(TOOLS, Route("", resource=True), endpoint)
     named = {value for name, value in parse_qsl(query) if name == "api"} & PROVIDERS.keys()
     for found in routes_of(endpoint):
-        if found.provider.api in named if named else found.route.fixed == endpoint:
+        if found.provider.api in named if named else found.route.key_path == endpoint:
             return found
     return Routed(Provider(), Route("", resource=True), endpoint)
 
@@ -107,8 +100,8 @@ def _is_own(found: Routed, target: HttpRequest) -> bool:
     provider = found.provider
     if found.route.placeholder is not None:
         return False
-    # Hosts play no part in the first release's keys.
-    at_home = not found.route.fixed and provider.name in _providers_at(target.host)
+    # A route with a `key_path` has the same key at every host, so the host must not choose it.
+    at_home = not found.route.key_path and provider.name in _providers_at(target.host)
     return at_home or provider.is_client(target.headers)
 
 

@@ -27,11 +27,11 @@ def read_request(target: HttpRequest, found: Routed) -> Request:
     What else decides the answer follows the endpoint in `Request.path`, as a sorted query.
     """
     headers, (provider, route, tail) = target.headers, found
-    parameters, secrets = _read_url(target.url, route.fixed is None)
+    parameters, secrets = _read_url(target.url, not route.json_only)
     for name in filter(is_credential, headers):
         secrets += credentials_in(name, headers[name])
-    if route.fixed:
-        path, _, query = route.fixed.partition("?")
+    if route.key_path:
+        path, _, query = route.key_path.partition("?")
         parameters += tuple(parse_qsl(query))
     else:
         path = provider.endpoint(unquote(tail).replace("?", "%3F"))
@@ -39,7 +39,7 @@ def read_request(target: HttpRequest, found: Routed) -> Request:
         parameters += tuple(
             (name, headers[name]) for name in provider.key_headers if name in headers
         )
-    if route.fixed or is_json(target):
+    if route.json_only or is_json(target):
         value = read_body(headers, target.body, provider.max_nesting)
     else:
         kind, value = describe_upload(target)

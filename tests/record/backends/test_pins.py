@@ -11,6 +11,8 @@ from tests.paths import FROZEN
 from tests.record.backends.traffic import CAUGHT, FAULTY, SIMULATED, outcome, record, simulate
 
 SAMPLE = FROZEN / "wire-v1"
+# The one intended difference from the sample, in which these model lists have Jev's id header.
+OWN_ID_HEADERS = {"models of openai": "x-request-id", "models of anthropic": "request-id"}
 
 
 @cache
@@ -71,6 +73,9 @@ def test_a_released_recording_replays(case, tmp_path, client):
 @pytest.mark.parametrize("case", SIMULATED)
 def test_a_simulated_reply_is_as_released(case, client):
     sent, expected = SIMULATED[case], replies("simulated", case)
+    if case in OWN_ID_HEADERS:
+        headers = expected[0]["headers"]
+        headers[OWN_ID_HEADERS[case]] = headers.pop("x-typesafe-request-id")
     assert simulate(sent, len(expected)) == expected
     with jevsim.use("simulated", **sent.options) as controls:
         for script in sent.scripts:

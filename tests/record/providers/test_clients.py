@@ -132,7 +132,11 @@ def test_a_placeholder_does_not_outlast_its_block_in_boto3(service, tape, signed
     assert CREDENTIALS["AWS_ACCESS_KEY_ID"] in service.seen[0][1]["authorization"]
 
 
-def test_a_host_that_is_named_is_still_let_through(service, tape):
-    with jevsim.use("replay", cassette=tape, allow_hosts=["127.0.0.1"]):
-        assert with_ollama(service.url, False, False) == TEXT
-    assert len(service.seen) == 1
+@pytest.mark.parametrize("name", CLIENTS)
+def test_a_model_call_to_an_allowed_host_is_still_a_miss(service, tape, name, no_sleep):
+    with (
+        pytest.raises(jevsim.MissError),
+        jevsim.use("replay", cassette=tape, allow_hosts=["127.0.0.1"]),
+    ):
+        CLIENTS[name](service.url, False, False)
+    assert service.seen == []

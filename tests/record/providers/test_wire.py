@@ -42,7 +42,7 @@ def key(url=JEV, headers=None, body=b"{}", method="POST"):
 )
 def test_endpoints(path, endpoint):
     found = find_route(HttpRequest("POST", path, "", {}), meant=True)
-    assert (found and found.route.fixed) == endpoint
+    assert (found and found.route.key_path) == endpoint
 
 
 def test_the_key_keeps_what_can_change_the_answer():

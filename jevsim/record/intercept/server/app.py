@@ -101,7 +101,7 @@ class App:
         if found.route.placeholder is not None:
             return respond(placeholder_reply(found.route.placeholder), origin)
         try:
-            limit = MAX_BODY_BYTES if found.route.fixed else MAX_UPLOAD_BYTES
+            limit = MAX_BODY_BYTES if found.route.json_only else MAX_UPLOAD_BYTES
             target = head.with_body(await _read_body(incoming, limit))
             found = find_route(target, meant=True) or found
             request = read_request(target, found)

@@ -48,7 +48,7 @@ def _checked(text: str, source: str) -> str:
 def upstream_url(upstreams: Mapping[str, str], request: Request, found: Routed) -> str:
     """Made from the route's part of the path, so that a client can't choose another address."""
     provider, route, path = found
-    if route.fixed and provider.prefix:
+    if route.key_path and provider.prefix:
         path = request.endpoint
     if ".." in request.endpoint.split("/"):
         raise RefusedRequestError(400, "the path has a step upwards, `..`, in it.")

@@ -29,8 +29,8 @@ class Anthropic(Provider):
     id_header = "request-id"
     hosts = r"api\.anthropic\.com"
     routes = (
-        Route("/v1/messages", simulate=MESSAGES, fixed="/v1/messages"),
-        Route("/v1/messages/count_tokens", fixed="/v1/messages/count_tokens"),
+        Route("/v1/messages", simulate=MESSAGES, key_path="/v1/messages", json_only=True),
+        Route("/v1/messages/count_tokens", key_path="/v1/messages/count_tokens", json_only=True),
         model_list(_MODELS, "anthropic"),
         Route("/v1/messages/batches(/.+)?", always, resource=True),
         Route("/v1/(files|skills)(/.+)?", lambda sent: "beta=true" in sent.url, resource=True),

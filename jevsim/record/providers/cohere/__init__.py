@@ -27,7 +27,7 @@ class Cohere(Provider):
         Route("/v2/embed", simulate=simulated.EMBED),
         Route("/v1/embed", simulate=simulated.FIRST_EMBED),
         Route("/v[12]/(rerank|tokenize|detokenize)"),
-        Route(MODELS, never, fixed=MODELS),
+        Route(MODELS, never, key_path=MODELS, json_only=True),
         Route("/v[12]/.+", None, resource=True),
     )
 

@@ -32,7 +32,9 @@ class Jev(Provider):
     # A question's id or option may share a name with a field of the state.
     data_field = "state"
     routes = (
-        Route(SYSTEM_ONE, always, simulate, fixed=SYSTEM_ONE, guess=guess_request),
+        Route(
+            SYSTEM_ONE, always, simulate, key_path=SYSTEM_ONE, json_only=True, guess=guess_request
+        ),
         model_list({"models": _MODELS}),
     )
 

@@ -42,7 +42,8 @@ class Ollama(Provider):
             "/api/embeddings",
             lambda sent: b'"prompt"' in sent.body and names_a_model(sent),
             simulated.EMBED_ONE,
-            fixed="/v1/embeddings",
+            key_path="/v1/embeddings",
+            json_only=True,
         ),
         Route(
             "/api/(blobs/.+|copy|create|delete|ps|pull|push|show|tags|version|web_fetch|web_search)",

@@ -44,11 +44,11 @@ class OpenAI(Provider):
     prefix = "/v1"
     kept_headers = ("openai-poll-after-ms",)
     routes = (
-        Route("/chat/completions", always, CHAT, fixed=CHAT_COMPLETIONS),
-        Route("/responses", simulate=RESPONSES, fixed="/v1/responses"),
-        Route("/embeddings", simulate=EMBEDDINGS, fixed="/v1/embeddings"),
-        Route("/v1/completions", fixed="/v1/completions"),
-        Route("/v1/moderations", fixed="/v1/moderations"),
+        Route("/chat/completions", always, CHAT, key_path=CHAT_COMPLETIONS, json_only=True),
+        Route("/responses", simulate=RESPONSES, key_path="/v1/responses", json_only=True),
+        Route("/embeddings", simulate=EMBEDDINGS, key_path="/v1/embeddings", json_only=True),
+        Route("/v1/completions", key_path="/v1/completions", json_only=True),
+        Route("/v1/moderations", key_path="/v1/moderations", json_only=True),
         model_list({"object": "list", "data": [_MODEL]}, "openai"),
         Route("/completions"),
         Route("/responses/(compact|input_tokens)"),
