@@ -266,7 +266,8 @@ import sys
 
 def test_light(request):
     loaded = {name for name in sys.modules if name.startswith(("jevsim", "msgspec", "numpy"))}
-    assert loaded == {"jevsim" + name for name in ("", ".pytest_plugin", ".pytest_plugin.sources")}
+    plugin = ("", ".record", ".record.pytest", ".record.pytest.sources")
+    assert loaded == {"jevsim" + name for name in plugin}
     assert not any("jevsim" in name for name in request.fixturenames)
 """)
     result = project.pytester.runpytest_subprocess("--record-mode=none")
