@@ -12,8 +12,7 @@ from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import plural
 from jevsim.evals.report.console import warn
-from jevsim.record.cassette.used_keys import write_used_keys
-from jevsim.record.cassette.used_list import clear_used_list
+from jevsim.record.cassette.used_keys import clear_used_list, write_used_keys
 from jevsim.record.intercept.server.app import AppServer
 from jevsim.record.intercept.server.command import environment_for, run_command
 

@@ -30,8 +30,7 @@ from jevsim.evals.run.format import read_run
 from jevsim.evals.run.gates import exit_code
 from jevsim.evals.run.plans import RunPlan, plan_run
 from jevsim.evals.run.runner import Outcome
-from jevsim.record.cassette.used_keys import write_used_keys
-from jevsim.record.cassette.used_list import clear_used_list
+from jevsim.record.cassette.used_keys import clear_used_list, write_used_keys
 from jevsim.simulator.profiles import Traits
 
 _EXAMPLE = FIXTURES / "example"

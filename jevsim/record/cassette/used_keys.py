@@ -39,3 +39,21 @@ def read_used_keys(paths: Iterable[Path]) -> dict[Path, set[str]]:
         for name, keys in document.cassettes.items():
             used.setdefault((path.parent / name).resolve(), set()).update(keys)
     return used
+
+
+def clear_used_list(path: Path, flag: str) -> None:
+    """Delete an earlier run's list of used keys, and refuse to delete any other file.
+
+    If that list outlived a failing run, it would have newer recordings pruned.
+    """
+    if not path.exists():
+        return
+    refusal = InputError(f"{flag} would overwrite {path}. Name a new file.")
+    if not path.is_file():
+        raise refusal
+    if path.stat().st_size:
+        try:
+            read_used_keys([path])
+        except InputError:
+            raise refusal from None
+    path.unlink()

@@ -217,7 +217,7 @@ class RunSummary:
 
 
 def _clear_used_list(path: Path) -> None:
-    from jevsim.record.cassette.used_list import clear_used_list
+    from jevsim.record.cassette.used_keys import clear_used_list
 
     try:
         clear_used_list(path, "--jevsim-used")
