@@ -1,6 +1,7 @@
 """`jevsim cassette`"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,8 +18,12 @@ from jevsim.record.backends.options import host_patterns
 from jevsim.record.cassette import rewriting
 from jevsim.record.cassette.lines import read_exchanges
 from jevsim.record.cassette.overview import find_cassettes, overview, select
+from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.used_keys import read_used_keys
 from jevsim.record.cassette.verification import verify as verify_cassette
+
+if TYPE_CHECKING:
+    from jevsim.record.cassette.importing import Recordings
 
 Paths = tuple[Path, ...]
 Names = tuple[str, ...]
@@ -212,15 +217,32 @@ def import_recordings(
     A SOURCE is a vcrpy cassette in YAML or JSON, a jevkit .jevl file, or a jevassert pack: its
     folder, or a file of predictions in it.
     """
-    from jevsim.evals.importers.recordings import read_recordings
 
     refuse_overwrite(output, *sources)
-    redactor, found = redactor_from(secret_variables, fields, volatile), []
+    redactor = redactor_from(secret_variables, fields, volatile)
+    found = []
     for source in sources:
-        recordings = read_recordings(source, redactor, model, host_patterns("--record-host", hosts))
+        recordings = _read_source(source, redactor, model, host_patterns("--record-host", hosts))
         for reason, count in recordings.skipped.items():
             say(f"{source}: {count:,} left out: {reason}.")
         found.append(recordings.exchanges)
     if not any(found):
         raise InputError("there is no Jev or LLM exchange to import. Check the source.")
     show_changes(output, rewriting.add(output, found, redactor))
+
+
+def _read_source(source: Path, redactor: Redactor, model: str | None, hosts: Names) -> "Recordings":
+    """Read one SOURCE of `import`. A jevassert pack holds cases too, so `evals` reads it."""
+    from jevsim.record.cassette import importing
+
+    importing.refuse_cassette(source)
+    is_in_pack = source.suffix == ".jsonl" or source.name == "pack.yaml"
+    if source.is_dir() or (is_in_pack and source.exists()):
+        from jevsim.evals.importers.jevassert_pack import pack_exchanges
+
+        calls = (
+            importing.jev_call(call.request, call.response, call.latency_ms)
+            for call in pack_exchanges(source, model)
+        )
+        return importing.as_recordings(calls, redactor)
+    return importing.read_recordings(source, redactor, model, hosts)

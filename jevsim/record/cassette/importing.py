@@ -1,8 +1,9 @@
-"""Other tools' recordings as exchanges. What a tool did not record stays null."""
+"""Importing the recordings of vcrpy and jevkit as exchanges. What they didn't record stays null."""
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -12,13 +13,13 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from jevsim.core.documents import fit, parse_json
 from jevsim.core.errors import InputError
+from jevsim.core.files import numbered_lines, reading
 from jevsim.core.text import clip
 from jevsim.core.wire.answers import TokenUsage
 from jevsim.core.wire.hosts import is_recorded
 from jevsim.core.wire.messages import HttpRequest, Reply, Request
-from jevsim.evals.cases.records import read_records
-from jevsim.evals.importers.jevassert_pack import pack_exchanges
 from jevsim.record.cassette.exchange import Exchange, is_storable, make_exchange
 from jevsim.record.cassette.overview import is_cassette
 from jevsim.record.cassette.redaction import Redactor
@@ -36,7 +37,7 @@ _STAND_IN = re.compile(r"\W*[A-Za-z]{1,15}\W*")
 
 @dataclass
 class Recordings:
-    """The exchanges are redacted. `skipped` counts the others by the reason."""
+    """The redacted exchanges of one source, and a count of those left out, by the reason."""
 
     exchanges: list[Exchange] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
@@ -45,34 +46,48 @@ class Recordings:
 def read_recordings(
     source: Path, redactor: Redactor, model: str | None = None, hosts: tuple[str, ...] = ()
 ) -> Recordings:
-    """`model` is the one that was asked for, where the source doesn't say.
+    """Read a jevkit `.jevl` file or a vcrpy cassette.
 
-    Traffic that is no model call is kept only for the `hosts`.
+    `model` is the one that was asked for, where the source doesn't say. Traffic that is no model
+    call is kept only for the `hosts`.
     """
-    found = Recordings()
-    in_pack = source.suffix == ".jsonl" or source.name == "pack.yaml"
+    skipped: Counter[str] = Counter()
+    if source.suffix.lower() == ".jevl":
+        calls = _from_jevkit(source, model, skipped)
+    else:
+        calls = _from_vcr(source, hosts, skipped)
+    recordings = as_recordings(calls, redactor)
+    return Recordings(recordings.exchanges, skipped + recordings.skipped)
+
+
+def refuse_cassette(source: Path) -> None:
+    """Raise if a source is one of our own cassettes, which needs no import."""
     if source.is_file() and is_cassette(source):
         raise InputError("this is a jevsim cassette already. Use `jevsim cassette merge`.", source)
-    if source.suffix.lower() == ".jevl":
-        pairs = _from_jevkit(source, model, found.skipped)
-    elif source.is_dir() or (in_pack and source.exists()):
-        calls = pack_exchanges(source, model)
-        pairs = (_jev_call(call.request, call.response, call.latency_ms) for call in calls)
-    else:
-        pairs = _from_vcr(source, hosts, found.skipped)
-    for request, reply in pairs:
-        exchange = make_exchange(redactor.request(request), redactor.reply(request, reply))
-        found.exchanges.append(exchange)
-    idle = superseded_lines(enumerate(found.exchanges))
-    found.exchanges = [one for index, one in enumerate(found.exchanges) if index not in idle]
-    found.skipped.update("failed, and then asked again" for _ in idle)
-    return found
 
 
-def _jev_call(
+def as_recordings(calls: Iterable[tuple[Request, Reply]], redactor: Redactor) -> Recordings:
+    """Redact calls into exchanges, leaving out the failures that were asked again."""
+    exchanges = [
+        make_exchange(redactor.request(request), redactor.reply(request, reply))
+        for request, reply in calls
+    ]
+    superseded = superseded_lines(enumerate(exchanges))
+    recordings = Recordings()
+    for index, exchange in enumerate(exchanges):
+        if index in superseded:
+            recordings.skipped["failed, and then asked again"] += 1
+        else:
+            recordings.exchanges.append(exchange)
+    return recordings
+
+
+def jev_call(
     request: Any, response: Any, latency_ms: float | None = None, time: str | None = None
 ) -> tuple[Request, Reply]:
-    headers, content = {"content-type": "application/json"}, msgspec.json.encode(response)
+    """Build a successful call to Jev from the decoded bodies of its request and response."""
+    headers = {"content-type": "application/json"}
+    content = msgspec.json.encode(response)
     reply = Reply(200, headers, content, latency_ms, recorded_at=time)
     return json_request("POST", SYSTEM_ONE, request), reply
 
@@ -101,7 +116,7 @@ def _from_jevkit(
     path: Path, model: str | None, skipped: Counter[str]
 ) -> Iterator[tuple[Request, Reply]]:
     latest: dict[str, _JevkitRecord] = {}
-    for line, record in read_records(path, _JevkitRecord):
+    for line, record in _jevkit_records(path):
         if record.v != 1:
             raise InputError("jevsim reads version 1 of .jevl files. Upgrade jevsim.", path, line)
         if record.id in latest:
@@ -110,24 +125,33 @@ def _from_jevkit(
     for record in latest.values():
         asked = (record.meta and record.meta.requested_model) or model or record.model
         usage = record.usage or TokenUsage()
-        yield _jev_call(
+        yield jev_call(
             {"model": asked} | msgspec.structs.asdict(record.request),
             {"model": record.model, "answers": record.answers, "usage": usage},
             time=_time_of(record.ts),
         )
 
 
+def _jevkit_records(path: Path) -> Iterator[tuple[int, _JevkitRecord]]:
+    with reading(path) as stream:
+        for number, line in numbered_lines(stream, path):
+            # Files that were joined together have a byte order mark on later lines too.
+            raw = line.removeprefix(BOM_UTF8).strip()
+            if raw and not raw.startswith((b"//", b"#")):
+                yield number, fit(parse_json(raw, path, number), _JevkitRecord, raw, path, number)
+
+
 def _time_of(stamp: str | float | None) -> str | None:
-    """From ISO 8601, an HTTP date or Unix seconds. A time with no zone is taken as UTC."""
+    """Convert ISO 8601, an HTTP date or Unix seconds to our form. A time with no zone is UTC."""
     if stamp is None:
         return None
     try:
         if isinstance(stamp, float):
             moment = datetime.fromtimestamp(stamp, UTC)
+        elif stamp[:4].isdigit():
+            moment = datetime.fromisoformat(stamp)
         else:
-            moment = (datetime.fromisoformat if stamp[:4].isdigit() else parsedate_to_datetime)(
-                stamp
-            )
+            moment = parsedate_to_datetime(stamp)
         moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError, OSError):
         return None
@@ -154,7 +178,10 @@ def _from_vcr(
 
 
 def _credentials(interactions: list[Interaction]) -> set[str]:
-    """Cookies change with every reply, and are looked for in their own exchange alone."""
+    """Collect the credentials in all the requests' headers.
+
+    Cookies are left out: they change with every reply, and are looked for in their own exchange.
+    """
     return {
         secret
         for interaction in interactions
@@ -165,20 +192,20 @@ def _credentials(interactions: list[Interaction]) -> set[str]:
 
 
 def _vcr_call(interaction: Interaction, hosts: tuple[str, ...]) -> tuple[Request, Reply] | str:
-    """The call, or why it is left out."""
+    """Return an interaction as a request and a reply, or the reason why it is left out."""
     method, url, headers, body, status, reply_headers, _ = interaction
-    target = HttpRequest(method, url, urlsplit(url).hostname or "", headers, body)
-    found = find_route(target)
-    if found is None and is_recorded(target.host, hosts):
-        request = read_web_request(target)
+    sent = HttpRequest(method, url, urlsplit(url).hostname or "", headers, body)
+    found = find_route(sent)
+    if found is None and is_recorded(sent.host, hosts):
+        request = read_web_request(sent)
     elif found is None:
-        return f"neither Jev nor an LLM. To keep it, add --record-host {clip(target.host)}"
+        return f"neither Jev nor an LLM. To keep it, add --record-host {clip(sent.host)}"
     elif found.route.placeholder is not None:
         return "a request for credentials"
     elif method.upper() == "POST" and not body and not found.route.resource:
         return "the request's body was not recorded"
     else:
-        request = read_request(target, found)
+        request = read_request(sent, found)
     if not is_storable(request, status):
         return f"status {status} is never stored"
     reply = Reply(status, reply_headers, decoded_content(interaction))
