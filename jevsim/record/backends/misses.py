@@ -8,7 +8,7 @@ from jevsim.core.text import plural
 from jevsim.core.wire.messages import Request
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.misses import explain_misses
-from jevsim.record.cassette.shortlist import Shortlist
+from jevsim.record.cassette.nearest import Shortlist
 from jevsim.record.cassette.store import Cassette
 
 _KEPT = 3

@@ -6,7 +6,7 @@ Users' keys depend on the placeholders and on what each kind matches, so neither
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
@@ -103,6 +103,16 @@ def unmasked(request: Request) -> Request:
     path = _change_path(request.path, text)
     body = msgspec.json.encode(restore(msgspec.json.decode(request.body)))
     return msgspec.structs.replace(request, path=path, body=body, volatile=None)
+
+
+def loose_key(request: Request, entries: tuple[str, ...] = KINDS) -> str:
+    """Return a request's key under another volatile setting, by default with every ready kind."""
+    return _setting(entries).mask(unmasked(request)).key()
+
+
+@cache
+def _setting(entries: tuple[str, ...]) -> Volatile:
+    return Volatile(entries)
 
 
 class _Masking:
