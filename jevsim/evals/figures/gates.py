@@ -1,0 +1,71 @@
+"""Holding figures to their limits, for `benchmark`, `compare` and `run --ci` alike.
+
+What was not measured never passes a gate.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from jevsim.core.tolerance import reaches
+from jevsim.evals.figures.figure import Figure, GateRule
+from jevsim.evals.figures.format import Estimate, Estimates, Gate, Outcome, Verdict
+
+# The limits that the user set, by each gate's `setting`.
+Limits = Mapping[str, float]
+
+SIMULATED = "the answers are simulated; add --allow-simulated to gate on them"
+
+
+class GateResult(NamedTuple):
+    """A gate as it is stored, with the rule and the estimate that it came from."""
+
+    gate: Gate
+    rule: GateRule
+    estimate: Estimate
+
+    @property
+    def outcome(self) -> Outcome:
+        return "passed" if self.gate.passed else self.rule.if_missed
+
+
+def apply_limits(
+    figures: Iterable[Figure], estimates: Estimates, limits: Limits, subject: str | None = None
+) -> list[GateResult]:
+    """Hold each figure that has a limit to it. `subject` names the rubric or run, if several."""
+    results = []
+    for figure in figures:
+        rule = figure.gate
+        if rule is None or rule.setting not in limits:
+            continue
+        estimate = estimates.get(figure.key)
+        if estimate is None:
+            estimate = Estimate(None, None, None, 0, reason="it was not measured")
+        limit = limits[rule.setting]
+        name = f"{rule.name} of {subject}" if subject else rule.name
+        passed = _meets(rule, estimate.value, limit)
+        gate = Gate(name, rule.bound, limit, estimate.value, passed, estimate.reason)
+        results.append(GateResult(gate, rule, estimate))
+    return results
+
+
+def verdict_of(results: Sequence[GateResult], obstacles: list[str]) -> Verdict:
+    """Sum up the gates. An obstacle is a reason why their figures can't be trusted."""
+    gates = [result.gate for result in results]
+    trusted = not obstacles and all(gate.value is not None for gate in gates)
+    outcome = overall_outcome([result.outcome for result in results], trusted=trusted)
+    return Verdict(outcome, gates, obstacles)
+
+
+def overall_outcome(outcomes: Sequence[Outcome], *, trusted: bool) -> Outcome:
+    """A failure outranks missing verdicts, unless the figures that show it can't be trusted."""
+    if not trusted:
+        return "incomplete"
+    if "failed" in outcomes:
+        return "failed"
+    return "incomplete" if "incomplete" in outcomes else "passed"
+
+
+def _meets(rule: GateRule, value: float | None, limit: float) -> bool:
+    if value is None:
+        return False
+    return reaches(value, limit) if rule.bound == "least" else reaches(limit, value)

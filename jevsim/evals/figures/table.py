@@ -1,0 +1,518 @@
+"""Every figure that jevsim reports, with its gate.
+
+To add a figure, declare it in its group here, and put its `Estimate` under the same key in the
+`estimates` that the group describes. Pages, flags and Python arguments follow from the declaration,
+and `python -m scripts.figures_page` writes it into the docs.
+
+A key keeps its meaning for good, since stored results and published folders name it. A figure whose
+definition changes gets a new key.
+"""
+
+from dataclasses import replace
+
+from jevsim.evals.figures.figure import Command, Figure, FigureGroup, GateRule
+
+# These belong to several groups, which may word the method for their own checks.
+_ACCURACY = Figure(
+    key="accuracy",
+    name="Accuracy on decided",
+    meaning="When the judge gives a verdict or an answer, this is how often it is right.",
+    method="Right verdicts, over the checks labelled pass or fail that the judge decided.",
+    better="high",
+    column="Accuracy",
+    gate=GateRule("min_accuracy", "accuracy"),
+)
+_ACCURACY_ON_ALL = Figure(
+    key="accuracyOnAll",
+    name="Accuracy on all",
+    meaning="This is how often the judge is right, if leaving a check undecided counts as wrong.",
+    method="Verdicts and answers that agree with their label, over all the labelled checks.",
+    better="high",
+    column="Accuracy on all",
+)
+_AUROC = Figure(
+    key="auroc",
+    name="AUROC",
+    meaning="This is how well the judge's probabilities tell two classes apart; 0.5 is chance.",
+    method="The chance that a labelled failure has a higher fail score than a labelled pass.",
+    unit="decimal",
+    better="high",
+    tile="if measured",
+)
+_BRIER = Figure(
+    key="brier",
+    name="Brier score",
+    meaning="This is how far the judge's probabilities are from what was true, check by check.",
+    method="The mean squared error of the fail probability, over the same checks as the ECE.",
+    unit="decimal",
+    better="low",
+    tile="if measured",
+)
+_ECE = Figure(
+    key="expectedCalibrationError",
+    name="Calibration error (ECE)",
+    meaning="This is how far the judge's probabilities are from how often they come true.",
+    method="The mean gap in five bins of the fail probability, over at least 20 checks labelled "
+    "pass or fail that one probability decides.",
+    unit="decimal",
+    better="low",
+    tile="if measured",
+    column="ECE",
+    gate=GateRule("max_ece", "ECE"),
+)
+_FAILURE_RATE = Figure(
+    key="failureRate",
+    name="True failure rate",
+    meaning="This is the share of checks that truly fail, allowing for the judge's errors.",
+    method="From the labels and the way they were picked, over all the checks of a rubric.",
+    better="low",
+)
+_FLIP_RATE = Figure(
+    key="flipRate",
+    name="Flipped on a repeat",
+    meaning="This is how often a check comes out differently when it is judged a second time.",
+    method="Checks whose status differs between repeats 0 and 1, over those that have both.",
+    better="low",
+    tile="if measured",
+)
+_JUDGED_FAILURE_RATE = Figure(
+    key="judgedFailureRate",
+    name="Judged to fail",
+    meaning="This is the share of checks that the judge failed, rightly or not.",
+    method="Failed checks, over all the checks of a rubric.",
+    better=None,
+)
+_POINTS_OVER_A = Figure(
+    key="difference",
+    name="Points over A",
+    meaning="This is how much more often a run is right than run A.",
+    method="The paired difference in accuracy on all, in percentage points.",
+    unit="points",
+    better="high",
+    column="Points over A",
+)
+_REVIEW_RATE = Figure(
+    key="reviewRate",
+    name="Review rate",
+    meaning="This is how often the judge sends a check that it did not skip to review.",
+    method="Checks in review, over the checks labelled pass or fail that were not skipped.",
+    better="low",
+    tile="never",
+    gate=GateRule("max_review_rate", "review rate", if_missed="incomplete"),
+)
+_UNDECIDED = Figure(
+    key="undecided",
+    name="Undecided",
+    meaning="This is how often the judge gives no verdict where the label has one.",
+    method="Checks labelled pass or fail that are in review or skipped, over all the labelled.",
+    better="low",
+)
+
+VERDICTS = FigureGroup(
+    "Verdicts against labels",
+    "benchmark",
+    "`result` and its sections, each of its `slices`, and `result.sentences`",
+    Figure(
+        key="precision",
+        name="Failure precision",
+        meaning="When the judge says fail, this is how often it is right.",
+        method="True failures, over the checks labelled pass or fail that the judge failed.",
+        better="high",
+        column="Precision",
+        gate=GateRule("min_precision", "precision"),
+    ),
+    Figure(
+        key="recall",
+        name="Failure recall",
+        meaning="Of the true failures that the judge decides, this is how many it catches.",
+        method="Failed checks, over the checks labelled fail that the judge decided.",
+        better="high",
+        column="Recall",
+        gate=GateRule("min_recall", "recall"),
+    ),
+    Figure(
+        key="f1",
+        name="F1",
+        meaning="This is high only if both precision and recall are.",
+        method="The harmonic mean of failure precision and failure recall.",
+        better="high",
+    ),
+    _ACCURACY,
+    Figure(
+        key="reviewRateOnBinary",
+        name="Sent to review",
+        meaning="This is how often the judge asks for a person where the label has a verdict.",
+        method="Checks in review, over all the checks labelled pass or fail.",
+        better="low",
+        column="Review",
+    ),
+    _REVIEW_RATE,
+    Figure(
+        key="onBinary",
+        name="Abstention rate",
+        meaning="Of the checks that have a right verdict, this is how many the judge leaves open.",
+        method="Checks in review or skipped, over all the checks labelled pass or fail.",
+        better="low",
+        tile="never",
+        gate=GateRule("max_abstention_rate", "review and skip rate"),
+    ),
+    Figure(
+        key="onLabelledFail",
+        name="Abstained, labelled fail",
+        meaning="This is how many of the true failures the judge leaves open.",
+        method="Checks in review or skipped, over the checks labelled fail.",
+        better="low",
+    ),
+    Figure(
+        key="onLabelledPass",
+        name="Abstained, labelled pass",
+        meaning="This is how many of the true passes the judge leaves open.",
+        method="Checks in review or skipped, over the checks labelled pass.",
+        better="low",
+    ),
+    Figure(
+        key="agreementRate",
+        name="Abstained, labelled undecidable",
+        meaning="This is how often the judge holds back where the label has no verdict either.",
+        method="Checks in review or skipped, over the checks labelled review or skipped.",
+        better="high",
+        tile="if measured",
+    ),
+    _FLIP_RATE,
+    _AUROC,
+    _BRIER,
+    _ECE,
+)
+
+AUTOMATION = FigureGroup(
+    "At each threshold",
+    "benchmark",
+    "each of `result.automation.points`",
+    Figure(
+        key="decidedShare",
+        name="Decided",
+        meaning="This is the share of checks that get a pass or a fail, and so need no person.",
+        method="Checks with a side that reaches the threshold, over the checks labelled pass or "
+        "fail that have scores.",
+        better="high",
+        column="Decided",
+    ),
+    replace(_ACCURACY, method="Right verdicts, over the checks that it decides.", gate=None),
+    Figure(
+        key="failPrecision",
+        name="Fail precision",
+        meaning="When this threshold fails a check, this is how often it is right.",
+        method="True failures, over the checks that it fails.",
+        better="high",
+        column="Fail precision",
+    ),
+    Figure(
+        key="failRecall",
+        name="Fail recall",
+        meaning="Of all the true failures, this is how many this threshold catches.",
+        method="Failed checks, over the labelled failures with scores, the undecided too.",
+        better="high",
+        column="Fail recall",
+    ),
+)
+
+WHOLE_RUN = FigureGroup(
+    "Failure rate in the whole run",
+    "benchmark",
+    "`result.population`, by rubric",
+    _JUDGED_FAILURE_RATE,
+    _FAILURE_RATE,
+)
+
+UNLABELLED_CHECKS = FigureGroup(
+    "Unlabelled checks",
+    "benchmark",
+    "`result.corrected`, for each rubric that has labels and at least 20 checks without one",
+    replace(_JUDGED_FAILURE_RATE, method="Failed checks, over the rubric's unlabelled checks."),
+    Figure(
+        key="sensitivity",
+        name="Sensitivity, on the labelled",
+        meaning="This is how many of the true failures the judge fails.",
+        method="Failed checks, over the checks labelled fail, those in review too.",
+        better="high",
+    ),
+    Figure(
+        key="specificity",
+        name="Specificity, on the labelled",
+        meaning="This is how many of the true passes the judge does not fail.",
+        method="Checks that passed or are in review, over the checks labelled pass.",
+        better="high",
+    ),
+    replace(
+        _FAILURE_RATE,
+        name="Corrected failure rate",
+        method="The judged rate, corrected by sensitivity and specificity (Rogan-Gladen).",
+    ),
+)
+
+ANSWERS = FigureGroup(
+    "Answers against labels",
+    "benchmark",
+    "`result.answers`, for each question that has `answer` labels",
+    replace(_ACCURACY, name="Accuracy", method="Right picks, over the labelled answers."),
+    replace(
+        _ECE,
+        method="The mean gap in ten bins of the pick's probability, over at least 20 cases.",
+        tile="always",
+    ),
+    replace(
+        _BRIER,
+        name="Brier score, summed",
+        method="The squared error, summed over the options. For a noul that doubles it.",
+    ),
+    Figure(
+        key="loss",
+        name="Ranked probability score",
+        meaning="This is the error of the probabilities, where a near level costs less than a far.",
+        method="The ranked probability score for a score question, and otherwise the Brier score.",
+        unit="decimal",
+        better="low",
+    ),
+    Figure(
+        key="skill",
+        name="Skill over the base rate",
+        meaning="This is how much the judge improves on always answering the base rates.",
+        method="One minus the judge's loss over the loss of the base rates.",
+        unit="decimal",
+        better="high",
+    ),
+    replace(_AUROC, method="The same ranking, for a question that has two options."),
+    replace(
+        _FLIP_RATE,
+        name="Flipped, repeat 0 to 1",
+        method="Cases whose pick differs between repeats 0 and 1, over those that have both.",
+    ),
+    Figure(
+        key="anyFlipRate",
+        name="Flipped in any repeat",
+        meaning="This is how often any repeat of a case gives another answer than the first.",
+        method="Cases with a pick that differs from repeat 0, over the cases that were repeated.",
+        better="low",
+        tile="if measured",
+    ),
+    Figure(
+        key="coverage",
+        name="Coverage",
+        meaning="This is the share of answers of which the judge is at least so sure.",
+        method="For each entry of `byConfidence`, picks that reach it, over the labelled answers.",
+        better="high",
+        tile="never",
+    ),
+)
+
+CHANGES = FigureGroup(
+    "From one run to another",
+    "compare",
+    "the top level, and each of `others`",
+    replace(
+        _FLIP_RATE,
+        name="Flipped",
+        method="Checks whose status differs between the runs, or whose pick does if the question "
+        "has no pass rule, over the checks compared.",
+        tile="always",
+        gate=GateRule("max_flip_rate", "flip rate"),
+    ),
+    Figure(
+        key="meanDrift",
+        name="Mean drift",
+        meaning="This is how far the judge's probabilities moved, in either direction.",
+        method="The mean absolute change in the fail side, in a metric's score, or in the option "
+        "that moved most.",
+        unit="decimal",
+        better="low",
+    ),
+    Figure(
+        key="meanShift",
+        name="Shift towards fail",
+        meaning="This is how much stricter the judge became.",
+        method="The mean signed change in the fail side.",
+        unit="decimal",
+        better=None,
+    ),
+    Figure(
+        key="newFailures",
+        name="New failures",
+        meaning="This is how many checks fail now that did not before.",
+        method="Checks that fail in B and have any other status in A.",
+        unit="count",
+        better="low",
+        tile="never",
+        gate=GateRule("max_new_failures", "new failures"),
+    ),
+)
+
+PAIRED = FigureGroup(
+    "Both runs against labels",
+    "compare",
+    "`paired`",
+    replace(_ACCURACY_ON_ALL, key="accuracyA", name="Right in A", method="Accuracy on all, of A."),
+    replace(_ACCURACY_ON_ALL, key="accuracyB", name="Right in B", method="Accuracy on all, of B."),
+    _POINTS_OVER_A,
+    Figure(
+        key="accuracyDrop",
+        name="Accuracy drop",
+        meaning="This is how much less often a run is right than run A.",
+        method="Accuracy on all of A, minus that of B. Only a gate stores it.",
+        better="low",
+        tile="never",
+        gate=GateRule("max_accuracy_drop", "accuracy drop"),
+    ),
+)
+
+_EACH_RUN = "each of the `runs` of `overall` and of `rubrics`"
+
+RUN_ACCURACY = FigureGroup(
+    "Accuracy",
+    "compare",
+    _EACH_RUN,
+    _ACCURACY_ON_ALL,
+    replace(_UNDECIDED, column="Undecided"),
+    _POINTS_OVER_A,
+)
+
+RUN_CALIBRATION = FigureGroup(
+    "Calibration",
+    "compare",
+    _EACH_RUN,
+    replace(_ECE, method="As in a benchmark, of the verdicts or else of the answers.", gate=None),
+    replace(_AUROC, column="AUROC"),
+)
+
+RUN_AGREEMENT = FigureGroup(
+    "Agreement with A",
+    "compare",
+    _EACH_RUN,
+    Figure(
+        key="agreement",
+        name="Same verdict",
+        meaning="This is how often a run says the same as run A.",
+        method="Checks that did not flip, over the checks compared.",
+        better=None,
+        column="Same verdict",
+    ),
+    Figure(
+        key="accuracyIfAgreed",
+        name="Right if they agree",
+        meaning="When the two runs give the same verdict, this is how often it is right.",
+        method="Right verdicts, over the labelled checks that both decide alike.",
+        better="high",
+        column="Right if so",
+    ),
+    Figure(
+        key="errorCorrelation",
+        name="Errors correlate",
+        meaning="Near 1, the judges err on the same checks, so a second reader adds little.",
+        method="Pearson's correlation of the errors of each judge's likelier side or pick.",
+        unit="decimal",
+        better="low",
+        column="Errors correlate",
+    ),
+)
+
+CASCADE = FigureGroup(
+    "A cascade",
+    "cascade",
+    "`firstAlone`, `secondAlone` and each point of `curve`",
+    Figure(
+        key="escalated",
+        name="Escalated",
+        meaning="This is the share of checks that go on to the second judge.",
+        method="Checks whose likelier side or pick is below the threshold, over all the checks.",
+        better="low",
+        column="Escalated",
+    ),
+    _ACCURACY_ON_ALL,
+    _UNDECIDED,
+    replace(
+        _POINTS_OVER_A,
+        key="overFirst",
+        meaning="This is how much more often the cascade is right than the first judge alone.",
+    ),
+    replace(
+        _POINTS_OVER_A,
+        key="overSecond",
+        name="Points over B",
+        meaning="This is how much more often the cascade is right than the second judge alone.",
+        column=None,
+    ),
+)
+
+REQUIRED_CHECKS = FigureGroup(
+    "A run's required checks",
+    "run",
+    "no file, since only `--ci` counts them",
+    Figure(
+        key="failures",
+        name="Failures",
+        meaning="This is how many checks the judge failed.",
+        method="The failed checks of required rubrics.",
+        unit="count",
+        better="low",
+        gate=GateRule("max_failures", "failed checks"),
+    ),
+    Figure(
+        key="criticalFailures",
+        name="Critical failures",
+        meaning="This is how many checks of critical rubrics the judge failed.",
+        method="The failed checks of required rubrics whose severity is critical.",
+        unit="count",
+        better="low",
+        gate=GateRule("max_critical_failures", "critical failures"),
+    ),
+    replace(_REVIEW_RATE, method="Checks in review, over the checks that were not skipped."),
+    replace(
+        AUTOMATION["decidedShare"],
+        method="Checks that passed or failed, over the checks that were not skipped.",
+        gate=GateRule("min_decided_coverage", "decided", if_missed="incomplete"),
+    ),
+)
+
+RERUNS = FigureGroup(
+    "Flakiness",
+    "experiment",
+    "`anyFlip` and `gate.flips`",
+    Figure(
+        key="anyFlip",
+        name="Some check flips",
+        meaning="This is how often a rerun would change at least one status.",
+        method="Simulated reruns in which a check flips, over all the trials.",
+        better="low",
+    ),
+    Figure(
+        key="flips",
+        name="The gate flips",
+        meaning="This is how often a rerun would change the outcome of `--ci`.",
+        method="Simulated reruns in which the gates end otherwise, over all the trials.",
+        better="low",
+    ),
+)
+
+SIDE_BY_SIDE = (RUN_ACCURACY, RUN_CALIBRATION, RUN_AGREEMENT)
+GROUPS = (
+    VERDICTS,
+    AUTOMATION,
+    WHOLE_RUN,
+    UNLABELLED_CHECKS,
+    ANSWERS,
+    CHANGES,
+    PAIRED,
+    *SIDE_BY_SIDE,
+    CASCADE,
+    REQUIRED_CHECKS,
+    RERUNS,
+)
+
+
+def gates_of(command: Command) -> dict[GateRule, Figure]:
+    """Return each gate of a command, with the first figure that it holds."""
+    gates: dict[GateRule, Figure] = {}
+    for group in GROUPS:
+        for figure in group:
+            if figure.gate and group.command == command:
+                gates.setdefault(figure.gate, figure)
+    return gates
