@@ -25,6 +25,7 @@ _THOUSANDS = re.compile(r"\b(\d,\d{3}|\d{1,3},0\d\d)(,000)?\b")
 
 
 def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
+    """Parse --sizes, refusing a number such as 1,500 that could be one size or two."""
     if text and (grouped := _THOUSANDS.search(text)):
         raise click.BadParameter(
             f"commas separate the sizes, so write {grouped[0]} as {grouped[0].replace(',', '')}."
@@ -36,6 +37,8 @@ def _sizes(_: click.Context, __: click.Parameter, text: str | None) -> list[int]
 
 
 def _options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Join several options into one decorator."""
+
     def add(command: F) -> F:
         for option in reversed(options):
             command = option(command)
@@ -144,19 +147,21 @@ def flakiness(**options: Any) -> None:
 
 
 def _with_profile(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options with the profile loaded, and the flags of its traits laid over it."""
     _protect_inputs(options)
     traits = {name: options.pop(name) for name in Traits.__struct_fields__ if name in options}
     return options | {"profile": profile_from(options["profile"], traits)}
 
 
 def _protect_inputs(options: dict[str, Any]) -> None:
+    """Refuse an -o that would replace one of the experiment's inputs."""
     names = ("run", "profile", "against", "config", "dataset", "rubrics")
     paths = [Path(path) for path in map(options.get, names) if isinstance(path, str | Path)]
     refuse_overwrite(options["out"], find_config(Path()), *paths)
 
 
 def _run(experiment: Callable[..., Any], **options: Any) -> None:
-    """Flags that were left out take the function's defaults."""
+    """Run an experiment and show its result. Flags left out take the function's defaults."""
     from jevsim.evals.experiments.report import experiment_report
 
     _protect_inputs(options)
@@ -169,6 +174,7 @@ def _run(experiment: Callable[..., Any], **options: Any) -> None:
 
 @contextmanager
 def _executor(workers: int | None, address: str | None) -> Iterator[Executor | None]:
+    """Open the threads or the dask cluster that run the trials, if any were asked for."""
     if workers and address:
         raise click.UsageError("a dask cluster has its own workers. Leave out --workers.")
     if address:

@@ -54,7 +54,7 @@ map_option = click.option(
 
 
 def trait_options(command: F) -> F:
-    """Adds --accuracy and the like. Gather them with `**traits` and pass them to `profile_from`."""
+    """Add --accuracy and the other traits as options, whose values `profile_from` takes."""
     for name, text in reversed(_TRAITS.items()):
         flag = "--" + name.replace("_", "-")
         option = click.option(flag, name, multiple=True, metavar="[RUBRIC=]X", help=text)
@@ -63,19 +63,19 @@ def trait_options(command: F) -> F:
 
 
 def profile_from(name: str | None, traits: dict[str, tuple[str, ...]]) -> Profile:
-    """A named profile with the flags laid over it, each for all questions or for one rubric."""
+    """Load a profile and lay the flags over it, each for all questions or for one rubric."""
     profile = load_profile(name)
     for trait, settings in traits.items():
+        flag = "--" + trait.replace("_", "-")
         for setting in settings:
             rubric, _, number = setting.rpartition("=")
             try:
                 value = getattr(convert({trait: float(number)}, Traits), trait)
             except SpellingError as error:
                 cause = str(error).partition(": ")[2]
-                raise InputError(f"--{trait.replace('_', '-')} {setting}: {cause}") from None
+                raise InputError(f"{flag} {setting}: {cause}") from None
             except ValueError:
-                flag = trait.replace("_", "-")
-                raise InputError(f"--{flag} {setting}: give a number, such as 0.9.") from None
+                raise InputError(f"{flag} {setting}: give a number, such as 0.9.") from None
             if rubric:
                 own = profile.rubrics.get(rubric, Traits())
                 profile.rubrics[rubric] = msgspec.structs.replace(own, **{trait: value})

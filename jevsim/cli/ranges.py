@@ -9,11 +9,18 @@ _ENDLESS = 2**31
 
 
 class _PlainRange(click.ParamType):
+    """One of click's ranges, with its help and its error in words."""
+
     def __init__(self, checked: click.IntRange | click.FloatRange) -> None:
-        self._checked, low, high = checked, checked.min, checked.max
-        self._noun = "a whole number" if isinstance(checked, click.IntRange) else "a number"
-        self.name = "n" if isinstance(checked, click.IntRange) else "number"
-        ends = [] if low is None else [f"{'above' if checked.min_open else 'at least'} {low:g}"]
+        self._checked = checked
+        if isinstance(checked, click.IntRange):
+            self.name, self._noun = "n", "a whole number"
+        else:
+            self.name, self._noun = "number", "a number"
+        low, high = checked.min, checked.max
+        ends = []
+        if low is not None:
+            ends.append(f"{'above' if checked.min_open else 'at least'} {low:g}")
         if high is not None:
             ends.append(f"{'below' if checked.max_open else 'at most'} {high}")
         closed = len(ends) == 2 and not (checked.min_open or checked.max_open)
@@ -29,11 +36,13 @@ class _PlainRange(click.ParamType):
 
 
 def with_plain_ranges(command: click.Command) -> click.Command:
+    """Put the ranges of a command and of its subcommands in words, and return the command."""
     for param in command.params:
         if isinstance(param.type, click.IntRange | click.FloatRange):
             param.type = plain = _PlainRange(param.type)
             if isinstance(param, click.Option):
                 param.help = f"{param.help or ''}  [{plain.words}]"
-    for child in command.commands.values() if isinstance(command, click.Group) else ():
-        with_plain_ranges(child)
+    if isinstance(command, click.Group):
+        for child in command.commands.values():
+            with_plain_ranges(child)
     return command

@@ -4,27 +4,60 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from jevsim.cli.gating import tuning_options, without_gc
 from jevsim.cli.options import PATH
 from jevsim.cli.output import DATA_SUFFIXES, STANDARD_OUTPUT
-from jevsim.cli.result_files import read_result
+from jevsim.core.documents import parse_json
 from jevsim.core.errors import InputError
-from jevsim.core.files import refuse_overwrite
+from jevsim.core.files import read_document, refuse_overwrite
 from jevsim.evals.api.runs import Run
-from jevsim.evals.benchmark.format import Benchmark
+from jevsim.evals.benchmark.format import Benchmark, read_benchmark, read_versioned
 from jevsim.evals.benchmark.report import benchmark_report
-from jevsim.evals.compare.cascade_format import Cascade
+from jevsim.evals.compare.cascade_format import Cascade, read_cascade
 from jevsim.evals.compare.cascade_report import cascade_report
 from jevsim.evals.compare.format import Comparison
 from jevsim.evals.compare.report import comparison_report
-from jevsim.evals.experiments.format import Experiment
+from jevsim.evals.experiments.format import Experiment, read_experiment
 from jevsim.evals.experiments.report import experiment_report
 from jevsim.evals.report.blocks import Report
 from jevsim.evals.report.console import say
 from jevsim.evals.report.saving import PageFormat, write_report
 from jevsim.evals.run.excerpts import Excerpts
-from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.format import StoredRun, read_run
+
+_decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def read_result(path: Path) -> StoredRun | Benchmark | Experiment | Comparison | Cascade:
+    """Read a run or a result, whose kind is told by its top-level keys."""
+    keys = _keys(path)
+    if "cases" in keys:
+        return read_run(path)
+    if "experiment" in keys:
+        return read_experiment(path)
+    if "result" in keys:
+        return read_benchmark(path)
+    if "flips" in keys:
+        return read_versioned(path, Comparison, "compare", "flips")
+    if "curve" in keys:
+        return read_cascade(path)
+    raise InputError(
+        "this is no run, benchmark or experiment. Give a file that `jevsim run`, `import`, "
+        "`benchmark`, `compare`, `cascade` or `experiment` wrote with --out.",
+        path,
+    )
+
+
+def _keys(path: Path) -> set[str]:
+    data = read_document(path)
+    try:
+        return set(map(str.lower, _decode_keys(data)))
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+        # This names the line of a syntax error. Valid JSON that is no object has no keys.
+        parse_json(data, path)
+        return set()
 
 
 @click.command("report")

@@ -61,7 +61,9 @@ def command(
         raise click.UsageError("Name the queue with -o, such as -o queue.xlsx.")
     run = Run.load(run_path)
     if asked:
-        labels = out if out and (out.exists() or not size) else None
+        # A queue that this command is about to start holds no labels yet.
+        is_new = bool(size and out and not out.exists())
+        labels = None if is_new else out
         needed = run.more_labels(
             labels, margin=margin, target_accuracy=target_accuracy, rubric=only
         )
@@ -90,6 +92,7 @@ def command(
 
 
 def _for_margin(found: "LabelForecast", margin: float) -> str:
+    """Say how many more labels bring a failure rate within the margin."""
     aim = f"a failure rate within ±{margin * 100:g} points"
     if found.margin is None:
         return f"{aim} takes at most about {plural(found.needed or 0, 'label')}."
@@ -102,6 +105,7 @@ def _for_margin(found: "LabelForecast", margin: float) -> str:
 
 
 def _for_threshold(needed: "MoreLabels") -> str:
+    """Say how many more labels certify a threshold for the target accuracy."""
     if (certified := needed.certified) is None:
         return "What a threshold takes depends on the judge's accuracy. Label some 50 first."
     aim = f"an accuracy of {certified.target_accuracy * 100:g}%"
@@ -110,7 +114,7 @@ def _for_threshold(needed: "MoreLabels") -> str:
     if (total := needed.for_threshold) is None:
         return f"More labels are unlikely to certify {aim}: {certified.reason}."
     more = max(total - needed.labelled, 1)
-    beyond = " The run has too few checks for that, so judge more cases." * (
-        total > needed.candidates
-    )
-    return f"To certify {aim}, label about {more:,} more, if the accuracies hold.{beyond}"
+    advice = f"To certify {aim}, label about {more:,} more, if the accuracies hold."
+    if total > needed.candidates:
+        advice += " The run has too few checks for that, so judge more cases."
+    return advice

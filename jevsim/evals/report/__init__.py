@@ -1,1 +1,1 @@
-"""Terminal, Markdown and HTML views. They render and compute nothing."""
+"""The blocks that reports are made of, and their terminal, Markdown and HTML renderers."""

@@ -22,6 +22,8 @@ class Code(NamedTuple):
 
 
 class Cell(NamedTuple):
+    """One cell of a table, with what a page may draw in it."""
+
     text: str
     # In smaller type, or in brackets. It may break into lines after a semicolon.
     note: str = ""
@@ -38,7 +40,7 @@ class Cell(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The first `left` columns are text, and the others figures.
+    """A table. Its first `left` columns are text, and the others figures.
 
     A page shows a "folded" table on a click, and each row of "tiles" as a headline figure.
     """
@@ -50,11 +52,15 @@ class Grid(NamedTuple):
     left: int = 1
 
     def cells(self) -> list[list[Cell]]:
+        """Return the rows, with each plain string made a cell."""
         return [[Cell(x) if isinstance(x, str) else x for x in row] for row in self.rows]
 
 
 class Series(NamedTuple):
-    """`ranges` are intervals, drawn as a band round a line or as whiskers through points."""
+    """One line, or set of points or bars, in a chart.
+
+    `ranges` are intervals, drawn as a band round a line or as whiskers through points.
+    """
 
     name: str
     xs: Sequence[float]
@@ -72,7 +78,7 @@ class Guide(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """Without `limits` it fits the data, and a y axis starts at 0."""
+    """One axis of a chart. Without `limits` it fits the data, and a y axis starts at 0."""
 
     name: str
     percent: bool = False
@@ -84,7 +90,7 @@ class Axis(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """Only HTML has charts, so a table in the same report gives the figures that matter."""
+    """A chart. Only HTML draws it, so a table in the same report gives the figures that matter."""
 
     title: str
     caption: str
@@ -113,14 +119,17 @@ class Quote(NamedTuple):
 
 
 class Quotes(NamedTuple):
+    """A titled list of checks that are worth reading."""
+
     title: str
     findings: list[Quote]
 
     def first(self) -> list[Quote]:
-        """Those that every medium shows at once."""
+        """Return the checks that are shown without a click, in every format."""
         return self.findings[:5]
 
     def legend(self) -> list[Span]:
+        """Return a sample of each kind of mark that the checks have."""
         marks = {span.mark for finding in self.findings for span in finding.spans}
         both = (Span("the judge fails this", "judge"), Span("only the labels fail this", "label"))
         return [span for span in both if span.mark in marks]
@@ -167,7 +176,7 @@ class Report:
     _repr_html_ = notebook
 
     def top(self) -> list[Text]:
-        """What opens a page."""
+        """Return the text that opens a page: warnings, alerts and then the gist."""
         warnings = (Text(f"Warning: {warning}", "warning") for warning in self.warnings)
         gist = [Text(" ".join(self.lead))] if self.lead else []
         return [*warnings, *self.alerts, *gist]

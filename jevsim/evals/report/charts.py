@@ -17,10 +17,13 @@ class _Scale:
     """Where an axis puts its values and its ticks."""
 
     def __init__(self, axis: Axis, values: Sequence[float], start: int, end: int) -> None:
-        self.axis, self._start, self._end = axis, start, end
+        self.axis = axis
+        self._start, self._end = start, end
         low, high = axis.limits or (min(values, default=0), max(values, default=1))
-        if low == high:
-            low, high = (low / 2, high * 2) if axis.log else (low, high + 1)
+        if low == high and axis.log:
+            low, high = low / 2, high * 2
+        elif low == high:
+            high += 1
         # The least step of 1, 2 or 5 times a power of ten that makes at most six.
         unit = 10.0 ** math.floor(math.log10((high - low) / 6))
         step = next(n * unit for n in (1, 2, 5, 10) if (high - low) / (n * unit) <= 6 + 1e-9)
@@ -42,8 +45,11 @@ class _Scale:
 
 
 def chart_html(chart: Chart, simulated: bool) -> Markup:
+    """Draw a chart's legend and SVG. A chart of simulated answers is stamped as such."""
     bars = [series for series in chart.series if series.style == "bars"]
-    gap = min((b - a for series in bars for a, b in pairwise(series.xs)), default=1) if bars else 0
+    gap = 0.0
+    if bars:
+        gap = min((b - a for series in bars for a, b in pairwise(series.xs)), default=1)
     xs = [x + side * gap / 2 for series in chart.series for x in series.xs for side in (-1, 1)]
     ys = [y for s in chart.series for ends in (s.ys, *s.ranges) for y in ends if y is not None]
     ys += [guide.value for guide in chart.guides if guide.axis == "y"]
@@ -51,7 +57,8 @@ def chart_html(chart: Chart, simulated: bool) -> Markup:
     x = _Scale(chart.x, xs, _LEFT + inset, _RIGHT - inset)
     y = _Scale(chart.y, [0, *(value * 1.08 for value in ys)], _BOTTOM, _TOP)
 
-    drawn, keys = list(_axes(x, y)), []
+    drawn = list(_axes(x, y))
+    keys = []
     for place, series in enumerate(chart.series):
         colour = "muted" if series.style == "reference" else _COLOURS[place % len(_COLOURS)]
         look = {"class_": series.style, "style": f"color:var(--{colour})"}
@@ -70,18 +77,21 @@ def chart_html(chart: Chart, simulated: bool) -> Markup:
     if simulated:
         drawn.append(_tag("text", "SIMULATED", x=_RIGHT, y=10, class_="stamp end"))
     label = f"{chart.title}. {chart.caption}"
-    legend = _tag("div", *(keys if len(keys) > 1 else ()), class_="legend")
+    if len(keys) == 1:
+        keys = []
+    legend = _tag("div", *keys, class_="legend")
     return legend + _tag("svg", *drawn, viewBox="0 0 440 290", role="img", aria_label=label)
 
 
 def _tag(name: str, *content: str, **attributes: object) -> Markup:
-    """An element. `Markup` escapes whatever is not yet markup."""
+    """Make an element. `Markup` escapes whatever in it is not yet markup."""
     pairs = ((key.strip("_").replace("_", "-"), value) for key, value in attributes.items())
     opening = Markup().join(Markup(' {}="{}"').format(*pair) for pair in pairs)
     return Markup("<{0}{1}>{2}</{0}>").format(name, opening, Markup().join(content))
 
 
 def _axes(x: _Scale, y: _Scale) -> Iterator[Markup]:
+    """Draw the grid lines, the ticks and the names of both axes."""
     for tick in y.ticks:
         yield _tag("path", d=f"M{_LEFT} {y(tick)}H{_RIGHT}", class_="rule")
         yield _tag("text", y.label(tick), x=_LEFT - 6, y=round(y(tick) + 4, 1), class_="end")
@@ -100,7 +110,10 @@ def _bars(series: Series, x: _Scale, y: _Scale, offset: float, width: float) -> 
 
 
 def _curve(series: Series, x: _Scale, y: _Scale) -> Iterator[Markup]:
-    """A line and its band are drawn from point to point, so a missing value leaves a gap."""
+    """Draw a series as points or as a line, with its intervals.
+
+    A line and its band are drawn from point to point, so a missing value leaves a gap.
+    """
     spans = [
         None if low is None or high is None else (x(at), y(low), y(high))
         for at, (low, high) in zip(series.xs, series.ranges, strict=False)
@@ -122,6 +135,7 @@ def _curve(series: Series, x: _Scale, y: _Scale) -> Iterator[Markup]:
 
 
 def _guide(guide: Guide, place: int, x: _Scale, y: _Scale) -> Iterator[Markup]:
+    """Draw a guide. `place` is its number among the guides, which keeps their names apart."""
     if guide.axis == "y":
         yield _tag("path", d=f"M{_LEFT} {y(guide.value)}H{_RIGHT}", class_="guide")
         return

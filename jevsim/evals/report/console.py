@@ -16,11 +16,12 @@ SIMULATED_NOTICE = (
 
 
 def console(*, stderr: bool = False) -> Console:
-    """A console that reads no markup, so users' text stays text."""
+    """Make a console that reads no markup, so that users' text stays text."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, force_jupyter=False)
 
 
 def draw(renderable: RenderableType, *, wrap: bool = True, stderr: bool = False) -> None:
+    """Lay something out for the terminal, and print it with nothing that a terminal obeys."""
     terminal = console(stderr=stderr)
     # Only the layout tells what starts a line, so it is made safe afterwards.
     with terminal.capture() as laid_out:
@@ -39,4 +40,5 @@ def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
 
 
 def warn(text: str) -> None:
+    """Print a warning to standard error."""
     say(f"Warning: {text}", "yellow", stderr=True)

@@ -22,6 +22,7 @@ _TEMPLATES.globals |= {"chart": chart_html, "notice": SIMULATED_NOTICE, "version
 
 
 def render_html(report: Report, *, whole: bool) -> str:
+    """Return a report as a `whole` HTML file, or else as a fragment for a notebook."""
     # Charts that follow one another stand side by side.
     groups = groupby(report.blocks, lambda block: type(block).__name__)
     html = _TEMPLATES.get_template("page.html").render(report=report, groups=groups, whole=whole)

@@ -26,6 +26,7 @@ _MARKS = {"judge": "**{}**", "label": "***{}***"}
 
 
 def render_markdown(report: Report) -> str:
+    """Return a report as Markdown. Charts are left out."""
     parts = [f"## {report.kind}: {escape(report.title)}"]
     if report.simulated:
         parts.append(f"> [!WARNING]\n> {SIMULATED_NOTICE}")
@@ -35,7 +36,7 @@ def render_markdown(report: Report) -> str:
 
 
 def escape(text: str) -> str:
-    """Text on one line, with nothing left in it that Markdown would obey."""
+    """Put text on one line, with nothing left in it that Markdown would obey."""
     line = _LINKED.sub("\u2060", printable(" ".join(text.split())))
     return _NUMBERED.sub(r"\1\\\2", _SYNTAX.sub(r"\\\g<0>", line))
 
@@ -69,6 +70,7 @@ def _table(table: Grid) -> str:
 
 
 def _folded(title: str, body: str) -> str:
+    """Wrap Markdown in a section that opens on a click."""
     # The blank lines make the title Markdown, so that one kind of escape serves.
     return f"<details><summary>\n\n{escape(title)}\n\n</summary>\n\n{body}\n\n</details>"
 

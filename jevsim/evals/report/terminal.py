@@ -11,14 +11,25 @@ from jevsim.core.text import clip, one_line
 from jevsim.evals.report.blocks import Chart, Code, Grid, Heading, Quotes, Report, ReportBlock, Text
 from jevsim.evals.report.console import SIMULATED_NOTICE, console, draw, say, warn
 
-_STYLES = {"quiet": "dim", "strong": "bold", "warning": "yellow"}
-_STYLES |= {"plain": "", "good": "bold green", "bad": "bold red"}
+_STYLES = {
+    "plain": "",
+    "quiet": "dim",
+    "strong": "bold",
+    "warning": "yellow",
+    "good": "bold green",
+    "bad": "bold red",
+}
 
 
 def show(report: Report, *, brief: bool) -> None:
-    opening = [Text(SIMULATED_NOTICE, "warning"), Text("")] if report.simulated else []
+    """Print a report. With `brief`, print only its gist and whatever warns."""
+    opening = []
+    if report.simulated:
+        opening += [Text(SIMULATED_NOTICE, "warning"), Text("")]
     opening.append(Text(f"{report.kind}: {report.title}", "strong"))
-    lead = [Text(line) for line in ("", *report.lead) if report.lead]
+    lead = []
+    if report.lead:
+        lead = [Text(""), *map(Text, report.lead)]
     if brief:
         warnings = [b for b in report.blocks if isinstance(b, Text) and b.tone == "warning"]
         show_blocks(*opening, *lead, *warnings)
@@ -32,6 +43,7 @@ def show(report: Report, *, brief: bool) -> None:
 
 
 def show_blocks(*blocks: ReportBlock) -> None:
+    """Print blocks in order. Charts are left out."""
     for block in blocks:
         match block:
             case Heading(text):
@@ -53,10 +65,11 @@ def show_blocks(*blocks: ReportBlock) -> None:
 
 
 def _show_table(table: Grid) -> None:
-    header, cells = list(map(one_line, table.header)), table.cells()
+    header = [one_line(name) for name in table.header]
+    cells = table.cells()
     rows = [[one_line(str(cell)) for cell in row] for row in cells]
     # Where the cells don't fit, their narrow forms are tried on one line, and then stacked.
-    for gap in " \n":
+    for gap in (" ", "\n"):
         widths = (max(map(cell_len, column)) + 2 for column in zip(header, *rows, strict=True))
         if sum(widths) - 2 > console().width:
             rows = [[gap.join(map(one_line, x.narrow or [str(x)])) for x in row] for row in cells]

@@ -35,7 +35,7 @@ def lower_quantile(chance: float, a: ArrayLike, b: ArrayLike) -> NDArray[np.floa
 
 
 def _kernel(x: ArrayLike, a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
-    """x^a (1 - x)^b / B(a, b)."""
+    """Return x^a (1 - x)^b / B(a, b)."""
     scale = _log_gamma(np.add(a, b)) - _log_gamma(a) - _log_gamma(b)
     return np.asarray(np.exp(scale + np.log(x) * a + np.log1p(np.negative(x)) * b))
 
@@ -43,7 +43,7 @@ def _kernel(x: ArrayLike, a: ArrayLike, b: ArrayLike) -> NDArray[np.float64]:
 def _continued_fraction(
     x: NDArray[np.float64], a: NDArray[np.float64], b: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """What DLMF 8.17.22 divides the kernel by, evaluated by Lentz's (1976) method."""
+    """Evaluate the continued fraction of DLMF 8.17.22 by Lentz's (1976) method."""
     upper = 1 - (a + b) * x / (a + 1)
     value, lower, going = a * upper, np.ones_like(x), np.ones_like(x, dtype=bool)
     for m in count(1):

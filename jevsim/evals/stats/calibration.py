@@ -10,7 +10,7 @@ from jevsim.evals.stats.intervals import Flags, Floats, Interval, Ints, Z
 
 
 def bin_of(probability: Floats, bins: int) -> Ints:
-    """Equal bins, each `[lo, hi)`, the last closed."""
+    """Return the bin of each probability. Bins are equal and `[lo, hi)`, but the last is closed."""
     return np.minimum(((probability + EPSILON) * bins).astype(np.intp), bins - 1)
 
 

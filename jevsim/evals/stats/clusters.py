@@ -32,23 +32,26 @@ class Clusters:
         self.count = len(self.sizes)
         self.shared = self.count < len(ids)
         self._sampled = weights is not None and bool((weights > 1).any())
-        # With a mean of 1. None where they are all alike.
+        # The weights are scaled to a mean of 1, and are None where they are all alike.
         self.weights: Floats | None = None
         if weights is not None and len(weights) and np.ptp(weights) > 1e-9 * weights[0]:
             self.weights = weights / weights.mean()
 
     def weighted(self, values: Floats | Flags) -> Floats:
+        """Multiply each row's value by its weight."""
         return np.asarray(values if self.weights is None else values * self.weights, dtype=float)
 
     def totals(self, values: Floats | Flags) -> Floats:
+        """Sum the weighted values of each cluster."""
         return np.bincount(self.ids, self.weighted(values), self.count).astype(float, copy=False)
 
     def average(self, values: Floats | Flags, among: Flags | slice = slice(None)) -> float:
+        """Return the weighted mean of `values` in some rows."""
         weights = None if self.weights is None else self.weights[among]
         return float(np.average(values[among], weights=weights))
 
     def worth(self, among: Flags | None = None) -> float:
-        """How many clusters hold these rows, or with weights, how many typical ones they equal."""
+        """Count the clusters that hold these rows, or with weights, the typical ones they equal."""
         inside = np.ones(self.count, dtype=bool)
         if among is not None:
             inside = np.bincount(self.ids[among], minlength=self.count) > 0
@@ -100,7 +103,8 @@ class Clusters:
 
     def mean(self, values: Floats) -> Interval:
         """The mean of values from 0 to 1, such as losses."""
-        value, worth = self.average(values), self.worth()
+        value = self.average(values)
+        worth = self.worth()
         # A small sample often lacks the rare large loss, so allow for one that was not seen.
         unseen = (max(value, 1 - value) / (worth + 1)) ** 2 / 2
         return bounded(value, self.variance(values) + unseen, worth)
@@ -132,7 +136,7 @@ def _repaired_wilson(value: float, size: float) -> Interval:
 
 
 def _typical(weights: Floats) -> float:
-    """The weight of the row that stands for a check picked at random."""
+    """Return the weight of the row that stands for a check picked at random."""
     return float(weights @ weights / weights.sum())
 
 
@@ -143,6 +147,10 @@ def bounded(value: float, variance: float, least: float) -> Interval:
 
 
 def _ratio_variance(counts: Floats, sizes: Ints | Floats, *, bootstrap: bool) -> float:
+    """Estimate the variance of sum(counts) / sum(sizes), given one entry for each cluster.
+
+    It is widened by Student's t, because a variance from few clusters is itself uncertain.
+    """
     clusters = int(np.count_nonzero(sizes))
     if clusters < 2:
         return 1.0

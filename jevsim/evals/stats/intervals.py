@@ -16,13 +16,15 @@ Z = 1.959963984540054
 
 
 class Interval(NamedTuple):
+    """An estimate with the ends of its 95% interval."""
+
     value: float
     low: float
     high: float
 
 
 def ratio(count: ArrayLike, total: ArrayLike) -> Floats:
-    """`count / total`, and NaN where the total is zero."""
+    """Divide `count` by `total`, giving NaN where the total is zero."""
     total = np.asarray(total, dtype=float)
     return np.asarray(np.asarray(count) / np.where(total > 0, total, np.nan))
 

@@ -11,7 +11,7 @@ from jevsim.evals.stats.intervals import Flags, Floats, Interval, Z
 
 
 def mcnemar(fixed: ArrayLike, broken: ArrayLike) -> Floats:
-    """The exact two-sided p-value, for counts of any shape."""
+    """Return the exact two-sided p-value of McNemar's test, for counts of any shape."""
     fewer, more = np.minimum(fixed, broken), np.maximum(fixed, broken)
     # With counts at most one apart, the two tails hold every outcome.
     return np.where(more > fewer + 1, 2 * beta.cdf(0.5, np.maximum(more, 1), fewer + 1), 1.0)
@@ -32,7 +32,8 @@ def mean_change(changes: Floats, clusters: Clusters) -> Interval:
     As in Bonett and Price (2012), the interval adds one pair that changed in each direction, so
     that it does not shrink to nothing when few did.
     """
-    value, worth = clusters.average(changes), clusters.worth()
+    value = clusters.average(changes)
+    worth = clusters.worth()
     padded = worth + 2
     kept = worth / padded
     half = Z * math.sqrt(clusters.variance(changes) * kept**2 + 2 / padded**2)
@@ -49,9 +50,11 @@ def error_correlation(first: Flags, second: Flags, clusters: Clusters) -> Interv
     if any(errs.all() or not errs.any() for errs in (first, second)):
         return None
     cell = first * 2 + second
-    shares, worth = np.bincount(cell, clusters.weights, 4) / len(cell), clusters.worth()
+    shares = np.bincount(cell, clusters.weights, 4) / len(cell)
+    worth = clusters.worth()
     padded = (shares * worth + 0.5) / (worth + 2)
-    value, (centre, influence) = _phi(shares)[0], _phi(padded)
+    value, _ = _phi(shares)
+    centre, influence = _phi(padded)
     variance = max(clusters.variance(influence[cell]), float(padded @ influence**2) / worth)
     half = Z * math.sqrt(variance) / (1 - centre**2)
     low, high = (math.tanh(math.atanh(centre) + side * half) for side in (-1, 1))
@@ -59,7 +62,7 @@ def error_correlation(first: Flags, second: Flags, clusters: Clusters) -> Interv
 
 
 def _phi(shares: Floats) -> tuple[float, Floats]:
-    """For a table's four cells: the correlation, and the influence on it of a row in each."""
+    """Return the correlation of a table's four cells, and the influence on it of a row in each."""
     errs = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
     means = (errs @ shares)[:, None]
     x, y = (errs - means) / np.sqrt(means * (1 - means))

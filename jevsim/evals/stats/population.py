@@ -17,19 +17,25 @@ def assisted_rate(predicted: Floats, places: Ints, happened: Flags, weights: Flo
     (Angelopoulos et al., 2023) also arrives at: the labels' weighted rate, moved by how far their
     mean prediction is from that of all checks. A useless judge gets a slope near 0.
     """
-    total, count, hits = len(predicted), len(places), int(happened.sum())
+    total = len(predicted)
+    count = len(places)
+    hits = int(happened.sum())
     # Whatever the estimate, the labelled checks are known.
     least, most = hits / total, 1 - (count - hits) / total
     if count == total:
         return Interval(least, least, least)
     weights = weights * (total / weights.sum())
     rate, centre = (float(weights @ x) / total for x in (happened, predicted[places]))
-    offsets, gap = predicted[places] - centre, float(predicted.mean()) - centre
-    spread, slope, pull = float(weights @ offsets**2), 0.0, np.ones(count)
+    offsets = predicted[places] - centre
+    gap = float(predicted.mean()) - centre
+    spread = float(weights @ offsets**2)
+    slope = 0.0
+    pull = np.ones(count)
     if count >= _MIN_TO_FIT and spread > 1e-12 * total:
         slope = max(float(weights @ (offsets * happened)) / spread, 0.0)
+    if slope > 0:
         # A label counts for more where the sample is short of checks like it.
-        pull += (slope > 0) * gap * total * offsets / spread
+        pull += gap * total * offsets / spread
     value = min(max(rate + slope * gap, least), most)
     fitted = rate + slope * offsets
     # A label stands for itself and for `others` checks, and only those are in doubt.
@@ -44,7 +50,8 @@ def assisted_rate(predicted: Floats, places: Ints, happened: Flags, weights: Flo
         for side in (~happened, happened)
     )
     # Errors of both kinds may hide and cancel, as Bonett and Price (2012) allow for pairs.
-    padded, size = variance + 2 * up * down, total**2 / float(weights @ others)
+    padded = variance + 2 * up * down
+    size = total**2 / float(weights @ others)
     below = max(_reach(padded, -skew, down, size), _fluke(variance, skew))
     above = max(_reach(padded, skew, up, size), _fluke(variance, -skew))
     # The truth moves in whole checks, which matters once most of them are labelled.

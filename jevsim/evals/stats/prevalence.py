@@ -14,7 +14,7 @@ class Observed(NamedTuple):
     size: float
 
     def padded(self, extra: float) -> "Observed":
-        """With `extra` more hits and as many more misses."""
+        """Return the rate with `extra` more hits and as many more misses."""
         size = self.size + 2 * extra
         return Observed((self.rate * self.size + extra) / size, size)
 

@@ -36,7 +36,7 @@ def chances(priority: Floats, size: int) -> Floats:
 def next_round(
     priority: Floats, order: Floats, taken: Ints, more: int, bits: np.random.PCG64
 ) -> tuple[Ints, Floats]:
-    """`more` places besides those `taken`, and each check's chance of being in any round so far.
+    """Draw `more` checks besides those `taken`, and give each check's chance over all rounds.
 
     A check's chance in this round tops its earlier one up to what it would have had in a single
     draw of the whole size. The draw is systematic (Madow, 1949) along `order`, so it spreads
@@ -57,7 +57,7 @@ def next_round(
 
 
 def shuffled(count: int, bits: np.random.PCG64) -> Ints:
-    """A random order, so that any first part of a round is a sample of the same design."""
+    """Return a random order, so that any first part of a round is a sample of the same design."""
     return np.argsort(bits.random_raw(count), kind="stable")
 
 

@@ -8,7 +8,7 @@ _STEPS = 100
 
 
 def fit_platt(log_odds: Floats, fails: Flags, weights: Floats) -> tuple[float, float]:
-    """A slope, never below 0, and a shift.
+    """Fit the slope, never below 0, and the shift that turn log-odds into calibrated ones.
 
     As in Platt (1999), the labels are pulled in from 0 and 1, so that a judge which is always
     right on a few labels doesn't get an endless slope.
@@ -23,7 +23,9 @@ def fit_platt(log_odds: Floats, fails: Flags, weights: Floats) -> tuple[float, f
 
     rate = float(np.average(targets, weights=weights))
     flat = fit = np.array([0.0, np.log(rate / (1 - rate))])
-    for _ in range(_STEPS if np.ptp(log_odds) else 0):
+    if not np.ptp(log_odds):
+        return float(flat[0]), float(flat[1])
+    for _ in range(_STEPS):
         chance = 0.5 + np.tanh(columns @ fit / 2) / 2
         curvature = (columns.T * weights * chance * (1 - chance)) @ columns
         step = np.linalg.lstsq(curvature, columns.T @ (weights * (chance - targets)), rcond=None)[0]
@@ -37,9 +39,10 @@ def fit_platt(log_odds: Floats, fails: Flags, weights: Floats) -> tuple[float, f
 
 
 def fit_sharpness(logs: Floats, truth: Ints, weights: Floats) -> float:
-    """The factor on log-probabilities, a row an answer. An option that a row lacks is NaN.
+    """Fit the factor by which log-probabilities are multiplied to calibrate them.
 
-    It stays from 0.01 to 10: at 0 the pick itself would be lost.
+    `logs` has a row for each answer, with NaN for an option that the row lacks.
+    The factor stays from 0.01 to 10: at 0 the pick itself would be lost.
     """
     low, high = 0.01, 10.0
     below_top = logs - np.nanmax(logs, axis=1, keepdims=True)
@@ -48,5 +51,8 @@ def fit_sharpness(logs: Floats, truth: Ints, weights: Floats) -> float:
         middle = (low + high) / 2
         shares = np.exp(middle * below_top)
         expected = np.nansum(shares * below_top, axis=1) / np.nansum(shares, axis=1)
-        low, high = (middle, high) if weights @ (true - expected) > 0 else (low, middle)
+        if weights @ (true - expected) > 0:
+            low = middle
+        else:
+            high = middle
     return low

@@ -10,7 +10,10 @@ _PLAIN, _STRICT = 10.83, 19.51
 
 
 def differ(first: Observed, second: Observed, *, strict: bool = False) -> bool:
-    """The likelihood-ratio test, which unlike Pearson's is not thrown by one rare hit."""
+    """Tell whether two rates differ by more than chance.
+
+    It is the likelihood-ratio test, which unlike Pearson's is not thrown by one rare hit.
+    """
     both = (first.rate * first.size + second.rate * second.size) / (first.size + second.size)
     statistic = sum(
         2 * size * seen * math.log(seen / max(expected, 1e-300))
