@@ -1,1 +1,1 @@
-"""JevEval and ConversationalJevEval."""
+"""The JevEval metrics, with the test cases and functions that deepeval's users know."""

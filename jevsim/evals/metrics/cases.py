@@ -48,6 +48,8 @@ class MultiTurnParams(Enum):
 
 @dataclass
 class ToolCall:
+    """A call of a tool that the application made, or was expected to make."""
+
     name: str
     _: KW_ONLY
     type: str = "FUNCTION"
@@ -59,6 +61,8 @@ class ToolCall:
 
 @dataclass(kw_only=True)
 class _Evidence:
+    """The fields that say what was retrieved and called for one response."""
+
     retrieval_context: list[str] | None = None
     tools_called: list[ToolCall] | None = None
     mcp_tools_called: list[Any] | None = None
@@ -68,6 +72,8 @@ class _Evidence:
 
 @dataclass(kw_only=True)
 class _Annotated:
+    """A base class that holds `metadata` and checks the fields after construction."""
+
     metadata: dict[str, Any] | None = None
     # deepeval's older name for `metadata`.
     additional_metadata: InitVar[dict[str, Any] | None] = None
@@ -83,6 +89,8 @@ class _Annotated:
 
 @dataclass(kw_only=True)
 class _Case(_Annotated):
+    """The fields that both kinds of test case have."""
+
     name: str | None = None
     context: list[str] | None = None
     tags: list[str] | None = None
@@ -94,6 +102,8 @@ class _Case(_Annotated):
 
 @dataclass
 class Turn(_Annotated, _Evidence):
+    """One message of a conversation."""
+
     role: Literal["user", "assistant"]
     content: str
     _: KW_ONLY
@@ -107,6 +117,8 @@ class Turn(_Annotated, _Evidence):
 
 @dataclass
 class ConversationalTestCase(_Case):
+    """A conversation, for a `ConversationalJevEval` to score."""
+
     turns: list[Turn]
     _: KW_ONLY
     scenario: str | None = None
@@ -126,6 +138,8 @@ class ConversationalTestCase(_Case):
 
 @dataclass
 class LLMTestCase(_Case, _Evidence):
+    """An input and the application's response, for a `JevEval` to score."""
+
     input: str
     actual_output: str | None = None
     _: KW_ONLY

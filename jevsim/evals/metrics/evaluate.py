@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from jevsim.core.errors import InputError, JevsimError
-from jevsim.evals.metrics.foreign import DeepevalGauge, is_deepeval_metric
-from jevsim.evals.metrics.measuring import CONCURRENCY, Gauge, warn_of_missing_reasons
+from jevsim.evals.metrics.deepeval_metrics import DeepevalEvaluator, is_deepeval_metric
+from jevsim.evals.metrics.evaluator import CONCURRENCY, Evaluator, warn_of_missing_reasons
 from jevsim.evals.metrics.metric import Metric, describe
 from jevsim.evals.metrics.results import EvaluationResult, MetricData, MetricSummary, TestResult
 from jevsim.evals.metrics.state import MissingTestCaseParamsError
 
-_AnyGauge = Gauge | DeepevalGauge
+_AnyEvaluator = Evaluator | DeepevalEvaluator
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,11 @@ class AsyncConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class DisplayConfig:
-    """`verbose_mode` overrides the metrics' own. There is no indicator to show or hide."""
+    """What `evaluate` prints.
+
+    `verbose_mode` overrides each metric's own setting. `show_indicator` is accepted because
+    deepeval has it, and has no effect.
+    """
 
     print_results: bool = True
     verbose_mode: bool | None = None
@@ -55,13 +59,13 @@ def evaluate(
     `metrics` may mix ours and deepeval's, and are left as they were. Every case is checked against
     ours before any request is sent.
     """
-    pace, display = async_config or AsyncConfig(), display_config or DisplayConfig()
+    async_settings, display = async_config or AsyncConfig(), display_config or DisplayConfig()
     errors = error_config or ErrorConfig()
-    if not (isinstance(pace.max_concurrent, int) and pace.max_concurrent >= 1):
-        raise InputError(f"max_concurrent is {pace.max_concurrent!r}. Use 1 or more.")
-    gauges = _gauges(metrics, errors)
-    results = _blank_results(test_cases, gauges)
-    summaries = _measure(results, metrics, gauges, pace, display, errors)
+    if not (isinstance(async_settings.max_concurrent, int) and async_settings.max_concurrent >= 1):
+        raise InputError(f"max_concurrent is {async_settings.max_concurrent!r}. Use 1 or more.")
+    evaluators = _evaluators(metrics, errors)
+    results = _blank_results(test_cases, evaluators)
+    summaries = _measure(results, metrics, evaluators, async_settings, display, errors)
     evaluation = EvaluationResult(
         test_results=results,
         summaries=summaries,
@@ -85,27 +89,26 @@ def assert_test(test_case: Any, metrics: Sequence[Any], *, run_async: bool = Tru
     """
     __tracebackhide__ = True
     errors = ErrorConfig()
-    gauges = _gauges(metrics, errors)
-    for gauge in gauges:
-        if (
-            isinstance(gauge, DeepevalGauge)
-            and not gauge.conversational
-            and hasattr(test_case, "turns")
-        ):
-            gauge.take_last_exchanges()
+    evaluators = _evaluators(metrics, errors)
+    for evaluator in evaluators:
+        needs_one_exchange = hasattr(test_case, "turns") and not evaluator.conversational
+        if needs_one_exchange and isinstance(evaluator, DeepevalEvaluator):
+            evaluator.take_last_exchanges()
             warnings.warn(
-                f"jevsim: {gauge.blank.name} judges one response, so it sees only the last "
+                f"jevsim: {evaluator.blank.name} judges one response, so it sees only the last "
                 "exchange. For the whole conversation, use a conversational metric.",
                 stacklevel=2,
             )
-        gauge.check_kind(test_case)
-    if all(gauge.blank.threshold is None or gauge.blank.flaky for gauge in gauges):
+        evaluator.check_kind(test_case)
+    if all(evaluator.blank.threshold is None or evaluator.blank.flaky for evaluator in evaluators):
         raise InputError(
             f"nothing can fail this {type(test_case).__name__}. Give it a metric "
             "that has a threshold and is not flaky."
         )
-    (result,) = _blank_results([test_case], gauges)
-    _measure([result], metrics, gauges, AsyncConfig(run_async=run_async), DisplayConfig(), errors)
+    (result,) = _blank_results([test_case], evaluators)
+    _measure(
+        [result], metrics, evaluators, AsyncConfig(run_async=run_async), DisplayConfig(), errors
+    )
     warn_of_missing_reasons(result.metrics_data)
     _raise_for_errors([result])
     failures = "\n".join(describe(data) for data in result.metrics_data if data.success is False)
@@ -118,52 +121,60 @@ def assert_test(test_case: Any, metrics: Sequence[Any], *, run_async: bool = Tru
 def _measure(
     results: list[TestResult],
     metrics: Sequence[Any],
-    gauges: list[_AnyGauge],
-    pace: AsyncConfig,
+    evaluators: list[_AnyEvaluator],
+    async_settings: AsyncConfig,
     display: DisplayConfig,
     errors: ErrorConfig,
 ) -> list[MetricSummary]:
-    """Fill in the results, metric by metric."""
-    prepared = [_prepare(gauge, results, errors) for gauge in gauges]
+    """Add each metric's data to the results, and return a summary of each metric."""
+    # Every case is prepared first, so that a bad one is refused before any request is sent.
+    prepared = [_prepare(evaluator, results, errors) for evaluator in evaluators]
+    concurrency = async_settings.max_concurrent if async_settings.run_async else 1
     summaries = []
-    for metric, gauge, work in zip(metrics, gauges, prepared, strict=True):
-        skipped = sum(r.conversational == gauge.conversational for r in results) - len(work)
-        summaries.append(summary := MetricSummary(name=gauge.blank.name, skipped=skipped))
+    for metric, evaluator, work in zip(metrics, evaluators, prepared, strict=True):
+        fitting = sum(result.conversational == evaluator.conversational for result in results)
+        summary = MetricSummary(name=evaluator.blank.name, skipped=fitting - len(work))
+        summaries.append(summary)
+        verbose = display.verbose_mode
+        if verbose is None:
+            # A verbose metric of deepeval's prints for itself.
+            verbose = isinstance(metric, Metric) and metric.verbose_mode
         jobs = [job for _, job in work if not isinstance(job, MetricData)]
-        measured = iter(gauge.measure(jobs, pace.max_concurrent if pace.run_async else 1))
-        # A verbose metric of deepeval's prints for itself.
-        verbose = isinstance(metric, Metric) and metric.verbose_mode
+        measured = iter(evaluator.measure(jobs, concurrency))
         for result, job in work:
-            if (data := job if isinstance(job, MetricData) else next(measured)) is None:
+            data = job if isinstance(job, MetricData) else next(measured)
+            if data is None:
                 summary.skipped += 1
                 continue
             result.metrics_data.append(data)
             summary.add(data)
-            if verbose if display.verbose_mode is None else display.verbose_mode:
+            if verbose:
                 print(describe(data))
     return summaries
 
 
-def _gauges(metrics: Sequence[Any], errors: ErrorConfig) -> list[_AnyGauge]:
+def _evaluators(metrics: Sequence[Any], errors: ErrorConfig) -> list[_AnyEvaluator]:
     if not isinstance(metrics, list | tuple) or not metrics:
         raise InputError("`metrics` must be a list of at least one metric.")
-    for metric in metrics:
-        if not (isinstance(metric, Metric) or is_deepeval_metric(metric)):
-            kind = type(metric)
-            raise InputError(
-                f"{kind.__module__}.{kind.__name__} is not jevsim's JevEval or "
-                "ConversationalJevEval, nor a metric of deepeval's. Run other metrics with their "
-                "own tool, inside jevsim.use."
-            )
-    return [
-        metric.gauge()
-        if isinstance(metric, Metric)
-        else DeepevalGauge(metric, skip_on_missing_params=errors.skip_on_missing_params)
-        for metric in metrics
-    ]
+    return [_evaluator_for(metric, errors) for metric in metrics]
 
 
-def _blank_results(test_cases: Iterable[Any], gauges: list[_AnyGauge]) -> list[TestResult]:
+def _evaluator_for(metric: Any, errors: ErrorConfig) -> _AnyEvaluator:
+    if isinstance(metric, Metric):
+        return metric.evaluator()
+    if is_deepeval_metric(metric):
+        return DeepevalEvaluator(metric, skip_on_missing_params=errors.skip_on_missing_params)
+    kind = type(metric)
+    raise InputError(
+        f"{kind.__module__}.{kind.__name__} is not jevsim's JevEval or "
+        "ConversationalJevEval, nor a metric of deepeval's. Run other metrics with their "
+        "own tool, inside jevsim.use."
+    )
+
+
+def _blank_results(test_cases: Iterable[Any], evaluators: list[_AnyEvaluator]) -> list[TestResult]:
+    """Return an empty result for each test case, after checking that some metric fits it."""
+    # A lone deepeval test case is iterable, as every pydantic model is, so look for its field.
     if not isinstance(test_cases, Iterable) or hasattr(test_cases, "flaky"):
         raise InputError("`test_cases` must be a list. Put the test case in brackets.")
     results = [
@@ -178,7 +189,7 @@ def _blank_results(test_cases: Iterable[Any], gauges: list[_AnyGauge]) -> list[T
     ]
     if not results:
         raise InputError("`test_cases` is empty. Give it at least one test case.")
-    kinds = {gauge.conversational for gauge in gauges}
+    kinds = {evaluator.conversational for evaluator in evaluators}
     for result in results:
         if result.conversational not in kinds:
             raise InputError(
@@ -189,21 +200,21 @@ def _blank_results(test_cases: Iterable[Any], gauges: list[_AnyGauge]) -> list[T
 
 
 def _prepare(
-    gauge: _AnyGauge, results: list[TestResult], errors: ErrorConfig
+    evaluator: _AnyEvaluator, results: list[TestResult], errors: ErrorConfig
 ) -> list[tuple[TestResult, Any]]:
-    """For each case that the metric takes, its request, or the error that is to be ignored."""
+    """Pair each case that the metric takes with its request, or with its ignored error."""
     work: list[tuple[TestResult, Any]] = []
     for result in results:
-        if result.conversational != gauge.conversational:
+        if result.conversational != evaluator.conversational:
             continue
         try:
-            work.append((result, gauge.prepare(result.test_case)))
+            work.append((result, evaluator.prepare(result.test_case)))
         except InputError as error:
             if errors.skip_on_missing_params and isinstance(error, MissingTestCaseParamsError):
                 continue
             if not errors.ignore_errors:
-                raise type(error)(f"{result.name}, {gauge.blank.name}: {error}") from None
-            work.append((result, gauge.failure(str(error))))
+                raise type(error)(f"{result.name}, {evaluator.blank.name}: {error}") from None
+            work.append((result, evaluator.failure(str(error))))
     return work
 
 

@@ -16,12 +16,12 @@ from jevsim.record.providers.openai import CHAT_COMPLETIONS, OpenAI
 from jevsim.record.providers.wire import json_request
 
 
-class _Said(msgspec.Struct):
+class _Message(msgspec.Struct):
     content: str | None = None
 
 
 class _Choice(msgspec.Struct):
-    message: _Said
+    message: _Message
 
 
 class _Completion(msgspec.Struct):
@@ -30,7 +30,10 @@ class _Completion(msgspec.Struct):
 
 
 def read_completion(reply: Reply) -> str | None:
-    """A reply's text, or None if a simulator sent it. Raises `ServiceError` if it has none."""
+    """Return a reply's text, or None if a simulator sent it.
+
+    Raises `ServiceError` if the reply is an error or has no text.
+    """
     if not reply.ok:
         raise ServiceError(reply.describe_error())
     try:
@@ -39,7 +42,8 @@ def read_completion(reply: Reply) -> str | None:
         raise ServiceError(f"the reply is not a chat completion: {error}") from None
     if reply.simulated or completion.model == SIMULATED_MODEL:
         return None
-    text = (completion.choices[0].message.content or "").strip() if completion.choices else ""
+    content = completion.choices[0].message.content if completion.choices else None
+    text = (content or "").strip()
     if not text:
         raise ServiceError("the reply has no text")
     return text
@@ -59,6 +63,8 @@ def llm_name(model: Any) -> str:
 
 
 class ReasonWriter:
+    """Sends prompts to the LLM, which is given by its name or as an object with `generate`."""
+
     def __init__(self, model: Any) -> None:
         self.name = llm_name(model)
         self._own = None if isinstance(model, str) else model
@@ -68,9 +74,11 @@ class ReasonWriter:
         self._client.close()
 
     def request(self, prompt: str) -> Request:
+        """Return the request under which the reply to a prompt is recorded."""
         return json_request("POST", CHAT_COMPLETIONS, self._body(prompt))
 
     def send(self, prompt: str) -> Reply:
+        """Ask the LLM live. Raises `ServiceError` if no text comes back."""
         reply = self._call_endpoint(prompt) if self._own is None else self._call_own(prompt)
         if reply.ok:
             # Recorded as a success, a reply without text would never be asked for again.
@@ -88,7 +96,7 @@ class ReasonWriter:
             raise ServiceError(str(error)) from None
 
     def _call_own(self, prompt: str) -> Reply:
-        """The object's text, in the shape of a chat completion so that it replays like one."""
+        """Call the user's object, and wrap its text as a chat completion, to replay like one."""
         model: Any = self._own
         start = time.perf_counter()
         try:
@@ -102,7 +110,8 @@ class ReasonWriter:
             raise ServiceError(f"{self.name} raised {type(error).__name__}: {error}") from None
         latency_ms = ms_since(start)
         # deepeval's own models return the text and its cost.
-        text = text[0] if isinstance(text, tuple) and text else text
+        if isinstance(text, tuple) and text:
+            text = text[0]
         text = getattr(text, "reason", text)
         if not isinstance(text, str):
             raise ServiceError(f"{self.name} returned {type(text).__name__}, not text")
@@ -113,10 +122,14 @@ class ReasonWriter:
 
 
 def _schema_for(model: Any) -> dict[str, Any]:
-    """A model that deepeval confines to JSON insists on a pydantic `schema` to fill in."""
+    """Return the `schema` argument for a model whose `generate` requires one, or else nothing.
+
+    A model that deepeval confines to JSON insists on a pydantic class to fill in.
+    """
     # A method written in C has no signature to look at.
-    written = inspect.isfunction(getattr(model.generate, "__func__", model.generate))
-    schema = inspect.signature(model.generate).parameters.get("schema") if written else None
+    if not inspect.isfunction(getattr(model.generate, "__func__", model.generate)):
+        return {}
+    schema = inspect.signature(model.generate).parameters.get("schema")
     if schema is None or schema.default is not schema.empty:
         return {}
     from pydantic import create_model

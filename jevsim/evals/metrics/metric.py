@@ -1,4 +1,4 @@
-"""`JevEval` and `ConversationalJevEval`."""
+"""The metrics `JevEval` and `ConversationalJevEval`, as users construct and call them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.text import message
+from jevsim.evals.metrics.evaluator import Evaluator, warn_of_missing_reasons
 from jevsim.evals.metrics.llm import llm_name
-from jevsim.evals.metrics.measuring import Gauge, warn_of_missing_reasons
 from jevsim.evals.metrics.models import TypeSafeModel, choose_model
 from jevsim.evals.metrics.questions import MetricQuestion, adopt_question
 from jevsim.evals.metrics.reasons import DEFAULT_LLM
@@ -36,7 +36,10 @@ def _result(default: Any = None) -> Any:
 
 @dataclass(eq=False)
 class Metric:
-    """The arguments, and the result of the latest `measure`, as `MetricData` describes it."""
+    """The base of both metrics: their arguments, and the result of the latest `measure`.
+
+    `MetricData` describes the attributes that hold the result.
+    """
 
     conversational: ClassVar[bool]
     _suffix: ClassVar[str]
@@ -69,7 +72,7 @@ class Metric:
     output_tokens: int | None = _result()
 
     def __post_init__(self) -> None:
-        self.threshold = self.gauge().blank.threshold
+        self.threshold = self.evaluator().blank.threshold
 
     @property
     def __name__(self) -> str:
@@ -80,29 +83,35 @@ class Metric:
 
         `_show_indicator` is deepeval's. There is no indicator to show or hide.
         """
-        gauge = self.gauge()
-        self._keep(gauge.blank)
-        return self._finish(gauge.measure([gauge.prepare(test_case)])[0])
+        evaluator = self.evaluator()
+        self._store_result(evaluator.blank)
+        return self._finish(evaluator.measure([evaluator.prepare(test_case)])[0])
 
     async def a_measure(self, test_case: Any, _show_indicator: bool = True) -> float:
-        gauge = self.gauge()
-        self._keep(gauge.blank)
-        return self._finish(await gauge.a_measure(gauge.prepare(test_case)))
+        """Do what `measure` does, without blocking the event loop."""
+        evaluator = self.evaluator()
+        self._store_result(evaluator.blank)
+        return self._finish(await evaluator.a_measure(evaluator.prepare(test_case)))
 
     def is_successful(self) -> bool | None:
+        """Return whether the latest score reached the threshold, or None if there is none."""
         return self.success
 
-    def gauge(self) -> Gauge:
-        """The settings as they are now: they are plain attributes, which users do change."""
+    def evaluator(self) -> Evaluator:
+        """Check the settings as they are now, and return an evaluator that uses them.
+
+        The settings are plain attributes, which users change between measurements.
+        """
         if not isinstance(self.name, str) or not self.name.strip():
             raise InputError("a metric needs some text as its `name`.")
         if not isinstance(self.questions, list | tuple | None):
             raise InputError("`questions` must be a list of Noul, Score and Choice questions.")
         strict = bool(self.strict_mode)
-        llm = (DEFAULT_LLM if self.model is None else self.model) if self.include_reason else None
-        if llm is not None:
-            llm_name(llm)
-        return Gauge(
+        llm = None
+        if self.include_reason:
+            llm = DEFAULT_LLM if self.model is None else self.model
+            llm_name(llm)  # Refuses what is not a model.
+        return Evaluator(
             blank=MetricData(
                 name=self.__name__,
                 threshold=settle_threshold(self.threshold, strict=strict),
@@ -117,12 +126,12 @@ class Metric:
             concurrent=self.async_mode,
         )
 
-    def _keep(self, data: MetricData) -> None:
+    def _store_result(self, data: MetricData) -> None:
         for name in _RESULTS:
             setattr(self, name, getattr(data, name))
 
     def _finish(self, data: MetricData) -> float:
-        self._keep(data)
+        self._store_result(data)
         if data.score is None:
             raise JevsimError(f"{data.name} got no score: {data.error}")
         if self.verbose_mode:
@@ -146,12 +155,17 @@ class ConversationalJevEval(Metric):
 
 
 def describe(data: MetricData) -> str:
-    """The score with every question's probabilities and value, safe to print."""
+    """Describe a score with each question's probabilities and value, in text safe to print."""
     if data.score is None:
         return message(f"{data.name}: error: {data.error}")
-    against = "" if data.threshold is None else f", threshold {data.threshold:g}"
-    marks = " (strict)" * data.strict_mode + " (simulated)" * data.simulated
-    lines = [f"{data.name}: score {format_score(data.score, data.threshold)}{against}{marks}"]
+    heading = f"{data.name}: score {format_score(data.score, data.threshold)}"
+    if data.threshold is not None:
+        heading += f", threshold {data.threshold:g}"
+    if data.strict_mode:
+        heading += " (strict)"
+    if data.simulated:
+        heading += " (simulated)"
+    lines = [heading]
     for number, entry in enumerate(data.score_breakdown or (), 1):
         value = f"value {entry['value']:.3f}" if entry["applicable"] else "does not apply"
         short = ", not the best answer" if entry.get("passed") is False else ""

@@ -24,7 +24,10 @@ _LLM_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANT
 
 @dataclass(frozen=True)
 class TypeSafeModel:
-    """What is left out comes from the environment. Only a live request needs a key."""
+    """A Jev model, with the key, address and price at which to ask it.
+
+    What is left out comes from the environment. Only a live request needs a key.
+    """
 
     model: str | None = None
     api_key: str | None = field(default=None, repr=False)
@@ -47,12 +50,16 @@ class TypeSafeModel:
         return self.model or (named or "").strip() or DEFAULT_MODEL
 
     def judge(self) -> JevJudge:
-        """Shared between measurements, as a new client and connection cost more than all else."""
+        """Return the judge for this model.
+
+        It is shared between measurements, because a new client and connection cost more than all
+        else.
+        """
         environment = os.environ.get("TYPESAFE_API_KEY"), os.environ.get("TYPESAFE_BASE_URL")
         return _shared_judge(self, environment, os.getpid())
 
     def cost_of(self, info: RequestInfo) -> float | None:
-        """Measured tokens at the given price or, if Jev answered, at Jev's."""
+        """Return a request's cost in US dollars, at the given price or, if Jev answered, Jev's."""
         price = self.cost_per_input_token
         if price is None and is_jev(info.model or ""):
             price = USD_PER_MILLION_INPUT_TOKENS / 1e6
@@ -75,7 +82,10 @@ class OtherModel:
         return self.judge().model
 
     def judge(self) -> Judge:
-        """What it learns of a cassette holds for one block only."""
+        """Return the judge for the current block.
+
+        Each block gets its own, because what a judge learns of a cassette holds only there.
+        """
         environment = [os.environ.get(name) for name in _LLM_VARIABLES]
         return _shared_other(self, context.current(), os.getpid(), *environment)
 
@@ -95,29 +105,33 @@ def _shared_judge(model: TypeSafeModel, *_valid_while: object) -> JevJudge:
 
 
 def forget_judges() -> None:
-    """A client that has given up on an address never tries it again, so start afresh."""
+    """Drop the shared judges, since a client that gave up on an address never retries it."""
     _shared_judge.cache_clear()
     _shared_other.cache_clear()
 
 
 def choose_model(judge: Any, price: Any, system_one_model: Any) -> TypeSafeModel | OtherModel:
-    """From a metric's arguments of these names."""
+    """Return the model that a metric's `judge`, `price` and `system_one_model` describe."""
     pricing = read_price(price, "price")
-    name, rest = ("", "") if callable(judge) else read_name("jev" if judge is None else judge)
+    name = rest = ""
+    if not callable(judge):
+        name, rest = read_name("jev" if judge is None else judge)
     if system_one_model is not None and (rest or name != "jev"):
         raise InputError("`judge` and `system_one_model` both say who judges. Leave one out.")
     if name == "jev":
         model = adopt_model(rest or system_one_model)
-        price = pricing.input_per_million_tokens_usd / 1e6 if pricing else None
-        return model if price is None else replace(model, cost_per_input_token=price)
-    if name:
-        # For its errors: making a judge opens nothing.
-        open_judge(judge, JudgeSettings())
-    return OtherModel(judge, judge if name else (id(judge), stated_version(judge)), pricing)
+        if pricing:
+            return replace(model, cost_per_input_token=pricing.input_per_million_tokens_usd / 1e6)
+        return model
+    if not name:
+        return OtherModel(judge, (id(judge), stated_version(judge)), pricing)
+    # This refuses a bad name now. Making a judge opens no connection.
+    open_judge(judge, JudgeSettings())
+    return OtherModel(judge, judge, pricing)
 
 
 def adopt_model(model: Any) -> TypeSafeModel:
-    """From a name, None, or a `TypeSafeModel` of ours or deepeval's."""
+    """Return our `TypeSafeModel` for a name, None, or a `TypeSafeModel` of ours or deepeval's."""
     if isinstance(model, TypeSafeModel):
         return model
     if model is None or isinstance(model, str):

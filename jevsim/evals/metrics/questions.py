@@ -1,4 +1,9 @@
-"""A metric's questions, and the value from 0 to 1 that each makes of Jev's answer."""
+"""A metric's questions, and the value from 0 to 1 that each makes of Jev's answer.
+
+Each class has the same four methods. `to_wire` gives the question as Jev is asked it, `value`
+scores an answer, `is_best` says whether an answer passes in strict mode, and `named` gives an
+answer's probabilities under the names that the user wrote.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -34,8 +39,9 @@ class Noul:
         _check_basics(self, self.statement, "statement")
 
     def to_wire(self) -> Question:
-        described = self.true is not None or self.false is not None
-        criteria = {"true": self.true, "false": self.false} if described else None
+        criteria = None
+        if self.true is not None or self.false is not None:
+            criteria = {"true": self.true, "false": self.false}
         return Question("noul", self.statement, criteria)
 
     def value(self, answer: Answer) -> float:
@@ -127,10 +133,13 @@ class Choice:
                 credited += probability
             else:
                 uncredited += probability
-        return earned / credited if credited and not reaches(uncredited, _DROP_OUT_MASS) else None
+        if not credited or reaches(uncredited, _DROP_OUT_MASS):
+            return None
+        return earned / credited
 
     def is_best(self, answer: Answer) -> bool:
-        return self.credits[max(self.credits, key=answer.probabilities.__getitem__)] == 1
+        likeliest = max(self.credits, key=answer.probabilities.__getitem__)
+        return self.credits[likeliest] == 1
 
     def named(self, answer: Answer) -> dict[str, float]:
         return dict(answer.probabilities)
@@ -140,7 +149,7 @@ MetricQuestion = Noul | Score | Choice
 
 
 def adopt_question(question: Any) -> MetricQuestion:
-    """One of our questions, from one of ours or anything with the same fields and a `type`."""
+    """Return our question for one of ours, or for any object with its fields and a `type`."""
     if isinstance(question, Noul | Score | Choice):
         return question
     match getattr(question, "type", None):

@@ -34,8 +34,11 @@ _OF_CONVERSATION = _TASK.format(
 _OF_RESPONSE = _TASK.format(subject="test case", cite="name, and briefly quote, the fields")
 
 
-class Answered(NamedTuple):
-    """All that a reason may rest on. Weights, credits and thresholds can then change freely."""
+class ReasonInput(NamedTuple):
+    """All that the LLM is told when it writes a reason.
+
+    Weights, credits and thresholds stay out of the prompt, so changing them voids no recording.
+    """
 
     state: dict[str, Any]
     scorer: Scorer
@@ -43,7 +46,10 @@ class Answered(NamedTuple):
 
 
 class Reason(NamedTuple):
-    """With neither text nor error, the reason is left to `simulated_reason`."""
+    """The outcome of asking for a reason: its text, or why there is none.
+
+    With neither text nor error, the caller falls back on `simulated_reason`.
+    """
 
     text: str | None = None
     error: str | None = None
@@ -55,15 +61,17 @@ SIMULATED_REASON = Reason(simulated=True)
 
 
 def write_reasons(
-    backend: Backend, model: Any, batch: Sequence[Answered], concurrency: int
+    backend: Backend, model: Any, batch: Sequence[ReasonInput], concurrency: int
 ) -> list[Reason]:
+    """Ask the LLM, through the backend, for a reason for each item of the batch."""
     with closing(ReasonWriter(model)) as llm:
         calls = [_call(backend, llm, answered) for answered in batch]
         replies = exchange(backend, calls, concurrency)
     return [_read(reply) for reply in replies]
 
 
-def reason_prompt(answered: Answered) -> str:
+def reason_prompt(answered: ReasonInput) -> str:
+    """Write the prompt that asks for a reason. It is part of users' request keys."""
     state, scorer, answers = answered
     lines = [_OF_CONVERSATION if "turns" in state else _OF_RESPONSE, ""]
     turns = state.get("turns", [])
@@ -83,6 +91,7 @@ def reason_prompt(answered: Answered) -> str:
 
 
 def simulated_reason(breakdown: Breakdown) -> str:
+    """Write a reason that only lists each question's likeliest answer."""
     parts = ["Simulated reason, written by no LLM."]
     for number, entry in enumerate(breakdown, 1):
         probabilities = entry["probabilities"]
@@ -92,18 +101,23 @@ def simulated_reason(breakdown: Breakdown) -> str:
     return " ".join(parts)
 
 
-def scripted_reason(simulation: Simulation, answered: Answered) -> Reason:
+def scripted_reason(simulation: Simulation, answered: ReasonInput) -> Reason:
+    """Return the next reason that the user scripted for this prompt, if there is one."""
     if not simulation.scripts:
         return SIMULATED_REASON
     return Reason(simulation.scripts.next_reason(reason_prompt(answered)), simulated=True)
 
 
-def _call(backend: Backend, llm: ReasonWriter, answered: Answered) -> Call:
-    prompt = stored = reason_prompt(answered)
+def _call(backend: Backend, llm: ReasonWriter, answered: ReasonInput) -> Call:
+    """Make a call that sends the whole prompt, but is recorded under the redacted one."""
+    prompt = reason_prompt(answered)
     # Inside a prompt the state is text, in which the redactor would no longer find its fields.
     plain = json_request("POST", SYSTEM_ONE, {"state": answered.state})
-    if (redacted := backend.redactor.redacted(plain)).body != plain.body:
-        stored = reason_prompt(answered._replace(state=msgspec.json.decode(redacted.body)["state"]))
+    redacted = backend.redactor.redacted(plain)
+    stored = prompt
+    if redacted.body != plain.body:
+        redacted_state = msgspec.json.decode(redacted.body)["state"]
+        stored = reason_prompt(answered._replace(state=redacted_state))
     return Call(llm.request(stored), partial(llm.send, prompt))
 
 

@@ -10,12 +10,14 @@ from jevsim.evals.report.figures import NOT_AVAILABLE, decimal, percent
 
 _MOST_ROWS = 20
 _MOST_REASONS = 5
+_VERDICT_WORDS = {True: "pass", False: "fail", None: "scored"}
 
 _Row = tuple[TestResult, MetricData]
 
 
 def evaluation_report(evaluation: EvaluationResult) -> Report:
-    cases, blocks = plural(len(evaluation.test_results), "test case"), list(_blocks(evaluation))
+    cases = plural(len(evaluation.test_results), "test case")
+    blocks = list(_blocks(evaluation))
     return Report(kind="Evaluation", title=cases, simulated=evaluation.simulated, blocks=blocks)
 
 
@@ -36,11 +38,9 @@ def _blocks(evaluation: EvaluationResult) -> Iterator[ReportBlock]:
             skipped = plural(summary.skipped, "test case")
             yield Text(f"{_short_name(summary.name)} skipped {skipped} for want of a listed field.")
     models = sorted({data.evaluation_model for _, data in rows if data.evaluation_model})
-    cost = evaluation.evaluation_cost
-    yield Text(
-        f"Answered by {clip(', '.join(models)) or 'no model'}. "
-        f"Cost of the answers: {NOT_MEASURED if cost is None else f'${cost:.6f}'}."
-    )
+    usd = evaluation.evaluation_cost
+    cost = NOT_MEASURED if usd is None else f"${usd:.6f}"
+    yield Text(f"Answered by {clip(', '.join(models)) or 'no model'}. Cost of the answers: {cost}.")
 
 
 def _results(title: str, rows: list[_Row]) -> Grid:
@@ -58,7 +58,7 @@ def _results(title: str, rows: list[_Row]) -> Grid:
 
 
 def _verdict(data: MetricData) -> str:
-    word = "error" if data.error else {True: "pass", False: "fail", None: "scored"}[data.success]
+    word = "error" if data.error else _VERDICT_WORDS[data.success]
     return f"{word} (flaky)" if data.flaky else word
 
 
@@ -77,5 +77,5 @@ def _summary_row(summary: MetricSummary) -> list[str]:
 
 
 def _short_name(name: str) -> str:
-    """Without the metric's class in brackets, which would fill a narrow terminal."""
+    """Drop the class in brackets from a metric's name, as it would fill a narrow terminal."""
     return clip(name.rpartition(" [")[0] or name)

@@ -1,4 +1,4 @@
-"""What measuring gives, under deepeval's names."""
+"""The results of measuring, under deepeval's names."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,6 +37,8 @@ class MetricData:
 
 @dataclass(kw_only=True)
 class TestResult:
+    """The results of all metrics on one test case."""
+
     __test__ = False
 
     name: str
@@ -49,7 +51,11 @@ class TestResult:
     def success(self) -> bool | None:
         """Whether all verdicts are passes, or None if there is none. Flaky metrics give none."""
         verdicts = [data.success for data in self.metrics_data if not data.flaky]
-        return False if False in verdicts else True if True in verdicts else None
+        if False in verdicts:
+            return False
+        if True in verdicts:
+            return True
+        return None
 
     def __getattr__(self, name: str) -> Any:
         """The case's own fields, such as `input` and `turns`, which deepeval copies here."""
@@ -77,8 +83,10 @@ class MetricSummary:
             self.errors += 1
             return
         self.scores.append(data.score)
-        self.passed += data.success is True
-        self.failed += data.success is False
+        if data.success is True:
+            self.passed += 1
+        elif data.success is False:
+            self.failed += 1
 
     @property
     def mean_score(self) -> float | None:
@@ -95,6 +103,8 @@ class MetricSummary:
 
 @dataclass(kw_only=True)
 class EvaluationResult:
+    """What `evaluate` returns: a result for each test case and a summary of each metric."""
+
     test_results: list[TestResult]
     # One for each metric, in the order given.
     summaries: list[MetricSummary]
@@ -107,7 +117,7 @@ class EvaluationResult:
 
     @property
     def evaluation_cost(self) -> float | None:
-        """Of the requests that were answered, in US dollars. None if any went unmeasured."""
+        """The cost of the answered requests in US dollars, or None if any went unmeasured."""
         costs = [data.evaluation_cost for data in self._all_data() if data.score is not None]
         return sum(filter(None, costs)) if costs and None not in costs else None
 

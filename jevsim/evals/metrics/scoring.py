@@ -1,4 +1,4 @@
-"""From Jev's answers to a metric's score."""
+"""Turning Jev's answers into a metric's score."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ Breakdown = list[dict[str, Any]]
 
 
 class Scorer:
-    """A metric's questions under their ids on the wire, which are deepeval's."""
+    """Holds a metric's questions, under the ids that deepeval sends, and scores their answers."""
 
     def __init__(self, questions: Sequence[MetricQuestion], *, strict: bool) -> None:
         if not questions:
@@ -31,7 +31,11 @@ class Scorer:
         ]
 
     def score(self, answers: Mapping[str, Answer]) -> tuple[float, Breakdown]:
-        """The weighted mean of the questions that apply, or if strict, whether all are at best."""
+        """Return the score, and a breakdown with an entry for each question.
+
+        The score is the weighted mean of the questions that apply. In strict mode it is 1 if each
+        of them got its best answer, and otherwise 0.
+        """
         breakdown = []
         earned = weights = 0.0
         flawless = True
@@ -51,8 +55,9 @@ class Scorer:
                 earned += weight * value
                 weights += weight
             if self.strict:
-                entry["passed"] = passed = None if value is None else question.is_best(answer)
-                flawless = flawless and passed is not False
+                entry["passed"] = None if value is None else question.is_best(answer)
+                if entry["passed"] is False:
+                    flawless = False
             breakdown.append(entry)
         if self.strict:
             return float(flawless), breakdown
@@ -61,14 +66,17 @@ class Scorer:
 
 
 def settle_threshold(threshold: float | None, *, strict: bool) -> float | None:
+    """Check a metric's threshold and return the one to use, which in strict mode is 1."""
     if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise InputError(f"the threshold is {threshold!r}. Use 0 to 1, or None for a score alone.")
+    if strict:
+        return 1.0
     # Compared with one of numpy's numbers, a score would give a verdict that is no `bool`.
-    return 1.0 if strict else None if threshold is None else float(threshold)
+    return None if threshold is None else float(threshold)
 
 
 def format_score(score: float, threshold: float | None) -> str:
-    """Three decimals, or more where those would hide that the score falls short."""
+    """Format a score with three decimals, or more where three would hide that it falls short."""
     shown = f"{score:.3f}"
     if threshold is not None and score < threshold <= float(shown):
         return f"{score:.9f}".rstrip("0").ljust(5, "0")

@@ -43,7 +43,10 @@ class MissingTestCaseParamsError(InputError):
 
 
 class StateBuilder:
-    """Picks the listed fields. `params` are enum members, ours or deepeval's, or their values."""
+    """Builds a state from the fields of a test case that a metric lists.
+
+    `params` are enum members, ours or deepeval's, or their values.
+    """
 
     def __init__(self, params: Iterable[Any] | None, *, conversational: bool) -> None:
         if isinstance(params, str | Enum):
@@ -55,18 +58,23 @@ class StateBuilder:
                 "`evaluation_params` is empty. List the fields that the questions speak of, "
                 "such as input and actual_output."
             )
-        self.names = tuple(dict.fromkeys([*names, *(_OF_EVERY_TURN if conversational else ())]))
+        if conversational:
+            names += _OF_EVERY_TURN
+        self.names = tuple(dict.fromkeys(names))
         self._of_turns = tuple(name for name in self.names if conversational and name in _OF_A_TURN)
         self._of_case = tuple(name for name in self.names if name not in self._of_turns)
 
     def build(
         self, case: Any, turns: Sequence[Any] | None, get: Callable[[Any, str], Any]
     ) -> dict[str, Any]:
-        """`turns` is None for a single-turn metric. `get` reads a field of the case."""
+        """Return the state of a case, or raise `MissingTestCaseParamsError`.
+
+        `turns` is None for a single-turn metric. `get` reads a field of the case.
+        """
         found = {}
         for name in self._of_case:
             value = get(case, name)
-            if value is None or (name == "actual_output" and not value):
+            if _is_missing(name, value):
                 raise self._lacking(case, get)
             plain = value if type(value) is str else _plain_field(name, value)
             if value not in _EMPTY:
@@ -89,15 +97,15 @@ class StateBuilder:
         ]
 
     def _lacking(self, case: Any, get: Callable[[Any, str], Any]) -> MissingTestCaseParamsError:
-        lacking = [
-            f"`{name}`"
-            for name in self._of_case
-            if (value := get(case, name)) is None or (name == "actual_output" and not value)
-        ]
+        lacking = [f"`{name}`" for name in self._of_case if _is_missing(name, get(case, name))]
         return MissingTestCaseParamsError(
             f"the case has no {' or '.join(lacking)}, which the metric lists in its evaluation "
             "params. Add it to the case, or take it off the list."
         )
+
+
+def _is_missing(name: str, value: Any) -> bool:
+    return value is None or (name == "actual_output" and not value)
 
 
 def _field_name(param: Any, known: type[Enum]) -> str:
@@ -111,15 +119,23 @@ def _field_name(param: Any, known: type[Enum]) -> str:
 def _plain_field(name: str, value: Any) -> Any:
     # Anything else would reach Jev as its repr, or a NaN as null, and be judged all the same.
     if not isinstance(value, str | dict | list | tuple):
-        wanted = "text" if name in _TEXTS else "a dict" if name == "metadata" else "a list"
-        raise InputError(f"`{name}` must be {wanted}, not {clip(repr(value))}.")
+        raise InputError(f"`{name}` must be {_expected_type(name)}, not {clip(repr(value))}.")
     if name in _TOOL_LISTS and isinstance(value, list | tuple):
         return [_tool_call(call) for call in value]
     return _plain(value)
 
 
+def _expected_type(name: str) -> str:
+    if name in _TEXTS:
+        return "text"
+    return "a dict" if name == "metadata" else "a list"
+
+
 def _plain(value: Any, *, nested: bool = False) -> Any:
-    """JSON's types. A pydantic model is spelt out, unless `nested` in a dict: there it is text."""
+    """Convert a value to JSON's types, as deepeval does.
+
+    A pydantic model becomes an object, unless it is `nested` in a dict, where it becomes text.
+    """
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple):
@@ -136,6 +152,7 @@ def _dump(value: Any) -> Any:
 
 
 def _tool_call(call: Any) -> Any:
+    """Convert a tool call (ours, deepeval's or a mapping) to the object that deepeval sends."""
     if isinstance(call, ToolCall):
         call = vars(call)
     if not isinstance(call, Mapping):

@@ -16,8 +16,8 @@ from jevsim.evals.metrics.questions import MetricQuestion, Noul, Score, adopt_qu
 from jevsim.evals.metrics.reasons import (
     DEFAULT_LLM,
     SIMULATED_REASON,
-    Answered,
     Reason,
+    ReasonInput,
     simulated_reason,
     write_reasons,
 )
@@ -120,7 +120,7 @@ class JevEvalKind(Kind):
     ) -> Sequence[Reason]:
         reasons = [SIMULATED_REASON] * len(decided)
         if backend:
-            batch = [Answered(p.state or {}, self._scorer, c.answers or {}) for p, c in decided]
+            batch = [ReasonInput(p.state or {}, self._scorer, c.answers or {}) for p, c in decided]
             reasons = write_reasons(backend, self._llm, batch, concurrency)
         for (_, check), reason in zip(decided, reasons, strict=True):
             if reason.error:

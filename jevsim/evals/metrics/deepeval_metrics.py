@@ -28,12 +28,15 @@ def is_deepeval_metric(metric: object) -> bool:
     return isinstance(metric, module.BaseMetric | module.BaseConversationalMetric)
 
 
-class DeepevalGauge:
-    """Its model calls go through its own client, which the enclosing `jevsim.use` answers."""
+class DeepevalEvaluator:
+    """Runs one of deepeval's metrics, behind the same methods as our `Evaluator`.
+
+    The metric calls its model through its own client, which the enclosing `jevsim.use` answers.
+    """
 
     def __init__(self, metric: Any, *, skip_on_missing_params: bool) -> None:
         self._metric = metric
-        self._skips = skip_on_missing_params
+        self._skip_on_missing_params = skip_on_missing_params
         self._last_exchange = False
         self.conversational = isinstance(
             metric, import_module("deepeval.metrics").BaseConversationalMetric
@@ -55,7 +58,7 @@ class DeepevalGauge:
             raise InputError(f"{self.blank.name} needs a ConversationalTestCase, not {given}.")
 
     def prepare(self, test_case: Any) -> Any:
-        """The case in deepeval's own classes, which its metrics insist on."""
+        """Convert the case to deepeval's own classes, which its metrics insist on."""
         if self._last_exchange:
             test_case = _last_exchange(test_case)
         try:
@@ -64,7 +67,10 @@ class DeepevalGauge:
             raise InputError(f"deepeval refuses the test case: {clip(str(error), 300)}") from None
 
     def measure(self, jobs: Sequence[Any], concurrency: int = 1) -> list[MetricData | None]:
-        """One at a time, since a metric is not known to be thread-safe. None is a skipped case."""
+        """Measure each case, and return its data, or None if it was skipped.
+
+        `concurrency` is ignored, because a deepeval metric is not known to be thread-safe.
+        """
         return [self._measure(job) for job in jobs]
 
     def failure(self, error: str) -> MetricData:
@@ -73,20 +79,24 @@ class DeepevalGauge:
     def _measure(self, test_case: Any) -> MetricData | None:
         # A deepeval metric keeps its result on itself.
         metric = copy.copy(self._metric)
-        quiet = "_show_indicator" in inspect.signature(metric.measure).parameters
+        options = {}
+        if "_show_indicator" in inspect.signature(metric.measure).parameters:
+            options["_show_indicator"] = False
         try:
             with _origins() as origins:
-                metric.measure(test_case, **({"_show_indicator": False} if quiet else {}))
+                metric.measure(test_case, **options)
         except import_module("deepeval.errors").MissingTestCaseParamsError as error:
-            return None if self._skips else self.failure(str(error))
+            return None if self._skip_on_missing_params else self.failure(str(error))
         except Exception as error:
             _raise_any_miss(error)
             return self.failure(f"{type(error).__name__}: {error}")
         if metric.error or metric.score is None:
             return self.failure(str(metric.error or "the metric set no score"))
         simulated = "simulated" in origins
-        names = () if simulated else ("evaluation_cost", "input_tokens", "output_tokens")
-        measured: dict[str, Any] = {name: getattr(metric, name, None) for name in names}
+        measured: dict[str, Any] = {}
+        if not simulated:
+            names = ("evaluation_cost", "input_tokens", "output_tokens")
+            measured = {name: getattr(metric, name, None) for name in names}
         return replace(
             self.blank,
             score=metric.score,
@@ -100,7 +110,7 @@ class DeepevalGauge:
 
 @contextmanager
 def _origins() -> Iterator[set[Origin]]:
-    """Where the enclosing block's replies come from meanwhile."""
+    """Collect the origin of each reply that the enclosing block gives while this is open."""
     origins: set[Origin] = set()
     if (backend := context.current()) is None:
         yield origins
@@ -119,7 +129,7 @@ def _origins() -> Iterator[set[Origin]]:
 
 
 def _raise_any_miss(error: BaseException | None) -> None:
-    """A client may have wrapped it in an error of its own."""
+    """Raise the `MissError` behind an error, if a client wrapped one in an error of its own."""
     while error is not None:
         if isinstance(error, MissError):
             raise error
@@ -127,6 +137,7 @@ def _raise_any_miss(error: BaseException | None) -> None:
 
 
 def _last_exchange(conversation: Any) -> LLMTestCase:
+    """Make a single-turn case of the assistant's last turn and the user's turn before it."""
     turns = list(conversation.turns)
     while turns and turns[-1].role != "assistant":
         turns.pop()
@@ -142,7 +153,7 @@ def _last_exchange(conversation: Any) -> LLMTestCase:
 
 
 def _converted(value: Any) -> Any:
-    """Our test cases, turns and tool calls have deepeval's class and field names."""
+    """Convert our test cases, turns and tool calls to deepeval's classes of the same names."""
     if isinstance(value, list):
         return list(map(_converted, value))
     ours = next((c for c in type(value).__mro__ if c.__module__ == LLMTestCase.__module__), None)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -17,7 +17,7 @@ from jevsim.evals.judges.judge import AND, REASKING, Judge, Judged, ask_judge, n
 from jevsim.evals.metrics.models import OtherModel, TypeSafeModel, forget_judges
 from jevsim.evals.metrics.reasons import (
     SIMULATED_REASON,
-    Answered,
+    ReasonInput,
     scripted_reason,
     simulated_reason,
     write_reasons,
@@ -35,15 +35,21 @@ CONCURRENCY = 4
 _under_way: WeakValueDictionary[object, Any] = WeakValueDictionary()
 
 
-class Prepared(NamedTuple):
+class PreparedCase(NamedTuple):
+    """What the judge is shown of a test case, and the query that holds it."""
+
     state: dict[str, Any]
-    ask: Query
+    query: Query
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gauge:
-    """A metric's settings at one moment, checked. It keeps nothing of what it measures."""
+class Evaluator:
+    """Scores test cases with a checked copy of a metric's settings.
 
+    It keeps nothing of what it measures, so it can be used from several threads.
+    """
+
+    # The metric's name and threshold, with no score. Each result starts as a copy of it.
     blank: MetricData
     conversational: bool
     states: StateBuilder
@@ -58,7 +64,8 @@ class Gauge:
             wanted = "a ConversationalTestCase" if self.conversational else "an LLMTestCase"
             raise InputError(f"{self.blank.name} needs {wanted}, not {type(test_case).__name__}.")
 
-    def prepare(self, test_case: Any) -> Prepared:
+    def prepare(self, test_case: Any) -> PreparedCase:
+        """Build the query for a test case, or raise `InputError` if it can't be judged."""
         self.check_kind(test_case)
         if getattr(test_case, "multimodal", False):
             raise InputError(f"{self.blank.name} judges text only. Take the images out.")
@@ -70,44 +77,64 @@ class Gauge:
             encoded = msgspec.json.encode(state)
         except (UnicodeEncodeError, TypeError) as error:
             raise InputError(f"the test case can't be sent as JSON: {error}.") from None
-        return Prepared(state, Query(self.model.name, encoded, self.scorer.questionnaire))
+        return PreparedCase(state, Query(self.model.name, encoded, self.scorer.questionnaire))
 
-    def measure(self, jobs: Sequence[Prepared], concurrency: int = CONCURRENCY) -> list[MetricData]:
-        """Raises for a miss of the judge's answers. A missed reason is left to fail the block."""
+    def measure(
+        self, jobs: Sequence[PreparedCase], concurrency: int = CONCURRENCY
+    ) -> list[MetricData]:
+        """Ask the judge about each case, score its answers, and add the reasons.
+
+        A miss of the judge's answers is raised here. A missed reason is left to fail the block.
+        """
         backend = context.current() or open_backend(Options(mode="live"))
-        width = concurrency if self.concurrent else 1
+        if not self.concurrent:
+            concurrency = 1
         judge = self.model.judge()
-        judged = ask_judge(judge, backend, [job.ask for job in jobs], width)
-        for warning in self._warnings(judge, judged):
+        replies = ask_judge(judge, backend, [job.query for job in jobs], concurrency)
+        for warning in self._warnings(judge, replies):
             warnings.warn(printable(f"jevsim: {warning}"), stacklevel=3)
-        if any(reply.error for reply in judged):
+        if any(reply.error for reply in replies):
             forget_judges()
-        if misses := [reply.miss.request for reply in judged if reply.miss]:
+        if misses := [reply.miss.request for reply in replies if reply.miss]:
             raise backend.misses.error_for(misses)
-        results = [self._score(reply) for reply in judged]
+        results = [self._score(reply) for reply in replies]
         if self.llm is not None:
-            self._explain(backend, width, list(zip(jobs, judged, results, strict=True)))
+            self._explain(backend, concurrency, list(zip(jobs, replies, results, strict=True)))
         return results
 
-    async def a_measure(self, job: Prepared) -> MetricData:
-        """Equal requests take turns at a cassette, so that each task replays its own answer."""
+    async def a_measure(self, job: PreparedCase) -> MetricData:
+        """Measure one case in a worker thread.
+
+        Equal requests take turns at a cassette, so that each task replays its own answer.
+        """
         import asyncio
 
-        backend, ask = context.current(), job.ask
-        key = asyncio.get_running_loop(), ask.model, ask.state, ask.questionnaire.canonical
-        taped = backend is not None and backend.cassette is not None
-        async with _under_way.setdefault(key, asyncio.Lock()) if taped else nullcontext():
-            return (await asyncio.to_thread(self.measure, [job]))[0]
+        backend = context.current()
+        turn: AbstractAsyncContextManager[Any] = nullcontext()
+        if backend is not None and backend.cassette is not None:
+            query = job.query
+            key = (
+                asyncio.get_running_loop(),
+                query.model,
+                query.state,
+                query.questionnaire.canonical,
+            )
+            turn = _under_way.setdefault(key, asyncio.Lock())
+        async with turn:
+            (data,) = await asyncio.to_thread(self.measure, [job])
+        return data
 
     def failure(self, error: str) -> MetricData:
+        """Return the result of a case that got no score."""
         return replace(self.blank, error=error, success=False)
 
-    def _warnings(self, judge: Judge, judged: list[Judged]) -> list[str]:
+    def _warnings(self, judge: Judge, replies: list[Judged]) -> list[str]:
         if isinstance(self.model, OtherModel):
             return judge.warnings()
         # Jev's judge outlives its block, so only these answers count.
-        real = (one.info.model for one in judged if one.info and not one.info.simulated)
-        if AND not in (models := names_of(real)):
+        real = (one.info.model for one in replies if one.info and not one.info.simulated)
+        models = names_of(real)
+        if AND not in models:
             return []
         return [
             f"{self.blank.name} was answered by {clip(models, 200)}, so its scores describe no "
@@ -120,7 +147,8 @@ class Gauge:
             return self.failure(error)
         assert reply.info is not None
         score, breakdown = self.scorer.score(reply.answers)
-        threshold, usage = self.blank.threshold, reply.info.usage
+        threshold = self.blank.threshold
+        usage = reply.info.usage
         return replace(
             self.blank,
             score=score,
@@ -134,21 +162,25 @@ class Gauge:
         )
 
     def _explain(
-        self, backend: Backend, width: int, measured: list[tuple[Prepared, Judged, MetricData]]
+        self,
+        backend: Backend,
+        concurrency: int,
+        measured: list[tuple[PreparedCase, Judged, MetricData]],
     ) -> None:
+        """Fill in the `reason` or `reason_error` of each result that has a score."""
         # Simulated answers have no cause in the text, so an LLM could only invent one.
         real = [
-            Answered(job.state, self.scorer, reply.answers)
+            ReasonInput(job.state, self.scorer, reply.answers)
             for job, reply, data in measured
             if data.score is not None and not data.simulated
         ]
-        reasons = iter(write_reasons(backend, self.llm, real, width))
+        reasons = iter(write_reasons(backend, self.llm, real, concurrency))
         for job, reply, data in measured:
             if data.score_breakdown is None:
                 continue
             reason = SIMULATED_REASON if data.simulated else next(reasons)
             if reason == SIMULATED_REASON and backend.simulation:
-                answered = Answered(job.state, self.scorer, reply.answers)
+                answered = ReasonInput(job.state, self.scorer, reply.answers)
                 reason = scripted_reason(backend.simulation, answered)
             data.reason_error = reason.error
             if not reason.error:
@@ -156,6 +188,7 @@ class Gauge:
 
 
 def warn_of_missing_reasons(results: Sequence[MetricData]) -> None:
+    """Warn once for each distinct error that kept a reason from being written."""
     for error in dict.fromkeys(data.reason_error for data in results if data.reason_error):
         message = f"jevsim: no reason was written: {error}. include_reason=False asks for none."
         warnings.warn(printable(message), stacklevel=3)
