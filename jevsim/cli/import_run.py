@@ -1,17 +1,17 @@
 """`jevsim import`: another judge's output as a run, with its labels."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from jevsim.cli.options import F, map_option
 from jevsim.cli.output import RUN_REMEDY, DataPath
 from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import plural
-from jevsim.evals.importers.csv_columns import FIELDS
-from jevsim.evals.importers.csv_run import import_csv
+from jevsim.evals.importers.csv_run import FIELDS, import_csv
 from jevsim.evals.importers.imported import Imported
 from jevsim.evals.importers.jeval import import_jeval
 from jevsim.evals.importers.jevals import import_jevals
@@ -20,7 +20,6 @@ from jevsim.evals.importers.output import write_files
 from jevsim.evals.report.console import SIMULATED_NOTICE, say, warn
 from jevsim.evals.run.writer import write_run
 
-F = TypeVar("F", bound=Callable[..., Any])
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -83,13 +82,11 @@ def jevassert(source: Path, predictions: Sequence[Path], **outputs: Any) -> None
 
 @command.command(epilog=f"Fields: {', '.join(FIELDS)}.")
 @_common
-@click.option(
-    "--map", "pairs", multiple=True, metavar="FIELD=COLUMN", help="Name a field's column."
-)
+@map_option
 @click.option("--rubric", metavar="ID", help="For rows that name none.  [default: the file's name]")
 @click.option("--judge", metavar="NAME", help="The judge that gave these results.")
 def csv(
-    source: Path, pairs: Sequence[str], rubric: str | None, judge: str | None, **outputs: Any
+    source: Path, mapping: dict[str, str], rubric: str | None, judge: str | None, **outputs: Any
 ) -> None:
     """Import a table with one verdict or answer a row.
 
@@ -101,10 +98,7 @@ def csv(
       --map score=p_poor,p_fair,p_good
       --map choice=billing:p_billing,other:p_other
     """
-    if not all("=" in pair for pair in pairs):
-        raise click.BadParameter("write FIELD=COLUMN, as in case=ticket.", param_hint="--map")
-    columns = dict(pair.split("=", 1) for pair in pairs)
-    _write(import_csv(source, columns, rubric=rubric, judge=judge), [source], **outputs)
+    _write(import_csv(source, mapping, rubric=rubric, judge=judge), [source], **outputs)
 
 
 def _write(
@@ -122,7 +116,8 @@ def _write(
 
 
 def _show(imported: Imported, out: Path, labels_out: Path | None) -> None:
-    run, labels = imported.run, plural(len(imported.labels), "label")
+    run = imported.run
+    labels = plural(len(imported.labels), "label")
     checks = [check for case in run.cases for check in case.checks]
     cases = plural(len({case.case_id for case in run.cases}), "case")
     judge = run.provider and (run.provider.model or run.provider.id)

@@ -21,8 +21,8 @@ from jevsim.evals.cases.records import (
     json_records,
     parse_cell,
     parse_object,
-    table_records,
 )
+from jevsim.evals.cases.tables import read_table
 
 
 class _Part(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -176,13 +176,14 @@ def is_dataset_header(names: set[str]) -> bool:
 
 
 def _table_cases(path: Source) -> Iterator[tuple[int, Case]]:
-    for line, row in table_records(path, is_dataset_header, "`id` and `output`", advise_on_cases):
-        blank = len(row) > 1 and not any(fold(column) in JUDGED_FIELDS for column in row)
+    for row in read_table(path, is_dataset_header, "`id` and `output`", advise_on_cases):
+        cells = row.cells
+        blank = len(cells) > 1 and not any(fold(title) in JUDGED_FIELDS for title in cells)
         if blank and isinstance(path, Path):
             # An empty cell is an empty response, which is worth judging. A lone cell is no case,
             # and a frame's NaN is a response that is missing.
-            row["output"] = ""
-        yield line, case_of_row(row, path, line)
+            cells["output"] = ""
+        yield row.line, case_of_row(cells, path, row.line)
 
 
 def case_of_row(row: dict[str, Any], path: Source, line: int) -> Case:

@@ -6,19 +6,26 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import fmean, pstdev
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.evals.cases.given_rows import Source
-
-if TYPE_CHECKING:
-    from jevsim.evals.cases.labels import Label
+from jevsim.evals.cases.rows import parse_share
 
 DRAWN = re.compile(r"round ([1-9]\d{0,3}) after((?: [01](?:\.\d+)?)+)")
 _LEAST_INCLUSION = 1e-12
 # In standard errors. Shuffled rows differ so much about once in 15,000 times.
 _PLAINLY = 4
+
+
+class QueueRow(Protocol):
+    """The fields of a `Label` that tell how its row was chosen."""
+
+    rubric_id: str
+    inclusion: float | None
+    drawn: str | None
+    lopsided: bool
 
 
 class Choosing(NamedTuple):
@@ -42,12 +49,8 @@ class Choosing(NamedTuple):
 
 def checked_inclusion(cell: str | float, path: Source, line: int) -> float:
     """A chance, as any spreadsheet saves it."""
-    text = str(cell).strip().replace(",", ".")
-    try:
-        chance = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        chance = 0
-    if not _LEAST_INCLUSION <= chance <= 1:
+    chance = parse_share(str(cell).strip())
+    if chance is None or not _LEAST_INCLUSION <= chance <= 1:
         raise InputError(
             f"`inclusion` is {clip(str(cell))!r}, but it is the chance with which the check was "
             "chosen: above 0 and at most 1. Restore it, with all its digits.",
@@ -57,7 +60,7 @@ def checked_inclusion(cell: str | float, path: Source, line: int) -> float:
     return chance
 
 
-def spread_over(labels: Sequence["Label"], blanks: Sequence["Label"]) -> None:
+def spread_over(labels: Sequence[QueueRow], blanks: Sequence[QueueRow]) -> None:
     """Let the labels of an unfinished queue stand for its blank rows too.
 
     What a round added to a row's chance counts as far as that round is labelled.
@@ -76,7 +79,7 @@ def spread_over(labels: Sequence["Label"], blanks: Sequence["Label"]) -> None:
         label.lopsided |= (name, own) in lopsided
 
 
-def _steps(row: "Label") -> tuple[int, dict[int, float]]:
+def _steps(row: QueueRow) -> tuple[int, dict[int, float]]:
     """The row's round, and what each round added to its chance."""
     chance = row.inclusion or 0
     if drawn := Choosing.read(row.drawn):

@@ -22,9 +22,9 @@ from jevsim.evals.cases.records import (
     json_records,
     parse_cell,
     parse_object,
-    table_records,
 )
 from jevsim.evals.cases.reviews import RowHistory
+from jevsim.evals.cases.tables import read_table
 
 Expected = Literal["pass", "fail", "review", "skipped"]
 LabelSource = Literal["synthetic", "human", "imported", "model"]
@@ -186,23 +186,30 @@ def _key(label: Label) -> tuple[str, str]:
 
 
 def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:
-    if is_table(path):
-        wanted = "`caseId`, `rubricId` and `expected`"
-        for line, row in table_records(path, _is_header, wanted, advise_on_labels):
-            cells = {fold(column): cell for column, cell in row.items()}
-            expected = cells.get("expected")
-            if isinstance(expected, str) and expected.startswith("{"):
-                expected = parse_cell(expected, path, line)
-            if isinstance(expected, dict):
-                for record in _labels_in_case(cells | {"expected": expected}):
-                    yield line, fit(record, Label, b"", path, line)
-            # A sheet that is still being filled in has rows with no verdict yet.
-            elif cells.get("inclusion", "") != "":
-                plain = {k: unguarded(v) if isinstance(v, str) else v for k, v in row.items()}
-                yield line, _label(plain, b"", path, line)
-            elif any(cells.get(name, "") != "" for name in _VERDICTS):
-                yield line, _label(row, b"", path, line)
-        return
+    """Yield each label of a file with its line, the blank rows of a queue included."""
+    return _table_labels(path) if is_table(path) else _json_labels(path)
+
+
+def _table_labels(path: Source) -> Iterator[tuple[int, Label]]:
+    wanted = "`caseId`, `rubricId` and `expected`"
+    for row in read_table(path, _is_header, wanted, advise_on_labels):
+        line = row.line
+        cells = {fold(title): cell for title, cell in row.cells.items()}
+        expected = cells.get("expected")
+        if isinstance(expected, str) and expected.startswith("{"):
+            expected = parse_cell(expected, path, line)
+        if isinstance(expected, dict):
+            for record in _labels_in_case(cells | {"expected": expected}):
+                yield line, fit(record, Label, b"", path, line)
+        # A queue's row counts even while it has no verdict. Other blank rows don't.
+        elif cells.get("inclusion", "") != "":
+            plain = {k: unguarded(v) if isinstance(v, str) else v for k, v in row.cells.items()}
+            yield line, _label(plain, b"", path, line)
+        elif any(cells.get(name, "") != "" for name in _VERDICTS):
+            yield line, _label(row.cells, b"", path, line)
+
+
+def _json_labels(path: Source) -> Iterator[tuple[int, Label]]:
     for line, raw in json_records(path):
         try:
             yield line, _decode(raw)

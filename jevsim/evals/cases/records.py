@@ -1,4 +1,4 @@
-"""Reading a list of records, whether saved as JSON Lines, a JSON array or CSV, or given."""
+"""Reading records from JSON Lines, a JSON array or a list, and telling these from a table."""
 
 import codecs
 import re
@@ -11,14 +11,12 @@ import msgspec
 from jevsim.core.documents import fit, parse_json, syntax_error
 from jevsim.core.errors import InputError
 from jevsim.core.files import numbered_lines, read_document, reading
-from jevsim.core.spelling import fold
-from jevsim.core.text import clip
 from jevsim.evals.cases.given_rows import GivenRows, Source
-from jevsim.evals.cases.tables import IsHeader, Remedy, read_table, rename_columns
 
 T = TypeVar("T")
 
 _START = re.compile(rb"\A(?:\s|(?://|#)[^\n]*\n)*+(.?)", re.DOTALL)
+_SPREAD_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[ \t]*\r?\n")
 
 
 def first_character(path: Path) -> bytes:
@@ -34,20 +32,6 @@ def is_table(path: Source) -> bool:
     if isinstance(path, GivenRows):
         return path.columns is not None
     return first_character(path) not in b"{["
-
-
-def table_records(
-    path: Source, is_header: IsHeader, expected: str, remedy: Remedy = rename_columns
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """As `read_table`. A file's cells are all text; a frame's keep their types."""
-    if isinstance(path, Path):
-        return read_table(path, is_header, expected, remedy)
-    columns = path.columns or []
-    if path.rows and not is_header(set(map(fold, columns))):
-        found = clip(", ".join(columns), 200)
-        raise InputError(f"it needs the columns {expected}, and has {found}. Rename them.", path)
-    rows = enumerate(map(msgspec.json.decode, path.rows), 1)
-    return ((number, row) for number, row in rows if row)
 
 
 def parse_cell(cell: str, path: Source, line: int) -> Any:
@@ -79,6 +63,15 @@ def json_records(path: Source) -> Iterator[tuple[int, bytes]]:
                     number,
                 )
             yield number, line
+
+
+def json_documents(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Read as `json_records` does, but also accept one object that is spread over many lines."""
+    if path.is_file():
+        with reading(path) as stream:
+            if _SPREAD_OBJECT.match(stream.read(1024)):
+                return iter([(1, read_document(path))])
+    return json_records(path)
 
 
 def _array_items(path: Path) -> Iterator[tuple[int, bytes]]:

@@ -58,7 +58,7 @@ def open_sheets(path: Path) -> Iterator[dict[str, Callable[[], Rows]]]:
         def rows(name: str) -> Rows:
             return _rows(cells(name, results=False), cells(name, results=True), path)
 
-        with _explained(path), ZipFile(path) as archive:
+        with explaining_damage(path), ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_DOCUMENT_BYTES:
                 raise InputError("unpacked, it is over the limit of 2 GiB. Split it.", path)
             sheets = book(results=False).worksheets
@@ -66,7 +66,7 @@ def open_sheets(path: Path) -> Iterator[dict[str, Callable[[], Rows]]]:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explaining_damage(path: Path) -> Iterator[None]:
     try:
         # openpyxl warns of styles and extensions that it would not write back.
         with warnings.catch_warnings(action="ignore"):
@@ -85,7 +85,7 @@ def _rows(typed: Iterator[Any], computed: Iterator[Any], path: Path) -> Rows:
     number = 0
     while True:
         number += 1
-        with _explained(path):
+        with explaining_damage(path):
             if (row := next(typed, None)) is None:
                 return
             if formulas := [index for index, cell in enumerate(row) if cell.data_type == "f"]:
@@ -98,11 +98,11 @@ def _rows(typed: Iterator[Any], computed: Iterator[Any], path: Path) -> Rows:
                         path,
                         number,
                     )
-            texts = [_text(cell) for cell in row]
+            texts = [cell_text(cell) for cell in row]
         yield number, texts
 
 
-def _text(cell: Any) -> str:
+def cell_text(cell: Any) -> str:
     match value := cell.value:
         case None:
             return ""

@@ -1,18 +1,23 @@
 """Any judge's table of verdicts or answers as a run."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, cast, get_args
 
 from jevsim.core.errors import InputError
+from jevsim.core.spelling import fold
 from jevsim.core.text import suggest
 from jevsim.core.wire.queries import Expected
+from jevsim.core.wire.questions import NOUL_OPTIONS, QUESTION_TYPES
+from jevsim.evals.cases.columns import Header, find_columns, read_map
 from jevsim.evals.cases.labels import Label
+from jevsim.evals.cases.rows import Row
 from jevsim.evals.cases.tables import read_table
-from jevsim.evals.importers.csv_cells import Row
-from jevsim.evals.importers.csv_columns import ColumnMapping, Columns
 from jevsim.evals.importers.ids import Ids, LabelSet
 from jevsim.evals.importers.imported import (
+    NO_RESULTS,
     Imported,
     answer_check,
     answer_label,
@@ -26,6 +31,96 @@ from jevsim.evals.run.format import CaseResult, RubricInfo
 
 _THRESHOLDS = Thresholds()
 _FOOTERS = ("total", "totals", "grand total", "sum", "average", "```")
+# Each field, with the names under which its column is found unasked.
+FIELDS = {
+    "case": ("caseId", "case", "id", "item", "itemId"),
+    "rubric": ("rubricId", "rubric"),
+    "repeat": ("repeat", "epoch"),
+    "status": ("status", "verdict", "prediction", "predicted"),
+    "fail-probability": ("failProbability", "pFail", "unacceptable"),
+    "noul": ("noul", "pYes", "pTrue"),
+    "score": (),
+    "choice": (),
+    "label": ("label", "expected", "target"),
+    "latency-ms": ("latencyMs",),
+    "input-tokens": ("inputTokens",),
+    "output-tokens": ("outputTokens",),
+}
+_VERDICTS = ("status", "fail-probability")
+_RESULTS = (*_VERDICTS, *QUESTION_TYPES)
+
+
+@dataclass
+class Columns:
+    """Column names are folded, as by `fold`."""
+
+    single: dict[str, str]
+    # The type of the question, if the table holds answers and not verdicts.
+    kind: str | None
+    # The column of each option's probability. A noul has one, for "true".
+    probabilities: dict[str, str]
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return NOUL_OPTIONS if self.kind == "noul" else tuple(self.probabilities)
+
+    @property
+    def used(self) -> set[str]:
+        return {*self.single.values(), *self.probabilities.values()}
+
+
+class ColumnMapping:
+    """What the user mapped, to be completed from a table's header."""
+
+    def __init__(self, mapping: Mapping[str, str]) -> None:
+        self._given = read_map(mapping, {fold(field): field for field in FIELDS})
+        kinds = [field for field in QUESTION_TYPES if field in self._given]
+        if kinds and len(self._given.keys() & _RESULTS) > 1:
+            raise InputError(
+                "map either verdicts (status, fail-probability) or one of noul, score and choice."
+            )
+
+    def describe(self) -> str:
+        """The header that is wanted, for the message if there is none."""
+        wanted = [f"{column!r} (your {field})" for field, column in self._given.items()]
+        if "case" not in self._given:
+            wanted.append("`caseId`")
+        if not self._given.keys() & _RESULTS:
+            wanted.append("a result such as `status`, `failProbability` or `p_yes`")
+        return f"{' and '.join(wanted)} (--map FIELD=COLUMN takes other names)"
+
+    def is_header(self, names: set[str]) -> bool:
+        columns = self.resolve(names)
+        has_result = columns.kind is not None or not columns.single.keys().isdisjoint(_VERDICTS)
+        return "case" in columns.single and has_result and columns.used <= names
+
+    def resolve(self, names: set[str]) -> Columns:
+        """Complete the mapping with the columns that a header has under their usual names."""
+        free = names - {fold(column) for column in self._given.values()}
+        found = find_columns(free, FIELDS)
+        if levels := list(takewhile(free.__contains__, (f"p{level}" for level in count()))):
+            found["score"] = ",".join(levels)
+        # A table is read as verdicts or as answers to one question. What the user mapped decides.
+        results = [field for known in (self._given, found) for field in _RESULTS if field in known]
+        found |= self._given
+        kind = None
+        probabilities = {}
+        ignored: tuple[str, ...] = QUESTION_TYPES
+        if results and results[0] in QUESTION_TYPES:
+            kind = results[0]
+            probabilities = _option_columns(kind, found[kind])
+            ignored = _RESULTS
+        single = {field: fold(name) for field, name in found.items() if field not in ignored}
+        return Columns(single, kind, probabilities)
+
+
+def _option_columns(kind: str, listed: str) -> dict[str, str]:
+    if kind == "noul":
+        return {"true": fold(listed)}
+    entries = [entry.strip() for entry in listed.split(",")]
+    if kind == "score":
+        return {str(level): fold(entry) for level, entry in enumerate(entries)}
+    return {entry.split(":")[0].strip(): fold(entry.split(":")[-1]) for entry in entries}
 
 
 def import_csv(
@@ -37,12 +132,20 @@ def import_csv(
 ) -> Imported:
     """Read a table with one check a row.
 
-    `columns` maps the fields of `csv_columns.FIELDS` to column names, as `--map` does. `rubric`
+    `columns` maps the fields of `FIELDS` to column names, as `--map` does. `rubric`
     is for rows that name none, and is by default the file's name.
     """
-    mapped, rows = _read(path, ColumnMapping(columns or {}))
+    mapping = ColumnMapping(columns or {})
+    rows = list(read_table(path, mapping.is_header, mapping.describe()))
+    if not rows:
+        raise InputError(NO_RESULTS, path)
+    header = rows[0].header
+    mapped = mapping.resolve(header.names)
+    if _is_footer(rows[-1], mapped):
+        rows.pop()
     cases: dict[tuple[str, int], CaseResult] = {}
-    ids, labels = Ids(path), LabelSet(path)
+    ids = Ids(path)
+    labels = LabelSet(path)
     for row in rows:
         if (case_id := row.text(mapped.single["case"])) is None:
             raise InputError("the row has no case id. Give it one, or delete it.", path, row.line)
@@ -56,7 +159,8 @@ def import_csv(
         case = cases.setdefault(
             (case_id, repeat), CaseResult(case_id=case_id, repeat=repeat, checks=[])
         )
-        case.checks.append((_answer if mapped.kind else _verdict)(row, mapped, case_id, rubric_id))
+        read_check = _answer if mapped.kind else _verdict
+        case.checks.append(read_check(row, mapped, case_id, rubric_id))
         case.request = case.request or _request(row, mapped)
         case.metadata = case.metadata or row.others(mapped.used) or None
         if label := _label(row, mapped, case_id, rubric_id):
@@ -66,21 +170,7 @@ def import_csv(
     rubric_ids = dict.fromkeys(check.rubric_id for case in results for check in case.checks)
     rubrics = [RubricInfo(id=id_, kind=mapped.kind and "question") for id_ in rubric_ids]
     run = assemble("csv", path, judge, rubrics, results)
-    return Imported(run, labels.listed(), [f"Columns: {_describe(mapped, rows[0])}."])
-
-
-def _read(path: Path, mapping: ColumnMapping) -> tuple[Columns, list[Row]]:
-    resolved: list[Columns] = []
-
-    def is_header(names: set[str]) -> bool:
-        if columns := mapping.resolve(names):
-            resolved.append(columns)
-        return columns is not None
-
-    rows = [Row(cells, path, n) for n, cells in read_table(path, is_header, mapping.describe())]
-    if rows and _is_footer(rows[-1], resolved[0]):
-        rows.pop()
-    return resolved[0], rows
+    return Imported(run, labels.listed(), [f"Columns: {_describe(mapped, header)}."])
 
 
 def _is_footer(row: Row, columns: Columns) -> bool:
@@ -89,10 +179,11 @@ def _is_footer(row: Row, columns: Columns) -> bool:
     return name in _FOOTERS and row.text(columns.single.get("status")) is None
 
 
-def _describe(columns: Columns, row: Row) -> str:
-    names = {field: row.name(column) for field, column in columns.single.items()}
+def _describe(columns: Columns, header: Header) -> str:
+    """Say which column each field was read from, in the form that `--map` takes."""
+    names = {field: header.title(column) for field, column in columns.single.items()}
     if columns.kind:
-        names[columns.kind] = ",".join(map(row.name, columns.probabilities.values()))
+        names[columns.kind] = ",".join(str(header.title(c)) for c in columns.probabilities.values())
     return ", ".join(f"{field}={name}" for field, name in names.items())
 
 
@@ -101,7 +192,10 @@ def _answer(row: Row, columns: Columns, case_id: str, rubric_id: str) -> Check:
     cells = {option: row.probability(name) for option, name in columns.probabilities.items()}
     filled = {option: value for option, value in cells.items() if value is not None}
     given: dict[str, Any] = {"type": kind}
-    given |= {"noul": cells["true"]} if kind == "noul" else {"probabilities": filled}
+    if kind == "noul":
+        given["noul"] = cells["true"]
+    else:
+        given["probabilities"] = filled
     return answer_check(case_id, rubric_id, kind, columns.options, given if filled else None)
 
 

@@ -14,6 +14,8 @@ from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.run.format import CaseResult, DatasetInfo, ProviderInfo, RubricInfo, StoredRun
 from jevsim.evals.run.summary import Tally
 
+NO_RESULTS = "there are no results to import. Check that this is the right file."
+
 
 @dataclass
 class Imported:
@@ -32,7 +34,7 @@ def assemble(
     tool: str, path: Path, judge: str | None, rubrics: list[RubricInfo], cases: list[CaseResult]
 ) -> StoredRun:
     if not cases:
-        raise InputError("there are no results to import. Check that this is the right file.", path)
+        raise InputError(NO_RESULTS, path)
     tally = Tally(simulated=judge == SIMULATED_MODEL)
     for case in cases:
         if case.request:

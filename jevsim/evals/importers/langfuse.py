@@ -9,10 +9,10 @@ from typing import Any
 from jevsim.core.errors import InputError
 from jevsim.core.spelling import fold
 from jevsim.core.text import clip
-from jevsim.evals.cases.records import is_table, parse_object
+from jevsim.evals.cases.records import is_table, json_documents, parse_object
 from jevsim.evals.cases.tables import read_table
 from jevsim.evals.importers.examples import Converted
-from jevsim.evals.importers.log_files import json_documents, log_files
+from jevsim.evals.importers.log_files import log_files
 from jevsim.evals.importers.messages import as_text, decoded
 from jevsim.evals.importers.trace_steps import STEP_KINDS, TraceStep
 from jevsim.evals.importers.traces import convert_traces
@@ -40,7 +40,8 @@ def convert_langfuse(
 def _steps(path: Path) -> Iterator[TraceStep]:
     records: Iterator[tuple[int, dict[str, Any]]]
     if is_table(path):
-        records = read_table(path, _is_header, "`id` and a time", lambda *_: _REMEDY)
+        table = read_table(path, _is_header, "`id` and a time", lambda *_: _REMEDY)
+        records = ((row.line, row.cells) for row in table)
     else:
         records = ((n, parse_object(raw, path, n)) for n, raw in json_documents(path))
     for line, record in records:

@@ -10,7 +10,7 @@ import msgspec
 from jevsim.core.documents import TOO_DEEP, syntax_error
 from jevsim.core.errors import InputError
 from jevsim.core.wire.limits import MAX_NESTING, too_deep
-from jevsim.evals.importers.log_files import json_documents
+from jevsim.evals.cases.records import json_documents
 
 _NOT_OTLP = (
     "this is not OTLP JSON, which has `resourceSpans`. Export the spans with the Collector's file "

@@ -4,19 +4,22 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 
 from jevsim.core.documents import fit
 from jevsim.core.errors import InputError
-from jevsim.core.spelling import fold
+from jevsim.core.spelling import fields_of, fold
 from jevsim.core.text import clip, plural
 from jevsim.evals.cases.cases import Case, case_of_row
 from jevsim.evals.cases.column_advice import advise_on_cases, advise_on_labels
+from jevsim.evals.cases.columns import Header, find_columns, read_map
 from jevsim.evals.cases.given_rows import GivenRows, Source
 from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.records import first_character, is_table
+from jevsim.evals.cases.rows import Row
 from jevsim.evals.cases.tables import read_table
 from jevsim.evals.importers.chat_rubrics import starter_rubrics
 from jevsim.evals.importers.conversations import TOOL_FAILURE, CaseMaker
@@ -24,7 +27,6 @@ from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.ids import LabelSet
 from jevsim.evals.importers.left_out import LeftOut
 from jevsim.evals.importers.messages import LoggedMessage, MessageError
-from jevsim.evals.importers.sheet_columns import JUDGED, OF_LABEL, SheetColumns
 from jevsim.evals.importers.speakers import Speakers
 
 _STATUSES = {
@@ -34,6 +36,18 @@ _STATUSES = {
     "unsure": "review",
 }
 _EXCEL_CELL_LIMIT = 32_767
+
+# A case needs one of these fields.
+_JUDGED = {"output", "transcript", "turns", "state"}
+# These describe each label of a row.
+_ABOUT_LABEL = ("rubric", "source", "reviewer", "note", "inclusion")
+_VERDICTS = ("label", "answer")
+_FIELDS = {name: info.encode_name for name, info in fields_of(Case).items()} | {
+    name: name for name in ("transcript", *_ABOUT_LABEL, *_VERDICTS)
+}
+# The columns that need no --map. One named State or Policy is as often a place or a contract.
+_USUAL = {"id": ("id", "caseId"), "input": ("input",)}
+_USUAL_JUDGED = {"output": ("output", "actualOutput"), "transcript": ("transcript",)}
 
 
 @dataclass(kw_only=True)
@@ -50,6 +64,58 @@ class SheetReading:
     verbose: bool = True
 
 
+class _Columns:
+    """Which column of a sheet holds which field. Columns go by their folded names."""
+
+    def __init__(self, mapping: Mapping[str, str]) -> None:
+        self.fields: dict[str, str] = {}
+        # By `label` or `answer`, and by the rubric, which is empty if a column names it.
+        self.verdicts: dict[tuple[str, str], str] = {}
+        self._titles = list(mapping.values())
+        for key, column in read_map(mapping, _FIELDS, per_rubric=_VERDICTS).items():
+            name, _, rubric = key.partition(".")
+            if name in _VERDICTS:
+                self.verdicts[name, rubric] = fold(column)
+            else:
+                self.fields[name] = fold(column)
+        if "rubric" not in self.fields and any(not rubric for _, rubric in self.verdicts):
+            raise InputError(
+                "say which rubric the labels are for: --map label.RUBRIC=COLUMN, or --map "
+                "rubric=COLUMN if a column names it."
+            )
+
+    @property
+    def has_cases(self) -> bool:
+        return bool(self.fields.keys() & _JUDGED)
+
+    @property
+    def used(self) -> set[str]:
+        return {*self.fields.values(), *self.verdicts.values()}
+
+    def describe(self) -> str:
+        """Name the wanted columns, for the message if no row has them."""
+        wanted = [repr(title) for title in dict.fromkeys(self._titles)]
+        if not self.has_cases and not self.verdicts:
+            wanted.append("`output` or `transcript`")
+        elif not self.has_cases and "id" not in self.fields:
+            wanted.append("`id`")
+        return " and ".join(wanted)
+
+    def is_header(self, names: set[str]) -> bool:
+        fields = self.with_usual(names)
+        is_enough = bool(fields.keys() & _JUDGED or (self.verdicts and "id" in fields))
+        return is_enough and self.used <= names
+
+    def with_usual(self, names: set[str]) -> dict[str, str]:
+        """Return the mapped fields, and those that a header has under their usual names."""
+        usual: dict[str, Sequence[str]] = dict(_USUAL)
+        if not self.has_cases:
+            usual |= _USUAL_JUDGED
+        if self.verdicts:
+            usual["inclusion"] = ("inclusion",)
+        return find_columns(names - self.used, usual) | self.fields
+
+
 def convert_sheet(path: Path, reading: SheetReading) -> tuple[Converted, list[Label]]:
     """The cases, of which there are none in a sheet of labels, and the labels."""
     if not is_table(path):
@@ -64,7 +130,7 @@ def mapped_cases(
 ) -> tuple[GivenRows, list[str]]:
     """A sheet's cases, for a run that reads it unconverted, and the notes on them."""
     path = _mappable(sheet, mapping)
-    if SheetColumns(mapping).verdicts:
+    if _Columns(mapping).verdicts:
         raise InputError("a run maps only cases. Give the labels' --map to `jevsim benchmark`.")
     converted, _ = convert_sheet(path, SheetReading(mapping=mapping, verbose=verbose))
     rows = [msgspec.json.encode(example.case) for example in converted.examples]
@@ -73,14 +139,15 @@ def mapped_cases(
 
 def mapped_labels(sheet: Source, mapping: Mapping[str, str]) -> GivenRows:
     path = _mappable(sheet, mapping)
-    if not SheetColumns(mapping).verdicts:
+    if not _Columns(mapping).verdicts:
         raise InputError("say which column holds the labels, with --map label.RUBRIC=COLUMN.")
     _, labels = convert_sheet(path, SheetReading(mapping=mapping, labels_only=True))
     return GivenRows(str(path), list(map(msgspec.json.encode, labels)))
 
 
 def _mappable(sheet: Source | str | None, mapping: object) -> Path:
-    if not isinstance(mapping, Mapping) or {*map(type, (*mapping, *mapping.values()))} != {str}:
+    texts = [*mapping, *mapping.values()] if isinstance(mapping, Mapping) else []
+    if not texts or not all(isinstance(text, str) for text in texts):
         raise InputError('`map` takes fields and their columns, as in {"output": "Reply"}.')
     if sheet is None:
         raise InputError("--map needs --dataset, the sheet of cases.")
@@ -90,67 +157,83 @@ def _mappable(sheet: Source | str | None, mapping: object) -> Path:
 
 
 class _SheetReader:
+    """Reads one sheet's rows as cases and labels, and keeps what the notes will report."""
+
     def __init__(self, path: Path, reading: SheetReading) -> None:
-        self._path, self._reading = path, reading
-        self._columns = SheetColumns(reading.mapping)
-        self._maker, self._left_out = CaseMaker(reading.failure), LeftOut("row")
+        self._path = path
+        self._reading = reading
+        self._columns = _Columns(reading.mapping)
+        self._maker = CaseMaker(reading.failure)
+        self._left_out = LeftOut("row")
         self._statuses = _STATUSES | {word.strip().lower(): "pass" for word in reading.passes}
         self._statuses |= {word.strip().lower(): "fail" for word in reading.fails}
-        self._titles: dict[str, str] = {}
+        # By id, each with the line on which it first stands.
+        self._examples: dict[str, tuple[int, Example]] = {}
+        self._label_set = LabelSet(path)
         self._full_cells = 0
+        # The lines whose transcripts can't be read, each with the cause.
         self._unread: list[tuple[int, str]] = []
 
     def read(self) -> tuple[Converted, list[Label]]:
-        path, columns = self._path, self._columns
+        columns = self._columns
         advice = advise_on_labels if columns.verdicts else advise_on_cases
-        rows = read_table(path, columns.is_header, columns.describe(), advice, self._reading.sheet)
-        examples: dict[str, tuple[int, Example]] = {}
-        labels = LabelSet(path)
-        for number, (line, row) in enumerate(rows, 1):
-            cells = self._folded(row, line)
-            given = {f: cells[column] for f, column in columns.fields.items() if column in cells}
-            numbered = "id" not in columns.fields
-            case_id = f"row-{number}" if numbered else given.get("id", "")
-            has_cases = columns.has_cases and not self._reading.labels_only
-            case = self._case(case_id, given, line) if has_cases else None
-            if has_cases and case is None:
-                continue
-            marks = list(self._labels(case_id, cells, given, line))
-            if not case_id and (case or marks):
-                raise InputError("the row has no id. Give it one, or delete it.", path, line)
-            for label in marks:
-                labels.add(label, line)
-            if case:
-                used = columns.used
-                others = {title: cell for title, cell in row.items() if fold(title) not in used}
-                case.metadata = others | (case.metadata or {}) or None
-                # A row's number changes with the sheet's order; its split should not.
-                example = Example(case=case, source=case.fingerprint() if numbered else case_id)
-                first_line, first = examples.setdefault(case_id, (line, example))
-                self._refuse_repeat(case, first.case, first_line, line)
-        listed = [example for _, example in examples.values()]
-        if len(self._unread) > len(listed):
+        rows = read_table(
+            self._path, columns.is_header, columns.describe(), advice, self._reading.sheet
+        )
+        first = next(rows, None)
+        if first is None:
+            raise InputError("the sheet has a header, but no row below it.", self._path)
+        columns.fields = columns.with_usual(first.header.names)
+        for number, row in enumerate(chain([first], rows), 1):
+            self._read_row(row, number)
+        examples = [example for _, example in self._examples.values()]
+        labels = self._label_set.listed()
+        if len(self._unread) > len(examples):
             # A few odd rows are usual in an export; this many need another mapping.
-            raise InputError(self._unread[0][1], path, self._unread[0][0])
-        if not listed and not labels.listed():
-            is_for_labels = self._reading.labels_only or not columns.has_cases
-            cause = f"no row has {'a label' if is_for_labels else 'a reply to judge'}."
-            raise InputError(" ".join([cause, *self._left_out.notes()]), path)
-        rubrics = {"rubrics": starter_rubrics([e.case for e in listed])} if listed else {}
-        return Converted(examples=listed, rubrics=rubrics, notes=self._notes()), labels.listed()
+            line, cause = self._unread[0]
+            raise InputError(cause, self._path, line)
+        if not examples and not labels:
+            wanted = "a reply to judge" if self._wants_cases else "a label"
+            raise InputError(
+                " ".join([f"no row has {wanted}.", *self._left_out.notes()]), self._path
+            )
+        converted = Converted(examples=examples, rubrics={}, notes=self._notes(first.header))
+        if examples:
+            converted.rubrics["rubrics"] = starter_rubrics([example.case for example in examples])
+        return converted, labels
 
-    def _folded(self, row: dict[str, str], line: int) -> dict[str, str]:
-        for title, cell in row.items():
-            other = self._titles.setdefault(fold(title), title)
-            if other != title and fold(title) in self._columns.used:
-                message = f"the columns {other!r} and {title!r} are too alike to map. Rename one."
-                raise InputError(message, self._path, line)
-            self._full_cells += len(cell) == _EXCEL_CELL_LIMIT
-        return {fold(title): cell for title, cell in row.items()}
+    @property
+    def _wants_cases(self) -> bool:
+        return self._columns.has_cases and not self._reading.labels_only
+
+    def _read_row(self, row: Row, number: int) -> None:
+        columns = self._columns
+        self._full_cells += sum(len(cell) == _EXCEL_CELL_LIMIT for cell in row.cells.values())
+        given = {
+            name: cell for name, column in columns.fields.items() if (cell := row.text(column))
+        }
+        numbered = "id" not in columns.fields
+        case_id = f"row-{number}" if numbered else given.get("id", "")
+        case = None
+        if self._wants_cases:
+            case = self._case(case_id, given, row.line)
+            if case is None:
+                return
+        labels = list(self._labels(case_id, row, given))
+        if not case_id and (case or labels):
+            raise InputError("the row has no id. Give it one, or delete it.", self._path, row.line)
+        for label in labels:
+            self._label_set.add(label, row.line)
+        if case:
+            case.metadata = (row.others(columns.used) | (case.metadata or {})) or None
+            # A row's number changes with the sheet's order; its split should not.
+            example = Example(case=case, source=case.fingerprint() if numbered else case_id)
+            first_line, first = self._examples.setdefault(case_id, (row.line, example))
+            self._refuse_repeat(case, first.case, first_line, row.line)
 
     def _case(self, case_id: str, given: dict[str, str], line: int) -> Case | None:
-        fields = {name: cell for name, cell in given.items() if name not in OF_LABEL}
-        if not fields.keys() & JUDGED:
+        fields = {name: cell for name, cell in given.items() if name not in _ABOUT_LABEL}
+        if not fields.keys() & _JUDGED:
             if "output" not in self._columns.fields or not fields.keys() - {"id"}:
                 self._left_out.add("with nothing to judge", f"line {line}")
                 return None
@@ -163,16 +246,16 @@ class _SheetReader:
         if transcript is None:
             return case
         try:
-            said = self._reading.speakers.read(transcript)
+            messages = self._reading.speakers.read(transcript)
         except MessageError as error:
             self._unread.append((line, str(error)))
             return None
         # With an output of its own, the row's transcript is what came before.
-        if case.output and not (said and said[-1].text == case.output):
-            asked = case.input and not (said and said[-1].text == case.input)
-            said += [LoggedMessage("user", case.input or "")] if asked else []
-            said.append(LoggedMessage("assistant", case.output))
-        if (made := self._maker.case(case_id, said)) is None:
+        if case.output and not (messages and messages[-1].text == case.output):
+            if case.input and not (messages and messages[-1].text == case.input):
+                messages.append(LoggedMessage("user", case.input))
+            messages.append(LoggedMessage("assistant", case.output))
+        if (made := self._maker.case(case_id, messages)) is None:
             self._left_out.add("with no reply", f"line {line}")
             return None
         # A transcript that shows no tool calls doesn't say that there were none.
@@ -191,15 +274,15 @@ class _SheetReader:
                 line,
             )
 
-    def _labels(
-        self, case_id: str, cells: dict[str, str], given: dict[str, str], line: int
-    ) -> Iterator[Label]:
-        about = {"source": "imported"} | {k: v for k, v in given.items() if k in OF_LABEL}
+    def _labels(self, case_id: str, row: Row, given: dict[str, str]) -> Iterator[Label]:
+        line = row.line
+        about = {"source": "imported"} | {k: v for k, v in given.items() if k in _ABOUT_LABEL}
         records: dict[str, dict[str, str]] = {}
         for (kind, rubric), column in self._columns.verdicts.items():
-            if (cell := cells.get(column)) is None:
+            if (cell := row.text(column)) is None:
                 continue
-            if not (rubric := rubric or given.get("rubric", "")):
+            rubric = rubric or given.get("rubric", "")
+            if not rubric:
                 raise InputError("the label has no rubric. Give it one.", self._path, line)
             record = records.setdefault(rubric, about | {"case": case_id, "rubric": rubric})
             if kind == "answer":
@@ -215,17 +298,21 @@ class _SheetReader:
                 )
         return (fit(record, Label, b"", self._path, line) for record in records.values())
 
-    def _notes(self) -> list[str]:
-        columns, notes = self._columns, []
-        taken = [
-            f"{f} from {self._titles[c]!r}" for f, c in columns.fields.items() if c in self._titles
+    def _column_notes(self, header: Header) -> list[str]:
+        """Say where each column went."""
+        columns = self._columns
+        taken = [f"{name} from {header.title(column)!r}" for name, column in columns.fields.items()]
+        notes = [f"Took {', '.join(taken)}."]
+        others = [
+            repr(title) for title in header.titles if title and fold(title) not in columns.used
         ]
-        notes.append(f"Took {', '.join(taken)}.")
-        others = [repr(title) for name, title in self._titles.items() if name not in columns.used]
         if others and columns.has_cases:
             notes.append(f"Kept as metadata, which no judge sees: {clip(', '.join(others), 400)}.")
-        notes = notes if self._reading.verbose else []
-        if "id" not in columns.fields:
+        return notes
+
+    def _notes(self, header: Header) -> list[str]:
+        notes = self._column_notes(header) if self._reading.verbose else []
+        if "id" not in self._columns.fields:
             notes.append(
                 "The ids are row-1, row-2 and so on. Sorting the sheet would change them, and "
                 "labels would no longer match; --map id=COLUMN avoids that."
@@ -239,5 +326,6 @@ class _SheetReader:
             unread = LeftOut("row")
             for line, _ in self._unread:
                 unread.add("whose transcript can't be read", f"line {line}")
-            notes.append("{} On line {}, {}".format(*unread.notes(), *self._unread[0]))
+            first_line, cause = self._unread[0]
+            notes.append(f"{unread.notes()[0]} On line {first_line}, {cause}")
         return notes + self._reading.speakers.notes() + self._left_out.notes() + self._maker.notes()

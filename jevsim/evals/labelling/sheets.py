@@ -3,7 +3,7 @@
 import csv
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,21 +11,21 @@ from typing import Any, BinaryIO
 import msgspec
 
 from jevsim.core.errors import InputError
-from jevsim.core.files import MAX_LINE_BYTES, decode_text, read_document
-from jevsim.core.spelling import fold
+from jevsim.core.files import decode_text, read_document
 from jevsim.evals.cases.cells import guarded, is_risky, unguarded
 from jevsim.evals.cases.records import first_character, json_records, parse_object
+from jevsim.evals.cases.tables import IsHeader, csv_rows, find_csv_header, find_sheet
+from jevsim.evals.cases.workbooks import Rows, cell_text, explaining_damage
 
 CellValue = str | int | float
-IsHeader = Callable[[set[str]], bool]
 
-_HEADER_SEARCH_ROWS = 30
 _ROW_POINTS = 92
 
 
 class EditableSheet(ABC):
     """Rows are known by their number in the file. The header is empty if none was found."""
 
+    # Whether a cell has a greatest length, and characters that it can't hold.
     limits_cells = True
     header: list[str]
 
@@ -66,45 +66,37 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _header_number(rows: Iterable[Sequence[object]], is_header: IsHeader) -> int | None:
-    for number, row in enumerate(islice(rows, _HEADER_SEARCH_ROWS), 1):
-        if is_header({fold(_text(name)[:200]) for name in row}):
-            return number
-    return None
-
-
 class _CsvSheet(EditableSheet):
+    """A CSV file. It is written back with its own separator and title."""
+
     def __init__(self, path: Path, is_header: IsHeader) -> None:
-        self._separator, self._top = ",", 1
-        self._grid: list[list[str]] = [[]]
+        self.header = []
+        self._separator = ","
+        self._title = ""
+        # The rows below the header, by the lines on which they started.
+        self._body: dict[int, list[str]] = {}
+        self._last = 1
         if path.exists():
             self._read(path, is_header)
-        self.header = self._grid[self._top - 1]
 
     def _read(self, path: Path, is_header: IsHeader) -> None:
         text = decode_text(read_document(path), path)
-        csv.field_size_limit(MAX_LINE_BYTES)
-        for separator in ",;\t|":
-            start = csv.reader(io.StringIO(text[: 1 << 16], newline=""), delimiter=separator)
-            if top := _header_number(start, is_header):
-                self._separator, self._top = separator, top
-                break
-        else:
+        found = find_csv_header(text, is_header, path)
+        if found is None:
             return
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
-        try:
-            self._grid = list(reader)
-        except csv.Error as error:
-            cause = f"not valid CSV ({error}). Check the quotes."
-            raise InputError(cause, path, reader.line_num) from None
+        self._separator = found.separator
+        self._title = "".join(islice(io.StringIO(text, newline=""), found.line - 1))
+        rows = dict(csv_rows(text, found, path))
         # Cells beyond the header must not end up under a column that is added later.
-        width = max(map(len, self._grid))
-        for row in self._grid[top - 1 :]:
+        width = max(map(len, rows.values()))
+        for row in rows.values():
             row += [""] * (width - len(row))
+        self._last = max(rows)
+        self.header = rows.pop(found.line)
+        self._body = rows
 
     def rows(self) -> dict[int, list[str]]:
-        body = enumerate(self._grid[self._top :], self._top + 1)
-        return {number: list(map(unguarded, row)) for number, row in body}
+        return {line: list(map(unguarded, row)) for line, row in self._body.items()}
 
     def put(self, row: int, column: int, value: CellValue) -> None:
         if isinstance(value, str):
@@ -112,56 +104,64 @@ class _CsvSheet(EditableSheet):
         else:
             # Where cells are parted by semicolons, a spreadsheet reads 0.125 as 125.
             cell = _text(value).replace(".", "," if self._separator == ";" else ".")
-        self._grid[row - 1][column] = cell
+        self._body[row][column] = cell
 
     def add_column(self, name: str, width: int, choices: Sequence[str] = ()) -> None:
         self.header.append(name)
-        for row in self._grid[self._top :]:
+        for row in self._body.values():
             row.append("")
 
     def add_row(self) -> int:
-        self._grid.append([""] * len(self.header))
-        return len(self._grid)
+        self._last += 1
+        self._body[self._last] = [""] * len(self.header)
+        return self._last
 
     def write(self, stream: BinaryIO) -> None:
         # Without the byte order mark, Excel reads the file in a local code page.
         text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
-        csv.writer(text, delimiter=self._separator).writerows(self._grid[: self._top])
+        text.write(self._title)
+        csv.writer(text, delimiter=self._separator).writerow(self.header)
         # Quoted, a cell stays whole in a program that splits at several separators.
         writer = csv.writer(text, delimiter=self._separator, quoting=csv.QUOTE_ALL)
-        writer.writerows(self._grid[self._top :])
+        writer.writerows(self._body.values())
         text.detach()
+
+
+def _sheet_rows(sheet: Any) -> Rows:
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        yield number, [cell_text(cell) for cell in row]
 
 
 class _WorkbookSheet(EditableSheet):
     def __init__(self, path: Path, is_header: IsHeader) -> None:
         import openpyxl
 
-        self.header, self._top, self._last = [], 1, 1
+        self.header = []
+        # The numbers of the header's row and of the last row.
+        self._top = self._last = 1
         if not path.exists():
             self._book = openpyxl.Workbook()
             self._sheet = self._book.worksheets[0]
-            self._sheet.title, self._sheet.freeze_panes = "Queue", "D2"
+            self._sheet.title = "Queue"
+            self._sheet.freeze_panes = "D2"
             return
         data = io.BytesIO(read_document(path))
-        try:
+        with explaining_damage(path):
             self._book = openpyxl.load_workbook(data, rich_text=True)
-        except Exception:  # A damaged file raises whatever its zip and XML parsers do.
-            raise InputError("this is not a workbook. Save it again as .xlsx.", path) from None
-        for sheet in self._book.worksheets:
-            self._sheet = sheet
-            if top := _header_number(sheet.iter_rows(values_only=True), is_header):
-                self.header = [_text(cell.value) for cell in sheet[top]]
-                self._top = top
-                self._last = max(self.rows(), default=top)
-                break
+        self._sheet = self._book.worksheets[0]
+        visible = [sheet for sheet in self._book.worksheets if sheet.sheet_state == "visible"]
+        sheets = {sheet.title: _sheet_rows(sheet) for sheet in visible}
+        if found := find_sheet(sheets, is_header, "the columns of a queue", path):
+            name, self._top = found
+            self._sheet = self._book[name]
+            self.header = [cell_text(cell) for cell in self._sheet[self._top]]
+            self._last = max(self.rows(), default=self._top)
 
     def rows(self) -> dict[int, list[str]]:
-        body = self._sheet.iter_rows(min_row=self._top + 1, values_only=True)
         return {
-            number: [unguarded(_text(value)) for value in row]
-            for number, row in enumerate(body, self._top + 1)
-            if any(value is not None for value in row)
+            number: list(map(unguarded, row))
+            for number, row in _sheet_rows(self._sheet)
+            if number > self._top and any(row)
         }
 
     def put(self, row: int, column: int, value: CellValue) -> None:

@@ -8,6 +8,7 @@ from jevsim.core.errors import InputError
 from jevsim.evals.cases import tables, workbooks
 from jevsim.evals.cases.cases import read_cases
 from jevsim.evals.cases.labels import read_labels
+from jevsim.evals.labelling.queues import editing_queue
 
 CASES = [["id", "output"], ["a", "Hello."]]
 
@@ -122,3 +123,22 @@ def test_a_cell_over_the_limit_names_it(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_LINE_BYTES", 1 << 17)
     (tmp_path / "a.csv").write_text(f"id,output\na,x\nb,{'x' * (1 << 18)}\n")
     assert "line 3: a cell is over the limit of 64 MiB" in refusal(tmp_path / "a.csv")
+
+
+def test_a_queue_is_edited_on_the_sheet_that_its_labels_are_read_from(tmp_path):
+    rows = [["caseId", "rubricId", "expected", "inclusion"], ["a", "tone", None, 0.5]]
+    path = workbook(tmp_path / "q.xlsx", about=[["Notes"]], hidden=rows, queue=rows)
+    with editing_queue(path) as queue:
+        queue.update(0, {"expected": "fail"})
+    assert read_labels(path)["a", "tone"].expected == "fail"
+
+
+def test_a_queue_and_its_labels_split_a_row_alike(tmp_path):
+    path = tmp_path / "q.csv"
+    path.write_text('"My queue\n"\ncaseId, note, rubricId, expected\na, "one, two", tone, pass\n')
+    with editing_queue(path) as queue:
+        assert queue.lines == [4]
+        queue.update(0, {"expected": "fail"})
+    label = read_labels(path)["a", "tone"]
+    assert (label.expected, label.note) == ("fail", "one, two")
+    assert path.read_text(encoding="utf-8-sig").startswith('"My queue\n"\n')

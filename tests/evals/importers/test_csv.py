@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jevsim.core.bundled import FIXTURES
-from jevsim.evals.importers.csv_cells import Row
+from jevsim.evals.cases.rows import parse_share
 from tests.evals.importers.helpers import benchmark, read_json, read_jsonl
 
 # Jevals (jevals.com), release 2026-09-18, suite 0.1.0. CC-BY-4.0.
@@ -87,6 +87,8 @@ def test_choices_with_repeats_counted_from_one(cli):
         ("id,status\n1,pass\n", ["status=status", "noul=id"], "map either verdicts"),
         ("id,status\n1,passs\n", [], "line 2: `status` can't be 'passs'. Did you mean 'pass'?"),
         ("id,status\n,pass\n", [], "line 2: the row has no case id"),
+        ("id,p_yes,p yes\n1,0,1\n", [], "too alike"),
+        ("id,a,b\n1,pass,fail\n", ["status=a", "Status=b"], "mapped twice"),
         ("id,status\n1,pass\n1,fail\n", [], "line 3: repeat 0 of case '1', rubric 't' is also on"),
         ("id,status,label\n1,pass,1\n", [], "`label` can't be '1'. Use one of: pass, fail"),
         ("id,p_yes\n1,high\n", [], "`p_yes` can't be 'high'. Write a number."),
@@ -114,5 +116,4 @@ def test_neither_the_source_nor_other_labels_are_replaced(cli):
 
 @given(st.floats(0, 1))
 def test_a_probability_is_read_exactly_with_either_decimal_mark(value):
-    row = Row({"a": repr(value), "b": repr(value).replace(".", ",")}, Path("t.csv"), 2)
-    assert row.probability("a") == row.probability("b") == value
+    assert parse_share(repr(value)) == parse_share(repr(value).replace(".", ",")) == value

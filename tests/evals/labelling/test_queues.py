@@ -125,7 +125,7 @@ def test_json_lines_keep_added_fields(tmp_path):
         ("q.csv", "caseId,rubricId,expected,Expected\n", "two columns"),
         ("q.csv", 'caseId,rubricId,expected\n"a', "line 2: not valid CSV"),
         ("q.csv", "caseId,rubricId,expected,inclusion\n,r,,1\n", "line 2: the row has lost"),
-        ("q.xlsx", "text", "not a workbook"),
+        ("q.xlsx", "text", "not an .xlsx workbook"),
         ("q.jsonl", '{"id": 1}', "not a queue"),
         ("q.txt", "", "must end in"),
     ],

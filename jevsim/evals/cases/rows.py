@@ -1,50 +1,71 @@
-"""The cells of another judge's table, however a spreadsheet wrote them."""
+"""A row of a table, and reading its cells however a spreadsheet wrote them."""
 
 import math
 import re
 from decimal import Decimal
-from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from jevsim.core.errors import InputError
 from jevsim.core.spelling import fold
 from jevsim.core.text import clip, suggest
+from jevsim.evals.cases.columns import Header
 
+# How data frames and spreadsheets write a missing value.
 _BLANK = {"nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _DECIMAL = re.compile(r"[+-]?(?:\d{1,30}(?:\.\d{0,400})?|\.\d{1,400})(?:[eE][+-]?\d{1,3})?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. \xa0\u202f'])\d{3}(?:\1\d{3}){0,4}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. \xa0\u202f'])\d{3}(?:\1\d{3}){0,4}(?!\1)[.,]\d+")
 
 
-class Row:
-    """Columns are named as by `fold`. A missing value, or no column at all, reads as None."""
+def parse_decimal(text: str) -> Decimal | None:
+    """Read a number with either decimal mark. Return None if the text is no number."""
+    text = text.replace(",", ".")
+    return Decimal(text) if _DECIMAL.fullmatch(text) else None
 
-    def __init__(self, cells: dict[str, str], path: Path, line: int) -> None:
-        self._cells = {fold(name): (name, cell) for name, cell in cells.items()}
-        self._path = path
+
+def parse_share(text: str) -> float | None:
+    """Read a decimal or a percentage, of any size. Return None if the text is neither."""
+    value = parse_decimal(text.removesuffix("%").strip())
+    if value is None:
+        return None
+    return float(value / 100 if text.endswith("%") else value)
+
+
+class Row:
+    """A row's filled cells, by their columns' titles, and the line on which it starts.
+
+    A file's cells are all text, and a frame's keep their types. The methods take a column's folded
+    name, and return None if the cell is empty or the table has no such column.
+    """
+
+    __slots__ = ("cells", "header", "line")
+
+    def __init__(self, cells: dict[str, Any], header: Header, line: int) -> None:
+        self.cells = cells
+        self.header = header
         self.line = line
 
-    def name(self, column: str) -> str:
-        """The column's name as the file spells it, if this row fills it."""
-        return self._cells[column][0] if column in self._cells else column
-
     def text(self, column: str | None) -> str | None:
-        return self._cells[column][1] if column in self._cells else None
+        title = self.header.title(column)
+        return str(self.cells[title]) if title in self.cells else None
 
     def filled(self, column: str | None) -> str | None:
-        """The text, unless it is how a data frame writes a missing value."""
+        """Return the cell's text, unless it stands for a missing value, as `NaN` does."""
         text = self.text(column)
         return None if text is None or text.lower() in _BLANK else text
 
-    def others(self, used: set[str]) -> dict[str, str]:
-        return dict(pair for column, pair in self._cells.items() if column not in used)
+    def others(self, used: set[str]) -> dict[str, Any]:
+        """Return the cells of the columns that are not in `used`, by their titles."""
+        return {title: cell for title, cell in self.cells.items() if fold(title) not in used}
 
     def probability(self, column: str | None) -> float | None:
-        """A decimal or a percentage. The caller judges its range."""
+        """Read a decimal or a percentage. The caller judges its range."""
         if (text := self.filled(column)) is None:
             return None
-        value = self._decimal(column, text.removesuffix("%").strip())
-        return float(value / 100 if text.endswith("%") else value)
+        value = parse_share(text)
+        if value is None:
+            self.refuse(column, "Write a number.")
+        return value
 
     def measure(self, column: str | None) -> float | None:
         if (text := self.filled(column)) is None:
@@ -75,11 +96,11 @@ class Row:
         return fold(text)
 
     def refuse(self, column: str | None, remedy: str) -> NoReturn:
-        name, cell = self._cells[column or ""]
-        raise InputError(f"`{name}` can't be {clip(cell)!r}. {remedy}", self._path, self.line)
+        message = f"`{self.header.title(column)}` can't be {clip(self.text(column) or '')!r}."
+        raise InputError(f"{message} {remedy}", self.header.source, self.line)
 
     def _decimal(self, column: str | None, text: str) -> Decimal:
-        text = text.replace(",", ".")
-        if not _DECIMAL.fullmatch(text):
+        value = parse_decimal(text)
+        if value is None:
             self.refuse(column, "Write a number.")
-        return Decimal(text)
+        return value
