@@ -1,7 +1,7 @@
 """Datasets: the cases to judge."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -26,12 +26,17 @@ from jevsim.evals.cases.tables import read_table
 
 
 class _Part(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
-    """An unknown key sends its case down the tolerant path, which respells it or passes it over."""
+    """The base of a case's parts.
+
+    An unknown key fails the fast decoder, and the tolerant one then respells it or passes it over.
+    """
 
     passes_over_unknown: ClassVar = True
 
 
 class Message(_Part, kw_only=True, rename="camel"):
+    """A message that came before the judged response."""
+
     id: str | None = None
     role: Literal["system", "user", "assistant", "tool"]
     content: str
@@ -40,6 +45,8 @@ class Message(_Part, kw_only=True, rename="camel"):
 
 
 class Document(_Part, kw_only=True):
+    """A source that the response should be grounded in."""
+
     id: str | None = None
     title: str | None = None
     content: str
@@ -48,6 +55,8 @@ class Document(_Part, kw_only=True):
 
 
 class ToolEvent(_Part, kw_only=True):
+    """A call to a tool, with its result."""
+
     id: str | None = None
     name: str
     status: Literal["success", "failure"]
@@ -69,7 +78,7 @@ class CaseTurn(_Part):
 
 
 class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
-    """A response (`output`), a conversation (`turns`) or a ready-made `state`.
+    """One thing to judge: a response (`output`), a conversation (`turns`) or a `state`.
 
     `metadata` and `expected` are never sent to a judge.
     """
@@ -97,7 +106,7 @@ class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
     aliases: ClassVar = {"caseId": "id", "actual_output": "output"}
 
     def fingerprint(self) -> str:
-        """A digest of what there is to judge, whatever the case is called or labelled."""
+        """Return a digest of what there is to judge, whatever the case is called or labelled."""
         content = msgspec.structs.replace(self, id="", metadata=None, expected=None)
         return sha256(msgspec.json.encode(content)).hexdigest()[:16]
 
@@ -105,6 +114,7 @@ class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
 _decode = msgspec.json.Decoder(Case).decode
 _PARTS = {"messages": Message, "context": Document, "toolEvents": ToolEvent, "turns": CaseTurn}
 _LISTS_OF_TEXT = ("context", "retrieval_context")
+# Columns whose cells always hold JSON.
 _NESTED = {"messages", "toolEvents", "turns", "tools_called", "expected_tools", "metadata"}
 _LIST = re.compile(r'\[\s*(?:["{]|\]$)')
 _LIST_OR_OBJECT = re.compile(rf'{_LIST.pattern}|\{{\s*(?:"|\}}$)')
@@ -115,13 +125,15 @@ _MAYBE_NESTED: dict[str | None, re.Pattern[str]] = {
     "state": _LIST_OR_OBJECT,
     "expected": _LIST_OR_OBJECT,
 }
+# The folded names of the fields of which a case needs one.
 JUDGED_FIELDS = {"output", "actualoutput", "turns", "state"}
 
 
 def read_cases(path: Source) -> Iterator[Case]:
     """Stream the cases of a JSON Lines, JSON or CSV file, or of given rows."""
     lines: dict[str, int] = {}
-    for line, case in _table_cases(path) if is_table(path) else _json_cases(path):
+    read = _table_cases if is_table(path) else _json_cases
+    for line, case in read(path):
         case.id = case.id.strip()
         if not case.id:
             raise InputError("the case's `id` is empty. Give it one.", path, line)
@@ -155,20 +167,24 @@ def _json_cases(path: Source) -> Iterator[tuple[int, Case]]:
 
 
 def _pruned_case(record: dict[str, Any]) -> Case | None:
-    """Spares the slow respelling where only the parts have extra fields, such as timestamps."""
+    """Build a case whose parts have extra fields, such as timestamps, by dropping those.
+
+    This spares the slow respelling. Return None if the record needs that all the same.
+    """
     for name, part in _PARTS.items():
         if isinstance(items := record.get(name), list):
             fields = fields_of(part)
-            record[name] = [
-                {k: v for k, v in item.items() if fold(k) in fields}
-                if isinstance(item, dict)
-                else item
-                for item in items
-            ]
+            record[name] = [_known_fields(item, fields) for item in items]
     try:
         return msgspec.convert(record, Case)
     except msgspec.ValidationError:
         return None
+
+
+def _known_fields(item: Any, fields: Container[str]) -> Any:
+    if not isinstance(item, dict):
+        return item
+    return {key: value for key, value in item.items() if fold(key) in fields}
 
 
 def is_dataset_header(names: set[str]) -> bool:
@@ -187,6 +203,7 @@ def _table_cases(path: Source) -> Iterator[tuple[int, Case]]:
 
 
 def case_of_row(row: dict[str, Any], path: Source, line: int) -> Case:
+    """Build a case from a row's cells, parsing those that hold JSON."""
     fields = fields_of(Case)
     record: dict[str, Any] = {}
     for column, cell in row.items():
@@ -203,9 +220,14 @@ def _holds_json(name: str | None, cell: str) -> bool:
 
 
 def _loose_case(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Case:
-    """Fields that we don't know become metadata, so they can slice a benchmark and stay unsent."""
+    """Build a case from a loosely spelt record.
+
+    Fields that we don't know become metadata, so they can slice a benchmark and stay unsent.
+    """
     fields = fields_of(Case)
-    known, extra, present = {}, {}, set()
+    known = {}
+    extra = {}
+    present = set()
     for key, value in record.items():
         field = fields.get(fold(key))
         if field is None or (field.name == "expected" and not isinstance(value, dict)):
@@ -228,20 +250,23 @@ def _loose_case(record: dict[str, Any], raw: bytes, path: Source, line: int) -> 
 
 
 def _reshape(name: str, value: Any) -> Any:
+    """Accept a lone text for a list of texts, and null for a message's content."""
     if name in _LISTS_OF_TEXT and isinstance(value, str):
         return [value]
     if name in ("messages", "turns") and isinstance(value, list):
         # Chat APIs give a turn that only calls a tool null for its content.
-        return [
-            item | {"content": ""}
-            if isinstance(item, dict) and item.get("content", "") is None
-            else item
-            for item in value
-        ]
+        return [_with_text_content(item) for item in value]
     return value
+
+
+def _with_text_content(message: Any) -> Any:
+    if isinstance(message, dict) and message.get("content", "") is None:
+        return message | {"content": ""}
+    return message
 
 
 @lru_cache(maxsize=1024)
 def _misspelt(key: str) -> str | None:
+    """Return the field that an unknown key is probably a typo of."""
     sent = set(Case.__struct_encode_fields__) - {"id", "expected"}
     return closest(key, sent, cutoff=0.9 if fold(key).startswith("expected") else 0.83)

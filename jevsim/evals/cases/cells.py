@@ -23,7 +23,7 @@ _LONGEST_VALUE = 40
 
 
 def is_risky(text: str) -> bool:
-    """Whether a spreadsheet might run this text, or save it as something else."""
+    """Tell whether a spreadsheet might run this text, or save it as something else."""
     if _FORMULA.match(text):
         return True
     if len(text) > _LONGEST_VALUE or _WHOLE_NUMBER.fullmatch(text):
@@ -32,20 +32,22 @@ def is_risky(text: str) -> bool:
 
 
 def guarded(text: str) -> str:
+    """Put an apostrophe before risky text, so that a spreadsheet keeps it as it is."""
     return "'" + text if is_risky(text.lstrip("'")) else text
 
 
 def unguarded(cell: str) -> str:
+    """Take off the apostrophe that `guarded` added."""
     return cell[1:] if cell.startswith("'") and is_risky(cell.lstrip("'")) else cell
 
 
 def storable(text: str) -> str:
-    """Text with plain line ends, and with the characters that a workbook refuses spelt out."""
+    """Make line ends plain, and spell out the characters that a workbook refuses."""
     text = printable(text.replace("\r\n", "\n"))
     return text.replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
 
 
 def pieces(text: str) -> list[str]:
-    """Text cut into lengths that each fit a cell."""
+    """Cut text into lengths that each fit a cell."""
     size = _CELL_UNITS if text.isascii() or max(text) <= "\uffff" else _CELL_UNITS // 2
     return [text[start : start + size] for start in range(0, len(text), size)] or [""]

@@ -1,4 +1,4 @@
-"""A queue's chances: how they are written, and what they come to while rows are still blank."""
+"""The chances with which a queue's rows were chosen, which weight their labels in a benchmark."""
 
 import math
 import re
@@ -39,6 +39,7 @@ class Choosing(NamedTuple):
 
     @classmethod
     def read(cls, cell: str | None) -> Self | None:
+        """Parse a queue's `drawn` cell. Return None if it is empty, or holds something else."""
         found = DRAWN.fullmatch(cell or "")
         return cls(int(found[1]), list(map(float, found[2].split()))) if found else None
 
@@ -48,7 +49,7 @@ class Choosing(NamedTuple):
 
 
 def checked_inclusion(cell: str | float, path: Source, line: int) -> float:
-    """A chance, as any spreadsheet saves it."""
+    """Read an `inclusion` cell as any spreadsheet saves it, and refuse what is no chance."""
     chance = parse_share(str(cell).strip())
     if chance is None or not _LEAST_INCLUSION <= chance <= 1:
         raise InputError(
@@ -60,7 +61,7 @@ def checked_inclusion(cell: str | float, path: Source, line: int) -> float:
     return chance
 
 
-def spread_over(labels: Sequence[QueueRow], blanks: Sequence[QueueRow]) -> None:
+def allow_for_blanks(labels: Sequence[QueueRow], blanks: Sequence[QueueRow]) -> None:
     """Let the labels of an unfinished queue stand for its blank rows too.
 
     What a round added to a row's chance counts as far as that round is labelled.
@@ -73,14 +74,15 @@ def spread_over(labels: Sequence[QueueRow], blanks: Sequence[QueueRow]) -> None:
     finished = {key: len(ours) / (len(ours) + len(left[key])) for key, ours in done.items()}
     lopsided = {key for key, ours in done.items() if _differ(ours, left[key])}
     for label in labels:
-        name, (own, steps) = label.rubric_id.strip(), _steps(label)
+        name = label.rubric_id.strip()
+        own, steps = _steps(label)
         chance = sum(step * finished.get((name, number), 0) for number, step in steps.items())
         label.inclusion = max(chance, _LEAST_INCLUSION)
         label.lopsided |= (name, own) in lopsided
 
 
 def _steps(row: QueueRow) -> tuple[int, dict[int, float]]:
-    """The row's round, and what each round added to its chance."""
+    """Return the row's round, and what each round added to its chance."""
     chance = row.inclusion or 0
     if drawn := Choosing.read(row.drawn):
         steps = (after - before for before, after in pairwise([0, *drawn.earlier, chance]))
@@ -91,7 +93,7 @@ def _steps(row: QueueRow) -> tuple[int, dict[int, float]]:
 
 
 def _differ(ours: list[float], others: list[float]) -> bool:
-    """Whether the means are further apart than shuffling would leave them."""
+    """Tell whether two lists' means are further apart than shuffling would leave them."""
     if not others:
         return False
     error = pstdev(ours + others) * math.sqrt(1 / len(ours) + 1 / len(others))

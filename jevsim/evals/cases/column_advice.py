@@ -31,6 +31,7 @@ _OF_LABELS = {
 
 
 def advise_on_cases(path: Path, columns: list[str]) -> str:
+    """Suggest the command that converts a sheet of cases with these columns."""
     guesses = _guess(columns, _OF_CASES)
     if not guesses.keys() & {"transcript", "output"}:
         guesses["output"] = "COLUMN"
@@ -40,6 +41,7 @@ def advise_on_cases(path: Path, columns: list[str]) -> str:
 
 
 def advise_on_labels(path: Path, columns: list[str]) -> str:
+    """Suggest the command that converts a sheet of labels with these columns."""
     guesses = {"id": "COLUMN", "label": "COLUMN"} | _guess(columns, _OF_LABELS)
     if "rubric" not in guesses:
         guesses["label.RUBRIC"] = guesses.pop("label")
@@ -47,12 +49,14 @@ def advise_on_labels(path: Path, columns: list[str]) -> str:
 
 
 def _guess(columns: Sequence[str], fields: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Give each field the first free column whose name fits one of its patterns."""
     guesses: dict[str, str] = {}
     for field, patterns in fields.items():
         free = [c for c in columns if c not in guesses.values()]
         if field == "input":
             free = [c for c in free if fold(c) != "systemprompt"]
-        if found := [c for pattern in patterns for c in free if re.fullmatch(pattern, fold(c))]:
+        found = [c for pattern in patterns for c in free if re.fullmatch(pattern, fold(c))]
+        if found:
             guesses[field] = found[0]
     return guesses
 

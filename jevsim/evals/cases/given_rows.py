@@ -17,20 +17,24 @@ from jevsim.core.wire.limits import MAX_NESTING
 
 @dataclass(frozen=True, repr=False)
 class GivenRows:
-    """Each row is JSON, so that the readers treat it as they would a line of a file."""
+    """The rows that a program passed.
+
+    Each is kept as JSON, so that the readers treat it as they would a line of a file.
+    """
 
     # The argument that they were passed as.
     name: str
     rows: list[bytes]
     # A frame's columns. A frame is read like a sheet, and a list like JSON Lines.
     columns: list[str] | None = None
+    # What stands between the name and a row's number, such as pandas' ".iloc".
     indexer: str = ""
 
     def __str__(self) -> str:
         return self.name
 
     def row(self, number: int) -> str:
-        """The expression that gives this row, which is counted from 1 like a line."""
+        """Return the Python expression for this row, which is counted from 1 like a line."""
         return f"{self.name}{self.indexer}[{number - 1}]"
 
 
@@ -38,7 +42,7 @@ Source = Path | GivenRows
 
 
 def source_of(name: str, value: Any) -> Source:
-    """Frames are known by their methods, so that none of their libraries is imported."""
+    """Turn the argument `name`, which is a path, a list of dicts or a frame, into a `Source`."""
     if isinstance(value, str | os.PathLike):
         return Path(value)
     columns, rows = _frame_rows(value)
@@ -50,7 +54,8 @@ def source_of(name: str, value: Any) -> Source:
     given = GivenRows(name, [], columns, ".iloc" if hasattr(value, "iloc") else "")
     for number, row in enumerate(rows, 1):
         try:
-            record = _plain(row if columns is None else dict(zip(columns, row, strict=True)), 0)
+            fields = row if columns is None else dict(zip(columns, row, strict=True))
+            record = _plain(fields, 0)
             if not isinstance(record, dict):
                 raise TypeError(f"each row must be a dict, not a {type(row).__name__}.")
             if columns is not None:
@@ -64,6 +69,10 @@ def source_of(name: str, value: Any) -> Source:
 
 
 def _frame_rows(value: Any) -> tuple[list[str] | None, Any]:
+    """Return a frame's columns and rows, or None and the value itself if it is no frame.
+
+    Frames are known by their methods, so that none of their libraries is imported.
+    """
     if hasattr(value, "itertuples"):
         # A named index is data, as after set_index("id").
         named = [name for name in value.index.names if name and name not in value.columns]
@@ -75,7 +84,10 @@ def _frame_rows(value: Any) -> tuple[list[str] | None, Any]:
 
 
 def _plain(value: Any, depth: int) -> Any:
-    """JSON's types only. What has no one spelling is refused, as it would change the request."""
+    """Convert a value to JSON's types.
+
+    What has no one spelling in JSON is refused, as it would change the request.
+    """
     if value is None or type(value) in (str, int, bool):
         return value
     if depth > MAX_NESTING:
@@ -92,6 +104,7 @@ def _plain(value: Any, depth: int) -> Any:
 
 
 def _simpler(value: Any) -> Any:
+    """Take one step from a library's type, such as numpy's or pydantic's, towards JSON's."""
     kind = type(value).__name__
     if kind in ("NAType", "NaTType"):
         return None

@@ -14,7 +14,7 @@ from jevsim.core.spelling import fold
 from jevsim.core.text import clip
 from jevsim.evals.cases.cases import JUDGED_FIELDS, is_dataset_header
 from jevsim.evals.cases.cells import unguarded
-from jevsim.evals.cases.chances import DRAWN, checked_inclusion, spread_over
+from jevsim.evals.cases.chances import DRAWN, allow_for_blanks, checked_inclusion
 from jevsim.evals.cases.column_advice import advise_on_labels
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.records import (
@@ -31,7 +31,10 @@ LabelSource = Literal["synthetic", "human", "imported", "model"]
 
 
 class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
-    """`rubric_id` is a rubric's id, or `<rubric>#s3` for its third sentence."""
+    """The right result for one case under one rubric.
+
+    `rubric_id` is a rubric's id, or `<rubric>#s3` for its third sentence.
+    """
 
     case_id: str
     rubric_id: str
@@ -67,7 +70,7 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     }
 
     def option(self, options: tuple[str, ...]) -> str | None:
-        """Which of a question's options `answer` names, however a spreadsheet spelt it."""
+        """Return the option that `answer` names, however a spreadsheet spelt it."""
         if self.answer is None:
             return None
         text = str(self.answer).strip()
@@ -89,10 +92,16 @@ class UnlabelledQueueError(InputError):
 
 
 class _ExactLabel(Label, forbid_unknown_fields=True, gc=False):
-    """Refuses other spellings of a field, which sends the line down the tolerant path."""
+    """A label for the fast decoder, which leaves other spellings of a field to `_label`."""
 
 
 _decode = msgspec.json.Decoder(_ExactLabel).decode
+
+# Folded names of columns.
+_VERDICTS = {"expected", "label", "status", "answer"}
+_QUEUE_CELLS = _VERDICTS | {"inclusion"}
+# What a queue writes in these columns.
+_FORMS = {"fingerprint": re.compile("[0-9a-f]{16}"), "drawn": DRAWN}
 
 
 def read_labels(path: Source) -> Labels:
@@ -113,25 +122,8 @@ def read_labels(path: Source) -> Labels:
         if gaps and not label.on_page:
             label.blanks_above = gaps.pop(label.rubric_id, 0)
         first = labels.setdefault(_key(label), label)
-        if first is label:
-            continue
-        first.inclusion = first.inclusion or label.inclusion
-        if label.inclusion and abs((first.inclusion or 0) / label.inclusion - 1) > 1e-3:
-            raise InputError(
-                f"case {clip(label.case_id)!r}, rubric {clip(label.rubric_id)!r} is here twice, "
-                "with different `inclusion`. Queues can't be joined: add a round to one of them "
-                "with `jevsim sample`.",
-                path,
-                line,
-            )
-        if (first.expected, first.answer) != (label.expected, label.answer):
-            other = next(n for n, seen in _numbered_labels(path) if _key(seen) == _key(label))
-            raise InputError(
-                f"the label for case {clip(label.case_id)!r}, rubric {clip(label.rubric_id)!r} "
-                f"disagrees with the one on {line_of(path, other)}. Keep one.",
-                path,
-                line,
-            )
+        if first is not label:
+            _merge_repeat(first, label, path, line)
     if blanks and not labels:
         raise UnlabelledQueueError(
             f"none of the queue's {len(blanks):,} rows is labelled yet. Fill in `expected`, with "
@@ -142,8 +134,28 @@ def read_labels(path: Source) -> Labels:
         raise InputError("it holds no labels. Each needs caseId, rubricId, expected.", path)
     if blanks:
         chosen = [label for label in labels.values() if label.inclusion]
-        spread_over(chosen, [blank for key, blank in blanks.items() if key not in labels])
+        allow_for_blanks(chosen, [blank for key, blank in blanks.items() if key not in labels])
     return labels
+
+
+def _merge_repeat(first: Label, label: Label, path: Source, line: int) -> None:
+    """Accept a second label for one check only if it says the same as the first."""
+    check = f"case {clip(label.case_id)!r}, rubric {clip(label.rubric_id)!r}"
+    first.inclusion = first.inclusion or label.inclusion
+    if label.inclusion and abs((first.inclusion or 0) / label.inclusion - 1) > 1e-3:
+        raise InputError(
+            f"{check} is here twice, with different `inclusion`. Queues can't be joined: add a "
+            "round to one of them with `jevsim sample`.",
+            path,
+            line,
+        )
+    if (first.expected, first.answer) != (label.expected, label.answer):
+        other = next(n for n, seen in _numbered_labels(path) if _key(seen) == _key(label))
+        raise InputError(
+            f"the label for {check} disagrees with the one on {line_of(path, other)}. Keep one.",
+            path,
+            line,
+        )
 
 
 def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label:
@@ -151,12 +163,14 @@ def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label
     fields = {}
     for name, cell in record.items():
         # Outside a queue, a column of such a name is the user's own.
-        if (folded := fold(name)) in _FORMS and not _FORMS[folded].fullmatch(str(cell)):
+        folded = fold(name)
+        if folded in _FORMS and not _FORMS[folded].fullmatch(str(cell)):
             continue
         fields[name] = cell
         if not isinstance(cell, str) or folded not in _QUEUE_CELLS:
             continue
-        if not (word := cell.strip().lower()):
+        word = cell.strip().lower()
+        if not word:
             del fields[name]
         elif folded == "inclusion":
             fields[name] = checked_inclusion(cell, path, line)
@@ -218,11 +232,6 @@ def _json_labels(path: Source) -> Iterator[tuple[int, Label]]:
                 yield line, _label(record, raw, path, line)
 
 
-_VERDICTS = {"expected", "label", "status", "answer"}
-_QUEUE_CELLS = _VERDICTS | {"inclusion"}
-_FORMS = {"fingerprint": re.compile("[0-9a-f]{16}"), "drawn": DRAWN}
-
-
 def _is_header(names: set[str]) -> bool:
     if "expected" in names and is_dataset_header(names):
         return True
@@ -230,6 +239,7 @@ def _is_header(names: set[str]) -> bool:
 
 
 def _label_records(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the labels in a JSON record, which is a label itself or a case with `expected`."""
     fields = {fold(key): value for key, value in record.items()}
     if fields.keys() & {"rubricid", "rubric"} or not fields.keys() & JUDGED_FIELDS:
         return [record]
@@ -237,10 +247,13 @@ def _label_records(record: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _labels_in_case(fields: dict[str, Any]) -> list[dict[str, Any]]:
-    """`fields` are a case's, by their folded names."""
+    """Return the labels in a case's `expected`. `fields` are by their folded names."""
     expected = fields.get("expected")
-    return [
-        {"caseId": fields.get("id", fields.get("caseid")), "rubricId": rubric}
-        | (value if isinstance(value, dict) else {"expected": value})
-        for rubric, value in (expected.items() if isinstance(expected, dict) else ())
-    ]
+    if not isinstance(expected, dict):
+        return []
+    case_id = fields.get("id", fields.get("caseid"))
+    records = []
+    for rubric, value in expected.items():
+        verdict = value if isinstance(value, dict) else {"expected": value}
+        records.append({"caseId": case_id, "rubricId": rubric} | verdict)
+    return records

@@ -20,7 +20,11 @@ _SPREAD_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[ \t]*\r?\n")
 
 
 def first_character(path: Path) -> bytes:
-    """`{` for JSON Lines, `[` for a JSON array, nothing for an empty file; else it is a table."""
+    """Return a file's first character, after any spaces and comments.
+
+    It is `{` for JSON Lines, `[` for a JSON array, and nothing for an empty file. Anything else
+    starts a table.
+    """
     if path.exists() and not path.is_file() and not path.is_dir():
         raise InputError("this input is read more than once. Save it to a file first.", path)
     with reading(path) as stream:
@@ -29,19 +33,23 @@ def first_character(path: Path) -> bytes:
 
 
 def is_table(path: Source) -> bool:
+    """Tell whether this is a CSV file, a workbook or a frame, and not JSON records."""
     if isinstance(path, GivenRows):
         return path.columns is not None
     return first_character(path) not in b"{["
 
 
 def parse_cell(cell: str, path: Source, line: int) -> Any:
-    """A cell that holds JSON. In a frame its line breaks lead to no later row."""
+    """Parse a cell that holds JSON.
+
+    A frame's cell counts as one line, so that an error in it is not blamed on a later row.
+    """
     text = cell if isinstance(path, Path) else cell.replace("\n", "\t")
     return parse_json(text.encode(), path, line)
 
 
 def json_records(path: Source) -> Iterator[tuple[int, bytes]]:
-    """The undecoded records of a JSON Lines file or JSON array, each with its line number."""
+    """Yield the undecoded records of JSON Lines or a JSON array, each with its line number."""
     if isinstance(path, GivenRows):
         yield from enumerate(path.rows, 1)
         return
@@ -80,11 +88,15 @@ def _array_items(path: Path) -> Iterator[tuple[int, bytes]]:
         items = msgspec.json.decode(data, type=list[msgspec.Raw])
     except (msgspec.MsgspecError, RecursionError) as error:
         raise syntax_error(error, data, path) from None
-    line, counted, end = 1, 0, data.index(b"[") + 1
+    line = 1
+    # Line breaks are counted up to `counted`, and the next item is looked for from `end`.
+    counted = 0
+    end = data.index(b"[") + 1
     for item in map(bytes, items):
         start = data.index(item, end)
         line += data.count(b"\n", counted, start)
-        counted, end = start, start + len(item)
+        counted = start
+        end = start + len(item)
         yield line, item
 
 
@@ -98,7 +110,7 @@ def parse_object(raw: bytes, path: Source, line: int) -> dict[str, Any]:
 def read_records(
     path: Source, cls: type[T], prepare: Callable[[dict[str, Any]], Any] | None = None
 ) -> Iterator[tuple[int, T]]:
-    """Each JSON record as `cls`, with its line number. `prepare` may reshape it first."""
+    """Yield each JSON record as `cls`, with its line number. `prepare` may reshape it first."""
     for line, raw in json_records(path):
         value = parse_object(raw, path, line)
         yield line, fit(prepare(value) if prepare else value, cls, raw, path, line)

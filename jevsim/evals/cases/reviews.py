@@ -24,6 +24,8 @@ _LABELLING = ("label", "settle")
 
 
 class Act(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One thing that a reviewer did to a row. `at` is empty if it was typed in the file."""
+
     by: str
     did: Deed
     value: str = ""
@@ -31,6 +33,8 @@ class Act(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class RowHistory:
+    """The acts on one row of a queue, with the labels and notes that they come to."""
+
     def __init__(self, acts: Iterable[Act] = ()) -> None:
         self.acts: list[Act] = []
         self.labels: dict[str, str] = {}
@@ -39,15 +43,19 @@ class RowHistory:
         self.independent: dict[str, str] = {}
         self.saw_verdict: set[str] = set()
         self.saw_reviews: set[str] = set()
-        # The labels that no settlement has replaced, and those had nobody seen the verdict.
-        self._standing: dict[str, str] = {}
-        self._unswayed: dict[str, str] = {}
+        # The labels that no settlement has replaced.
+        self._current: dict[str, str] = {}
+        # The same, without the labels that were given in sight of the verdict.
+        self._blind: dict[str, str] = {}
         for act in acts:
             self.add(act)
 
     @classmethod
     def of_row(cls, row: Mapping[str, str], typist: str = TYPIST) -> "RowHistory":
-        """Raises a ValueError that names the cell which can't be read."""
+        """Read a row's `reviews` cell, and add what has been typed in its other cells since.
+
+        Raises a ValueError that names the cell which can't be read.
+        """
         try:
             history = cls(msgspec.json.decode(row.get("reviews", "[]"), type=list[Act]))
         except msgspec.MsgspecError:
@@ -81,7 +89,10 @@ class RowHistory:
     def _label(self, act: Act) -> None:
         # A label typed in the file has no time, and could be from anyone who saw the verdict.
         swayed = act.by in self.saw_verdict if act.at else bool(self.saw_verdict)
-        for labels in (self._standing,) if swayed else (self._standing, self._unswayed):
+        changed = [self._current]
+        if not swayed:
+            changed.append(self._blind)
+        for labels in changed:
             if act.did == "settle":
                 labels.clear()
             if act.value:
@@ -95,15 +106,17 @@ class RowHistory:
 
     @property
     def outcome(self) -> str:
-        return _outcome(self._standing)
+        """The row's label, which is `disputed` if reviewers disagree and empty if it has none."""
+        return _outcome(self._current)
 
     @property
     def revised_from(self) -> str:
-        """What the label would be without the changes made in sight of the verdict, if other."""
-        unswayed = _outcome(self._unswayed)
-        return unswayed if self.outcome not in ("", unswayed) else ""
+        """The label before any changes made in sight of the verdict, or empty if it is the same."""
+        blind = _outcome(self._blind)
+        return blind if self.outcome not in ("", blind) else ""
 
     def labelled_at(self, reviewer: str) -> str:
+        """Return the time at which this reviewer first labelled the row."""
         return next(act.at for act in self.acts if act.by == reviewer and act.did in _LABELLING)
 
     def news_in(self, other: "RowHistory", origin: str) -> list[Act]:
@@ -123,19 +136,20 @@ class RowHistory:
         return [act for act in found if act not in self.acts and (act.value or act.did != "label")]
 
     def cells(self) -> dict[str, str]:
+        """Return the cells that a queue stores for this history."""
         notes = {name: note for name, note in self.notes.items() if note}
         signed = (f"{name}: {note}" for name, note in notes.items())
         return {
             "expected": self.outcome,
             "note": "\n".join(signed if len(notes) > 1 else notes.values()),
-            "reviewer": ", ".join(name for name in self._standing if name != TYPIST),
+            "reviewer": ", ".join(name for name in self._current if name != TYPIST),
             "revisedFrom": self.revised_from,
             "reviews": msgspec.json.encode(self.acts).decode(),
         }
 
 
 def _as_opinion(act: Act) -> Act:
-    """An act that stands beside others' labels and notes, and replaces none."""
+    """Soften an act so that it stands beside others' labels and notes, and replaces none."""
     milder: dict[Deed, Deed] = {"settle": "label", "retypeNotes": "note"}
     return msgspec.structs.replace(act, did=milder.get(act.did, act.did))
 
@@ -144,4 +158,6 @@ def _outcome(labels: Mapping[str, str]) -> str:
     decided = set(labels.values()) - {"unsure"}
     if len(decided) > 1:
         return DISPUTED
-    return decided.pop() if decided else "unsure" if labels else ""
+    if decided:
+        return decided.pop()
+    return "unsure" if labels else ""

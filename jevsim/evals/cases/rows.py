@@ -68,6 +68,7 @@ class Row:
         return value
 
     def measure(self, column: str | None) -> float | None:
+        """Read a number from 0 up, whose thousands may be grouped."""
         if (text := self.filled(column)) is None:
             return None
         if grouped := _GROUPED.fullmatch(text):
@@ -80,6 +81,7 @@ class Row:
         return value
 
     def count(self, column: str | None) -> int | None:
+        """Read a whole number from 0 up, whose thousands may be grouped."""
         if (text := self.filled(column)) is None:
             return None
         grouped = _THOUSANDS.fullmatch(text)
@@ -89,6 +91,7 @@ class Row:
         return int(value)
 
     def word(self, column: str | None, words: tuple[str, ...]) -> str | None:
+        """Read one of `words`, in any letter case."""
         if (text := self.filled(column)) is None:
             return None
         if fold(text) not in words:
@@ -96,6 +99,7 @@ class Row:
         return fold(text)
 
     def refuse(self, column: str | None, remedy: str) -> NoReturn:
+        """Raise the error for a cell that can't be read."""
         message = f"`{self.header.title(column)}` can't be {clip(self.text(column) or '')!r}."
         raise InputError(f"{message} {remedy}", self.header.source, self.line)
 

@@ -24,6 +24,7 @@ _REMEDY = "Save it as .xlsx or as 'CSV UTF-8'."
 
 
 def is_workbook(path: Path) -> bool:
+    """Tell by its first bytes whether a file is an .xlsx workbook, and refuse an old .xls one."""
     if not path.is_file():
         return False
     with reading(path) as stream:
@@ -35,7 +36,7 @@ def is_workbook(path: Path) -> bool:
 
 @contextmanager
 def open_sheets(path: Path) -> Iterator[dict[str, Callable[[], Rows]]]:
-    """For each visible sheet, by name, a function that reads it from the top."""
+    """Open a workbook, and give for each visible sheet a function that reads it from the top."""
     from zipfile import ZipFile
 
     from openpyxl import load_workbook
@@ -67,6 +68,7 @@ def open_sheets(path: Path) -> Iterator[dict[str, Callable[[], Rows]]]:
 
 @contextmanager
 def explaining_damage(path: Path) -> Iterator[None]:
+    """Turn whatever openpyxl raises for a damaged file into an `InputError`."""
     try:
         # openpyxl warns of styles and extensions that it would not write back.
         with warnings.catch_warnings(action="ignore"):
@@ -80,7 +82,10 @@ def explaining_damage(path: Path) -> Iterator[None]:
 
 
 def _rows(typed: Iterator[Any], computed: Iterator[Any], path: Path) -> Rows:
-    """`computed` has formulas' results. It is read only as far as the last formula."""
+    """Yield a sheet's rows as text, with each formula replaced by its saved result.
+
+    `computed` is the same sheet with those results. It is read only as far as the last formula.
+    """
     results = enumerate(computed, 1)
     number = 0
     while True:
@@ -103,6 +108,7 @@ def _rows(typed: Iterator[Any], computed: Iterator[Any], path: Path) -> Rows:
 
 
 def cell_text(cell: Any) -> str:
+    """Return a cell's value as the text that a spreadsheet would save in a CSV file."""
     match value := cell.value:
         case None:
             return ""

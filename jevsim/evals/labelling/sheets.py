@@ -23,7 +23,10 @@ _ROW_POINTS = 92
 
 
 class EditableSheet(ABC):
-    """Rows are known by their number in the file. The header is empty if none was found."""
+    """A table whose cells can be changed and written back.
+
+    Rows are known by their number in the file. The header is empty if none was found.
+    """
 
     # Whether a cell has a greatest length, and characters that it can't hold.
     limits_cells = True
@@ -31,7 +34,7 @@ class EditableSheet(ABC):
 
     @abstractmethod
     def rows(self) -> dict[int, list[str]]:
-        """The text below the header."""
+        """Return the rows below the header, as text."""
 
     @abstractmethod
     def put(self, row: int, column: int, value: CellValue) -> None: ...
@@ -47,7 +50,7 @@ class EditableSheet(ABC):
 
 
 def open_sheet(path: Path, is_header: IsHeader) -> EditableSheet:
-    """The file's content, or an empty sheet if there is no file yet."""
+    """Open a file for editing, or start an empty sheet if there is no file yet."""
     match path.suffix.lower():
         case ".csv":
             return _CsvSheet(path, is_header)
@@ -133,6 +136,8 @@ def _sheet_rows(sheet: Any) -> Rows:
 
 
 class _WorkbookSheet(EditableSheet):
+    """An .xlsx workbook. Its other sheets, formulas and styles are kept."""
+
     def __init__(self, path: Path, is_header: IsHeader) -> None:
         import openpyxl
 
@@ -205,6 +210,8 @@ class _WorkbookSheet(EditableSheet):
 
 
 class _LinesSheet(EditableSheet):
+    """A JSON Lines file, whose keys serve as the columns."""
+
     limits_cells = False
 
     def __init__(self, path: Path) -> None:
