@@ -1,7 +1,7 @@
 """Which of the open `jevsim.use` blocks a hooked call belongs to."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn, Protocol
 
 from jevsim.core.errors import JevsimError
 from jevsim.core.wire.hosts import is_local
@@ -13,19 +13,29 @@ from jevsim.record.intercept.block import LEFT_ALONE, Block, raise_to_client
 from jevsim.record.providers.provider import Provider
 from jevsim.record.providers.routing import find_route
 
-if TYPE_CHECKING:
-    from jevsim.record.intercept.children.child import Child
-    from jevsim.record.intercept.children.parent import Parent
-
 __tracebackhide__ = True
+
+
+class BlockObserver(Protocol):
+    """Is told when a block opens or closes. A process that has started children has one."""
+
+    def block_opened(self) -> None: ...
+
+    def block_closed(self, block: Block) -> None: ...
+
+
+class InheritedBlocks(Protocol):
+    """Gives the blocks of the process that started this one."""
+
+    def blocks(self) -> list[Block]: ...
 
 
 class OpenBlocks:
     def __init__(self) -> None:
         self.by_backend: dict[Backend | None, Block] = {}
         # Set once a block has started a process, and in a process that a block has started.
-        self.as_parent: Parent | None = None
-        self.as_child: Child | None = None
+        self.as_parent: BlockObserver | None = None
+        self.as_child: InheritedBlocks | None = None
 
     def is_inside(self) -> bool:
         return bool(self.by_backend or self.as_child)

@@ -1,5 +1,8 @@
 """Calls from a child to its parent, over loopback.
 
+A call is a method of the parent's service, with its arguments: `client.call(Parent.keep, ...)`. So
+the type checker holds both ends to that method's one signature.
+
 Each end proves that it has the key before anything is unpickled. A port, unlike a socket's file,
 leaves nothing behind when a process is killed.
 """
@@ -12,9 +15,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Connection, answer_challenge, deliver_challenge, wait
-from typing import Any
+from typing import Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from jevsim.core.errors import JevsimError
+
+Service = TypeVar("Service")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 HOST = "127.0.0.1"
 _BROKEN = (OSError, EOFError, AuthenticationError)
@@ -33,10 +40,10 @@ class BlockEndedError(JevsimError):
 
 
 class Listener:
-    """Its thread calls `on_caller` whenever a connection is waiting, until it is closed."""
+    """A listening socket, with a thread that calls `on_caller` whenever a connection waits."""
 
     def __init__(self, port: int, on_caller: Callable[[], None]) -> None:
-        """It takes another port if this one, which children may know from before, is in use."""
+        """Listen on the port that children may know from before, or on another if it is in use."""
         self.socket = _new_socket()
         if os.name == "posix":
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -55,6 +62,7 @@ class Listener:
         self._thread.start()
 
     def accept(self) -> socket.SocketType:
+        """Accept a connection as a plain socket, which no hook has replaced."""
         descriptor, _ = self.socket._accept()  # type: ignore[attr-defined]
         accepted = socket.SocketType(fileno=descriptor)
         accepted.setblocking(True)
@@ -77,14 +85,15 @@ class Listener:
                 self._on_caller()
 
 
-class Channel:
-    """The parent's end. `lock` is held across a fork, so that the child knows every socket."""
+class ChannelServer:
+    """The parent's end, which runs each call on `service`, in a thread for each connection.
 
-    def __init__(
-        self, port: int, key: bytes, answer: Callable[..., object], lock: threading.RLock
-    ) -> None:
+    `lock` is held across a fork, so that the child knows every socket.
+    """
+
+    def __init__(self, port: int, key: bytes, service: object, lock: threading.RLock) -> None:
         self._key = key
-        self._answer = answer
+        self._service = service
         self._lock = lock
         self._callers: dict[threading.Thread, tuple[socket.SocketType, Connection]] = {}
         self._listener = Listener(port, self._accept)
@@ -92,7 +101,7 @@ class Channel:
         self._listener.start()
 
     def close(self) -> None:
-        """A call that is being answered is finished first."""
+        """Close every connection, once the calls that are being answered are finished."""
         self._listener.close()
         with self._lock:
             callers = dict(self._callers)
@@ -107,7 +116,7 @@ class Channel:
             thread.join()
 
     def disown(self) -> None:
-        """In a forked child, whose copies would keep the sockets open after the parent's death."""
+        """Close a forked child's copies of the sockets, which would outlive the parent."""
         self._listener.socket.close()
         for accepted, connection in self._callers.values():
             accepted.close()
@@ -136,13 +145,15 @@ class Channel:
                 connection.close()
 
     def _outcome(self, call: bytes) -> bytes:
+        """Run a pickled call, and return its pickled result and exception."""
         try:
-            return pickle.dumps((self._answer(*pickle.loads(call)), None))
+            method, args, kwargs = pickle.loads(call)
+            return pickle.dumps((method(self._service, *args, **kwargs), None))
         except Exception as error:
             return pickle.dumps((None, error))
 
 
-class Link:
+class ChannelClient(Generic[Service]):
     """The child's end. Threads that call at once each take a connection."""
 
     def __init__(self, port: int, key: bytes) -> None:
@@ -150,8 +161,16 @@ class Link:
         self._key = key
         self._idle: list[Connection] = []
 
-    def __call__(self, *call: object) -> Any:
-        connection, message = None, pickle.dumps(call)
+    def call(
+        self,
+        method: Callable[Concatenate[Service, Arguments], Result],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        """Run a method of the parent's service there, and return or raise what it does."""
+        message = pickle.dumps((method, args, kwargs))
+        connection = None
         try:
             connection = self._connection()
             connection.send_bytes(message)
@@ -166,13 +185,14 @@ class Link:
         self._idle.append(connection)
         if failure:
             raise failure
-        return result
+        return cast(Result, result)
 
     def disown(self) -> None:
-        """In a forked child, which would otherwise read its parent's answers."""
+        """Drop a forked child's copies of the connections, which carry its parent's answers."""
         self._idle = []
 
     def _connection(self) -> Connection:
+        """Return an idle connection that is still open, or else make a new one."""
         with suppress(IndexError):
             # The parent closes its end between blocks, which makes ours readable.
             while (connection := self._idle.pop()).poll():
@@ -193,7 +213,7 @@ class Link:
 
 
 def _new_socket() -> socket.SocketType:
-    """Of the plain type, which neither our guard nor a test's ban on sockets replaces."""
+    """Make a plain socket, which neither our guard nor a test's ban on sockets replaces."""
     made = socket.SocketType(socket.AF_INET, socket.SOCK_STREAM)
     made.setblocking(True)
     made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,93 +1,84 @@
-"""A Python child's side: joining the block that started it."""
+"""A Python child's side: finding the parent's blocks that this process belongs to."""
 
-import os
 from collections.abc import Mapping
-from contextlib import suppress
 
 from msgspec.structs import replace
 
 from jevsim.record.backends import context
 from jevsim.record.backends.backend import Backend
-from jevsim.record.intercept import hooks
 from jevsim.record.intercept.block import Block
-from jevsim.record.intercept.children.channel import BlockEndedError, Link
-from jevsim.record.intercept.children.remote import EndedBlock, Proxy, RemoteBlock, RemoteSimulation
-from jevsim.record.intercept.children.tickets import (
-    VARIABLE,
-    Ticket,
-    decode_ticket,
-    undo_redirection,
-    with_ticket,
-)
+from jevsim.record.intercept.children.channel import BlockEndedError, ChannelClient
+from jevsim.record.intercept.children.config import ChildConfig, with_config
+from jevsim.record.intercept.children.parent import Parent
+from jevsim.record.intercept.children.remote import EndedBlock, RemoteBlock
+from jevsim.record.intercept.children.remote_parts import BlockClient, RemoteLog, RemoteSimulation
 from jevsim.record.intercept.controls import Controls
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
-from jevsim.record.intercept.use import supply_keys
-from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 
 
 class Child:
-    def __init__(self, ticket: Ticket) -> None:
-        self.ticket = replace(ticket, redirected={}, withheld=None)
-        self.link = Link(ticket.port, ticket.key)
+    """This process, as the child of one that has a block open."""
+
+    def __init__(self, config: ChildConfig) -> None:
+        self.config = replace(config, redirected={}, withheld=None)
+        self.parent = ChannelClient[Parent](config.port, config.key)
         self._blocks: dict[int, Block] = {}
-        self._ended: list[Block] = [] if ticket.mode == "live" else [EndedBlock(ticket.mode)]
+        self._ended: list[Block] = [] if config.mode == "live" else [EndedBlock(config.mode)]
 
     def blocks(self) -> list[Block]:
-        """Asked anew each time, since a pool or a server may outlast its block."""
+        """Ask the parent which blocks apply now, since a pool or a server may outlast its own."""
         try:
-            numbers = self.link("blocks", self.ticket.block)
-            known = self._blocks
-            self._blocks = blocks = {n: known.get(n) or self._new_block(n) for n in numbers}
+            numbers = self.parent.call(Parent.block_numbers, self.config.block)
+            blocks = {number: self._block(number) for number in numbers}
         except BlockEndedError:
             return self._ended
+        self._blocks = blocks
         return list(blocks.values()) or self._ended
 
     def backends(self) -> list[Backend]:
         return [block.backend for block in self.blocks()]
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
-        ticket = replace(self.ticket, confined=False)
+        """Return the environment for a process that this child starts in turn."""
+        config = replace(self.config, confined=False)
         try:
-            return self.link("environment", ticket, environ)  # type: ignore[no-any-return]
+            return self.parent.call(Parent.grandchild_environment, config, environ)
         except BlockEndedError:
-            return with_ticket(environ, ticket)
+            return with_config(environ, config)
 
-    def _new_block(self, number: int) -> Block:
-        return RemoteBlock(self.link, number, confined=self.ticket.confined)
-
-
-def join(encoded: str) -> None:
-    """For a new interpreter. Its hooks see every request, so it needs no server."""
-    ticket = decode_ticket(encoded)
-    child = _become(ticket)
-    hooks.install()
-    undo_redirection(os.environ, ticket)
-    if VARIABLE in os.environ:
-        # What it starts by means that we don't see can then still join.
-        os.environ[VARIABLE] = child.ticket.encode()
-    with suppress(BlockEndedError):
-        keys = {} if ticket.withheld is None else child.link("keys", ticket.withheld)
-        os.environ.update({n: v for n, v in keys.items() if os.environ.get(n) == PLACEHOLDER_KEY})
-        for block in child.blocks():
-            supply_keys(block)
+    def _block(self, number: int) -> Block:
+        if known := self._blocks.get(number):
+            return known
+        return RemoteBlock(BlockClient(self.parent, number), confined=self.config.confined)
 
 
-def join_after_fork(ticket: Ticket) -> None:
-    """The copies of the parent's blocks share its files, and their locks may be held for ever."""
+def this_child() -> Child | None:
+    """Return this process as a child, or None if no block started it."""
+    child = OPEN_BLOCKS.as_child
+    return child if isinstance(child, Child) else None
+
+
+def become_child(config: ChildConfig) -> Child:
+    """Send the calls that belong to none of this process's own blocks to the parent."""
+    child = Child(config)
+    OPEN_BLOCKS.as_child = child
+    context.inherited = child.backends
+    return child
+
+
+def join_after_fork(config: ChildConfig) -> None:
+    """Replace a forked child's copies of the open blocks with the parent's own.
+
+    The copies share the parent's files, and their locks may be held for ever.
+    """
     copies = list(OPEN_BLOCKS.by_backend.values())
     OPEN_BLOCKS.by_backend.clear()
     context.forget_open()
-    link = _become(ticket).link
+    child = become_child(config)
     for block in copies:
         block.disown()
-        # The code that forked still holds the controls.
-        simulation = RemoteSimulation(link, block.number, "backend", "simulation")
-        steered = simulation if block.backend.simulation else None
-        remote = Controls(block.options.mode, Proxy(link, block.number, "log"), steered)  # type: ignore[arg-type]
+        client = BlockClient(child.parent, block.number)
+        simulation = RemoteSimulation(client) if block.backend.simulation else None
+        # The code that forked still holds the controls, so they are changed in place.
+        remote = Controls(block.options.mode, RemoteLog(client), simulation)
         vars(block.controls).update(vars(remote))
-
-
-def _become(ticket: Ticket) -> Child:
-    child = OPEN_BLOCKS.as_child = Child(ticket)
-    context.inherited = child.backends
-    return child

@@ -5,22 +5,30 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing.util import Finalize
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from jevsim.core.errors import JevsimError
 from jevsim.core.modes import Mode
 from jevsim.core.wire.messages import Origin, Reply, Request
-from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss, Watch
+from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
 from jevsim.record.backends.opening import open_backend
 from jevsim.record.backends.options import Options
-from jevsim.record.backends.recorder import Forward, Unfinished
+from jevsim.record.backends.recorder import Forward
 from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import Block
-from jevsim.record.intercept.children.channel import BlockEndedError, Link
-from jevsim.record.intercept.children.parent import Forwarded, Kept, Place
+from jevsim.record.intercept.children.block_service import BlockInfo, BlockService
+from jevsim.record.intercept.children.channel import BlockEndedError
+from jevsim.record.intercept.children.parent import Forwarded, Parent
+from jevsim.record.intercept.children.remote_parts import (
+    BlockClient,
+    RemoteCassette,
+    RemoteMisses,
+    RemoteServed,
+    RemoteSimulation,
+)
 from jevsim.record.intercept.tools import NoTools
-from jevsim.simulator.simulation import Simulation, caller_needs_zeros
+from jevsim.simulator.simulation import caller_needs_zeros
 
 __tracebackhide__ = True
 
@@ -28,101 +36,107 @@ __tracebackhide__ = True
 _LOGGED = "logged"
 
 
-class Proxy:
-    """Any part of a block in the parent. Values are copied, and methods run there."""
+class RemoteBackend(Backend):
+    """A backend that asks the parent's.
 
-    def __init__(self, link: Link, number: int, *place: str) -> None:
-        self._link = link
-        self._number = number
-        self._place: Place = place
+    The child sends a live request itself, through its own client, and hands in the reply.
+    """
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        place = (*self._place, name)
-        value = self._link("get", self._number, place)
-        if isinstance(value, Kept):
-            kind = RemoteSimulation if name == "simulation" else Proxy
-            value = vars(self)[name] = kind(self._link, self._number, *place)
-        return value
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._link("call", self._number, self._place, args, kwargs)
-
-    def __bool__(self) -> bool:
-        """Of the parts, only the scripts can be empty."""
-        return self._place[-1:] != ("scripts",) or self._special("__bool__")
-
-    def __setitem__(self, key: object, value: object) -> None:
-        self._special("__setitem__", key, value)
-
-    def _special(self, name: str, *args: object) -> Any:
-        return Proxy(self._link, self._number, *self._place, name)(*args)
-
-
-class RemoteSimulation(Proxy):
-    # It wraps the caller's code, so it runs here.
-    answering = Simulation.answering
-
-
-class RemoteBackend(Proxy):
-    """The child sends a live request itself, through its own client, and hands in the reply."""
-
-    def __init__(self, link: Link, number: int, options: Options) -> None:
-        super().__init__(link, number, "backend")
+    def __init__(self, block: BlockClient, info: BlockInfo, options: Options) -> None:
+        # The state that `Backend.__init__` sets up is in the parent.
+        self._block = block
         self._options = options
-        self.unfinished: set[Unfinished] = set()
-        self.watch: Watch = self._log
-        # These never change, and are read for every request.
-        vars(self).update(
-            {n: getattr(self, n) for n in ("mode", "offline", "simulation", "is_guard")}
-        )
-        vars(self)["cassette"] = self.cassette
-        self._location: Path | None = self.cassette and self.cassette.location
+        self.mode = info.mode
+        self.offline = info.offline
+        self.is_guard = info.is_guard
+        if info.cassette:
+            self.cassette = RemoteCassette(block, info.cassette)
+        if info.is_simulating:
+            self.simulation = RemoteSimulation(block)
+        self.misses = RemoteMisses(block)
+        self.served = cast(dict[str, int], RemoteServed(block))
+        self.hits = 0
+        self.unfinished = set()
+        self.watch = self._log
         # It has to clean an error's text even when the parent is gone.
         self.redactor = Redactor(options.secrets, options.redact, tuple(options.volatile))  # type: ignore[arg-type]
 
-    def look_up(self, request: Request, **options: Any) -> Reply | Miss | Forward:
-        outcome = self._link("look_up", self._number, request, options, caller_needs_zeros())
-        origin: Origin = "miss"
-        if isinstance(outcome, Forwarded):
-            keep = partial(self._keep, outcome.number)
-            origin, outcome = "live", Forward(request, keep, self.unfinished, stores=outcome.stores)
-        elif not isinstance(outcome, Miss):
-            outcome = outcome or UNWRITTEN
-            origin = "simulated" if outcome.simulated else "cassette"
-        self.watch(request, origin, _LOGGED)
-        return outcome  # type: ignore[no-any-return]
+    @property
+    def recorded(self) -> int:  # type: ignore[override]
+        return self._block.call(BlockService.recorded)
+
+    @property
+    def unrecorded(self) -> int:  # type: ignore[override]
+        return self._block.call(BlockService.unrecorded)
+
+    def look_up(
+        self, request: Request, *, fresh: bool = False, write: bool = True
+    ) -> Reply | Miss | Forward:
+        answer = self._block.parent.call(
+            Parent.look_up,
+            self._block.number,
+            request,
+            fresh=fresh,
+            write=write,
+            zero_tokens=caller_needs_zeros(),
+        )
+        if isinstance(answer, Miss):
+            self._show(request, "miss", _LOGGED)
+            return answer
+        if isinstance(answer, Forwarded):
+            self._show(request, "live", _LOGGED)
+            keep = partial(self._keep_forwarded, answer)
+            return Forward(request, keep, self.unfinished, stores=answer.stores)
+        reply = answer or UNWRITTEN
+        self._show(request, "simulated" if reply.simulated else "cassette", _LOGGED)
+        return reply
+
+    def look_up_verbatim(self, request: Request, *, redact: bool = True) -> Reply | None:
+        return self._block.call(BlockService.look_up_verbatim, request, redact=redact)
+
+    def keep(self, request: Request, reply: Reply) -> Reply:
+        return self._block.call(BlockService.keep, request, reply)
+
+    def caution(self, message: str) -> None:
+        self._block.call(BlockService.caution, message)
+
+    def warnings(self) -> list[str]:
+        return self._block.call(BlockService.warnings)
 
     def _log(self, request: Request, origin: Origin, key: str | None) -> None:
         if key != _LOGGED:
-            self._special("watch", request, origin, key)
+            self._block.call(BlockService.watch, request, origin, key)
 
-    def _keep(self, forwarded: int, request: Request, reply: Reply) -> Reply:
-        """The reply is paid for, so without a parent the child writes it down itself."""
-        with suppress(BlockEndedError):
-            return self._link("keep", self._number, forwarded, request, reply)  # type: ignore[no-any-return]
-        location = self._location or Path()
+    def _keep_forwarded(self, forwarded: Forwarded, request: Request, reply: Reply) -> Reply:
+        try:
+            return self._block.parent.call(
+                Parent.keep, self._block.number, forwarded, request, reply
+            )
+        except BlockEndedError:
+            return self._keep_without_parent(request, reply)
+
+    def _keep_without_parent(self, request: Request, reply: Reply) -> Reply:
+        """Write a reply to the cassette from this process, since it has been paid for."""
+        location = self.cassette.location if self.cassette else Path()
         with open_backend(self._options, open_cassette=lambda _: Cassette(location)) as backend:
-            key, cassette = backend.redactor.request(request).key(), backend.cassette
-            if cassette and (count := cassette.count(key)):
-                last, redacted = (
-                    cassette.answer(key, count - 1),
-                    self.redactor.reply(request, reply),
-                )
+            key = backend.redactor.request(request).key()
+            if backend.cassette and (count := backend.cassette.count(key)):
+                last = backend.cassette.answer(key, count - 1).as_reply()
                 # The parent may have died between storing it and saying so.
-                if reply.latency_ms and last.as_reply().latency_ms == reply.latency_ms:
-                    return redacted
+                if reply.latency_ms and last.latency_ms == reply.latency_ms:
+                    return self.redactor.reply(request, reply)
             return backend.keep(request, reply)
 
 
 class RemoteBlock(Block):
-    def __init__(self, link: Link, number: int, *, confined: bool) -> None:
-        options, confines = link("options", number)
-        self._there = Proxy(link, number)
-        self._remote = partial(RemoteBackend, link, number)
-        super().__init__(options, confined=confined or confines)
-        self.number = number
+    """A block of the parent's, which answers the hooks of this process."""
+
+    def __init__(self, block: BlockClient, *, confined: bool) -> None:
+        self._client = block
+        self._info = block.call(BlockService.info)
+        options = self._info.options
+        super().__init__(options, confined=confined or self._info.confines_children)
+        self.number = block.number
         # The parent looks a request up whole, in one call.
         self._may_guess = False
         if self.backend.is_guard:
@@ -131,22 +145,22 @@ class RemoteBlock(Block):
             # Unlike `atexit`, this also runs in a worker of multiprocessing.
             Finalize(None, self.finish_streams, exitpriority=0)
 
-    def _open(self, options: Options, open_cassette: Callable[[Path], Cassette]) -> Any:
-        return self._remote(options)
+    def _open(self, options: Options, open_cassette: Callable[[Path], Cassette]) -> Backend:
+        return RemoteBackend(self._client, self._info, options)
 
     def _watch(self) -> None:
-        """The parent's log has the requests."""
+        """Log nothing here, since the parent's log has the requests."""
 
     def fail_for(self, error: JevsimError) -> None:
         with suppress(BlockEndedError):
-            self._there.fail_for(error)
+            self._client.call(BlockService.fail_for, error)
 
     def count_let_through(self) -> None:
-        self._there.count_let_through()
+        self._client.call(BlockService.count_let_through)
 
 
 class EndedBlock(Block):
-    """What a child has while its parent has no block open: no model call goes out."""
+    """The block that a child has while its parent has none open. It refuses every model call."""
 
     def __init__(self, mode: Mode) -> None:
         super().__init__(Options(mode=mode))
@@ -162,5 +176,5 @@ class _Refusing(Backend):
         self.mode = mode
         super().__init__(Redactor())
 
-    def look_up(self, request: Request, **options: Any) -> Reply:
+    def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply:
         raise BlockEndedError

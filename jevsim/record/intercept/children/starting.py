@@ -10,43 +10,48 @@ from typing import Any
 from msgspec.structs import replace
 
 from jevsim.record.intercept.children.channel import BlockEndedError
-from jevsim.record.intercept.children.child import join_after_fork
-from jevsim.record.intercept.children.parent import Parent
-from jevsim.record.intercept.children.tickets import (
+from jevsim.record.intercept.children.child import join_after_fork, this_child
+from jevsim.record.intercept.children.config import (
     STARTUP,
     VARIABLE,
-    Ticket,
-    decode_ticket,
+    ChildConfig,
+    decode_config,
     undo_redirection,
 )
+from jevsim.record.intercept.children.parent import Parent
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 
 _parent = Parent()
-# The ticket of the fork that a thread is making.
+# The config of the fork that a thread is making.
 _forking = threading.local()
 
 
-def ticket(*, forking: bool = False) -> Ticket | None:
+def child_config(*, forking: bool = False) -> ChildConfig | None:
+    """Return what a child that the calling code starts must be told, or None outside a block."""
     if blocks := OPEN_BLOCKS.own():
         OPEN_BLOCKS.as_parent = _parent
-        return _parent.ticket(blocks, forking=forking)
-    if (child := OPEN_BLOCKS.as_child) is None:
+        return _parent.child_config(blocks, forking=forking)
+    if (child := this_child()) is None:
         return None
-    return child.ticket if forking else replace(child.ticket, confined=False)
+    return child.config if forking else replace(child.config, confined=False)
 
 
 def environment(given: Mapping[Any, Any] | None, process: Popen[Any] | None = None) -> Any:
-    """One that has been through here before, as `subprocess` may call `os`, comes out the same."""
-    if (own := ticket()) is None:
+    """Return the environment to start a process with, in place of the `given` one.
+
+    An environment that has been through here before comes out the same, as `subprocess` may call
+    `os`.
+    """
+    if (own := child_config()) is None:
         return given
     pairs = (os.environ if given is None else given).items()
     environ = {os.fsdecode(name): os.fsdecode(value) for name, value in pairs}
     if VARIABLE in environ:
-        earlier = decode_ticket(environ[VARIABLE])
+        earlier = decode_config(environ[VARIABLE])
         if earlier.withheld is not None and earlier.key == own.key:
             return environ
         undo_redirection(environ, earlier)
-    if (child := OPEN_BLOCKS.as_child) and own.key == child.ticket.key:
+    if (child := this_child()) and own.key == child.config.key:
         return child.environment(environ)
     try:
         return _parent.environment(own, environ, process)
@@ -54,35 +59,45 @@ def environment(given: Mapping[Any, Any] | None, process: Popen[Any] | None = No
         return given
 
 
-class Joining:
-    """Unpickling this makes a worker join. Its path may not lead to jevsim yet."""
+class JoinOnUnpickle:
+    """An object that makes a worker join the block when the worker unpickles it.
 
-    def __init__(self, given: Ticket) -> None:
-        self._names = {"ticket": given.encode(), "is_worker": True}
+    It runs a script by its path, because the worker's `sys.path` may not lead to jevsim yet.
+    """
+
+    def __init__(self, given: ChildConfig) -> None:
+        self._names = {"config": given.encode(), "is_worker": True}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return runpy.run_path, (str(STARTUP / "jevsim_join.py"), self._names)
 
 
 def before_fork() -> None:
-    given = ticket(forking=True)
+    """Note the child's config, and keep the parent's sockets as they are until the fork is done."""
+    given = child_config(forking=True)
     _parent.lock.acquire()
-    _forking.ticket = given
+    _forking.config = given
 
 
-def after_fork_in_parent() -> None:
-    if hasattr(_forking, "ticket"):
-        del _forking.ticket
+def _after_fork_in_parent() -> None:
+    if hasattr(_forking, "config"):
+        del _forking.config
         _parent.lock.release()
 
 
-def after_fork_in_child() -> None:
+def _after_fork_in_child() -> None:
     global _parent
     _parent.disown()
-    _parent, OPEN_BLOCKS.as_parent = Parent(), None
-    if OPEN_BLOCKS.as_child:
-        OPEN_BLOCKS.as_child.link.disown()
-    given = vars(_forking).pop("ticket", None)
+    _parent = Parent()
+    OPEN_BLOCKS.as_parent = None
+    if child := this_child():
+        child.parent.disown()
+    given = vars(_forking).pop("config", None)
     if given or OPEN_BLOCKS.by_backend:
         # Python ignores an error before a fork. With no port, the child's model calls are refused.
-        join_after_fork(given or Ticket(0, b"", None, "replay"))
+        join_after_fork(given or ChildConfig(0, b"", None, "replay"))
+
+
+# The first fork inside a block imports this module as it begins, which is in time for these.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)

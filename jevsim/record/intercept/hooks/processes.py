@@ -1,7 +1,10 @@
-"""The ways to start a process. Each puts the child in the block that the calling code is in."""
+"""Hooks in the ways to start a process, which put the child in the calling code's block.
+
+The `children` package is imported only when a process starts, so a block with no child pays nothing
+for it.
+"""
 
 import os
-import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,29 +12,30 @@ from functools import reduce
 from types import ModuleType
 from typing import Any
 
+from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 
 __tracebackhide__ = True
 
 Hook = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-_STARTING = "jevsim.record.intercept.children.starting"
 _shells_lock = threading.Lock()
 # For each `os.system` that is running, the variables that it has changed.
 _shells: list[set[str]] = []
 
 
-def _starting() -> Any:
-    """Imported only now, so that a block with no child pays nothing."""
-    from jevsim.record.intercept.children import starting
+def _environment(given: Any, process: Any = None) -> Any:
+    """Return the environment to start a process with, in place of the `given` one."""
+    from jevsim.record.intercept.children.starting import environment
 
-    return starting
+    return environment(given, process)
 
 
 def _popen(original: Callable[..., Any]) -> Callable[..., Any]:
     def execute_child(process: Any, *args: Any) -> Any:
         if OPEN_BLOCKS.is_inside():
-            args = (*args[:6], _starting().environment(args[6], process), *args[7:])
+            # The seventh argument of `Popen._execute_child` is the environment.
+            args = (*args[:6], _environment(args[6], process), *args[7:])
         return original(process, *args)
 
     return execute_child
@@ -39,7 +43,7 @@ def _popen(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _with_env(original: Callable[..., Any]) -> Callable[..., Any]:
     def start(path: Any, argv: Any, env: Any, **options: Any) -> Any:
-        env = _starting().environment(env) if OPEN_BLOCKS.is_inside() else env
+        env = _environment(env) if OPEN_BLOCKS.is_inside() else env
         return original(path, argv, env, **options)
 
     return start
@@ -54,13 +58,16 @@ def _execv(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _execve(original: Callable[..., Any]) -> Callable[..., Any]:
     def execve(path: Any, argv: Any, env: Any) -> Any:
-        return original(path, argv, _starting().environment(env) if _is_child() else env)
+        return original(path, argv, _environment(env) if _is_child() else env)
 
     return execve
 
 
 def _is_child() -> bool:
-    """A process that replaces itself takes its own blocks with it, but not its parent's."""
+    """Whether only a parent's blocks apply here.
+
+    A process that replaces itself ends its own blocks, but stays in its parent's.
+    """
     return OPEN_BLOCKS.as_child is not None and not OPEN_BLOCKS.by_backend
 
 
@@ -72,8 +79,11 @@ def _system(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _in_environment(call: Callable[..., Any], *args: Any) -> Any:
-    """For a function that takes no environment. `os.environ` does not see `putenv`."""
-    wanted = _starting().environment(None) or {}
+    """Call a function that takes no environment, with a child's variables set meanwhile.
+
+    They are set with `putenv`, so `os.environ` does not show them to other threads.
+    """
+    wanted = _environment(None) or {}
     names = {name for name, value in wanted.items() if os.environ.get(name) != value}
     with _shells_lock:
         _shells.append(names)
@@ -85,22 +95,33 @@ def _in_environment(call: Callable[..., Any], *args: Any) -> Any:
         with _shells_lock:
             _shells.remove(names)
             for name in names.difference(*_shells):
-                os.putenv(name, os.environ[name]) if name in os.environ else os.unsetenv(name)
+                if name in os.environ:
+                    os.putenv(name, os.environ[name])
+                else:
+                    os.unsetenv(name)
 
 
 def _preparation(original: Callable[..., Any]) -> Callable[..., Any]:
-    """A fork server outlasts blocks and fixes its workers' environment, so that is of no use."""
+    """Make a spawned worker join through the data that it is sent as it starts.
+
+    Its environment is of no use, since a fork server outlasts blocks and fixes that of its workers.
+    """
 
     def get_preparation_data(*args: Any, **options: Any) -> Any:
         data = original(*args, **options)
-        if OPEN_BLOCKS.is_inside() and (ticket := _starting().ticket()):
-            data["jevsim"] = _starting().Joining(ticket)
+        if OPEN_BLOCKS.is_inside():
+            from jevsim.record.intercept.children.starting import JoinOnUnpickle, child_config
+
+            if config := child_config():
+                data["jevsim"] = JoinOnUnpickle(config)
         return data
 
     return get_preparation_data
 
 
 def _process_start(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark each worker with the number of the block that starts it."""
+
     def start(process: Any) -> Any:
         blocks = OPEN_BLOCKS.own()
         process._jevsim_block = blocks[0].number if len(blocks) == 1 else None
@@ -110,9 +131,15 @@ def _process_start(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _submission(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Warn when a pool is given work that its workers will do outside the block."""
+
     def submit(pool: Any, /, *args: Any, **options: Any) -> Any:
         blocks = OPEN_BLOCKS.own()
-        if len(blocks) == 1 and blocks[0].backend.mode != "live" and _is_apart(pool, blocks[0]):
+        if (
+            len(blocks) == 1
+            and blocks[0].backend.mode != "live"
+            and _has_outside_workers(pool, blocks[0])
+        ):
             warnings.warn(
                 "jevsim: this pool's workers were started outside this block, so their model calls "
                 "are not in it and may go live. Start the pool inside the block.",
@@ -123,7 +150,7 @@ def _submission(original: Callable[..., Any]) -> Callable[..., Any]:
     return submit
 
 
-def _is_apart(pool: Any, block: Any) -> bool:
+def _has_outside_workers(pool: Any, block: Block) -> bool:
     workers = getattr(pool, "_pool", None) or (getattr(pool, "_processes", None) or {}).values()
     others = {other.number for other in list(OPEN_BLOCKS.by_backend.values()) if other is not block}
     return any(
@@ -154,6 +181,7 @@ MODULES = tuple(_HOOKS)
 
 
 def targets(name: str, module: ModuleType) -> Iterator[tuple[Any, str, Hook]]:
+    """Yield each function of a module to replace: its owner, its name and its hook."""
     for dotted, hook in _HOOKS.get(name, {}).items():
         *owners, last = dotted.split(".")
         # A system may lack a function, and a test may have put a fake in place of a class.
@@ -163,24 +191,16 @@ def targets(name: str, module: ModuleType) -> Iterator[tuple[Any, str, Hook]]:
 
 def _before_fork() -> None:
     if OPEN_BLOCKS.is_inside():
-        _starting().before_fork()
+        from jevsim.record.intercept.children.starting import before_fork
+
+        before_fork()
 
 
-def _after_fork_in_parent() -> None:
-    if hook := getattr(sys.modules.get(_STARTING), "after_fork_in_parent", None):
-        hook()
-
-
-def _after_fork_in_child() -> None:
+def _renew_lock() -> None:
+    """Replace the lock in a forked child, since another thread may have held it at the fork."""
     global _shells_lock
     _shells_lock = threading.Lock()
-    if hook := getattr(sys.modules.get(_STARTING), "after_fork_in_child", None):
-        hook()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=_after_fork_in_parent,
-        after_in_child=_after_fork_in_child,
-    )
+    os.register_at_fork(before=_before_fork, after_in_child=_renew_lock)

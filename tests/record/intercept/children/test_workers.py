@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 import jevsim
+from tests.project import SUPPORT, case
 from tests.record.clients import Site, lines_of
 from tests.record.intercept.children.work import ask, ask_and_catch, chat, set_key
 
@@ -122,6 +123,12 @@ def measure(question):
     return metric.score, metric.reason
 
 
+def score(question):
+    questions = [jevsim.Noul(question)]
+    metric = jevsim.JevEval("Tone", ["actual_output"], questions, include_reason=False)
+    return metric.measure(jevsim.LLMTestCase("Hi", "Hello."))
+
+
 def test_metrics_follow_the_block(jev):
     with jevsim.use("simulated", seed=3) as controls:
         assert in_fork(measure, "Is it kind?") == measure("Is it kind?")
@@ -129,6 +136,30 @@ def test_metrics_follow_the_block(jev):
         controls.script("Too curt.")
         assert in_fork(measure, "Is it kind?") == (0.25, "Too curt.")
     assert jev.requests == []
+
+
+def test_a_metric_records_and_replays_from_a_worker(jev, tape):
+    with jevsim.use("record", cassette=tape):
+        recorded = in_fork(score, "Is it kind?")
+    with jevsim.use("replay", cassette=tape):
+        assert in_fork(score, "Is it kind?") == score("Is it kind?") == recorded
+    with pytest.raises(jevsim.MissError, match="rude"), jevsim.use("replay", cassette=tape):
+        in_fork(score, "Is it rude?")
+    assert len(jev.requests) == 1
+
+
+def run_one_case():
+    return jevsim.run([case(0)], [SUPPORT]).rows()
+
+
+def test_a_run_follows_the_block_from_a_worker(jev, tape):
+    with jevsim.use("simulated", seed=3):
+        assert in_fork(run_one_case) == run_one_case()
+    with jevsim.use("record", cassette=tape):
+        [recorded] = in_fork(run_one_case)
+    with jevsim.use("replay", cassette=tape):
+        assert in_fork(run_one_case) == run_one_case() == [recorded]
+    assert len(jev.requests) == 1
 
 
 def own_block():

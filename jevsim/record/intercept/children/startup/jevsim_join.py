@@ -1,6 +1,7 @@
-"""Is run by its path, with a `ticket` among its globals, before the child's own code.
+"""A script that joins the parent's block, before the child's own code runs.
 
-The two ends exchange objects, so this loads the parent's jevsim, whichever the child would find.
+It is run by its path, with the encoded `config` among its globals. The two ends exchange objects,
+so it loads the parent's jevsim, whichever the child would find.
 """
 
 import sys
@@ -14,7 +15,7 @@ try:
         assert _spec and _spec.loader
         sys.modules["jevsim"] = module_from_spec(_spec)
         _spec.loader.exec_module(sys.modules["jevsim"])
-    from jevsim.record.intercept.children.child import join
+    from jevsim.record.intercept.children.joining import join
 except ImportError:
     # Another installation of Python, which lacks jevsim's dependencies.
     for _name in sys.modules.keys() - _before:
@@ -23,4 +24,4 @@ except ImportError:
     if globals().get("is_worker"):
         raise
 else:
-    join(globals()["ticket"])
+    join(globals()["config"])

@@ -22,5 +22,5 @@ if sys.hexversion >= 0x030B0000 and "JEVSIM_PARENT_SECRET" in os.environ:
 
     runpy.run_path(
         os.path.join(_folder, "jevsim_join.py"),  # noqa: PTH118
-        {"ticket": os.environ["JEVSIM_PARENT_SECRET"]},
+        {"config": os.environ["JEVSIM_PARENT_SECRET"]},
     )

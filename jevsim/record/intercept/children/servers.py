@@ -13,8 +13,8 @@ from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.children.channel import HOST, Listener
 
 
-class Entrance:
-    """One port, for the children of one block that had the same `addresses` of services."""
+class ChildServer:
+    """A port for the children of one block that had the same `addresses` of services."""
 
     def __init__(
         self,
@@ -37,6 +37,7 @@ class Entrance:
 
     @property
     def is_needed(self) -> bool:
+        """Whether a process that was given this port may still be running."""
         return any(process.returncode is None for process in self.processes)
 
     def open(self) -> None:
@@ -46,7 +47,7 @@ class Entrance:
             self.listener.start()
 
     def close(self) -> None:
-        """It waits for the requests in flight."""
+        """Stop listening, once the requests in flight have been answered."""
         if self.listener:
             self.listener.close()
         self.listener = self.serving = None
@@ -68,6 +69,7 @@ class Entrance:
 
 
 def _run_server(listener: Listener, block: Block, addresses: Mapping[str, str]) -> None:
+    """Serve a block until the listener closes. The server's libraries load only now."""
     from jevsim.record.intercept.server.app import App, AppServer
     from jevsim.record.intercept.server.upstreams import choose_upstreams
 

@@ -12,7 +12,9 @@ VARIABLE = "JEVSIM_PARENT_SECRET"
 STARTUP = Path(__file__).with_name("startup")
 
 
-class Ticket(msgspec.Struct, frozen=True):
+class ChildConfig(msgspec.Struct, frozen=True):
+    """How a child reaches its parent, and which block it belongs to."""
+
     port: int
     key: bytes
     # The block's number, or None if the thread that started the child belongs to none.
@@ -29,21 +31,27 @@ class Ticket(msgspec.Struct, frozen=True):
         return msgspec.json.encode(self).decode()
 
 
-def decode_ticket(text: str) -> Ticket:
-    return msgspec.json.decode(text, type=Ticket)
+def decode_config(text: str) -> ChildConfig:
+    return msgspec.json.decode(text, type=ChildConfig)
 
 
-def with_ticket(environ: Mapping[str, str], ticket: Ticket) -> dict[str, str]:
-    """Python runs the `sitecustomize` on its path, so nothing need be installed for this."""
-    given = environ.get("PYTHONPATH")
-    others = [path for path in given.split(os.pathsep) if path != str(STARTUP)] if given else []
-    paths = os.pathsep.join([str(STARTUP), *others])
-    return {**environ, VARIABLE: ticket.encode(), "PYTHONPATH": paths}
+def with_config(environ: Mapping[str, str], config: ChildConfig) -> dict[str, str]:
+    """Return an environment in which a Python child joins the block as it starts.
+
+    Python runs the `sitecustomize` on its path, so nothing need be installed for this.
+    """
+    paths = [str(STARTUP)]
+    if given := environ.get("PYTHONPATH"):
+        paths += [path for path in given.split(os.pathsep) if path != str(STARTUP)]
+    return {**environ, VARIABLE: config.encode(), "PYTHONPATH": os.pathsep.join(paths)}
 
 
-def undo_redirection(environ: MutableMapping[str, str], ticket: Ticket) -> None:
-    """What has been set since, by a shell for one, stays."""
-    for name, (before, ours) in ticket.redirected.items():
+def undo_redirection(environ: MutableMapping[str, str], config: ChildConfig) -> None:
+    """Restore the variables that the parent pointed at its server.
+
+    A variable that has been set since, by a shell for example, stays as it is.
+    """
+    for name, (before, ours) in config.redirected.items():
         if environ.get(name) != ours:
             continue
         if before is None:
