@@ -10,17 +10,20 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from jevsim.core.errors import InputError, MissError
-from jevsim.core.files import refuse_overwrite
+from jevsim.core.spelling import SpellingError, convert
 from jevsim.core.text import suggest
 from jevsim.evals.api.arguments import Data, StrPath, flags_explained, number
 from jevsim.evals.api.results import CascadeResult
 from jevsim.evals.api.runs import IncompleteRunError, Run, loaded
 from jevsim.evals.cases.given_rows import source_of
+from jevsim.evals.compare.cascade_format import Cascade
 from jevsim.evals.judges.usage import read_price
-from jevsim.evals.run.config import MAX_CONCURRENCY, Config, read_config
+from jevsim.evals.run.cascades import cascade_judge
 from jevsim.evals.run.format import read_run
+from jevsim.evals.run.options import OPTIONS, Option, RunOptions
 from jevsim.evals.run.plans import plan_run
-from jevsim.simulator.profiles import Traits
+from jevsim.evals.run.runner import execute_run
+from jevsim.simulator.profiles import Profile, Traits
 
 
 @flags_explained
@@ -57,65 +60,79 @@ def run(
     A miss raises `MissError`. An empty dataset raises `IncompleteRunError`, and so does a case
     that ends in an error, unless `allow_errors`.
     """
+    arguments = dict(locals())
     __tracebackhide__ = True
-    for name in traits.keys() - Traits.__struct_fields__:
-        known = [*inspect.signature(run).parameters, *Traits.__struct_fields__]
-        raise InputError(f"jevsim.run has no argument {name!r}. {suggest(name, known)}")
-    if not isinstance(model, str | None):
-        raise InputError(f"model is {model!r}. Give the model's name.")
-    settings: dict[str, Any] = {
-        "dataset": None if cases is None else source_of("cases", cases),
-        "rubrics": None if rubrics is None else source_of("rubrics", rubrics),
-        "truth": None if truth is None else source_of("truth", truth),
-        "cassette": _path(cassette),
-        "profile": _path(profile),
-        "judge": judge,
-        "pricing": read_price(price, "price"),
-        "model": model,
-        "seed": number("seed", seed, -math.inf, math.inf, whole=True),
-        "concurrency": number("concurrency", concurrency, 1, MAX_CONCURRENCY, whole=True),
-    }
+    plan = plan_run(_read_options(arguments))
+    if map:
+        from jevsim.evals.importers.sheets import mapped_cases
+
+        plan.dataset, notes = mapped_cases(plan.dataset, map, verbose=False)
+        plan.warnings += notes
     with TemporaryDirectory() as scratch:
-        plan = plan_run(
-            mode,
-            read_config(Path(config)) if config else Config(),
-            settings,
-            limit=number("limit", limit, 1, 2**62, whole=True),
-            repeats=number("repeats", repeats, 1, 1000, whole=True),
-            simulate_misses=simulate_misses,
-            has_traits=bool(traits),
-            config_path=_path(config),
-        )
-        if map:
-            from jevsim.evals.importers.sheets import mapped_cases
-
-            sheet = settings["dataset"] or plan.config.dataset
-            plan.given["dataset"], notes = mapped_cases(sheet, map, verbose=False)
-            plan.warnings += notes
-        if plan.profile and traits:
-            from jevsim.evals.experiments.study import settle_profile
-
-            plan.profile = settle_profile(plan.profile, {k: float(v) for k, v in traits.items()})
-        plan.pair_with(None if beside is None else loaded(beside)._stored, traits)
-        output = Path(out or scratch)
-        if isinstance(out, str) and out.endswith(("/", os.sep)):
-            output.mkdir(parents=True, exist_ok=True)
-        if output.exists() and not (output.is_file() or output.is_dir()):
-            raise InputError("`out` must be a file or a folder.", output)
-        plan.protect(_path(config), output)
-        refuse_overwrite(output, Path(beside) if isinstance(beside, str | os.PathLike) else None)
-        outcome = plan.execute(output, max_usd=number("max_usd", max_usd, 0, math.inf))
+        output = _output_path(out or scratch)
+        plan.protect_inputs(output)
+        outcome = execute_run(plan, output)
         result = Run(read_run(outcome.path), inputs=plan.inputs())
-        for warning in (*plan.warnings, *outcome.header.settings.get("warnings", ())):
-            warnings.warn(f"jevsim: {warning}", stacklevel=3)
-        if outcome.missed:
-            raise outcome.miss_error or MissError("a request is not in the cassette.")
-        if shortfall := plan.shortfall(outcome, allow_errors=allow_errors):
-            error = IncompleteRunError(shortfall)
-            error.run = result
-            raise error
+    for warning in (*plan.warnings, *outcome.header.settings.get("warnings", ())):
+        warnings.warn(f"jevsim: {warning}", stacklevel=3)
+    if outcome.missed:
+        raise outcome.miss_error or MissError("a request is not in the cassette.")
+    if problem := outcome.why_incomplete(plan.config, allow_errors=allow_errors):
+        error = IncompleteRunError(problem)
+        error.run = result
+        raise error
     return result
 
 
-def _path(name: StrPath | None) -> Path | None:
-    return None if name is None else Path(name)
+def _read_options(arguments: Mapping[str, Any]) -> RunOptions:
+    """Check the arguments of `run` that are options of a run, as the table of options says."""
+    values: dict[str, Any] = {"traits": _read_traits(arguments["traits"])}
+    for field, option in OPTIONS.items():
+        name = "cases" if field == "dataset" else field
+        if arguments.get(name) is not None:
+            values[field] = _read_value(name, arguments[name], option)
+    return RunOptions(**values)
+
+
+def _read_value(name: str, value: Any, option: Option) -> Any:
+    match option.kind:
+        case "path":
+            return Path(value)
+        case "rows":
+            return source_of(name, value)
+        case "integer" | "number":
+            return number(name, value, option.least, option.most, whole=option.kind == "integer")
+        case "price":
+            return read_price(value, name)
+        case "text" if not isinstance(value, str):
+            raise InputError(f"{name} is {value!r}. Give the {name}'s name.")
+        case "judge" if isinstance(value, Cascade):
+            return cascade_judge(value)
+        case "run" if isinstance(value, str | os.PathLike):
+            return Path(value)
+        case "run":
+            return loaded(value)._stored
+    return value
+
+
+def _read_traits(traits: Mapping[str, Any]) -> Profile:
+    """Check the arguments that are not in the signature, each of which must be a trait."""
+    for name in traits:
+        if name not in Traits.__struct_fields__:
+            known = [*inspect.signature(run).parameters, *Traits.__struct_fields__]
+            raise InputError(f"jevsim.run has no argument {name!r}. {suggest(name, known)}")
+    values = {name: number(name, value, -math.inf, math.inf) for name, value in traits.items()}
+    try:
+        return convert(values, Profile)
+    except SpellingError as error:
+        raise InputError(str(error)) from None
+
+
+def _output_path(out: StrPath) -> Path:
+    """The file or folder that the run is written to, and then read back from."""
+    path = Path(out)
+    if isinstance(out, str) and out.endswith(("/", os.sep)):
+        path.mkdir(parents=True, exist_ok=True)
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError("`out` must be a file or a folder.", path)
+    return path

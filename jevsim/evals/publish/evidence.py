@@ -20,7 +20,9 @@ from jevsim.evals.rubrics.checks import Check, Part
 from jevsim.evals.rubrics.format import ThresholdSetting, read_rubrics
 from jevsim.evals.run.config import Config, Digest, Gates, Redaction
 from jevsim.evals.run.format import CaseResult, StoredRun
-from jevsim.evals.run.runner import Runner
+from jevsim.evals.run.options import RunOptions
+from jevsim.evals.run.plans import plan_run
+from jevsim.evals.run.runner import execute_run
 from jevsim.record.cassette.lines import read_exchanges
 
 WITHOUT_TEXT = "or publish the answers alone with --without-text."
@@ -70,19 +72,18 @@ def write_replay(folder: Path, run: StoredRun, config: Config) -> None:
         stream.writelines(encoder.encode_lines([c]) for c in _cases_of(run, Path(config.dataset)))
     rubrics = [rubric for _, rubric in read_rubrics(Path(config.rubrics))]
     (folder / names.RUBRICS).write_bytes(msgspec.json.format(encoder.encode(rubrics)) + b"\n")
-    trial = replace(settled, dataset=str(folder / names.CASES))
-    with (
-        TemporaryDirectory() as scratch,
-        Runner("replay", trial, repeats=run.settings.get("repeats", 1)) as runner,
-    ):
-        if missed := runner.run(Path(scratch)).miss_error:
-            raise InputError(
-                f"the run can't be replayed. Give its own --rubrics, --cassette and --config, "
-                f"{WITHOUT_TEXT}\n{missed}"
-            )
+    repeats = run.settings.get("repeats", 1)
+    options = RunOptions(mode="replay", dataset=folder / names.CASES, repeats=repeats)
+    with TemporaryDirectory() as scratch:
+        outcome = execute_run(plan_run(options, settled), Path(scratch))
+    if outcome.miss_error:
+        raise InputError(
+            "the run can't be replayed. Give its own --rubrics, --cassette and --config, "
+            f"{WITHOUT_TEXT}\n{outcome.miss_error}"
+        )
     with (folder / names.CASSETTE).open("wb") as stream:
         for _, exchange in read_exchanges(Path(config.cassette)):
-            if exchange.key in runner.backend.served:
+            if exchange.key in outcome.used_keys:
                 stream.write(encoder.encode_lines([exchange]))
     portable = replace(
         settled,

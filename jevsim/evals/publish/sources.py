@@ -15,10 +15,13 @@ from jevsim.evals.importers.imported import Imported
 from jevsim.evals.importers.jeval import import_jeval
 from jevsim.evals.importers.jevals import import_jevals
 from jevsim.evals.importers.jevassert import import_jevassert
+from jevsim.evals.judges.catalogue import cascade_file
 from jevsim.evals.publish.manifests import Recomputed, Replayed
 from jevsim.evals.run.config import Config, read_config
 from jevsim.evals.run.format import StoredRun, read_run
-from jevsim.evals.run.runner import Runner
+from jevsim.evals.run.options import RunOptions
+from jevsim.evals.run.plans import plan_run
+from jevsim.evals.run.runner import execute_run
 
 
 class Files:
@@ -93,19 +96,22 @@ def _import(source: Recomputed, files: Files) -> Imported:
 def replay(source: Replayed, files: Files) -> tuple[StoredRun, Labels]:
     config = read_config(files.find(source.config)) if source.config else Config()
     for field in ("dataset", "rubrics", "cassette", "labels"):
-        own, configured = getattr(source, field), getattr(config, field)
-        if not own and not configured:
+        if named := getattr(source, field):
+            path = files.find(named)
+        elif configured := getattr(config, field):
+            path = files.allow(Path(configured))
+        else:
             raise InputError(f"name the `{field}` in `replayed`, or in its config.", files.manifest)
-        setattr(config, field, str(files.find(own) if own else files.allow(Path(configured))))
+        setattr(config, field, str(path))
+    if cascade := cascade_file(config.judge):
+        files.allow(Path(cascade))
     # The outcome must not depend on the reader's environment, nor the manifest look into it.
     config.provider.model = config.provider.model or DEFAULT_MODEL
     config.redact.secret_variables = []
     labels = read_labels(Path(str(config.labels)))
-    with (
-        TemporaryDirectory() as scratch,
-        Runner("replay", config, repeats=source.repeats) as runner,
-    ):
-        outcome = runner.run(Path(scratch, "run.json"))
+    plan = plan_run(RunOptions(mode="replay", repeats=source.repeats), config)
+    with TemporaryDirectory() as scratch:
+        outcome = execute_run(plan, Path(scratch))
         if outcome.miss_error:
             raise JevsimError(f"{files.manifest} can't be replayed. {outcome.miss_error}")
         return read_run(outcome.path), labels

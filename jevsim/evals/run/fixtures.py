@@ -33,12 +33,12 @@ class Fixtures:
         self._cases = read_settings(path, _File).cases if path else {}
         self._strict = strict
 
-    def apply(self, case_id: str, ask: Query, judged: Judged) -> None:
-        for key, question in ask.questionnaire.questions.items():
+    def apply(self, case_id: str, query: Query, judged: Judged) -> None:
+        for key, question in query.questionnaire.questions.items():
             pinned = self._find(case_id, key)
             try:
                 if pinned:
-                    options = ask.questionnaire.options[key]
+                    options = query.questionnaire.options[key]
                     judged.answers[key] = _answer(pinned, question.type, options)
                 elif self._strict:
                     raise InvalidAnswerError("none is pinned, and strictFixtures is on")

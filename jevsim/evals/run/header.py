@@ -2,33 +2,28 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from jevsim.core.modes import Mode
-from jevsim.core.text import suggest
 from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.evals.judges.judge import names_of
 from jevsim.evals.rubrics.checks import Thresholds
 from jevsim.evals.rubrics.kind import Kind
 from jevsim.evals.run.config import Config
 from jevsim.evals.run.format import CaseResult, DatasetInfo, ProviderInfo, RubricInfo, StoredRun
-from jevsim.evals.run.panel import Panel
-from jevsim.evals.run.planning import Planner
+from jevsim.evals.run.jobs import JobPlanner
+from jevsim.evals.run.panel import RunJudges
 from jevsim.evals.run.summary import Tally
-from jevsim.evals.run.truth import Truth
 from jevsim.record.cassette.exchange import now
 
-if TYPE_CHECKING:
-    from jevsim.simulator.judge import Simulator
 
-
-class Header:
+class HeaderBuilder:
     """Nothing in it depends on the clock, the folder or the concurrency, unless it ran live."""
 
-    def __init__(self, mode: Mode, config: Config, planner: Planner, panel: Panel) -> None:
-        self._panel = panel
+    def __init__(self, mode: Mode, config: Config, planner: JobPlanner, judges: RunJudges) -> None:
+        self._judges = judges
         self._mode = mode
         self._config = config
         self._planner = planner
@@ -48,11 +43,14 @@ class Header:
         self, newest_recording: str, simulation: dict[str, Any] | None, warnings: Sequence[str]
     ) -> StoredRun:
         """The run so far, with no cases and no id."""
-        planner, tally, mode = self._planner, self._tally, self._mode
+        planner = self._planner
+        tally = self._tally
+        mode = self._mode
         summary = tally.summary()
-        panel, model = self._panel, names_of(tally.models)
+        judges = self._judges
+        model = names_of(tally.models)
         is_ours = mode == "simulated" or model == SIMULATED_MODEL
-        provider = "jevsim" if is_ours else panel.maker(model or planner.model)
+        provider = "jevsim" if is_ours else judges.maker(model or planner.model)
         made = now() if mode == "live" else newest_recording
         cases = summary.case_count // planner.repeats
         settings: dict[str, Any] = {
@@ -62,10 +60,10 @@ class Header:
         }
         if planner.head_share is not None:
             settings["headShare"] = planner.head_share
-        settings |= panel.describe()
-        if mixed := panel.mixed_models():
+        settings |= judges.describe()
+        if mixed := judges.mixed_models():
             settings["mixedModels"] = mixed
-        if warnings := [*warnings, *panel.warnings()]:
+        if warnings := [*warnings, *judges.warnings()]:
             settings["warnings"] = list(warnings)
         if self._reason_models:
             settings["reasonModels"] = sorted(self._reason_models)
@@ -81,40 +79,10 @@ class Header:
             rubrics=list(map(_describe_rubric, planner.kinds)),
             thresholds=self._config.thresholds.over(Thresholds()),
             settings=settings,
-            cost=panel.cost(summary.usage, model),
+            cost=judges.cost(summary.usage, model),
             summary=summary,
             cases=[],
         )
-
-
-def describe_simulation(
-    simulator: "Simulator", truth: Truth | None, kinds: Sequence[Kind]
-) -> dict[str, Any]:
-    ids, own = [kind.id for kind in kinds], simulator.second or simulator
-    unused = [
-        f"the traits for {name!r} are unused, as no rubric has that id. {suggest(name, ids)}"
-        for name in own.profile.rubrics
-        if name not in ids
-    ]
-    given = None
-    if truth:
-        rates = msgspec.to_builtins(simulator.rates)
-        given = {
-            "labels": truth.path.name,
-            "labelledChecks": truth.used,
-            "unlabelledChecks": truth.drawn,
-            "baseRates": rates,
-        }
-    described = {
-        "seed": own.seed,
-        "profile": msgspec.to_builtins(own.profile),
-        "truth": given,
-        "notes": [*simulator.notes, *unused],
-    }
-    if simulator.second:
-        first = msgspec.to_builtins(simulator.profile)
-        described["beside"] = {"seed": simulator.seed, "profile": first}
-    return described
 
 
 def _describe_rubric(kind: Kind) -> RubricInfo:

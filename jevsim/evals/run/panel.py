@@ -13,13 +13,14 @@ from jevsim.evals.judges.costs import Forecast, cost_of, usd_of
 from jevsim.evals.judges.judge import Judge, JudgeSettings
 from jevsim.evals.judges.usage import RequestInfo, TotalUsage, Usage
 from jevsim.evals.rubrics.checks import Check
-from jevsim.evals.run.config import CascadeSetting, Config
+from jevsim.evals.run.config import CascadeSetting, Config, StageSetting
+from jevsim.evals.run.options import RunOptions
 from jevsim.evals.run.scalings import Scaling
 from jevsim.record.backends.backend import Backend
 
 
 @dataclass
-class Seat:
+class Stage:
     judge: Judge
     scalings: Mapping[str, Scaling]
     # In a cascade, where the run's own totals mix both judges. None once a cost is unknown.
@@ -31,46 +32,49 @@ class Seat:
             self.usd = None if usd is None else self.usd + usd
 
 
-class Panel:
+class RunJudges:
     """The simulator stands in for one calibrated judge, so it takes no cascade or recalibration."""
 
-    def __init__(
-        self,
-        config: Config,
-        settings: JudgeSettings,
-        function: Callable[..., Any] | None,
-        *,
-        simulated: bool,
-    ) -> None:
-        self.second: Seat | None = None
+    def __init__(self, config: Config, options: RunOptions, *, simulated: bool) -> None:
+        self.second: Stage | None = None
+        # A check whose confidence is below this goes to the second judge.
         self.threshold = 0.0
         self.escalated = 0
         self._notes: list[str] = []
-        if function or not isinstance(cascade := config.judge, CascadeSetting):
-            judge = open_judge(function or config.judge, settings, config.provider.model)
-            self.first = Seat(judge, config.recalibration)
+        settings = JudgeSettings(
+            pricing=config.pricing,
+            max_usd=options.max_usd,
+            concurrency=config.concurrency,
+            timeout_s=config.timeout_ms / 1000,
+            max_attempts=config.max_attempts,
+            folder=options.config.parent if options.config else None,
+        )
+        chosen = options.judge if callable(options.judge) else config.judge
+        if isinstance(chosen, CascadeSetting):
+            self._cascade = chosen
+            self.threshold = chosen.threshold
+            self.first = _open_stage(chosen.first, settings)
+            self.second = _open_stage(chosen.second, settings)
         else:
-            self._cascade, self.threshold = cascade, cascade.threshold
-            self.first, self.second = (
-                Seat(open_judge(x.judge, replace(settings, pricing=x.pricing)), x.recalibration)
-                for x in (cascade.first, cascade.second)
-            )
+            judge = open_judge(chosen, settings, config.provider.model)
+            self.first = Stage(judge, config.recalibration)
         if simulated and (self.second or self.first.scalings):
-            self.first.scalings, self.second = {}, None
+            self.first.scalings = {}
+            self.second = None
             self._notes.append(
                 "the simulator stood in as one judge, so nothing escalated or was recalibrated. "
                 "To try a cascade for free, make a second simulated run with --beside."
             )
 
     def close(self) -> None:
-        for seat in self._seats():
-            seat.judge.close()
+        for stage in self._stages():
+            stage.judge.close()
 
-    def forecast(self, backend: Backend, asks: Callable[[], Iterable[Query]]) -> Forecast:
-        forecast = self.first.judge.forecast(backend, asks())
+    def forecast(self, backend: Backend, queries: Callable[[], Iterable[Query]]) -> Forecast:
+        forecast = self.first.judge.forecast(backend, queries())
         if self.second:
             judge = self.second.judge
-            theirs = (msgspec.structs.replace(ask, model=judge.model) for ask in asks())
+            theirs = (msgspec.structs.replace(query, model=judge.model) for query in queries())
             forecast.if_all_escalate = judge.forecast(backend, theirs)
         return forecast
 
@@ -81,14 +85,16 @@ class Panel:
         """For the settings of a run that is over."""
         if self.second:
             return {"judge": msgspec.to_builtins(self._cascade), "escalated": self.escalated}
-        scalings = msgspec.to_builtins(self.first.scalings)
-        return self.first.judge.describe() | ({"recalibration": scalings} if scalings else {})
+        description = self.first.judge.describe()
+        if self.first.scalings:
+            description["recalibration"] = msgspec.to_builtins(self.first.scalings)
+        return description
 
     def mixed_models(self) -> dict[str, list[str]]:
-        return {k: v for seat in self._seats() for k, v in seat.judge.mixed_models().items()}
+        return {k: v for stage in self._stages() for k, v in stage.judge.mixed_models().items()}
 
     def warnings(self) -> list[str]:
-        return self._notes + [text for seat in self._seats() for text in seat.judge.warnings()]
+        return self._notes + [text for stage in self._stages() for text in stage.judge.warnings()]
 
     def cost(self, usage: TotalUsage | None, model: str) -> dict[str, Any] | None:
         if not self.second:
@@ -97,8 +103,13 @@ class Panel:
             return None
         return {"estimatedUsd": round(self.first.usd + self.second.usd, 9)}
 
-    def _seats(self) -> Iterator[Seat]:
+    def _stages(self) -> Iterator[Stage]:
         return filter(None, (self.first, self.second))
+
+
+def _open_stage(stage: StageSetting, settings: JudgeSettings) -> Stage:
+    judge = open_judge(stage.judge, replace(settings, pricing=stage.pricing))
+    return Stage(judge, stage.recalibration)
 
 
 def escalates(check: Check, threshold: float) -> bool:

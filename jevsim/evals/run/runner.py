@@ -1,143 +1,113 @@
-"""A whole run: open what the config names, stream the cases through, write the file."""
+"""Carrying out a `RunPlan`: open what it names, stream the cases through, and write the run."""
 
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self
+from typing import BinaryIO
 
-from jevsim.core.errors import InputError, MissError
+from jevsim.core.errors import InputError
 from jevsim.core.files import replacing
-from jevsim.core.modes import Mode
 from jevsim.core.secrets import Scrubber
+from jevsim.core.text import plural
 from jevsim.core.wire.queries import Query
-from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.judges.costs import Forecast
-from jevsim.evals.judges.judge import JudgeSettings
+from jevsim.evals.report.console import console
 from jevsim.evals.rubrics.catalogue import load_kinds
 from jevsim.evals.rubrics.checks import Thresholds
-from jevsim.evals.run.beside import FirstJudge
-from jevsim.evals.run.config import CONCURRENCY, Config
+from jevsim.evals.run.config import CONCURRENCY
+from jevsim.evals.run.evaluator import Evaluator
 from jevsim.evals.run.fixtures import Fixtures
-from jevsim.evals.run.format import CaseResult, StoredRun
-from jevsim.evals.run.header import Header, describe_simulation
-from jevsim.evals.run.panel import Panel
-from jevsim.evals.run.planning import Planner
-from jevsim.evals.run.results import Judging
+from jevsim.evals.run.format import CaseResult
+from jevsim.evals.run.header import HeaderBuilder
+from jevsim.evals.run.jobs import JobPlanner
+from jevsim.evals.run.outcome import Outcome
+from jevsim.evals.run.panel import RunJudges
+from jevsim.evals.run.plans import RunPlan
+from jevsim.evals.run.simulation import describe_simulation, make_simulator
 from jevsim.evals.run.truth import Truth, true_labels
 from jevsim.evals.run.writer import RunWriter
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.opening import open_backend
 from jevsim.record.backends.options import Options, secrets_in
-from jevsim.simulator.profiles import Profile
-
-if TYPE_CHECKING:
-    from jevsim.simulator.judge import Simulator
 
 
-class Outcome(NamedTuple):
-    """`header` is the run without its cases, which are only in the file."""
-
-    path: Path
-    header: StoredRun
-    missed: list[str]
-    miss_error: MissError | None
-    errors: list[tuple[str, str]]
-    # The requests that a recording could not store, and why the first reason was not written.
-    unrecorded: int = 0
-    reason_error: str | None = None
-    # The keys that were replayed or recorded.
-    used: Collection[str] = ()
+def forecast_run(plan: RunPlan) -> Forecast:
+    """Count the run's requests and estimate their cost. Nothing is sent."""
+    with closing(_Runner(plan)) as runner:
+        return runner.forecast()
 
 
-class Runner:
-    """The simulated mode needs a `profile`. Given one, the replay mode simulates its misses.
+def execute_run(plan: RunPlan, output: Path | None, truth_out: Path | None = None) -> Outcome:
+    """Judge the cases and write the run. A miss or an error is only noted in the outcome.
 
-    `given` stands in for the config's dataset, rubrics or truth. An open block's `backend` is used
-    as it is, and stays open. A `function` stands in for the config's judge, and one that the config
-    names is looked for in `folder`.
+    Without `output`, or if it is a folder, the file is named after the run's id.
     """
+    if truth_out and plan.mode != "simulated":
+        raise InputError("--truth-out goes with --mode simulated, where the truth is known.")
+    with closing(_Runner(plan)) as runner:
+        if runner.backend.offline:
+            return runner.run(output, truth_out)
+        # This reads the whole dataset, so a bad line stops the run before money is spent.
+        forecast = runner.forecast()
+        _check_budget(forecast, plan.options.max_usd)
+        try:
+            with _progress_bar(forecast.requests) as progress:
+                return runner.run(output, progress=progress)
+        except KeyboardInterrupt as interruption:
+            interruption.add_note(_how_to_resume(runner.backend))
+            raise
 
-    def __init__(
-        self,
-        mode: Mode,
-        config: Config,
-        *,
-        profile: Profile | None = None,
-        limit: int | None = None,
-        repeats: int = 1,
-        given: Mapping[str, Source] | None = None,
-        backend: Backend | None = None,
-        function: Callable[..., Any] | None = None,
-        folder: Path | None = None,
-        max_usd: float | None = None,
-        beside: FirstJudge | None = None,
-    ) -> None:
-        named = {"dataset": config.dataset, "rubrics": config.rubrics, "truth": config.truth}
-        inputs = {name: Path(path) for name, path in named.items() if path} | dict(given or {})
-        if missing := next((name for name in ("dataset", "rubrics") if name not in inputs), None):
-            raise InputError(f"name the {missing} with --{missing}, or in a config file.")
-        self.config = config
-        self._beside = beside
+
+class _Runner:
+    """The rubrics, judges and backend of one run. An open block's backend is left open."""
+
+    def __init__(self, plan: RunPlan) -> None:
+        if plan.dataset is None:
+            raise InputError("name the dataset with --dataset, or in a config file.")
+        if plan.rubrics is None:
+            raise InputError("name the rubrics with --rubrics, or in a config file.")
+        self._plan = plan
+        config = plan.config
         thresholds = config.thresholds.over(Thresholds())
-        kinds = load_kinds(inputs["rubrics"], thresholds, config.provider.reason_model)
-        settings = JudgeSettings(
-            pricing=config.pricing,
-            max_usd=max_usd,
-            concurrency=config.concurrency,
-            timeout_s=config.timeout_ms / 1000,
-            max_attempts=config.max_attempts,
-            folder=folder,
-        )
-        self._panel = Panel(config, settings, function, simulated=mode == "simulated")
-        self._planner = Planner(
-            dataset=inputs["dataset"],
+        kinds = load_kinds(plan.rubrics, thresholds, config.provider.reason_model)
+        self._judges = RunJudges(config, plan.options, simulated=plan.mode == "simulated")
+        self._planner = JobPlanner(
+            dataset=plan.dataset,
             kinds=kinds,
-            model=self._panel.first.judge.model,
+            model=self._judges.first.judge.model,
             max_chars=config.max_chars,
             head_share=config.head_share,
-            limit=limit,
-            repeats=repeats,
+            limit=plan.options.limit,
+            repeats=plan.options.repeats,
         )
-        self._truth = Truth(inputs["truth"], kinds) if profile and "truth" in inputs else None
-        self._borrowed = backend is not None
-        options = Options(
-            mode=mode,
-            cassette=config.cassette,
-            simulate_misses=profile is not None,
-            secrets=secrets_in(config.redact.secret_variables, "`redact.secretVariables`", mode),
-            redact=config.redact.fields,
-            volatile=config.volatile,
-        )
-        simulator = self._simulator(profile) if profile else None
-        self.backend = backend or open_backend(options, simulator=simulator)
-        if not self._borrowed:
-            self.backend.misses.remedy = (
-                "Record what is missing by running this again with --mode record."
-            )
+        self._truth = Truth(plan.truth, kinds) if plan.profile and plan.truth else None
+        self.backend = plan.block or self._open_backend()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._panel.close()
-        if not self._borrowed:
+    def close(self) -> None:
+        self._judges.close()
+        if not self._plan.block:
             self.backend.__exit__()
 
     def forecast(self) -> Forecast:
-        """Plan the whole dataset and send nothing. A bad line stops it before money is spent."""
-        planner, cases, reasons = self._planner, 0, 0
+        """Plan the whole dataset and send nothing."""
+        kinds = self._planner.kinds
+        cases = reasons = 0
 
-        def asks() -> Iterator[Query]:
+        def queries() -> Iterator[Query]:
+            # A cascade goes through the dataset twice.
             nonlocal cases, reasons
             cases = reasons = 0
-            for job in (job for batch in planner.batches() for job in batch):
-                cases += job.repeat == 0
-                reasons += sum(planner.kinds[position].explains for position in job.ask_of)
-                yield from job.asks
+            for jobs in self._planner.batches():
+                for job in jobs:
+                    if not job.repeat:
+                        cases += 1
+                    reasons += sum(kinds[position].explains for position in job.query_of)
+                    yield from job.queries
 
-        forecast = self._panel.forecast(self.backend, asks)
-        forecast.cases, forecast.reasons = cases, reasons
+        forecast = self._judges.forecast(self.backend, queries)
+        forecast.cases = cases
+        forecast.reasons = reasons
         return forecast
 
     def run(
@@ -146,67 +116,73 @@ class Runner:
         truth_out: Path | None = None,
         progress: Callable[[int], None] | None = None,
     ) -> Outcome:
-        """Without `output`, or if it is a folder, the file is named after the run's id."""
-        backend, planner = self.backend, self._planner
-        folder, path = _destination(output, self.config.output)
-        judging, unrecorded_before = self._judging(), backend.unrecorded
-        header = Header(backend.mode, self.config, planner, self._panel)
+        """Judge the dataset batch by batch, so that memory stays flat."""
+        backend = self.backend
+        folder, path = _destination(output, self._plan.config.output)
+        evaluator = self._evaluator()
+        unrecorded_before = backend.unrecorded
+        builder = HeaderBuilder(backend.mode, self._plan.config, self._planner, self._judges)
         with ExitStack() as stack:
             # Both are opened first, so that a folder that can't be written costs no request.
-            writer = stack.enter_context(RunWriter(folder, judging.scrubber))
-            labels = stack.enter_context(replacing(truth_out)) if truth_out else None
-            for jobs in planner.batches(online=not backend.offline):
-                results = judging.results(jobs, progress)
+            writer = stack.enter_context(RunWriter(folder, evaluator.scrubber))
+            truth_file = stack.enter_context(replacing(truth_out)) if truth_out else None
+            for jobs in self._planner.batches(online=not backend.offline):
+                results = evaluator.evaluate(jobs, progress)
                 for job, result in zip(jobs, results, strict=True):
-                    header.add(result, job.requests)
+                    builder.add(result, job.requests)
                 writer.add(results)
-                if labels:
-                    self._write_truth(labels, judging.scrubber, results)
+                if truth_file:
+                    self._write_truth(truth_file, evaluator.scrubber, results)
             simulation = None
             if backend.simulation:
-                simulation = describe_simulation(
-                    backend.simulation.judge, self._truth, planner.kinds
-                )
-            run = header.finish(judging.newest_recording, simulation, judging.warnings())
-            run.run_id = writer.run_id(run)
-            path = path or folder / f"{run.run_id}.json"
-            writer.write(path, run)
-        miss = backend.misses.error_for_all() if judging.missed else None
+                simulator = backend.simulation.judge
+                simulation = describe_simulation(simulator, self._truth, self._planner.kinds)
+            header = builder.finish(evaluator.newest_recording, simulation, evaluator.warnings())
+            header.run_id = writer.run_id(header)
+            path = path or folder / f"{header.run_id}.json"
+            writer.write(path, header)
+        assert header.summary
         return Outcome(
-            path,
-            run,
-            list(judging.missed),
-            miss,
-            judging.first_errors,
-            backend.unrecorded - unrecorded_before,
-            judging.first_reason_error,
-            backend.served,
+            path=path,
+            header=header,
+            summary=header.summary,
+            missed=list(evaluator.missed),
+            miss_error=backend.misses.error_for_all() if evaluator.missed else None,
+            errors=evaluator.first_errors,
+            unrecorded=backend.unrecorded - unrecorded_before,
+            reason_error=evaluator.first_reason_error,
+            used_keys=backend.served,
         )
 
-    def _simulator(self, profile: Profile) -> "Simulator":
-        from jevsim.simulator.judge import Simulator
-        from jevsim.simulator.second_judge import SecondJudge
+    def _open_backend(self) -> Backend:
+        plan = self._plan
+        config = plan.config
+        mode = plan.mode
+        options = Options(
+            mode=mode,
+            cassette=config.cassette,
+            simulate_misses=plan.profile is not None,
+            secrets=secrets_in(config.redact.secret_variables, "`redact.secretVariables`", mode),
+            redact=config.redact.fields,
+            volatile=config.volatile,
+        )
+        simulator = None
+        if plan.profile:
+            simulator = make_simulator(config.seed, plan.profile, self._truth, plan.first_judge)
+        backend = open_backend(options, simulator=simulator)
+        backend.misses.remedy = "Record what is missing by running this again with --mode record."
+        return backend
 
-        rates = self._truth.rates() if self._truth else {}
-        if not (first := self._beside):
-            return Simulator(self.config.seed, profile, rates)
-        first.check_rates(rates)
-        return Simulator(first.seed, first.profile, rates, SecondJudge(self.config.seed, profile))
-
-    def _judging(self) -> Judging:
-        provider = self.config.provider
+    def _evaluator(self) -> Evaluator:
+        config = self._plan.config
+        provider = config.provider
         fixtures = None
         if self.backend.simulation and (provider.fixtures or provider.strict_fixtures):
             path = Path(provider.fixtures) if provider.fixtures else None
             fixtures = Fixtures(path, strict=provider.strict_fixtures)
-        return Judging(
-            self.backend,
-            self._panel,
-            self.config.concurrency or CONCURRENCY,
-            self._planner.kinds,
-            self._truth,
-            fixtures,
-        )
+        concurrency = config.concurrency or CONCURRENCY
+        kinds = self._planner.kinds
+        return Evaluator(self.backend, self._judges, concurrency, kinds, self._truth, fixtures)
 
     def _write_truth(self, stream: BinaryIO, scrubber: Scrubber, results: list[CaseResult]) -> None:
         labels = [
@@ -223,6 +199,50 @@ def _destination(output: Path | None, default: str | None) -> tuple[Path, Path |
     """The folder of the run, and its file if that isn't to be named after the run's id."""
     if output is None or output.is_dir():
         return output or Path(default or "runs"), None
-    # A device such as /dev/stdout has no folder to spool in.
-    is_device = output.exists() and not output.is_file()
-    return Path(tempfile.gettempdir()) if is_device else output.parent, output
+    if output.exists() and not output.is_file():
+        # A device such as /dev/stdout has no folder to spool in.
+        return Path(tempfile.gettempdir()), output
+    return output.parent, output
+
+
+def _check_budget(forecast: Forecast, max_usd: float | None) -> None:
+    """Refuse to start a run that may cost more than --max-usd."""
+    if max_usd is None:
+        return
+    usd = forecast.most_usd()
+    if usd is None:
+        raise InputError(
+            "--max-usd can't be kept, as this judge's cost is unknown. Nothing was sent. Give an "
+            "LLM's prices with --price, or judge fewer cases with --limit."
+        )
+    # Written this way round, a limit of NaN refuses too.
+    if not usd <= max_usd:
+        condition = " if every check escalates" if forecast.if_all_escalate else ""
+        raise InputError(
+            f"{plural(forecast.unrecorded, 'request')} would cost an estimated ${usd:.6f}"
+            f"{condition}, over --max-usd {max_usd:g}. Nothing was sent. Raise it, or judge fewer "
+            "with --limit."
+        )
+
+
+def _how_to_resume(backend: Backend) -> str:
+    if backend.cassette is None:
+        return "The live mode keeps nothing; with --mode record a run can be resumed."
+    kept = plural(backend.recorded, "new exchange")
+    return f"{kept} kept in {backend.cassette.path}. Run the same command to resume."
+
+
+@contextmanager
+def _progress_bar(total: int) -> Iterator[Callable[[int], None]]:
+    """Draw a bar on a terminal, and nothing in a log."""
+    terminal = console(stderr=True)
+    if not terminal.is_terminal:
+        # In rich 13 even a disabled bar prints an empty line.
+        yield lambda _: None
+        return
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=terminal, transient=True) as bar:
+        task = bar.add_task("Judging", total=total)
+        yield lambda done: bar.advance(task, done)

@@ -23,7 +23,8 @@ class Truth:
     def __init__(self, path: Source, kinds: Sequence[Kind]) -> None:
         self.path = path
         # How many checks were handed a label, and how many were left to the base rate.
-        self.used = self.drawn = 0
+        self.labelled = 0
+        self.unlabelled = 0
         self._kinds = {kind.id: kind for kind in kinds}
         self._cases: dict[tuple[str, str], GivenLabels] = {}
         self._sentences: defaultdict[tuple[str, str], dict[int, Expected]] = defaultdict(dict)
@@ -63,9 +64,9 @@ class Truth:
             if cases[rubric] or sentences[rubric] or answers[rubric]
         }
 
-    def hand_to(self, ask: Query, case_id: str) -> None:
+    def hand_to(self, query: Query, case_id: str) -> None:
         labels = {}
-        for meaning in ask.meanings:
+        for meaning in query.meanings:
             given = self._cases.get((case_id, meaning.rubric))
             sentences = self._sentences.get((case_id, meaning.rubric))
             if sentences and self._kinds[meaning.rubric].by_sentence:
@@ -73,10 +74,10 @@ class Truth:
                 given = GivenLabels(given.label if given else None, topics)
             if given:
                 labels[meaning.rubric] = given
-        if not ask.repeat:
-            self.used += len(labels)
-            self.drawn += len(ask.meanings) - len(labels)
-        ask.given = labels
+        if not query.repeat:
+            self.labelled += len(labels)
+            self.unlabelled += len(query.meanings) - len(labels)
+        query.given = labels
 
     def _given(self, label: Label, kind: Kind) -> GivenLabels:
         if label.answer is None or not isinstance(kind, QuestionKind):
@@ -99,9 +100,11 @@ def _shares(counts: Counter[str], possible: Iterable[str]) -> dict[str, float]:
     return {name: count / total for name, count in padded.items()}
 
 
-def mark_truth(check: Check, kind: Kind, case: Case, plan: Plan, ask: Query, hidden: Drawn) -> None:
+def mark_truth(
+    check: Check, kind: Kind, case: Case, plan: Plan, query: Query, hidden: Drawn
+) -> None:
     """Note in a simulated check what the simulator held to be true."""
-    given = ask.given.get(kind.id) if ask.given else None
+    given = query.given.get(kind.id) if query.given else None
     topics = hidden.topics[kind.id]
     if isinstance(kind, QuestionKind):
         check.true_answer = hidden.options[kind.id]

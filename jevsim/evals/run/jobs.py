@@ -30,11 +30,12 @@ class Job(msgspec.Struct, gc=False):
 
     case: Case
     repeat: int
-    # One entry a rubric: its plan, or its verdict if it asks nothing.
+    # One entry a rubric: its plan, or its verdict if it queries nothing.
     planned: list[Plan | Check]
-    asks: list[Query]
-    # By a planned rubric's position, that of its ask; and by an ask's, what its state left out.
-    ask_of: dict[int, int]
+    queries: list[Query]
+    # By the position of each rubric that has a plan, the position of its query.
+    query_of: dict[int, int]
+    # For each query, what was left out of its state to shorten it.
     digests: list[Any]
     # How many requests its answers took, once it is judged.
     requests: int = 0
@@ -42,21 +43,28 @@ class Job(msgspec.Struct, gc=False):
     def part(self, positions: Sequence[int], model: str) -> "Job":
         """The job of asking another model the questions of only these rubrics."""
         part = Job(self.case, self.repeat, self.planned, [], {}, [])
-        for index, ask in enumerate(self.asks):
-            own = [position for position in positions if self.ask_of[position] == index]
+        for index, query in enumerate(self.queries):
+            own = [position for position in positions if self.query_of[position] == index]
             if plans := [plan for at in own if isinstance(plan := self.planned[at], Plan)]:
-                part.ask_of |= dict.fromkeys(own, len(part.asks))
+                part.query_of |= dict.fromkeys(own, len(part.queries))
                 questionnaire = _joined(*(plan.questionnaire for plan in plans))
                 meanings = tuple(plan.meaning for plan in plans)
-                asked = plans[0].model or model
-                part.asks.append(
-                    Query(asked, ask.state, questionnaire, ask.repeat, meanings, ask.given)
+                chosen_model = plans[0].model or model
+                part.queries.append(
+                    Query(
+                        chosen_model,
+                        query.state,
+                        questionnaire,
+                        query.repeat,
+                        meanings,
+                        query.given,
+                    )
                 )
                 part.digests.append(self.digests[index])
         return part
 
 
-class Planner(msgspec.Struct, frozen=True, kw_only=True):
+class JobPlanner(msgspec.Struct, frozen=True, kw_only=True):
     dataset: Source
     kinds: Sequence[Kind]
     model: str
@@ -68,18 +76,20 @@ class Planner(msgspec.Struct, frozen=True, kw_only=True):
     def batches(self, *, online: bool = False) -> Iterator[list[Job]]:
         """The jobs in dataset order, each case's repeats together."""
         batch: list[Job] = []
-        size, most = 0, _ONLINE_BATCH_CASES if online else _BATCH_CASES
+        size = 0
+        most = _ONLINE_BATCH_CASES if online else _BATCH_CASES
         for case in islice(read_cases(self.dataset), self.limit):
             job = self._job(case)
             batch.append(job)
             for repeat in range(1, self.repeats):
-                asks = [msgspec.structs.replace(ask, repeat=repeat) for ask in job.asks]
-                batch.append(msgspec.structs.replace(job, repeat=repeat, asks=asks))
-            for ask in job.asks:
-                size += len(ask.state) * self.repeats
+                queries = [msgspec.structs.replace(query, repeat=repeat) for query in job.queries]
+                batch.append(msgspec.structs.replace(job, repeat=repeat, queries=queries))
+            for query in job.queries:
+                size += len(query.state) * self.repeats
             if len(batch) >= most or size >= _BATCH_BYTES:
                 yield batch
-                batch, size = [], 0
+                batch = []
+                size = 0
         if batch:
             yield batch
 
@@ -92,24 +102,24 @@ class Planner(msgspec.Struct, frozen=True, kw_only=True):
             if plan.state is None:
                 shared[position] = plan
             else:
-                self._add_ask(job, {position: plan}, *self._encode(plan.state))
+                self._add_query(job, {position: plan}, *self._encode(plan.state))
         if shared and case.state is not None:
-            self._add_ask(job, shared, msgspec.json.encode(case.state), None)
+            self._add_query(job, shared, msgspec.json.encode(case.state), None)
         elif shared:
-            self._add_ask(job, shared, *self._encode(build_state(case)))
+            self._add_query(job, shared, *self._encode(build_state(case)))
         return job
 
     def _encode(self, state: dict[str, Any]) -> tuple[bytes, Any]:
         return encode_state(state, self.max_chars, self.head_share)
 
-    def _add_ask(self, job: Job, plans: dict[int, Plan], state: bytes, digest: Any) -> None:
+    def _add_query(self, job: Job, plans: dict[int, Plan], state: bytes, digest: Any) -> None:
         first, *others = plans.values()
-        ask = Query(first.model or self.model, state, first.questionnaire, 0, (first.meaning,))
+        query = Query(first.model or self.model, state, first.questionnaire, 0, (first.meaning,))
         if others:
-            ask.questionnaire = _joined(*(plan.questionnaire for plan in plans.values()))
-            ask.meanings = tuple(plan.meaning for plan in plans.values())
-        job.ask_of |= dict.fromkeys(plans, len(job.asks))
-        job.asks.append(ask)
+            query.questionnaire = _joined(*(plan.questionnaire for plan in plans.values()))
+            query.meanings = tuple(plan.meaning for plan in plans.values())
+        job.query_of |= dict.fromkeys(plans, len(job.queries))
+        job.queries.append(query)
         job.digests.append(digest)
 
 

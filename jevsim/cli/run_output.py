@@ -2,8 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from jevsim.core.bundled import FIXTURES
@@ -12,10 +11,10 @@ from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark.format import Benchmark
 from jevsim.evals.benchmark.run_report import run_report
 from jevsim.evals.judges.costs import Forecast
-from jevsim.evals.report.console import console, say
+from jevsim.evals.report.console import say
 from jevsim.evals.report.figures import dollars
 from jevsim.evals.run.gates import Breach
-from jevsim.evals.run.runner import Outcome
+from jevsim.evals.run.outcome import Outcome
 
 _LISTED_MISSES = 20
 
@@ -59,9 +58,8 @@ def _show_next_steps(outcome: Outcome, labels: Path) -> None:
 
 def show_problems(outcome: Outcome) -> None:
     """The errors and misses, last on the screen so that they are seen."""
-    assert outcome.header.summary
     if outcome.errors:
-        count = plural(outcome.header.summary.case_errors, "case")
+        count = plural(outcome.summary.case_errors, "case")
         say(f"\n{count} ended in an error, among them:", "red", stderr=True)
         for case_id, error in outcome.errors:
             say(f"  {clip(case_id)}: {clip(error, 300)}", stderr=True)
@@ -97,8 +95,11 @@ def _cost_line(forecast: Forecast) -> str:
     usd, pricing = forecast.usd(), forecast.pricing
     tokens = f"about {forecast.input_tokens:,} input tokens"
     if pricing is None or usd is None:
-        remedy = f" That is {tokens}. Give its prices with --price IN,OUT."
-        return "The judge's cost is unknown." + remedy * bool(forecast.input_tokens)
+        if not forecast.input_tokens:
+            return "The judge's cost is unknown."
+        return (
+            f"The judge's cost is unknown. That is {tokens}. Give its prices with --price IN,OUT."
+        )
     tokens += f" at ${pricing.input_per_million_tokens_usd:g} a million"
     if forecast.output_tokens and (rate := pricing.output_per_million_tokens_usd):
         tokens += f", and {forecast.output_tokens:,} output tokens at ${rate:g}"
@@ -109,22 +110,9 @@ def _cost_line(forecast: Forecast) -> str:
 
 
 def show_gates(breaches: Sequence[Breach]) -> None:
-    say("\nCI gates: " + ("not passed" if breaches else "passed"), "red" if breaches else "green")
+    if breaches:
+        say("\nCI gates: not passed", "red")
+    else:
+        say("\nCI gates: passed", "green")
     for breach in breaches:
         say(f"  {breach.message} (ci.{breach.setting})")
-
-
-@contextmanager
-def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, and nothing in a log."""
-    terminal = console(stderr=True)
-    if not terminal.is_terminal:
-        # In rich 13 even a disabled bar prints an empty line.
-        yield lambda _: None
-        return
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=terminal, transient=True) as bar:
-        task = bar.add_task("Judging", total=total)
-        yield lambda done: bar.advance(task, done)

@@ -13,8 +13,8 @@ from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.run.fixtures import Fixtures
 from jevsim.evals.run.format import CaseResult
-from jevsim.evals.run.panel import Panel, Seat, escalates
-from jevsim.evals.run.planning import Job
+from jevsim.evals.run.jobs import Job
+from jevsim.evals.run.panel import RunJudges, Stage, escalates
 from jevsim.evals.run.scalings import Scaling
 from jevsim.evals.run.truth import Truth, mark_truth
 from jevsim.record.backends.backend import Backend
@@ -23,21 +23,21 @@ _KEPT_ERRORS = 5
 _OVERRULED = "its `systemOneModel` was not asked, as the judge of this run is not Jev."
 
 
-class Judging:
+class Evaluator:
     """Judges batch after batch, keeping only what the end of a run reports."""
 
     def __init__(
         self,
         backend: Backend,
-        panel: Panel,
+        judges: RunJudges,
         concurrency: int,
         kinds: Sequence[Kind],
         truth: Truth | None = None,
         fixtures: Fixtures | None = None,
     ) -> None:
         self._backend = backend
-        self._panel = panel
-        self._judge = panel.first.judge
+        self._judges = judges
+        self._judge = judges.first.judge
         self._concurrency = concurrency
         self._kinds = kinds
         self._truth = truth
@@ -63,16 +63,16 @@ class Judging:
             ),
         ]
 
-    def results(self, jobs: list[Job], progress: Callable[[int], None] | None) -> list[CaseResult]:
+    def evaluate(self, jobs: list[Job], progress: Callable[[int], None] | None) -> list[CaseResult]:
         if self._truth:
             for job in jobs:
-                for ask in job.asks:
-                    self._truth.hand_to(ask, job.case.id)
-        asks = [ask for job in jobs for ask in job.asks]
-        judged = iter(ask_judge(self._judge, self._backend, asks, self._concurrency, progress))
+                for query in job.queries:
+                    self._truth.hand_to(query, job.case.id)
+        queries = [query for job in jobs for query in job.queries]
+        judged = iter(ask_judge(self._judge, self._backend, queries, self._concurrency, progress))
         results = [self._result(job, judged) for job in jobs]
-        if self._panel.second:
-            self._escalate(self._panel.second, jobs, results)
+        if self._judges.second:
+            self._escalate(self._judges.second, jobs, results)
         for job, result in zip(jobs, results, strict=True):
             if result.error and job.case.id not in self.missed:
                 self.first_errors += [(job.case.id, result.error)]
@@ -87,7 +87,7 @@ class Judging:
 
     def _result(self, job: Job, stream: Iterator[Judged]) -> CaseResult:
         case = job.case
-        replies, scalings = self._replies(job, stream), self._panel.first.scalings
+        replies, scalings = self._replies(job, stream), self._judges.first.scalings
         result = CaseResult(
             case_id=case.id,
             repeat=job.repeat,
@@ -101,7 +101,7 @@ class Judging:
                 kind = self._kinds[position]
                 if not job.repeat:
                     self._note_doubts(kind, case, planned)
-                planned = _check(kind, planned, job, job.ask_of[position], replies, scalings)
+                planned = _check(kind, planned, job, job.query_of[position], replies, scalings)
             if planned.status == "error":
                 result.error = result.error or planned.reason
             result.checks.append(planned)
@@ -110,33 +110,33 @@ class Judging:
         return result
 
     def _replies(self, job: Job, stream: Iterator[Judged]) -> list[Judged]:
-        replies = [next(stream) for _ in job.asks]
-        for ask, reply in zip(job.asks, replies, strict=True):
+        replies = [next(stream) for _ in job.queries]
+        for query, reply in zip(job.queries, replies, strict=True):
             job.requests += reply.requests
             if reply.miss:
                 self.missed[job.case.id] = None
             elif reply.recorded_at:
                 self.newest_recording = max(self.newest_recording, reply.recorded_at)
             elif self._fixtures and reply.truth:
-                self._fixtures.apply(job.case.id, ask, reply)
+                self._fixtures.apply(job.case.id, query, reply)
         return replies
 
-    def _escalate(self, second: Seat, jobs: list[Job], results: list[CaseResult]) -> None:
+    def _escalate(self, second: Stage, jobs: list[Job], results: list[CaseResult]) -> None:
         """Put the second judge's verdicts in the place of those that the first is unsure of."""
-        panel, parts = self._panel, []
+        judges, parts = self._judges, []
         for job, result in zip(jobs, results, strict=True):
-            panel.first.charge(result.request)
-            unsure = [at for at in job.ask_of if escalates(result.checks[at], panel.threshold)]
+            judges.first.charge(result.request)
+            unsure = [at for at in job.query_of if escalates(result.checks[at], judges.threshold)]
             parts.append(job.part(unsure, second.judge.model))
-        asks = [ask for part in parts for ask in part.asks]
-        judged = iter(ask_judge(second.judge, self._backend, asks, self._concurrency))
+        queries = [query for part in parts for query in part.queries]
+        judged = iter(ask_judge(second.judge, self._backend, queries, self._concurrency))
         for job, part, result in zip(jobs, parts, results, strict=True):
             if not (replies := self._replies(part, judged)):
                 continue
-            for position in job.ask_of:
+            for position in job.query_of:
                 check = result.checks[position]
                 check.model = check.model or (result.request.model if result.request else None)
-            for position, index in part.ask_of.items():
+            for position, index in part.query_of.items():
                 kind, plan = self._kinds[position], part.planned[position]
                 assert isinstance(plan, Plan)
                 check = _check(kind, plan, part, index, replies, second.scalings)
@@ -146,7 +146,7 @@ class Judging:
             second.charge(info := combined(reply.info for reply in replies))
             result.request = combined([result.request, info])
             job.requests += part.requests
-            panel.escalated += len(part.ask_of)
+            judges.escalated += len(part.query_of)
 
     def _note_doubts(self, kind: Kind, case: Case, plan: Plan) -> None:
         pinned = self._fixtures and self._fixtures.doubt(kind, case, plan)
@@ -164,7 +164,7 @@ class Judging:
             if isinstance(plan, Check) or check.status == "error":
                 continue
             if check.digest:
-                shortened = msgspec.json.decode(job.asks[job.ask_of[position]].state)
+                shortened = msgspec.json.decode(job.queries[job.query_of[position]].state)
                 plan = msgspec.structs.replace(plan, state=shortened)
             simulated = result.request is SIMULATED_INFO
             by_backend[None if simulated else self._backend].append((plan, result))
@@ -195,14 +195,14 @@ def _check(
     check = kind.decide(job.case, plan, reply.answers)
     check.digest = job.digests[index]
     if reply.truth:
-        mark_truth(check, kind, job.case, plan, job.asks[index], reply.truth)
+        mark_truth(check, kind, job.case, plan, job.queries[index], reply.truth)
     elif kind.id in scalings:
         scalings[kind.id].apply(check)
     return check
 
 
 def _name_models(result: CaseResult, job: Job, replies: list[Judged]) -> None:
-    for position, index in job.ask_of.items():
+    for position, index in job.query_of.items():
         check, reply = result.checks[position], replies[index]
         if reply.models:
             check.model = names_of(map(reply.models.get, check.question_keys or ())) or None
