@@ -15,9 +15,8 @@ from jevsim.cli.waiting import wait_for_interrupt
 from jevsim.core.errors import InputError
 from jevsim.core.text import plural
 from jevsim.evals.labelling.app import LabellingApp
-from jevsim.evals.labelling.desk import Desk
-from jevsim.evals.labelling.ledger import QueueLedger
-from jevsim.evals.labelling.tallies import reviewer_pairs, tally
+from jevsim.evals.labelling.review import QueueReview
+from jevsim.evals.labelling.store import QueueStore, reviewer_pairs, tally
 from jevsim.evals.report.console import say, warn
 from jevsim.record.intercept.server.running import Server
 
@@ -59,22 +58,22 @@ def command(
     reviewer = _login_name() if reviewer is None else reviewer.strip()
     if not 0 < len(reviewer) <= 80:
         raise InputError("--reviewer needs a name of 1 to 80 characters.")
-    ledger = QueueLedger(queue)
-    desk = Desk(ledger, run)
-    run = run or ledger.queue.run_path()
+    store = QueueStore(queue)
+    review = QueueReview(store, run)
+    run = run or store.queue.run_path()
     words = ["jevsim", "benchmark", os.path.normpath(run or "RUN"), "--labels", str(queue)]
     for copy in copies:
-        say(f"Merged {plural(ledger.merge(copy), 'row')} from {copy}.")
+        say(f"Merged {plural(store.merge(copy), 'row')} from {copy}.")
     if not copies:
-        with _listen(LabellingApp(desk, reviewer, shlex.join(words)), port) as server:
-            wait_for_interrupt(lambda: _announce(desk, reviewer, server.url, not no_browser))
-    _show_state(ledger, shlex.join(words))
+        with _listen(LabellingApp(review, reviewer, shlex.join(words)), port) as server:
+            wait_for_interrupt(lambda: _announce(review, reviewer, server.url, not no_browser))
+    _show_state(store, shlex.join(words))
 
 
-def _announce(desk: Desk, reviewer: str, url: str, browse: bool) -> None:
-    say(f"Labelling {desk.ledger.path} as {reviewer} on {url}")
+def _announce(review: QueueReview, reviewer: str, url: str, browse: bool) -> None:
+    say(f"Labelling {review.store.path} as {reviewer} on {url}")
     say("Each label is saved as you give it. Stop with Ctrl-C.")
-    if cause := desk.missing_run():
+    if cause := review.missing_run():
         warn(cause)
     if browse and sys.stdout.isatty():
         webbrowser.open(url)
@@ -97,9 +96,9 @@ def _listen(app: LabellingApp, port: int | None) -> Server:
         raise InputError(f"can't listen on port {port}. Choose another; 0 is a free one.") from None
 
 
-def _show_state(ledger: QueueLedger, next_command: str) -> None:
-    with ledger.current():
-        counts, pairs = tally(ledger.histories.values()), reviewer_pairs(ledger.histories.values())
+def _show_state(store: QueueStore, next_command: str) -> None:
+    with store.current():
+        counts, pairs = tally(store.histories.values()), reviewer_pairs(store.histories.values())
     outcomes = ", ".join(f"{count:,} {name}" for name, count in sorted(counts.outcomes.items()))
     say(
         f"{counts.labelled:,} of {counts.total:,} labelled"

@@ -1,4 +1,4 @@
-"""The labelling page's routes. They are private to the page."""
+"""The HTTP routes of the labelling page. They are private to the page, and may change."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from jevsim.core.errors import JevsimError
-from jevsim.evals.labelling.desk import Asking, Desk, Shown
+from jevsim.evals.labelling.review import PageRequest, QueueReview, View
 
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -36,17 +36,19 @@ _MAX_BODY_BYTES = 1 << 20
 
 
 class LabellingApp:
-    def __init__(self, desk: Desk, reviewer: str, benchmark_command: str) -> None:
-        path = desk.ledger.path
+    """An ASGI app that serves the labelling page for one queue, to this machine only."""
+
+    def __init__(self, review: QueueReview, reviewer: str, benchmark_command: str) -> None:
+        path = review.store.path
         # A tab that outlives its server must not label another queue on the same port.
-        self._queue = sha256(bytes(path.resolve())).hexdigest()[:16]
+        self._queue_id = sha256(bytes(path.resolve())).hexdigest()[:16]
         self._start = {
-            "queue": self._queue,
+            "queue": self._queue_id,
             "name": path.name,
             "reviewer": reviewer,
             "command": benchmark_command,
         }
-        self._actions = {"/show": desk.show, "/save": desk.save, "/review": desk.review}
+        self._actions = {"/show": review.show, "/save": review.save, "/review": review.review}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         response = await self._respond(Request(scope, receive))
@@ -65,10 +67,12 @@ class LabellingApp:
         if request.method == "GET" and path == "/start":
             return _json(self._start)
         if request.method == "POST" and path in self._actions:
-            return await self._act(request, self._actions[path])
+            return await self._run_action(request, self._actions[path])
         return _error(404, "There is no such page.")
 
-    async def _act(self, request: Request, action: Callable[[Asking], Shown]) -> Response:
+    async def _run_action(
+        self, request: Request, action: Callable[[PageRequest], View]
+    ) -> Response:
         # No other site can send this type without asking first, and being refused.
         if request.headers.get("content-type") != "application/json":
             return _error(415, "Send application/json.")
@@ -78,13 +82,13 @@ class LabellingApp:
             if len(body) > _MAX_BODY_BYTES:
                 return _error(413, "The request is over the limit of 1 MiB.")
         try:
-            ask = msgspec.json.decode(body, type=Asking)
+            page_request = msgspec.json.decode(body, type=PageRequest)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
             return _error(400, f"The request can't be read: {error}.")
-        if ask.queue != self._queue:
+        if page_request.queue != self._queue_id:
             return _error(409, "Another queue is now served here. Reload the page.")
         try:
-            return _json(await run_in_threadpool(action, ask))
+            return _json(await run_in_threadpool(action, page_request))
         except JevsimError as error:
             return _error(409, str(error))
         except OSError as error:

@@ -21,11 +21,14 @@ _INDENT = re.compile(r"^ (?= *\[\[ .* \]\]$)", re.M)
 
 
 class Passage(NamedTuple):
+    """A titled piece of a cell's text. The title may be empty."""
+
     title: str
     text: str
 
 
 def join_passages(passages: Iterable[Passage]) -> str:
+    """Write passages as the text of one cell."""
     blocks = []
     for title, text in passages:
         body = _LOOKALIKE.sub(" ", storable(text).strip())
@@ -37,6 +40,7 @@ def join_passages(passages: Iterable[Passage]) -> str:
 
 
 def split_passages(cell: str) -> list[Passage]:
+    """Read back the passages that `join_passages` wrote."""
     parts = ["", *_TITLE.split(cell.replace("\r\n", "\n"))]
     pairs = zip(parts[::2], parts[1::2], strict=True)
     found = (Passage(title, _INDENT.sub("", text).strip()) for title, text in pairs)
@@ -44,7 +48,10 @@ def split_passages(cell: str) -> list[Passage]:
 
 
 def case_cells(case: Case) -> dict[str, str]:
-    """What a reviewer needs. Metadata is left out, since it often gives the label away."""
+    """Return the cells that show a case to a reviewer, by column.
+
+    Metadata is left out, since it often gives the label away.
+    """
     background = {
         "Policy": case.policy,
         "Scenario": case.scenario,
@@ -67,6 +74,7 @@ def case_cells(case: Case) -> dict[str, str]:
 
 
 def rubric_cell(rubric: Rubric) -> str:
+    """Return the text that tells a reviewer what a rubric asks."""
     wording: dict[str, Any] = {"": rubric.description, "Criterion": rubric.criterion}
     if rubric.outcomes:
         wording["Pass"] = rubric.outcomes.acceptable
@@ -86,12 +94,17 @@ def rubric_cell(rubric: Rubric) -> str:
 
 
 def _listed(value: Any) -> str:
+    """Write a dict as a line for each key, and a list as one line."""
     if isinstance(value, dict):
-        return "\n".join(k if v is None else f"{k}: {_plain(v)}" for k, v in value.items())
-    return " / ".join(map(_plain, value)) if isinstance(value, list) else _plain(value)
+        lines = (key if item is None else f"{key}: {_plain(item)}" for key, item in value.items())
+        return "\n".join(lines)
+    if isinstance(value, list):
+        return " / ".join(map(_plain, value))
+    return _plain(value)
 
 
 def _plain(value: Any) -> str:
+    """Write text as it is, a list of texts as paragraphs, and anything else as JSON."""
     if value is None or isinstance(value, str):
         return value or ""
     if value and isinstance(value, list) and all(isinstance(item, str) for item in value):
@@ -112,6 +125,7 @@ def _sources(sources: Iterable[Document | str], noun: str = "source") -> Iterato
 
 
 def _conversation(case: Case) -> Iterator[Passage]:
+    """Yield a case's messages and turns in order, each with its tool calls and sources."""
     events = {event.id: event for event in case.tool_events or () if event.id}
     for message in case.messages or ():
         if event := events.get(message.tool_event_id or ""):
@@ -122,8 +136,11 @@ def _conversation(case: Case) -> Iterator[Passage]:
             yield Passage(title, message.content)
     # An imported transcript comes in both shapes, for rubrics of either kind.
     turns = case.turns or []
-    told = {"", *(message.content for message in case.messages or ())} if case.messages else ()
-    repeated = len(list(takewhile(lambda turn: turn.content in told, turns)))
+    # The number of opening turns that only repeat the messages.
+    repeated = 0
+    if case.messages:
+        shown = {"", *(message.content for message in case.messages)}
+        repeated = len(list(takewhile(lambda turn: turn.content in shown, turns)))
     for place, turn in enumerate(turns):
         # What a turn looked up and called comes before what it then said.
         yield from _sources(turn.retrieval_context or (), "retrieved")
@@ -136,14 +153,14 @@ def _conversation(case: Case) -> Iterator[Passage]:
 
 
 def _tool_calls(case: Case) -> Iterator[Passage]:
-    """Those that have no place in the conversation."""
+    """Yield the tool calls that have no place in the conversation."""
     placed = {message.tool_event_id for message in case.messages or () if message.tool_event_id}
     yield from (_event(event) for event in case.tool_events or () if event.id not in placed)
     yield from map(_call, case.tools_called or ())
 
 
 def _event(event: ToolEvent) -> Passage:
-    name = event.name + (" (failed)" if event.status == "failure" else "")
+    name = f"{event.name} (failed)" if event.status == "failure" else event.name
     return _call({"name": name, "input": event.input, "output": event.output, "error": event.error})
 
 

@@ -44,6 +44,7 @@ def new_row(
     case: Case | None = None,
     rubric: Rubric | None = None,
 ) -> dict[str, CellValue]:
+    """Return the cells of an unlabelled row. `inclusion` is the chance that it was chosen."""
     row: dict[str, CellValue] = {"caseId": case_id, "rubricId": rubric_id}
     row |= {"expected": "", "note": ""}
     if rubric:
@@ -52,11 +53,16 @@ def new_row(
         row |= case_cells(Scrubber().copy(case))
     # A label without a source would count as synthetic.
     row |= {"reviewer": "", "source": "human", "inclusion": inclusion}
-    return row | ({"fingerprint": case.fingerprint()} if case else {})
+    if case:
+        row["fingerprint"] = case.fingerprint()
+    return row
 
 
 class LabelQueue:
-    """`rows` has each row's non-empty cells, as text. Changes reach the file with `save`."""
+    """A queue's file, opened for reading and changing.
+
+    `rows` has each row's non-empty cells, as text. Changes reach the file with `save`.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -82,10 +88,13 @@ class LabelQueue:
                     f"a spreadsheet can't hold the id {clip(name)!r}. Use a .jsonl queue.",
                     self.path,
                 )
+        if run:
+            row = {**row, "run": self._relative(run)}
         self.rows.append({})
-        self.update(len(self.rows) - 1, {**row, "run": self._relative(run)} if run else row)
+        self.update(len(self.rows) - 1, row)
 
     def update(self, index: int, cells: Mapping[str, CellValue]) -> None:
+        """Change some cells of the row at this index of `rows`."""
         self._changes.setdefault(index, {}).update(cells)
         merged = self.rows[index] | {name: str(value) for name, value in cells.items()}
         self.rows[index] = {name: text for name, text in merged.items() if text}
@@ -96,6 +105,7 @@ class LabelQueue:
         return self.path.parent / named if named else None
 
     def save(self) -> None:
+        """Write the changed cells, with any new rows and columns, and replace the file."""
         if not self._changes:
             return
         order = {name: place for place, name in enumerate(_WIDTHS)}
@@ -118,7 +128,7 @@ class LabelQueue:
             return run.resolve().as_posix()
 
     def _find_columns(self) -> dict[str, dict[int, int]]:
-        """For each name, where its first cell and any further ones are."""
+        """Map each column's name to its parts, and each part to its place in the header."""
         header = [name.strip() for name in self._sheet.header]
         if self.path.exists() and not _is_header(set(map(fold, header))):
             raise InputError(
@@ -136,6 +146,7 @@ class LabelQueue:
         return {name: dict(sorted(places.items())) for name, places in columns.items()}
 
     def _join(self, cells: list[str]) -> dict[str, str]:
+        """Return a row's non-empty cells by name, with continued ones joined again."""
         return {
             name: text
             for name, places in self._columns.items()
@@ -143,6 +154,7 @@ class LabelQueue:
         }
 
     def _column(self, name: str, part: int) -> int:
+        """Return the place of one part of a column, adding it to the file if it is new."""
         places = self._columns.setdefault(name, {})
         if part not in places:
             places[part] = len(self._sheet.header)
@@ -156,7 +168,8 @@ class LabelQueue:
         if isinstance(value, str) and self._sheet.limits_cells:
             parts = list(pieces(storable(value)))
         # The blanks clear what a longer text left behind.
-        for part, cell in (dict.fromkeys(self._columns[name], "") | dict(enumerate(parts))).items():
+        cells = dict.fromkeys(self._columns[name], "") | dict(enumerate(parts))
+        for part, cell in cells.items():
             self._sheet.put(line, self._column(name, part), cell)
 
 
@@ -171,7 +184,7 @@ def read_queue(path: Path) -> LabelQueue:
 
 @contextmanager
 def queue_lock(path: Path) -> Iterator[None]:
-    """Keeps other processes from changing the queue between our reading it and saving it."""
+    """Keep other processes from changing the queue between our reading it and saving it."""
     target = path.resolve()
     lock = target.with_name(f".{target.name}.lock")
     with locked(lock):
@@ -185,7 +198,7 @@ def queue_lock(path: Path) -> Iterator[None]:
 
 @contextmanager
 def editing_queue(path: Path) -> Iterator[LabelQueue]:
-    """A new or existing queue, which is saved if the block ends without an error."""
+    """Open a new or existing queue, and save it if the `with` ends without an error."""
     with queue_lock(path):
         queue = LabelQueue(path)
         yield queue

@@ -11,19 +11,21 @@ from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark.build import benchmark
 from jevsim.evals.benchmark.format import Certificate
 from jevsim.evals.benchmark.rows import ERROR
+from jevsim.evals.cases.cases import Case
 from jevsim.evals.cases.chances import Choosing, checked_inclusion
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.labels import UnlabelledQueueError, read_labels
 from jevsim.evals.labelling.queues import LabelQueue, editing_queue, new_row
 from jevsim.evals.labelling.rounds import (
-    CheckId,
-    ForeignQueueError,
     LabelForecast,
+    QueueMismatchError,
     Round,
     candidates,
     draw_round,
     forecast,
 )
+from jevsim.evals.rubrics.checks import CheckId
+from jevsim.evals.rubrics.format import Rubric
 from jevsim.evals.run.format import StoredRun
 from jevsim.evals.run.texts import Texts
 
@@ -58,22 +60,27 @@ class MoreLabels:
 def add_round(
     run: StoredRun, path: Path, size: int, *, seed: int, only: Sequence[str], texts: Texts
 ) -> QueueRound:
+    """Draw `size` more of the run's checks, and add them to the queue at `path`."""
     pools = candidates(run, only)
     with editing_queue(path) as queue:
         queued = _queued(queue)
         try:
             drawn = draw_round(pools, queued, size, seed)
-        except ForeignQueueError as error:
+        except QueueMismatchError as error:
             raise InputError(
                 f"its rows for {clip(str(error))!r} do not fit this run: they are from another, or "
                 "some were deleted or lost their `inclusion`. Give the run that they came from, or "
                 "start a new queue.",
                 path,
             ) from None
-        cases, rubrics = texts.find(run, drawn.added) if drawn.added else ({}, {})
-        rounds = _rounds(queue, drawn)
+        cases: dict[str, Case] = {}
+        rubrics: dict[str, Rubric] = {}
+        if drawn.added:
+            cases, rubrics = texts.find(run, drawn.added)
+        rounds = _drawn_cells(queue, drawn)
         for index, row in enumerate(queue.rows):
-            if chance := drawn.inclusion.get(key := (row["caseId"], row["rubricId"])):
+            key = (row["caseId"], row["rubricId"])
+            if chance := drawn.inclusion.get(key):
                 queue.update(index, {"inclusion": chance, **rounds.get(key, {})})
         for key in drawn.added:
             case, rubric = cases.get(key[0]), rubrics.get(key[1])
@@ -112,8 +119,11 @@ def add_round(
     )
 
 
-def _rounds(queue: LabelQueue, drawn: Round) -> dict[CheckId, dict[str, str]]:
-    """The `drawn` cells, for the rubrics that need them."""
+def _drawn_cells(queue: LabelQueue, drawn: Round) -> dict[CheckId, dict[str, str]]:
+    """Return the `drawn` cells, which keep each row's round and its chances in earlier rounds.
+
+    A rubric needs them once a later round has made one of its checks certain to be chosen.
+    """
     known = {
         (row["caseId"], row["rubricId"]): Choosing.read(row.get("drawn")) for row in queue.rows
     }
@@ -121,19 +131,31 @@ def _rounds(queue: LabelQueue, drawn: Round) -> dict[CheckId, dict[str, str]]:
     for name in {name for _, name in drawn.before}:
         before = {key: chance for key, chance in drawn.before.items() if key[1] == name}
         # Chances below 1 have all grown by the same factors, so any one row's past gives all.
-        past = next(([c / before[k] for c in d.earlier] for k in before if (d := known.get(k))), [])
-        if past or any(drawn.inclusion[key] == 1 for key in before):
-            for key, chance in before.items():
-                first = 1 if key in known else len(past) + 2
-                number = old.round if (old := known.get(key)) else first
-                cells[key] = {"drawn": str(Choosing(number, [chance * x for x in (*past, 1)]))}
+        past_factors = []
+        for key, chance in before.items():
+            if stored := known.get(key):
+                past_factors = [earlier / chance for earlier in stored.earlier]
+                break
+        if not past_factors and all(drawn.inclusion[key] != 1 for key in before):
+            continue
+        for key, chance in before.items():
+            if stored := known.get(key):
+                number = stored.round
+            elif key in known:
+                number = 1
+            else:
+                number = len(past_factors) + 2
+            chances = [chance * factor for factor in (*past_factors, 1)]
+            cells[key] = {"drawn": str(Choosing(number, chances))}
     return cells
 
 
 def _queued(queue: LabelQueue) -> dict[CheckId, float | None]:
+    """Return each queued check's `inclusion`, or None where the cell is empty."""
     queued: dict[CheckId, float | None] = {}
     for line, row in zip(queue.lines, queue.rows, strict=True):
-        key, cell = (row["caseId"], row["rubricId"]), row.get("inclusion")
+        key = (row["caseId"], row["rubricId"])
+        cell = row.get("inclusion")
         queued[key] = checked_inclusion(cell, queue.path, line) if cell else queued.get(key)
     return queued
 
@@ -146,13 +168,16 @@ def more_labels(
     target_accuracy: float | None,
     only: Sequence[str],
 ) -> MoreLabels:
-    pools, measured = candidates(run, only), None
+    """Estimate how many labels in all would reach a margin, a certified threshold or both."""
+    pools = candidates(run, only)
+    measured = None
     with suppress(UnlabelledQueueError):
         if source is not None:
             labels = read_labels(source)
             measured = benchmark(run, labels, labels_path="", target_accuracy=target_accuracy)
     population = measured.result.population if measured else {}
-    certified, for_threshold = measured.result.automation.certified if measured else None, None
+    certified = measured.result.automation.certified if measured else None
+    for_threshold = None
     if measured and certified and certified.labels_needed:
         # That counts only the labels on the curve, and a queue brings others too.
         on_curve = measured.result.automation.sample / measured.result.sample_count

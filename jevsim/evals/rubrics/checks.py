@@ -10,6 +10,8 @@ from jevsim.core.wire.answers import Answer
 Status = Literal["pass", "fail", "review", "skipped", "error"]
 STATUSES: tuple[Status, ...] = ("pass", "fail", "review", "skipped", "error")
 Severity = Literal["critical", "major", "minor"]
+# A case's id and a rubric's.
+CheckId = tuple[str, str]
 
 
 class Scores(msgspec.Struct, gc=False):

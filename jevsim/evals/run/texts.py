@@ -11,7 +11,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.evals.cases.cases import Case, read_cases
 from jevsim.evals.cases.given_rows import Source
-from jevsim.evals.labelling.rounds import CheckId
+from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.rubrics.format import Rubric, read_rubrics
 from jevsim.evals.run.config import find_config, read_config
 from jevsim.evals.run.format import StoredRun

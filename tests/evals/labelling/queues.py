@@ -3,9 +3,9 @@
 from jevsim.core.files import write_json
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.labelling.app import LabellingApp
-from jevsim.evals.labelling.desk import Desk
-from jevsim.evals.labelling.ledger import QueueLedger
 from jevsim.evals.labelling.queues import editing_queue, new_row
+from jevsim.evals.labelling.review import QueueReview
+from jevsim.evals.labelling.store import QueueStore
 from jevsim.evals.rubrics.format import Rubric
 
 REASON = "Only the judge says this."
@@ -38,4 +38,4 @@ def make_queue(folder, name="queue.csv", count=4, text="Reply"):
 
 
 def app_for(path, reviewer="ana"):
-    return LabellingApp(Desk(QueueLedger(path)), reviewer, "jevsim benchmark")
+    return LabellingApp(QueueReview(QueueStore(path)), reviewer, "jevsim benchmark")

@@ -1,34 +1,44 @@
-"""A queue's histories, kept in step with a file that other programs also write."""
+"""What reviewers did to each row of a queue: keeping it in step with the file, and counting it."""
 
 import threading
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
+
+import msgspec
+import numpy as np
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
-from jevsim.evals.cases.reviews import Act, RowHistory
+from jevsim.evals.cases.reviews import DISPUTED, Act, RowHistory
 from jevsim.evals.labelling.queues import LabelQueue, queue_lock, read_queue
+from jevsim.evals.rubrics.checks import CheckId
+from jevsim.evals.stats.agreement import agreement
+from jevsim.evals.stats.intervals import Interval
 
-CheckKey = tuple[str, str]
-"""A case's id and a rubric's. Rows are not known by number, since a spreadsheet can sort them."""
 
+class QueueStore:
+    """Holds the history of each row of a queue whose file other programs may also write.
 
-class QueueLedger:
-    """Read and record only inside `current()`."""
+    Read and record only inside `current()`. Rows are known by their ids and not by number, since a
+    spreadsheet can sort them.
+    """
 
     queue: LabelQueue
-    histories: dict[CheckKey, RowHistory]
+    histories: dict[CheckId, RowHistory]
 
     def __init__(self, path: Path) -> None:
         self.path = path
         # How many rows an older version of the file was found to have been saved over.
         self.restored = 0
-        self._places: dict[CheckKey, int] = {}
-        self._recorded: dict[CheckKey, list[Act]] = {}
-        self._pending: list[tuple[CheckKey, Act]] = []
+        self._places: dict[CheckId, int] = {}
+        # What this store has saved, to put back if an older version is saved over the file.
+        self._recorded: dict[CheckId, list[Act]] = {}
+        self._pending: list[tuple[CheckId, Act]] = []
         self._version: tuple[int, ...] | None = None
-        self._threads = threading.Lock()
+        self._thread_lock = threading.Lock()
         # Refuse what is no queue before the lock makes its folder.
         read_queue(path)
         with self.current():
@@ -36,10 +46,11 @@ class QueueLedger:
 
     @contextmanager
     def current(self) -> Iterator[None]:
-        """Holds the queue as it is now. What is recorded is on disk when the block ends."""
-        with self._threads, queue_lock(self.path):
+        """Lock the queue and bring it up to date. On leaving, save what was recorded."""
+        with self._thread_lock, queue_lock(self.path):
             # After a failure, what is in memory may not be on disk, and is read afresh.
-            known, self._version = self._version, None
+            known = self._version
+            self._version = None
             self._pending.clear()
             if known != self._file_version():
                 self._load()
@@ -49,25 +60,26 @@ class QueueLedger:
                 self._recorded.setdefault(key, []).append(act)
             self._version = self._file_version()
 
-    def row(self, key: CheckKey) -> dict[str, str]:
+    def row(self, key: CheckId) -> dict[str, str]:
         if key not in self._places:
             raise InputError(f"{_named(key)} is no longer in the queue. Reload.", self.path)
         return self.queue.rows[self._places[key]]
 
-    def record(self, key: CheckKey, act: Act) -> None:
+    def record(self, key: CheckId, act: Act) -> None:
+        """Add an act to a row's history, and update the row's cells to match."""
         self.histories[key].add(act)
         self._pending.append((key, act))
-        self._write(key)
+        self._update_cells(key)
         if act.at and act.did in ("label", "settle"):
             self.queue.update(self._places[key], {"source": "human"})
 
     def merge(self, copy: Path) -> int:
         """Take in what was done in a copy of the queue, and count the rows that this changed."""
-        other, changed = read_queue(copy), 0
+        other = read_queue(copy)
+        changed = 0
         with self.current():
-            for (key, theirs), row in zip(
-                _histories(other, copy.stem).items(), other.rows, strict=True
-            ):
+            their_histories = _histories(other, copy.stem)
+            for (key, theirs), row in zip(their_histories.items(), other.rows, strict=True):
                 if not theirs.acts:
                     continue
                 if key not in self._places or not _same_case(row, self.row(key)):
@@ -77,11 +89,14 @@ class QueueLedger:
                         copy,
                     )
                 acts = self.histories[key].news_in(theirs, copy.stem)
+                if not acts:
+                    continue
                 for act in acts:
                     self.record(key, act)
-                changed += bool(acts)
+                changed += 1
                 # What a model filled in must not pass for a person's work.
-                if acts and (source := row.get("source", "human")) != "human":
+                source = row.get("source", "human")
+                if source != "human":
                     self.queue.update(self._places[key], {"source": source})
         return changed
 
@@ -95,6 +110,7 @@ class QueueLedger:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
     def _load(self) -> None:
+        """Read the file, and put back any acts of ours that it has lost."""
         self.queue = read_queue(self.path)
         self.histories = _histories(self.queue)
         if not self.histories:
@@ -104,17 +120,20 @@ class QueueLedger:
             lost = [act for act in self._recorded.get(key, ()) if act not in history.acts]
             for act in lost:
                 history.add(act)
-            self.restored += bool(lost)
+            if lost:
+                self.restored += 1
             if lost or "reviews" in self.row(key):
-                self._write(key)
+                self._update_cells(key)
 
-    def _write(self, key: CheckKey) -> None:
-        row, cells = self.row(key), self.histories[key].cells()
+    def _update_cells(self, key: CheckId) -> None:
+        row = self.row(key)
+        cells = self.histories[key].cells()
         if changed := {name: text for name, text in cells.items() if text != row.get(name, "")}:
             self.queue.update(self._places[key], changed)
 
 
-def _histories(queue: LabelQueue, *typist: str) -> dict[CheckKey, RowHistory]:
+def _histories(queue: LabelQueue, *typist: str) -> dict[CheckId, RowHistory]:
+    """Read each row's history. A label typed in with no reviewer is credited to `typist`."""
     histories = {}
     for line, row in zip(queue.lines, queue.rows, strict=True):
         key = row["caseId"], row["rubricId"]
@@ -128,8 +147,52 @@ def _histories(queue: LabelQueue, *typist: str) -> dict[CheckKey, RowHistory]:
 
 
 def _same_case(one: dict[str, str], other: dict[str, str]) -> bool:
+    """Whether two rows hold the same text, as far as their fingerprints tell."""
     return len({row["fingerprint"] for row in (one, other) if "fingerprint" in row}) < 2
 
 
-def _named(key: CheckKey) -> str:
+def _named(key: CheckId) -> str:
     return f"case {clip(key[0])!r}, rubric {clip(key[1])!r}"
+
+
+class QueueTally(msgspec.Struct):
+    """How many of a queue's rows are labelled, and with what outcome."""
+
+    total: int
+    labelled: int
+    outcomes: dict[str, int]
+    disputed: int
+    revised: int
+
+
+class ReviewerPair(msgspec.Struct):
+    """How well two reviewers agree."""
+
+    names: tuple[str, str]
+    # The checks that both labelled pass or fail, each without sight of the other or the judge.
+    checks: int
+    agreed: int
+    share: Interval
+    kappa: Interval | None
+
+
+def tally(histories: Collection[RowHistory]) -> QueueTally:
+    outcomes = Counter(outcome for history in histories if (outcome := history.outcome))
+    revised = sum(bool(history.revised_from) for history in histories)
+    return QueueTally(len(histories), outcomes.total(), outcomes, outcomes[DISPUTED], revised)
+
+
+def reviewer_pairs(histories: Collection[RowHistory]) -> list[ReviewerPair]:
+    """Measure the agreement of each pair of reviewers who labelled a check independently."""
+    failing: dict[tuple[str, str], list[tuple[bool, bool]]] = defaultdict(list)
+    for history in histories:
+        labels = history.independent
+        decided = sorted(name for name in labels if labels[name] in ("pass", "fail"))
+        for one, other in combinations(decided, 2):
+            failing[one, other].append((labels[one] == "fail", labels[other] == "fail"))
+    pairs = []
+    for names in sorted(failing):
+        first, second = np.array(failing[names]).T
+        agreed = int(np.sum(first == second))
+        pairs.append(ReviewerPair(names, len(first), agreed, *agreement(first, second)))
+    return pairs
