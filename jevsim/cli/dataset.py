@@ -1,33 +1,46 @@
 """`jevsim dataset`: sheets, logs and public datasets as cases, labels and rubrics."""
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from jevsim.cli.dataset_output import save_dataset, save_labels, show_commands
 from jevsim.cli.options import F, map_option
 from jevsim.cli.output import DataPath
-from jevsim.evals.cases.labels import read_labels
+from jevsim.core.files import refuse_overwrite
+from jevsim.core.text import plural
+from jevsim.evals.cases.labels import Label, read_labels
+from jevsim.evals.cases.rows import parse_share
 from jevsim.evals.importers.cassette_cases import convert_cassettes
 from jevsim.evals.importers.chat import convert_chat
 from jevsim.evals.importers.conversations import TOOL_FAILURE
-from jevsim.evals.importers.examples import Converted, balance, split_examples
+from jevsim.evals.importers.examples import Converted, Splits
 from jevsim.evals.importers.halueval import convert_halueval
 from jevsim.evals.importers.langfuse import convert_langfuse
+from jevsim.evals.importers.output import Files, dataset_files, file_name, write_files
+from jevsim.evals.importers.public import balance
 from jevsim.evals.importers.ragtruth import convert_ragtruth
 from jevsim.evals.importers.sheets import SheetReading, convert_sheet
 from jevsim.evals.importers.spans import convert_spans
 from jevsim.evals.importers.speakers import Speakers
-from jevsim.evals.importers.splitting import Division, attach_labels, divide, read_dataset
+from jevsim.evals.importers.splitting import (
+    SplitOptions,
+    attach_labels,
+    read_dataset,
+    split_examples,
+)
 from jevsim.evals.report.console import say
 
 _EXISTING = click.Path(exists=True, path_type=Path)
+_NOUNS = {"dataset": "case", "labels": "label", "rubrics": "rubric"}
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Join several decorators into one."""
+
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -43,14 +56,9 @@ def _pattern(_: click.Context, __: click.Parameter, text: str) -> re.Pattern[str
         raise click.BadParameter(f"{error}.") from None
 
 
-def _share(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    try:
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        share = -1
-    if not 0 <= share < 1:
+def _share(_: click.Context, __: click.Parameter, text: str) -> float:
+    share = parse_share(text)
+    if share is None or not 0 <= share < 1:
         raise click.BadParameter("give a share from 0 to below 1, such as 0.3 or 30%.")
     return share
 
@@ -87,10 +95,14 @@ _splitting = _together(
         "share",
         metavar="SHARE",
         callback=_share,
-        help="The share to hold out; 0 writes one dataset.  [default: 0.5]",
+        default=str(SplitOptions.share),
+        show_default=True,
+        help="The share to hold out; 0 writes one dataset.",
     ),
     click.option("--group", metavar="FIELD", help="Cases that agree in it stay in one split."),
-    click.option("--seed", type=int, metavar="N", help="Picks the split.  [default: 0]"),
+    click.option(
+        "--seed", default=SplitOptions.seed, show_default=True, metavar="N", help="Picks the split."
+    ),
 )
 _failure = click.option(
     "--error-pattern",
@@ -154,22 +166,17 @@ def sheet(
         attach_labels(converted, labels)
         _save_own(converted, [source], **output)
     else:
-        save_labels(labels, source, output["folder"], force=output["force"])
+        _save_labels(labels, source, output["folder"], force=output["force"])
 
 
 @command.command()
 @_together(_source, _output, _failure, _splitting)
-def chat(source: Path, failure: re.Pattern[str], folder: Path, force: bool, **split: Any) -> None:
+def chat(source: Path, failure: re.Pattern[str], **output: Any) -> None:
     """Convert transcripts in OpenAI's or Anthropic's format.
 
     SOURCE is JSON Lines or a JSON array. Each record has `messages` (or `traj`).
     """
-    converted = convert_chat(source, failure)
-    if any(value is not None for value in split.values()):
-        _save_own(converted, [source], folder, force, **split)
-    else:
-        # What users held out with the first release stays held out.
-        save_dataset(converted, split_examples(converted), [source], folder, force=force)
+    _save_own(convert_chat(source, failure), [source], **output)
 
 
 @command.command()
@@ -227,7 +234,7 @@ def ragtruth(source: Path, folder: Path, **output: Any) -> None:
     """
     _save_public(convert_ragtruth(source), source, folder, **output)
     say("\nOr judge each sentence:")
-    show_commands(folder, variant=".sentences")
+    _show_commands(folder, variant=".sentences")
 
 
 @command.command()
@@ -243,9 +250,10 @@ def halueval(source: Path, **output: Any) -> None:
 def _save_public(
     converted: Converted, source: Path, folder: Path, force: bool, size: int | None, seed: int
 ) -> None:
-    splits = split_examples(converted)
+    """Split a public dataset, sample it if --balance says so, and write it."""
+    splits = split_examples(converted, folder, SplitOptions())
     kept = balance(splits, size, seed) if size else splits
-    save_dataset(converted, kept, [source], folder, force=force)
+    _save_dataset(converted, kept, [source], folder, force=force)
 
 
 def _save_own(
@@ -253,12 +261,68 @@ def _save_own(
     sources: Sequence[Path],
     folder: Path,
     force: bool,
-    share: float | None,
+    share: float,
     group: str | None,
-    seed: int | None,
+    seed: int,
 ) -> None:
+    """Split the user's own cases as the options say, and write them."""
     if share == 0:
-        save_dataset(converted, {"": converted.examples}, sources, folder, force=force)
+        splits = {"": converted.examples}
+    else:
+        splits = split_examples(
+            converted, folder, SplitOptions(share=share, seed=seed, group=group)
+        )
+    _save_dataset(converted, splits, sources, folder, force=force)
+
+
+def _save_dataset(
+    converted: Converted, splits: Splits, sources: Sequence[Path], folder: Path, *, force: bool
+) -> None:
+    """Write the files, print the notes, and say what to run next."""
+    _save(dataset_files(folder, splits, converted.rubrics), sources, folder, force=force)
+    for note in converted.notes:
+        say(note)
+    if not converted.rubrics:
         return
-    divide(converted, Division(share=share or Division.share, seed=seed or 0, group=group))
-    save_dataset(converted, split_examples(converted), sources, folder, force=force)
+    split, examples = next(item for item in splits.items() if item[1])
+    labelled = {label.rubric_id for e in examples for label in e.labels.get("labels", ())}
+    lacking = sorted(labelled - {rubric.id for rubric in converted.rubrics["rubrics"]})
+    if labelled and not lacking:
+        say("\nNext, try it on the simulated judge:")
+    elif labelled:
+        say(f"\nAdd a rubric to rubrics.json for the labels of {', '.join(lacking)}. Then try:")
+    else:
+        say("\nThe cases have no labels. Fit rubrics.json to your assistant, then try:")
+    _show_commands(folder, split, labelled=bool(labelled))
+
+
+def _save_labels(labels: list[Label], source: Path, folder: Path, *, force: bool) -> None:
+    path = folder / "labels.jsonl"
+    _save({path: list(labels)}, [source], folder, force=force)
+    say(f"\nUse them with:\n  jevsim benchmark RUN --labels {shlex.quote(str(path))}")
+
+
+def _show_commands(
+    folder: Path, split: str = "tuning", variant: str = "", *, labelled: bool = True
+) -> None:
+    """Print the commands that judge and benchmark the folder's cases."""
+    names = (
+        file_name("dataset", split),
+        f"rubrics{variant}.json",
+        file_name(f"labels{variant}", split),
+        file_name(f"run{variant}", split, ".json"),
+    )
+    dataset, rubrics, labels, run = (shlex.quote(str(folder / name)) for name in names)
+    truth = f" --truth {labels}" if labelled else ""
+    say(f"  jevsim run --mode simulated --dataset {dataset} --rubrics {rubrics}{truth} -o {run}")
+    if labelled:
+        say(f"  jevsim benchmark {run} --labels {labels}")
+
+
+def _save(files: Files, sources: Sequence[Path], folder: Path, *, force: bool) -> None:
+    for path in files:
+        refuse_overwrite(path, *sources)
+    write_files(files, force=force)
+    say(f"Wrote to {folder}:")
+    for path, records in sorted(files.items()):
+        say(f"  {path.name:<32}{plural(len(records), _NOUNS[path.name.split('.')[0]])}")

@@ -9,6 +9,7 @@ import msgspec
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
+from jevsim.core.wire.chat import LoggedMessage, read_messages
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply
 from jevsim.evals.importers import streamed
 from jevsim.evals.importers.chat_rubrics import starter_rubrics
@@ -16,7 +17,6 @@ from jevsim.evals.importers.conversations import CaseMaker
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.left_out import SIMULATED, LeftOut, UnusableError
 from jevsim.evals.importers.log_files import log_files
-from jevsim.evals.importers.messages import LoggedMessage, read_messages
 from jevsim.evals.importers.streamed import Assembler, Json
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.lines import read_exchanges

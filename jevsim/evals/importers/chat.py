@@ -8,13 +8,13 @@ import msgspec
 
 from jevsim.core.documents import fit
 from jevsim.core.errors import InputError
+from jevsim.core.wire.chat import MessageError, read_messages
 from jevsim.evals.cases.records import json_records, parse_object
 from jevsim.evals.importers.chat_rubrics import starter_rubrics
 from jevsim.evals.importers.conversations import CaseMaker
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.ids import Ids
 from jevsim.evals.importers.left_out import LeftOut
-from jevsim.evals.importers.messages import MessageError, read_messages
 
 
 class _Transcript(msgspec.Struct):

@@ -7,8 +7,8 @@ from hashlib import sha256
 from typing import Any
 
 from jevsim.core.text import plural
+from jevsim.core.wire.chat import Invocation, LoggedMessage, as_text, decoded
 from jevsim.evals.cases.cases import Case, CaseTurn, Message, ToolEvent
-from jevsim.evals.importers.messages import Invocation, LoggedMessage, as_text, decoded
 
 TOOL_FAILURE = "^Error"
 

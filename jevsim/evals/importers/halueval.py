@@ -12,6 +12,7 @@ from jevsim.evals.cases.cases import Case, Document
 from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.records import read_records
 from jevsim.evals.importers.examples import CLAIM_SUPPORT, Converted, Example
+from jevsim.evals.importers.public import held_out_half
 
 
 class _HaluEvalRow(msgspec.Struct):
@@ -31,7 +32,9 @@ class _HaluEvalRow(msgspec.Struct):
 
     @property
     def task(self) -> str:
-        return "qa" if self.question else "dialogue" if self.dialogue_history else "summarization"
+        if self.question:
+            return "qa"
+        return "dialogue" if self.dialogue_history else "summarization"
 
 
 def convert_halueval(source: Path) -> Converted:
@@ -48,7 +51,9 @@ def convert_halueval(source: Path) -> Converted:
             examples += _pair(row, counts[row.task])
     if not examples:
         raise InputError("no HaluEval rows here. Name a file such as qa_data.json.", source)
-    return Converted(examples=examples, rubrics={"rubrics": [CLAIM_SUPPORT]})
+    return Converted(
+        examples=examples, rubrics={"rubrics": [CLAIM_SUPPORT]}, held_out=held_out_half(examples)
+    )
 
 
 def _pair(row: _HaluEvalRow, number: int) -> Iterator[Example]:

@@ -9,11 +9,11 @@ from typing import Any
 from jevsim.core.errors import InputError
 from jevsim.core.spelling import fold
 from jevsim.core.text import clip
+from jevsim.core.wire.chat import as_text, decoded
 from jevsim.evals.cases.records import is_table, json_documents, parse_object
 from jevsim.evals.cases.tables import read_table
 from jevsim.evals.importers.examples import Converted
 from jevsim.evals.importers.log_files import log_files
-from jevsim.evals.importers.messages import as_text, decoded
 from jevsim.evals.importers.trace_steps import STEP_KINDS, TraceStep
 from jevsim.evals.importers.traces import convert_traces
 

@@ -15,6 +15,7 @@ from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.records import read_records
 from jevsim.evals.importers.examples import CLAIM_SUPPORT, GROUNDED_VALUES, Converted, Example
 from jevsim.evals.importers.ids import Ids
+from jevsim.evals.importers.public import held_out_half
 from jevsim.evals.rubrics.sentences import split_sentences
 
 _MAX_SENTENCES = 40
@@ -68,6 +69,8 @@ def convert_ragtruth(source: Path) -> Converted:
     if {"train", "test"} <= {response.split for response in good}:
         converted.held_out = {response.source_id for response in good if response.split == "test"}
         converted.notes.append("RAGTruth's train split is for tuning; its test split is held out.")
+    else:
+        converted.held_out = held_out_half(converted.examples)
     if dropped := len(responses) - len(good):
         converted.notes.append(f"Left out {plural(dropped, 'response')} not of good quality.")
     return converted

@@ -13,6 +13,7 @@ from jevsim.core.documents import fit
 from jevsim.core.errors import InputError
 from jevsim.core.spelling import fields_of, fold
 from jevsim.core.text import clip, plural
+from jevsim.core.wire.chat import LoggedMessage, MessageError
 from jevsim.evals.cases.cases import Case, case_of_row
 from jevsim.evals.cases.column_advice import advise_on_cases, advise_on_labels
 from jevsim.evals.cases.columns import Header, find_columns, read_map
@@ -26,7 +27,6 @@ from jevsim.evals.importers.conversations import TOOL_FAILURE, CaseMaker
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.ids import LabelSet
 from jevsim.evals.importers.left_out import LeftOut
-from jevsim.evals.importers.messages import LoggedMessage, MessageError
 from jevsim.evals.importers.speakers import Speakers
 
 _STATUSES = {

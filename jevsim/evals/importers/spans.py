@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jevsim.core.wire.chat import as_text, decoded
 from jevsim.core.wire.limits import MAX_NESTING
 from jevsim.evals.importers.examples import Converted
 from jevsim.evals.importers.log_files import log_files
-from jevsim.evals.importers.messages import as_text, decoded
 from jevsim.evals.importers.otlp import LoggedSpan, read_spans
 from jevsim.evals.importers.trace_steps import STEP_KINDS, TraceStep
 from jevsim.evals.importers.traces import convert_traces

@@ -7,14 +7,7 @@ from itertools import groupby
 
 from jevsim.core.spelling import fold
 from jevsim.core.text import clip, plural
-from jevsim.evals.importers.messages import (
-    ROLES,
-    LoggedMessage,
-    MessageError,
-    Speaker,
-    decoded,
-    read_payload,
-)
+from jevsim.core.wire.chat import ROLES, LoggedMessage, MessageError, Speaker, decoded, read_payload
 
 _USUAL: dict[str, Speaker] = {
     **{name: role for name, role in ROLES.items() if role != "tool"},

@@ -7,9 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from jevsim.evals.cases.cases import Document
-from jevsim.evals.importers.conversations import answered_calls
-from jevsim.evals.importers.messages import (
+from jevsim.core.wire.chat import (
     Invocation,
     LoggedMessage,
     as_text,
@@ -17,6 +15,8 @@ from jevsim.evals.importers.messages import (
     read_payload,
     read_result,
 )
+from jevsim.evals.cases.cases import Document
+from jevsim.evals.importers.conversations import answered_calls
 
 StepKind = Literal["model", "tool", "retriever", "aside", "other"]
 

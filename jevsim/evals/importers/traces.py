@@ -8,13 +8,13 @@ from typing import Any
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import plural
+from jevsim.core.wire.chat import LoggedMessage, MessageError, decoded
 from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.evals.cases.cases import Document
 from jevsim.evals.importers.chat_rubrics import starter_rubrics
 from jevsim.evals.importers.conversations import CaseMaker, opening
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.left_out import SIMULATED, LeftOut, UnusableError
-from jevsim.evals.importers.messages import LoggedMessage, MessageError, decoded
 from jevsim.evals.importers.trace_steps import TraceStep, later_results, retrieved, unlisted_calls
 
 _NO_TEXT = "whose model calls hold no text"

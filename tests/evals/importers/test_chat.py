@@ -84,7 +84,7 @@ def test_tau_bench_runs_with_the_starter_rubrics(cli, shared):
     }
     files = "--dataset", "out/dataset.tuning.jsonl", "--rubrics", "out/rubrics.json"
     assert cli("run", "--mode", "simulated", *files, "-o", "run.json").code == 0
-    assert read_json("run.json")["summary"]["checkCount"] == 500
+    assert read_json("run.json")["summary"]["checkCount"] == 5 * len(tuning)
 
 
 def test_a_result_is_not_credited_to_an_abandoned_call(cli):

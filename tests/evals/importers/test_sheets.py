@@ -1,6 +1,7 @@
 import csv
 import json
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from jevsim.evals.importers.messages import MessageError
+from jevsim.core.wire.chat import MessageError
 from jevsim.evals.importers.speakers import Speakers
 from tests.evals.importers.helpers import read_json, read_jsonl, write_jsonl
 
@@ -177,6 +178,7 @@ def test_any_cell_is_read_or_refused(pieces):
 
 
 def held_out(cli, cases, *flags):
+    shutil.rmtree("out", ignore_errors=True)
     source = write_jsonl("all.jsonl", cases)
     assert cli("dataset", "split", source, "-o", "out", "--force", *flags).code == 0
     return {case["id"] for case in read_jsonl("out/dataset.holdout.jsonl")}

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jevsim.evals.importers.messages import MessageError, read_payload
+from jevsim.core.wire.chat import MessageError, read_payload
 from tests.evals.importers.helpers import read_json, read_jsonl, write_jsonl
 
 TRACES = Path(__file__).with_name("traces")
