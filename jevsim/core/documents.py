@@ -74,17 +74,21 @@ def fit(value: Any, cls: type[T], source: bytes, path: Origin, first_line: int =
 def read_settings(path: Path, cls: type[T]) -> T:
     """Read a file that people type, in TOML or JSON by its suffix."""
     data = read_document(path)
+    return fit(parse_settings(data, path), cls, data, path)
+
+
+def parse_settings(data: bytes, path: Path) -> Any:
+    """Parse the content of a file as TOML or JSON, by its suffix."""
     if path.suffix.lower() != ".toml":
-        return fit(parse_json(data, path), cls, data, path)
+        return parse_json(data, path)
     import tomllib
 
     try:
-        value = tomllib.loads(decode_text(data, path))
+        return tomllib.loads(decode_text(data, path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"not valid TOML: {error}. Correct that line.", path) from None
     except RecursionError:
         raise InputError(TOO_DEEP, path) from None
-    return fit(value, cls, data, path)
 
 
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]

@@ -1,19 +1,28 @@
-"""The config file: `jevsim.toml`, or the same in JSON, which is also jeval's format."""
+"""The keys of a project's file that set up a run. `core.project` finds the file."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
-from jevsim.core.documents import Probability, Typed, read_settings
+from jevsim.core.documents import Probability, Typed, fit
 from jevsim.core.errors import InputError
+from jevsim.core.files import read_document
+from jevsim.core.project import (
+    FILE_NAMES,
+    PYPROJECT,
+    beside,
+    find_project_files,
+    project_table,
+    read_project_file,
+)
+from jevsim.core.spelling import fold
 from jevsim.evals.judges.catalogue import cascade_file
 from jevsim.evals.judges.usage import Pricing
 from jevsim.evals.rubrics.checks import Thresholds
 from jevsim.evals.rubrics.format import ThresholdSetting
 from jevsim.evals.run.scalings import Scaling
 
-CONFIG_NAMES = ("jevsim.toml", "jevsim.json", "jevsim.config.json", "jeval.config.json")
 CONCURRENCY = 4
 MAX_CONCURRENCY = 512
 
@@ -102,28 +111,50 @@ class Config(Typed, kw_only=True):
 
 
 def find_config(folder: Path) -> Path | None:
-    return next((folder / name for name in CONFIG_NAMES if (folder / name).is_file()), None)
+    """The project's file in this very folder, if there is one."""
+    for name in FILE_NAMES:
+        path = folder / name
+        if path.is_file() and (name != PYPROJECT or read_project_file(path)):
+            return path
+    return None
 
 
 def read_config(path: Path) -> Config:
-    """The config, with its paths made relative to the working directory instead of the file."""
-    config = read_settings(path, Config)
+    """Read a config, and make its paths relative to the working directory instead of the file."""
+    data = read_document(path)
+    table = project_table(path, data)
+    if table is None and path.name == PYPROJECT:
+        raise InputError("there is no `[tool.jevsim]` in it. Add that, or name another file.", path)
+    if isinstance(table, dict):
+        # That section is for blocks, tests and the server.
+        table = {key: value for key, value in table.items() if fold(key) != "record"}
+    config = fit(table, Config, data, path)
     try:
         config.thresholds.over(Thresholds())
     except ValueError as error:
         raise InputError(str(error), path) from None
 
-    def beside(name: str) -> str:
-        # A config that was written on Windows has backslashes.
-        return str(path.parent / Path(name.replace("\\", "/")).expanduser())
-
     for field in ("dataset", "rubrics", "output", "cassette", "labels", "truth"):
         if name := getattr(config, field):
-            setattr(config, field, beside(name))
+            setattr(config, field, str(beside(path, name)))
     if name := cascade_file(config.judge):
-        config.judge = f"cascade:{beside(name)}"
+        config.judge = f"cascade:{beside(path, name)}"
     if config.provider.fixtures:
-        config.provider.fixtures = beside(config.provider.fixtures)
+        config.provider.fixtures = str(beside(path, config.provider.fixtures))
     if config.profile and Path(config.profile).suffix:
-        config.profile = beside(config.profile)
+        config.profile = str(beside(path, config.profile))
     return config
+
+
+def add_project_redaction(config: Config, config_path: Path | None = None) -> None:
+    """Add to a config the `[redact]` of every project file that bears on its run.
+
+    They are looked for from the working directory, the config, the dataset and the cassette.
+    """
+    files = [Path(file) for file in (config_path, config.dataset, config.cassette) if file]
+    fields = list(config.redact.fields)
+    variables = list(config.redact.secret_variables)
+    for project in find_project_files([Path(), *(file.parent for file in files)]):
+        fields += project.settings.get("redact", ())
+        variables += project.settings.get("secret_variables", ())
+    config.redact = Redaction(list(dict.fromkeys(variables)), list(dict.fromkeys(fields)))

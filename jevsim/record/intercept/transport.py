@@ -1,49 +1,34 @@
 """`jevsim.Transport`: a mode for one httpx2 or httpx client, with nothing patched."""
 
-import os
 import sys
 import threading
-from collections.abc import Iterable
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import httpx2
 
-from jevsim.record.backends.options import Options
-from jevsim.record.cassette.volatile_kinds import VolatileSetting
+from jevsim.core.settings import Settings
+from jevsim.record.intercept.arguments import Arguments, method_takes
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.controls import Controls
 from jevsim.record.intercept.hooks.httpx_clients import handle, handle_async
-from jevsim.simulator.faults import Faults
+
+
+@dataclass(kw_only=True)
+class _TransportSettings(Settings):
+    upstream: httpx2.BaseTransport | httpx2.AsyncBaseTransport | None = None
 
 
 class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
-    """For sync and async clients alike. The options are those of `jevsim.use`.
+    """A transport that runs a sync or async client in a mode, with the options of `jevsim.use`.
 
     Live requests go through `upstream`, by default the client's own transport. Closing this raises
     for a miss that was caught. It can then be used again, as several clients may share it.
     """
 
-    def __init__(
-        self,
-        mode: str,
-        *,
-        cassette: str | os.PathLike[str] | None = None,
-        seed: int = 0,
-        profile: str | Path | None = None,
-        faults: Faults | None = None,
-        steering: str | os.PathLike[str] | None = None,
-        zero_tokens: bool = False,
-        pace: float = 0,
-        simulate_misses: bool = False,
-        secrets: Iterable[str] = (),
-        redact: Iterable[str] = (),
-        volatile: VolatileSetting = (),
-        allow_hosts: Iterable[str] = (),
-        record_hosts: Iterable[str] = (),
-        upstream: httpx2.BaseTransport | httpx2.AsyncBaseTransport | None = None,
-    ) -> None:
-        self._block = Block(Options.among(locals()))
+    @method_takes(_TransportSettings)
+    def __init__(self, mode: str, *, upstream: Any = None, **settings: Any) -> None:
+        self._block = Block(Arguments("jevsim.Transport", {"mode": mode, **settings}).options())
         self._upstream = upstream
         self._sync: dict[type, Any] = {}
         self._async: dict[type, Any] = {}

@@ -3,22 +3,20 @@
 import inspect
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import wraps
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from jevsim.core.errors import InputError
+from jevsim.core.settings import Settings
 from jevsim.record.backends.context import activate
-from jevsim.record.backends.options import Options
-from jevsim.record.cassette.volatile_kinds import VolatileSetting
 from jevsim.record.intercept import hooks
+from jevsim.record.intercept.arguments import Arguments, takes
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.controls import Controls
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.intercept.placeholders import Placeholders, wanted_providers
-from jevsim.simulator.faults import Faults
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,53 +24,32 @@ _lock = threading.Lock()
 _keys = Placeholders()
 
 
-def use(
-    mode: str,
-    *,
-    cassette: str | os.PathLike[str] | None = None,
-    seed: int = 0,
-    profile: str | Path | None = None,
-    faults: Faults | None = None,
-    steering: str | os.PathLike[str] | None = None,
-    zero_tokens: bool = False,
-    pace: float = 0,
-    simulate_misses: bool = False,
-    secrets: Iterable[str] = (),
-    redact: Iterable[str] = (),
-    volatile: VolatileSetting = (),
-    allow_hosts: Iterable[str] = (),
-    record_hosts: Iterable[str] = (),
-) -> "Use":
+@takes(Settings)
+def use(mode: str, **settings: Any) -> "Use":
     """Answer the Jev and LLM requests of a `with` block, or of a function that this decorates.
 
-    `mode` is "live", "record", "replay" or "simulated". `seed`, `profile` and `faults` set up the
-    simulator, which with `simulate_misses` also answers what a replay's cassette lacks. The
-    values in `secrets`, and those of the JSON fields named in `redact`, stay out of the cassette.
+    `mode` is "live", "record", "replay" or "simulated", and `cassette` is the file to record to or
+    replay from. docs/settings.md lists every setting. They add to what the project's `jevsim.toml`
+    says under `[redact]` and `[record]`.
 
-    `steering` is a file of scripts and pins, and `zero_tokens` makes simulated token counts 0 in
-    place of null. A replayed or simulated stream waits `pace` seconds before each event.
-
-    `volatile` names what is new on every run and so must not decide a match: "uuid", "uuid_hex",
-    "timestamp", "date", "tmp_path", compiled patterns, and JSON fields as "field:NAME".
-
-    Any HTTP request to one of the `record_hosts` is recorded and replayed too. The offline modes
-    let other traffic reach only this machine and `allow_hosts`. A miss or a blocked host fails the
-    block even if the code in it catches the error.
+    The offline modes let other traffic reach only this machine and `allow_hosts`. A miss or a
+    blocked host fails the block even if the code in it catches the error.
     """
-    return Use(Options.among(locals()))
+    return Use(Arguments("jevsim.use", {"mode": mode, **settings}))
 
 
 class Use:
     """A context manager, sync or async, and a decorator. Each entry or call starts afresh."""
 
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, arguments: Arguments) -> None:
+        self._arguments = arguments
         self._entered: tuple[Block, ExitStack] | None = None
 
     def __enter__(self) -> Controls:
         if self._entered:
             raise InputError("this jevsim.use(...) is already open. Call it once for each block.")
-        block, stack = Block(self._options), ExitStack()
+        block = Block(self._arguments.options())
+        stack = ExitStack()
         stack.enter_context(opened(block))
         self._entered = block, stack
         return block.controls
@@ -107,11 +84,11 @@ class Use:
             )
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            with Use(self._options):
+            with Use(self._arguments):
                 return function(*args, **kwargs)
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
-            async with Use(self._options):
+            async with Use(self._arguments):
                 return await function(*args, **kwargs)
 
         wrapper = call_async if inspect.iscoroutinefunction(function) else call

@@ -4,9 +4,11 @@ Every pytest run loads this, so it imports the rest only for a suite that uses i
 fixture or hook to the tests of one that doesn't.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
+
+from jevsim.core.settings import LIST_KINDS, ROWS, SUITE_ROWS, Row
 
 if TYPE_CHECKING:
     from jevsim.record.intercept.controls import Controls
@@ -19,40 +21,29 @@ _SUMMARY = "jevsim-summary"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("jevsim", "record, replay and simulate Jev and LLM calls")
-    group.addoption(
-        "--jevsim-mode",
-        choices=("live", "record", "replay", "simulated"),
-        help="the mode of tests whose marker names none (default: replay)",
-    )
-    group.addoption(
-        "--jevsim-seed",
-        type=int,
-        default=0,
-        metavar="N",
-        help="the simulator's seed, where the marker names none (default: 0)",
-    )
-    group.addoption(
-        "--jevsim-simulate-misses",
-        action="store_true",
-        help="in replay, simulate the requests that a cassette lacks",
-    )
-    group.addoption(
-        "--jevsim-rerecord",
-        action="store_true",
-        help="record afresh; a cassette is replaced only when its tests have passed",
-    )
-    group.addoption(
-        "--jevsim-used",
-        metavar="FILE",
-        help="after a whole, passing run, list the recordings used, for `jevsim cassette prune`",
-    )
-    parser.addini("jevsim_cassette", "one cassette for all jevsim tests, from the root folder")
-    parser.addini("jevsim_redact", "JSON fields whose values stay out of cassettes", "args")
-    parser.addini("jevsim_volatile", "values that are new on every run, such as uuid", "linelist")
-    parser.addini("jevsim_secret_variables", "environment variables that hold secrets", "args")
-    parser.addini("jevsim_allow_hosts", "hosts that offline tests may reach", "args")
-    parser.addini("jevsim_record_hosts", "hosts whose HTTP traffic is recorded too", "args")
-    parser.addini("jevsim_offline", "refuse the model calls of unmarked tests too", "bool", False)
+    for row in (*ROWS.values(), *SUITE_ROWS.values()):
+        if "pytest_flag" in row.entries:
+            group.addoption(row.spelling("pytest_flag"), help=row.meaning, **_flag_details(row))
+        if "pytest_config" in row.entries:
+            parser.addini(row.spelling("pytest_config"), row.meaning, _ini_type(row), default=None)
+
+
+def _flag_details(row: Row) -> dict[str, Any]:
+    """How argparse reads a setting's flag. One that is not given is None."""
+    if row.kind == "switch":
+        return {"action": "store_true", "default": None}
+    if row.kind == "choice":
+        return {"choices": row.choices}
+    if row.kind in LIST_KINDS:
+        return {"action": "append", "metavar": row.metavar}
+    return {"type": {"integer": int, "seconds": float}.get(row.kind, str), "metavar": row.metavar}
+
+
+def _ini_type(row: Row) -> Any:
+    types = {"switch": "bool", "names": "args", "hosts": "args", "volatile": "linelist"}
+    if pytest.version_tuple >= (8, 4):
+        types |= {"integer": "int", "seconds": "float"}
+    return types.get(row.kind, "string")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,9 @@ from jevsim.core.errors import InputError, JevsimError
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import Block
 from jevsim.record.pytest import uses_jevsim
+from jevsim.record.pytest.cassette_names import fixture_cassette, own_cassette
 from jevsim.record.pytest.guard import Guard
-from jevsim.record.pytest.settings import (
-    Node,
-    fixture_cassette,
-    fixture_options,
-    options_for,
-    own_cassette,
-)
+from jevsim.record.pytest.settings import Node, SuiteSettings
 from jevsim.record.pytest.tapes import Tape, Tapes
 from jevsim.record.pytest.usage import CassetteUsage
 
@@ -45,6 +40,11 @@ class Blocks:
         self._opened: set[Path] = set()
         self._watching = Cassette.on_open
         Cassette.on_open = self._opened.add
+
+    @cached_property
+    def _settings(self) -> SuiteSettings:
+        """Read when first needed, so that a bad setting fails a test with its message."""
+        return SuiteSettings(self._config)
 
     def collected(self, items: list[pytest.Item]) -> None:
         for item in filter(uses_jevsim, items):
@@ -130,10 +130,10 @@ class Blocks:
     def _guard(self) -> Tape | None:
         if not self._is_offline:
             return None
-        return Tape(Guard(tuple(self._config.getini("jevsim_allow_hosts")), _UNMARKED))
+        return Tape(Guard(self._settings.guard_options(), _UNMARKED))
 
     def _for_test(self, item: pytest.Item) -> Tape:
-        return self._tapes.new(options_for(item), own_cassette(item))
+        return self._tapes.new(self._settings.options_for(item), own_cassette(item))
 
     def _for_fixture(self, fixture: "pytest.FixtureDef[Any]", scope: Node) -> Tape | None:
         """It is in a block if any of its tests is marked, whichever of them asks first."""
@@ -143,7 +143,7 @@ class Blocks:
         if not users:
             return self._guard()
         own = fixture_cassette(fixture.argname, scope, fixture.func)
-        return self._tapes.new(fixture_options(scope, users), own, for_fixture=True)
+        return self._tapes.new(self._settings.fixture_options(scope, users), own, for_fixture=True)
 
     def _close_test(self, item: pytest.Item, stack: ExitStack, tape: Tape) -> None:
         if _BLOCK in item.stash:

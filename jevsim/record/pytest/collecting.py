@@ -6,11 +6,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from jevsim.core.errors import JevsimError
+from jevsim.core.errors import InputError, JevsimError
 from jevsim.record.intercept.placeholders import Placeholders
 from jevsim.record.intercept.use import opened
 from jevsim.record.providers import PROVIDERS
 from jevsim.record.pytest.guard import Guard
+from jevsim.record.pytest.settings import SuiteSettings
 from jevsim.record.pytest.sources import read, test_files
 
 _REMEDY = "Move the call into a marked test or one of its fixtures."
@@ -26,7 +27,10 @@ class Collecting:
             self._supply_keys(config)
         self._guard = None
         if config.getini("jevsim_offline"):
-            self._guard = Guard(tuple(config.getini("jevsim_allow_hosts")), _REMEDY)
+            try:
+                self._guard = Guard(SuiteSettings(config).guard_options(), _REMEDY)
+            except InputError as error:
+                raise pytest.UsageError(f"jevsim: {error}") from None
             self._stack.enter_context(opened(self._guard))
 
     @pytest.hookimpl(wrapper=True)

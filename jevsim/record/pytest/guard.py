@@ -22,9 +22,9 @@ __tracebackhide__ = True
 class Guard(Block):
     confines_children = True
 
-    def __init__(self, allow_hosts: tuple[str, ...], remedy: str) -> None:
+    def __init__(self, options: Options, remedy: str) -> None:
         self._remedy = remedy
-        super().__init__(Options(mode="replay", allow_hosts=allow_hosts))
+        super().__init__(options)
         self.tools = NoTools(self.options, self.hosts, self.backend)
 
     def stands_in_for(self, provider: Provider) -> bool:

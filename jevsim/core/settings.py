@@ -1,0 +1,263 @@
+"""The table of settings, from which every entry point and the reference page are made.
+
+To add a setting, add a row to `Settings`, read it from `options.NAME` where it is needed, and run
+`python -m scripts.settings_reference`. It is then a keyword of `jevsim.use`, `Transport` and the
+marker, a key and a flag of pytest, a flag of `serve` and `exec`, and a key of the project's file,
+except where its row says `not_at`.
+
+Every pytest run loads this module, so it imports nothing that pytest has not loaded already.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, MISSING, dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, get_args
+
+if TYPE_CHECKING:
+    import jevsim
+
+# Where a setting can be given. "python" is `jevsim.use`, `Transport` and the marker, "server" is
+# `serve` and `exec`, and "project" is `jevsim.toml`.
+Entry = Literal["python", "pytest_config", "pytest_flag", "server", "project"]
+
+# What a setting holds, which decides how it is typed, checked and combined.
+Kind = Literal[
+    "switch",
+    "integer",
+    "seconds",
+    "choice",
+    "path",
+    "profile",
+    "faults",
+    "names",
+    "hosts",
+    "volatile",
+]
+# These are lists, which add up over the places that give them. Otherwise the nearest place wins.
+LIST_KINDS: Final = ("names", "hosts", "volatile")
+
+
+class Row:
+    """How one setting is described, spelt and limited. Its name and default are its field's."""
+
+    name: str
+    default: Any
+
+    def __init__(
+        self,
+        kind: Kind,
+        meaning: str,
+        *,
+        not_at: tuple[Entry, ...] = (),
+        only_at: tuple[Entry, ...] = get_args(Entry),
+        choices: tuple[str, ...] = (),
+        server_flag: str | None = None,
+        project_key: str | None = None,
+        steers_simulator: bool = False,
+        reaches_fixtures: bool = False,
+    ) -> None:
+        self.kind = kind
+        # One or two plain sentences, for `--help` and the reference page.
+        self.meaning = meaning
+        self.entries = tuple(entry for entry in only_at if entry not in not_at)
+        self.choices = choices
+        self._server_flag = server_flag
+        self._project_key = project_key
+        # The server warns of such a flag in a mode that simulates nothing.
+        self.steers_simulator = steers_simulator
+        # A class, module or session fixture gets this list from all the tests that use it.
+        self.reaches_fixtures = reaches_fixtures
+
+    def spelling(self, entry: Entry) -> str:
+        """The name by which a user gives this setting at an entry point."""
+        dashed = self.name.replace("_", "-")
+        spellings = {
+            "python": self.name,
+            "pytest_config": f"jevsim_{self.name}",
+            "pytest_flag": f"--jevsim-{dashed}",
+            "server": self._server_flag or f"--{dashed}",
+            "project": self._project_key or f"record.{self.name}",
+        }
+        return spellings[entry]
+
+    @property
+    def metavar(self) -> str | None:
+        """What stands for the value in `--help`."""
+        return _METAVARS.get(self.kind)
+
+
+_METAVARS = {
+    "integer": "N",
+    "seconds": "SECONDS",
+    "path": "FILE",
+    "profile": "NAME|FILE",
+    "faults": "NAME=X",
+    "names": "NAME",
+    "hosts": "HOST",
+    "volatile": "KIND",
+}
+
+
+@dataclass
+class Settings:
+    """The settings of one block or server. One that the mode has no use for is ignored."""
+
+    mode: Annotated[
+        str,
+        Row(
+            "choice",
+            "How requests are answered. Under pytest the default is replay.",
+            choices=("live", "record", "replay", "simulated"),
+            # A committed file must not be able to send every run live.
+            not_at=("pytest_config", "project"),
+        ),
+    ]
+    _: KW_ONLY
+    cassette: Annotated[
+        str | os.PathLike[str] | None,
+        Row(
+            "path",
+            "The file to record to or replay from. Under pytest each test has its own by default.",
+            not_at=("pytest_flag", "project"),
+        ),
+    ] = None
+    simulate_misses: Annotated[
+        bool,
+        Row(
+            "switch",
+            "In replay, simulate what the cassette lacks. Those replies are marked and not stored.",
+            # Set for a whole project, it would keep a test green on invented answers for good.
+            not_at=("pytest_config", "project"),
+        ),
+    ] = False
+
+    # The simulator.
+    seed: Annotated[int, Row("integer", "The simulator's seed.", steers_simulator=True)] = 0
+    profile: Annotated[
+        str | os.PathLike[str] | None,
+        Row("profile", "How the simulated judge behaves.", steers_simulator=True),
+    ] = None
+    faults: Annotated[
+        "jevsim.Faults | None",
+        Row(
+            "faults",
+            "The share of simulated attempts that end in rate-limit, overloaded, timeout, "
+            "malformed or missing. Also sets retry-after, only-first and seed.",
+            only_at=("python", "server"),
+            server_flag="--fault",
+            steers_simulator=True,
+        ),
+    ] = None
+    steering: Annotated[
+        str | os.PathLike[str] | None,
+        Row("path", "A JSON or TOML file of scripts and pins.", steers_simulator=True),
+    ] = None
+    zero_tokens: Annotated[
+        bool,
+        Row("switch", "Give simulated token counts as 0, and not as null.", steers_simulator=True),
+    ] = False
+    pace: Annotated[
+        float, Row("seconds", "The wait before each event of a replayed or simulated stream.")
+    ] = 0
+
+    # What is stored and matched. These decide the keys, so they have no pytest flag, which every
+    # later run would have to repeat.
+    secrets: Annotated[
+        Iterable[str],
+        Row(
+            "names",
+            "Values that must not be stored.",
+            # A file or a command line is no place for a secret.
+            only_at=("python",),
+            reaches_fixtures=True,
+        ),
+    ] = ()
+    secret_variables: Annotated[
+        Iterable[str],
+        Row(
+            "names",
+            "Environment variables whose values must not be stored. Each must be set to record.",
+            not_at=("pytest_flag",),
+            server_flag="--secret-variable",
+            project_key="redact.secret_variables",
+        ),
+    ] = ()
+    redact: Annotated[
+        Iterable[str],
+        Row(
+            "names",
+            "JSON fields whose values are stored as digests.",
+            not_at=("pytest_flag",),
+            server_flag="--redact-field",
+            project_key="redact.fields",
+            reaches_fixtures=True,
+        ),
+    ] = ()
+    volatile: Annotated[
+        str | re.Pattern[str] | Iterable[str | re.Pattern[str]],
+        Row(
+            "volatile",
+            "What is new on every run, and so must not decide a match: uuid, uuid_hex, timestamp, "
+            "date, tmp_path, re:PATTERN or field:NAME.",
+            not_at=("pytest_flag",),
+        ),
+    ] = ()
+
+    # Other traffic, which the server never sees.
+    record_hosts: Annotated[
+        Iterable[str],
+        Row(
+            "hosts",
+            "Hosts whose HTTP traffic is recorded and replayed too.",
+            not_at=("server", "pytest_flag"),
+        ),
+    ] = ()
+    allow_hosts: Annotated[
+        Iterable[str],
+        Row(
+            "hosts",
+            "Hosts that other traffic may reach offline, such as db, *.example.com or *.",
+            not_at=("server",),
+            reaches_fixtures=True,
+        ),
+    ] = ()
+
+
+# The settings of a whole pytest run, by name. The plugin reads them from pytest's `config`.
+SUITE_ROWS = {
+    "offline": Row(
+        "switch", "Refuse the model calls of unmarked tests too.", only_at=("pytest_config",)
+    ),
+    "rerecord": Row(
+        "switch",
+        "Record afresh. A cassette is replaced only when its tests have passed.",
+        only_at=("pytest_flag",),
+    ),
+    "used": Row(
+        "path",
+        "After a whole, passing run, list the recordings used, for `jevsim cassette prune`.",
+        only_at=("pytest_flag",),
+    ),
+}
+
+
+def _named_rows() -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    for field in fields(Settings):
+        row = rows[field.name] = get_args(field.type)[1]
+        row.name = field.name
+        row.default = None if field.default is MISSING else field.default
+    for name, row in SUITE_ROWS.items():
+        row.name = name
+        row.default = None
+    return rows
+
+
+# The rows of `Settings`, by name.
+ROWS = _named_rows()
+
+
+def rows_at(entry: Entry) -> list[Row]:
+    """The rows of `Settings` that can be given at an entry point."""
+    return [row for row in ROWS.values() if entry in row.entries]
