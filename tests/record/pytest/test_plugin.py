@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from jevsim.record.pytest.settings import own_cassette
+from jevsim.record.pytest.cassette_names import own_cassette
 from tests.record.clients import lines_of
 from tests.record.pytest.suites import RECORD
 
@@ -266,7 +266,7 @@ import sys
 
 def test_light(request):
     loaded = {name for name in sys.modules if name.startswith(("jevsim", "msgspec", "numpy"))}
-    plugin = ("", ".record", ".record.pytest", ".record.pytest.sources")
+    plugin = ("", ".core", ".core.settings", ".record", ".record.pytest", ".record.pytest.sources")
     assert loaded == {"jevsim" + name for name in plugin}
     assert not any("jevsim" in name for name in request.fixturenames)
 """)
