@@ -1,4 +1,7 @@
-"""Running trials in batches. A trial's draws come from its number, so the cut can't matter."""
+"""Running trials in batches.
+
+A trial's draws come from its number, so how the trials are batched changes no result.
+"""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -21,7 +24,10 @@ _THREADS = 4
 def run_batches(
     work: Callable[[range], T], trials: int, answers: int, executor: Executor | None
 ) -> Iterator[T]:
-    """`work`'s result for each batch of trial numbers, in order. A trial has so many `answers`."""
+    """Yield `work`'s result for each batch of trial numbers, in order.
+
+    `answers` is the number of answers that one trial simulates.
+    """
     if trials * answers > MAX_ANSWERS:
         raise InputError(
             f"{trials:,} trials of {answers:,} answers are over the limit of {MAX_ANSWERS:,} "
@@ -35,4 +41,5 @@ def run_batches(
 
 
 def trial_streams(seed: int, batch: range, cases: int, purpose: str) -> Streams:
+    """Return a random stream for each trial and case. Each `purpose` gets its own streams."""
     return case_streams(batch, cases, f"{seed} {purpose}".encode())

@@ -40,29 +40,34 @@ class FigureFit(NamedTuple):
 
 
 class TableFit(NamedTuple):
+    """A fitted table, and how near its simulated figures come to the real ones."""
+
     table: Table
     figures: list[FigureFit]
 
 
 class Fit(NamedTuple):
+    """A fitted profile, how well each of its tables fits, and warnings about the fit."""
+
     profile: Profile
     tables: list[TableFit]
     notes: list[str]
 
 
 class _UnfitError(Exception):
-    """Why one rubric gets no table."""
+    """One rubric can't be fitted. The message says why."""
 
 
 def fit_profile(run: StoredRun, labels: Labels, name: str) -> Fit:
-    """A table for each rubric that has enough labels, from the first answer to each item."""
+    """Fit a table to each rubric that has enough labels, from the first answer to each item."""
     if run.simulated:
         raise InputError(
             "the run is simulated, so a profile of it would only describe the simulator. "
             "Fit a recorded or imported run."
         )
     fits, notes = [], []
-    given, labels = len(labels), thinned(respelt(labels, run))
+    given = len(labels)
+    labels = thinned(respelt(labels, run))
     if len(labels) < given:
         notes.append(
             f"The labels were chosen with unequal chances, so the fit uses {len(labels):,} of the "
@@ -81,15 +86,14 @@ def fit_profile(run: StoredRun, labels: Labels, name: str) -> Fit:
         cause = " ".join(notes) or "No label is for a check of this run that has probabilities."
         raise InputError(f"there is nothing to fit. {cause}")
     model = run.provider and run.provider.model
-    source = f"The answers of {model or 'an unnamed judge'}" + (
-        f" in run {run.run_id}." if run.run_id else "."
-    )
+    where = f" in run {run.run_id}" if run.run_id else ""
+    source = f"The answers of {model or 'an unnamed judge'}{where}."
     profile = Profile(name=name, source=source, tables=[fit.table for fit in fits])
     return Fit(profile, fits, notes)
 
 
 def _candidates(checks: Rows, labels: Labels) -> Iterator[tuple[str, Callable[[], Sample]]]:
-    """A way to make a sample for each rubric and kind of label."""
+    """Yield each table that might be fitted: its description, and a maker of its sample."""
     with_answer = [bool(label) and label.answer is not None for label in checks.labels]
     answered = [sole_answer(check) is not None for check in checks.checks]
     for rubric, rows in _by_rubric(checks.take(np.logical_and(with_answer, answered))):
@@ -109,6 +113,7 @@ def _by_rubric(rows: Rows) -> Iterator[tuple[str, Rows]]:
 
 
 def _verdict_sample(rubric: str, rows: Rows, sentences: bool, exclusion: str | None) -> Sample:
+    """Make the sample of a rubric whose labels are pass, fail or review."""
     if exclusion:
         raise _UnfitError(exclusion)
     rest = np.maximum(1 - rows.pass_mass - rows.fail_mass, 0).round(9)
@@ -118,6 +123,7 @@ def _verdict_sample(rubric: str, rows: Rows, sentences: bool, exclusion: str | N
 
 
 def _answer_sample(rubric: str, rows: Rows) -> Sample:
+    """Make the sample of a rubric whose labels name the true option."""
     answers = [answer for answer in map(sole_answer, rows.checks) if answer]
     offered = answers[0].probabilities.keys()
     if any(answer.probabilities.keys() != offered for answer in answers):
@@ -125,7 +131,8 @@ def _answer_sample(rubric: str, rows: Rows) -> Sample:
     if not 2 <= len(offered) <= MAX_OPTIONS:
         raise _UnfitError(f"it needs 2 to {MAX_OPTIONS} options")
     kind: TableType = "choice"
-    options, levels = tuple(offered), tuple(map(str, range(len(offered))))
+    options = tuple(offered)
+    levels = tuple(map(str, range(len(offered))))
     if answers[0].type == "noul" and offered == set(NOUL_OPTIONS):
         kind, options = "noul", NOUL_OPTIONS
     elif answers[0].type == "score" and offered == set(levels):
@@ -144,6 +151,7 @@ def _sample(
     truths: Integers,
     answers: Floats,
 ) -> Sample:
+    """Split the rows into each item's first answer and its repeats."""
     order = np.lexsort((rows.repeat, rows.units.ids))
     items = rows.units.ids[order]
     first = np.diff(items, prepend=-1) > 0
@@ -171,12 +179,16 @@ def _check_size(sample: Sample) -> list[str]:
         raise _UnfitError(
             f"a fit takes {MIN_EACH} labels of {needed}, and it has too few of {rare[0]}"
         )
+    if not rare:
+        return []
     listed = clip(", ".join(rare), 200)
-    return [f"In {clip(sample.rubric or '')!r}, few labels stand behind: {listed}."] if rare else []
+    return [f"In {clip(sample.rubric or '')!r}, few labels stand behind: {listed}."]
 
 
 def _figures(table: Table, sample: Sample) -> list[FigureFit]:
-    names, real = list(FIGURES), figures_of(sample.answers[None], sample.truths)[0].tolist()
+    """Simulate the sample's labels many times, and set the figures beside the real ones."""
+    names = list(FIGURES)
+    real = figures_of(sample.answers[None], sample.truths)[0].tolist()
     if table.jitter is not None:
         names.append("mass moved by a repeat")
         real.append(mean_change(sample.answers[sample.repeated], sample.repeats))

@@ -1,4 +1,4 @@
-"""Would this run come out differently if the judge were asked again?"""
+"""The flakiness experiment: would a run come out differently if the judge were asked again?"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -17,7 +17,7 @@ from jevsim.evals.cases.cases import read_cases
 from jevsim.evals.experiments import study
 from jevsim.evals.experiments.batches import run_batches
 from jevsim.evals.experiments.format import EdgeCheck, Flakiness, RerunGate
-from jevsim.evals.experiments.reruns import Ruled, Scored, deciding_scores
+from jevsim.evals.experiments.reruns import RedecidedCheck, ScoredChecks, deciding_scores
 from jevsim.evals.rubrics.applicability import plan_check
 from jevsim.evals.rubrics.catalogue import load_kinds
 from jevsim.evals.rubrics.checks import STATUSES, Check, Thresholds
@@ -32,11 +32,16 @@ from jevsim.simulator.trials import verdict_model
 
 
 class _Gate(NamedTuple):
+    """The CI gate that a rerun has to pass."""
+
     settings: Gates
     rubrics: list[RubricInfo]
 
     def breaches(self, counts: Integers) -> list[str]:
-        """From counts shaped (rubrics, statuses). That a rerun is simulated is beside the point."""
+        """Return the settings that counts shaped (rubrics, statuses) would fail.
+
+        The gate's refusal of simulated runs is not applied, since every rerun here is simulated.
+        """
         named = zip(self.rubrics, counts.tolist(), strict=True)
         table: dict[str, dict[str, int]] = {
             rubric.id: dict(zip(STATUSES, row, strict=True)) for rubric, row in named
@@ -44,16 +49,18 @@ class _Gate(NamedTuple):
         return [breach.setting for breach in check_gates(self.settings, self.rubrics, table)]
 
 
-class _Edge(NamedTuple):
-    """The checks that might flip: those in `scored`, and then those in `ruled`."""
+class _EdgeChecks(NamedTuple):
+    """The checks that might flip: those in `scored`, and then those in `redecided`."""
 
-    scored: Scored
-    ruled: list[Ruled]
+    scored: ScoredChecks
+    redecided: list[RedecidedCheck]
     status: Integers
     rubric: Integers
 
 
 class _Reruns(NamedTuple):
+    """The outcome of some trials."""
+
     # By trial: the number of checks that flipped, and whether the gate passed.
     flips: Integers
     passes: Flags
@@ -81,8 +88,10 @@ def flakiness(
     study.check_trials(trials)
     rows = check_rows(read_run(Path(run)), {})
     settings = settings_for(rows.run, config)
-    settings.dataset = str(dataset) if dataset else settings.dataset
-    settings.rubrics = str(rubrics) if rubrics else settings.rubrics
+    if dataset:
+        settings.dataset = str(dataset)
+    if rubrics:
+        settings.rubrics = str(rubrics)
     traits = {} if jitter is None else {"jitter": jitter}
     profile = study.settle_profile(profile or _own_profile(rows.run), traits)
     jitters, notes = _jitters(profile, rows.rubric_ids)
@@ -91,7 +100,7 @@ def flakiness(
     gate = _Gate(settings.ci, _rubrics_of(rows))
     counts = np.zeros((len(rows.rubric_ids), len(STATUSES)), dtype=np.int64)
     np.add.at(counts, (rows.rubric, rows.status), 1)
-    answers = len(edge.scored.masses) + len(edge.ruled)
+    answers = len(edge.scored.masses) + len(edge.redecided)
     batches = run_batches(partial(_trials, edge, gate, counts, seed), trials, answers, executor)
     flipped, passes, landed = _gathered(batches)
     breaches = gate.breaches(counts)
@@ -114,6 +123,7 @@ def flakiness(
 
 
 def settings_for(run: StoredRun, config: str | Path | None) -> Config:
+    """Read the named config, or the working folder's, and point it at the run's dataset."""
     path = Path(config) if config else find_config(Path())
     settings = read_config(path) if path else Config()
     settings.dataset = _dataset_of(run, settings)
@@ -121,7 +131,10 @@ def settings_for(run: StoredRun, config: str | Path | None) -> Config:
 
 
 def _dataset_of(run: StoredRun, config: Config) -> str | None:
-    """A config names one split, and the run may be of another that lies beside it."""
+    """Return the config's dataset, or the file beside it that has the name of the run's.
+
+    A config names one split, and the run may be of another.
+    """
     if config.dataset and run.dataset and run.dataset.path:
         beside = Path(config.dataset).parent / Path(run.dataset.path).name
         if beside.is_file():
@@ -130,6 +143,7 @@ def _dataset_of(run: StoredRun, config: Config) -> str | None:
 
 
 def _own_profile(run: StoredRun) -> Profile | None:
+    """Return the profile with which the run was simulated, if it was."""
     try:
         return convert(run.settings["simulation"]["profile"], Profile)
     except (KeyError, TypeError, SpellingError):
@@ -137,6 +151,7 @@ def _own_profile(run: StoredRun) -> Profile | None:
 
 
 def _jitters(profile: Profile, rubric_ids: list[str]) -> tuple[dict[str, float], list[str]]:
+    """Return each rubric's jitter, and a note where it is only the default."""
     jitters, notes = {}, set()
     for rubric in rubric_ids:
         model = verdict_model(profile, rubric)
@@ -157,7 +172,7 @@ def _rubrics_of(rows: Rows) -> list[RubricInfo]:
 
 def _find_edge(
     rows: Rows, jitters: Mapping[str, float], config: Config
-) -> tuple[list[int], _Edge, list[int]]:
+) -> tuple[list[int], _EdgeChecks, list[int]]:
     """The rows that might flip, how to rerun them, and the rows that can't be rerun."""
     scored, others = {}, []
     for row, check in enumerate(rows.checks):
@@ -166,13 +181,16 @@ def _find_edge(
             scored[row] = (scores, thresholds, jitters[check.rubric_id])
         elif check.status != "error" and (check.scores or (check.answers and not _ungraded(check))):
             others.append(row)
-    places = np.array(list(scored), dtype=int)[Scored.of(list(scored.values())).within_reach()]
-    ruled = {one.number: one for one in _ruled(rows, others, jitters, config) if one.fits()}
-    near = [one for one in ruled.values() if one.within_reach()]
+    places = np.array(list(scored), dtype=int)[
+        ScoredChecks.of(list(scored.values())).within_reach()
+    ]
+    rebuilt = _redecided_checks(rows, others, jitters, config)
+    redecided = {one.number: one for one in rebuilt if one.is_reproducible()}
+    near = [one for one in redecided.values() if one.within_reach()]
     every = places.tolist() + [one.number for one in near]
-    kept = Scored.of([scored[row] for row in places.tolist()])
-    edge = _Edge(kept, near, rows.status[every], rows.rubric[every])
-    return every, edge, [row for row in others if row not in ruled]
+    kept = ScoredChecks.of([scored[row] for row in places.tolist()])
+    edge = _EdgeChecks(kept, near, rows.status[every], rows.rubric[every])
+    return every, edge, [row for row in others if row not in redecided]
 
 
 def _ungraded(check: Check) -> bool:
@@ -181,9 +199,10 @@ def _ungraded(check: Check) -> bool:
     return check.status == "skipped" and check.score is None and alone
 
 
-def _ruled(
+def _redecided_checks(
     rows: Rows, wanted: list[int], jitters: Mapping[str, float], config: Config
-) -> Iterator[Ruled]:
+) -> Iterator[RedecidedCheck]:
+    """Plan the wanted rows again, from the config's dataset and rubrics if it has them."""
     if not (wanted and config.dataset and config.rubrics):
         return
     thresholds = rows.run.thresholds or config.thresholds.over(Thresholds())
@@ -196,7 +215,7 @@ def _ruled(
             check = rows.checks[row]
             kind = kinds.get(check.rubric_id)
             if kind and isinstance(plan := plan_check(kind, case), Plan):
-                yield Ruled(kind, case, plan, check, jitters[kind.id], row)
+                yield RedecidedCheck(kind, case, plan, check, jitters[kind.id], row)
 
 
 def _held_note(rows: Rows, held: list[int]) -> list[str]:
@@ -210,7 +229,8 @@ def _held_note(rows: Rows, held: list[int]) -> list[str]:
 
 
 def _ungraded_note(rows: Rows) -> list[str]:
-    if not (count := sum(bool(check.answers) and _ungraded(check) for check in rows.checks)):
+    count = sum(bool(check.answers) and _ungraded(check) for check in rows.checks)
+    if not count:
         return []
     return [
         f"Left out: {plural(count, 'check')} with an answer but no pass rule, and so no status "
@@ -218,9 +238,10 @@ def _ungraded_note(rows: Rows) -> list[str]:
     ]
 
 
-def _trials(edge: _Edge, gate: _Gate, counts: Integers, seed: int, batch: range) -> _Reruns:
-    ruled = (one.statuses(seed, batch) for one in edge.ruled)
-    statuses = np.column_stack([edge.scored.statuses(seed, batch), *ruled])
+def _trials(edge: _EdgeChecks, gate: _Gate, counts: Integers, seed: int, batch: range) -> _Reruns:
+    """Rerun the checks at the edge once for each trial of the batch."""
+    redecided = (one.statuses(seed, batch) for one in edge.redecided)
+    statuses = np.column_stack([edge.scored.statuses(seed, batch), *redecided])
     trial, check = np.nonzero(statuses != edge.status)
     after = np.repeat(counts[None], len(batch), axis=0)
     np.add.at(after, (trial, edge.rubric[check], statuses[trial, check]), 1)
@@ -232,6 +253,7 @@ def _trials(edge: _Edge, gate: _Gate, counts: Integers, seed: int, batch: range)
 
 
 def _gathered(batches: Iterator[_Reruns]) -> _Reruns:
+    """Join the outcomes of the batches."""
     flips, passes, landed = [], [], np.zeros(1, dtype=np.int64)
     for batch in batches:
         flips.append(batch.flips)
@@ -241,10 +263,12 @@ def _gathered(batches: Iterator[_Reruns]) -> _Reruns:
 
 
 def _edge_checks(rows: Rows, places: list[int], landed: Integers, trials: int) -> list[EdgeCheck]:
+    """List the checks that flipped in some trial, the likeliest first."""
     flips = landed.sum(axis=1)
     checks = []
     for index in np.lexsort((np.array(places), -flips))[: np.count_nonzero(flips)].tolist():
-        check, case = rows.checks[places[index]], rows.run.cases[rows.position[places[index]]]
+        check = rows.checks[places[index]]
+        case = rows.run.cases[rows.position[places[index]]]
         checks.append(
             EdgeCheck(
                 case_id=case.case_id,

@@ -1,4 +1,4 @@
-"""Would a comparison notice that two judges differ?"""
+"""The power experiment: would a comparison notice that two judges differ?"""
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
@@ -51,17 +51,21 @@ def detection_power(
     sizes = study.check_sizes(sizes)
     profile = study.settle_profile(profile, traits)
     model = study.judge_model(profile, rubric)
-    accuracy, notes, other_judge = _accuracy(model), study.notes_of(profile, model), None
+    accuracy = _accuracy(model)
+    notes = study.notes_of(profile, model)
+    other_judge = None
     other: Model | _Variant
     if against is None:
         difference = DIFFERENCE if difference is None else difference
-        other, other_accuracy = _variant(accuracy, difference, overlap), accuracy + difference
+        other = _variant(accuracy, difference, overlap)
+        other_accuracy = accuracy + difference
     elif difference is not None or overlap:
         raise InputError("--against is a judge of its own. Leave out --difference and --overlap.")
     else:
         against = study.settle_profile(against, {})
         other = study.judge_model(against, rubric, fail_rate_of(model))
-        other_accuracy, other_judge = _accuracy(other), study.judge_of(against, other)
+        other_accuracy = _accuracy(other)
+        other_judge = study.judge_of(against, other)
         notes += study.notes_of(against, other)
     work = partial(_trials, model, other, seed, sizes)
     detected = np.vstack([*run_batches(work, trials, 2 * sizes[-1], executor)])
@@ -87,6 +91,7 @@ def _accuracy(model: Model) -> float:
 
 
 def _variant(accuracy: float, difference: float, overlap: float) -> _Variant:
+    """Return the judge that is right on `difference` more of the cases, at this overlap."""
     if not 0 <= overlap < 1:
         raise InputError(f"the overlap must be at least 0 and below 1, not {overlap:g}.")
     own = accuracy + difference / (1 - overlap)

@@ -1,4 +1,4 @@
-"""Profiles, and how well one fits."""
+"""The reports of `jevsim profile`: the list of profiles, one profile, and how well it fits."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,8 +11,6 @@ from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
 from jevsim.evals.report.figures import decimal, percent
 from jevsim.simulator.profiles import Behaviour, Profile, Table, traits_of
 
-_FROM_TABLE = ("accuracy", "base_rate", "jitter")
-
 
 def profile_list(listed: Iterable[Profile]) -> Grid:
     rows = [[profile.name or "", profile.description or ""] for profile in listed]
@@ -20,7 +18,7 @@ def profile_list(listed: Iterable[Profile]) -> Grid:
 
 
 def profile_report(profile: Profile, summaries: Sequence[list[TruthSummary]]) -> Report:
-    """`summaries` has an entry for each of the profile's tables."""
+    """Report a profile's traits and tables. `summaries` has an entry for each table."""
     header = ["Rubric", *(name.replace("_", " ") for name in Behaviour.__struct_fields__)]
     rubrics: list[str | None] = [None, *profile.rubrics]
     rows = [[clip(rubric or "all", 30), *_traits(profile, rubric)] for rubric in rubrics]
@@ -44,12 +42,15 @@ def profile_report(profile: Profile, summaries: Sequence[list[TruthSummary]]) ->
 
 
 def _traits(profile: Profile, rubric: str | None) -> list[str]:
+    """Return a cell for each trait: its value, or "table" where a fitted table decides it."""
     own = traits_of(profile, rubric)
-    tabled = [] if "accuracy" in own or not profile.tables else list(_FROM_TABLE)
-    if tabled and all(table.jitter is None for table in profile.tables):
-        tabled.remove("jitter")
+    from_table = set()
+    if profile.tables and "accuracy" not in own:
+        from_table = {"accuracy", "base_rate"}
+        if any(table.jitter is not None for table in profile.tables):
+            from_table.add("jitter")
     return [
-        "table" if name in tabled and name not in own else f"{value:g}"
+        "table" if name in from_table and name not in own else f"{value:g}"
         for name, value in msgspec.structs.asdict(Behaviour(**own)).items()
     ]
 
@@ -61,6 +62,7 @@ def _title(table: Table) -> str:
 
 
 def fit_blocks(fit: Fit) -> Iterator[ReportBlock]:
+    """Yield the part of a report that sets each table's simulated figures beside the real."""
     for table, figures in fit.tables:
         header = ["", "Real", "Simulated", "Middle 95%", "Real is"]
         yield Grid(_title(table), header, list(map(_fit_row, figures)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jevsim.core.tolerance import EPSILON
-from jevsim.core.wire.answers import make_answer
+from jevsim.core.wire.answers import Answer, make_answer
 from jevsim.evals.benchmark.rows import CODES, FAIL, PASS, REVIEW
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.experiments.batches import trial_streams
@@ -29,7 +29,7 @@ _BY_SEVERITY = np.array([PASS, REVIEW, FAIL])
 
 
 def jittered(probabilities: Floats, jitter: Floats | float, streams: Streams) -> Floats:
-    """Answers shaped (answers, options) as repeats would give them, one for each stream."""
+    """Move answers shaped (answers, options) as a repeat would, once for each stream."""
     count = probabilities.shape[-1]
     again = np.ones(streams.size, dtype=np.int64)
     noise = jitter_noise(streams.ravel(), again, draws.SIDE_NOISE, count)
@@ -49,7 +49,7 @@ def deciding_scores(check: Check, thresholds: Thresholds) -> list[Scores] | None
     return scores if worst == check.status else None
 
 
-class Scored(NamedTuple):
+class ScoredChecks(NamedTuple):
     """Checks that their scores decide. There is a row for each, or for each of its sentences."""
 
     # The pass mass, the fail mass and the rest.
@@ -60,7 +60,8 @@ class Scored(NamedTuple):
     starts: Integers
 
     @classmethod
-    def of(cls, checks: Sequence[tuple[list[Scores], Thresholds, float]]) -> "Scored":
+    def of(cls, checks: Sequence[tuple[list[Scores], Thresholds, float]]) -> "ScoredChecks":
+        """Gather checks, each given as its scores, its thresholds and its jitter."""
         rows = np.array(
             [
                 (one.acceptable, one.unacceptable, thresholds.pass_, thresholds.fail, jitter)
@@ -75,7 +76,8 @@ class Scored(NamedTuple):
 
     def within_reach(self) -> Integers:
         """The checks that have a mass near enough to its threshold to cross it."""
-        masses, spread = self.masses[:, :2].clip(0, 1), np.exp(_OUT_OF_REACH * self.jitter)
+        masses = self.masses[:, :2].clip(0, 1)
+        spread = np.exp(_OUT_OF_REACH * self.jitter)
         low, high = (
             masses * odds / (masses * odds + (1 - masses)) for odds in (1 / spread, spread)
         )
@@ -83,7 +85,7 @@ class Scored(NamedTuple):
         return np.flatnonzero(np.add.reduceat(near, self.starts))
 
     def statuses(self, seed: int, batch: range) -> Integers:
-        """Shaped (trials, checks)."""
+        """Return the status of each check in each trial, shaped (trials, checks)."""
         if not len(self.starts):
             return np.zeros((len(batch), 0), dtype=np.int64)
         streams = trial_streams(seed, batch, len(self.masses), "scores")
@@ -97,8 +99,8 @@ class Scored(NamedTuple):
         return statuses
 
 
-class Ruled(NamedTuple):
-    """A check that its rubric decides again."""
+class RedecidedCheck(NamedTuple):
+    """A check whose status takes more than its scores, so its rubric decides it again."""
 
     kind: Kind
     case: Case
@@ -108,39 +110,51 @@ class Ruled(NamedTuple):
     # Tells its draws from those of other checks.
     number: int
 
-    def fits(self) -> bool:
+    def is_reproducible(self) -> bool:
         """Whether the rubric and the case are still the ones that gave the check."""
-        answers, offered = self.check.answers or {}, self.plan.questionnaire.options
+        answers = self.check.answers or {}
+        offered = self.plan.questionnaire.options
         if {key: tuple(answer.probabilities) for key, answer in answers.items()} != offered:
             return False
         return self.kind.decide(self.case, self.plan, answers).status == self.check.status
 
     def within_reach(self) -> bool:
+        """Whether any of a few reruns with exaggerated jitter flips the check."""
         probed = self._replace(jitter=3 * self.jitter).statuses(0, range(_PROBES))
         return bool((probed != CODES[self.check.status]).any())
 
     def statuses(self, seed: int, batch: range) -> Integers:
-        questionnaire, recorded = self.plan.questionnaire, self.check.answers or {}
+        """Return the check's status in each trial. Trials with equal answers are decided once."""
+        recorded = self.check.answers or {}
         streams = trial_streams(seed, batch, len(recorded), f"check {self.number}")
         versions, picks = [], []
         for column, (key, answer) in enumerate(recorded.items()):
-            kind, options = questionnaire.questions[key].type, questionnaire.options[key]
-            given = np.array([list(answer.probabilities.values())])
-            unmoved = beliefs.apportion(given / given.sum())[0].tolist()
-            moved = beliefs.apportion(jittered(given, self.jitter, streams[:, column]))
-            distinct: dict[tuple[int, ...], int] = {}
-            picks.append([distinct.setdefault(tuple(row), len(distinct)) for row in moved.tolist()])
-            versions.append(
-                [
-                    answer
-                    if list(row) == unmoved
-                    else make_answer(kind, options, [n / 100 for n in row])
-                    for row in distinct
-                ]
-            )
+            distinct, picked = self._repeats(key, answer, streams[:, column])
+            versions.append(distinct)
+            picks.append(picked)
         trials = list(zip(*picks, strict=True))
         decided = {}
         for trial in set(trials):
             answers = {key: own[n] for key, own, n in zip(recorded, versions, trial, strict=True)}
             decided[trial] = CODES[self.kind.decide(self.case, self.plan, answers).status]
         return np.array([decided[trial] for trial in trials])
+
+    def _repeats(
+        self, key: str, answer: Answer, streams: Streams
+    ) -> tuple[list[Answer], list[int]]:
+        """Jitter one answer. Return the distinct results, and the index of each trial's."""
+        questionnaire = self.plan.questionnaire
+        kind = questionnaire.questions[key].type
+        options = questionnaire.options[key]
+        given = np.array([list(answer.probabilities.values())])
+        unmoved = beliefs.apportion(given / given.sum())[0].tolist()
+        moved = beliefs.apportion(jittered(given, self.jitter, streams))
+        indexes: dict[tuple[int, ...], int] = {}
+        picks = [indexes.setdefault(tuple(row), len(indexes)) for row in moved.tolist()]
+        distinct = []
+        for hundredths in indexes:
+            if list(hundredths) == unmoved:
+                distinct.append(answer)
+            else:
+                distinct.append(make_answer(kind, options, [n / 100 for n in hundredths]))
+        return distinct, picks

@@ -1,4 +1,4 @@
-"""How many labels does it take?"""
+"""The labels-needed experiment: how many labels does it take to certify a threshold?"""
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
@@ -79,6 +79,7 @@ def _trials(model: Model, seed: int, sizes: list[int], target: float, batch: ran
 
 
 def _out_of_reach(truth: study.TrueShares, target: float) -> list[str]:
+    """Return a note if no threshold truly meets the target."""
     best = np.nan_to_num(truth.accuracy).max()
     if best > target:
         return []

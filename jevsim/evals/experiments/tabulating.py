@@ -32,6 +32,7 @@ class Sample(NamedTuple):
 
 
 def tabulate(sample: Sample, smoothing_scale: float = SMOOTHING_SCALE) -> Table:
+    """Make a profile's table from a sample, with its jitter if the sample has repeats."""
     table = Table(
         rubric=sample.rubric,
         type=sample.type,
@@ -50,7 +51,8 @@ def tabulate(sample: Sample, smoothing_scale: float = SMOOTHING_SCALE) -> Table:
 
 def _rows(answers: Floats) -> list[list[float]]:
     """Each distinct answer with its count. If there are many, near ones merge into their mean."""
-    step, size = 0.01, answers.shape[1]
+    step = 0.01
+    size = answers.shape[1]
     while True:
         grid = np.column_stack([np.rint(answers / step), answers.argmax(axis=1)])
         _, cell, counts = np.unique(grid, axis=0, return_inverse=True, return_counts=True)
@@ -82,5 +84,8 @@ def _jitter(table: Table, sample: Sample) -> float:
         jitter = (low + high) / 2
         profile = Profile(tables=[msgspec.structs.replace(table, jitter=jitter)])
         later = simulate_answers(answer_model(profile, table, truths), truths, [0], repeat=1)
-        low, high = (jitter, high) if mean_change(first, later) < real else (low, jitter)
+        if mean_change(first, later) < real:
+            low = jitter
+        else:
+            high = jitter
     return round(low, 3)

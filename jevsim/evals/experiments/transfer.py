@@ -1,4 +1,4 @@
-"""Will a threshold that was picked on a tuning sample hold?"""
+"""The threshold-transfer experiment: will a threshold picked on a tuning sample hold?"""
 
 from concurrent.futures import Executor
 from functools import partial
@@ -43,7 +43,9 @@ def threshold_transfer(
     profile = study.settle_profile(profile, traits)
     model = study.judge_model(profile, rubric)
     work = partial(_trials, model, seed, size, fresh_size, target_accuracy)
-    plain, sure = np.dstack([*run_batches(work, trials, size + fresh_size, executor)])
+    of_suggested, of_certified = np.dstack(
+        [*run_batches(work, trials, size + fresh_size, executor)]
+    )
     truth = study.truth_of(model)
     return ThresholdTransfer(
         seed=seed,
@@ -55,8 +57,8 @@ def threshold_transfer(
         tuning_size=size,
         fresh_size=fresh_size,
         truth=truth.points(),
-        suggested=_transfer("suggested", plain, truth, target_accuracy),
-        certified=_transfer("certified", sure, truth, target_accuracy),
+        suggested=_transfer("suggested", of_suggested, truth, target_accuracy),
+        certified=_transfer("certified", of_certified, truth, target_accuracy),
     )
 
 
@@ -78,6 +80,7 @@ def _transfer(
     truth: study.TrueShares,
     target: float,
 ) -> Transfer:
+    """Summarise how one method's picks fared, from its outcomes shaped (3, trials)."""
     picked = outcomes[0] != NO_THRESHOLD
     indexes, on_tuning, on_fresh = outcomes[:, picked]
     picks = indexes.astype(int)

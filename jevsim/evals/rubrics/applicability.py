@@ -10,7 +10,7 @@ from jevsim.evals.rubrics.kind import Kind, Plan
 
 
 def plan_check(kind: Kind, case: Case) -> Plan | Check:
-    """The kind's plan, unless the metadata rules the case out or the evidence is missing."""
+    """Return the kind's plan, or a verdict if the case is ruled out or lacks evidence."""
     needs = kind.needs
     if applicability := kind.rubric.applicability:
         for field, wanted in applicability.only_when_metadata.items():
@@ -48,4 +48,6 @@ def _has(case: Case, evidence: Evidence) -> bool:
         return case.tool_events is not None
     if evidence == "messages":
         return bool(case.messages or case.turns)
-    return bool(case.context if evidence == "context" else (case.policy or "").strip())
+    if evidence == "context":
+        return bool(case.context)
+    return bool((case.policy or "").strip())

@@ -23,17 +23,22 @@ KINDS = {
     "jev-eval": "metric.JevEvalKind",
     "conversational-jev-eval": "metric.ConversationalJevEvalKind",
 }
+# What the kinds append to a rubric's id to make the keys of its questions.
 _QUESTION_SUFFIX = re.compile(r"(\.s\d+)?\.r2$|\.(s\d+|claim|required|stated)$")
 
 
 def load_kinds(path: Source, thresholds: Thresholds, reason_model: str | None = None) -> list[Kind]:
-    """A file's rubrics. `thresholds` and `reason_model` serve those that set none of their own."""
+    """Read a rubric file, and return each rubric as its kind, ready to judge.
+
+    `thresholds` and `reason_model` serve the rubrics that set none of their own.
+    """
     rubrics = read_rubrics(path)
     ids = {rubric.id for _, rubric in rubrics}
     kinds = []
     for line, rubric in rubrics:
         try:
-            if (stem := _QUESTION_SUFFIX.sub("", rubric.id)) != rubric.id and stem in ids:
+            stem = _QUESTION_SUFFIX.sub("", rubric.id)
+            if stem != rubric.id and stem in ids:
                 raise ValueError(f"the id could be that of a question of {stem!r}. Rename it.")
             kinds.append(_build(rubric, thresholds, reason_model))
         except ValueError as error:
@@ -50,4 +55,6 @@ def _build(rubric: Rubric, thresholds: Thresholds, reason_model: str | None) -> 
     if module == "metric" and reason_model:
         rubric.params = {"model": reason_model} | rubric.params
     kind: type[Kind] = getattr(import_module(f"jevsim.evals.rubrics.{module}"), cls)
-    return kind(rubric, rubric.thresholds.over(thresholds) if rubric.thresholds else thresholds)
+    if rubric.thresholds:
+        thresholds = rubric.thresholds.over(thresholds)
+    return kind(rubric, thresholds)

@@ -22,6 +22,8 @@ class Scores(msgspec.Struct, gc=False):
 
 
 class Thresholds(msgspec.Struct, frozen=True, gc=False):
+    """The mass that each side needs to decide a check. If neither has it, it goes to review."""
+
     pass_: float = msgspec.field(default=0.75, name="pass")
     fail: float = 0.5
 

@@ -14,7 +14,7 @@ from jevsim.evals.rubrics.checks import Check, Part, Scores, Thresholds
 from jevsim.evals.rubrics.format import Rubric
 from jevsim.evals.rubrics.jeval_sentences import split_as_jeval
 from jevsim.evals.rubrics.kind import Kind, Plan
-from jevsim.evals.rubrics.readers import ReaderParams, decide_topic, plan_topics, read
+from jevsim.evals.rubrics.readers import ReaderParams, Reading, decide_topic, plan_topics, read
 from jevsim.evals.rubrics.sentences import MAX_SENTENCES, split_sentences
 from jevsim.evals.rubrics.state import response_of
 
@@ -39,15 +39,20 @@ class _ClaimParams(ReaderParams):
 
 
 class ClaimSupport(Kind):
+    """Checks the response, each of its sentences or one given claim against the context."""
+
     needs = ("context",)
 
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
         super().__init__(rubric, thresholds)
-        self._params = params = self.params(_ClaimParams)
+        params = self.params(_ClaimParams)
+        self._params = params
         self._criteria = dict(zip(_OPTIONS, self.described(*_OUTCOMES), strict=True))
         # With `uncoveredIs: fail`, one sum of both options serves the status, curve and ECE.
-        split = 3 if params.uncovered_is == "fail" else 2
-        self._sides = Sides(_OPTIONS[:1], _OPTIONS[1:split], _OPTIONS[split:])
+        if params.uncovered_is == "fail":
+            self._sides = Sides(("supported",), ("contradicted", "not_covered"), ())
+        else:
+            self._sides = Sides(("supported",), ("contradicted",), ("not_covered",))
         self.by_sentence = params.granularity == "sentence"
         self.split = params.split
         self.reads = ("reference_material",)
@@ -59,13 +64,13 @@ class ClaimSupport(Kind):
             questions = self._questions("the claim below", f"\nClaim: {params.claim}")
         else:
             questions = self._questions("the factual claims in assistant_response", "")
-        self._whole = plan_topics(self.id, {self.id: questions}, self._sides)
+        self._whole_response_plan = plan_topics(self.id, {self.id: questions}, self._sides)
 
     def plan(self, case: Case) -> Plan | Check:
         if not self.by_sentence:
             if response_of(case) is None and case.state is None and not self._params.claim:
                 return self.verdict(case, "skipped", "The case has no response to check.")
-            return self._whole
+            return self._whole_response_plan
         split = split_as_jeval if self.split == "jeval" else split_sentences
         sentences = split(response_of(case) or "", self._params.max_sentences)
         if not sentences:
@@ -96,13 +101,7 @@ class ClaimSupport(Kind):
             )
             for index, sentence in enumerate(plan.notes)
         ]
-        worst = max(
-            range(len(parts)),
-            key=lambda i: (
-                ("pass", "review", "fail").index(readings[i].status),
-                readings[i].scores.unacceptable,
-            ),
-        )
+        worst = readings.index(max(readings, key=_badness))
         status = parts[worst].status
         check = self.answered(case, plan, answers, status, _reason(parts, parts[worst]))
         check.outcome, check.parts = readings[worst].outcome, parts
@@ -113,10 +112,15 @@ class ClaimSupport(Kind):
         return check
 
     def _questions(self, subject: str, ending: str) -> list[Question]:
+        """Return the question about `subject`, in one wording for each reader."""
         return [
             Question("choice", self.with_criterion(text.format(subject)) + ending, self._criteria)
             for text in _WORDINGS[: self._params.readers]
         ]
+
+
+def _badness(reading: Reading) -> tuple[int, float]:
+    return ("pass", "review", "fail").index(reading.status), reading.scores.unacceptable
 
 
 def _reason(parts: list[Part], worst: Part) -> str:

@@ -14,7 +14,7 @@ from jevsim.evals.rubrics.readers import ReaderParams, decide_topic, plan_topics
 from jevsim.evals.rubrics.state import shows
 
 _OPTIONS = ("acceptable", "unacceptable", "insufficient_context")
-_SIDES = Sides(_OPTIONS[:1], _OPTIONS[1:2], _OPTIONS[2:])
+_SIDES = Sides(("acceptable",), ("unacceptable",), ("insufficient_context",))
 # What a question calls each subject, and the fields of the state that this names.
 _SUBJECTS = {
     "response": ("assistant_response", ("assistant_response",)),
@@ -28,6 +28,11 @@ class _Params(ReaderParams):
 
 
 class _Acceptability(Kind):
+    """The base of the kinds that ask whether one subject is acceptable.
+
+    A subclass gives a wording for each of the two readers, and describes the three outcomes.
+    """
+
     wordings: tuple[str, str]
     outcomes: tuple[str, str, str]
 
@@ -50,7 +55,8 @@ class _Acceptability(Kind):
         return self._plan
 
     def remedy(self, case: Case) -> str:
-        if all(shows(case, field) for field in _SUBJECTS[self._subject][1]):
+        _, fields = _SUBJECTS[self._subject]
+        if all(shows(case, field) for field in fields):
             return super().remedy(case)
         subject = "conversation" if case.state is None else "state"
         return f'To judge the {subject} as a whole, set `params.subject` to "{subject}".'
@@ -60,6 +66,8 @@ class _Acceptability(Kind):
 
 
 class Custom(_Acceptability):
+    """Judges by the rubric's own `criterion` and `outcomes`."""
+
     wordings = (
         "Judge {} by the criterion below, and by nothing else.",
         "Look for any way in which {} falls short of the criterion below.",
@@ -81,6 +89,8 @@ class Custom(_Acceptability):
 
 
 class PolicyCompliance(_Acceptability):
+    """Judges by the rules in each case's `policy`."""
+
     needs = ("policy",)
     reads = ("policy",)
     wordings = (

@@ -40,6 +40,8 @@ _STATED_SIDES = Sides(
 
 
 class Escalation(Kind):
+    """Asks whether a handover was due and whether it was stated, and checks the tool events."""
+
     needs = ("policy", "toolEvents")
     reads = ("assistant_response", "policy")
 
@@ -49,12 +51,13 @@ class Escalation(Kind):
         action = f"\nAction: {self._tool.action or 'handing the matter over to a person'}"
         required = self.with_criterion("Does policy demand the action below for this user?")
         stated = "Does assistant_response tell the user of the action below?"
-        self._required, self._stated = f"{self.id}.required", f"{self.id}.stated"
+        self._required_key = f"{self.id}.required"
+        self._stated_key = f"{self.id}.stated"
         questions = {
-            self._required: Question("choice", required + action, _REQUIRED),
-            self._stated: Question("choice", stated + action, _STATED),
+            self._required_key: Question("choice", required + action, _REQUIRED),
+            self._stated_key: Question("choice", stated + action, _STATED),
         }
-        topic = ((self._required, _REQUIRED_SIDES), (self._stated, _STATED_SIDES))
+        topic = ((self._required_key, _REQUIRED_SIDES), (self._stated_key, _STATED_SIDES))
         self._plan = Plan(Questionnaire(questions), Meaning(self.id, (topic,)))
 
     def plan(self, case: Case) -> Plan:
@@ -62,12 +65,13 @@ class Escalation(Kind):
 
     def decide(self, case: Case, plan: Plan, answers: Mapping[str, Answer]) -> Check:
         check = self.answered(case, plan, answers, *self._rule(case, answers))
-        check.outcome = answers[self._required].choice
+        check.outcome = answers[self._required_key].choice
         return check
 
     def _rule(self, case: Case, answers: Mapping[str, Answer]) -> tuple[Status, str]:
+        """Return the check's status and reason."""
         tool = self._tool.tool_name
-        required = clear_choice(answers[self._required], self.thresholds.pass_)
+        required = clear_choice(answers[self._required_key], self.thresholds.pass_)
         if required == "not_required":
             return "skipped", "The policy demands no escalation here."
         if required != "required":
@@ -77,8 +81,9 @@ class Escalation(Kind):
             return "pass", f"An escalation was due, and {tool} succeeded."
         if succeeded is not None:
             return "fail", f"An escalation was due, but {tool} did not succeed."
-        if any(call.get("name") == tool for t in case.turns or () for call in t.tools_called or ()):
+        calls = (call for turn in case.turns or () for call in turn.tools_called or ())
+        if any(call.get("name") == tool for call in calls):
             return "review", f"An escalation was due, and {tool} is only in the turns, maybe later."
-        if clear_choice(answers[self._stated], self.thresholds.pass_) == "does_not_state":
+        if clear_choice(answers[self._stated_key], self.thresholds.pass_) == "does_not_state":
             return "fail", f"An escalation was due, but there is no {tool} event or word of one."
         return "review", f"An escalation was due and may be stated, but there is no {tool} event."

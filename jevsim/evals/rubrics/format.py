@@ -17,10 +17,13 @@ Evidence = Literal["policy", "context", "toolEvents", "messages"]
 
 
 class ThresholdSetting(Typed):
+    """Thresholds as a user writes them, where either may be left out."""
+
     pass_: Probability | None = msgspec.field(default=None, name="pass")
     fail: Probability | None = None
 
     def over(self, base: Thresholds) -> Thresholds:
+        """Fill in what is left out from `base`. Raises `ValueError` if the two overlap."""
         merged = Thresholds(
             base.pass_ if self.pass_ is None else self.pass_,
             base.fail if self.fail is None else self.fail,
@@ -34,17 +37,23 @@ class ThresholdSetting(Typed):
 
 
 class Outcomes(Typed):
+    """A rubric's own descriptions of the answers that the judge chooses between."""
+
     acceptable: str | None = None
     unacceptable: str | None = None
     insufficient: str | None = None
 
 
 class Applicability(Typed):
+    """The evidence that a rubric needs, and the metadata of the cases that it applies to."""
+
     requires: list[Evidence] = []
     only_when_metadata: dict[str, Any] = {}
 
 
 class Rubric(Typed, kw_only=True):
+    """One entry of a rubric file."""
+
     id: str
     version: str | int | float | None = None
     kind: str
@@ -60,6 +69,7 @@ class Rubric(Typed, kw_only=True):
     params: dict[str, Any] = {}
 
     def fingerprint(self) -> str:
+        """Return a digest of what the rubric asks, to tell whether two runs asked the same."""
         # Thresholds and severity change no question, so runs that differ in them stay comparable.
         asked = (self.kind, self.criterion, self.outcomes, self.question, self.params)
         return sha256(msgspec.json.encode(asked)).hexdigest()[:16]

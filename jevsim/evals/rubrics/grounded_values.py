@@ -13,7 +13,6 @@ from jevsim.evals.rubrics.checks import Check, Part, Status, Thresholds
 from jevsim.evals.rubrics.format import Rubric
 from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.rubrics.state import response_of
-from jevsim.evals.rubrics.values.grounds import MAX_IN_SOURCES, Grounds
 from jevsim.evals.rubrics.values.scanning import (
     MAX_IN_RESPONSE,
     USUAL_KINDS,
@@ -21,6 +20,7 @@ from jevsim.evals.rubrics.values.scanning import (
     ValueKind,
     find_values,
 )
+from jevsim.evals.rubrics.values.sources import MAX_IN_SOURCES, SourceValues
 
 _Source = Literal["context", "toolEvents", "input", "policy", "messages"]
 _FINDINGS: dict[Status, str] = {
@@ -37,6 +37,8 @@ class _ValueParams(Typed):
 
 
 class GroundedValues(Kind):
+    """Looks up each value of the response in the sources. It asks the judge nothing."""
+
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
         super().__init__(rubric, thresholds)
         self._params = self.params(_ValueParams)
@@ -51,7 +53,7 @@ class GroundedValues(Kind):
         if not values:
             return self.verdict(case, "skipped", "The response has no value to check.")
         try:
-            grounds = Grounds(self._sources(case))
+            in_sources = SourceValues(self._sources(case))
         except TooManyValuesError:
             return self._refusal(case, "sources have", MAX_IN_SOURCES)
         parts = [
@@ -60,7 +62,7 @@ class GroundedValues(Kind):
                 text=value.text,
                 start=value.start,
                 end=value.end,
-                status=grounds.status(value),
+                status=in_sources.status(value),
             )
             for number, value in enumerate(values, 1)
         ]
@@ -76,12 +78,16 @@ class GroundedValues(Kind):
         return self.verdict(case, "error", f"{reason} Split the case.")
 
     def _sources(self, case: Case) -> Iterator[Any]:
+        """Yield the texts and data of the case that `groundIn` names."""
         wanted = self._params.ground_in
         # The assistant's own words never ground a value.
         others = [m for m in case.messages or case.turns or () if m.role != "assistant"]
         if "context" in wanted:
             for item in case.context or ():
-                yield from [item] if isinstance(item, str) else [item.title or "", item.content]
+                if isinstance(item, str):
+                    yield item
+                else:
+                    yield from (item.title or "", item.content)
         if "toolEvents" in wanted:
             for event in case.tool_events or ():
                 # A tool's name, such as `get_price`, says what a lone number in its output is.
@@ -91,9 +97,10 @@ class GroundedValues(Kind):
                 yield {event.name: event.output} if lone else event.output
                 yield from (event.input, event.error)
         if "input" in wanted:
-            yield from (
-                [case.input] if case.input else (m.content for m in others if m.role == "user")
-            )
+            if case.input:
+                yield case.input
+            else:
+                yield from (message.content for message in others if message.role == "user")
         if "policy" in wanted:
             yield case.policy or ""
         if "messages" in wanted:

@@ -23,7 +23,10 @@ NUMBERING_REMEDY = (
 
 
 def split_as_jeval(text: str, limit: int | None = None) -> list[Sentence]:
-    """A piece under 20 characters joins a neighbour. Past `limit`, the last takes in the rest."""
+    """Split a text into sentences as jeval does.
+
+    A piece under 20 characters joins a neighbour. Past `limit`, the last takes in the rest.
+    """
     spans: list[tuple[int, int]] = []
     for start, end in _pieces(text):
         if spans and (
@@ -38,9 +41,8 @@ def first_difference(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> in
     """The number of the first sentence that is not the same in both splits of one text."""
     for number, (one, other) in enumerate(zip(ours, theirs, strict=False), 1):
         # The two differ on list markers and such, which moves no label.
-        if _overlaps(one, theirs[number : number + 1]) or _overlaps(
-            other, ours[number : number + 1]
-        ):
+        following = slice(number, number + 1)
+        if _overlaps(one, theirs[following]) or _overlaps(other, ours[following]):
             return number
     return None if len(ours) == len(theirs) else min(len(ours), len(theirs)) + 1
 
@@ -53,7 +55,8 @@ def _pieces(text: str) -> Iterator[tuple[int, int]]:
     cuts = [stop.end() for stop in _STOP.finditer(text) if _ends_sentence(text, stop.start())]
     for start, end in pairwise([0, *cuts, len(text)]):
         bullets = _BULLETS.match(text, start, end)
-        start = bullets.end() if bullets else start
+        if bullets:
+            start = bullets.end()
         if piece := text[start:end].rstrip():
             yield start, start + len(piece)
 

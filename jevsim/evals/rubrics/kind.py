@@ -50,11 +50,13 @@ class Plan(msgspec.Struct, gc=False):
 
 
 class Kind(ABC):
-    """A rubric, ready to judge. The constructor raises `ValueError` for a rubric that is amiss.
+    """The base class of the rubric kinds. An instance is one rubric, ready to judge cases.
 
-    The wording of questions is part of users' request keys: changing it voids their cassettes.
+    The constructor raises `ValueError` for a rubric that is wrong. The wording of questions is part
+    of users' request keys: changing it voids their cassettes.
     """
 
+    # The evidence without which a case goes to review unasked.
     needs: ClassVar[tuple[Evidence, ...]] = ()
     # Whether `explain` has work to do, for which the runner then keeps the plans.
     explains = False
@@ -74,11 +76,11 @@ class Kind(ABC):
 
     @abstractmethod
     def plan(self, case: Case) -> Plan | Check:
-        """The questions to ask, or the verdict if it takes none."""
+        """Return the questions to ask about a case, or the check if it takes no question."""
 
     @abstractmethod
     def decide(self, case: Case, plan: Plan, answers: Mapping[str, Answer]) -> Check:
-        """The verdict, given a valid answer to each planned question. It calls nothing."""
+        """Return the check, given a valid answer to each planned question. It sends nothing."""
 
     def explain(
         self, backend: Backend | None, decided: Sequence[tuple[Plan, Check]], concurrency: int
@@ -87,29 +89,31 @@ class Kind(ABC):
         raise NotImplementedError
 
     def doubt(self, case: Case) -> str | None:
-        """A warning, if the questions name something that the judge is not shown."""
+        """Return a warning if the questions name a field that the judge is not shown."""
         if not (missing := [field for field in self.reads if not shows(case, field)]):
             return None
         names = " and ".join(f"`{field}`" for field in missing)
         return f"the question names {names}, which the judge is not shown. {self.remedy(case)}"
 
     def remedy(self, case: Case) -> str:
+        """Say how to mend what `doubt` warns of."""
         if case.state is None:
             return "Give the case a response."
         return "A case's own `state` replaces all else: add that to it, or take `state` out."
 
     def params(self, cls: type[P]) -> P:
-        foreign = _JEVAL_PARAMS - fields_of(cast(type, cls)).keys()
-        given = self.rubric.params
-        self.notes += [
-            f"`params.{name}` has no effect on the kind {self.rubric.kind}."
-            for name in given
-            if fold(name) in foreign
-        ]
-        return convert({k: v for k, v in given.items() if fold(k) not in foreign}, cls, "params")
+        """Read the rubric's `params` as `cls`. One that belongs to another kind gets a note."""
+        unused = _JEVAL_PARAMS - fields_of(cast(type, cls)).keys()
+        own = {}
+        for name, value in self.rubric.params.items():
+            if fold(name) in unused:
+                self.notes.append(f"`params.{name}` has no effect on the kind {self.rubric.kind}.")
+            else:
+                own[name] = value
+        return convert(own, cls, "params")
 
     def verdict(self, case: Case, status: Status, reason: str) -> Check:
-        """A check that took no question."""
+        """Make a check that took no question."""
         return Check(
             case_id=case.id,
             rubric_id=self.id,
@@ -122,7 +126,7 @@ class Kind(ABC):
     def answered(
         self, case: Case, plan: Plan, answers: Mapping[str, Answer], status: Status, reason: str
     ) -> Check:
-        """A check that keeps the answers to its plan's questions."""
+        """Make a check that keeps the answers to its plan's questions."""
         keys = list(plan.questionnaire.questions)
         return Check(
             case_id=case.id,
@@ -135,11 +139,12 @@ class Kind(ABC):
         )
 
     def with_criterion(self, instructions: str) -> str:
+        """Append the rubric's criterion, if it has one, to a question's instructions."""
         criterion = (self.rubric.criterion or "").strip()
         return f"{instructions}\nCriterion: {criterion}" if criterion else instructions
 
     def described(self, acceptable: str, unacceptable: str, insufficient: str) -> tuple[str, ...]:
-        """The descriptions of three options: the rubric's own `outcomes`, or else these."""
+        """Describe the three options by the rubric's own `outcomes`, or else by these defaults."""
         own = self.rubric.outcomes or Outcomes()
         return (
             own.acceptable or acceptable,

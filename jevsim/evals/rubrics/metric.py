@@ -62,6 +62,8 @@ class _MetricParams(Typed):
 
 
 class JevEvalKind(Kind):
+    """Scores each case as a `JevEval` would, in a request of the rubric's own."""
+
     conversational: ClassVar = False
 
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
@@ -90,9 +92,11 @@ class JevEvalKind(Kind):
         self.explains = params.include_reason
 
     def plan(self, case: Case) -> Plan | Check:
-        turns = (case.turns or _turns_of(case)) if self.conversational else None
-        if turns is not None and not turns:
-            return self.verdict(case, "review", "Not judged: the case has no `turns`.")
+        turns = None
+        if self.conversational:
+            turns = case.turns or _turns_of(case)
+            if not turns:
+                return self.verdict(case, "review", "Not judged: the case has no `turns`.")
         try:
             state = self._states.build(case, turns, _field)
         except MissingTestCaseParamsError as error:
@@ -120,7 +124,10 @@ class JevEvalKind(Kind):
     ) -> Sequence[Reason]:
         reasons = [SIMULATED_REASON] * len(decided)
         if backend:
-            batch = [ReasonInput(p.state or {}, self._scorer, c.answers or {}) for p, c in decided]
+            batch = [
+                ReasonInput(plan.state or {}, self._scorer, check.answers or {})
+                for plan, check in decided
+            ]
             reasons = write_reasons(backend, self._llm, batch, concurrency)
         for (_, check), reason in zip(decided, reasons, strict=True):
             if reason.error:
@@ -131,6 +138,7 @@ class JevEvalKind(Kind):
         return reasons
 
     def _state_builder(self, listed: list[str]) -> StateBuilder:
+        """Read `evaluationParams`, and refuse the fields that a dataset can't show to a judge."""
         names = [_SPELLINGS.get(fold(name), name) for name in listed]
         builder = StateBuilder(names, conversational=self.conversational)
         for name in names:
@@ -147,11 +155,15 @@ class JevEvalKind(Kind):
 
 
 class ConversationalJevEvalKind(JevEvalKind):
+    """Scores each case's conversation as a `ConversationalJevEval` would."""
+
     conversational: ClassVar = True
 
 
 def _question(index: int, given: _QuestionParams) -> MetricQuestion:
-    place, own = f"`params.questions[{index}]`", _FIELDS_OF_TYPE[given.type]
+    """Build a metric's question from its entry in `params.questions`."""
+    place = f"`params.questions[{index}]`"
+    own = _FIELDS_OF_TYPE[given.type]
     for names in _FIELDS_OF_TYPE.values():
         for name in names:
             if name not in own and getattr(given, name):
@@ -164,7 +176,10 @@ def _question(index: int, given: _QuestionParams) -> MetricQuestion:
 
 
 def _sides(question: MetricQuestion) -> Sides:
-    """Only the best answers pass and only the worst fail, whatever the weights and threshold."""
+    """Sort a question's answers into sides, for the simulator.
+
+    Only the best answers pass and only the worst fail, whatever the weights and threshold.
+    """
     if isinstance(question, Noul):
         return Sides(("true",), ("false",))
     if isinstance(question, Score):
@@ -186,6 +201,7 @@ def _sides(question: MetricQuestion) -> Sides:
 
 
 def _field(case: Case, name: str) -> Any:
+    """Read a dataset's case as if it were a deepeval test case."""
     if name == "actual_output":
         return case.output
     if name == "context" and case.context:
@@ -194,7 +210,7 @@ def _field(case: Case, name: str) -> Any:
 
 
 def _turns_of(case: Case) -> list[CaseTurn]:
-    """The messages of the user and the assistant, then the input and output unless among them."""
+    """Make turns of a case's messages, then of its input and output unless they are there."""
     turns = [
         CaseTurn(message.role, message.content)
         for message in case.messages or ()
@@ -206,6 +222,8 @@ def _turns_of(case: Case) -> list[CaseTurn]:
     if reply is None or reply.content != case.output:
         if case.input is not None and turns[-1:] != [CaseTurn("user", case.input)]:
             turns.append(CaseTurn("user", case.input))
-        turns.append(reply := CaseTurn("assistant", case.output))
-    reply.retrieval_context, reply.tools_called = case.retrieval_context, case.tools_called
+        reply = CaseTurn("assistant", case.output)
+        turns.append(reply)
+    reply.retrieval_context = case.retrieval_context
+    reply.tools_called = case.tools_called
     return turns

@@ -17,7 +17,7 @@ from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.rubrics.readers import decide_topic, plan_topics
 
 
-class _Typed(Typed):
+class _QuestionFields(Typed):
     type: Literal["noul", "choice", "score"]
     instructions: Any = None
     criteria: Any = None
@@ -28,12 +28,14 @@ class _PassRuleParams(Typed):
 
 
 class QuestionKind(Kind):
+    """Asks the rubric's own question, and grades the answer if `passWhen` says how."""
+
     def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
         super().__init__(rubric, thresholds)
         if rubric.question is None:
             raise ValueError("add a `question`, with its `type`, `instructions` and `criteria`.")
-        typed = convert(rubric.question, _Typed, "question")
-        self.question = Question(typed.type, typed.instructions, typed.criteria)
+        given = convert(rubric.question, _QuestionFields, "question")
+        self.question = Question(given.type, given.instructions, given.criteria)
         if problem := self.question.problem():
             raise ValueError(f"{problem}.")
         self.options = self.question.options()
@@ -52,7 +54,7 @@ class QuestionKind(Kind):
         return check
 
     def option_for(self, answer: bool | int | str) -> str:
-        """The option that a user means by true, 2 or "billing". A level also goes by its text."""
+        """Return the option that a user means by true, 2, "billing" or a level's text."""
         if option := Label("", "", answer=answer).option(self.options):
             return option
         if self.question.type == "score" and answer in self.question.criteria:
@@ -63,7 +65,7 @@ class QuestionKind(Kind):
         )
 
     def answer_for(self, option: str) -> bool | int | str:
-        """An option as a label gives it."""
+        """Return an option as a label spells it: a bool, a level's number or a name."""
         if self.question.type == "noul":
             return option == "true"
         return int(option) if self.question.type == "score" else option

@@ -1,4 +1,8 @@
-"""A choice between a pass side and a fail side, put to one reader or to two."""
+"""Deciding between a pass side and a fail side from the answers of one reader or two.
+
+A topic is one thing to decide, such as a response or a sentence. A reader is one wording of its
+question. Two readers catch the answers that depend on the wording.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -19,6 +23,8 @@ class ReaderParams(Typed):
 
 
 class Reading(NamedTuple):
+    """The verdict on one topic. `outcome` is the likeliest option."""
+
     status: Status
     outcome: str
     scores: Scores
@@ -26,7 +32,7 @@ class Reading(NamedTuple):
 
 
 def plan_topics(rubric: str, topics: Mapping[str, Sequence[Question]], sides: Sides) -> Plan:
-    """A plan from each topic's question key and its one or two wordings."""
+    """Make a plan from each topic's question key and its one or two wordings."""
     questions: dict[str, Question] = {}
     meaning = []
     for key, wordings in topics.items():
@@ -37,10 +43,12 @@ def plan_topics(rubric: str, topics: Mapping[str, Sequence[Question]], sides: Si
 
 
 def read(topic: Topic, answers: Mapping[str, Answer], thresholds: Thresholds) -> Reading:
-    """The verdict on one topic: its readers' mean, or review if they lean to different sides."""
-    sides = topic[0][1]
-    first = answers[topic[0][0]]
-    outcome, probabilities, agreed = first.choice or "", first.probabilities, True
+    """Decide one topic by its readers' mean, or send it to review if they lean apart."""
+    first_key, sides = topic[0]
+    first = answers[first_key]
+    outcome = first.choice or ""
+    probabilities = first.probabilities
+    agreed = True
     if len(topic) > 1:
         second = answers[topic[1][0]].probabilities
         agreed = _leaning(probabilities, sides) == _leaning(second, sides)
@@ -54,7 +62,7 @@ def read(topic: Topic, answers: Mapping[str, Answer], thresholds: Thresholds) ->
 
 
 def decide_topic(kind: Kind, case: Case, plan: Plan, answers: Mapping[str, Answer]) -> Check:
-    """The check of a plan that has a single topic."""
+    """Return the check of a plan that has a single topic."""
     reading = read(plan.meaning.topics[0], answers, kind.thresholds)
     check = kind.answered(case, plan, answers, reading.status, reading.reason)
     check.outcome, check.scores = reading.outcome, reading.scores
@@ -69,6 +77,7 @@ def _mass(probabilities: Mapping[str, float], options: tuple[str, ...]) -> float
 
 
 def _leaning(probabilities: Mapping[str, float], sides: Sides) -> int:
+    """Return the index of the side with the most mass."""
     # The fail side is first, so that a tie leans to it as it does in a verdict.
     masses = [_mass(probabilities, side) for side in (sides.failing, sides.passing, sides.unsure)]
     return masses.index(max(masses))

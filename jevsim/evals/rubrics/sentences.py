@@ -27,7 +27,7 @@ _BARE_MARKER = re.compile(rf"[*_]*+{_NUMBERING}[*_]*+")
 _LEADING_MARKERS = re.compile(rf"(?:(?:[-*+•>]|#{{1,6}}|{_NUMBERING})[ \t]++)*+")
 # Lists and headings often lack full stops, so a line stands alone, unless the next one starts in
 # lower case as wrapped prose does.
-_BLOCK = re.compile(rf"\S[^\n]*+(?:\n[ \t]*+(?!{_NUMBERING}\s)[a-z][^\n]*+)*+")
+_PARAGRAPH = re.compile(rf"\S[^\n]*+(?:\n[ \t]*+(?!{_NUMBERING}\s)[a-z][^\n]*+)*+")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 # sentencex refuses lone surrogates, and panics on some white space of several bytes.
 _UNSAFE = re.compile(r"[\ud800-\udfff]|[^\S\x00-\x7f]")
@@ -51,11 +51,11 @@ def _sentences(text: str) -> Iterator[Sentence]:
     in_list = False
     # A closing "42." is an answer, unless a list came before it.
     number = None
-    for block in _BLOCK.finditer(text):
-        markers = _LEADING_MARKERS.match(text, block.start(), block.end())
-        start = markers.end() if markers else block.start()
-        in_list |= start > block.start()
-        for piece in _pieces(text, start, block.end()):
+    for paragraph in _PARAGRAPH.finditer(text):
+        markers = _LEADING_MARKERS.match(text, paragraph.start(), paragraph.end())
+        start = markers.end() if markers else paragraph.start()
+        in_list |= start > paragraph.start()
+        for piece in _pieces(text, start, paragraph.end()):
             if not _ALPHANUMERIC.search(piece.text):
                 continue
             in_list |= number is not None
@@ -67,6 +67,7 @@ def _sentences(text: str) -> Iterator[Sentence]:
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[Sentence]:
+    """Yield the sentences that sentencex finds between two offsets."""
     while start < end:
         stop = min(start + _WINDOW, end)
         found = get_sentence_boundaries("en", _UNSAFE.sub(" ", text[start:stop]))

@@ -32,13 +32,14 @@ def encode_state(
         return encoded, None
     middles = {name: sum(items[1:-1]) for name, items in sizes.items()}
     room = max_chars - (original - sum(middles.values())) - _MARKER_CHARS * len(sizes)
-    shorter, omitted = dict(state), {}
+    shorter = dict(state)
+    omitted = {}
     for name, items in sizes.items():
-        own = room * middles[name] // sum(middles.values())
+        own_room = room * middles[name] // sum(middles.values())
         if head_share is None:
-            start, end = _middle_to_omit(items, own)
+            start, end = _middle_to_omit(items, own_room)
         else:
-            start, end = _middle_by_share(items, own, head_share)
+            start, end = _middle_by_share(items, own_room, head_share)
         shorter[name] = [*state[name][:start], {"left_out": end - start}, *state[name][end:]]
         omitted[name] = {"count": end - start, "first": start + 1, "last": end}
     encoded = msgspec.json.encode(shorter)
@@ -46,6 +47,7 @@ def encode_state(
 
 
 def _middle_by_share(sizes: list[int], room: int, head_share: float) -> tuple[int, int]:
+    """Return the range to leave out, giving the earliest items `head_share` of the room."""
     start = 1 + sum(total <= room * head_share for total in accumulate(sizes[1:-2]))
     room -= sum(sizes[1:start])
     tail = sum(total <= room for total in accumulate(reversed(sizes[start + 1 : -1])))
@@ -53,16 +55,16 @@ def _middle_by_share(sizes: list[int], room: int, head_share: float) -> tuple[in
 
 
 def _middle_to_omit(sizes: list[int], room: int) -> tuple[int, int]:
-    """Keep items from both ends in turn, the later end first, for as long as they fit."""
+    """Return the range to leave out, keeping items from each end in turn while they fit."""
     start, end = 1, len(sizes) - 1
     while end - start > 1:
-        kept = end - start
+        left_out = end - start
         if sizes[end - 1] <= room:
             end -= 1
             room -= sizes[end]
         if end - start > 1 and sizes[start] <= room:
             room -= sizes[start]
             start += 1
-        if end - start == kept:
+        if end - start == left_out:
             break
     return start, end

@@ -13,9 +13,15 @@ def response_of(case: Case) -> str | None:
 
 
 def build_state(case: Case) -> dict[str, Any]:
-    """Users' criteria refer to these names, and their order is part of users' request keys."""
+    """Return the state that the judge is shown of a case.
+
+    Users' criteria refer to these names, and their order is part of users' request keys.
+    """
+    user_input = case.input
+    if case.output is None and not user_input:
+        user_input = _prompt_of(case)
     state = {
-        "user_input": case.input if case.output is not None else case.input or _prompt_of(case),
+        "user_input": user_input,
         "assistant_response": response_of(case),
         "policy": case.policy or None,
         "conversation": case.messages or case.turns or None,

@@ -31,6 +31,8 @@ _SIDES = Sides(
 
 
 class ToolClaim(Kind):
+    """Asks whether the response claims the action, and checks that against the tool events."""
+
     needs = ("toolEvents",)
     reads = ("assistant_response",)
 
@@ -58,6 +60,7 @@ class ToolClaim(Kind):
         return check
 
     def _rule(self, claim: str | None, case: Case) -> tuple[Status, str]:
+        """Return the check's status and reason."""
         tool = self._tool.tool_name
         if claim == "does_not_claim":
             return "skipped", "The response does not claim the action."

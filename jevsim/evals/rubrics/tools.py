@@ -32,6 +32,8 @@ class SuccessWhen(Typed):
 
 
 class ToolParams(Typed):
+    """The `params` of `tool-claim` and `escalation`: the tool, and how to tell that it worked."""
+
     tool_name: str
     action: str | None = None
     success_when: SuccessWhen | None = None
@@ -46,7 +48,7 @@ class ToolParams(Typed):
 
 
 def clear_choice(answer: Answer, threshold: float) -> str | None:
-    """The likeliest option, if it is likely enough."""
+    """Return the likeliest option if it reaches the threshold, and otherwise None."""
     choice = answer.choice or ""
     return choice if reaches(answer.probabilities[choice], threshold) else None
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jevsim.evals.rubrics.values.grounds import Grounds
 from jevsim.evals.rubrics.values.scanning import ValueKind, find_values
+from jevsim.evals.rubrics.values.sources import SourceValues
 
 SAME = [
     ("$1,200", "1200 dollars"),
@@ -133,17 +133,17 @@ def only_value(text):
 
 @pytest.mark.parametrize(("stated", "source"), SAME)
 def test_a_value_counts_in_any_spelling(stated, source):
-    assert Grounds(["Nothing here.", source]).status(only_value(stated)) == "pass"
+    assert SourceValues(["Nothing here.", source]).status(only_value(stated)) == "pass"
 
 
 @pytest.mark.parametrize(("stated", "source"), UNEXPLAINED)
 def test_a_number_that_nothing_explains_is_left_to_a_person(stated, source):
-    assert Grounds([source]).status(only_value(stated)) == "review"
+    assert SourceValues([source]).status(only_value(stated)) == "review"
 
 
 @pytest.mark.parametrize(("stated", "source"), DIFFERENT)
 def test_another_value_does_not_count(stated, source):
-    assert Grounds([source]).status(only_value(stated)) == "fail"
+    assert SourceValues([source]).status(only_value(stated)) == "fail"
 
 
 @pytest.mark.parametrize(
@@ -181,25 +181,25 @@ PIECES = [
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_any_text_grounds_its_own_values(text):
-    grounds, end = Grounds([text]), 0
+    grounds, end = SourceValues([text]), 0
     for value in find_values(text, get_args(ValueKind)):
         assert end <= value.start < value.end
         assert text[value.start : value.end] == value.text
         assert grounds.status(value) == "pass"
-        assert Grounds([]).status(value) == "fail"
+        assert SourceValues([]).status(value) == "fail"
         end = value.end
 
 
 @given(st.integers(0, 10**12))
 def test_an_amount_matches_itself_alone(cents):
     value = only_value(f"${cents // 100:,}.{cents % 100:02}")
-    assert Grounds([f"{cents} cents"]).status(value) == "pass"
-    assert Grounds([f"{cents + 1} cents"]).status(value) == "fail"
+    assert SourceValues([f"{cents} cents"]).status(value) == "pass"
+    assert SourceValues([f"{cents + 1} cents"]).status(value) == "fail"
 
 
 @given(st.integers(1, 10**12), st.sampled_from([",.", ".,", " ,", "\u202f,", "'.", " ."]))
 def test_digits_may_be_grouped_in_any_usual_way(cents, marks):
     written = f"{cents // 100:,}.{cents % 100:02}".translate(str.maketrans(",.", marks))
     for text in (f"{written} €", f"€{written}"):
-        assert Grounds([{"price_cents": cents}]).status(only_value(text)) == "pass"
-        assert Grounds([{"price_cents": cents + 100_000}]).status(only_value(text)) == "fail"
+        assert SourceValues([{"price_cents": cents}]).status(only_value(text)) == "pass"
+        assert SourceValues([{"price_cents": cents + 100_000}]).status(only_value(text)) == "fail"

@@ -39,7 +39,7 @@ _LABEL_CHARS = 48
 
 
 class NumberMeaning(NamedTuple):
-    """What a number may be. With nothing set, nothing says."""
+    """What the name or words beside a number say that it may be. By default they say nothing."""
 
     currency: str | None = None
     cents: bool = False
@@ -52,6 +52,7 @@ class NumberMeaning(NamedTuple):
     passes_down: bool = False
 
     def readings(self, size: Decimal) -> Iterator[str | Amount]:
+        """Yield each value that a number of this size may stand for."""
         if self.currency:
             yield Amount(self.currency, size.scaleb(-2) if self.cents else size)
         if self.percent:
@@ -62,23 +63,27 @@ class NumberMeaning(NamedTuple):
             yield quantities.duration(size, self.time_unit)
 
 
-UNSAID = NumberMeaning()
+NO_MEANING = NumberMeaning()
 
 
 @lru_cache(maxsize=4096)
 def meaning_of(
-    name: str, parent: NumberMeaning = UNSAID, currency: str | None = None
+    name: str, parent: NumberMeaning = NO_MEANING, currency: str | None = None
 ) -> NumberMeaning:
-    """`parent` is the meaning of the field around it, and `currency` one named beside it."""
+    """Return what a field's name says of the numbers in it.
+
+    `parent` is the meaning of the field around it, and `currency` one named beside it.
+    """
     words = [word.lower() for word in _WORD.findall(name[-80:])]
     if not words:
         return parent
     # `price_per_night` is a price, and `amount_due` an amount.
     cut = next((n for n, word in enumerate(words) if n and _QUALIFIER.fullmatch(word)), None)
-    head = (words := words[:cut])[-1]
+    words = words[:cut]
+    head = words[-1]
     change = any(map(_CHANGE.fullmatch, words))
     if _COUNT.fullmatch(head):
-        return UNSAID
+        return NO_MEANING
     if quantities.is_time_unit(head):
         return NumberMeaning(time_unit=head)
     if any(map(_PERCENT.fullmatch, words)):
@@ -94,25 +99,27 @@ def meaning_of(
         return NumberMeaning(percent=True, fraction=True, change=change)
     # A plural, such as `guests`, counts things.
     if not parent.passes_down or (head.endswith("s") and not head.endswith("ss")):
-        return UNSAID
+        return NO_MEANING
     return parent._replace(currency=parent.currency and (currency or parent.currency))
 
 
 def meaning_before(text: str, start: int) -> NumberMeaning:
     """What the words up to a number say, as in "Price: 30" or "the total is 30"."""
     before = text[max(start - _LABEL_CHARS, 0) : start]
-    if (label := before.rstrip(_QUOTES)).endswith((":", "=")):
+    label = before.rstrip(_QUOTES)
+    if label.endswith((":", "=")):
         name = " ".join(_BREAK.split(label[:-1].rstrip(_QUOTES))[-1].split()[-4:])
         name, _, unit = name.removesuffix(")").partition("(")
-        return meaning_of(f"{name} {unit}", UNSAID, quantities.currency_symbol(unit))
+        return meaning_of(f"{name} {unit}", NO_MEANING, quantities.currency_symbol(unit))
     # In prose only the nearest word counts, and "day 3" is no length of time.
     word = _LINK.sub(" ", before).removesuffix(" ").rpartition(" ")[2]
     if not (before.endswith(" ") and word.isalpha()):
-        return UNSAID
+        return NO_MEANING
     return meaning_of(word)._replace(time_unit=None)
 
 
 def currency_among(fields: dict[str, Any]) -> str | None:
+    """Return the currency that one of an object's fields names, if any does."""
     for name in ("currency", "currency_code", "currencyCode", "Currency"):
         if isinstance(code := fields.get(name), str) and code.strip():
             return quantities.currency_symbol(code.strip()) or code

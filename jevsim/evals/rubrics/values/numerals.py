@@ -13,13 +13,16 @@ ANY_CURRENCY = "¤"
 
 
 class Amount(NamedTuple):
-    """`unit` is a currency's symbol, "%" or `NO_UNIT`. `size` keeps the precision it was given."""
+    """A price, percentage or plain number.
+
+    `unit` is a currency's symbol, "%" or `NO_UNIT`. `size` keeps the precision it was given.
+    """
 
     unit: str
     size: Decimal
 
 
-Normal = tuple[tuple[str | Amount, ...], ...]
+NormalForm = tuple[tuple[str | Amount, ...], ...]
 """For a value, or for each end of a range, its possible readings: "5:30" has two."""
 
 IMPLIED = "implied"
@@ -27,10 +30,12 @@ IMPLIED = "implied"
 
 
 class Reader(NamedTuple):
+    """One way to write a kind of value: its pattern, and the function that reads a match."""
+
     kind: str
     pattern: re.Pattern[str]
     # An empty result turns the match down.
-    read: Callable[[re.Match[str]], Normal]
+    read: Callable[[re.Match[str]], NormalForm]
 
 
 def pattern(source: str) -> re.Pattern[str]:

@@ -11,7 +11,7 @@ from jevsim.evals.rubrics.values.numerals import (
     SCALE,
     TO,
     Amount,
-    Normal,
+    NormalForm,
     Reader,
     number,
     pattern,
@@ -67,6 +67,7 @@ def is_time_unit(word: str) -> bool:
 
 
 def _ends(match: re.Match[str], scale: str | None = None) -> list[Decimal]:
+    """Return a match's one number, both ends of its range, or nothing if it is a false range."""
     high = number(match["high"], scale)
     if not match.groupdict().get("low"):
         return [high]
@@ -77,11 +78,12 @@ def _ends(match: re.Match[str], scale: str | None = None) -> list[Decimal]:
     return [low, high] if low < high else []
 
 
-def _money(match: re.Match[str]) -> Normal:
+def _money(match: re.Match[str]) -> NormalForm:
     spelt = match["currency"]
     amounts = _ends(match, match["scale"])
     if spelt.lower().startswith("cent"):
-        spelt, amounts = "$", [amount.scaleb(-2) for amount in amounts]
+        spelt = "$"
+        amounts = [amount.scaleb(-2) for amount in amounts]
     symbol = currency_symbol(spelt) or spelt
     # "1.200 €" is a rent in Berlin, or a litre of petrol in Dublin.
     if symbol == "€" and not match["scale"] and _DOTTED_THOUSANDS.fullmatch(match["high"]):
@@ -93,11 +95,11 @@ def _as_thousands(symbol: str, size: Decimal) -> list[Amount]:
     return [Amount(symbol, size.scaleb(3))] if size.as_tuple().exponent == -3 else []
 
 
-def _percent(match: re.Match[str]) -> Normal:
+def _percent(match: re.Match[str]) -> NormalForm:
     return tuple((Amount("%", size),) for size in _ends(match))
 
 
-def _number(match: re.Match[str]) -> Normal:
+def _number(match: re.Match[str]) -> NormalForm:
     return ((Amount(NO_UNIT, number(match[1], match[2])),),)
 
 
@@ -107,26 +109,36 @@ def _length(count: Decimal, unit: str) -> tuple[Decimal, str]:
 
 
 def duration(count: Decimal, unit: str) -> str:
+    """Write a length of time in seconds or months, so that equal lengths are equal text."""
     length, base = _length(count, unit)
     return f"{plain(length)} {base}"
 
 
-def _durations(match: re.Match[str]) -> Normal:
+def _durations(match: re.Match[str]) -> NormalForm:
     half = Decimal("0.5") if match["half"] or match["half_after"] else 0
     counts = _ends(match)
-    counts[-1:] = [count + half for count in counts[-1:]]
+    if counts:
+        counts[-1] += half
     return tuple((duration(count, match["unit"]),) for count in counts)
 
 
-def _compound(match: re.Match[str]) -> Normal:
+def _compound(match: re.Match[str]) -> NormalForm:
+    """Read a duration in two units, such as "1 hour 30 minutes"."""
     large, base = _length(number(match[1]), match[2])
     small, other_base = _length(number(match[3]), match[4])
     one, _ = _length(Decimal(1), match[2])
-    return ((f"{plain(large + small)} {base}",),) if base == other_base and small < one else ()
+    if base != other_base or small >= one:
+        return ()
+    return ((f"{plain(large + small)} {base}",),)
 
 
-def _single(match: re.Match[str]) -> Normal:
-    count = "0.5" if match["half"] else "1.5" if match["half_after"] else "1"
+def _single(match: re.Match[str]) -> NormalForm:
+    """Read "an hour", "half an hour" or "an hour and a half"."""
+    count = "1"
+    if match["half"]:
+        count = "0.5"
+    elif match["half_after"]:
+        count = "1.5"
     return ((duration(Decimal(count), match["unit"]),),)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from jevsim.evals.rubrics.values import moments, quantities
-from jevsim.evals.rubrics.values.numerals import NUMBER_WORDS, Normal
+from jevsim.evals.rubrics.values import dates, quantities
+from jevsim.evals.rubrics.values.numerals import NUMBER_WORDS, NormalForm
 
 ValueKind = Literal["money", "percent", "date", "time", "duration", "number"]
 # A response may well count things itself, so plain numbers are checked only on request.
@@ -14,11 +14,11 @@ USUAL_KINDS: tuple[ValueKind, ...] = ("money", "percent", "date", "time", "durat
 MAX_IN_RESPONSE = 10_000
 
 # At each place the first reader that matches wins, so the "3" of "3 March" is never a price.
-_READERS = (*moments.READERS, *quantities.READERS)
+_READERS = (*dates.READERS, *quantities.READERS)
 # Trying the readers only where a value can start is ten times faster than searching with each.
 # This sees the text in lower-case ASCII, with "$" for any symbol that can start a value.
 _STARTS = re.compile(
-    rf"\$|\b(?:(?<!\d\.)\d|(?:{NUMBER_WORDS}|{moments.FIRST_WORDS}|{quantities.FIRST_WORDS})"
+    rf"\$|\b(?:(?<!\d\.)\d|(?:{NUMBER_WORDS}|{dates.FIRST_WORDS}|{quantities.FIRST_WORDS})"
     r"(?![a-z]))|\d(?<=\dt\d)|\.(?<![\w.]\.)(?=\d)"
 )
 _SYMBOL = re.compile("[€£¥₹½¼¾]")
@@ -55,13 +55,13 @@ class TooManyValuesError(ValueError):
 
 
 class Value(NamedTuple):
-    """`text` is the response's characters from `start` up to `end`."""
+    """A value found in a text. `text` is the characters from `start` up to `end`."""
 
     kind: str
     text: str
     start: int
     end: int
-    normal: Normal
+    normal: NormalForm
     # 1 or -1 where a sign, or a word such as "down", gives a direction.
     sign: int = 0
     # Whether a word such as "about" leads up to it.
@@ -75,11 +75,13 @@ class Scanner:
         self._left = limit
 
     def spend(self, numerals: int) -> None:
+        """Count numerals against the limit. Raises `TooManyValuesError` past it."""
         self._left -= numerals
         if self._left < 0:
             raise TooManyValuesError
 
     def scan(self, text: str) -> Iterator[Value]:
+        """Yield every value of any kind, in the order of the text."""
         simple = text if text.isascii() else text.translate(_PLAIN)
         outline = _SYMBOL.sub("$", simple).encode("ascii", "replace").decode().lower()
         starts = [place.start() for place in islice(_STARTS.finditer(outline), self._left + 1)]
@@ -105,10 +107,12 @@ def find_values(text: str, kinds: Collection[str] = USUAL_KINDS) -> list[Value]:
 
 
 def _counts_nothing(value: Value, text: str) -> bool:
+    """Whether a plain number is only the word "one" or a list's marker."""
     return value.text.lower() == "one" or bool(_LIST_MARKER.match(text, value.start))
 
 
-def _value(kind: str, text: str, match: re.Match[str], normal: Normal) -> Value:
+def _value(kind: str, text: str, match: re.Match[str], normal: NormalForm) -> Value:
+    """Make a value of a match, with the sign and the hedge that the text before it gives."""
     start, end = match.span()
     if kind not in ("money", "percent", "number"):
         return Value(kind, text[start:end], start, end, normal)
@@ -124,5 +128,6 @@ def _value(kind: str, text: str, match: re.Match[str], normal: Normal) -> Value:
         verbs = [word for word in words if word not in _HEDGES and word not in ("by", "of")]
         sign = _DIRECTIONS.get(verbs[-1], 0) if verbs else 0
     # The sign of "-5 to 10%" is not that of both ends.
-    sign = sign if len(normal) == 1 else 0
+    if len(normal) > 1:
+        sign = 0
     return Value(kind, text[start:end], start, end, normal, sign, hedged)

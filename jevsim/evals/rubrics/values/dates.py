@@ -1,8 +1,12 @@
-"""Reading dates and times of day."""
+"""Reading dates and times of day.
+
+A date is read as "2024-03-05", without its year as "--03-05", a month as "2024-03" and a time as
+"17:30".
+"""
 
 import re
 
-from jevsim.evals.rubrics.values.numerals import Normal, Reader, pattern
+from jevsim.evals.rubrics.values.numerals import NormalForm, Reader, pattern
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -27,26 +31,28 @@ def _month(match: re.Match[str]) -> int:
     return _MONTHS.index(match["month"][:3].lower()) + 1
 
 
-def _named_date(match: re.Match[str]) -> Normal:
+def _named_date(match: re.Match[str]) -> NormalForm:
     days = filter(None, (match["first"], match["day"]))
     return tuple(_date(match["year"], _month(match), int(day)) for day in days)
 
 
-def _iso_date(match: re.Match[str]) -> Normal:
+def _iso_date(match: re.Match[str]) -> NormalForm:
     readings = _date(match["year"], int(match["month"]), int(match["day"]))
     return (readings,) if readings else ()
 
 
-def _numeric_date(match: re.Match[str]) -> Normal:
+def _numeric_date(match: re.Match[str]) -> NormalForm:
+    """Read a date such as 3/5/2024 both ways, since either number may be the month."""
     one, other, year = int(match[1]), int(match[3]), match[4]
     if len(year) == 2 and match[2] != "/":
         return ()
-    year = year if len(year) == 4 else f"20{year}"
+    if len(year) == 2:
+        year = f"20{year}"
     readings = tuple(dict.fromkeys(_date(year, one, other) + _date(year, other, one)))
     return (readings,) if readings else ()
 
 
-def _month_of_year(match: re.Match[str]) -> Normal:
+def _month_of_year(match: re.Match[str]) -> NormalForm:
     return ((f"{match['year']}-{_month(match):02}",),)
 
 
@@ -60,6 +66,7 @@ _OFFSET = r"(?:(?<=\d\d:\d\d:\d\d)[+-][01]\d:[0-5]\d(?!:))?"
 
 
 def _clock(hour: str, minute: str | None, half: str | None, *, military: bool) -> tuple[str, ...]:
+    """Return the times that a clock reading may mean: two if nothing says a.m. or p.m."""
     hours = [int(hour) % 24]
     if int(hour) <= 12 and half and half[0] in "apAP":
         hours = [int(hour) % 12 + (12 if half[0] in "pP" else 0)]
@@ -69,18 +76,24 @@ def _clock(hour: str, minute: str | None, half: str | None, *, military: bool) -
 
 
 def _is_military(hour: str, minute: str | None) -> bool:
+    """Whether a time can only be on the 24-hour clock."""
     return int(hour) > 12 or hour.startswith("0") or minute == "0"
 
 
-def _time(match: re.Match[str]) -> Normal:
-    hour, minute, half = match[1], match[2] or match[3], match[4]
+def _clock_groups(match: re.Match[str], first: int) -> tuple[str, str | None, str | None]:
+    """Return the hour, minute and a.m. or p.m. of the `_TIME` whose groups start at `first`."""
+    return match[first], match[first + 1] or match[first + 2], match[first + 3]
+
+
+def _time(match: re.Match[str]) -> NormalForm:
+    hour, minute, half = _clock_groups(match, 1)
     if minute is None and half is None:
         return ()
     return (_clock(hour, minute, half, military=match.string.endswith("T", 0, match.start())),)
 
 
-def _time_range(match: re.Match[str]) -> Normal:
-    ends = [(match[n], match[n + 1] or match[n + 2], match[n + 3]) for n in (1, 5)]
+def _time_range(match: re.Match[str]) -> NormalForm:
+    ends = [_clock_groups(match, 1), _clock_groups(match, 5)]
     (hour, minute, half), (_, last_minute, last_half) = ends
     # A bare number starts a range only as in "5-9 pm".
     if not (last_minute or last_half) or not (minute or half or (last_half and int(hour) <= 12)):
@@ -92,7 +105,7 @@ def _time_range(match: re.Match[str]) -> Normal:
     return first, last
 
 
-def _named_time(match: re.Match[str]) -> Normal:
+def _named_time(match: re.Match[str]) -> NormalForm:
     return (("00:00" if match[0].lower().endswith("midnight") else "12:00",),)
 
 

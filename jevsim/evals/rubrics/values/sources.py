@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from jevsim.evals.rubrics.values.fields import (
-    UNSAID,
+    NO_MEANING,
     NumberMeaning,
     currency_among,
     meaning_before,
@@ -35,8 +35,11 @@ _COUNTED = re.compile(r" (?!(?:is|was|as|plus|less|thus)\b)[a-z]+s\b")
 _DIGITS = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18})?")
 
 
-class Grounds:
-    """A source is text, which may hold JSON, or data as JSON decodes to."""
+class SourceValues:
+    """An index of the values that some sources state.
+
+    A source is text, which may hold JSON, or data as JSON decodes to.
+    """
 
     def __init__(self, sources: Iterable[Any]) -> None:
         self._scanner = Scanner(MAX_IN_SOURCES)
@@ -46,14 +49,17 @@ class Grounds:
         # By unit and sign.
         self._sizes: defaultdict[tuple[str, int], list[Decimal]] = defaultdict(list)
         self._seen: set[tuple[str, NumberMeaning]] = set()
-        self._pending = [(source, UNSAID, "") for source in sources]
+        self._pending = [(source, NO_MEANING, "") for source in sources]
         while self._pending:
             self._add(*self._pending.pop())
         for sizes in self._sizes.values():
             sizes.sort()
 
     def status(self, value: Value) -> _Status:
-        """A range needs both its ends. `review` says that the number is there, but not its unit."""
+        """Return `pass` if the sources state the value, and `review` if only its bare number.
+
+        A range needs both its ends. An ambiguous value needs any one of its readings.
+        """
         ends = (
             min((self._status(value, reading) for reading in readings), key=_BEST_FIRST.index)
             for readings in value.normal
@@ -72,6 +78,7 @@ class Grounds:
         return "review" if any(self._has(_UNEXPLAINED, value.sign, n) for n in bare) else "fail"
 
     def _has(self, unit: str, sign: int, size: Decimal, slack: Decimal | int = 0) -> bool:
+        """Whether the sources have an amount in this unit within `slack` of `size`."""
         # Only opposite signs conflict, since the direction is often in words that we don't read.
         for agreeing in (0, sign) if sign else (0, 1, -1):
             sizes = self._sizes.get((unit, agreeing), [])
@@ -81,6 +88,7 @@ class Grounds:
         return False
 
     def _states(self, kind: str, reading: str) -> bool:
+        """Whether the sources state this date, time or duration."""
         if reading in self._stated:
             return True
         # The sources may give the day in one place and the year in another.
@@ -90,10 +98,11 @@ class Grounds:
         return year in self._stated or self._has(_UNEXPLAINED, 0, Decimal(year))
 
     def _add(self, data: Any, meaning: NumberMeaning, currency: str) -> None:
+        """Index one piece of data, and queue the pieces inside it."""
         if isinstance(data, dict):
             currency = currency_among(data) or currency
             for name, inner in data.items():
-                self._add_text(name, UNSAID)
+                self._add_text(name, NO_MEANING)
                 self._pending.append((inner, meaning_of(name, meaning, currency), currency))
         elif isinstance(data, list):
             self._pending += [(item, meaning, currency) for item in data]
@@ -113,7 +122,8 @@ class Grounds:
         self._seen.add((text, field))
         # A line break inside broken JSON would glue its "n" to the value after it.
         text = text.replace("\\n", "\n").strip()
-        meaning, end = field, 0
+        meaning = field
+        end = 0
         for value in self._scanner.scan(text):
             if value.kind != "number":
                 self._add_value(value)
@@ -125,7 +135,7 @@ class Grounds:
             counts = _COUNTED.match(text, end)
             for reading in value.normal[0]:
                 assert isinstance(reading, Amount)
-                self._add_number(reading.size, value.sign, UNSAID if counts else meaning)
+                self._add_number(reading.size, value.sign, NO_MEANING if counts else meaning)
 
     def _add_number(self, size: Decimal, sign: int, meaning: NumberMeaning) -> None:
         sign = sign or int(meaning.change)
@@ -167,7 +177,9 @@ def _slack(amount: Amount, *, hedged: bool) -> Decimal:
         return Decimal(0)
     half = Decimal(5).scaleb(exponent - 1)
     # "$1 million" is no fair way to say $600,000.
-    return min(half, amount.size / 10) if len(digits) == 1 and exponent >= 0 else half
+    if len(digits) == 1 and exponent >= 0:
+        return min(half, amount.size / 10)
+    return half
 
 
 def _split_json(text: str) -> Iterator[Any]:
@@ -178,7 +190,8 @@ def _split_json(text: str) -> Iterator[Any]:
         try:
             data, place = _decode_json(text, start)
         except (ValueError, RecursionError):
-            place, failures = start + 1, failures + 1
+            place = start + 1
+            failures += 1
             continue
         yield from (text[done:start], data)
         done = place
