@@ -27,6 +27,7 @@ class Event(NamedTuple):
 
 
 def decoded(content: bytes) -> Any:
+    """Decode JSON, or return None if the content is something else."""
     try:
         return msgspec.json.decode(content)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):

@@ -5,40 +5,34 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
-from jevsim.core.wire.chat import LoggedMessage, read_messages
-from jevsim.core.wire.messages import SIMULATED_MODEL, Reply
-from jevsim.evals.importers import streamed
+from jevsim.core.wire.chat import LoggedMessage
+from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.evals.importers.chat_rubrics import starter_rubrics
 from jevsim.evals.importers.conversations import CaseMaker
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.left_out import SIMULATED, LeftOut, UnusableError
 from jevsim.evals.importers.log_files import log_files
-from jevsim.evals.importers.streamed import Assembler, Json
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.lines import read_exchanges
-
-# By the end of the path.
-_CHATS: dict[str, Assembler] = {
-    "/chat/completions": streamed.chat_completion,
-    "/responses": streamed.response,
-    "/messages": streamed.anthropic_message,
-}
+from jevsim.record.providers.jev.keys import SYSTEM_ONE
+from jevsim.record.providers.routing import stored_route
+from jevsim.record.providers.transcript import Transcript, UnreadableError
 
 
 def convert_cassettes(sources: Sequence[Path], failure: re.Pattern[str]) -> Converted:
-    maker, left_out = CaseMaker(failure), LeftOut("exchange")
+    """Make cases of the chats in these cassettes. `failure` matches a failed tool's result."""
+    maker = CaseMaker(failure)
+    left_out = LeftOut("exchange")
     examples: list[Example] = []
     replies: dict[str, set[str]] = defaultdict(set)
     for path in log_files(sources, ".jsonl"):
         cassette = _Chats()
         for line, exchange in read_exchanges(path):
             try:
-                said, model = cassette.read(exchange)
-                reply = next(message.text for message in reversed(said) if message.is_reply)
+                messages, model = cassette.read(exchange)
+                reply = next(message.text for message in reversed(messages) if message.is_reply)
                 if reply in replies[exchange.key]:
                     raise UnusableError("with the same request and reply as an earlier one")
             except UnusableError as cause:
@@ -46,12 +40,14 @@ def convert_cassettes(sources: Sequence[Path], failure: re.Pattern[str]) -> Conv
                 continue
             replies[exchange.key].add(reply)
             repeat = len(replies[exchange.key])
-            case = maker.case(exchange.key[:12] + (f"-{repeat}" if repeat > 1 else ""), said)
+            case = maker.case(exchange.key[:12] + (f"-{repeat}" if repeat > 1 else ""), messages)
             assert case
             about = {"cassette": path.stem, "model": model, "recordedAt": exchange.recorded_at}
             case.metadata = {name: value for name, value in about.items() if value}
             # The turns of a conversation, and the repeats of a request, open with the same words.
-            opening = next((message.text for message in said if message.role == "user"), case.id)
+            opening = next(
+                (message.text for message in messages if message.role == "user"), case.id
+            )
             examples.append(Example(case=case, source=opening))
     if not examples:
         raise InputError(" ".join(["it holds no reply to judge.", *left_out.notes()]), sources[0])
@@ -64,66 +60,54 @@ class _Chats:
     """Reads one cassette's exchanges in order, since a later one may continue an earlier."""
 
     def __init__(self) -> None:
-        self._by_response: dict[str, list[LoggedMessage]] = {}
-        self._simulated: set[str] = set()
+        self._by_reply_id: dict[str, list[LoggedMessage]] = {}
+        self._simulated_texts: set[str] = set()
 
     def read(self, exchange: Exchange) -> tuple[list[LoggedMessage], str | None]:
-        """The conversation up to and with the reply, and the model that gave it."""
-        request, reply = exchange.as_request(), exchange.as_reply()
-        endpoint = request.path.partition("?")[0]
-        assemble = next((a for end, a in _CHATS.items() if endpoint.endswith(end)), None)
-        if assemble is None or request.method != "POST":
-            raise UnusableError(f"with {clip(endpoint)}, which is no chat that this command reads")
-        if exchange.failed or not reply.ok:
-            raise UnusableError("with an error for a reply")
-        try:
-            asked = msgspec.json.decode(request.body, type=Json)
-            body = _body(reply, assemble)
-            prompt, answer = self._prompt(asked), _answer(body)
-        # A gateway may send any JSON under these paths.
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise UnusableError("in a shape that can't be read") from None
-        self._by_response[str(body.get("id"))] = prompt + answer
-        if reply.simulated or body.get("model") == SIMULATED_MODEL:
-            self._simulated |= {said.text for said in answer if said.is_reply}
+        """Return the conversation up to and with the reply, and the model that gave it."""
+        transcript = _transcript_of(exchange)
+        prompt = self._whole_prompt(transcript)
+        answer = transcript.reply
+        if transcript.id:
+            self._by_reply_id[str(transcript.id)] = prompt + answer
+        if exchange.as_reply().simulated or transcript.model == SIMULATED_MODEL:
+            self._simulated_texts |= {message.text for message in answer if message.is_reply}
             raise UnusableError(SIMULATED)
-        if any(said.is_reply and said.text in self._simulated for said in prompt):
+        if any(message.is_reply and message.text in self._simulated_texts for message in prompt):
             raise UnusableError("with a simulated reply earlier in the conversation")
         if answer and answer[-1].calls:
             raise UnusableError("ending in a tool call, which only a later reply's case can show")
-        if not any(said.is_reply for said in answer):
+        if not transcript.text:
             raise UnusableError("with no reply in words")
-        return prompt + answer, body.get("model") or asked.get("model")
+        return prompt + answer, transcript.model
 
-    def _prompt(self, asked: Json) -> list[LoggedMessage]:
-        system = asked.get("system") or asked.get("instructions")
-        given = asked.get("messages") or asked.get("input") or []
-        if isinstance(given, str):
-            given = [{"role": "user", "content": given}]
-        said = read_messages([{"role": "system", "content": system}] if system else [])
-        if previous := asked.get("previous_response_id") or asked.get("conversation"):
-            if (earlier := self._by_response.get(str(previous))) is None:
-                raise UnusableError("with earlier turns that only the provider holds")
-            said += [message for message in earlier if not (system and message.role == "system")]
-        return said + read_messages(given, "user")
+    def _whole_prompt(self, transcript: Transcript) -> list[LoggedMessage]:
+        """Put back the earlier turns that a request left with the provider."""
+        prompt = transcript.prompt
+        if not transcript.continues:
+            return prompt
+        earlier = self._by_reply_id.get(str(transcript.continues))
+        if earlier is None:
+            raise UnusableError("with earlier turns that only the provider holds")
+        if prompt and prompt[0].role == "system":
+            # New instructions replace the earlier ones.
+            return [prompt[0], *(one for one in earlier if one.role != "system"), *prompt[1:]]
+        return earlier + prompt
 
 
-def _body(reply: Reply, assemble: Assembler) -> Json:
-    if reply.content.lstrip().startswith(b"{"):
-        body: Json | None = msgspec.json.decode(reply.content, type=Json)
-        events = [body or {}]
-    else:
-        events = list(streamed.stream_events(reply.content))
-        body = assemble(events)
-    # The first release stored an error inside a 200 as a good answer.
-    if any(event.get("error") or event.get("type") == "response.failed" for event in events):
+def _transcript_of(exchange: Exchange) -> Transcript:
+    """Read a chat that has a whole reply. Raises `UnusableError` for any other exchange."""
+    request = exchange.as_request()
+    try:
+        transcript = stored_route(request.path).provider.read(request, exchange.as_reply())
+    except UnreadableError:
+        raise UnusableError("in a shape that can't be read") from None
+    if transcript is None or request.endpoint == SYSTEM_ONE:
+        raise UnusableError(
+            f"with {clip(request.endpoint)}, which is no chat that this command reads"
+        )
+    if exchange.failed or transcript.failed:
         raise UnusableError("with an error for a reply")
-    if body is None:
+    if transcript.cut_short:
         raise UnusableError("with a stream that stops before the reply's end")
-    return body
-
-
-def _answer(body: Json) -> list[LoggedMessage]:
-    if "choices" in body:
-        return read_messages([{"role": "assistant"} | c["message"] for c in body["choices"][:1]])
-    return read_messages(body.get("output", [body]))
+    return transcript

@@ -1,4 +1,4 @@
-"""What a reply holds, as plain values."""
+"""Decoding a reply's content into plain values."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from jevsim.core.wire.streams import decoded, framing_of
 
 
 def content_of(reply: Reply) -> Any:
-    """Its JSON, the JSON of each event of a stream, or else its text or bytes. None if empty."""
+    """Return a reply's JSON, that of each event of a stream, its text, its bytes, or None."""
     if framing := framing_of(reply.status, reply.headers):
         events = (event for event in framing.events(reply.content) if event.data != b"[DONE]")
         return [_value(event.data) for event in events if event.data]

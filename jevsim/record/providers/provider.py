@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 
@@ -12,7 +13,15 @@ from jevsim.core.errors import JevsimError
 from jevsim.core.text import clip
 from jevsim.core.wire.hosts import is_local
 from jevsim.core.wire.messages import SIMULATED_HEADER, HttpRequest, Reply, Request
+from jevsim.core.wire.streams import decoded
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
+from jevsim.record.providers.transcript import (
+    Reader,
+    Transcript,
+    UnreadableError,
+    events_of,
+    join_pieces,
+)
 from jevsim.simulator.faults import Fault
 from jevsim.simulator.simulation import Simulation
 
@@ -22,6 +31,9 @@ Signal = Literal["finished", "last", "end", "failed"]
 
 MODELS = "/v1/models"
 EPOCH = "1970-01-01T00:00:00+00:00"
+
+# What a reader raises on JSON in another shape, which a gateway may send under any path.
+_WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 def always(_: HttpRequest) -> bool:
@@ -84,6 +96,8 @@ class Provider:
     name: str
     title: str
     routes: tuple[Route, ...] = ()
+    # The reader of each kind of model call, by the end of its endpoint.
+    readers: Mapping[str, Reader] = {}
     # A pattern for the hosts that serve nothing but this API.
     hosts = "(?!)"
     # The SDK's own variable first, then those of frameworks that wrap it.
@@ -174,6 +188,67 @@ class Provider:
     def has_failed(self, request: Request, reply: Reply) -> bool:
         """Whether a whole reply is no answer, in a way other than the common `error` field."""
         return False
+
+    def reader_for(self, endpoint: str, first: Json) -> Reader | None:
+        """Choose a call's reader. `first` is the reply's body or, of a stream, its first event."""
+        return next((one for end, one in self.readers.items() if endpoint.endswith(end)), None)
+
+    def read(self, request: Request, reply: Reply) -> Transcript | None:
+        """Read a stored chat or judgment, streamed or not, or return None for any other call.
+
+        Raises `UnreadableError`.
+        """
+        events = events_of(reply)
+        parts = events or [decoded(reply.content)]
+        reader = self.reader_for(request.endpoint, parts[0] if isinstance(parts[0], dict) else {})
+        if reader is None or request.method != "POST":
+            return None
+        if not reply.ok:
+            return Transcript(failed=True)
+        try:
+            if any(part.get("error") for part in parts):
+                return Transcript(failed=True)
+            asked = msgspec.json.decode(request.body)
+            transcript = reader.read(asked, reader.join(events) if events else parts[0])
+        except _WRONG_SHAPE as error:
+            raise UnreadableError(str(error)) from None
+        transcript.model = transcript.model or self.requested_model(request.endpoint, asked)
+        if events and not transcript.finish_reason:
+            types = [event["type"] for event in events if event.get("type")]
+            is_done = reply.content.rstrip().endswith(b"[DONE]")
+            transcript.cut_short = not (is_done or reader.last_event in types)
+        return transcript
+
+    def joined_stream(self, endpoint: str, reply: Reply) -> Any:
+        """Return the body that a plain request would have got, or None if the reply is no stream.
+
+        A stream in a shape that can't be joined is given as the list of its events.
+        """
+        if not (events := events_of(reply)):
+            return None
+        if (reader := self.reader_for(endpoint, events[0])) is None:
+            return events
+        try:
+            errors = [event for event in events if event.get("error") or "unread" in event]
+            return reader.join(events) | (join_pieces(errors) or {})
+        except _WRONG_SHAPE:
+            return events
+
+    def requested_model(self, endpoint: str, body: Json) -> str | None:
+        """Find the model that a request names."""
+        return body.get("model")
+
+    def live_url(self) -> str:
+        """Find the base URL of jevsim's own requests, as the API's client would."""
+        configured = os.environ.get(self.url_variables[0], "").strip()
+        return self.base_url(configured) if configured else self.public_url
+
+    def live_path(self, endpoint: str, parameters: dict[str, str]) -> str | None:
+        """Rebuild the path of a stored request, or return None if its key left out too much.
+
+        A parameter may stand for a header, or go with one that was not stored.
+        """
+        return None if parameters else quote(endpoint, safe="/:@")
 
     def unretried(self, error: JevsimError) -> JevsimError:
         """Our error as one that the API's SDK passes on at once."""

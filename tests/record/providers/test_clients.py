@@ -6,6 +6,8 @@ import sys
 import pytest
 
 import jevsim
+from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.providers.routing import stored_route
 from tests.record.clients import lines_of
 from tests.record.providers.clients import (
     CLIENTS,
@@ -32,6 +34,11 @@ def test_a_recording_replays_with_no_credential(service, tape, signed_in, name, 
     assert [sent.source for sent in controls.requests] == ["cassette"]
     assert (len(service.seen), ["failed" in line for line in lines_of(tape)]) == (2, [False])
     assert not [secret for secret in SECRETS if secret in tape.read_text()]
+    [(_, exchange)] = read_exchanges(tape)
+    request = exchange.as_request()
+    read = stored_route(request.path).provider.read(request, exchange.as_reply())
+    assert [(message.role, message.text) for message in read.prompt] == [("user", "Hi")]
+    assert (read.text, read.failed, read.cut_short, bool(read.model)) == (TEXT, False, False, True)
 
 
 @pytest.mark.parametrize(("name", "stream", "is_async"), EVERY_WAY)

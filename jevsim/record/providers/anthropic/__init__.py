@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from jevsim.core.errors import JevsimError, MissError
 from jevsim.core.wire.messages import SIMULATED_MODEL
+from jevsim.record.providers.anthropic.readers import MESSAGE
 from jevsim.record.providers.anthropic.simulated import MESSAGES
 from jevsim.record.providers.provider import (
     EPOCH,
@@ -28,6 +29,7 @@ class Anthropic(Provider):
     public_url = "https://api.anthropic.com"
     id_header = "request-id"
     hosts = r"api\.anthropic\.com"
+    readers = {"/v1/messages": MESSAGE}
     routes = (
         Route("/v1/messages", simulate=MESSAGES, key_path="/v1/messages", json_only=True),
         Route("/v1/messages/count_tokens", key_path="/v1/messages/count_tokens", json_only=True),

@@ -6,9 +6,14 @@ import sys
 from collections.abc import Mapping
 
 from jevsim.core.wire.messages import HttpRequest
+from jevsim.record.providers.anthropic.readers import MESSAGE
 from jevsim.record.providers.bedrock import simulated
+from jevsim.record.providers.bedrock.readers import CONVERSE, TEXT
+from jevsim.record.providers.chat import each
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
+from jevsim.record.providers.openai.readers import COMPLETION
 from jevsim.record.providers.provider import Json, Provider, Route, Signal, always
+from jevsim.record.providers.transcript import Reader
 
 _MODEL = "/model/.+"
 # A model's id has its maker before a dot, or is an ARN.
@@ -52,6 +57,7 @@ class Bedrock(Provider):
         "x-amzn-bedrock-trace",
     )
     kept_headers = ("x-amzn-errortype", "x-amzn-bedrock-", "x-amz-bedrock-")
+    readers = {"/converse": CONVERSE, "/converse-stream": CONVERSE}
     routes = (
         Route(f"{_MODEL}/converse", always, simulated.CONVERSE),
         Route(f"{_MODEL}/converse-stream", always, simulated.CONVERSE_STREAM),
@@ -81,6 +87,29 @@ class Bedrock(Provider):
 
     def upstream(self, base: str, path: str) -> str:
         return base.replace("REGION", _region()) + path
+
+    def live_url(self) -> str:
+        return self.upstream(super().live_url(), "")
+
+    def live_path(self, endpoint: str, parameters: dict[str, str]) -> str | None:
+        """The key holds an ARN without its region and account."""
+        return None if "arn:" in endpoint else super().live_path(endpoint, parameters)
+
+    def reader_for(self, endpoint: str, first: Json) -> Reader | None:
+        if not endpoint.endswith(("/invoke", "/invoke-with-response-stream")):
+            return super().reader_for(endpoint, first)
+        # Invoke answers in the format of the model's maker.
+        if first.get("type") in ("message", "message_start"):
+            return MESSAGE
+        if "choices" in first:
+            return COMPLETION
+        if "stopReason" in first or "messageStart" in first:
+            return CONVERSE
+        is_text = first.keys() & {"generation", "outputs", "outputText"}
+        return TEXT if is_text or each(first, "results", "outputText") else None
+
+    def requested_model(self, endpoint: str, body: Json) -> str | None:
+        return endpoint.removeprefix("/model/").rpartition("/")[0]
 
     def endpoint(self, path: str) -> str:
         return _OWNER.sub(r"\1::", path)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.core.wire.streams import decoded
 from jevsim.record.providers.cohere import simulated
+from jevsim.record.providers.cohere.readers import CHAT_V1, CHAT_V2
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 from jevsim.record.providers.provider import MODELS, Json, Provider, Route, Signal, never
 
@@ -20,6 +21,7 @@ class Cohere(Provider):
     key_variable = "CO_API_KEY"
     public_url = "https://api.cohere.com"
     overloaded_status = 503
+    readers = {"/v2/chat": CHAT_V2, "/v1/chat": CHAT_V1}
     routes = (
         Route("/v2/chat", simulate=simulated.CHAT),
         # An application's own /v1/chat is likelier than this one from a client that we don't know.

@@ -6,9 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from jevsim.core.wire.messages import HttpRequest, Request
+from jevsim.record.providers.anthropic.readers import MESSAGE
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 from jevsim.record.providers.gemini import simulated
+from jevsim.record.providers.gemini.readers import CONTENT
+from jevsim.record.providers.openai.readers import COMPLETION
 from jevsim.record.providers.provider import Json, Provider, Route, Signal, always
+from jevsim.record.providers.transcript import Reader
 
 _VERSION = r"/v1(?:alpha|beta1?)?"
 _MODEL = f"(?:{_VERSION})?/(?:models|tunedModels)/[^/:]+"
@@ -55,6 +59,7 @@ class Gemini(Provider):
     overloaded_status = 503
     key_headers = ("x-goog-upload-command", "x-goog-upload-offset")
     kept_headers = ("x-goog-upload-url", "x-goog-upload-status")
+    readers = {":generateContent": CONTENT, ":streamGenerateContent": CONTENT}
     routes: tuple[Route, ...] = (
         Route(f"{_MODEL}:generateContent", always, simulated.GENERATE),
         Route(f"{_MODEL}:streamGenerateContent", always, simulated.stream),
@@ -72,6 +77,17 @@ class Gemini(Provider):
 
     def placeholders(self) -> dict[str, str]:
         return {} if os.environ.get("GOOGLE_API_KEY") else super().placeholders()
+
+    def own_headers(self, key: str) -> dict[str, str]:
+        return {"x-goog-api-key": key}
+
+    def requested_model(self, endpoint: str, body: Json) -> str | None:
+        return endpoint.rpartition("/")[2].partition(":")[0]
+
+    def live_path(self, endpoint: str, parameters: dict[str, str]) -> str | None:
+        if parameters == {"alt": "sse"}:
+            return f"{super().live_path(endpoint, {})}?alt=sse"
+        return super().live_path(endpoint, parameters)
 
     def endpoint(self, path: str) -> str:
         return re.sub(_PLACE, "", path)
@@ -132,6 +148,20 @@ class Vertex(Gemini):
 
     def base_url(self, configured: str) -> str:
         return configured.rstrip("/").removesuffix("/v1")
+
+    def live_path(self, endpoint: str, parameters: dict[str, str]) -> str | None:
+        """Only Google's own models answer an API key, without the project that the key omits."""
+        if "/publishers/google/" not in endpoint:
+            return None
+        return super().live_path(endpoint, parameters)
+
+    def reader_for(self, endpoint: str, first: Json) -> Reader | None:
+        if not endpoint.endswith((":rawPredict", ":streamRawPredict")):
+            return super().reader_for(endpoint, first)
+        # Another maker's model answers in that maker's format.
+        if "choices" in first:
+            return COMPLETION
+        return MESSAGE if first.get("type") in ("message", "message_start", "error") else None
 
     def upstream(self, base: str, path: str) -> str:
         region = re.search(r"/locations/([a-z]+-[a-z]+\d+)/", path)

@@ -12,11 +12,20 @@ from jevsim.core.wire.questions import QUESTION_TYPES, Question, Questionnaire
 from jevsim.record.providers.jev.keys import SYSTEM_ONE, canonical_body, guess_request
 from jevsim.record.providers.jev.simulated import simulate
 from jevsim.record.providers.provider import EPOCH, Json, Provider, Route, always, model_list
+from jevsim.record.providers.transcript import Reader, Transcript, usage_in
 
 _MODELS = [
     {"name": name, "description": f"Answers as {SIMULATED_MODEL}.", "release_date": EPOCH}
     for name in ("jev-latest", "jev-preview")
 ]
+
+
+def _read(asked: Json, body: Json) -> Transcript:
+    return Transcript(
+        answers=body.get("answers") or {},
+        model=body.get("model"),
+        usage=usage_in(body.get("usage"), "input_tokens", "output_tokens"),
+    )
 
 
 class Jev(Provider):
@@ -31,6 +40,7 @@ class Jev(Provider):
     max_nesting = MAX_NESTING
     # A question's id or option may share a name with a field of the state.
     data_field = "state"
+    readers = {SYSTEM_ONE: Reader(_read)}
     routes = (
         Route(
             SYSTEM_ONE, always, simulate, key_path=SYSTEM_ONE, json_only=True, guess=guess_request

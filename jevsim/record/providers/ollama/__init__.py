@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from jevsim.core.wire.messages import HttpRequest
 from jevsim.record.providers.ollama import simulated
+from jevsim.record.providers.ollama.readers import CHAT
 from jevsim.record.providers.provider import Json, Provider, Route, Signal, names_a_model
 
 _PORT = 11434
@@ -34,6 +35,7 @@ class Ollama(Provider):
     key_variable = "OLLAMA_API_KEY"
     public_url = f"http://127.0.0.1:{_PORT}"
     overloaded_status = 503
+    readers = {"/api/chat": CHAT, "/api/generate": CHAT}
     routes = (
         Route("/api/chat", _is_for_it, simulated.CHAT),
         Route("/api/generate", _is_for_it, simulated.GENERATE),

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
+from urllib.parse import quote, urlencode
 
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply, Request
 from jevsim.core.wire.streams import decoded
 from jevsim.record.providers.openai.chat import CHAT
 from jevsim.record.providers.openai.embeddings import EMBEDDINGS
+from jevsim.record.providers.openai.readers import COMPLETION, RESPONSE
 from jevsim.record.providers.openai.responses import RESPONSES
 from jevsim.record.providers.provider import (
     Json,
@@ -43,6 +45,7 @@ class OpenAI(Provider):
     public_url = "https://api.openai.com/v1"
     prefix = "/v1"
     kept_headers = ("openai-poll-after-ms",)
+    readers = {"/completions": COMPLETION, "/responses": RESPONSE}
     routes = (
         Route("/chat/completions", always, CHAT, key_path=CHAT_COMPLETIONS, json_only=True),
         Route("/responses", simulate=RESPONSES, key_path="/v1/responses", json_only=True),
@@ -112,6 +115,19 @@ class Azure(OpenAI):
 
     def base_url(self, configured: str) -> str:
         return configured.rstrip("/").removesuffix("/openai") + "/openai"
+
+    def own_headers(self, key: str) -> dict[str, str]:
+        return {"api-key": key}
+
+    def live_path(self, endpoint: str, parameters: dict[str, str]) -> str | None:
+        version = parameters.get("api-version", "")
+        # A version that is no date goes with a /v1 in the path, which the key does not show.
+        if not version[:4].isdigit() or parameters.keys() - {"api-version", "deployment"}:
+            return None
+        path = quote(endpoint.removeprefix(self.prefix))
+        if deployment := parameters.get("deployment"):
+            path = f"/deployments/{quote(deployment, safe='')}{path}"
+        return f"{path}?{urlencode({'api-version': version})}"
 
 
 def _choices(body: Json) -> list[Json]:
