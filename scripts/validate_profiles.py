@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from jevsim.evals.experiments.figures import FIGURES, figures_of
+from jevsim.evals.experiments.fitting import FIT_FIGURES, fit_figures
 from jevsim.evals.experiments.tabulating import SMOOTHING_SCALE, tabulate
 from jevsim.simulator.draws import Floats, Integers
 from jevsim.simulator.profiles import Profile
@@ -32,7 +32,7 @@ class Half(NamedTuple):
 def pooled_figures(answers: Floats, truths: Integers) -> Floats:
     """The figures of each trial, from answers shaped (trials, items, repeats, options)."""
     trials, _, repeats, size = answers.shape
-    return figures_of(answers.reshape(trials, -1, size), np.repeat(truths, repeats, axis=-1))
+    return fit_figures(answers.reshape(trials, -1, size), np.repeat(truths, repeats, axis=-1))
 
 
 def standard_errors(half: Half, random: np.random.RandomState) -> Floats:
@@ -92,7 +92,7 @@ def main() -> None:
     parser.add_argument("--smoothing-scale", type=float, default=SMOOTHING_SCALE)
     options = parser.parse_args()
     splits = range(options.first_split, options.first_split + options.splits)
-    print(f"| Answers | Profile | {' | '.join(FIGURES)} | mean AUC |\n{'|---' * 6}|")
+    print(f"| Answers | Profile | {' | '.join(FIT_FIGURES)} | mean AUC |\n{'|---' * 6}|")
     for name in ("jev-pubmedqa", "jev-helpsteer2"):
         tries = [try_split(name, split, scale=options.smoothing_scale) for split in splits]
         for label in tries[0]:

@@ -29,13 +29,12 @@ def list_profiles() -> None:
 def show(name: str, as_json: bool) -> None:
     """Show a profile's source, traits and tables."""
     from jevsim.evals.experiments.profile_report import profile_report
-    from jevsim.evals.experiments.profile_summary import summarise_table
 
     profile = load_profile(name)
     if as_json:
         click.echo(encode_profile(profile).decode(), nl=False)
     else:
-        profile_report(profile, list(map(summarise_table, profile.tables))).show()
+        profile_report(profile).show()
 
 
 @command.command()

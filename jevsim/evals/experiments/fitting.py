@@ -8,6 +8,7 @@ import numpy as np
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, plural
+from jevsim.core.tolerance import EPSILON
 from jevsim.core.wire.limits import MAX_OPTIONS
 from jevsim.core.wire.questions import NOUL_OPTIONS
 from jevsim.evals.benchmark.answers import read_picks, sole_answer
@@ -17,13 +18,15 @@ from jevsim.evals.benchmark.selection import thinned
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.compare.judges import compare
 from jevsim.evals.experiments.batches import run_batches
-from jevsim.evals.experiments.figures import FIGURES, figures_of
 from jevsim.evals.experiments.tabulating import Sample, mean_change, tabulate
 from jevsim.evals.run.format import StoredRun
+from jevsim.evals.stats.calibration import bin_of
 from jevsim.simulator.draws import Floats, Integers
 from jevsim.simulator.profiles import VERDICT_OPTIONS, Profile, Table, TableType, Traits
 from jevsim.simulator.trials import answer_model, simulate_answers
 
+FIT_FIGURES = ("accuracy", "ECE", "coverage at 0.9")
+_BINS = 10
 MIN_LABELS = 50
 MIN_EACH = 10
 _SIMULATED_ANSWERS = 200_000
@@ -185,10 +188,27 @@ def _check_size(sample: Sample) -> list[str]:
     return [f"In {clip(sample.rubric or '')!r}, few labels stand behind: {listed}."]
 
 
+def fit_figures(answers: Floats, truths: Integers) -> Floats:
+    """Return `FIT_FIGURES` for each trial, from answers shaped (trials, answers, options).
+
+    Unlike a benchmark's figures, these are worked out for many trials at once, with no weights or
+    intervals. They serve only to set simulated answers beside real ones.
+    """
+    answers = answers / answers.sum(axis=-1, keepdims=True)
+    confidence = answers.max(axis=-1)
+    right = answers.argmax(axis=-1) == truths
+    trials, size = right.shape
+    bins = bin_of(confidence, _BINS)
+    cells = (bins + _BINS * np.arange(trials)[:, None]).ravel()
+    gaps = np.bincount(cells, (confidence - right).ravel(), trials * _BINS).reshape(trials, _BINS)
+    covered = confidence >= 0.9 - EPSILON
+    return np.stack([right.mean(axis=1), np.abs(gaps).sum(axis=1) / size, covered.mean(axis=1)], 1)
+
+
 def _figures(table: Table, sample: Sample) -> list[FigureFit]:
     """Simulate the sample's labels many times, and set the figures beside the real ones."""
-    names = list(FIGURES)
-    real = figures_of(sample.answers[None], sample.truths)[0].tolist()
+    names = list(FIT_FIGURES)
+    real = fit_figures(sample.answers[None], sample.truths)[0].tolist()
     if table.jitter is not None:
         names.append("mass moved by a repeat")
         real.append(mean_change(sample.answers[sample.repeated], sample.repeats))
@@ -206,9 +226,9 @@ def _simulated_figures(table: Table, truths: Integers, seeds: range) -> Floats:
     model = answer_model(Profile(tables=[table]), table, truths)
     answers = simulate_answers(model, truths, seeds)
     if table.jitter is None:
-        return figures_of(answers, truths)
+        return fit_figures(answers, truths)
     repeats = simulate_answers(model, truths, seeds, repeat=1)
-    return np.column_stack([figures_of(answers, truths), list(map(mean_change, answers, repeats))])
+    return np.column_stack([fit_figures(answers, truths), list(map(mean_change, answers, repeats))])
 
 
 def fit_correlation(

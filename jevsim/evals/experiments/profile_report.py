@@ -1,15 +1,37 @@
 """The reports of `jevsim profile`: the list of profiles, one profile, and how well it fits."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import msgspec
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.experiments.fitting import FigureFit, Fit
-from jevsim.evals.experiments.profile_summary import TruthSummary
 from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
 from jevsim.evals.report.figures import decimal, percent
 from jevsim.simulator.profiles import Behaviour, Profile, Table, traits_of
+from jevsim.simulator.tables import rows_of, share_picked
+
+
+class _TruthSummary(NamedTuple):
+    """The answers of a fitted table for one true option, in a few figures."""
+
+    truth: str
+    answers: int
+    # The share of the answers that pick the truth, and the mean probability that they give it.
+    right: float
+    probability: float
+
+
+def _summarise_table(table: Table) -> list[_TruthSummary]:
+    summaries = []
+    for truth, option in enumerate(table.options):
+        if table.rows.get(option):
+            weights, answers = rows_of(table, truth)
+            right = share_picked(weights, answers, truth)
+            mean = float(weights @ answers[:, truth] / weights.sum())
+            summaries.append(_TruthSummary(option, round(weights.sum()), right, mean))
+    return summaries
 
 
 def profile_list(listed: Iterable[Profile]) -> Grid:
@@ -17,8 +39,8 @@ def profile_list(listed: Iterable[Profile]) -> Grid:
     return Grid("", ["Profile", "What it is"], rows, left=2)
 
 
-def profile_report(profile: Profile, summaries: Sequence[list[TruthSummary]]) -> Report:
-    """Report a profile's traits and tables. `summaries` has an entry for each table."""
+def profile_report(profile: Profile) -> Report:
+    """Report a profile's source, traits and tables."""
     header = ["Rubric", *(name.replace("_", " ") for name in Behaviour.__struct_fields__)]
     rubrics: list[str | None] = [None, *profile.rubrics]
     rows = [[clip(rubric or "all", 30), *_traits(profile, rubric)] for rubric in rubrics]
@@ -28,10 +50,10 @@ def profile_report(profile: Profile, summaries: Sequence[list[TruthSummary]]) ->
         for name, traits in {"all": profile, **profile.rubrics}.items()
         if traits.correlation is not None
     ]
-    for table, truths in zip(profile.tables, summaries, strict=True):
+    for table in profile.tables:
         rows = [
             [clip(one.truth, 30), f"{one.answers:,}", percent(one.right), decimal(one.probability)]
-            for one in truths
+            for one in _summarise_table(table)
         ]
         blocks.append(Grid(_title(table), ["Truth", "Labels", "Picked", "Mean probability"], rows))
         jitter = "not measured" if table.jitter is None else f"{table.jitter:g}"

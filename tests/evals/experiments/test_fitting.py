@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jevsim.core.bundled import FIXTURES
-from jevsim.evals.experiments.figures import figures_of
+from jevsim.evals.experiments.fitting import fit_figures
 from jevsim.evals.experiments.tabulating import Sample, tabulate
 from jevsim.simulator.profiles import Profile, load_profile
 from jevsim.simulator.trials import answer_model, simulate_answers
@@ -74,7 +74,7 @@ def test_the_bundled_profiles_carry_the_published_figures(name, accuracy, ece, s
     profile = load_profile(name)
     model = answer_model(profile, profile.tables[0], truths)
     repeats = np.array([simulate_answers(model, truths, range(10), n) for n in range(5)])
-    figures = figures_of(simulate_answers(model, truths, range(300)), truths).mean(axis=0)
+    figures = fit_figures(simulate_answers(model, truths, range(300)), truths).mean(axis=0)
     assert figures[:2] == pytest.approx([accuracy, ece], abs=0.015)
     assert repeats.std(axis=0, ddof=1).mean() == pytest.approx(spread, abs=0.002)
 
