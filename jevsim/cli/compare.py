@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from jevsim.cli.gating import (
-    SHARE,
-    allow_simulated,
+    gate_options,
     picked_by,
     shared,
     without_gc,
@@ -22,15 +21,7 @@ from jevsim.cli.output import result_out, show_result
 @click.option("--labels", type=PATH, help="Also test which run is right more often.")
 @picked_by
 @shared
-@click.option("--max-flip-rate", type=SHARE, help="Gate: the greatest share of checks that flip.")
-@click.option(
-    "--max-new-failures",
-    type=click.IntRange(0, 2**63),
-    metavar="N",
-    help="Gate: the most checks that fail only in B.",
-)
-@click.option("--max-accuracy-drop", type=SHARE, help="Gate: the greatest fall from A to B.")
-@allow_simulated
+@gate_options("compare")
 @result_out
 @without_gc()
 def command(
@@ -43,11 +34,10 @@ def command(
     """
     from jevsim.core.files import refuse_overwrite
     from jevsim.evals.api.runs import Run
-    from jevsim.evals.benchmark.gates import EXIT_CODES
     from jevsim.evals.compare.report import comparison_report
 
     refuse_overwrite(out, first, *others, labels)
     result = Run.load(first).compare(others, labels, **gates)
     show_result(result, comparison_report(result), out)
     assert result.verdict
-    raise click.exceptions.Exit(EXIT_CODES[result.verdict.outcome])
+    raise click.exceptions.Exit(result.verdict.exit_code)

@@ -1,16 +1,20 @@
 """What the commands that measure runs share: their options, and reading large files."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from jevsim.cli.options import PATH, F
+from jevsim.evals.figures.figure import Command
+from jevsim.evals.figures.table import gates_of
 
 
 class _Share(click.ParamType):
+    """A number from 0 to 1, or a percentage."""
+
     name = "0..1"
 
     def convert(
@@ -26,10 +30,6 @@ class _Share(click.ParamType):
 
 
 SHARE = _Share()
-
-allow_simulated = click.option(
-    "--allow-simulated", is_flag=True, help="Let the gates pass on simulated answers."
-)
 
 picked_by = click.option(
     "--picked-by",
@@ -51,15 +51,38 @@ _TUNING = (
 
 
 def tuning_options(command: F) -> F:
-    """Adds the flags that `jevsim benchmark` and `jevsim report` both pass to `Run.benchmark`."""
+    """Add the flags that `jevsim benchmark` and `jevsim report` both pass to `Run.benchmark`."""
     for option in reversed(_TUNING):
         command = option(command)
     return command
 
 
+def gate_options(name: Command) -> Callable[[F], F]:
+    """Add a flag for each of a command's gates in the table of figures, and --allow-simulated."""
+
+    def add(command: F) -> F:
+        command = click.option(
+            "--allow-simulated", is_flag=True, help="Let the gates pass on simulated answers."
+        )(command)
+        for rule, figure in reversed(gates_of(name).items()):
+            is_count = figure.unit == "count"
+            command = click.option(
+                rule.flag,
+                type=click.IntRange(0, 2**63) if is_count else SHARE,
+                metavar="N" if is_count else None,
+                help=f"Gate: the {rule.bound} allowed for {rule.name}.",
+            )(command)
+        return command
+
+    return add
+
+
 @contextmanager
 def without_gc() -> Iterator[None]:
-    """A run holds no cycles, and searching its millions of objects for them doubles the time."""
+    """Turn off the cycle collector.
+
+    A run holds no cycles, and searching its millions of objects for them doubles the time.
+    """
     enabled = gc.isenabled()
     gc.disable()
     try:

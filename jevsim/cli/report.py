@@ -13,11 +13,11 @@ from jevsim.core.documents import parse_json
 from jevsim.core.errors import InputError
 from jevsim.core.files import read_document, refuse_overwrite
 from jevsim.evals.api.runs import Run
-from jevsim.evals.benchmark.format import Benchmark, read_benchmark, read_versioned
+from jevsim.evals.benchmark.format import Benchmark, read_benchmark
 from jevsim.evals.benchmark.report import benchmark_report
 from jevsim.evals.compare.cascade_format import Cascade, read_cascade
 from jevsim.evals.compare.cascade_report import cascade_report
-from jevsim.evals.compare.format import Comparison
+from jevsim.evals.compare.format import Comparison, read_comparison
 from jevsim.evals.compare.report import comparison_report
 from jevsim.evals.experiments.format import Experiment, read_experiment
 from jevsim.evals.experiments.report import experiment_report
@@ -40,7 +40,7 @@ def read_result(path: Path) -> StoredRun | Benchmark | Experiment | Comparison |
     if "result" in keys:
         return read_benchmark(path)
     if "flips" in keys:
-        return read_versioned(path, Comparison, "compare", "flips")
+        return read_comparison(path)
     if "curve" in keys:
         return read_cascade(path)
     raise InputError(

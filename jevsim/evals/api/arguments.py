@@ -54,7 +54,9 @@ def flags_explained(function: Callable[P, T]) -> Callable[P, T]:
         except JevsimError as error:
             for flag in dict.fromkeys(_FLAG.findall(f" {error}")):
                 name = "cases" if flag == "dataset" else flag.replace("-", "_")
-                if name in inspect.signature(function).parameters:
+                parameters = inspect.signature(function).parameters
+                is_gate = "gates" in parameters and name.startswith(("min_", "max_"))
+                if name in parameters or is_gate:
                     error.add_note(f"In Python, --{flag} is the argument `{name}`.")
             raise
 

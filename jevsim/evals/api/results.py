@@ -7,13 +7,14 @@ from msgspec.structs import asdict
 
 from jevsim.core.text import plural
 from jevsim.evals.api.arguments import Data, StrPath
-from jevsim.evals.benchmark.format import Benchmark, Verdict
+from jevsim.evals.benchmark.format import Benchmark
 from jevsim.evals.benchmark.report import benchmark_report
 from jevsim.evals.cases.given_rows import source_of
 from jevsim.evals.compare.cascade_format import Cascade
 from jevsim.evals.compare.cascade_report import cascade_report
 from jevsim.evals.compare.format import Comparison
 from jevsim.evals.compare.report import comparison_report
+from jevsim.evals.figures.format import Verdict
 from jevsim.evals.report.blocks import Report
 from jevsim.evals.report.saving import PageFormat, save_result, write_report
 from jevsim.evals.run.excerpts import Excerpts

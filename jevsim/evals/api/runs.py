@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import starmap
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict
@@ -14,6 +13,7 @@ from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import plural
 from jevsim.evals.api.arguments import Data, StrPath, flags_explained, number, share
+from jevsim.evals.api.limits import checked_limits
 from jevsim.evals.api.results import (
     BenchmarkResult,
     CascadeResult,
@@ -23,12 +23,13 @@ from jevsim.evals.api.results import (
 from jevsim.evals.benchmark.answers import sole_answer
 from jevsim.evals.benchmark.build import Tuning, benchmark
 from jevsim.evals.benchmark.format import PickedBy
-from jevsim.evals.benchmark.gates import Limits, blind_spots, gate_benchmark
+from jevsim.evals.benchmark.gates import blind_spots, gate_benchmark
 from jevsim.evals.benchmark.run_report import run_report
 from jevsim.evals.cases.given_rows import source_of
 from jevsim.evals.cases.labels import read_labels
 from jevsim.evals.compare.cascade import cascade
-from jevsim.evals.compare.judges import ChangeLimits, compare, gate_comparison, unjudged_cases
+from jevsim.evals.compare.gates import gate_comparison, unjudged_cases
+from jevsim.evals.compare.judges import compare
 from jevsim.evals.compare.recalibration import recalibrate
 from jevsim.evals.report.saving import write_report
 from jevsim.evals.rubrics.checks import Check, Status
@@ -112,16 +113,14 @@ class Run:
         tuned_labels: Data | None = None,
         by: str | Iterable[str] = (),
         confidence: float | Iterable[float] = (),
-        min_precision: float | None = None,
-        min_recall: float | None = None,
-        min_accuracy: float | None = None,
-        max_review_rate: float | None = None,
-        max_ece: float | None = None,
         allow_simulated: bool = False,
+        **gates: float | None,
     ) -> BenchmarkResult:
-        """Measure the run against labels, as `jevsim benchmark` does with the same flags."""
-        bounds = (min_precision, min_recall, min_accuracy, max_review_rate, max_ece)
-        limits = Limits(*starmap(share, zip(Limits._fields, bounds, strict=True)))
+        """Measure the run against labels, as `jevsim benchmark` does with the same flags.
+
+        Each gate is an argument of its own, such as `min_recall=0.9`.
+        """
+        limits = checked_limits("benchmark", gates)
         if tuned_on and target_accuracy is None:
             raise InputError("--tuned-on picks a threshold, so it needs --target-accuracy.")
         if tuned_labels is not None and not tuned_on:
@@ -147,7 +146,7 @@ class Run:
             picked_by=_picked_by(picked_by),
         )
         result = BenchmarkResult._of(measured, self._stored)
-        if limits != Limits():
+        if limits:
             result.verdict = gate_benchmark(
                 result, self._stored, limits, allow_simulated=allow_simulated
             )
@@ -162,18 +161,15 @@ class Run:
         *,
         shared: bool = False,
         picked_by: PickedBy | None = None,
-        max_flip_rate: float | None = None,
-        max_new_failures: int | None = None,
-        max_accuracy_drop: float | None = None,
         allow_simulated: bool = False,
+        **gates: float | None,
     ) -> ComparisonResult:
-        """This run (A) beside another (B) or a list of others, as `jevsim compare` shows them."""
-        limits = ChangeLimits(
-            share("max_flip_rate", max_flip_rate),
-            number("max_new_failures", max_new_failures, 0, 2**63, whole=True),
-            share("max_accuracy_drop", max_accuracy_drop),
-        )
-        if max_accuracy_drop is not None and labels is None:
+        """Set this run (A) beside another (B) or a list of others, as `jevsim compare` does.
+
+        Each gate is an argument of its own, such as `max_flip_rate=0.05`.
+        """
+        limits = checked_limits("compare", gates)
+        if "max_accuracy_drop" in limits and labels is None:
             raise InputError("--max-accuracy-drop needs --labels.")
         if picked_by and labels is None:
             raise InputError("--picked-by needs --labels.")

@@ -13,10 +13,11 @@ from jevsim.core.wire.answers import Answer, noul_answer
 from jevsim.evals.benchmark.detection import UNSEEN, flip_rates
 from jevsim.evals.benchmark.disagreements import disagreement, worst
 from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
-from jevsim.evals.benchmark.format import Answers, ConfidenceBin, Coverage, Estimates
+from jevsim.evals.benchmark.format import Answers, ConfidenceBin, Coverage
 from jevsim.evals.benchmark.probabilities import MIN_SAMPLE, reliability
 from jevsim.evals.benchmark.rows import Rows, groups, numbered
 from jevsim.evals.benchmark.slices import RUBRIC, Slicer
+from jevsim.evals.figures.format import Estimates
 from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.stats import calibration as stats
 from jevsim.evals.stats.intervals import Flags, Floats, Ints

@@ -46,9 +46,15 @@ def _point(rows: Rows, threshold: float) -> Point:
             rows.clusters, fails, rows.failing, "no check is labelled fail", by_label=True
         ),
     }
-    share, accuracy, precision, recall = (estimate.value for estimate in estimates.values())
-    count = estimates["accuracy"].total
-    return Point(threshold, count, share, accuracy, precision, recall, estimates)
+    return Point(
+        threshold=threshold,
+        decided=estimates["accuracy"].total,
+        decided_share=estimates["decidedShare"].value,
+        accuracy=estimates["accuracy"].value,
+        fail_precision=estimates["failPrecision"].value,
+        fail_recall=estimates["failRecall"].value,
+        estimates=estimates,
+    )
 
 
 def _suggest(rows: Rows, target: float) -> Suggestion:

@@ -16,7 +16,7 @@ from jevsim.evals.benchmark import cautions, detection, population, probabilitie
 from jevsim.evals.benchmark.answers import answer_figures
 from jevsim.evals.benchmark.automation import automation
 from jevsim.evals.benchmark.disagreements import status_disagreements
-from jevsim.evals.benchmark.format import Benchmark, Estimates, Level, PickedBy, Result
+from jevsim.evals.benchmark.format import Benchmark, Level, PickedBy, Result
 from jevsim.evals.benchmark.numbering import numbering_warnings
 from jevsim.evals.benchmark.rows import (
     ERROR,
@@ -31,6 +31,7 @@ from jevsim.evals.benchmark.rows import (
 from jevsim.evals.benchmark.selection import Selection, select
 from jevsim.evals.benchmark.slices import Slicer
 from jevsim.evals.cases.labels import Labels
+from jevsim.evals.figures.format import Estimates
 from jevsim.evals.run.format import StoredRun, Summary
 from jevsim.evals.run.summary import summarise
 from jevsim.evals.stats.intervals import Ints

@@ -5,14 +5,9 @@ from functools import partial
 import numpy as np
 
 from jevsim.evals.benchmark.estimates import missing, rate, tidy
-from jevsim.evals.benchmark.format import (
-    Abstention,
-    Confusion,
-    Estimate,
-    FailureDetection,
-    Undecidable,
-)
+from jevsim.evals.benchmark.format import Abstention, Confusion, FailureDetection, Undecidable
 from jevsim.evals.benchmark.rows import ERROR, FAIL, PASS, REVIEW, SKIPPED, UNSEEN_DECISIONS, Rows
+from jevsim.evals.figures.format import Estimate
 from jevsim.evals.rubrics.checks import STATUSES
 from jevsim.evals.stats.intervals import Flags, Ints
 
@@ -43,9 +38,15 @@ def failure_detection(rows: Rows) -> FailureDetection:
     }
     if (rows.gap == UNSEEN_DECISIONS).any():
         estimates |= dict.fromkeys(("recall", "f1", "accuracy"), missing(UNSEEN))
-    precision, recall, f1, accuracy = (estimate.value for estimate in estimates.values())
-    confusion = Confusion(*map(_count, cells))
-    return FailureDetection(_count(decided), confusion, precision, recall, f1, accuracy, estimates)
+    return FailureDetection(
+        decided=_count(decided),
+        confusion=Confusion(*map(_count, cells)),
+        precision=estimates["precision"].value,
+        recall=estimates["recall"].value,
+        f1=estimates["f1"].value,
+        accuracy=estimates["accuracy"].value,
+        estimates=estimates,
+    )
 
 
 def _f1(jaccard: Estimate) -> Estimate:
@@ -59,10 +60,17 @@ def _f1(jaccard: Estimate) -> Estimate:
 
 
 def abstention(rows: Rows) -> Abstention:
-    binary, passing, review = rows.expected <= FAIL, rows.expected == PASS, rows.status == REVIEW
-    abstained, of_class = _undecided(rows.status), partial(rate, rows.clusters, by_label=True)
+    """Measure how often the judge gave no verdict on checks labelled pass or fail."""
+    binary = rows.expected <= FAIL
+    passing = rows.expected == PASS
+    review = rows.status == REVIEW
+    abstained = _undecided(rows.status)
+    not_skipped = binary & (rows.status != SKIPPED)
+    if_all_skipped = "every labelled check was skipped" if binary.any() else NO_BINARY_LABELS
+    of_class = partial(rate, rows.clusters, by_label=True)
     estimates = {
         "reviewRateOnBinary": rate(rows.clusters, review, binary, NO_BINARY_LABELS),
+        "reviewRate": rate(rows.clusters, review, not_skipped, if_all_skipped),
         "onBinary": rate(rows.clusters, abstained, binary, NO_BINARY_LABELS),
         "onLabelledFail": of_class(abstained, rows.failing, "no check is labelled fail"),
         "onLabelledPass": of_class(abstained, passing, "no check is labelled pass"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jevsim.evals.benchmark.format import Estimate
+from jevsim.evals.figures.format import Estimate
 from jevsim.evals.stats.clusters import Clusters
 from jevsim.evals.stats.intervals import Flags, Interval
 

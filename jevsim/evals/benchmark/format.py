@@ -4,6 +4,7 @@ A rate is a plain number, or null where its denominator is zero. The `estimates`
 under the same name, its counts, its 95% interval, or the reason why it is null.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -13,6 +14,7 @@ from jevsim.core.documents import fit, parse_json
 from jevsim.core.errors import InputError
 from jevsim.core.files import read_document
 from jevsim.core.text import clip
+from jevsim.evals.figures.format import Estimate, Estimates, Section, Verdict
 from jevsim.evals.judges.usage import TotalUsage
 from jevsim.evals.rubrics.checks import Part
 from jevsim.evals.run.format import Latency
@@ -20,24 +22,7 @@ from jevsim.evals.run.format import Latency
 SCHEMA_VERSION = 1
 
 
-class Section(msgspec.Struct, rename="camel"):
-    """A part of a benchmark or comparison."""
-
-
 S = TypeVar("S", bound=Section)
-
-
-class Estimate(Section, omit_defaults=True):
-    value: float | None
-    low: float | None
-    high: float | None
-    total: int
-    # The numerator, where the figure is an unweighted share of `total`.
-    count: int | None = None
-    reason: str | None = None
-
-
-Estimates = dict[str, Estimate]
 
 
 class Confusion(Section):
@@ -60,11 +45,7 @@ class FailureDetection(Section):
 
 
 class Abstention(Section):
-    """Over the checks that are labelled pass or fail.
-
-    `estimates` also has `onBinary`, `onLabelledFail` and `onLabelledPass`, for review and skipped
-    together.
-    """
+    """How often the judge gave no verdict on the checks that are labelled pass or fail."""
 
     review: int
     skipped: int
@@ -246,6 +227,13 @@ class Level(Section, kw_only=True, omit_defaults=True):
     slices: list[Slice]
     disagreements: list[Disagreement]
 
+    def all_estimates(self) -> Estimates:
+        """Gather the level's estimates from its sections."""
+        sections = (self.failure_detection, self.abstention, self.undecidable, self.calibration)
+        return self.estimates | {
+            key: estimate for section in sections for key, estimate in section.estimates.items()
+        }
+
 
 class ConfidenceBin(Section):
     range: tuple[float, float]
@@ -322,22 +310,6 @@ class RunInfo(Section):
     model: str | None
 
 
-class Gate(Section):
-    name: str
-    bound: Literal["least", "most"]
-    limit: float
-    value: float | None
-    passed: bool
-    reason: str | None = None
-
-
-class Verdict(Section):
-    outcome: Literal["passed", "failed", "incomplete"]
-    gates: list[Gate]
-    # Why no gate can pass, whatever its figure.
-    obstacles: list[str]
-
-
 class Benchmark(Section, kw_only=True):
     schema_version: int = SCHEMA_VERSION
     generated_at: str | None
@@ -350,21 +322,36 @@ class Benchmark(Section, kw_only=True):
 
 
 def read_benchmark(path: Path) -> Benchmark:
-    return read_versioned(path, Benchmark, "benchmark", "result")
+    return read_versioned(path, Benchmark, "benchmark", "result", SCHEMA_VERSION)
 
 
-def read_versioned(path: Path, cls: type[S], command: str, key: str) -> S:
-    """What a command wrote, which is known by one of its keys."""
-    noun, data = cls.__name__.lower(), read_document(path)
+def read_versioned(
+    path: Path,
+    cls: type[S],
+    command: str,
+    key: str,
+    version: int,
+    migrations: dict[int, Callable[[dict[str, Any]], None]] | None = None,
+) -> S:
+    """Read what a command wrote, which is known by one of its keys, as the current `version`.
+
+    Each of the `migrations` turns a document of its version into one of the next, in place.
+    """
+    noun = cls.__name__.lower()
+    data = read_document(path)
     value = parse_json(data, path)
     if not isinstance(value, dict) or not {"schemaVersion", key} <= value.keys():
         raise InputError(
             f"this is not a jevsim {noun}. Make one with `jevsim {command} --out`.", path
         )
-    if value["schemaVersion"] != SCHEMA_VERSION:
+    for old_version, migrate in sorted((migrations or {}).items()):
+        if value["schemaVersion"] == old_version:
+            migrate(value)
+            value["schemaVersion"] = old_version + 1
+    if value["schemaVersion"] != version:
         raise InputError(
             f"the {noun} has schemaVersion {clip(str(value['schemaVersion']))}, and this "
-            f"jevsim reads {SCHEMA_VERSION}. Upgrade jevsim.",
+            f"jevsim reads {version}. Upgrade jevsim.",
             path,
         )
     return fit(value, cls, data, path)

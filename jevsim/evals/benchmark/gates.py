@@ -1,112 +1,100 @@
-"""Gates for CI. What was not measured never passes one."""
+"""The gates of a benchmark: which figures they hold, and what keeps them from passing."""
 
-from typing import Literal, NamedTuple
-
-from jevsim.core.errors import GATE_FAILED, INCOMPLETE
 from jevsim.core.text import plural
 from jevsim.core.tolerance import reaches
 from jevsim.evals.benchmark.cautions import fitted_to_itself
-from jevsim.evals.benchmark.format import Benchmark, Estimate, Estimates, Gate, Verdict
+from jevsim.evals.benchmark.format import Benchmark, Result
+from jevsim.evals.figures.format import Verdict
+from jevsim.evals.figures.gates import SIMULATED, GateResult, Limits, apply_limits, verdict_of
+from jevsim.evals.figures.table import ANSWERS, UNLABELLED_CHECKS, VERDICTS, WHOLE_RUN, gates_of
 from jevsim.evals.run.format import StoredRun, mixed_models
 
-EXIT_CODES = {"passed": 0, "failed": GATE_FAILED, "incomplete": INCOMPLETE}
-SIMULATED = "the answers are simulated; add --allow-simulated to gate on them"
-_SKIPPED = "labelled pass or fail that the judge skipped; add --max-review-rate to allow some"
-
-Bound = Literal["least", "most"]
-
-
-class Limits(NamedTuple):
-    min_precision: float | None = None
-    min_recall: float | None = None
-    min_accuracy: float | None = None
-    max_review_rate: float | None = None
-    max_ece: float | None = None
-
-
-# For each limit in turn: what it is called, its estimate, and which way it bounds that.
-_FIGURES: tuple[tuple[str, str, Bound], ...] = (
-    ("precision", "precision", "least"),
-    ("recall", "recall", "least"),
-    ("accuracy", "accuracy", "least"),
-    ("review and skip rate", "onBinary", "most"),
-    ("ECE", "expectedCalibrationError", "most"),
-)
-
-
-def gate(name: str, bound: Bound, limit: float, estimate: Estimate) -> Gate:
-    if (value := estimate.value) is None:
-        return Gate(name, bound, limit, None, False, estimate.reason)
-    passed = reaches(value, limit) if bound == "least" else reaches(limit, value)
-    return Gate(name, bound, limit, value, passed)
-
-
-def verdict(gates: list[Gate], obstacles: list[str]) -> Verdict:
-    if obstacles or any(gate.value is None for gate in gates):
-        return Verdict("incomplete", gates, obstacles)
-    return Verdict("passed" if all(gate.passed for gate in gates) else "failed", gates, obstacles)
-
-
-def absent_cases(run: StoredRun) -> int:
-    """How many of its dataset's cases the run says nothing about."""
-    if not (run.dataset and run.dataset.case_count):
-        return 0
-    return max(run.dataset.case_count - len({case.case_id for case in run.cases}), 0)
+_SKIPPED = "labelled pass or fail that the judge skipped; add --max-abstention-rate to allow some"
 
 
 def gate_benchmark(
     benchmark: Benchmark, run: StoredRun, limits: Limits, *, allow_simulated: bool
 ) -> Verdict:
-    """Hold the first level to every limit, and each question's answers to those that apply."""
-    result = benchmark.result
-    subjects: dict[str, Estimates] = {
-        f" of {rubric_id}": answers.estimates for rubric_id, answers in result.answers.items()
-    }
-    level = next(iter(result.levels()), None)
-    first = level or result
-    statuses = first.failure_detection.estimates | first.abstention.estimates
-    statuses |= first.calibration.estimates
-    gates = []
-    for limit, (name, key, bound) in zip(limits, _FIGURES, strict=True):
-        if limit is not None:
-            found = {suffix: figures[key] for suffix, figures in subjects.items() if key in figures}
-            if level or not found:
-                found = {"": statuses[key]} | found
-            gates += [gate(name + suffix, bound, limit, value) for suffix, value in found.items()]
-    levels = [x for x in (result, result.sentences) if x]
+    """Hold a benchmark's figures to the limits."""
+    results = []
+    for rule in gates_of("benchmark"):
+        if rule.setting in limits:
+            results += _apply_limit(benchmark.result, rule.setting, limits[rule.setting])
+    obstacles = _obstacles(benchmark.result, run, limits)
+    if run.simulated and not allow_simulated:
+        obstacles.append(SIMULATED)
+    return verdict_of(results, obstacles)
+
+
+def _apply_limit(result: Result, setting: str, limit: float) -> list[GateResult]:
+    """Hold the first labelled level to a limit, and each rubric's own figures that have it."""
+    limits = {setting: limit}
+    by_rubric = []
+    for group, sections in (
+        (ANSWERS, result.answers),
+        (WHOLE_RUN, result.population),
+        (UNLABELLED_CHECKS, result.corrected),
+    ):
+        for rubric_id, section in sections.items():
+            by_rubric += apply_limits(group, section.estimates, limits, rubric_id)
+    levels = result.levels()
+    if levels:
+        results = apply_limits(VERDICTS, levels[0].all_estimates(), limits) + by_rubric
+    else:
+        results = by_rubric or apply_limits(VERDICTS, result.all_estimates(), limits)
+    # A limit that nothing was held to must not pass for want of a figure.
+    return results or apply_limits(gates_of("benchmark").values(), {}, limits)
+
+
+def _obstacles(result: Result, run: StoredRun, limits: Limits) -> list[str]:
+    """List the reasons why the figures may not describe the judge."""
+    levels = [level for level in (result, result.sentences) if level]
+    unmatched = sum(level.labels_without_prediction for level in levels)
+    errors = sum(level.execution_errors for level in levels)
     unanswered = sum(answers.unanswered for answers in result.answers.values())
-    unbounded = first.abstention.skipped if limits.max_review_rate is None else 0
-    counts = (
-        (sum(x.labels_without_prediction for x in levels), "label", "without a prediction"),
-        (sum(x.execution_errors for x in levels), "labelled check", "with an error"),
+    counts = [
+        (unmatched, "label", "without a prediction"),
+        (errors, "labelled check", "with an error"),
         (unanswered, "answer label", "without an answer"),
         (absent_cases(run), "case", "of the dataset missing from the run"),
-        (unbounded, "check", _SKIPPED),
-    )
+    ]
+    if "max_abstention_rate" not in limits:
+        gated_level = next(iter(result.levels()), result)
+        counts.append((gated_level.abstention.skipped, "check", _SKIPPED))
     obstacles = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
-    obstacles += [obstacle for x in levels for obstacle in x.obstacles]
+    obstacles += [obstacle for level in levels for obstacle in level.obstacles]
     obstacles += filter(None, [mixed_models(run), fitted_to_itself(run)])
-    return verdict(gates, obstacles + [SIMULATED] * (run.simulated and not allow_simulated))
+    return obstacles
+
+
+def absent_cases(run: StoredRun) -> int:
+    """Count the cases of its dataset that the run says nothing about."""
+    if not (run.dataset and run.dataset.case_count):
+        return 0
+    return max(run.dataset.case_count - len({case.case_id for case in run.cases}), 0)
 
 
 def blind_spots(benchmark: Benchmark, limits: Limits) -> list[str]:
-    """Where failures are rare, a judge can abstain on most of them within a small review rate."""
-    if (limit := limits.min_recall) is None or not (levels := benchmark.result.levels()):
+    """Warn if recall meets its limit only because the judge abstained on failures.
+
+    Where failures are rare, a judge can abstain on most of them within a small review rate.
+    """
+    limit = limits.get("min_recall")
+    levels = benchmark.result.levels()
+    if limit is None or not levels:
         return []
-    detection, abstained = levels[0].failure_detection, levels[0].abstention.estimates
-    caught, failures = detection.confusion.true_positive, abstained["onLabelledFail"]
-    met = detection.recall is not None and reaches(detection.recall, limit)
-    if met and levels[0].weighted and (lost := failures.value):
-        if reaches((detection.recall or 0) * (1 - lost), limit):
+    level = levels[0]
+    recall = level.failure_detection.recall
+    if recall is None or not reaches(recall, limit):
+        return []
+    abstained = level.abstention.estimates["onLabelledFail"]
+    opening = "recall meets its limit on decided checks only. The judge abstained on"
+    if level.weighted and abstained.value:
+        if reaches(recall * (1 - abstained.value), limit):
             return []
-        return [
-            "recall meets its limit on decided checks only. The judge abstained on about "
-            f"{lost:.0%} of the failures."
-        ]
-    if not (met and failures.count) or reaches(caught / failures.total, limit):
+        return [f"{opening} about {abstained.value:.0%} of the failures."]
+    caught = level.failure_detection.confusion.true_positive
+    if not abstained.count or reaches(caught / abstained.total, limit):
         return []
-    return [
-        f"recall meets its limit on decided checks only. The judge abstained on "
-        f"{failures.count:,} of the {plural(failures.total, 'labelled failure')} and "
-        f"caught {caught:,}."
-    ]
+    failures = plural(abstained.total, "labelled failure")
+    return [f"{opening} {abstained.count:,} of the {failures} and caught {caught:,}."]

@@ -6,9 +6,10 @@ import numpy as np
 
 from jevsim.evals.benchmark.detection import UNSEEN, failure_detection
 from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
-from jevsim.evals.benchmark.format import CorrectedRate, Estimate, Estimates, Population, Readings
+from jevsim.evals.benchmark.format import CorrectedRate, Population, Readings
 from jevsim.evals.benchmark.rows import ERROR, FAIL, PASS, REVIEW, UNLABELLED, Rows, groups
 from jevsim.evals.benchmark.selection import MIN_UNLABELLED, Pool
+from jevsim.evals.figures.format import Estimate, Estimates
 from jevsim.evals.stats.intervals import Flags, Interval
 from jevsim.evals.stats.population import assisted_rate
 from jevsim.evals.stats.prevalence import Observed, corrected_rate
@@ -131,8 +132,13 @@ def _corrected(rows: Rows, pool: Pool) -> CorrectedRate:
         else:
             estimates |= _error_rates(pool.rows.take(pool.labelled))
         estimates["failureRate"] = true
-    judged, sensitivity, specificity, value = (estimate.value for estimate in estimates.values())
-    return CorrectedRate(value, judged, sensitivity, specificity, estimates)
+    return CorrectedRate(
+        failure_rate=estimates["failureRate"].value,
+        judged_failure_rate=estimates["judgedFailureRate"].value,
+        sensitivity=estimates["sensitivity"].value,
+        specificity=estimates["specificity"].value,
+        estimates=estimates,
+    )
 
 
 def _samples(rows: Rows) -> dict[str, tuple[Flags, Flags]]:

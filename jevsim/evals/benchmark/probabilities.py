@@ -7,8 +7,9 @@ import numpy as np
 from jevsim.core.text import clip
 from jevsim.evals.benchmark.detection import UNSEEN
 from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
-from jevsim.evals.benchmark.format import Bin, Calibration, Estimate
+from jevsim.evals.benchmark.format import Bin, Calibration
 from jevsim.evals.benchmark.rows import FAIL, Rows, groups
+from jevsim.evals.figures.format import Estimate
 from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.stats import calibration as stats
 from jevsim.evals.stats.clusters import Clusters

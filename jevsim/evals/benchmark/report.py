@@ -11,32 +11,11 @@ from jevsim.evals.benchmark.report_answers import answer_blocks
 from jevsim.evals.benchmark.report_automation import curve, detection, thresholds
 from jevsim.evals.benchmark.report_population import WEIGHTED, population_blocks, population_gist
 from jevsim.evals.benchmark.run_report import describe_run
+from jevsim.evals.figures.table import UNLABELLED_CHECKS, VERDICTS
 from jevsim.evals.report.blocks import Heading, Report, ReportBlock, Text
 from jevsim.evals.report.figures import decimal, in_words
 from jevsim.evals.run.excerpts import Excerpts
 
-_HEADLINE = {
-    "precision": "Failure precision",
-    "recall": "Failure recall",
-    "f1": "F1",
-    "accuracy": "Accuracy on decided",
-    "reviewRateOnBinary": "Sent to review",
-    "onLabelledFail": "Abstained, labelled fail",
-    "onLabelledPass": "Abstained, labelled pass",
-    "agreementRate": "Abstained, labelled undecidable",
-    "flipRate": "Flipped on a repeat",
-    "auroc": "AUROC",
-    "brier": "Brier score",
-    "expectedCalibrationError": "Calibration error (ECE)",
-}
-_SLICED = {"precision": "Precision", "recall": "Recall", "accuracy": "Accuracy"}
-_SLICED |= {"reviewRateOnBinary": "Review", "expectedCalibrationError": "ECE"}
-_CORRECTED = {
-    "judgedFailureRate": "Judged to fail",
-    "sensitivity": "Sensitivity, on the labelled",
-    "specificity": "Specificity, on the labelled",
-    "failureRate": "Corrected failure rate",
-}
 _CORRECTION = (
     "The correction (Rogan-Gladen) assumes that the labels are right, and that the judge errs as "
     "often on the unlabelled checks as on the labelled ones."
@@ -110,15 +89,13 @@ def _counts(level: Level) -> Text:
 def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[ReportBlock]:
     automation, calibration = level.automation, level.calibration
     yield from (Heading(f"By {level.level}"), _counts(level))
-    estimates = level.failure_detection.estimates | level.abstention.estimates
-    # These apply to few runs, so they take no room where they don't.
-    optional = level.undecidable.estimates | level.estimates | calibration.estimates
-    estimates |= {key: value for key, value in optional.items() if value.value is not None}
-    yield from shared.tiles("", _HEADLINE, estimates)
+    yield from shared.tiles("", VERDICTS, level.all_estimates())
     yield from population_blocks(level)
     bins = [(b.range, b.mean_predicted, b.estimates["observedFailRate"]) for b in calibration.bins]
     yield curve(automation) if automation.sample else Text(_NO_CURVE, "quiet")
-    chart, table = shared.reliability("Predicted chance of failing", "Labelled fail", bins)
+    chart, table = shared.reliability(
+        "Predicted chance of failing", VERDICTS["observedFailRate"].name, bins
+    )
     if automation.sample:
         yield chart if calibration.computed else detection(automation)
         yield from thresholds(automation)
@@ -129,13 +106,13 @@ def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[ReportBlock]:
     undecided = [status for status in ("review", "skipped", "error") if status in seen]
     title = "Labels (rows) and the judge's statuses"
     yield shared.confusion(title, level.matrix, ["pass", "fail", *undecided], undecided)
-    yield from shared.slice_tables(level.slices, _SLICED)
+    yield from shared.slice_tables(level.slices, VERDICTS)
     # With weights the figure is no Rogan-Gladen estimate, and only restates the whole run's.
     restated = {k for k, x in level.population.items() if x.basis in ("inclusion", "verdict")}
     corrected = {key: rate for key, rate in level.corrected.items() if key not in restated}
     for rubric_id, rate in corrected.items():
         yield from shared.tiles(
-            f"Unlabelled checks of {clip(rubric_id)}", _CORRECTED, rate.estimates
+            f"Unlabelled checks of {clip(rubric_id)}", UNLABELLED_CHECKS, rate.estimates
         )
     if corrected:
         yield Text(_CORRECTION, "quiet")

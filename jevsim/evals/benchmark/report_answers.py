@@ -6,21 +6,12 @@ from collections.abc import Iterator
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark import report_estimates as shared
 from jevsim.evals.benchmark.format import Answers
+from jevsim.evals.figures.table import ANSWERS
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, ReportBlock, Text
 from jevsim.evals.run.excerpts import Excerpts
 
 _MAX_MATRIX_OPTIONS = 12
 _SHOWN_CONFUSIONS = 15
-_NAMES = {
-    "accuracy": "Accuracy",
-    "expectedCalibrationError": "Calibration error (ECE)",
-    "brier": "Brier score, summed",
-    "loss": "Ranked probability score",
-    "skill": "Skill over the base rate",
-    "auroc": "AUROC",
-    "flipRate": "Flipped, repeat 0 to 1",
-    "anyFlipRate": "Flipped in any repeat",
-}
 
 
 def answer_blocks(answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]:
@@ -30,19 +21,16 @@ def answer_blocks(answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]
     lacking = f", {answers.unanswered:,} unanswered" if answers.unanswered else ""
     counts = f"{clip(answers.type or '')}, {plural(answers.case_count, 'case')}{lacking}"
     yield Text(f"Question type {counts}. All repeats are pooled.", "quiet")
-    hidden = {"loss"} if answers.type != "score" else set()
-    hidden |= {"flipRate", "anyFlipRate"} if answers.any_flip_rate is None else set()
-    yield from shared.tiles(
-        "", {k: v for k, v in _NAMES.items() if k not in hidden}, answers.estimates
-    )
+    # Except for a score question, the loss only repeats the Brier score.
+    figures = [figure for figure in ANSWERS if figure.key != "loss" or answers.type == "score"]
+    yield from shared.tiles("", figures, answers.estimates)
     bins = [(item.range, item.mean_confidence, item.estimates["accuracy"]) for item in answers.bins]
     chart, table = _coverage(answers)
     yield from (chart, *shared.reliability("Probability of the pick", "Right", bins))
     if answers.expected_calibration_error is not None:
         yield shared.noise_floor(answers.ece_if_calibrated)
     yield from (table, _confusions(answers))
-    sliced = {"accuracy": "Accuracy", "expectedCalibrationError": "ECE"}
-    yield from shared.slice_tables(answers.slices, sliced)
+    yield from shared.slice_tables(answers.slices, ANSWERS)
     yield from shared.disagreements(answers.disagreements, excerpts)
 
 
@@ -55,13 +43,13 @@ def _coverage(answers: Answers) -> tuple[Chart, Grid]:
         f"n = {answers.sample:,}.",
         Axis("Least probability of the pick", percent=True),
         shared.share_axis(),
-        [shared.rates(key.capitalize(), xs, [p.estimates[key] for p in points]) for key in keys],
+        [shared.rates(ANSWERS[key].name, xs, [p.estimates[key] for p in points]) for key in keys],
     )
     rows = [
         [Cell(f"{p.confidence:g}"), *(shared.rate_cell(p.estimates[key]) for key in keys)]
         for p in points
     ]
-    header = ["At least", "Accuracy", "Coverage"]
+    header = ["At least", *(ANSWERS[key].name for key in keys)]
     return chart, Grid("By the pick's probability", header, rows, "folded")
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from jevsim.core.tolerance import reaches
-from jevsim.evals.benchmark.format import Automation, Certificate, Estimate, Suggestion
+from jevsim.evals.benchmark.format import Automation, Certificate, Suggestion
 from jevsim.evals.benchmark.report_estimates import rate_cell, rates, share_axis
+from jevsim.evals.figures.format import Estimate
+from jevsim.evals.figures.table import AUTOMATION
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Code, Grid, Guide, ReportBlock, Text
 from jevsim.evals.report.figures import in_words, interval, percent
-
-_CURVE = {"decidedShare": "Decided", "accuracy": "Accuracy"}
-_CURVE |= {"failPrecision": "Fail precision", "failRecall": "Fail recall"}
 
 
 def curve(automation: Automation) -> Chart:
@@ -31,7 +30,11 @@ def detection(automation: Automation) -> Chart:
 
 def _chart(automation: Automation, title: str, caption: str, *keys: str) -> Chart:
     xs = [point.threshold for point in automation.points]
-    series = [rates(_CURVE[key], xs, [p.estimates[key] for p in automation.points]) for key in keys]
+    series = [
+        rates(heading, xs, [point.estimates[key] for point in automation.points])
+        for key in keys
+        if (heading := AUTOMATION[key].column)
+    ]
     guides = [Guide(f"{how} {x:.2f}", "x", x) for x, how in _picked(automation).items()]
     return Chart(title, caption, Axis("Threshold", ticks=xs[::2]), share_axis(), series, guides)
 
@@ -48,19 +51,27 @@ def _picked(automation: Automation) -> dict[float, str]:
 def thresholds(automation: Automation) -> Iterator[ReportBlock]:
     picked = _picked(automation)
     target = automation.suggestion.target_accuracy if automation.suggestion else None
-    rows = [
-        [
-            Cell(at := f"{point.threshold:.2f}", picked.get(point.threshold, ""), [at]),
+    # A benchmark that an earlier release stored lacks the figures that came later.
+    stored = automation.points[0].estimates
+    columns = {
+        name: figure for name, figure in AUTOMATION.columns().items() if figure.key in stored
+    }
+    rows = []
+    for point in automation.points:
+        threshold = f"{point.threshold:.2f}"
+        row = [
+            Cell(threshold, picked.get(point.threshold, ""), [threshold]),
             Cell(f"{point.decided:,}"),
-            *(_cell(point.estimates[key], target if key == "accuracy" else None) for key in _CURVE),
         ]
-        for point in automation.points
-    ]
+        for figure in columns.values():
+            against = target if figure.key == "accuracy" else None
+            row.append(_cell(point.estimates[figure.key], against))
+        rows.append(row)
     failures = automation.points[0].estimates["failRecall"].total
     title = (
         f"Automation by threshold: {automation.sample:,} with scores, {failures:,} labelled fail"
     )
-    yield Grid(title, ["At", "n", *_CURVE.values()], rows, "folded")
+    yield Grid(title, ["At", "n", *columns], rows, "folded")
     yield Text("Each rate has its 95% interval. Recall counts undecided failures too.", "quiet")
     if target is None:
         yield Text("For a suggested and a certified threshold, give --target-accuracy.", "quiet")

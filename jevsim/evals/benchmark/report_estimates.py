@@ -1,9 +1,11 @@
 """Estimates as blocks: the tables and charts that reports share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from jevsim.core.text import clip
-from jevsim.evals.benchmark.format import Disagreement, Estimate, Estimates, Slice, Verdict
+from jevsim.evals.benchmark.format import Disagreement, Slice
+from jevsim.evals.figures.figure import Figure, FigureGroup
+from jevsim.evals.figures.format import Estimate, Estimates, Verdict
 from jevsim.evals.report.blocks import (
     Axis,
     Cell,
@@ -16,7 +18,6 @@ from jevsim.evals.report.blocks import (
     Tone,
 )
 from jevsim.evals.report.figures import (
-    DECIMALS,
     basis,
     decimal,
     interval,
@@ -47,21 +48,32 @@ def rate_cell(estimate: Estimate, against: float | None = None) -> Cell:
     return Cell(text, f"{basis(estimate)}; {interval(estimate)}", narrow, (value, low, high))
 
 
-def figure_cell(key: str, estimate: Estimate) -> Cell:
-    if key not in DECIMALS or estimate.value is None:
+def figure_cell(figure: Figure, estimate: Estimate) -> Cell:
+    """Show an estimate in its figure's unit."""
+    if figure.unit == "share":
         return rate_cell(estimate)
-    value, ends = value_and_interval(key, estimate)
-    return Cell(value, f"{basis(estimate)}; {ends}", (value, f"({ends})"))
+    value, ends = value_and_interval(figure, estimate)
+    if not ends:
+        return Cell(value, basis(estimate), [value])
+    note = ends if figure.unit == "points" else f"{basis(estimate)}; {ends}"
+    return Cell(value, note, (value, f"({ends})"))
 
 
-def tiles(title: str, names: Mapping[str, str], estimates: Estimates) -> Iterator[ReportBlock]:
-    """A headline figure for each of `names` that has an estimate, and the reason for each n/a."""
-    shown = {key: estimates[key] for key in names if key in estimates}
-    if rows := [[names[key], *value_and_interval(key, e), basis(e)] for key, e in shown.items()]:
-        yield Grid(title, ["Figure", "Value", "95% interval", "Basis"], rows, "tiles")
-    for key, estimate in shown.items():
+def tiles(title: str, figures: Iterable[Figure], estimates: Estimates) -> Iterator[ReportBlock]:
+    """Show these figures as headlines, and give the reason for each that is n/a."""
+    rows, reasons = [], []
+    for figure in figures:
+        estimate = estimates.get(figure.key)
+        if estimate is None or figure.tile == "never":
+            continue
         if estimate.value is None:
-            yield Text(f"{names[key]} is n/a: {estimate.reason}.", "quiet")
+            if figure.tile == "if measured":
+                continue
+            reasons.append(Text(f"{figure.name} is n/a: {estimate.reason}.", "quiet"))
+        rows.append([figure.name, *value_and_interval(figure, estimate), basis(estimate)])
+    if rows:
+        yield Grid(title, ["Figure", "Value", "95% interval", "Basis"], rows, "tiles")
+    yield from reasons
 
 
 def reliability(
@@ -112,20 +124,30 @@ def confusion(
     return Grid(title, ["", *(clip(column, 24) for column in columns), "All"], rows)
 
 
-def slice_tables(slices: Sequence[Slice], names: Mapping[str, str]) -> Iterator[Grid]:
+def slice_tables(slices: Sequence[Slice], group: FigureGroup) -> Iterator[Grid]:
+    """Show a table for each field that the checks were sliced by."""
     for field in dict.fromkeys(piece.field for piece in slices):
         pieces = [piece for piece in slices if piece.field == field]
         # A figure that no slice has would be a column of n/a.
-        keys = [key for key in names if any(p.estimates[key].value is not None for p in pieces)]
-        rows = [
-            [
-                Cell(name := clip(piece.value, 60), f"n = {piece.sample_count:,}", [name]),
-                *(figure_cell(key, piece.estimates[key]) for key in keys),
-            ]
+        measured = {
+            key
             for piece in pieces
-        ]
-        header, long = [clip(field, 40), *map(names.__getitem__, keys)], rows[_UNFOLDED_SLICES:]
-        yield Grid(f"By {clip(field)}", header, rows, "folded" if long else "open")
+            for key, estimate in piece.estimates.items()
+            if estimate.value is not None
+        }
+        columns = {
+            name: figure for name, figure in group.columns().items() if figure.key in measured
+        }
+        rows = []
+        for piece in pieces:
+            name = clip(piece.value, 60)
+            cells = [
+                figure_cell(figure, piece.estimates[figure.key]) for figure in columns.values()
+            ]
+            rows.append([Cell(name, f"n = {piece.sample_count:,}", [name]), *cells])
+        is_long = len(rows) > _UNFOLDED_SLICES
+        header = [clip(field, 40), *columns]
+        yield Grid(f"By {clip(field)}", header, rows, "folded" if is_long else "open")
 
 
 def disagreements(items: Sequence[Disagreement], excerpts: Excerpts) -> Iterator[Quotes]:

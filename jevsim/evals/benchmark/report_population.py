@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from jevsim.core.text import clip, plural
-from jevsim.evals.benchmark.format import Basis, Estimate, Level, Population, Readings
+from jevsim.evals.benchmark.format import Basis, Level, Population, Readings
+from jevsim.evals.figures.format import Estimate
+from jevsim.evals.figures.table import VERDICTS, WHOLE_RUN
 from jevsim.evals.report.blocks import Cell, Grid, ReportBlock, Text
 from jevsim.evals.report.figures import interval, percent
 
@@ -20,12 +22,12 @@ _BASES: dict[Basis, str] = {
     "class": "true class",
     "either": "verdict or class",
 }
-_READ = {
-    "precision": "Failure precision",
-    "recall": "Failure recall",
-    "accuracy": "Accuracy on decided",
-    "failureRate": "True failure rate",
-}
+_READINGS = (
+    VERDICTS["precision"],
+    VERDICTS["recall"],
+    VERDICTS["accuracy"],
+    WHOLE_RUN["failureRate"],
+)
 
 
 def _estimated(level: Level) -> dict[str, Population]:
@@ -77,8 +79,8 @@ def _readings(name: str, both: Readings) -> Grid:
     notes = ["used"] * (both.used == "class") + ["ruled out"] * both.class_ruled_out
     balanced = "If balanced by class" + (f" ({', '.join(notes)})" if notes else "")
     rows: list[list[Cell | str]] = [
-        [title, _cell(both.by_verdict[key]), _cell(both.by_class[key])]
-        for key, title in _READ.items()
+        [figure.name, _cell(both.by_verdict[figure.key]), _cell(both.by_class[figure.key])]
+        for figure in _READINGS
     ]
     return Grid(f"Two readings of the labels of {clip(name)}", ["", verdict, balanced], rows)
 

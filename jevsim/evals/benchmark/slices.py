@@ -7,8 +7,9 @@ import msgspec
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, suggest
-from jevsim.evals.benchmark.format import Estimates, Slice
+from jevsim.evals.benchmark.format import Slice
 from jevsim.evals.benchmark.rows import Rows, groups, numbered
+from jevsim.evals.figures.format import Estimates
 from jevsim.evals.run.format import StoredRun, model_of
 from jevsim.evals.stats.intervals import Ints
 

@@ -56,7 +56,7 @@ class _Pair:
         open_ = np.where(escalated, undecided(second), undecided(first))
         gain, lead = (right[known].astype(float) - x.right[known] for x in (ours, theirs))
         estimates = {
-            "accuracy": rate(first.clusters, right, known, ""),
+            "accuracyOnAll": rate(first.clusters, right, known, ""),
             "undecided": rate(first.clusters, open_, known, ""),
             "overFirst": measured(mean_change(gain, self._clusters), len(gain)),
             "overSecond": measured(mean_change(lead, self._clusters), len(gain)),
@@ -74,7 +74,7 @@ class _Pair:
         return Mix(
             threshold=threshold,
             escalated=share.value or 0.0,
-            accuracy=estimates["accuracy"].value,
+            accuracy_on_all=estimates["accuracyOnAll"].value,
             usd_per_thousand=usd,
             mean_ms=ms,
             p_value=change_p_value(gain, self._clusters) / 2 if ahead else 1.0,
@@ -149,15 +149,15 @@ def _advise(
     """The cheapest of the mixes that are shown to beat the first judge and are near the best."""
     mixes, within = [*curve, second], _points(margin)
     if proven := [mix for mix in mixes if mix.p_value <= _RISK]:
-        top = max(mix.accuracy or 0 for mix in proven)
-        good = [mix for mix in proven if reaches(mix.accuracy or 0, top - margin)]
+        top = max(mix.accuracy_on_all or 0 for mix in proven)
+        good = [mix for mix in proven if reaches(mix.accuracy_on_all or 0, top - margin)]
         if good[-1] is second and _no_dearer(second, good[0]):
             return "second", None, _REASONS["second"].format(within)
         return "cascade", good[0].threshold, _REASONS["cascade"].format(good[0].threshold, within)
     most = max(mix.estimates["overFirst"].high or 0 for mix in mixes if mix.escalated)
     if reaches(margin, most):
         return "first", None, _REASONS["first"].format(within)
-    labelled = plural(first.estimates["accuracy"].total, "labelled check")
+    labelled = plural(first.estimates["accuracyOnAll"].total, "labelled check")
     return "unknown", None, _REASONS["unknown"].format(labelled, _points(most))
 
 
@@ -183,7 +183,7 @@ def _notes(first: StoredRun, second: StoredRun, curve: list[Mix]) -> list[str]:
             "these cases are a held-out split, which no longer gives a fair figure once a "
             "threshold is picked on it. Pick it on the tuning split"
         )
-    doubted, wrong = curve[-2].escalated, 1 - (curve[0].accuracy or 1)
+    doubted, wrong = curve[-2].escalated, 1 - (curve[0].accuracy_on_all or 1)
     if doubted < wrong / 2:
         notes.append(
             f"the first judge is not right on {wrong:.0%} of the labelled checks, yet is under "

@@ -5,9 +5,12 @@ from typing import Any, Literal
 
 from jevsim.core.errors import InputError
 from jevsim.core.spelling import SpellingError, convert
-from jevsim.evals.benchmark.format import SCHEMA_VERSION, Estimates, Section, read_versioned
-from jevsim.evals.compare.format import Entrant
+from jevsim.evals.benchmark.format import read_versioned
+from jevsim.evals.compare.format import Entrant, from_version_1
+from jevsim.evals.figures.format import Estimates, Section
 from jevsim.evals.run.config import CascadeSetting
+
+SCHEMA_VERSION = 2
 
 Advice = Literal["cascade", "first", "second", "unknown"]
 
@@ -19,12 +22,11 @@ class Mix(Section, kw_only=True):
     # Of all the checks.
     escalated: float
     # Of the labelled ones. To abstain on a pass or a fail is not to be right.
-    accuracy: float | None
+    accuracy_on_all: float | None
     usd_per_thousand: float | None
     mean_ms: float | None
     # Of the one-sided test that it beats the first judge alone, allowing for the others tried.
     p_value: float
-    # escalated, accuracy, undecided, overFirst and overSecond.
     estimates: Estimates
 
 
@@ -59,7 +61,7 @@ class Cascade(Section, kw_only=True):
 
 
 def read_cascade(path: Path) -> Cascade:
-    return read_versioned(path, Cascade, "cascade", "curve")
+    return read_versioned(path, Cascade, "cascade", "curve", SCHEMA_VERSION, {1: from_version_1})
 
 
 def as_judge(cascade: Cascade, path: Path | None = None) -> CascadeSetting:

@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from jevsim.core.text import plural
-from jevsim.evals.benchmark.report_estimates import rate_cell, rates, share_axis
+from jevsim.evals.benchmark.report_estimates import figure_cell, rates, share_axis
 from jevsim.evals.compare.cascade_format import Cascade, Mix
 from jevsim.evals.compare.report_standings import (
     accuracy_axis,
     costs_of,
     describe_entrant,
     points,
-    points_cell,
     price,
     spend_columns,
 )
+from jevsim.evals.figures.figure import Figure
+from jevsim.evals.figures.table import CASCADE
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, Guide, Report, ReportBlock, Text
 from jevsim.evals.report.figures import percent
 
@@ -35,12 +36,12 @@ def cascade_report(cascade: Cascade) -> Report:
 
 def _outcome(cascade: Cascade) -> Iterator[str]:
     mix = next((mix for mix in cascade.curve if mix.threshold == cascade.threshold), None)
-    if mix is None or mix.accuracy is None:
+    if mix is None or mix.accuracy_on_all is None:
         return
     yours = "" if cascade.threshold == cascade.recommended else "your threshold of "
     yield (
         f"At {yours}{mix.threshold:g}, {percent(mix.escalated)} of the checks escalate and "
-        f"{percent(mix.accuracy)} are right."
+        f"{percent(mix.accuracy_on_all)} are right."
     )
     yield f"Against the second judge alone that is {points(mix.estimates['overSecond'])}."
     ours, theirs = mix.usd_per_thousand, cascade.second_alone.usd_per_thousand
@@ -51,7 +52,7 @@ def _outcome(cascade: Cascade) -> Iterator[str]:
 def _blocks(cascade: Cascade) -> Iterator[ReportBlock]:
     yield from (Text(f"Note: {note}.") for note in cascade.notes)
     mixes = [cascade.first_alone, *cascade.curve, cascade.second_alone]
-    if cascade.first_alone.accuracy is not None:
+    if cascade.first_alone.accuracy_on_all is not None:
         if costs := costs_of(mixes):
             yield _chart(cascade, f"Accuracy against {costs.noun}", costs.axis, costs.values)
         shares = [mix.escalated for mix in mixes]
@@ -59,10 +60,12 @@ def _blocks(cascade: Cascade) -> Iterator[ReportBlock]:
             cascade, "Accuracy against the share escalated", share_axis("Escalated"), shares
         )
     columns = {
-        "Escalated": [Cell(percent(mix.escalated)) for mix in mixes],
-        "Right": [rate_cell(mix.estimates["accuracy"]) for mix in mixes],
-        "Points over A": [Cell(""), *(points_cell(x.estimates["overFirst"]) for x in mixes[1:])],
-    } | spend_columns(mixes)
+        heading: [_cell(figure, mix) for mix in mixes]
+        for heading, figure in CASCADE.columns().items()
+    }
+    # The first judge alone is what the others are measured from.
+    columns[CASCADE["overFirst"].name][0] = Cell("")
+    columns |= spend_columns(mixes)
     names = [
         f"{mix.threshold:.{2 if round(mix.threshold, 2) == mix.threshold else 6}f}"
         + " *" * (mix.threshold == cascade.threshold)
@@ -83,10 +86,17 @@ def _blocks(cascade: Cascade) -> Iterator[ReportBlock]:
         )
 
 
+def _cell(figure: Figure, mix: Mix) -> Cell:
+    if figure.key == "escalated":
+        return Cell(percent(mix.escalated))
+    estimate = mix.estimates.get(figure.key)
+    return figure_cell(figure, estimate) if estimate else Cell("")
+
+
 def _chart(cascade: Cascade, title: str, axis: Axis, xs: Sequence[float]) -> Chart:
     """`xs` are for the first judge alone, for each threshold, and for the second alone."""
     mixes: list[Mix] = [cascade.first_alone, *cascade.curve, cascade.second_alone]
-    right = [mix.estimates["accuracy"] for mix in mixes]
+    right = [mix.estimates["accuracyOnAll"] for mix in mixes]
     return Chart(
         title,
         f"Each small dot is a threshold, and the band its 95% interval. n = {right[0].total:,}.",

@@ -1,12 +1,21 @@
 """Comparisons: what changed from run A to run B, and to any further runs."""
 
+from pathlib import Path
 from string import ascii_uppercase
+from typing import Any
 
-from jevsim.evals.benchmark.format import Estimates, RunInfo, Section, Verdict
+from jevsim.evals.benchmark.format import RunInfo, read_versioned
+from jevsim.evals.figures.format import Estimates, Section, Verdict
 from jevsim.evals.run.format import Latency
+
+SCHEMA_VERSION = 2
 
 # What the runs are called, in their order.
 LETTERS = ascii_uppercase
+
+# The fields of version 1 that lead to an `accuracy`. Elsewhere it may be a rubric's id.
+_HOLDING_ACCURACY = {"overall", "rubrics", "runs", "others", "estimates"}
+_HOLDING_ACCURACY |= {"firstAlone", "secondAlone", "curve"}
 
 
 class Flip(Section):
@@ -30,9 +39,8 @@ class Paired(Section, omit_defaults=True):
     cases_better: int
     cases_worse: int
     p_value: float
-    # accuracyA, accuracyB and difference.
     estimates: Estimates
-    # Whether those and the test weigh each label by the checks that it stands for.
+    # Whether the estimates and the test weigh each label by the checks that it stands for.
     weighted: bool = False
 
 
@@ -49,8 +57,6 @@ class Entrant(Section):
 class Standing(Section, kw_only=True):
     """One run's figures on some checks. Cost and time are each case's, split by its questions."""
 
-    # With labels: accuracy, undecided, expectedCalibrationError and auroc. Beside run A:
-    # agreement, and with labels difference, accuracyIfAgreed and errorCorrelation.
     estimates: Estimates
     p_value: float | None = None
     usd_per_thousand: float | None
@@ -76,7 +82,6 @@ class Comparison(Section, kw_only=True, omit_defaults=True):
     # The checks that both runs hold, for the same content and without an error.
     compared: int
     new_failures: int
-    # flipRate, meanDrift (of the absolute change) and meanShift (towards failing).
     estimates: Estimates
     max_drift: float | None
     # Status in A -> status in B -> count.
@@ -89,3 +94,24 @@ class Comparison(Section, kw_only=True, omit_defaults=True):
     rubrics: list[Standings] = []
     # What changed from A to the third run, and so on, each of which is `b` there.
     others: list["Comparison"] = []
+
+
+def read_comparison(path: Path) -> Comparison:
+    return read_versioned(path, Comparison, "compare", "flips", SCHEMA_VERSION, {1: from_version_1})
+
+
+def from_version_1(value: Any) -> None:
+    """Migrate a comparison or a cascade of version 1, in place.
+
+    It stored `accuracyOnAll` under the key `accuracy`, which a benchmark has for another figure.
+    """
+    if isinstance(value, list):
+        for item in value:
+            from_version_1(item)
+    elif isinstance(value, dict):
+        if "accuracy" in value:
+            value["accuracyOnAll"] = value.pop("accuracy")
+        if "schemaVersion" in value:
+            value["schemaVersion"] = 2
+        for key in _HOLDING_ACCURACY & value.keys():
+            from_version_1(value[key])

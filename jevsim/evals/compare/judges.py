@@ -1,39 +1,25 @@
 """What changed from one run to others of the same cases."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from jevsim.core.text import plural
-from jevsim.evals.benchmark import cautions, gates
+from jevsim.evals.benchmark import cautions
 from jevsim.evals.benchmark.answers import sole_answer
 from jevsim.evals.benchmark.detection import UNSEEN
 from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
-from jevsim.evals.benchmark.format import (
-    SCHEMA_VERSION,
-    Estimate,
-    Estimates,
-    Gate,
-    PickedBy,
-    Verdict,
-)
-from jevsim.evals.benchmark.rows import ERROR, FAIL, Rows, objects, respelt
+from jevsim.evals.benchmark.format import PickedBy
+from jevsim.evals.benchmark.rows import ERROR, FAIL, Rows, objects
 from jevsim.evals.cases.labels import Labels
-from jevsim.evals.compare.format import LETTERS, Comparison, Flip, Paired
+from jevsim.evals.compare.format import LETTERS, SCHEMA_VERSION, Comparison, Flip, Paired
 from jevsim.evals.compare.pairing import Marks, align, mark, verdict_of
 from jevsim.evals.compare.spending import entrant
 from jevsim.evals.compare.standings import standings, unweighted_rate
+from jevsim.evals.figures.format import Estimates
 from jevsim.evals.rubrics.checks import STATUSES, Check
 from jevsim.evals.run.format import StoredRun
 from jevsim.evals.stats.intervals import Floats
 from jevsim.evals.stats.paired import change_p_value, mean_change
-
-
-class ChangeLimits(NamedTuple):
-    max_flip_rate: float | None = None
-    max_new_failures: int | None = None
-    max_accuracy_drop: float | None = None
 
 
 def compare(
@@ -103,55 +89,6 @@ def _changes(a: Rows, b: Rows, paired: Paired | None) -> Comparison:
         flips=flips,
         paired=paired,
     )
-
-
-def unjudged_cases(run: StoredRun, labels: Labels) -> int:
-    """How many labelled cases the run says nothing about."""
-    labelled = {case_id for case_id, _ in respelt(labels, run)}
-    return len(labelled - {case.case_id for case in run.cases})
-
-
-def gate_comparison(
-    comparison: Comparison, limits: ChangeLimits, *, unjudged: int, allow_simulated: bool
-) -> Verdict:
-    """Runs that can't be compared are incomplete, with or without a gate."""
-    held, obstacles = [], list(comparison.problems)
-    for letter, pair in zip(LETTERS[1:], [comparison, *comparison.others], strict=False):
-        held += _gates(pair, limits, letter, f" of {letter}" * bool(comparison.others))
-        obstacles += _unseen_skips(pair, limits, letter)
-    if held and unjudged:
-        obstacles.append(f"{plural(unjudged, 'labelled case')} missing from A")
-    unproven = bool(held) and comparison.simulated and not allow_simulated
-    return gates.verdict(held, obstacles + [gates.SIMULATED] * unproven)
-
-
-def _gates(comparison: Comparison, limits: ChangeLimits, letter: str, suffix: str) -> list[Gate]:
-    drop = missing("there are no labelled checks in both runs")
-    if comparison.paired:
-        drop = comparison.paired.estimates["difference"]
-        if drop.value is not None:
-            drop = Estimate(tidy(-drop.value), None, None, drop.total)
-    failures = Estimate(comparison.new_failures, None, None, comparison.compared)
-    if sum(row["skipped"] for row in comparison.matrix.values()) == comparison.compared:
-        failures = missing(f"{letter} gives no check a verdict, so none could fail")
-    figures = {
-        "flip rate": comparison.estimates["flipRate"],
-        "new failures": failures,
-        "accuracy drop": drop,
-    }
-    return [
-        gates.gate(name + suffix, "most", limit, estimate)
-        for limit, (name, estimate) in zip(limits, figures.items(), strict=True)
-        if limit is not None
-    ]
-
-
-def _unseen_skips(comparison: Comparison, limits: ChangeLimits, letter: str) -> list[str]:
-    """A check that B skips can't be a new failure, and only the flip rate counts every one."""
-    count = sum(row["skipped"] for status, row in comparison.matrix.items() if status != "skipped")
-    if not count or limits.max_new_failures is None or limits.max_flip_rate is not None:
-        return []
-    return [f"{plural(count, 'check')} skipped only in {letter}; add --max-flip-rate to allow some"]
 
 
 def _notes(a: Rows, b: Rows) -> list[str]:

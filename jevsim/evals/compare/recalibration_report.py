@@ -4,6 +4,7 @@ from jevsim.core.text import clip
 from jevsim.evals.benchmark.cautions import fitted_to_itself
 from jevsim.evals.compare.format import Comparison
 from jevsim.evals.compare.report_standings import figure_tables
+from jevsim.evals.figures.table import RUN_ACCURACY, RUN_CALIBRATION
 from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
 from jevsim.evals.run.format import StoredRun
 
@@ -28,7 +29,7 @@ def recalibration_report(run: StoredRun, gains: Comparison | None) -> Report:
         warnings.append(f"{fitted}, which flatters it. It passes no gate.")
     if gains:
         lead.append("Below, A is the run as it was, and B is recalibrated.")
-        blocks += figure_tables(gains, "Calibration", "Accuracy")
+        blocks += figure_tables(gains, RUN_CALIBRATION, RUN_ACCURACY)
         blocks.append(Text(_UNDECIDED, "quiet"))
     return Report(
         kind="Recalibration",

@@ -1,18 +1,19 @@
 """A comparison's report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark.report_estimates import case_cell, confusion, gate_alerts, tiles
 from jevsim.evals.benchmark.report_population import WEIGHTED
 from jevsim.evals.compare.format import LETTERS, Comparison, Entrant, Paired
 from jevsim.evals.compare.report_standings import describe_entrant, gist, standings_blocks
+from jevsim.evals.figures.table import CHANGES, PAIRED
 from jevsim.evals.report.blocks import Cell, Grid, Heading, Report, ReportBlock, Text
 from jevsim.evals.report.figures import decimal
 from jevsim.evals.rubrics.checks import STATUSES
 
 _SHOWN_FLIPS = 15
-_CHANGES = {"flipRate": "Flipped", "meanDrift": "Mean drift", "meanShift": "Shift towards fail"}
 
 
 def comparison_report(comparison: Comparison) -> Report:
@@ -42,7 +43,7 @@ def _blocks(result: Comparison) -> Iterator[ReportBlock]:
 
 
 def _changes(result: Comparison, letter: str, shown: int) -> Iterator[ReportBlock]:
-    yield from tiles(f"{plural(result.compared, 'check')} compared", _CHANGES, result.estimates)
+    yield from tiles(f"{plural(result.compared, 'check')} compared", CHANGES, result.estimates)
     largest = decimal(result.max_drift)
     yield Text(f"New failures: {result.new_failures:,}. Largest drift: {largest}.")
     if result.flips:
@@ -69,10 +70,11 @@ def _changes(result: Comparison, letter: str, shown: int) -> Iterator[ReportBloc
 
 
 def _paired(paired: Paired, letter: str) -> Iterator[ReportBlock]:
-    names = {"accuracyA": "Right in A", "accuracyB": f"Right in {letter}"}
-    yield from tiles(
-        "Against the labels", names | {"difference": f"{letter} - A"}, paired.estimates
-    )
+    # The table calls the later run B, whichever it is.
+    figures = [
+        replace(figure, name=figure.name.replace(" in B", f" in {letter}")) for figure in PAIRED
+    ]
+    yield from tiles("Against the labels", figures, paired.estimates)
     cases = ""
     if (paired.fixed, paired.broken) != (paired.cases_better, paired.cases_worse):
         cases = f"; by case, {paired.cases_better:,} better and {paired.cases_worse:,} worse"

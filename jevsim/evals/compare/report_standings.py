@@ -5,23 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from jevsim.core.text import clip, plural
-from jevsim.evals.benchmark.format import Estimate
 from jevsim.evals.benchmark.report_estimates import figure_cell, rates
 from jevsim.evals.compare.format import LETTERS, Comparison, Entrant, Standing, Standings
+from jevsim.evals.figures.figure import Figure, FigureGroup
+from jevsim.evals.figures.format import Estimate
+from jevsim.evals.figures.table import SIDE_BY_SIDE
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, ReportBlock, Text
-from jevsim.evals.report.figures import NOT_AVAILABLE, dollars, percent
+from jevsim.evals.report.figures import NOT_AVAILABLE, dollars, in_points, percent
 
 _ALL = "All rubrics"
-# Each table's title, and its columns by the name of their estimate.
-_TABLES = {
-    "Accuracy": {"accuracy": "Right", "undecided": "Undecided", "difference": "Points over A"},
-    "Calibration": {"expectedCalibrationError": "ECE", "auroc": "AUROC"},
-    "Agreement with A": {
-        "agreement": "Same verdict",
-        "accuracyIfAgreed": "Right if so",
-        "errorCorrelation": "Errors correlate",
-    },
-}
 
 
 class Spend(Protocol):
@@ -65,19 +57,9 @@ def gist(comparison: Comparison) -> list[str]:
 
 
 def points(change: Estimate) -> str:
-    """A difference of two shares, in percentage points."""
-    cell = points_cell(change)
-    return f"{cell.text} points (95% interval {cell.note})"
-
-
-def points_cell(change: Estimate) -> Cell:
-    if change.value is None or change.low is None or change.high is None:
-        return Cell(NOT_AVAILABLE)
-    text, ends = (
-        f"{100 * change.value:+.1f}",
-        f"{100 * change.low:+.1f} to {100 * change.high:+.1f}",
-    )
-    return Cell(text, ends, (text, f"({ends})"))
+    """Word a difference of two shares, for use in a sentence."""
+    value, ends = in_points(change)
+    return f"{value} points (95% interval {ends})"
 
 
 def spend_columns(spends: Sequence[Spend]) -> dict[str, list[Cell]]:
@@ -119,7 +101,7 @@ def standings_blocks(comparison: Comparison) -> Iterator[ReportBlock]:
     if not (overall := comparison.overall):
         return
     yield from _chart(comparison, overall)
-    yield from figure_tables(comparison, *_TABLES)
+    yield from figure_tables(comparison, *SIDE_BY_SIDE)
     entries = _entries(comparison)
     if columns := spend_columns([run for _, _, run in entries]):
         yield from _table("Cost and time", entries, columns)
@@ -136,16 +118,17 @@ def _entries(comparison: Comparison) -> list[tuple[str, str, Standing]]:
     ]
 
 
-def figure_tables(comparison: Comparison, *titles: str) -> Iterator[Grid]:
+def figure_tables(comparison: Comparison, *groups: FigureGroup) -> Iterator[Grid]:
+    """Show a table for each group, with the runs and the figures that have something to show."""
     entries = _entries(comparison)
-    for title, names in zip(titles, map(_TABLES.__getitem__, titles), strict=True):
-        shown = [entry for entry in entries if any(_has(entry[2], key) for key in names)]
+    for group in groups:
+        shown = [entry for entry in entries if any(_has(entry[2], figure.key) for figure in group)]
         columns = {
-            name: [_figure(run, key) for _, _, run in shown]
-            for key, name in names.items()
-            if any(_has(run, key) for _, _, run in shown)
+            heading: [_cell(run, figure) for _, _, run in shown]
+            for heading, figure in group.columns().items()
+            if any(_has(run, figure.key) for _, _, run in shown)
         }
-        yield from _table(title, shown, columns)
+        yield from _table(group.title, shown, columns)
 
 
 def _scope_name(scope: Standings) -> str:
@@ -158,12 +141,13 @@ def _has(run: Standing, key: str) -> bool:
     return bool(estimate and estimate.value is not None and (estimate.value or key != "undecided"))
 
 
-def _figure(run: Standing, key: str) -> Cell:
-    if (estimate := run.estimates.get(key)) is None:
+def _cell(run: Standing, figure: Figure) -> Cell:
+    estimate = run.estimates.get(figure.key)
+    if estimate is None:
         return Cell("")
-    if key == "undecided" or estimate.value is None:
+    if figure.key == "undecided" or estimate.value is None:
         return Cell(percent(estimate.value))
-    return points_cell(estimate) if key == "difference" else figure_cell(key, estimate)
+    return figure_cell(figure, estimate)
 
 
 def _table(
@@ -181,9 +165,9 @@ def _table(
 
 def _chart(comparison: Comparison, overall: Standings) -> Iterator[Chart]:
     costs = costs_of(overall.runs)
-    if not costs or not all(_has(run, "accuracy") for run in overall.runs):
+    if not costs or not all(_has(run, "accuracyOnAll") for run in overall.runs):
         return
-    accuracies = [run.estimates["accuracy"] for run in overall.runs]
+    accuracies = [run.estimates["accuracyOnAll"] for run in overall.runs]
     named = zip(LETTERS, comparison.runs, costs.values, accuracies, strict=False)
     yield Chart(
         f"Accuracy against {costs.noun}",

@@ -7,11 +7,11 @@ import numpy as np
 from jevsim.evals.benchmark import answers, probabilities
 from jevsim.evals.benchmark.detection import UNSEEN
 from jevsim.evals.benchmark.estimates import measured, missing, rate
-from jevsim.evals.benchmark.format import Estimate, Estimates
 from jevsim.evals.benchmark.rows import FAIL, REVIEW, SKIPPED, UNLABELLED, Rows, groups, objects
 from jevsim.evals.compare.format import Standing, Standings
 from jevsim.evals.compare.pairing import Marks, verdict_of
 from jevsim.evals.compare.spending import bill_of, questions_of
+from jevsim.evals.figures.format import Estimate, Estimates
 from jevsim.evals.stats.calibration import ece_interval
 from jevsim.evals.stats.intervals import Flags, Ints
 from jevsim.evals.stats.paired import change_p_value, error_correlation, mean_change
@@ -59,7 +59,7 @@ def undecided(rows: Rows) -> Flags:
 
 def _own(rows: Rows, marks: Marks) -> Estimates:
     if rows.gap.any():
-        return {"accuracy": missing(UNSEEN, int(marks.known.sum()))}
+        return {"accuracyOnAll": missing(UNSEEN, int(marks.known.sum()))}
     labelled = rows.take(rows.expected != UNLABELLED)
     excluded = probabilities.exclusions(labelled, sentences=False)
     error = probabilities.calibration_error(probabilities.calibrated_rows(labelled, excluded))
@@ -69,7 +69,7 @@ def _own(rows: Rows, marks: Marks) -> Estimates:
         interval = ece_interval(marks.right[picked], chance, answers.BINS, picks.clusters)
         error = measured(interval, len(picks))
     return {
-        "accuracy": rate(rows.clusters, marks.right, marks.known, _NO_LABELS),
+        "accuracyOnAll": rate(rows.clusters, marks.right, marks.known, _NO_LABELS),
         "undecided": rate(rows.clusters, undecided(rows), marks.known, _NO_LABELS),
         "expectedCalibrationError": error,
         "auroc": probabilities.auroc(labelled),

@@ -9,7 +9,7 @@ from jevsim.core.documents import parse_json
 from jevsim.core.errors import InputError
 from jevsim.core.files import read_document
 from jevsim.core.text import clip
-from jevsim.evals.benchmark.format import Estimate, Section
+from jevsim.evals.figures.format import Estimate, Section
 from jevsim.evals.rubrics.checks import Scores, Status
 
 SCHEMA_VERSION = 1

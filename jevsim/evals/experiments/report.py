@@ -5,10 +5,11 @@ from typing import assert_never
 
 from jevsim.core.text import clip, plural
 from jevsim.core.wire.messages import SIMULATED_MODEL
-from jevsim.evals.benchmark.format import Estimate
 from jevsim.evals.benchmark.report_estimates import case_cell, rate_cell, rates, share_axis, tiles
 from jevsim.evals.benchmark.run_report import UNMEASURED
 from jevsim.evals.experiments import format as kinds
+from jevsim.evals.figures.format import Estimate
+from jevsim.evals.figures.table import RERUNS
 from jevsim.evals.report.blocks import (
     Axis,
     Cell,
@@ -182,8 +183,7 @@ def _flakiness(result: kinds.Flakiness) -> Iterator[ReportBlock]:
         f"{plural(result.check_count, 'check')}, with a jitter of {jitters or NOT_AVAILABLE}. "
         f"On average {result.mean_flips:.2f} flip. Now the gate {state}."
     )
-    names = {"check": "Some check flips", "gate": "The gate flips"}
-    yield from tiles("", names, {"check": result.any_flip, "gate": gate.flips})
+    yield from tiles("", RERUNS, {"anyFlip": result.any_flip, "flips": gate.flips})
     bars = [Series("Trials", range(len(counts)), counts, style="bars")]
     title, caption = "Checks that flip in one rerun", f"Over {plural(result.trials, 'trial')}."
     yield Chart(title, caption, Axis("Flipped checks"), Axis("Trials"), bars)

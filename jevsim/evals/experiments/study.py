@@ -11,9 +11,9 @@ from jevsim.core.errors import InputError
 from jevsim.core.spelling import SpellingError, convert
 from jevsim.core.text import clip, plural, suggest
 from jevsim.evals.benchmark.estimates import tidy
-from jevsim.evals.benchmark.format import Estimate
 from jevsim.evals.experiments.batches import MAX_TRIALS, trial_streams
 from jevsim.evals.experiments.format import JudgeInfo, TruePoint
+from jevsim.evals.figures.format import Estimate
 from jevsim.evals.stats.intervals import Flags, ratio, wilson
 from jevsim.evals.stats.thresholds import THRESHOLDS, curve
 from jevsim.simulator.draws import Floats

@@ -182,6 +182,14 @@ VERDICTS = FigureGroup(
     _AUROC,
     _BRIER,
     _ECE,
+    Figure(
+        key="observedFailRate",
+        name="Labelled fail",
+        meaning="Of the checks with a similar chance of failing, this is how many truly fail.",
+        method="For each of the calibration's `bins`, checks labelled fail over all in the bin.",
+        better=None,
+        tile="never",
+    ),
 )
 
 AUTOMATION = FigureGroup(

@@ -1,18 +1,25 @@
 """The gates of `jevsim run --ci`. They look at required rubrics only."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from jevsim.core.errors import GATE_FAILED, INCOMPLETE
-from jevsim.core.tolerance import reaches
+from jevsim.evals.figures.format import EXIT_CODES, Estimate, Estimates, Outcome
+from jevsim.evals.figures.gates import GateResult, apply_limits, overall_outcome
+from jevsim.evals.figures.table import REQUIRED_CHECKS, gates_of
 from jevsim.evals.run.config import Gates
 from jevsim.evals.run.format import RubricInfo
 
+_SETTINGS = [rule.setting for rule in gates_of("run")]
+
 
 class Breach(NamedTuple):
+    """A gate that a run does not pass."""
+
+    # Its key in the config's `ci` table.
     setting: str
     message: str
+    outcome: Outcome = "incomplete"
 
 
 def check_gates(
@@ -23,59 +30,61 @@ def check_gates(
     simulated: bool = False,
     mixed: str | None = None,
 ) -> list[Breach]:
-    """The gates that these counts, by rubric id and status, do not pass."""
+    """Return the gates that these counts, by rubric id and status, do not pass."""
     total: Counter[str] = Counter()
     critical = 0
     for rubric in rubrics:
         if rubric.required and rubric.id in counts:
             total.update(counts[rubric.id])
-            critical += counts[rubric.id].get("fail", 0) * (rubric.severity == "critical")
-    limits = [
-        ("maxFailures", "failed checks", total["fail"], gates.max_failures),
-        ("maxCriticalFailures", "critical failures", critical, gates.max_critical_failures),
-    ]
-    breaches = [
-        Breach(setting, f"{what}: {count:,}, over the limit of {most:,}")
-        for setting, what, count, most in limits
-        if count > most
-    ]
-    if total:
-        breaches += _coverage_breaches(gates, total)
-    elif not counts and not gates.allow_empty_dataset:
-        breaches.append(Breach("allowEmptyDataset", "the dataset has no cases"))
+            if rubric.severity == "critical":
+                critical += counts[rubric.id].get("fail", 0)
+    estimates = _estimates(total, critical)
+    measured = [figure for figure in REQUIRED_CHECKS if figure.key in estimates]
+    limits = {setting: getattr(gates, setting) for setting in _SETTINGS}
+    results = apply_limits(measured, estimates, limits)
+    unmet = [_describe(result) for result in results if not result.gate.passed]
+    if total and total["skipped"] == total.total():
+        message = "no required check applied, so the coverage is n/a"
+        unmet.append(Breach("minDecidedCoverage", message))
+    if not counts and not gates.allow_empty_dataset:
+        unmet.append(Breach("allowEmptyDataset", "the dataset has no cases"))
     if total["error"] and not gates.allow_errors:
-        breaches.append(Breach("allowErrors", f"checks that ended in an error: {total['error']:,}"))
+        unmet.append(Breach("allowErrors", f"checks that ended in an error: {total['error']:,}"))
     if total["skipped"] and not gates.allow_skipped_required:
-        breaches.append(Breach("allowSkippedRequired", f"skipped checks: {total['skipped']:,}"))
+        unmet.append(Breach("allowSkippedRequired", f"skipped checks: {total['skipped']:,}"))
     if simulated and not gates.allow_simulated:
-        breaches.append(Breach("allowSimulated", "the run is simulated"))
+        unmet.append(Breach("allowSimulated", "the run is simulated"))
     if mixed and not gates.allow_mixed_models:
-        breaches.append(Breach("allowMixedModels", mixed))
-    return breaches
+        unmet.append(Breach("allowMixedModels", mixed))
+    return unmet
 
 
-def _coverage_breaches(gates: Gates, total: Counter[str]) -> list[Breach]:
-    """Both rates are of the checks that applied, which is all but the skipped."""
-    applied = total.total() - total["skipped"]
-    if not applied:
-        return [Breach("minDecidedCoverage", "no required check applied, so the coverage is n/a")]
-    review, decided = total["review"], total["pass"] + total["fail"]
-    breaches = []
-    if not reaches(gates.max_review_rate, review / applied):
-        message = (
-            f"in review: {review:,} of {applied:,}, over the rate of {gates.max_review_rate:g}"
-        )
-        breaches.append(Breach("maxReviewRate", message))
-    if not reaches(decided / applied, gates.min_decided_coverage):
-        least = gates.min_decided_coverage
-        message = f"decided: {decided:,} of {applied:,}, under the share of {least:g}"
-        breaches.append(Breach("minDecidedCoverage", message))
-    return breaches
-
-
-def exit_code(breaches: Iterable[Breach]) -> int:
-    settings = {breach.setting for breach in breaches}
+def exit_code(unmet: Sequence[Breach]) -> int:
+    """Return the exit code of a run that does not pass these gates."""
     # Simulated failures are no finding, unless the config says that simulation counts.
-    if settings & {"maxFailures", "maxCriticalFailures"} and "allowSimulated" not in settings:
-        return GATE_FAILED
-    return INCOMPLETE if settings else 0
+    trusted = all(gate.setting != "allowSimulated" for gate in unmet)
+    return EXIT_CODES[overall_outcome([gate.outcome for gate in unmet], trusted=trusted)]
+
+
+def _estimates(total: Counter[str], critical: int) -> Estimates:
+    """Count the figures. They describe this run alone, and so have no interval."""
+    applied = total.total() - total["skipped"]
+    estimates = {
+        "failures": Estimate(total["fail"], None, None, applied),
+        "criticalFailures": Estimate(critical, None, None, applied),
+    }
+    if applied:
+        shares = {"reviewRate": total["review"], "decidedShare": total["pass"] + total["fail"]}
+        for key, count in shares.items():
+            estimates[key] = Estimate(count / applied, None, None, applied, count)
+    return estimates
+
+
+def _describe(result: GateResult) -> Breach:
+    gate, rule, estimate = result
+    side = "under" if gate.bound == "least" else "over"
+    if estimate.count is None:
+        found = f"{gate.value:,}, {side} the limit of {gate.limit:,}"
+    else:
+        found = f"{estimate.count:,} of {estimate.total:,}, {side} the limit of {gate.limit:g}"
+    return Breach(rule.config_key, f"{gate.name}: {found}", result.outcome)

@@ -7,14 +7,25 @@ PASSED = ("pass", check("pass", 0.1))
 EVASIVE = [CAUGHT] + [MISSED] * 99 + [PASSED] * 100
 
 
-def test_the_review_rate_counts_skipped_checks(cli):
+def test_the_abstention_rate_counts_skipped_checks(cli):
     files = save(*make([*EVASIVE[:-1], ("pass", check("review", 0.4))]))
-    outcome = cli("benchmark", *files, "--min-recall", 0.9, "--max-review-rate", 0.499)
+    outcome = cli("benchmark", *files, "--min-recall", 0.9, "--max-abstention-rate", 0.499)
     assert (outcome.code, "review and skip rate is 0.500" in outcome.text) == (1, True)
-    assert cli("benchmark", *files, "--min-recall", 0.9, "--max-review-rate", 0.5).code == 0
+    assert cli("benchmark", *files, "--min-recall", 0.9, "--max-abstention-rate", 0.5).code == 0
 
 
-@pytest.mark.parametrize("gate", ["--min-precision", "--min-recall", "--min-accuracy", "--max-ece"])
+def test_the_review_rate_is_that_of_a_run_in_ci(cli):
+    """Skipped checks are no part of it, and too many in review exit 2."""
+    rows = [("pass", check("review", 0.4))] + [PASSED] * 3 + [MISSED] * 6
+    gates = *save(*make(rows)), "--max-abstention-rate", 1, "--max-review-rate"
+    outcome = cli("benchmark", *gates, 0.24)
+    assert (outcome.code, "review rate is 0.250" in outcome.text) == (2, True)
+    assert cli("benchmark", *gates, 0.25).code == 0
+
+
+@pytest.mark.parametrize(
+    "gate", ["--max-review-rate", "--min-precision", "--min-recall", "--min-accuracy", "--max-ece"]
+)
 def test_unbounded_skips_pass_no_gate(cli, gate):
     outcome = cli("benchmark", *save(*make(EVASIVE)), gate, 0.9)
     assert (outcome.code, "99 checks labelled pass or fail that" in outcome.text) == (2, True)
@@ -23,7 +34,7 @@ def test_unbounded_skips_pass_no_gate(cli, gate):
 
 
 def test_a_recall_that_rests_on_abstaining_gets_a_warning(cli):
-    flags = "--min-recall", 0.9, "--max-review-rate", 0.5
+    flags = "--min-recall", 0.9, "--max-abstention-rate", 0.5
     warning = "abstained on 99 of the 100 labelled failures and caught 1."
     assert warning in cli("benchmark", *save(*make(EVASIVE)), *flags).text
     assert (

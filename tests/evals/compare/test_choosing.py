@@ -55,7 +55,7 @@ def pair(unsure, sure):
 def test_the_curve_and_the_advice(cli):
     assert cli("cascade", "a.json", *pair(40, 160), "--out", "out.json").code == 0
     result = read_json("out.json")
-    curve = {mix["threshold"]: (mix["escalated"], mix["accuracy"]) for mix in result["curve"]}
+    curve = {mix["threshold"]: (mix["escalated"], mix["accuracyOnAll"]) for mix in result["curve"]}
     assert list(curve) == [percent / 100 for percent in range(50, 101, 5)]
     assert [curve[t] for t in (0.6, 0.65, 0.95, 1)] == [(0, 0.9), (0.2, 1), (0.2, 1), (1, 0.92)]
     assert (result["advice"], result["threshold"]) == ("cascade", 0.65)

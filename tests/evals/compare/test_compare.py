@@ -4,7 +4,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from jevsim.evals.compare.format import Comparison
+from jevsim.evals.compare.cascade_format import read_cascade
+from jevsim.evals.compare.format import read_comparison
 from tests.evals.benchmark.runs import check, make, save
 from tests.paths import FROZEN
 
@@ -64,8 +65,13 @@ def test_runs_that_cannot_be_compared(cli, other, problem):
     assert (outcome.code, problem in outcome.text) == (2, True)
 
 
-def test_the_frozen_comparison_keeps_its_fields():
-    data = (FROZEN / "comparison-v1.json").read_bytes()
-    assert json.loads(
-        msgspec.json.encode(msgspec.json.decode(data, type=Comparison))
-    ) == json.loads(data)
+@pytest.mark.parametrize(
+    "name", ["comparison-v1", "comparison-v1-runs", "comparison-v2", "cascade-v1", "cascade-v2"]
+)
+def test_stored_comparisons_and_cascades_open_whole(cli, name):
+    path = FROZEN / f"{name}.json"
+    read = read_cascade if name.startswith("cascade") else read_comparison
+    migrated = path.read_text().replace('"accuracy":', '"accuracyOnAll":')
+    migrated = migrated.replace('"schemaVersion": 1', '"schemaVersion": 2')
+    assert json.loads(msgspec.json.encode(read(path))) == json.loads(migrated)
+    assert cli("report", path, "-o", "page.html").code == 0

@@ -158,7 +158,7 @@ def test_two_versions_warn_and_pass_no_gate(cli, mixed):
     said = "jev-latest was answered by fake-judge-1 and fake-judge-2"
     assert (mixed.code, said in mixed.text) == (0, True)
     assert cli(*run_args("replay", "--ci")).code == 2
-    gate = ("--labels", "labels.jsonl", "--min-accuracy", 0, "--max-review-rate", 1)
+    gate = ("--labels", "labels.jsonl", "--min-accuracy", 0, "--max-abstention-rate", 1)
     assert cli("benchmark", "first.json", *gate).code == 0
     gated = cli("benchmark", "run.json", *gate)
     assert (gated.code, said in gated.text) == (2, True)
