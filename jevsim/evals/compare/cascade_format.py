@@ -3,12 +3,9 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from jevsim.core.errors import InputError
-from jevsim.core.spelling import SpellingError, convert
 from jevsim.evals.benchmark.format import read_versioned
 from jevsim.evals.compare.format import Entrant, from_version_1
 from jevsim.evals.figures.format import Estimates, Section
-from jevsim.evals.run.config import CascadeSetting
 
 SCHEMA_VERSION = 2
 
@@ -62,26 +59,3 @@ class Cascade(Section, kw_only=True):
 
 def read_cascade(path: Path) -> Cascade:
     return read_versioned(path, Cascade, "cascade", "curve", SCHEMA_VERSION, {1: from_version_1})
-
-
-def as_judge(cascade: Cascade, path: Path | None = None) -> CascadeSetting:
-    if not (cascade.first.judge and cascade.second.judge):
-        raise InputError(
-            "a run of this cascade was simulated, imported or a cascade itself, so it names no "
-            "judge to ask. Make the cascade from two runs that were recorded or live.",
-            path,
-        )
-    if cascade.threshold is None:
-        raise InputError(
-            f"this cascade has no threshold. {cascade.reason} To run it all the same, make it "
-            "again with --threshold.",
-            path,
-        )
-    stages = {
-        name: {"judge": x.judge, "pricing": x.pricing, "recalibration": x.recalibration or {}}
-        for name, x in (("first", cascade.first), ("second", cascade.second))
-    }
-    try:
-        return convert(stages | {"threshold": cascade.threshold}, CascadeSetting)
-    except SpellingError as error:
-        raise InputError(f"{error} Make the cascade again.", path) from None

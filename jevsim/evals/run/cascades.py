@@ -13,7 +13,7 @@ from jevsim.core.spelling import SpellingError, convert
 from jevsim.core.text import clip
 from jevsim.evals.run.config import CascadeSetting
 
-_SCHEMA_VERSIONS = (1,)
+_SCHEMA_VERSIONS = (1, 2)
 
 
 class _SavedStage(msgspec.Struct):
