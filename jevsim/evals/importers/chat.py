@@ -29,20 +29,25 @@ class _Transcript(msgspec.Struct):
 
 
 def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
-    """One case a transcript. A tool call failed if `failure` is found in its result."""
-    examples, ids, maker, left_out = [], Ids(path), CaseMaker(failure), LeftOut("transcript")
+    """Make one case of each transcript. A tool call failed if `failure` is found in its result."""
+    examples = []
+    ids = Ids(path)
+    maker = CaseMaker(failure)
+    left_out = LeftOut("transcript")
     for number, (line, raw) in enumerate(json_records(path), 1):
         record = parse_object(raw, path, line)
         transcript = fit(record, _Transcript, raw, path, line)
         try:
-            said = read_messages(transcript.messages)
-            if transcript.system and not any(message.role == "system" for message in said):
-                said = read_messages([{"role": "system", "content": transcript.system}]) + said
+            messages = read_messages(transcript.messages)
+            if transcript.system and not any(message.role == "system" for message in messages):
+                messages = (
+                    read_messages([{"role": "system", "content": transcript.system}]) + messages
+                )
                 record.pop("system", None)
         except MessageError as error:
             raise InputError(str(error), path, line) from None
         case_id = transcript.id or f"chat-{number}"
-        if (case := maker.case(case_id, said)) is None:
+        if (case := maker.case(case_id, messages)) is None:
             left_out.add("with no reply", case_id)
             continue
         ids.claim(f"the id {case.id!r}", line)
@@ -58,6 +63,7 @@ def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
 
 
 def _metadata(record: dict[str, Any]) -> dict[str, Any]:
+    """Return the record's `metadata`, with its other plain fields."""
     given = record.get("metadata")
     plain = {k: v for k, v in record.items() if k != "id" and isinstance(v, str | int | float)}
     return plain | (given if isinstance(given, dict) else {})

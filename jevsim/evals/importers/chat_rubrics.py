@@ -53,6 +53,7 @@ _RESOLUTION = Rubric(
 
 
 def starter_rubrics(cases: Sequence[Case]) -> list[Rubric]:
+    """Choose rubrics by what the cases hold: a policy, tool calls, sources or several turns."""
     # A handover often ends a conversation, after the reply and so outside its `tool_events`.
     turns = (turn for case in cases for turn in case.turns or ())
     uses = Counter(str(call.get("name")) for turn in turns for call in turn.tools_called or ())
@@ -77,6 +78,7 @@ def starter_rubrics(cases: Sequence[Case]) -> list[Rubric]:
 
 
 def _values(*sources: str) -> Rubric:
+    """Return the grounded-values rubric, grounded in `sources` and in the conversation."""
     ground = [*sources, "toolEvents", "input", "policy", "messages"]
     return msgspec.structs.replace(GROUNDED_VALUES, params={"groundIn": ground})
 

@@ -14,14 +14,18 @@ TOOL_FAILURE = "^Error"
 
 
 class CaseMaker:
-    """Makes cases, and counts what they leave out. `failure` is found in a failed tool's result."""
+    """Makes cases of conversations, and counts what they leave out.
+
+    A tool call failed if `failure` is found in its result.
+    """
 
     def __init__(self, failure: re.Pattern[str]) -> None:
         self._failure = failure
+        # Tool calls with no result, those after the judged reply, and images, sounds or files.
         self._unanswered = self._late = self._media = 0
 
     def case(self, case_id: str, messages: Sequence[LoggedMessage]) -> Case | None:
-        """None if the assistant never replies."""
+        """Make the case that judges the last reply. Return None if the assistant never replies."""
         last = max((i for i, message in enumerate(messages) if message.is_reply), default=None)
         if last is None:
             return None
@@ -73,8 +77,9 @@ class CaseMaker:
 
 
 def opening(messages: Sequence[LoggedMessage]) -> str:
-    """A digest of a conversation up to its first reply, which its later turns all share."""
-    digest, asked = sha256(), False
+    """Return a digest of a conversation up to its first reply, which its later turns all share."""
+    digest = sha256()
+    asked = False
     for message in messages:
         if message.role == "user" or message.is_reply:
             digest.update(message.text.encode() + b"\0")
@@ -86,7 +91,7 @@ def opening(messages: Sequence[LoggedMessage]) -> str:
 
 
 def answered_calls(messages: Sequence[LoggedMessage]) -> Iterator[tuple[int, int, Invocation]]:
-    """The place of each result, the place of the call that it answers, and that call."""
+    """Yield the place of each tool result, the place of the call that it answers, and that call."""
     # Some logs use one call id several times, and some give their results none. A result then
     # answers the oldest open call, except one that was abandoned when the user spoke again.
     by_id = any(message.call_id for message in messages)
@@ -103,13 +108,15 @@ def answered_calls(messages: Sequence[LoggedMessage]) -> Iterator[tuple[int, int
             waiting[key].append((index, call))
         if message.role == "tool":
             calls = waiting.get(message.call_id)
-            yield (
-                index,
-                *(calls.popleft() if calls else (index, Invocation(message.name or "tool"))),
-            )
+            if calls:
+                called, call = calls.popleft()
+                yield index, called, call
+            else:
+                yield index, index, Invocation(message.name or "tool")
 
 
 def _history(messages: Sequence[LoggedMessage], events: dict[int, ToolEvent]) -> list[Message]:
+    """Return the messages as a case holds them, with tool results pointing to their events."""
     history = []
     for index, message in enumerate(messages):
         id_ = f"m{index + 1}"
@@ -127,7 +134,7 @@ def _history(messages: Sequence[LoggedMessage], events: dict[int, ToolEvent]) ->
 
 
 def _turns(messages: Sequence[LoggedMessage], events: dict[int, ToolEvent]) -> list[CaseTurn]:
-    """The user's and the assistant's turns. Tool calls go with the reply that follows them."""
+    """Return the user's and the assistant's turns. Tool calls go with the reply after them."""
     turns = []
     calls: list[dict[str, Any]] = []
     for index, message in enumerate(messages):

@@ -52,7 +52,7 @@ _RESULTS = (*_VERDICTS, *QUESTION_TYPES)
 
 @dataclass
 class Columns:
-    """Column names are folded, as by `fold`."""
+    """Which column of another judge's table holds what. The names are folded, as by `fold`."""
 
     single: dict[str, str]
     # The type of the question, if the table holds answers and not verdicts.
@@ -81,7 +81,7 @@ class ColumnMapping:
             )
 
     def describe(self) -> str:
-        """The header that is wanted, for the message if there is none."""
+        """Name the wanted columns, for the message if no row has them."""
         wanted = [f"{column!r} (your {field})" for field, column in self._given.items()]
         if "case" not in self._given:
             wanted.append("`caseId`")
@@ -115,6 +115,7 @@ class ColumnMapping:
 
 
 def _option_columns(kind: str, listed: str) -> dict[str, str]:
+    """Return the column of each option's probability, from a `--map` value such as `a:p_a,b`."""
     if kind == "noul":
         return {"true": fold(listed)}
     entries = [entry.strip() for entry in listed.split(",")]
@@ -174,7 +175,7 @@ def import_csv(
 
 
 def _is_footer(row: Row, columns: Columns) -> bool:
-    """A spreadsheet's row of totals, or the fence that closes a table pasted from Markdown."""
+    """Tell whether this is a row of totals, or the fence that closes a table from Markdown."""
     name = (row.text(columns.single["case"]) or "").lower().rstrip(":")
     return name in _FOOTERS and row.text(columns.single.get("status")) is None
 
@@ -188,6 +189,7 @@ def _describe(columns: Columns, header: Header) -> str:
 
 
 def _answer(row: Row, columns: Columns, case_id: str, rubric_id: str) -> Check:
+    """Read a row that holds the probabilities of a question's options."""
     kind = str(columns.kind)
     cells = {option: row.probability(name) for option, name in columns.probabilities.items()}
     filled = {option: value for option, value in cells.items() if value is not None}
@@ -200,6 +202,7 @@ def _answer(row: Row, columns: Columns, case_id: str, rubric_id: str) -> Check:
 
 
 def _verdict(row: Row, columns: Columns, case_id: str, rubric_id: str) -> Check:
+    """Read a row that holds a status, a probability of failing, or both."""
     status = cast(Status | None, row.word(columns.single.get("status"), STATUSES))
     failing = row.probability(columns.single.get("fail-probability"))
     if failing is None:

@@ -57,6 +57,7 @@ def convert_halueval(source: Path) -> Converted:
 
 
 def _pair(row: _HaluEvalRow, number: int) -> Iterator[Example]:
+    """Yield the passing and the failing case of one row."""
     for failed, answer in ((False, row.right_answer), (True, row.hallucinated_answer)):
         case = Case(
             id=f"{row.task}-{number}-{'hallucinated' if failed else 'right'}",

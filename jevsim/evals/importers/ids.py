@@ -8,12 +8,14 @@ from jevsim.evals.cases.labels import Label
 
 
 class Ids:
+    """Remembers the line of each record in a file, to refuse one that comes twice."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lines: dict[str, int] = {}
 
     def claim(self, name: str, line: int, remedy: str = "Keep one.") -> None:
-        """`name` identifies the record, in words fit for the message."""
+        """Note a record, or refuse it as a repeat. `name` describes it in the message."""
         if name in self._lines:
             message = f"{clip(name, 160)} is also on line {self._lines[name]}. {remedy}"
             raise InputError(message, self._path, line)
@@ -21,7 +23,7 @@ class Ids:
 
 
 class LabelSet:
-    """One label a check, from rows that give it again for each repeat."""
+    """Collects one label for each check, from rows that may give it again for each repeat."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

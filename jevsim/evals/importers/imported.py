@@ -19,6 +19,8 @@ NO_RESULTS = "there are no results to import. Check that this is the right file.
 
 @dataclass
 class Imported:
+    """Another judge's output as a run, with the labels that came with it."""
+
     run: StoredRun
     labels: list[Label] = field(default_factory=list)
     # What the user should know about how the source was read.
@@ -26,13 +28,14 @@ class Imported:
 
 
 def provenance(tool: str, path: Path) -> dict[str, Any]:
-    """Only the name, so that a run is the same wherever it was imported."""
+    """Describe the source by its name alone, so that a run is the same wherever it was imported."""
     return {"importedFrom": tool, "source": path.absolute().name}
 
 
 def assemble(
     tool: str, path: Path, judge: str | None, rubrics: list[RubricInfo], cases: list[CaseResult]
 ) -> StoredRun:
+    """Build an imported run, with its summary, from the results of its cases."""
     if not cases:
         raise InputError(NO_RESULTS, path)
     tally = Tally(simulated=judge == SIMULATED_MODEL)
@@ -56,7 +59,7 @@ def assemble(
 
 
 def drop_simulated_measurements(run: StoredRun) -> None:
-    """Other tools give a simulation made-up times and zero tokens. We never pass those on."""
+    """Remove a simulated run's times, tokens and cost, which other tools make up."""
     if not run.simulated:
         return
     run.cost = None
@@ -68,7 +71,7 @@ def drop_simulated_measurements(run: StoredRun) -> None:
 
 
 def count_repeats_from_zero(cases: list[CaseResult]) -> None:
-    """Flip rates compare repeats 0 and 1, and some tools start at 1."""
+    """Renumber the repeats from 0. Some tools start at 1, and flip rates compare 0 and 1."""
     first = min((case.repeat for case in cases), default=0)
     for case in cases:
         case.repeat -= first
@@ -77,7 +80,7 @@ def count_repeats_from_zero(cases: list[CaseResult]) -> None:
 def answer_check(
     case_id: str, rubric_id: str, kind: str, options: tuple[str, ...], given: Any
 ) -> Check:
-    """A check that keeps an answer, given as on the wire, and neither passes nor fails it."""
+    """Make a check that keeps an answer, given as on the wire, and neither passes nor fails it."""
     if given is None:
         return error_check(case_id, rubric_id, "The judge gave no answer.")
     try:
@@ -99,6 +102,10 @@ def error_check(case_id: str, rubric_id: str, reason: str) -> Check:
 
 
 def answer_label(case_id: str, rubric_id: str, kind: str, option: str) -> Label:
-    """A noul's label is true or false, a score's its level, and a choice's its option."""
-    answer = option == "true" if kind == "noul" else int(option) if kind == "score" else option
+    """Make the label for an option: true or false for a noul, a score's level, or its name."""
+    answer: bool | int | str = option
+    if kind == "noul":
+        answer = option == "true"
+    elif kind == "score":
+        answer = int(option)
     return Label(case_id, rubric_id, answer=answer, source="imported")

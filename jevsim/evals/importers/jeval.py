@@ -14,7 +14,10 @@ from jevsim.evals.run.summary import summarise
 
 
 def import_jeval(path: Path) -> Imported:
-    """Statuses stay as stored: they are never decided again from the probabilities."""
+    """Import a run of jeval, keeping the fields that we have no place for as `extra`.
+
+    Statuses stay as stored: they are never decided again from the probabilities.
+    """
     run = read_run(path)
     source = parse_json(read_document(path), path)
     # From the inside out, so that each field is kept once, on the nearest thing that has room.
@@ -30,11 +33,12 @@ def import_jeval(path: Path) -> Imported:
 
 
 def _take(record: dict[str, Any], name: str) -> Any:
+    """Remove and return the field with this folded name."""
     return record.pop(next(key for key in record if fold(key) == name))
 
 
 def _unread(given: Any, read: Any) -> Any:
-    """The fields of `given` that `read`, which was made from it, has no place for."""
+    """Return the fields of `given` that `read`, which was made from it, has no place for."""
     if isinstance(read, list) and isinstance(given, list):
         items = [_unread(*pair) for pair in zip(given, read, strict=True)]
         return items if any(items) else {}

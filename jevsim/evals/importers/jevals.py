@@ -58,7 +58,10 @@ class _JevalsRow(msgspec.Struct):
 
 
 def import_jevals(path: Path, options: Sequence[str] = ()) -> Imported:
-    """`options` are a choice task's, in its suite's order. Without them it has no labels."""
+    """Import a Jevals log.
+
+    `options` are a choice task's, in its suite's order. Without them such a task has no labels.
+    """
     header, rows = _read_log(path)
     kind, seen = _question([row.output for _, row in rows if not (row.malformed or row.refusal)])
     offered = tuple(options) if kind == "choice" and options else seen
@@ -90,7 +93,10 @@ def import_jevals(path: Path, options: Sequence[str] = ()) -> Imported:
 
 
 def _read_log(path: Path) -> tuple[_Header, list[tuple[int, _JevalsRow]]]:
-    header, rows, ids = None, [], Ids(path)
+    """Return a log's header, and its rows with their lines, in the order of items and epochs."""
+    header = None
+    rows = []
+    ids = Ids(path)
     for line, raw in json_records(path):
         record = parse_object(raw, path, line)
         if record.get("type") == "header":
@@ -107,7 +113,7 @@ def _read_log(path: Path) -> tuple[_Header, list[tuple[int, _JevalsRow]]]:
 
 
 def _question(outputs: list[Any]) -> tuple[str, tuple[str, ...]]:
-    """The type and options of the question, which a log shows only through its answers."""
+    """Infer the type and options of the question, which a log shows only through its answers."""
     answers = [o for o in outputs if isinstance(o, dict) and o.get("type") in QUESTION_TYPES]
     if not answers:
         return "choice", ()
@@ -123,11 +129,15 @@ def _question(outputs: list[Any]) -> tuple[str, tuple[str, ...]]:
         # An LLM lists only its likeliest options, so no one answer need show them all.
         return kind, tuple(sorted(frozenset().union(*shapes)))
     # The commonest shape, so that one answer with a made-up level is that answer's error.
-    return kind, tuple(map(str, range(len(shapes.most_common(1)[0][0]) if shapes else 0)))
+    levels = len(shapes.most_common(1)[0][0]) if shapes else 0
+    return kind, tuple(map(str, range(levels)))
 
 
 def _rescale(output: Any) -> bool:
-    """Divide stated probabilities by their sum, unless only rounding keeps that from 1."""
+    """Divide stated probabilities by their sum, unless only rounding keeps that from 1.
+
+    Return whether they were changed.
+    """
     stated = output.get("probabilities") if isinstance(output, dict) else None
     if not isinstance(stated, dict):
         return False

@@ -19,7 +19,7 @@ from jevsim.evals.run.format import CaseResult, RubricInfo
 
 
 def import_jevassert(source: Path, predictions: Sequence[Path] = ()) -> Imported:
-    """Several files of `predictions` become the repeats of one run."""
+    """Import a pack. Several files of `predictions` become the repeats of one run."""
     pack = read_pack(source)
     paths = predictions or [pack.predictions]
     cases = [
@@ -34,14 +34,17 @@ def import_jevassert(source: Path, predictions: Sequence[Path] = ()) -> Imported
 
 
 def _case(pack: Pack, prediction: Prediction, repeat: int) -> CaseResult:
-    case_id, usage = prediction.case_id, prediction.usage
+    case_id = prediction.case_id
+    usage = prediction.usage
     error = str(prediction.error) if prediction.error else None
-    checks = [
-        error_check(case_id, key, error)
-        if error
-        else answer_check(case_id, key, q.type, q.wire().options(), prediction.answers.get(key))
-        for key, q in pack.questions.items()
-    ]
+    checks = []
+    for key, question in pack.questions.items():
+        if error:
+            checks.append(error_check(case_id, key, error))
+        else:
+            options = question.wire().options()
+            given = prediction.answers.get(key)
+            checks.append(answer_check(case_id, key, question.type, options, given))
     request = RequestInfo(
         model=prediction.model,
         latency_ms=prediction.latency_ms,

@@ -29,6 +29,7 @@ class PackQuestion(msgspec.Struct):
     level_descriptions: dict[str, str] = {}
 
     def wire(self) -> Question:
+        """Return the question as jevassert sends it to Jev."""
         criteria: Any = self.criteria or None
         if self.type == "score":
             criteria = [self.level_descriptions.get(level, level) for level in self.levels]
@@ -72,6 +73,8 @@ class PackExchange(NamedTuple):
 
 @dataclass
 class Pack:
+    """A jevassert pack: its questions and cases, and where its predictions are."""
+
     folder: Path
     version: str | None
     # The model that the pack is pinned to.
@@ -84,13 +87,14 @@ class Pack:
 
 
 def read_pack(source: Path) -> Pack:
-    """`source` is the pack's folder, or a file in it. A `.jsonl` file names the predictions."""
+    """Read a pack from its folder, or from a file in it. A `.jsonl` file names the predictions."""
     folder = source.parent if source.is_file() else source
     path = folder / "pack.yaml"
     if not path.exists():
         raise InputError("no pack.yaml here. Name the folder of a jevassert pack.", folder)
     definition = _read_definition(path)
-    cases, ids = {}, Ids(folder / "cases.jsonl")
+    cases = {}
+    ids = Ids(folder / "cases.jsonl")
     for line, case in read_records(folder / "cases.jsonl", PackCase):
         ids.claim(f"the id {case.id!r}", line)
         cases[case.id] = line, case
@@ -101,7 +105,8 @@ def read_pack(source: Path) -> Pack:
 
 
 def read_predictions(pack: Pack, path: Path) -> Iterator[Prediction]:
-    ids, predictions = Ids(path), list(read_records(path, Prediction))
+    ids = Ids(path)
+    predictions = list(read_records(path, Prediction))
     if not predictions:
         raise InputError("holds no predictions. Name a file that jevassert recorded.", path)
     for line, prediction in predictions:
@@ -117,7 +122,7 @@ def read_predictions(pack: Pack, path: Path) -> Iterator[Prediction]:
 
 
 def pack_exchanges(source: Path, model: str | None = None) -> Iterator[PackExchange]:
-    """The calls that succeeded, once for each model that they may have asked for.
+    """Yield the calls that succeeded, once for each model that they may have asked for.
 
     A pack doesn't record that `model`. jevassert asks for the pack's `tested` one, if it has one.
     """

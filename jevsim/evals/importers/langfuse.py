@@ -32,6 +32,7 @@ _METADATA = {
 def convert_langfuse(
     sources: Sequence[Path], failure: re.Pattern[str], *, every_reply: bool
 ) -> Converted:
+    """Make cases of the traces in these files and folders."""
     files = log_files(sources, ".json", ".jsonl", ".csv")
     steps = (step for path in files for step in _steps(path))
     return convert_traces(steps, sources[0], failure, every_reply=every_reply, no_text=_NO_TEXT)
@@ -56,13 +57,17 @@ def _is_header(names: set[str]) -> bool:
 
 
 def _rows(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Traces and observations by their folded field names, as blob storage has `trace_id`."""
+    """Yield the traces and observations in a record.
+
+    Their field names are folded, since blob storage has `trace_id` for `traceId`.
+    """
     row = {fold(key): value for key, value in record.items() if value not in (None, "")}
     holders = [name for name in ("trace", "traces", "observations", "data") if name in row]
     if "id" in row or not holders:
         yield row
     for name in holders:
-        for item in row[name] if isinstance(row[name], list) else [row[name]]:
+        items = row[name] if isinstance(row[name], list) else [row[name]]
+        for item in items:
             # A listed trace has only the ids of its observations.
             if isinstance(item, dict):
                 yield from _rows(item)

@@ -12,21 +12,27 @@ class UnusableError(Exception):
 
 
 class LeftOut:
+    """Collects the records that a conversion leaves out, to report them by cause."""
+
     def __init__(self, noun: str) -> None:
         self._noun = noun
         self._names: dict[str, list[str]] = defaultdict(list)
 
     def add(self, cause: str, name: str) -> None:
-        """`cause` follows the noun, as in "with no reply". `name` lets the user find the record."""
+        """Note one record, by a `name` with which the user can find it.
+
+        `cause` follows the noun in the report, as in "with no reply".
+        """
         self._names[cause].append(name)
 
     def __contains__(self, cause: str) -> bool:
         return cause in self._names
 
     def notes(self) -> list[str]:
-        return [
-            f"Left out {plural(len(names), self._noun)} {cause}: "
-            f"{', '.join(clip(name) for name in names[:3])}"
-            f"{f' and {len(names) - 3:,} more' if len(names) > 3 else ''}."
-            for cause, names in self._names.items()
-        ]
+        notes = []
+        for cause, names in self._names.items():
+            listed = ", ".join(clip(name) for name in names[:3])
+            if len(names) > 3:
+                listed += f" and {len(names) - 3:,} more"
+            notes.append(f"Left out {plural(len(names), self._noun)} {cause}: {listed}.")
+        return notes

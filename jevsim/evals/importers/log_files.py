@@ -7,7 +7,7 @@ from jevsim.core.errors import InputError
 
 
 def log_files(sources: Sequence[Path], *suffixes: str) -> list[Path]:
-    """The files that were named, and those with one of the suffixes in the folders."""
+    """List the files that were named, and those with one of the suffixes in the named folders."""
     files = []
     for source in sources:
         found = [source]

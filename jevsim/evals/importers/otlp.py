@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ _NOT_OTLP = (
 
 @dataclass(kw_only=True)
 class LoggedSpan:
+    """A span, with its attributes as plain values."""
+
     trace: str
     id: str
     parent: str | None = None
@@ -33,7 +36,7 @@ class LoggedSpan:
 
 
 class _Wire(msgspec.Struct, rename="camel"):
-    pass
+    """The base of OTLP's messages, of which only the fields that we read are declared."""
 
 
 class _AnyValue(_Wire):
@@ -117,10 +120,13 @@ class _Export(_Wire):
 
 
 def read_spans(paths: Sequence[Path]) -> list[LoggedSpan]:
-    """A span that was exported twice counts once. Each has its resource's attributes too."""
+    """Read the spans of these files, each with its resource's attributes and its log records.
+
+    A span that was exported twice counts once.
+    """
     spans: dict[tuple[str, str], LoggedSpan] = {}
     records: dict[bytes, _LogRecord] = {}
-    for group in (group for path in paths for group in _resources(path)):
+    for group in chain.from_iterable(map(_resources, paths)):
         shared = _plain(group.resource.attributes) if group.resource else {}
         for scope in group.scope_spans + group.scope_logs:
             for span in scope.spans:
@@ -161,7 +167,9 @@ def _span(span: _WireSpan, shared: dict[str, Any]) -> LoggedSpan:
         if name.startswith("gen_ai."):
             attributes = given | attributes
     status = span.status or _SpanStatus()
-    failed = status.code in (2, "STATUS_CODE_ERROR") or "error.type" in attributes
+    error = None
+    if status.code in (2, "STATUS_CODE_ERROR") or "error.type" in attributes:
+        error = status.message or str(attributes.get("error.type", ""))
     return LoggedSpan(
         trace=span.trace_id,
         id=span.span_id,
@@ -170,7 +178,7 @@ def _span(span: _WireSpan, shared: dict[str, Any]) -> LoggedSpan:
         start=span.start_time_unix_nano,
         attributes=attributes,
         dropped_attributes=span.dropped_attributes_count > 0,
-        error=status.message or str(attributes.get("error.type", "")) if failed else None,
+        error=error,
         events=events,
     )
 

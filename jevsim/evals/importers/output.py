@@ -21,6 +21,7 @@ def file_name(stem: str, split: str, suffix: str = ".jsonl") -> str:
 
 
 def dataset_files(folder: Path, splits: Splits, rubrics: Mapping[str, list[Rubric]]) -> Files:
+    """Lay out the cases and labels of each split, and the rubrics, as the files of a folder."""
     files: Files = defaultdict(list)
     for split, examples in splits.items():
         files[folder / file_name("dataset", split)] = [example.case for example in examples]

@@ -77,7 +77,8 @@ def convert_ragtruth(source: Path) -> Converted:
 
 
 def _read_sources(path: Path) -> dict[str, _Source]:
-    sources, ids = {}, Ids(path)
+    sources = {}
+    ids = Ids(path)
     for line, source in read_records(path, _Source):
         ids.claim(f"the source {source.source_id!r}", line)
         sources[source.source_id] = source
@@ -85,7 +86,8 @@ def _read_sources(path: Path) -> dict[str, _Source]:
 
 
 def _read_responses(path: Path, sources: dict[str, _Source]) -> list[_Response]:
-    responses, ids = [], Ids(path)
+    responses = []
+    ids = Ids(path)
     for line, response in read_records(path, _Response):
         ids.claim(f"the id {response.id!r}", line)
         if response.source_id not in sources:
@@ -103,9 +105,9 @@ def _read_responses(path: Path, sources: dict[str, _Source]) -> list[_Response]:
 
 def _example(response: _Response, source: _Source) -> Example:
     request, context = _material(source)
-    metadata = {"sourceId": source.source_id} | (
-        {"model": response.model} if response.model else {}
-    )
+    metadata = {"sourceId": source.source_id}
+    if response.model:
+        metadata["model"] = response.model
     whole = _label(response, CLAIM_SUPPORT.id, response.labels)
     return Example(
         case=Case(
@@ -127,7 +129,7 @@ def _example(response: _Response, source: _Source) -> Example:
 
 
 def _material(source: _Source) -> tuple[str, list[Document]]:
-    """What the model was asked, and what it had to go on."""
+    """Return what the model was asked, and the documents that it had to go on."""
     info = source.source_info
     if isinstance(info, str):
         return "Summarise the article.", [Document(id="article", content=info)]
@@ -145,6 +147,7 @@ def _material(source: _Source) -> tuple[str, list[Document]]:
 
 
 def _sentence_labels(response: _Response) -> Iterable[Label]:
+    """Label each sentence, which fails if a marked span overlaps it."""
     for number, sentence in enumerate(split_sentences(response.response, _MAX_SENTENCES), 1):
         spans = [s for s in response.labels if s.start < sentence.end and sentence.start < s.end]
         yield _label(response, f"{CLAIM_SUPPORT.id}#s{number}", spans)

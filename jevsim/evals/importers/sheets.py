@@ -52,6 +52,8 @@ _USUAL_JUDGED = {"output": ("output", "actualOutput"), "transcript": ("transcrip
 
 @dataclass(kw_only=True)
 class SheetReading:
+    """How to read a sheet, as the options of `jevsim dataset sheet` say."""
+
     mapping: Mapping[str, str]
     sheet: str | None = None
     speakers: Speakers = field(default_factory=Speakers)
@@ -117,7 +119,7 @@ class _Columns:
 
 
 def convert_sheet(path: Path, reading: SheetReading) -> tuple[Converted, list[Label]]:
-    """The cases, of which there are none in a sheet of labels, and the labels."""
+    """Return a sheet's cases, of which a sheet of labels has none, and its labels."""
     if not is_table(path):
         is_empty = not first_character(path)
         cause = "the file is empty." if is_empty else "this is JSON. Give a CSV or .xlsx sheet."
@@ -128,7 +130,7 @@ def convert_sheet(path: Path, reading: SheetReading) -> tuple[Converted, list[La
 def mapped_cases(
     sheet: Source | str | None, mapping: Mapping[str, str], *, verbose: bool = True
 ) -> tuple[GivenRows, list[str]]:
-    """A sheet's cases, for a run that reads it unconverted, and the notes on them."""
+    """Return a sheet's cases, for a run that reads it unconverted, and the notes on them."""
     path = _mappable(sheet, mapping)
     if _Columns(mapping).verdicts:
         raise InputError("a run maps only cases. Give the labels' --map to `jevsim benchmark`.")
@@ -138,6 +140,7 @@ def mapped_cases(
 
 
 def mapped_labels(sheet: Source, mapping: Mapping[str, str]) -> GivenRows:
+    """Return a sheet's labels, for a benchmark that reads it unconverted."""
     path = _mappable(sheet, mapping)
     if not _Columns(mapping).verdicts:
         raise InputError("say which column holds the labels, with --map label.RUBRIC=COLUMN.")
@@ -146,6 +149,7 @@ def mapped_labels(sheet: Source, mapping: Mapping[str, str]) -> GivenRows:
 
 
 def _mappable(sheet: Source | str | None, mapping: object) -> Path:
+    """Check the arguments of a mapped read, and return the sheet's path."""
     texts = [*mapping, *mapping.values()] if isinstance(mapping, Mapping) else []
     if not texts or not all(isinstance(text, str) for text in texts):
         raise InputError('`map` takes fields and their columns, as in {"output": "Reply"}.')
@@ -232,6 +236,7 @@ class _SheetReader:
             self._refuse_repeat(case, first.case, first_line, row.line)
 
     def _case(self, case_id: str, given: dict[str, str], line: int) -> Case | None:
+        """Make a row's case from its cells by field. Return None if the row is left out."""
         fields = {name: cell for name, cell in given.items() if name not in _ABOUT_LABEL}
         if not fields.keys() & _JUDGED:
             if "output" not in self._columns.fields or not fields.keys() - {"id"}:
@@ -264,7 +269,7 @@ class _SheetReader:
         return msgspec.structs.replace(made, **own)
 
     def _refuse_repeat(self, case: Case, first: Case, first_line: int, line: int) -> None:
-        """A sheet with a row for each rubric gives each case several times."""
+        """Refuse an id that comes twice, unless the sheet gives the same case for each rubric."""
         by_rubric = "rubric" in self._columns.fields
         if first is not case and not (by_rubric and first.fingerprint() == case.fingerprint()):
             raise InputError(

@@ -42,11 +42,13 @@ _HIDDEN = "__REDACTED__"
 def convert_spans(
     sources: Sequence[Path], failure: re.Pattern[str], *, every_reply: bool
 ) -> Converted:
+    """Make cases of the traces in these files and folders of OTLP JSON."""
     steps = map(_step, read_spans(log_files(sources, ".json", ".jsonl")))
     return convert_traces(steps, sources[0], failure, every_reply=every_reply, no_text=_NO_TEXT)
 
 
 def _step(span: LoggedSpan) -> TraceStep:
+    """Read a span as a step of its trace, by whichever conventions it follows."""
     hidden = {key for key, value in span.attributes.items() if value == _HIDDEN}
     attributes = {key: value for key, value in span.attributes.items() if key not in hidden}
 
@@ -59,11 +61,13 @@ def _step(span: LoggedSpan) -> TraceStep:
         prompt = prompt or _nested(attributes, "llm.input_messages", "gen_ai.prompt")
         choices = choices or _nested(attributes, "llm.output_messages", "gen_ai.completion")
     kind = STEP_KINDS.get(as_text(first(*_KIND, "llm.request.type")).lower())
+    if kind is None:
+        kind = "model" if choices and not first(*_KIND) else "other"
     step = TraceStep(
         trace=span.trace,
         id=span.id,
         parent=span.parent,
-        kind=kind or ("model" if choices and not first(*_KIND) else "other"),
+        kind=kind,
         name=span.name,
         start=span.start,
         system=first("gen_ai.system_instructions"),
@@ -91,21 +95,27 @@ def _step(span: LoggedSpan) -> TraceStep:
 
 
 def _from_events(events: list[tuple[str, Any]]) -> tuple[list[Any], list[Any]]:
-    """The conventions up to 1.36 have an event for each message, and one for each choice."""
-    prompt, choices = [], []
+    """Return the prompt and the first choice from a span's events.
+
+    The conventions up to 1.36 have an event for each message, and one for each choice.
+    """
+    prompt = []
+    choices = []
     for name, given in events:
         body = decoded(given)
         if not isinstance(body, dict):
             continue
         if found := _MESSAGE_EVENT.fullmatch(name):
             prompt.append({"role": found[1], "tool_call_id": body.get("id")} | body)
-        elif name == "gen_ai.choice" and isinstance(message := decoded(body.get("message")), dict):
-            choices += [{"role": "assistant"} | message] if message.keys() - {"role"} else []
+        elif name == "gen_ai.choice":
+            message = decoded(body.get("message"))
+            if isinstance(message, dict) and message.keys() - {"role"}:
+                choices.append({"role": "assistant"} | message)
     return prompt, choices[:1]
 
 
 def _nested(attributes: dict[str, Any], *prefixes: str) -> list[Any]:
-    """The list that was flattened into keys such as `llm.input_messages.0.message.role`."""
+    """Rebuild the list that was flattened into keys such as `llm.input_messages.0.message.role`."""
     for prefix in prefixes:
         tree: dict[str, Any] = {}
         for key, value in attributes.items():
@@ -123,6 +133,7 @@ def _nested(attributes: dict[str, Any], *prefixes: str) -> list[Any]:
 
 
 def _with_lists(node: Any) -> Any:
+    """Turn each dict whose keys are all numbers into a list."""
     if not isinstance(node, dict):
         return node
     if all(key.isdecimal() for key in node):

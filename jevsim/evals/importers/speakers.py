@@ -32,7 +32,10 @@ _FLAGS = "`jevsim dataset sheet --user NAME --assistant NAME`"
 
 
 class Speakers:
-    """`users` and `assistants` are the names that they go by, besides the usual ones."""
+    """Reads transcripts, and counts what it passes over.
+
+    `users` and `assistants` are the names that the two sides go by, besides the usual ones.
+    """
 
     def __init__(self, users: Sequence[str] = (), assistants: Sequence[str] = ()) -> None:
         named: list[tuple[str, Speaker]] = [(name, "user") for name in users]
@@ -47,14 +50,9 @@ class Speakers:
         self._inline = re.compile(rf"(?:\s?[|;]\s{{0,3}}|\s|\\n)(?=(?:{either}): )", re.I)
 
     def read(self, cell: str) -> list[LoggedMessage]:
+        """Return a cell's messages, or raise a `MessageError` if its speakers are unclear."""
         if _STARTS_AS_JSON.match(cell):
-            said = read_payload(cell, "tool")
-            if decoded(cell) is cell or all(message.role == "tool" for message in said):
-                raise MessageError(
-                    "the transcript starts like JSON, but is no whole list of messages with "
-                    "`role` and `content`. Export it as JSON, with double quotes."
-                )
-            return said
+            return _json_messages(cell)
         text = _LAYOUT.sub("", _BREAK.sub("\n", cell))
         if "\n" not in text:
             text = self._inline.sub("\n", text)
@@ -75,11 +73,11 @@ class Speakers:
         if heading := text[: turns[0][0].start()].strip():
             self._headings.append(clip(heading, 60))
         ends = [label.start() for label, _ in turns[1:]] + [len(text)]
-        said = [
+        messages = [
             LoggedMessage(role, text[label.end() : end].strip())
             for (label, role), end in zip(turns, ends, strict=True)
         ]
-        return _joined(said)
+        return _joined(messages)
 
     def notes(self) -> list[str]:
         notes = []
@@ -88,15 +86,14 @@ class Speakers:
                 f"Left out the text above the first speaker in "
                 f"{plural(len(self._headings), 'transcript')}, such as {self._headings[0]!r}."
             )
-        if not self._unknown:
-            return notes
-        listed = ", ".join(repr(f"{name}:") for name, _ in self._unknown.most_common(5))
-        lines = plural(self._unknown.total(), "line")
-        return [
-            *notes,
-            f"Took no new speaker from {lines} with an opening such as {listed}. If one is a "
-            f"speaker, name it with {_FLAGS}.",
-        ]
+        if self._unknown:
+            listed = ", ".join(repr(f"{name}:") for name, _ in self._unknown.most_common(5))
+            lines = plural(self._unknown.total(), "line")
+            notes.append(
+                f"Took no new speaker from {lines} with an opening such as {listed}. If one is a "
+                f"speaker, name it with {_FLAGS}."
+            )
+        return notes
 
     def _role(self, label: re.Match[str]) -> Speaker | None:
         name = label["name"]
@@ -113,6 +110,17 @@ class Speakers:
         return fold(label["name"]) in _WEAK and fold(label["name"]) not in self._given
 
 
+def _json_messages(cell: str) -> list[LoggedMessage]:
+    # Whatever is not a message comes back with the role that is given here.
+    messages = read_payload(cell, "tool")
+    if decoded(cell) is cell or all(message.role == "tool" for message in messages):
+        raise MessageError(
+            "the transcript starts like JSON, but is no whole list of messages with "
+            "`role` and `content`. Export it as JSON, with double quotes."
+        )
+    return messages
+
+
 def _no_speakers(labels: Sequence[re.Match[str]], text: str) -> str:
     if not labels:
         return (
@@ -126,9 +134,9 @@ def _no_speakers(labels: Sequence[re.Match[str]], text: str) -> str:
     )
 
 
-def _joined(said: list[LoggedMessage]) -> list[LoggedMessage]:
-    """Several bubbles in a row are one turn, or only the last would be judged."""
+def _joined(messages: list[LoggedMessage]) -> list[LoggedMessage]:
+    """Join a speaker's messages in a row into one turn, or only the last would be judged."""
     return [
         LoggedMessage(role, "\n".join(message.text for message in run))
-        for role, run in groupby(said, lambda message: message.role)
+        for role, run in groupby(messages, lambda message: message.role)
     ]

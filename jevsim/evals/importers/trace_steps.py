@@ -53,10 +53,10 @@ class TraceStep:
 
     @cached_property
     def prompt(self) -> list[LoggedMessage]:
-        said = read_payload(self.input, "user")
-        if self.system and not any(message.role == "system" for message in said):
-            return read_payload(self.system, "system") + said
-        return said
+        messages = read_payload(self.input, "user")
+        if self.system and not any(message.role == "system" for message in messages):
+            return read_payload(self.system, "system") + messages
+        return messages
 
     @cached_property
     def answer(self) -> list[LoggedMessage]:
@@ -64,10 +64,11 @@ class TraceStep:
 
     @property
     def reply(self) -> str | None:
-        return next((said.text for said in reversed(self.answer) if said.is_reply), None)
+        return next((message.text for message in reversed(self.answer) if message.is_reply), None)
 
     @property
     def is_cut(self) -> bool:
+        """Whether a size limit cut the messages off, which may show only as broken JSON."""
         return self.cut or any(
             isinstance(value, str) and _STARTS_AS_MESSAGES.match(value) and decoded(value) is value
             for value in (self.input, self.output)
@@ -77,12 +78,16 @@ class TraceStep:
 def unlisted_calls(
     tools: Sequence[TraceStep], prompt: Sequence[LoggedMessage]
 ) -> list[LoggedMessage]:
-    """Calls and results for the tools that `prompt` lacks. Its own learn whether they failed."""
+    """Return calls and results for the tools that ran but that `prompt` lacks.
+
+    The results that it does have are marked as failed where their steps say so.
+    """
     waiting: dict[str, list[TraceStep]] = defaultdict(list)
     for tool in tools:
         waiting[tool.name].append(tool)
-    turn = max((i for i, said in enumerate(prompt) if said.role == "user"), default=0)
-    listed, unmatched = set(), []
+    turn = max((i for i, message in enumerate(prompt) if message.role == "user"), default=0)
+    listed = set()
+    unmatched = []
     # From the end, since the prompt also has the calls of earlier traces.
     for index, _, call in reversed(list(answered_calls(prompt))):
         if ran := _take(waiting[call.name], call, -1, by_order=index > turn):
@@ -93,23 +98,24 @@ def unlisted_calls(
     # A span may go by its function's name, and not by the one that the model knows.
     rest = [tool for tool in tools if tool.id not in listed]
     for result, call in unmatched:
-        if ran := next((tool for tool in reversed(rest) if _did(tool, call, result)), None):
+        if ran := next((tool for tool in reversed(rest) if _ran_call(tool, call, result)), None):
             rest.remove(ran)
             result.failed |= _result(ran).failed
-    return [said for tool in rest for said in _exchange(tool)]
+    return [message for tool in rest for message in _exchange(tool)]
 
 
 def later_results(
     tools: Sequence[TraceStep], answer: Sequence[LoggedMessage]
 ) -> list[LoggedMessage]:
-    """The results of the calls that came with a reply, and then the later calls."""
-    waiting, results = list(tools), []
+    """Return the results of the calls that came with a reply, and then the later calls."""
+    waiting = list(tools)
+    results = []
     for call in answer[-1].calls:
         if tool := _take([t for t in waiting if t.name == call.name], call, 0, by_order=True):
             waiting.remove(tool)
             results.append(_result(tool))
             results[-1].call_id = call.id
-    return results + [said for tool in waiting for said in _exchange(tool)]
+    return results + [message for tool in waiting for message in _exchange(tool)]
 
 
 def _take(same: list[TraceStep], call: Invocation, end: int, *, by_order: bool) -> TraceStep | None:
@@ -126,7 +132,8 @@ def _take(same: list[TraceStep], call: Invocation, end: int, *, by_order: bool) 
     return tool
 
 
-def _did(tool: TraceStep, call: Invocation, result: LoggedMessage) -> bool:
+def _ran_call(tool: TraceStep, call: Invocation, result: LoggedMessage) -> bool:
+    """Tell by its id, result or arguments whether this step ran the call."""
     if call.id and tool.call_id:
         return call.id == tool.call_id
     arguments = decoded(call.arguments)
@@ -144,7 +151,8 @@ def _arguments(tool: TraceStep) -> Any:
 def _result(tool: TraceStep) -> LoggedMessage:
     result = read_result(tool.output)
     if tool.error is not None:
-        result.text, result.failed = result.text or tool.error, True
+        result.text = result.text or tool.error
+        result.failed = True
     return result
 
 
@@ -156,9 +164,11 @@ def _exchange(tool: TraceStep) -> list[LoggedMessage]:
 
 
 def retrieved(found: Any) -> Iterator[Document]:
+    """Yield the documents in a retriever's output."""
     if isinstance(found, dict) and isinstance(found.get("documents"), list):
         found = found["documents"]
-    for item in found if isinstance(found, list) else [found]:
+    items = found if isinstance(found, list) else [found]
+    for item in items:
         fields = item.get("document", item) if isinstance(item, dict) else None
         fields = fields if isinstance(fields, dict) else {}
         text = next((fields[k] for k in ("content", "page_content", "text") if k in fields), item)

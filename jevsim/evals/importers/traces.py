@@ -29,12 +29,18 @@ def convert_traces(
     every_reply: bool,
     no_text: str,
 ) -> Converted:
-    """One case a trace. `no_text` says how to have messages logged."""
+    """Make one case of each trace, or of each reply in it.
+
+    `no_text` tells the user how to have messages logged, should the traces hold none.
+    """
     traces: dict[str, dict[str, TraceStep]] = defaultdict(dict)
     for step in steps:
         traces[step.trace][step.id] = step
-    maker, left_out = CaseMaker(failure), LeftOut("trace")
-    examples, asides, bare = [], 0, 0
+    maker = CaseMaker(failure)
+    left_out = LeftOut("trace")
+    examples = []
+    # Counts of traces, for the notes.
+    with_other_replies = without_model_call = 0
     ordered = sorted(map(_Trace, traces.values()), key=lambda trace: trace.steps[0].start)
     simulated: set[str | None] = set()
     failed_calls: set[tuple[str, str]] = set()
@@ -50,39 +56,47 @@ def convert_traces(
         except MessageError as error:
             left_out.add(f"with a message that can't be read ({error})", trace.id)
             continue
-        asides += bool(others) and not every_reply
-        bare += judged.kind != "model"
-        for step, said in zip(chosen, conversations, strict=True):
-            _carry_failures(said, failed_calls)
-            case = maker.case(f"{trace.id}-{step.id}" if every_reply else trace.id, said)
+        if others and not every_reply:
+            with_other_replies += 1
+        if judged.kind != "model":
+            without_model_call += 1
+        for step, messages in zip(chosen, conversations, strict=True):
+            _carry_failures(messages, failed_calls)
+            case = maker.case(f"{trace.id}-{step.id}" if every_reply else trace.id, messages)
             assert case
             case.context = [*trace.documents(step)] or None
             case.metadata = trace.metadata(step)
             if step.kind != "model" and not case.tool_events:
                 # Unknown, which is not the same as none.
                 case.tool_events = None
-            group = case.metadata.get("session") or (trace.id if every_reply else opening(said))
+            group = case.metadata.get("session") or (trace.id if every_reply else opening(messages))
             examples.append(Example(case=case, source=str(group)))
-    notes = left_out.notes() + ([no_text] if _NO_TEXT in left_out else [])
+    notes = left_out.notes()
+    if _NO_TEXT in left_out:
+        notes.append(no_text)
     if not examples:
         raise InputError(" ".join(["it holds no trace with a reply to judge.", *notes]), source)
-    if bare:
+    if without_model_call:
         notes.append(
-            f"In {plural(bare, 'trace')} no model call holds the reply, so the case has the "
-            "trace's own input and output, and may lack the system prompt and tool calls."
+            f"In {plural(without_model_call, 'trace')} no model call holds the reply, so the case "
+            "has the trace's own input and output, and may lack the system prompt and tool calls."
         )
-    if asides:
+    if with_other_replies:
         notes.append(
-            f"In {plural(asides, 'trace')} a model also replied outside the judged conversation. "
-            "`metadata.step` names the call that was taken; --every-reply takes them all."
+            f"In {plural(with_other_replies, 'trace')} a model also replied outside the judged "
+            "conversation. `metadata.step` names the call that was taken; --every-reply takes "
+            "them all."
         )
     rubrics = starter_rubrics([example.case for example in examples])
     return Converted(examples=examples, rubrics={"rubrics": rubrics}, notes=notes + maker.notes())
 
 
-def _carry_failures(said: Sequence[LoggedMessage], known: set[tuple[str, str]]) -> None:
-    """A later turn's prompt repeats a result, but only the earlier trace says that it failed."""
-    for result in said:
+def _carry_failures(messages: Sequence[LoggedMessage], known: set[tuple[str, str]]) -> None:
+    """Mark the tool results that an earlier trace showed to have failed, and note new ones.
+
+    A later turn's prompt repeats a result, but not that it failed.
+    """
+    for result in messages:
         if result.call_id and result.failed:
             known.add((result.call_id, result.text))
         elif result.call_id:
@@ -90,6 +104,8 @@ def _carry_failures(said: Sequence[LoggedMessage], known: set[tuple[str, str]]) 
 
 
 class _Trace:
+    """The steps of one trace, in the order in which they started."""
+
     def __init__(self, by_id: dict[str, TraceStep]) -> None:
         self._by_id = by_id
         self.steps = sorted(by_id.values(), key=lambda step: step.start)
@@ -102,7 +118,7 @@ class _Trace:
         return {s.reply for s in self._calls if s.metadata.get("model") == SIMULATED_MODEL}
 
     def replies(self) -> tuple[TraceStep, list[TraceStep]]:
-        """The step whose reply the user saw, and the calls that replied outside its history."""
+        """Return the step whose reply the user saw, and the calls that replied apart from it."""
         # A call inside a tool or a guardrail speaks to the program.
         calls = [
             call
@@ -126,25 +142,28 @@ class _Trace:
             return root, []
         shown = [call for call in calls if root and call.reply == root.reply]
         judged = (shown or calls)[-1]
-        history = {said.text for said in judged.prompt if said.is_reply} | {judged.reply}
+        history = {message.text for message in judged.prompt if message.is_reply} | {judged.reply}
         finished = [call for call in calls if not call.answer[-1].calls]
         return judged, [call for call in finished if call.reply not in history]
 
     def conversation(self, step: TraceStep, simulated: set[str | None]) -> list[LoggedMessage]:
+        """Return the messages up to a step's reply, with the tool calls around it."""
         if step.is_cut:
             raise UnusableError("whose messages were cut off by a size limit")
-        if any(said.role == "user" for said in step.answer):
+        answer = list(step.answer)
+        if any(message.role == "user" for message in answer):
             # An agent's output may be its whole state.
-            prompt, answer = [], list(step.answer)
+            prompt = []
         else:
-            prompt, answer = self._whole_prompt(step), list(step.answer)
+            prompt = self._whole_prompt(step)
             before = [tool for tool in self._tools if tool.start <= step.start]
             after = [tool for tool in self._tools if tool.start > step.start]
             if step.kind != "model":
-                before, after = self._tools, []
+                before = self._tools
+                after = []
             prompt += unlisted_calls(before, prompt)
             answer += later_results(after, answer)
-        if any(said.is_reply and said.text in simulated for said in prompt + answer):
+        if any(message.is_reply and message.text in simulated for message in prompt + answer):
             raise UnusableError(SIMULATED)
         return prompt + answer
 
@@ -163,13 +182,13 @@ class _Trace:
         return self.steps[0].metadata | step.metadata | shared | {"step": step.name}
 
     def _whole_prompt(self, step: TraceStep) -> list[LoggedMessage]:
-        """Where the API keeps the history, a call's input is only what is new."""
+        """Return a call's prompt, completed from earlier calls where the API kept the history."""
         prompt = deque(step.prompt)
         for call in reversed(self._calls):
-            if any(said.role == "user" for said in prompt):
+            if any(message.role == "user" for message in prompt):
                 break
             if call.start < step.start and call.parent == step.parent:
-                has_system = any(said.role == "system" for said in prompt)
+                has_system = any(message.role == "system" for message in prompt)
                 earlier = [s for s in call.prompt if not (has_system and s.role == "system")]
                 prompt.extendleft(reversed(earlier + call.answer))
         return list(prompt)
@@ -178,6 +197,7 @@ class _Trace:
         return step.parent in self._by_id
 
     def _above(self, step: TraceStep) -> Iterator[TraceStep]:
+        """Yield a step's ancestors, the nearest first."""
         for _ in range(_MAX_DEPTH):
             if step.parent is None or step.parent == step.id or not self._has_parent(step):
                 return
@@ -185,7 +205,10 @@ class _Trace:
             yield step
 
     def _is_own(self, step: TraceStep) -> bool:
-        """Not a guardrail's, nor a second tracer's span for the same work."""
+        """Tell whether a step is the application's own.
+
+        A guardrail's is not, nor is a second tracer's span for the same work.
+        """
         return not any(
             above.kind == "aside"
             or (above.kind == step.kind and (above.name == step.name or step.kind == "retriever"))
