@@ -1,4 +1,4 @@
-"""`jevsim.run`."""
+"""`jevsim.run`, which checks its arguments and then runs as the command does."""
 
 import inspect
 import math

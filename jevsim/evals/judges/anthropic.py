@@ -5,7 +5,7 @@ from typing import ClassVar
 import msgspec
 
 from jevsim.core.wire.answers import TokenUsage
-from jevsim.evals.judges.chat import SCHEMA, ChatJudge, Completion, Way, refusal
+from jevsim.evals.judges.chat import SCHEMA, ChatJudge, Completion, Features, describe_refusal
 from jevsim.evals.judges.prompts import ChatPrompt
 from jevsim.evals.judges.usage import Usage
 from jevsim.record.providers.anthropic import Anthropic
@@ -24,21 +24,23 @@ class _MessageReply(msgspec.Struct):
 
 
 class AnthropicJudge(ChatJudge):
+    """Asks an Anthropic model to state its probabilities."""
+
     name = "anthropic"
     form = "anthropic:MODEL"
     provider = Anthropic()
     endpoint = "/v1/messages"
-    ways = (Way({SCHEMA}), Way())
-    complaints: ClassVar = {SCHEMA: (b"output_config", b"output format", b"schema")}
+    feature_sets = (Features({SCHEMA}), Features())
+    error_words: ClassVar = {SCHEMA: (b"output_config", b"output format", b"schema")}
 
-    def body(self, prompt: ChatPrompt, way: Way, options: int) -> Json:
+    def body(self, prompt: ChatPrompt, features: Features, options: int) -> Json:
         body: Json = {
             "model": self.model,
             "max_tokens": 4096,
             "system": prompt.system,
             "messages": [{"role": "user", "content": prompt.user}],
         }
-        if SCHEMA in way:
+        if SCHEMA in features:
             body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
         return body
 
@@ -46,5 +48,5 @@ class AnthropicJudge(ChatJudge):
         reply = msgspec.json.decode(content, type=_MessageReply)
         text = "".join(block.text for block in reply.content)
         usage = Usage(reply.usage.input_tokens, reply.usage.output_tokens) if reply.usage else None
-        problem = refusal(text) if reply.stop_reason == "refusal" else None
+        problem = describe_refusal(text) if reply.stop_reason == "refusal" else None
         return Completion(reply.model, usage, text, problem=problem)

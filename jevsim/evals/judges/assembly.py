@@ -21,6 +21,8 @@ _MOST_REREAD = 8
 
 
 class Piece(NamedTuple):
+    """A recorded reply that answers some of a request's questions."""
+
     reply: Reply
     # By the id of each question that it answers, the id that the question was recorded with.
     ids: dict[str, str]
@@ -29,6 +31,8 @@ class Piece(NamedTuple):
 
 
 class Assembly(NamedTuple):
+    """The recorded answers to one request, gathered from other exchanges."""
+
     pieces: list[Piece]
     # The ids of the questions that no piece answers.
     rest: list[str]
@@ -37,6 +41,8 @@ class Assembly(NamedTuple):
 
 
 class _Place(NamedTuple):
+    """Where a question was answered: the exchange, and the question's id in it."""
+
     key: str
     occurrence: int
     id: str
@@ -46,8 +52,9 @@ _Places = dict[bytes, list[_Place]]
 
 
 class Assembler:
-    """It reads the whole cassette when it is made, and does not see what is recorded afterwards.
+    """Finds a request's answers among the exchanges that have the same model and state.
 
+    It reads the whole cassette when it is made, and does not see what is recorded afterwards.
     `served` counts each key's exchanges that have been used, and this adds to it.
     """
 
@@ -56,6 +63,7 @@ class Assembler:
         self._served = served
         # By model and state, the key of each exchange.
         self._keys: defaultdict[bytes, list[str]] = defaultdict(list)
+        # The places of the states that have many exchanges, kept so that they are read once.
         self._crowded: dict[bytes, _Places] = {}
         self._turns: Counter[str] = Counter()
         for _, exchange in cassette.exchanges():
@@ -64,9 +72,11 @@ class Assembler:
                 self._keys[subject].append(exchange.key)
 
     def assemble(self, request: Request, *, again: bool, by_id: bool) -> Assembly | None:
-        """The nth time that a redacted request comes, it has the nth answer to each question.
+        """Gather the recorded answers to a redacted request, or return None if there are none.
 
-        With `again`, the last answer serves once they run out. None leaves it to the backend.
+        The nth time that a request comes, it gets the nth answer to each question. With `again`,
+        the last answer serves once they run out. With `by_id`, a question must also have the same
+        id.
         """
         subject, encoded = _split(request.body)
         # Cases that differ only in volatile values have one subject, and must not share answers.
@@ -80,12 +90,13 @@ class Assembler:
         turn = self._turns[key]
         self._turns[key] += 1
         replies: dict[tuple[str, int], Reply] = {}
-        places, questions = self._places(subject, replies), _questions_in(bytes(encoded))
+        places = self._places(subject, replies)
+        questions = _questions_in(bytes(encoded))
         pieces: dict[tuple[str, int], Piece] = {}
         rest = []
         for name, question in questions.items():
             others = (place for place in places.get(question, ()) if place.key != key)
-            known = _one_an_exchange(others, name, by_id=by_id)
+            known = _one_per_exchange(others, name, by_id=by_id)
             if not known or (turn >= len(known) and not again):
                 rest.append(name)
                 continue
@@ -124,8 +135,11 @@ class Assembler:
         return places
 
 
-def _one_an_exchange(places: Iterable[_Place], name: str, *, by_id: bool) -> list[_Place]:
-    """Two rubrics that asked the same in one request keep their own answers."""
+def _one_per_exchange(places: Iterable[_Place], name: str, *, by_id: bool) -> list[_Place]:
+    """Choose one place in each exchange, preferring the one with this question's id.
+
+    So two rubrics that asked the same in one request keep their own answers.
+    """
     chosen: dict[tuple[str, int], _Place] = {}
     for place in places:
         if place.id == name or not (by_id or (place.key, place.occurrence) in chosen):
@@ -134,7 +148,10 @@ def _one_an_exchange(places: Iterable[_Place], name: str, *, by_id: bool) -> lis
 
 
 def _split(body: bytes | msgspec.Raw) -> tuple[bytes, msgspec.Raw]:
-    """A digest of the model and the state, and the questions. Other fields give an empty one."""
+    """Split a body into a digest of its model and state, and its questions.
+
+    A body with other fields gives an empty digest.
+    """
     try:
         parts = split_body(body)
     except (msgspec.MsgspecError, RecursionError):

@@ -17,29 +17,42 @@ JUDGES: dict[str, type[Judge]] = {
 
 
 def open_judge(given: Any, settings: JudgeSettings, model: str | None = None) -> Judge:
-    """From a function, or a name as `--judge` takes it. `model` is Jev's, unless that names one."""
+    """Make a judge from a function, or from a name as `--judge` takes it.
+
+    `model` is the model of Jev to use where the name gives none.
+    """
     if callable(given):
         return FunctionJudge(given, settings)
     name, rest = read_name(given or JevJudge.name)
-    return JUDGES[name](rest or (model if name == JevJudge.name else None) or "", settings)
+    if name == JevJudge.name and not rest:
+        rest = model or ""
+    return JUDGES[name](rest, settings)
 
 
 def read_name(given: Any) -> tuple[str, str]:
-    """The row of the table, and what follows it."""
-    name, _, rest = given.partition(":") if isinstance(given, str) else ("", "", "")
+    """Split a judge's name into its key in `JUDGES` and what follows the colon."""
+    name, rest = _split(given)
     if cascade_file(given) is not None:
         raise InputError(
             "a cascade judges a whole run, from the file that `jevsim cascade --out` writes: "
             "`jevsim run --judge cascade:FILE`. Here, name one judge."
         )
-    if (name := name.strip().lower()) not in JUDGES:
+    if name not in JUDGES:
         *forms, last = (judge.form for judge in JUDGES.values())
         raise InputError(
             f"there is no judge {clip(repr(given))}. Write {', '.join(forms)} or {last}."
         )
-    return name, rest.strip()
+    return name, rest
 
 
 def cascade_file(judge: Any) -> str | None:
-    name, _, path = judge.partition(":") if isinstance(judge, str) else ("", "", "")
-    return path.strip() if name.strip().lower() == "cascade" else None
+    """The FILE of `cascade:FILE`, or None for any other judge."""
+    name, path = _split(judge)
+    return path if name == "cascade" else None
+
+
+def _split(judge: Any) -> tuple[str, str]:
+    if not isinstance(judge, str):
+        return "", ""
+    name, _, rest = judge.partition(":")
+    return name.strip().lower(), rest.strip()

@@ -39,17 +39,20 @@ from jevsim.record.providers.jev.keys import jev_request, split_body
 from jevsim.record.providers.provider import Json, Provider
 from jevsim.record.providers.wire import json_request
 
-Way = frozenset[str]
+Features = frozenset[str]
 """The features that a request uses, of those that not every server or model has."""
 
 LOGPROBS, SCHEMA = "logprobs", "schema"
-# No API lists more rivals of a token than this.
-MOST_RIVALS = 20
-_MOST_TRIALS = 3
-_CHARACTERS_A_TOKEN = 3.5
+# No API lists more alternatives to a token than this.
+MAX_TOP_LOGPROBS = 20
+# How many questions are sent alone, at most, to find out which features the server has.
+_MAX_PROBES = 3
+_CHARACTERS_PER_TOKEN = 3.5
 
 
 class Completion(NamedTuple):
+    """A chat reply, in terms that every API shares."""
+
     model: str | None
     usage: Usage | None
     text: str
@@ -63,18 +66,23 @@ class _Item(NamedTuple):
 
     sent: tuple[bytes, Question]
     stored: tuple[bytes, Question]
+    # Whether it is a repeat, which needs an answer of its own.
     fresh: bool
 
 
 class ChatJudge(Judge):
-    """What a server lacks is found out from its first reply, and a replay goes by the cassette."""
+    """The base class of LLM judges, of which each API gives `body` and `completion`.
+
+    The first request finds out which features the server lacks, such as log-probabilities. A replay
+    uses the features that were recorded.
+    """
 
     provider: Provider
     endpoint: str
-    # The best first.
-    ways: tuple[Way, ...]
+    # The combinations of features to try, the best first.
+    feature_sets: tuple[Features, ...]
     # By feature, the words of an error that show it to be lacking.
-    complaints: ClassVar[dict[str, tuple[bytes, ...]]]
+    error_words: ClassVar[dict[str, tuple[bytes, ...]]]
 
     def __init__(self, model: str, settings: JudgeSettings) -> None:
         if not model:
@@ -86,20 +94,22 @@ class ChatJudge(Judge):
             base_url=settings.base_url,
             timeout_s=settings.timeout_s,
             max_attempts=settings.max_attempts,
-            options=self.complaints.get(LOGPROBS, ()),
+            options=self.error_words.get(LOGPROBS, ()),
         )
-        self._lacks: set[str] = set()
-        self._trials = _MOST_TRIALS
+        self._unsupported: set[str] = set()
+        self._probes_left = _MAX_PROBES
+        # Where the probabilities came from: "logprobs", "stated" or both.
         self._sources: set[str] = set()
         self._spent = 0.0
-        self._spending = threading.Lock()
-        self._trying = threading.Lock()
+        self._spent_lock = threading.Lock()
+        self._probe_lock = threading.Lock()
 
-    def body(self, prompt: ChatPrompt, way: Way, options: int) -> Json:
+    def body(self, prompt: ChatPrompt, features: Features, options: int) -> Json:
+        """The body of the request for a question that has so many options."""
         raise NotImplementedError
 
     def completion(self, content: bytes) -> Completion:
-        """Raises whatever msgspec raises."""
+        """Read a reply's body. One that is malformed raises msgspec's error."""
         raise NotImplementedError
 
     def close(self) -> None:
@@ -109,11 +119,14 @@ class ChatJudge(Judge):
         return self.provider.name
 
     def describe(self) -> dict[str, Any]:
-        sources = " and ".join(sorted(self._sources))
-        return super().describe() | ({"probabilities": sources} if sources else {})
+        description = super().describe()
+        if self._sources:
+            description["probabilities"] = " and ".join(sorted(self._sources))
+        return description
 
     def warnings(self) -> list[str]:
-        warnings, pricing = super().warnings(), self.settings.pricing
+        warnings = super().warnings()
+        pricing = self.settings.pricing
         if len(self._sources) > 1:
             warnings.append(
                 "some probabilities are from log-probabilities and some were stated, and one "
@@ -127,137 +140,174 @@ class ChatJudge(Judge):
         return warnings
 
     def answer(
-        self, backend: Backend, asks: Sequence[Query], concurrency: int, progress: Progress | None
+        self,
+        backend: Backend,
+        queries: Sequence[Query],
+        concurrency: int,
+        progress: Progress | None,
     ) -> list[Judged]:
-        items = [item for ask in asks for item in _items(backend, ask)]
-        recorded = [self._recorded_way(backend, item) for item in items]
-        unknown = [index for index, way in enumerate(recorded) if way is None]
-        if not backend.offline and backend.cassette and unknown:
-            backend.cassette.check_writable()
-        # The requests of a trial are kept at once, since the next may end the run.
+        items = [item for query in queries for item in _items(backend, query)]
+        replies = iter(self._exchange_all(backend, items, concurrency, progress))
+        results = []
+        for query in queries:
+            parts = []
+            for key, question in query.questionnaire.questions.items():
+                features, outcome = next(replies)
+                parts.append(([key], self._read(key, question, features, outcome)))
+            results.append(joined(parts))
+        return results
+
+    def _exchange_all(
+        self, backend: Backend, items: list[_Item], concurrency: int, progress: Progress | None
+    ) -> list[tuple[Features, Reply | Miss | ServiceError]]:
+        """Get each item's reply, with the features that its request used."""
+        used: dict[int, Features] = {}
+        for index, item in enumerate(items):
+            if (features := self._recorded_features(backend, item)) is not None:
+                used[index] = features
+        unrecorded = [index for index in range(len(items)) if index not in used]
         outcomes: dict[int, Reply | Miss | ServiceError] = {}
-        ways: dict[int, Way] = {}
-        for index in () if backend.offline else unknown:
-            with self._trying:
-                if not self._trials:
-                    break
-                ways[index], call = self._trial(items[index])
-            [outcomes[index]] = exchange(backend, [call], 1, progress)
+        if unrecorded and not backend.offline:
+            if backend.cassette:
+                backend.cassette.check_writable()
+            for index in unrecorded:
+                with self._probe_lock:
+                    if not self._probes_left:
+                        break
+                    used[index], call = self._probe(items[index])
+                # Its reply is stored at once, since the next probe may end the run.
+                [outcomes[index]] = exchange(backend, [call], 1, progress)
         calls = {}
-        for index, (item, way) in enumerate(zip(items, recorded, strict=True)):
-            if index not in outcomes:
-                ways[index] = way = self._best_way(item) if way is None else way
-                send = partial(self._send, item, way)
-                calls[index] = Call(self._request(item, way), send, item.fresh)
+        for index, item in enumerate(items):
+            if index in outcomes:
+                continue
+            if index not in used:
+                used[index] = self._best_features(item)
+            send = partial(self._send, item, used[index])
+            calls[index] = Call(self._request(item, used[index]), send, item.fresh)
         sent = exchange(backend, list(calls.values()), concurrency, progress)
         outcomes.update(zip(calls, sent, strict=True))
-        order = iter(range(len(items)))
-        return [
-            joined(
-                [
-                    ([key], self._read(key, question, ways[index], outcomes[index]))
-                    for (key, question), index in zip(
-                        ask.questionnaire.questions.items(), order, strict=False
-                    )
-                ]
-            )
-            for ask in asks
-        ]
+        return [(used[index], outcomes[index]) for index in range(len(items))]
 
-    def forecast(self, backend: Backend, asks: Iterable[Query]) -> Forecast:
-        result, cassette = Forecast(pricing=self.settings.pricing), backend.cassette
+    def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
+        result = Forecast(pricing=self.settings.pricing)
+        cassette = backend.cassette
         occurrences: Counter[str] = Counter()
-        for item in (item for ask in asks for item in _items(backend, ask)):
-            way = self._recorded_way(backend, item)
-            request = self._request(item, self._best_way(item) if way is None else way)
-            occurrences[key := backend.redactor.request(request).key()] += 1
+        for item in (item for query in queries for item in _items(backend, query)):
+            features = self._recorded_features(backend, item)
+            request = self._request(
+                item, self._best_features(item) if features is None else features
+            )
+            key = backend.redactor.request(request).key()
+            occurrences[key] += 1
             needed = 1 if backend.offline and not item.fresh else occurrences[key]
             result.requests += 1
             if cassette and cassette.count(key) >= needed:
                 result.recorded += 1
             else:
-                result.input_tokens += round(len(request.body) / _CHARACTERS_A_TOKEN)
+                result.input_tokens += round(len(request.body) / _CHARACTERS_PER_TOKEN)
                 # Enough for stated probabilities, in case the server has no others.
                 result.output_tokens += 4 + 8 * len(item.sent[1].options())
-        result.questions, result.unrecorded_questions = result.requests, result.unrecorded
+        result.questions = result.requests
+        result.unrecorded_questions = result.unrecorded
         return result
 
-    def _usable_ways(self, item: _Item) -> list[Way]:
-        too_many = len(item.sent[1].options()) > MOST_RIVALS
-        return [way for way in self.ways if not (too_many and LOGPROBS in way)]
+    def _usable_feature_sets(self, item: _Item) -> list[Features]:
+        too_many = len(item.sent[1].options()) > MAX_TOP_LOGPROBS
+        if too_many:
+            return [features for features in self.feature_sets if LOGPROBS not in features]
+        return list(self.feature_sets)
 
-    def _best_way(self, item: _Item) -> Way:
-        return next(way for way in self._usable_ways(item) if not way & self._lacks)
+    def _best_features(self, item: _Item) -> Features:
+        return next(
+            features
+            for features in self._usable_feature_sets(item)
+            if not features & self._unsupported
+        )
 
-    def _recorded_way(self, backend: Backend, item: _Item) -> Way | None:
+    def _recorded_features(self, backend: Backend, item: _Item) -> Features | None:
+        """The features with which the cassette holds this question, or None if it doesn't."""
         if not (cassette := backend.cassette):
             return None
         failed = None
-        for way in self._usable_ways(item):
-            key = backend.redactor.request(self._request(item, way)).key()
+        for features in self._usable_feature_sets(item):
+            key = backend.redactor.request(self._request(item, features)).key()
             if cassette.count(key):
                 # New questions are then asked as these were, and a miss is explained by them.
-                if self._usable_ways(item)[0] == self.ways[0]:
-                    self._lacks = set(self.ways[0] - way)
-                return way
+                if self._usable_feature_sets(item)[0] == self.feature_sets[0]:
+                    self._unsupported = set(self.feature_sets[0] - features)
+                return features
             if backend.offline and cassette.failure(key):
-                failed = way
+                failed = features
         return failed
 
-    def _request(self, item: _Item, way: Way) -> Request:
-        body = self._body(*item.stored, way)
+    def _request(self, item: _Item, features: Features) -> Request:
+        body = self._body(*item.stored, features)
         return json_request("POST", self.endpoint, body, self._client.secrets)
 
-    def _body(self, state: bytes, question: Question, way: Way) -> Json:
-        prompt = write_prompt(state, question, stated=LOGPROBS not in way)
-        return self.body(prompt, way, len(question.options()))
+    def _body(self, state: bytes, question: Question, features: Features) -> Json:
+        prompt = write_prompt(state, question, stated=LOGPROBS not in features)
+        return self.body(prompt, features, len(question.options()))
 
-    def _trial(self, item: _Item) -> tuple[Way, Call]:
+    def _probe(self, item: _Item) -> tuple[Features, Call]:
         """Send one request, doing without each feature that the server turns out to lack."""
-        self._trials -= 1
-        known = set(self._lacks)
+        self._probes_left -= 1
+        known = set(self._unsupported)
         while True:
-            way = self._best_way(item)
+            features = self._best_features(item)
             try:
                 with unhooked():
-                    outcome: Reply | ServiceError = self._send(item, way)
+                    outcome: Reply | ServiceError = self._send(item, features)
             except ServiceError as error:
                 outcome = error
-            if not (isinstance(outcome, Reply) and (lacking := self._lacking(way, outcome))):
+            lacking = (
+                self._missing_feature(features, outcome) if isinstance(outcome, Reply) else None
+            )
+            if not lacking:
                 break
-            self._lacks.add(lacking)
+            self._unsupported.add(lacking)
         if not (isinstance(outcome, Reply) and outcome.ok):
             # Doing without didn't help, so the fault was this request's: too long, say.
-            self._lacks = known
+            self._unsupported = known
         elif UNUSABLE_HEADER not in outcome.headers:
-            self._trials = 0 if self._usable_ways(item)[0] == self.ways[0] else self._trials + 1
-        return way, Call(self._request(item, way), partial(_given, outcome), item.fresh)
+            if self._usable_feature_sets(item)[0] == self.feature_sets[0]:
+                self._probes_left = 0
+            else:
+                # This question could not try every feature, so it does not count as a probe.
+                self._probes_left += 1
+        return features, Call(
+            self._request(item, features), partial(_reply_or_raise, outcome), item.fresh
+        )
 
-    def _lacking(self, way: Way, reply: Reply) -> str | None:
+    def _missing_feature(self, features: Features, reply: Reply) -> str | None:
+        """The feature that this reply shows the server to lack, if any."""
         if reply.status in (400, 403, 422, 500, 501):
-            said = reply.content.lower()
-            blamed = (f for f in sorted(way) if any(map(said.__contains__, self.complaints[f])))
-            return next(blamed, None)
-        if not (reply.ok and LOGPROBS in way):
+            message = reply.content.lower()
+            for feature in sorted(features):
+                if any(word in message for word in self.error_words[feature]):
+                    return feature
+            return None
+        if not (reply.ok and LOGPROBS in features):
             return None
         completion = self._completion(reply)
         return None if completion.tokens or completion.problem else LOGPROBS
 
-    def _send(self, item: _Item, way: Way) -> Reply:
-        most = self.settings.max_usd
-        if most is not None and self._spent > most:
+    def _send(self, item: _Item, features: Features) -> Reply:
+        """Send one question live, unless the replies so far have cost more than --max-usd."""
+        max_usd = self.settings.max_usd
+        if max_usd is not None and self._spent > max_usd:
             raise JevsimError(
-                f"the judge's replies have cost ${self._spent:.6f}, over --max-usd {most:g}, so "
+                f"the judge's replies have cost ${self._spent:.6f}, over --max-usd {max_usd:g}, so "
                 "the run was stopped. They were longer than estimated, as when a model reasons. "
                 "A recording keeps them, and resumes."
             )
-        body = msgspec.json.encode(self._body(*item.sent, way))
+        body = msgspec.json.encode(self._body(*item.sent, features))
         reply = self._client.post(self.endpoint, body)
         if reply.ok:
             completion = self._completion(reply)
-            with self._spending:
+            with self._spent_lock:
                 self._spent += usd_of(completion.usage, self.settings.pricing) or 0
-            if isinstance(_answer(item.sent[1], way, completion), str):
+            if isinstance(_answer(item.sent[1], features, completion), str):
                 reply.headers[UNUSABLE_HEADER] = "true"
         return reply
 
@@ -265,53 +315,56 @@ class ChatJudge(Judge):
         try:
             return self.completion(reply.content)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
-            said = reply.describe_error()
-            return Completion(None, None, "", problem=f"the reply is not a chat's: {said}")
+            message = reply.describe_error()
+            return Completion(None, None, "", problem=f"the reply is not a chat's: {message}")
 
     def _read(
-        self, key: str, question: Question, way: Way, outcome: Reply | Miss | ServiceError
+        self, key: str, question: Question, features: Features, outcome: Reply | Miss | ServiceError
     ) -> Judged:
+        """Turn the reply to one question into its answer, or into why it has none."""
         if not isinstance(outcome, Reply) or outcome is UNWRITTEN or not outcome.ok:
             return unanswered(outcome)
         completion = self._completion(outcome)
-        judged = Judged(info=SIMULATED_INFO)
-        if isinstance(answer := _answer(question, way, completion), str):
-            judged.problems[key] = answer
+        result = Judged(info=SIMULATED_INFO)
+        if isinstance(answer := _answer(question, features, completion), str):
+            result.problems[key] = answer
         else:
-            judged.answers[key] = answer
+            result.answers[key] = answer
         if outcome.simulated or completion.model == SIMULATED_MODEL:
-            return judged
-        judged.recorded_at = outcome.recorded_at
+            return result
+        result.recorded_at = outcome.recorded_at
         if completion.problem and not (completion.model or completion.usage):
-            judged.info = None
-            return judged
+            result.info = None
+            return result
         model = completion.model or self.model
         # Whatever a server calls its model, this is not Jev.
-        model = f"{self.name}:{model}" if is_jev(model) else model
+        if is_jev(model):
+            model = f"{self.name}:{model}"
         self.answered_by[self.model].add(model)
-        if judged.answers:
-            self._sources.add("logprobs" if LOGPROBS in way else "stated")
-        judged.info = RequestInfo(
+        if result.answers:
+            self._sources.add("logprobs" if LOGPROBS in features else "stated")
+        result.info = RequestInfo(
             provider=self.maker(model),
             model=model,
             latency_ms=outcome.latency_ms,
             usage=completion.usage,
             attempts=outcome.attempts,
         )
-        return judged
+        return result
 
 
-def refusal(words: str) -> str:
+def describe_refusal(words: str) -> str:
     return f"the model refused: {clip(words, 200)!r}" if words else "the model refused"
 
 
-def _answer(question: Question, way: Way, completion: Completion) -> Answer | str:
+def _answer(question: Question, features: Features, completion: Completion) -> Answer | str:
     """The answer, or why there is none."""
     if completion.problem:
         return completion.problem
-    options, text = question.options(), completion.text.strip()
+    options = question.options()
+    text = completion.text.strip()
     try:
-        if LOGPROBS in way:
+        if LOGPROBS in features:
             shares = token_probabilities(text, completion.tokens, len(options))
         else:
             shares = stated_probabilities(text, len(options))
@@ -320,19 +373,24 @@ def _answer(question: Question, way: Way, completion: Completion) -> Answer | st
     return make_answer(question.type, options, shares)
 
 
-def _given(outcome: Reply | ServiceError) -> Reply:
+def _reply_or_raise(outcome: Reply | ServiceError) -> Reply:
     if isinstance(outcome, ServiceError):
         raise outcome
     return outcome
 
 
-def _items(backend: Backend, ask: Query) -> Iterator[_Item]:
-    """Inside a prompt the state is text, in which the redactor would no longer find its fields."""
-    state, questions = ask.state, ask.questionnaire.questions
-    plain = jev_request(ask.model, state, ask.questionnaire)
+def _items(backend: Backend, query: Query) -> Iterator[_Item]:
+    """Split a query into its questions, each as it is sent and as it is stored.
+
+    The state is redacted here, since inside a prompt it is text, in which the redactor would no
+    longer find its fields.
+    """
+    state = query.state
+    questions = query.questionnaire.questions
+    plain = jev_request(query.model, state, query.questionnaire)
     if (redacted := backend.redactor.request(plain)).body != plain.body:
         parts = split_body(redacted.body)
         state = bytes(parts.state)
         questions = msgspec.json.decode(parts.questions, type=dict[str, Question])
-    for key, question in ask.questionnaire.questions.items():
-        yield _Item((ask.state, question), (state, questions[key]), ask.repeat > 0)
+    for key, question in query.questionnaire.questions.items():
+        yield _Item((query.state, question), (state, questions[key]), query.repeat > 0)

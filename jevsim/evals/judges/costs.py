@@ -8,6 +8,8 @@ from jevsim.evals.judges.usage import Pricing, TotalUsage, Usage
 
 
 class Forecast(msgspec.Struct):
+    """The requests that a run would make, and their estimated tokens."""
+
     cases: int = 0
     requests: int = 0
     recorded: int = 0
@@ -19,7 +21,7 @@ class Forecast(msgspec.Struct):
     pricing: Pricing | None = None
     # LLM requests, which depend on the answers and so can't be looked up beforehand.
     reasons: int = 0
-    # A cascade's second judge, at the most.
+    # The most that a cascade's second judge could be sent.
     if_all_escalate: "Forecast | None" = None
 
     @property
@@ -27,17 +29,22 @@ class Forecast(msgspec.Struct):
         return self.requests - self.recorded
 
     def most_usd(self) -> float | None:
-        own, further = self.usd(), self.if_all_escalate.usd() if self.if_all_escalate else 0.0
-        return None if own is None or further is None else own + further
+        """The estimated cost if every check escalates, or None if a price is unknown."""
+        own = self.usd()
+        second = self.if_all_escalate.usd() if self.if_all_escalate else 0.0
+        if own is None or second is None:
+            return None
+        return own + second
 
     def usd(self) -> float | None:
+        """The estimated cost of the requests that aren't recorded, or None with no price."""
         if not self.unrecorded:
             return 0.0
         return usd_of(Usage(self.input_tokens, self.output_tokens), self.pricing)
 
 
 def usd_of(usage: Usage | TotalUsage | None, pricing: Pricing | None) -> float | None:
-    """None unless there is a price, and every token that it covers was counted."""
+    """The cost of these tokens, or None unless there is a price and they were all counted."""
     if usage is None or usage.input_tokens is None or pricing is None:
         return None
     usd = usage.input_tokens * pricing.input_per_million_tokens_usd / 1e6
@@ -49,7 +56,7 @@ def usd_of(usage: Usage | TotalUsage | None, pricing: Pricing | None) -> float |
 
 
 def cost_of(usage: TotalUsage | None, pricing: Pricing | None) -> dict[str, Any] | None:
-    """A run's `cost`."""
+    """The `cost` of a run's header: the estimate, and the prices behind it."""
     if (usd := usd_of(usage, pricing)) is None:
         return None
     cost = {"estimatedUsd": round(usd, 9), **msgspec.to_builtins(pricing)}

@@ -36,7 +36,11 @@ _NAMED = re.compile(r"(\w+(?:\.\w+)*):([\w.<>]+)(?:@(.+))?")
 
 
 class FunctionJudge(SystemOneJudge):
-    """Offline, one that is given by name is never imported: the name may be a stranger's."""
+    """Calls the user's function with a state and its questions.
+
+    Offline, a function that is given by name is never imported, since the name may come from a
+    stranger's file.
+    """
 
     name = "python"
     form = "python:MODULE:FUNCTION"
@@ -47,8 +51,10 @@ class FunctionJudge(SystemOneJudge):
         self._version: str | None = None
         if not isinstance(model, str):
             named = model.func if isinstance(model, partial) else model
-            named = named if hasattr(named, "__qualname__") else type(named)
-            self._module, self._path = named.__module__, named.__qualname__
+            if not hasattr(named, "__qualname__"):
+                named = type(named)
+            self._module = named.__module__
+            self._path = named.__qualname__
         elif (parts := _NAMED.fullmatch(model)) and not parts[1].endswith(".py"):
             self._module, self._path, self._version = parts.groups()
         else:
@@ -57,18 +63,24 @@ class FunctionJudge(SystemOneJudge):
                 "evals/mine.py, write python:evals.mine:judge."
             )
         super().__init__(f"{self._module}:{self._path}", settings)
-        self._folders = [*filter(None, [settings.folder]), Path()]
+        self._folders = [settings.folder, Path()] if settings.folder else [Path()]
         self._notes: list[str] = []
         # Few functions that load a model can be called from two threads.
-        self._turn = nullcontext() if settings.concurrency else threading.Lock()
+        self._call_lock = nullcontext() if settings.concurrency else threading.Lock()
 
     def answer(
-        self, backend: Backend, asks: Sequence[Query], concurrency: int, progress: Progress | None
+        self,
+        backend: Backend,
+        queries: Sequence[Query],
+        concurrency: int,
+        progress: Progress | None,
     ) -> list[Judged]:
-        return super().answer(backend, list(self._named(backend, asks)), concurrency, progress)
+        return super().answer(
+            backend, list(self._with_version(backend, queries)), concurrency, progress
+        )
 
-    def forecast(self, backend: Backend, asks: Iterable[Query]) -> Forecast:
-        result = super().forecast(backend, self._named(backend, asks))
+    def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
+        result = super().forecast(backend, self._with_version(backend, queries))
         result.input_tokens = 0
         return result
 
@@ -81,11 +93,11 @@ class FunctionJudge(SystemOneJudge):
     def warnings(self) -> list[str]:
         return self._notes + super().warnings()
 
-    def send(self, ask: Query) -> Reply:
+    def send(self, query: Query) -> Reply:
         assert self._function
-        questions = ask.questionnaire.questions
-        arguments = msgspec.json.decode(ask.state), msgspec.json.decode(_encode(questions))
-        with self._turn:
+        questions = query.questionnaire.questions
+        arguments = msgspec.json.decode(query.state), msgspec.json.decode(_encode(questions))
+        with self._call_lock:
             start = time.perf_counter()
             try:
                 given = self._function(*arguments)
@@ -95,20 +107,24 @@ class FunctionJudge(SystemOneJudge):
                     # A batch calls from a thread of its own, in which no loop is running.
                     given = asyncio.run(given)
             except (Exception, SystemExit) as error:
-                raise ServiceError(f"{self.model} raised {_described(error)}") from None
+                raise ServiceError(f"{self.model} raised {_describe_error(error)}") from None
             latency_ms = ms_since(start)
         if not isinstance(given, Mapping):
             raise ServiceError(
                 f"{self.model} returned {type(given).__name__}, not a dict by question id."
             )
-        answers = {key: _wire(q, given[key]) for key, q in questions.items() if key in given}
-        body = _encode({"model": ask.model, "answers": answers})
+        answers = {key: _wire_answer(q, given[key]) for key, q in questions.items() if key in given}
+        body = _encode({"model": query.model, "answers": answers})
         return Reply(200, {"content-type": "application/json"}, body, latency_ms, 1)
 
     def _full_name(self) -> str:
         return f"{self.name}:{self.model}" + (f"@{self._version}" if self._version else "")
 
-    def _named(self, backend: Backend, asks: Iterable[Query]) -> Iterable[Query]:
+    def _with_version(self, backend: Backend, queries: Iterable[Query]) -> Iterable[Query]:
+        """The queries with the function's name and version as their model.
+
+        The first call settles the version, and imports the function if the backend is online.
+        """
         if not (self._function or backend.offline):
             self._function = self._import()
             self._refuse_other_version(self._function)
@@ -123,7 +139,7 @@ class FunctionJudge(SystemOneJudge):
         elif self._version is None and backend.cassette:
             self._version = self._recorded_version(backend.cassette)
         model = self._full_name()
-        return (Query(model, ask.state, ask.questionnaire, ask.repeat) for ask in asks)
+        return (Query(model, query.state, query.questionnaire, query.repeat) for query in queries)
 
     def _refuse_other_version(self, function: Function) -> None:
         if self._version and self._version != (current := version_of(function).text):
@@ -142,8 +158,8 @@ class FunctionJudge(SystemOneJudge):
             function: Any = reduce(getattr, self._path.split("."), module)
         except (Exception, SystemExit) as error:
             raise InputError(
-                f"the judge {self.model} can't be loaded: {_described(error)}. Its module must "
-                "be beside the config, in the working directory or installed."
+                f"the judge {self.model} can't be loaded: {_describe_error(error)}. Its module "
+                "must be beside the config, in the working directory or installed."
             ) from None
         if not callable(function):
             raise InputError(f"the judge {self.model} is not a function. Name one.")
@@ -151,7 +167,7 @@ class FunctionJudge(SystemOneJudge):
         return loaded
 
     def _recorded_version(self, cassette: Cassette) -> str | None:
-        """That of the source, if it is here and was recorded, or else the last to be recorded."""
+        """The version to replay: that of the source if it was recorded, or else the last."""
         start = b'{"model":' + _encode(f"{self.name}:{self.model}@")[:-1]
         versions = [
             str(msgspec.json.decode(b'"' + body[len(start) : body.index(b',"questions":')]))
@@ -174,9 +190,10 @@ class FunctionJudge(SystemOneJudge):
         return versions[-1]
 
 
-def _wire(question: Question, given: Any) -> dict[str, Any]:
-    """An answer as Jev would send it. One that is amiss is kept, for its reader to refuse."""
-    kind, options = question.type, question.options()
+def _wire_answer(question: Question, given: Any) -> dict[str, Any]:
+    """An answer as Jev would send it. An invalid one is kept, for its reader to refuse."""
+    kind = question.type
+    options = question.options()
     if kind == "noul":
         return {"type": kind, "noul": _number(given)}
     if not isinstance(given, Mapping):
@@ -190,14 +207,14 @@ def _wire(question: Question, given: Any) -> dict[str, Any]:
 
 
 def _number(value: Any) -> Any:
-    """A float from any number, numpy's and torch's too."""
+    """Make a float of any number, numpy's and torch's too, and a short text of anything else."""
     try:
         return float(value) if hasattr(value, "__float__") else ascii(value)[:80]
     except (TypeError, ValueError, RuntimeError, OverflowError):
         return ascii(value)[:80]
 
 
-def _described(error: BaseException) -> str:
+def _describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {clip(str(error), 300)}"
 
 

@@ -34,9 +34,11 @@ _TOO_LONG = (
 
 
 class JevJudge(SystemOneJudge):
+    """Sends each query to Jev's System One endpoint."""
+
     name = "jev"
     form = "jev[:MODEL]"
-    follows_asks = True
+    uses_query_model = True
 
     def __init__(self, model: str, settings: JudgeSettings) -> None:
         model = model or os.environ.get("TYPESAFE_DEFAULT_MODEL", "").strip() or DEFAULT_MODEL
@@ -58,38 +60,38 @@ class JevJudge(SystemOneJudge):
     def pricing(self, model: str) -> Pricing | None:
         return self.settings.pricing or (JEV_PRICING if is_jev(model) else None)
 
-    def forecast(self, backend: Backend, asks: Iterable[Query]) -> Forecast:
-        result = super().forecast(backend, asks)
+    def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
+        result = super().forecast(backend, queries)
         # Which model a name stands for shows only in its answer.
         result.pricing = result.pricing or JEV_PRICING
         return result
 
-    def refusal(self, ask: Query) -> str | None:
-        if _is_too_large(ask):
+    def refusal(self, query: Query) -> str | None:
+        if _is_too_large(query):
             return _TOO_LARGE
         # Bytes are quicker to count than characters, and never fewer.
-        if not overflows(len(ask.state), [len(ask.questionnaire.canonical)]):
+        if not overflows(len(query.state), [len(query.questionnaire.canonical)]):
             return None
-        questions = map(msgspec.json.encode, ask.questionnaire.questions.values())
-        state, *lengths = (len(part.decode()) for part in (ask.state, *questions))
-        return _TOO_LONG if is_jev(ask.model) and overflows(state, lengths) else None
+        questions = map(msgspec.json.encode, query.questionnaire.questions.values())
+        state, *lengths = (len(part.decode()) for part in (query.state, *questions))
+        return _TOO_LONG if is_jev(query.model) and overflows(state, lengths) else None
 
-    def send(self, ask: Query) -> Reply:
-        if _is_too_large(ask):
+    def send(self, query: Query) -> Reply:
+        if _is_too_large(query):
             raise ServiceError(_TOO_LARGE)
         # In the order of TypeSafe's SDK.
-        questions = ask.questionnaire.questions
-        body = {"state": msgspec.Raw(ask.state), "model": ask.model, "questions": questions}
+        questions = query.questionnaire.questions
+        body = {"state": msgspec.Raw(query.state), "model": query.model, "questions": questions}
         return self._client.post(SYSTEM_ONE, msgspec.json.encode(body))
 
 
-def _is_too_large(ask: Query) -> bool:
-    return len(ask.state) + len(ask.questionnaire.canonical) > MAX_BODY_BYTES
+def _is_too_large(query: Query) -> bool:
+    return len(query.state) + len(query.questionnaire.canonical) > MAX_BODY_BYTES
 
 
 @lru_cache(64)
 def maker_of(model: str) -> str:
-    """Another model behind Jev's protocol must never pass for TypeSafe's."""
+    """Who made a model. Another model behind Jev's protocol must never pass for TypeSafe's."""
     if model == SIMULATED_MODEL:
         return "jevsim"
     return "typesafe" if is_jev(model) else "system-one"

@@ -42,6 +42,7 @@ class Judged(msgspec.Struct, gc=False):
     miss: Miss | None = None
     info: RequestInfo | None = None
     recorded_at: str | None = None
+    # What the simulator held to be true, if it answered.
     truth: Drawn | None = None
     # How many requests `info` is the sum of.
     requests: int = 1
@@ -49,12 +50,13 @@ class Judged(msgspec.Struct, gc=False):
     models: dict[str, str | None] | None = None
 
 
+# Stands for the result of a query that the simulator is still to answer.
 LEFT_TO_THE_SIMULATOR = Judged()
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeSettings:
-    """What the user said. None leaves it to the judge."""
+    """The user's settings for a judge. None leaves a setting to the judge."""
 
     pricing: Pricing | None = None
     max_usd: float | None = None
@@ -68,16 +70,18 @@ class JudgeSettings:
 
 
 class Judge:
-    """Making one opens nothing, imports nothing and needs no key.
+    """The base class of judges, which answer queries through a backend.
 
-    `model` is what follows the colon in `--judge`. A form that is amiss raises `InputError`.
+    Making one opens nothing, imports nothing and needs no key. `model` is what follows the colon in
+    `--judge`, and one that is badly written raises `InputError`.
     """
 
-    # Before the colon, and how the whole is written.
+    # What comes before the colon in `--judge`.
     name: str
+    # How the whole of `--judge` is written, for messages.
     form: str
-    # Whether it asks the model that an `Query` names, which a rubric may choose, or only its own.
-    follows_asks = False
+    # Whether it uses the model that a `Query` names, which a rubric may choose, or only its own.
+    uses_query_model = False
 
     def __init__(self, model: str, settings: JudgeSettings) -> None:
         self.model = model
@@ -86,24 +90,29 @@ class Judge:
         self.answered_by: defaultdict[str, set[str]] = defaultdict(set)
 
     def answer(
-        self, backend: Backend, asks: Sequence[Query], concurrency: int, progress: Progress | None
+        self,
+        backend: Backend,
+        queries: Sequence[Query],
+        concurrency: int,
+        progress: Progress | None,
     ) -> list[Judged]:
-        """An ask whose reply is `UNWRITTEN` is `LEFT_TO_THE_SIMULATOR`.
+        """Answer each query, in order.
 
-        `progress` is told of as many requests as the forecast has.
+        A query whose reply is `UNWRITTEN` gives `LEFT_TO_THE_SIMULATOR`. `progress` is told of as
+        many requests as the forecast has.
         """
         raise NotImplementedError
 
-    def forecast(self, backend: Backend, asks: Iterable[Query]) -> Forecast:
-        """What answering these would take. It sends nothing."""
+    def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
+        """Count the requests and tokens that these queries would take, and send nothing."""
         raise NotImplementedError
 
-    def refusal(self, ask: Query) -> str | None:
+    def refusal(self, query: Query) -> str | None:
         """Why the real judge would not answer, so that the simulated one doesn't either."""
         return None
 
     def maker(self, model: str) -> str:
-        """A run's `provider.id`, where this model answered."""
+        """The `provider.id` of a run in which this model answered."""
         return self.name
 
     def pricing(self, model: str) -> Pricing | None:
@@ -111,7 +120,10 @@ class Judge:
         return self.settings.pricing
 
     def describe(self) -> dict[str, Any]:
-        """For the settings of a run that is over. A key of the config must replay that run."""
+        """What a finished run's settings say of this judge.
+
+        An entry that has the name of a config's key must replay the run when it is put in a config.
+        """
         return {"judge": f"{self.name}:{self.model}"}
 
     def mixed_models(self) -> dict[str, list[str]]:
@@ -119,6 +131,7 @@ class Judge:
         return {asked: sorted(got) for asked, got in self.answered_by.items() if len(got) > 1}
 
     def warnings(self) -> list[str]:
+        """What the reader of this judge's answers so far should be warned of."""
         return [
             f"{clip(asked)} was answered by {clip(' and '.join(models), 200)}, so the figures "
             "describe no one judge, and pass no gate. See each with `jevsim benchmark --by model`, "
@@ -133,38 +146,45 @@ class Judge:
 def ask_judge(
     judge: Judge,
     backend: Backend,
-    asks: Sequence[Query],
+    queries: Sequence[Query],
     concurrency: int,
     progress: Progress | None = None,
 ) -> list[Judged]:
-    """One ask's failure is its own `error`. Only a refused key or a failing disk raises."""
+    """Answer the queries with the judge, and with the simulator where the backend simulates.
+
+    A query that fails has an `error` in its result. Only a refused key or a failing disk raises.
+    """
     if backend.simulation is None:
-        return judge.answer(backend, asks, concurrency, progress)
+        return judge.answer(backend, queries, concurrency, progress)
     if backend.cassette or backend.watch:
-        judged = judge.answer(backend, asks, concurrency, progress)
+        results = judge.answer(backend, queries, concurrency, progress)
     else:
         # Nobody would see the requests, and building them takes longer than simulating.
-        judged = [LEFT_TO_THE_SIMULATOR] * len(asks)
-    left = [index for index, one in enumerate(judged) if one is LEFT_TO_THE_SIMULATOR]
+        results = [LEFT_TO_THE_SIMULATOR] * len(queries)
+    left = [index for index, result in enumerate(results) if result is LEFT_TO_THE_SIMULATOR]
     with backend.simulation.answering():
-        steady = [_masked(asks[index], backend.redactor.volatile) for index in left]
-        drawn = backend.simulation.judge.answer(steady)
+        masked = [_masked(queries[index], backend.redactor.volatile) for index in left]
+        drawn = backend.simulation.judge.answer(masked)
     for index, truth in zip(left, drawn, strict=True):
-        if refusal := judge.refusal(asks[index]):
-            judged[index] = Judged(error=refusal)
+        if refusal := judge.refusal(queries[index]):
+            results[index] = Judged(error=refusal)
         else:
-            judged[index] = Judged(truth.answers, info=SIMULATED_INFO, truth=truth)
-    return judged
+            results[index] = Judged(truth.answers, info=SIMULATED_INFO, truth=truth)
+    return results
 
 
-def _masked(ask: Query, volatile: Volatile) -> Query:
-    """As the simulator sees it over HTTP, except that ids and options keep their names."""
+def _masked(query: Query, volatile: Volatile) -> Query:
+    """The query with its volatile values masked, as the simulator would see it over HTTP.
+
+    Ids and options keep their names.
+    """
     if not volatile:
-        return ask
-    request = volatile.mask(jev_request(ask.model, ask.state, ask.questionnaire))
+        return query
+    request = volatile.mask(jev_request(query.model, query.state, query.questionnaire))
     if not request.volatile:
-        return ask
-    parts, questionnaire = split_body(request.body), ask.questionnaire
+        return query
+    parts = split_body(request.body)
+    questionnaire = query.questionnaire
     if bytes(parts.questions) != questionnaire.canonical:
         masked = msgspec.json.decode(parts.questions, type=dict[str, Question])
         same = {
@@ -173,11 +193,11 @@ def _masked(ask: Query, volatile: Volatile) -> Query:
             if question.options() == questionnaire.options.get(key)
         }
         questionnaire = Questionnaire(questionnaire.questions | same)
-    return msgspec.structs.replace(ask, state=bytes(parts.state), questionnaire=questionnaire)
+    return msgspec.structs.replace(query, state=bytes(parts.state), questionnaire=questionnaire)
 
 
 def unanswered(outcome: Reply | Miss | ServiceError) -> Judged:
-    """What came of a request that has no good reply."""
+    """The result of a request that got no good reply."""
     if isinstance(outcome, Miss):
         return Judged(error="not in the cassette", miss=outcome)
     if isinstance(outcome, ServiceError):
@@ -188,14 +208,17 @@ def unanswered(outcome: Reply | Miss | ServiceError) -> Judged:
 
 
 def joined(parts: Sequence[tuple[Iterable[str], Judged]]) -> Judged:
-    """One ask's result from those of its parts, each with the ids of the questions that it had."""
+    """Join the results of a query's parts, each given with the ids of its questions."""
     whole = Judged(info=combined([part.info for _, part in parts]), requests=0)
     models: dict[str, str | None] = {}
     for keys, part in parts:
         if part is LEFT_TO_THE_SIMULATOR or part.miss:
             return part
         whole.answers |= part.answers
-        whole.problems |= dict.fromkeys(keys, part.error) if part.error else part.problems
+        if part.error:
+            whole.problems |= dict.fromkeys(keys, part.error)
+        else:
+            whole.problems |= part.problems
         whole.recorded_at = max(whole.recorded_at or "", part.recorded_at or "") or None
         if part.info:
             whole.requests += part.requests
@@ -206,7 +229,7 @@ def joined(parts: Sequence[tuple[Iterable[str], Judged]]) -> Judged:
 
 
 def combined(given: Iterable[RequestInfo | None]) -> RequestInfo | None:
-    """Several requests as one. A sum with an unmeasured term is unmeasured."""
+    """Add several requests up as one. A sum with an unmeasured term is unmeasured."""
     infos = [info for info in given if info]
     if len(infos) < 2:
         return infos[0] if infos else None
@@ -227,7 +250,7 @@ def combined(given: Iterable[RequestInfo | None]) -> RequestInfo | None:
 
 
 def names_of(models: Iterable[str | None]) -> str:
-    """Each model once, though some of these name several."""
+    """List each model once, in one text. An entry may itself be such a list."""
     return AND.join(sorted({name for model in models if model for name in model.split(AND)}))
 
 

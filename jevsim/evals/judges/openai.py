@@ -6,12 +6,12 @@ import msgspec
 
 from jevsim.evals.judges.chat import (
     LOGPROBS,
-    MOST_RIVALS,
+    MAX_TOP_LOGPROBS,
     SCHEMA,
     ChatJudge,
     Completion,
-    Way,
-    refusal,
+    Features,
+    describe_refusal,
 )
 from jevsim.evals.judges.prompts import ChatPrompt, Token
 from jevsim.evals.judges.usage import Usage
@@ -19,26 +19,26 @@ from jevsim.record.providers.openai import CHAT_COMPLETIONS, OpenAI
 from jevsim.record.providers.provider import Json
 
 
-class _Rival(msgspec.Struct):
+class _TopLogprob(msgspec.Struct):
     token: str
     logprob: float | None = None
 
 
-class _Written(_Rival):
-    top_logprobs: list[_Rival] | None = None
+class _TokenLogprob(_TopLogprob):
+    top_logprobs: list[_TopLogprob] | None = None
 
 
 class _Logprobs(msgspec.Struct):
-    content: list[_Written] | None = None
+    content: list[_TokenLogprob] | None = None
 
 
-class _Verdict(msgspec.Struct):
+class _Message(msgspec.Struct):
     content: str | None = None
     refusal: str | None = None
 
 
-class _Candidate(msgspec.Struct):
-    message: _Verdict
+class _Choice(msgspec.Struct):
+    message: _Message
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
 
@@ -49,66 +49,85 @@ class _ChatUsage(msgspec.Struct):
 
 
 class _ChatReply(msgspec.Struct):
-    choices: tuple[_Candidate]
+    choices: tuple[_Choice]
     model: str | None = None
     usage: _ChatUsage | None = None
 
 
 class OpenAIJudge(ChatJudge):
+    """Reads the probabilities from a model's log-probabilities, or else has it state them."""
+
     name = "openai"
     form = "openai:MODEL"
     provider = OpenAI()
     endpoint = CHAT_COMPLETIONS
-    ways: tuple[Way, ...] = (Way({LOGPROBS, SCHEMA}), Way({LOGPROBS}), Way({SCHEMA}), Way())
-    complaints: ClassVar = {
+    feature_sets: tuple[Features, ...] = (
+        Features({LOGPROBS, SCHEMA}),
+        Features({LOGPROBS}),
+        Features({SCHEMA}),
+        Features(),
+    )
+    error_words: ClassVar = {
         # A model that reasons takes neither, nor so few tokens, and complains of any one.
         LOGPROBS: (b"logprobs", b"temperature", b"max_tokens", b"max_completion_tokens"),
         SCHEMA: (b"response_format", b"schema"),
     }
 
-    def body(self, prompt: ChatPrompt, way: Way, options: int) -> Json:
+    def body(self, prompt: ChatPrompt, features: Features, options: int) -> Json:
         messages = [
             {"role": "system", "content": prompt.system},
             {"role": "user", "content": prompt.user},
         ]
         body: Json = {"model": self.model, "messages": messages}
-        if LOGPROBS in way:
+        if LOGPROBS in features:
             # Some servers allow only five.
-            rivals = min(max(options + 2, 5), MOST_RIVALS)
-            body |= {"logprobs": True, "top_logprobs": rivals, "temperature": 0, "max_tokens": 24}
-        if SCHEMA in way:
+            count = min(max(options + 2, 5), MAX_TOP_LOGPROBS)
+            body |= {"logprobs": True, "top_logprobs": count, "temperature": 0, "max_tokens": 24}
+        if SCHEMA in features:
             schema = {"name": "judgement", "strict": True, "schema": prompt.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
     def completion(self, content: bytes) -> Completion:
         reply = msgspec.json.decode(content, type=_ChatReply)
-        [choice], usage = reply.choices, reply.usage
-        text, written = choice.message.content or "", choice.logprobs and choice.logprobs.content
+        [choice] = reply.choices
+        text = choice.message.content or ""
         problem = None
         if choice.message.refusal or choice.finish_reason == "content_filter":
-            problem = refusal(choice.message.refusal or text)
+            problem = describe_refusal(choice.message.refusal or text)
         elif choice.finish_reason == "length" and not text.strip():
             problem = (
                 "the model ran out of tokens before it answered. If it reasons first, use "
                 "--judge openai-stated:MODEL"
             )
-        tokens = [
-            Token(one.token, [(r.token, r.logprob) for r in rivals if r.logprob is not None])
-            for one in written or ()
-            if (rivals := one.top_logprobs)
-        ]
-        counted = Usage(usage.prompt_tokens, usage.completion_tokens) if usage else None
-        return Completion(reply.model, counted, text, tokens, problem)
+        usage = None
+        if reply.usage:
+            usage = Usage(reply.usage.prompt_tokens, reply.usage.completion_tokens)
+        return Completion(reply.model, usage, text, _tokens(choice.logprobs), problem)
+
+
+def _tokens(logprobs: _Logprobs | None) -> list[Token]:
+    """The tokens of a reply that came with their alternatives."""
+    if not (logprobs and logprobs.content):
+        return []
+    tokens = []
+    for written in logprobs.content:
+        if top := written.top_logprobs:
+            scored = [(entry.token, entry.logprob) for entry in top if entry.logprob is not None]
+            tokens.append(Token(written.token, scored))
+    return tokens
 
 
 class StatingOpenAIJudge(OpenAIJudge):
-    """For a model whose log-probabilities say little, as it has reasoned before it picks."""
+    """Always has the model state its probabilities.
+
+    This suits a model that reasons before it picks, whose log-probabilities say little.
+    """
 
     name = "openai-stated"
     form = "openai-stated:MODEL"
-    ways = (Way({SCHEMA}), Way())
+    feature_sets = (Features({SCHEMA}), Features())
 
-    def body(self, prompt: ChatPrompt, way: Way, options: int) -> Json:
-        # The default, said aloud: `openai:` must not take these recordings for its own.
-        return super().body(prompt, way, options) | {"n": 1}
+    def body(self, prompt: ChatPrompt, features: Features, options: int) -> Json:
+        # `n` is 1 anyway. It changes the key, so `openai:` won't take these recordings for its own.
+        return super().body(prompt, features, options) | {"n": 1}

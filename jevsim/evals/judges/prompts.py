@@ -17,7 +17,9 @@ from jevsim.core.wire.questions import Question
 
 # Without I, which begins too many refusals.
 _LETTERS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
+# The least probability that a model which followed the instruction gives all options together.
 _LEAST_MASS = 0.5
+# How far from 1 the stated probabilities may sum.
 _STATED_SLACK = 0.05
 
 _ROLE = (
@@ -41,18 +43,26 @@ class ChatPrompt(NamedTuple):
 
 
 class Token(NamedTuple):
+    """A token that the model wrote."""
+
     text: str
     # The likeliest tokens in its place, each with its log-probability.
-    rivals: Sequence[tuple[str, float]]
+    alternatives: Sequence[tuple[str, float]]
 
 
 def letters(count: int) -> list[str]:
+    """The names of so many options: single letters, or pairs if there are too few."""
+    if count <= len(_LETTERS):
+        return list(_LETTERS[:count])
     pairs = map("".join, product(_LETTERS, repeat=2))
-    return list(_LETTERS[:count] if count <= len(_LETTERS) else islice(pairs, count))
+    return list(islice(pairs, count))
 
 
 def write_prompt(state: bytes, question: Question, *, stated: bool) -> ChatPrompt:
-    """JSON keeps the judged text on one line and in quotes, so it can't pose as our own."""
+    """Write the prompt for one question, asking for stated probabilities or for a pick.
+
+    JSON keeps the judged text on one line and in quotes, so it can't pose as our own.
+    """
     names = letters(len(question.options()))
     options = dict(zip(names, _described(question), strict=True))
     asked = {"question": question.instructions or "Which option holds?", "options": options}
@@ -68,6 +78,7 @@ def write_prompt(state: bytes, question: Question, *, stated: bool) -> ChatPromp
 
 
 def _described(question: Question) -> Iterable[Any]:
+    """Each option as the prompt shows it, with its criterion if it has one."""
     if question.type == "score":
         return list(question.criteria)
     criteria = question.criteria or {}
@@ -75,6 +86,7 @@ def _described(question: Question) -> Iterable[Any]:
 
 
 def stated_probabilities(text: str, count: int) -> list[float]:
+    """Read each option's probability from the JSON of a reply."""
     names = letters(count)
     given = _json_in(text)
     if not isinstance(given, dict) or not given or given.keys() - set(names):
@@ -90,17 +102,23 @@ def stated_probabilities(text: str, count: int) -> list[float]:
 def token_probabilities(text: str, tokens: Sequence[Token], count: int) -> list[float]:
     """Each letter's share among the letters, at the place where the model wrote its pick."""
     names = letters(count)
-    given, bare = _json_in(text), _BARE_PICK.fullmatch(text)
-    pick = given.get("answer") if isinstance(given, dict) else bare and bare[1]
+    given = _json_in(text)
+    pick = None
+    if isinstance(given, dict):
+        pick = given.get("answer")
+    elif bare := _BARE_PICK.fullmatch(text):
+        pick = bare[1]
     if pick not in names:
         raise InvalidAnswerError(f"the reply picks no option: {clip(text)!r}")
     # A model that thinks aloud may have named the letter before.
-    backwards = reversed(tokens) if isinstance(given, dict) else tokens
-    place = next((token for token in backwards if _letter(token.text) == pick), None)
+    searched = reversed(tokens) if isinstance(given, dict) else tokens
+    place = next((token for token in searched if _letter(token.text) == pick), None)
     if place is None:
         raise InvalidAnswerError("the reply has no log-probabilities for its pick")
     shares = [
-        math.fsum(math.exp(min(log, 0)) for rival, log in place.rivals if _letter(rival) == name)
+        math.fsum(
+            math.exp(min(log, 0)) for other, log in place.alternatives if _letter(other) == name
+        )
         for name in names
     ]
     if not sum(shares) >= _LEAST_MASS:
@@ -117,6 +135,7 @@ def _letter(token: str) -> str:
 
 
 def _json_in(text: str) -> Any:
+    """The JSON of a reply, without any reasoning or code fence. None if it is not JSON."""
     text = text.rpartition("</think>")[2].strip()
     try:
         return msgspec.json.decode(_FENCE.sub(r"\1", text))

@@ -29,14 +29,18 @@ class Version(NamedTuple):
 
 
 def version_of(function: Callable[..., Any]) -> Version:
+    """The version of a function that has been imported."""
     reader = _SourceReader()
     return Version(reader.function(function), reader.unseen)
 
 
 class _SourceReader:
+    """Digests a function with the values that it holds, and notes those that it can't read."""
+
     def __init__(self) -> None:
         self.unseen: list[str] = []
-        self._read: set[int] = set()
+        # The ids of the values that are being read, since one may contain itself.
+        self._reading: set[int] = set()
 
     def function(self, function: Callable[..., Any]) -> str:
         if (version := stated_version(function)) is not None:
@@ -63,29 +67,31 @@ class _SourceReader:
             # As in `python -c`. This differs between versions of Python, which is only a miss.
             texts = ["", self._value(code)]
         names = inspect.getclosurevars(inner)
-        held = {**({} if is_on_disk else names.globals), **names.nonlocals}
+        held = dict(names.nonlocals)
+        if not is_on_disk:
+            held = dict(names.globals) | held
         if not texts[0]:
             # Without its source, a list that it fills can't be told from a setting.
             filled = {name for name in held if isinstance(held[name], list | dict | set)}
             self.unseen += sorted(type(held.pop(name)).__name__ for name in filled)
-        steady = {name: held[name] for name in sorted(held.keys() - _written(texts[0]))}
-        return _digest([*texts, self._value((steady, inner.__defaults__, inner.__kwdefaults__))])
+        constants = {name: held[name] for name in sorted(held.keys() - _written(texts[0]))}
+        return _digest([*texts, self._value((constants, inner.__defaults__, inner.__kwdefaults__))])
 
     def _value(self, value: Any) -> str:
-        """Text that is the same in every process."""
+        """Describe a value in text that is the same in every process."""
         if isinstance(value, _PLAIN):
             return repr(value)
         if isinstance(value, tuple | list | dict) or inspect.isfunction(value):
-            if id(value) in self._read:
+            if id(value) in self._reading:
                 return ""
-            self._read.add(id(value))
+            self._reading.add(id(value))
             try:
                 if inspect.isfunction(value):
                     return self.function(value)
                 items = value.items() if isinstance(value, dict) else value
                 return f"[{','.join(map(self._value, items))}]"
             finally:
-                self._read.remove(id(value))
+                self._reading.remove(id(value))
         if isinstance(value, set | frozenset):
             return repr(sorted(map(self._value, value)))
         if isinstance(value, CodeType):
@@ -111,6 +117,7 @@ def _written(source: str) -> set[str]:
 
 
 def stated_version(function: Callable[..., Any]) -> str | None:
+    """The `version` attribute of a function, or of the object whose method it is."""
     owners = (function, getattr(function, "__self__", None))
     versions = (getattr(owner, "version", None) for owner in owners)
     return next((str(v) for v in versions if isinstance(v, str | int | float)), None)
@@ -129,6 +136,7 @@ def version_on_disk(module: str, name: str, folders: Iterable[Path]) -> str | No
 
 
 def _version_in(file: str, name: str) -> str | None:
+    """The version of a top-level function, from the text of its file."""
     for node in reversed(_parsed(file).body):
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == f"{name}.version":
             return str(node.value.value) if isinstance(node.value, ast.Constant) else None
@@ -136,6 +144,7 @@ def _version_in(file: str, name: str) -> str | None:
 
 
 def _digest_in(file: str, name: str) -> str | None:
+    """The digest of a top-level function and what it uses, or None if there is none."""
     functions = (ast.FunctionDef, ast.AsyncFunctionDef)
     if any(isinstance(node, functions) and node.name == name for node in _parsed(file).body):
         return _digest(_used(file, [name]))
@@ -144,20 +153,32 @@ def _digest_in(file: str, name: str) -> str | None:
 
 def _used(file: str, names: Iterable[str]) -> list[str]:
     """The text of each statement that defines one of these names, or one that those use."""
-    wanted, found = set(names), dict[int, ast.stmt]()
+    wanted = set(names)
     statements = [(node, set(_defined(node))) for node in _parsed(file).body]
-    while new := {n.lineno: n for n, own in statements if own & wanted and n.lineno not in found}:
+    # By their first lines.
+    found: dict[int, ast.stmt] = {}
+    while True:
+        new = {
+            node.lineno: node
+            for node, defined in statements
+            if defined & wanted and node.lineno not in found
+        }
+        if not new:
+            break
         found |= new
-        wanted |= {n.id for one in new.values() for n in ast.walk(one) if isinstance(n, ast.Name)}
+        for statement in new.values():
+            wanted |= {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
     lines = file.split("\n")
-    return [
-        "\n".join(lines[min(starts) - 1 : node.end_lineno])
-        for _, node in sorted(found.items())
-        for starts in [[n.lineno for n in (node, *getattr(node, "decorator_list", ()))]]
-    ]
+    texts = []
+    for _, statement in sorted(found.items()):
+        decorators = getattr(statement, "decorator_list", ())
+        start = min(node.lineno for node in (statement, *decorators))
+        texts.append("\n".join(lines[start - 1 : statement.end_lineno]))
+    return texts
 
 
 def _defined(node: ast.stmt) -> Iterator[str]:
+    """The names that a top-level statement defines."""
     if isinstance(node, _DEFINITIONS):
         yield node.name
     elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):

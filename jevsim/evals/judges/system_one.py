@@ -35,6 +35,8 @@ _lock = threading.Lock()
 
 
 class SystemOneJudge(Judge):
+    """The base class of judges that answer in Jev's format, of which each gives `send`."""
+
     # Whether an answer may depend on its question's id. Jev never sees one.
     sees_ids = False
 
@@ -43,23 +45,28 @@ class SystemOneJudge(Judge):
         self._secrets = (settings.api_key,) if settings.api_key else ()
         self._assembled = 0
 
-    def send(self, ask: Query) -> Reply:
-        """Raises `ServiceError` if no reply comes."""
+    def send(self, query: Query) -> Reply:
+        """Ask the real judge. It raises `ServiceError` if no reply comes."""
         raise NotImplementedError
 
     def answer(
-        self, backend: Backend, asks: Sequence[Query], concurrency: int, progress: Progress | None
+        self,
+        backend: Backend,
+        queries: Sequence[Query],
+        concurrency: int,
+        progress: Progress | None,
     ) -> list[Judged]:
-        judged: dict[int, Judged] = {}
-        left: dict[int, Request] = {}
-        for index, ask in enumerate(asks):
-            request = self._request(ask)
+        """Serve what is recorded whole, then what other exchanges hold, and send the rest."""
+        results: dict[int, Judged] = {}
+        pending: dict[int, Request] = {}
+        for index, query in enumerate(queries):
+            request = self._request(query)
             if reply := backend.look_up_verbatim(request):
-                judged[index] = self._read(ask, reply)
+                results[index] = self._read(query, reply)
             else:
-                left[index] = request
+                pending[index] = request
 
-        def ask_whole(parts: dict[int, Query]) -> dict[int, Judged]:
+        def exchange_all(parts: dict[int, Query]) -> dict[int, Judged]:
             calls = [
                 Call(self._request(part), partial(self.send, part), part.repeat > 0)
                 for part in parts.values()
@@ -68,41 +75,45 @@ class SystemOneJudge(Judge):
             return dict(zip(parts, map(self._read, parts.values(), outcomes), strict=True))
 
         if progress:
-            progress(len(judged))
+            progress(len(results))
         # What is recorded whole is served first, so that no other request takes a part of it.
-        held, lacking = _sorted_out(backend, left)
-        judged |= ask_whole({index: asks[index] for index in held})
-        assemblies = self._assemble(backend, asks, lacking)
-        rests = {index: asks[index] for index in left if index not in judged}
+        recorded, lacking = _split_by_recorded(backend, pending)
+        results |= exchange_all({index: queries[index] for index in recorded})
+        assemblies = self._assemble(backend, queries, lacking)
+        remaining = {index: queries[index] for index in pending if index not in results}
         for index, assembly in assemblies.items():
             if assembly.rest:
-                rests[index] = _only(asks[index], assembly.rest)
+                remaining[index] = _only(queries[index], assembly.rest)
             else:
-                del rests[index]
+                del remaining[index]
         if progress:
-            progress(len(asks) - len(judged) - len(rests))
+            progress(len(queries) - len(results) - len(remaining))
         # Equal requests may lack different questions, whose answers must be stored in their order.
         waves: defaultdict[int, dict[int, Query]] = defaultdict(dict)
-        for index, rest in rests.items():
-            waves[assemblies[index].turn if index in assemblies else 0][index] = rest
+        for index, rest in remaining.items():
+            turn = assemblies[index].turn if index in assemblies else 0
+            waves[turn][index] = rest
         for turn in sorted(waves):
-            judged |= ask_whole(waves[turn])
+            results |= exchange_all(waves[turn])
         for index, assembly in assemblies.items():
-            judged[index] = self._join(asks[index], assembly, judged.get(index))
-        return [judged[index] for index in range(len(asks))]
+            results[index] = self._join(queries[index], assembly, results.get(index))
+        return [results[index] for index in range(len(queries))]
 
-    def forecast(self, backend: Backend, asks: Iterable[Query]) -> Forecast:
+    def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
         result = Forecast(pricing=self.pricing(self.model))
-        cassette, assembler = backend.cassette, None
+        cassette = backend.cassette
+        assembler = None
         served: dict[str, int] = {}
-        for ask in asks:
+        for query in queries:
             result.requests += 1
-            result.questions += len(ask.questionnaire.questions)
-            request = backend.redactor.request(self._request(ask))
+            result.questions += len(query.questionnaire.questions)
+            unrecorded = query
+            request = backend.redactor.request(self._request(query))
             if cassette:
                 key = request.key()
-                stored, occurrence = cassette.count(key), served.get(key, 0)
-                again = backend.offline and not (ask.repeat or request.volatile)
+                stored = cassette.count(key)
+                occurrence = served.get(key, 0)
+                again = backend.offline and not (query.repeat or request.volatile)
                 if occurrence < stored or (stored and again):
                     served[key] = occurrence + 1
                     result.recorded += 1
@@ -113,21 +124,22 @@ class SystemOneJudge(Judge):
                     result.recorded += 1
                     continue
                 if found:
-                    request = self._request(ask := _only(ask, found.rest))
-            result.unrecorded_questions += len(ask.questionnaire.questions)
+                    unrecorded = _only(query, found.rest)
+                    request = self._request(unrecorded)
+            result.unrecorded_questions += len(unrecorded.questionnaire.questions)
             result.input_tokens += estimate_tokens(len(request.body.decode()))
         return result
 
     def describe(self) -> dict[str, Any]:
         return {"assembled": self._assembled} if self._assembled else {}
 
-    def _request(self, ask: Query) -> Request:
-        return jev_request(ask.model, ask.state, ask.questionnaire, self._secrets)
+    def _request(self, query: Query) -> Request:
+        return jev_request(query.model, query.state, query.questionnaire, self._secrets)
 
     def _assemble(
-        self, backend: Backend, asks: Sequence[Query], lacking: list[dict[int, Request]]
+        self, backend: Backend, queries: Sequence[Query], lacking: list[dict[int, Request]]
     ) -> dict[int, Assembly]:
-        """For the requests that the cassette lacks as a whole, the answers that it does hold."""
+        """Find the recorded answers to the requests that the cassette lacks as a whole."""
         assemblies: dict[int, Assembly] = {}
         if not (backend.cassette and lacking):
             return assemblies
@@ -136,22 +148,25 @@ class SystemOneJudge(Judge):
                 _assemblers[backend] = Assembler(backend.cassette, backend.served)
             assemble = partial(_assemblers[backend].assemble, by_id=self.sees_ids)
             for equal in lacking:
-                found = {
-                    index: one
-                    for index, request in equal.items()
-                    if (one := assemble(request, again=backend.offline and not asks[index].repeat))
-                    and self._serves(backend, asks[index], request, one)
-                }
+                found = {}
+                for index, request in equal.items():
+                    query = queries[index]
+                    assembly = assemble(request, again=backend.offline and not query.repeat)
+                    if assembly and self._serves(backend, query, request, assembly):
+                        found[index] = assembly
                 # A replay serves whole requests first, so those that go live whole stand first too.
                 places = found if backend.offline else list(equal)[len(equal) - len(found) :]
                 assemblies.update(zip(places, found.values(), strict=True))
         return assemblies
 
-    def _serves(self, backend: Backend, ask: Query, stored: Request, assembly: Assembly) -> bool:
-        """Offline, a request that still lacks an answer misses whole, which shows the edit best."""
+    def _serves(self, backend: Backend, query: Query, stored: Request, assembly: Assembly) -> bool:
+        """Whether to use an assembly. One that is complete is counted as a hit.
+
+        Offline, a request that still lacks an answer misses whole, which shows the edit best.
+        """
         assert backend.cassette
         if assembly.rest and backend.offline:
-            rest = backend.redactor.request(self._request(_only(ask, assembly.rest)))
+            rest = backend.redactor.request(self._request(_only(query, assembly.rest)))
             return backend.cassette.failure(rest.key()) is not None
         if not assembly.rest:
             backend.hits += 1
@@ -159,24 +174,26 @@ class SystemOneJudge(Judge):
                 backend.watch(stored, "cassette", None)
         return True
 
-    def _join(self, ask: Query, assembly: Assembly, rest: Judged | None = None) -> Judged:
+    def _join(self, query: Query, assembly: Assembly, rest: Judged | None = None) -> Judged:
         self._assembled += 1
-        parts = [(piece.ids, self._read_piece(ask, piece)) for piece in assembly.pieces]
+        parts = [(piece.ids, self._read_piece(query, piece)) for piece in assembly.pieces]
         return joined([*parts, (assembly.rest, rest)] if rest else parts)
 
-    def _read_piece(self, ask: Query, piece: Piece) -> Judged:
-        judged = self._read(_only(ask, piece.ids), piece.reply, piece.ids)
-        if (info := judged.info) and not (piece.is_first_use or info.simulated):
-            judged.requests = 0
-            judged.info = msgspec.structs.replace(
+    def _read_piece(self, query: Query, piece: Piece) -> Judged:
+        """Read a piece's answers. Its tokens and time count only at its first use."""
+        result = self._read(_only(query, piece.ids), piece.reply, piece.ids)
+        info = result.info
+        if info and not (piece.is_first_use or info.simulated):
+            result.requests = 0
+            result.info = msgspec.structs.replace(
                 info, latency_ms=None, usage=info.usage and Usage(0, 0), attempts=0
             )
-        return judged
+        return result
 
     def _read(
-        self, ask: Query, outcome: Reply | Miss | ServiceError, ids: dict[str, str] | None = None
+        self, query: Query, outcome: Reply | Miss | ServiceError, ids: dict[str, str] | None = None
     ) -> Judged:
-        """`ids` gives each question the id that it has in the reply."""
+        """Turn a reply into a result. `ids` gives each question the id that it has in the reply."""
         if not isinstance(outcome, Reply) or outcome is UNWRITTEN or not outcome.ok:
             return unanswered(outcome)
         try:
@@ -186,10 +203,10 @@ class SystemOneJudge(Judge):
         if ids:
             given = response.answers
             response.answers = {ours: given[its] for ours, its in ids.items() if its in given}
-        answers, problems = read_answers(ask.questionnaire, response)
+        answers, problems = read_answers(query.questionnaire, response)
         if outcome.simulated or response.model == SIMULATED_MODEL:
             return Judged(answers, problems, info=SIMULATED_INFO)
-        self.answered_by[ask.model].add(response.model)
+        self.answered_by[query.model].add(response.model)
         usage = response.usage
         info = RequestInfo(
             provider=self.maker(response.model),
@@ -201,13 +218,16 @@ class SystemOneJudge(Judge):
         return Judged(answers, problems, info=info, recorded_at=outcome.recorded_at)
 
 
-def _sorted_out(
+def _split_by_recorded(
     backend: Backend, requests: dict[int, Request]
 ) -> tuple[list[int], list[dict[int, Request]]]:
-    """Those that the cassette can serve whole, and the others, redacted and grouped by key."""
-    held: list[int] = []
+    """Split requests into those that the cassette can serve whole, and the others.
+
+    The others are redacted, and grouped by key.
+    """
+    recorded: list[int] = []
     if not (cassette := backend.cassette):
-        return held, []
+        return recorded, []
     taken: Counter[str] = Counter()
     lacking: defaultdict[str, dict[int, Request]] = defaultdict(dict)
     for index, request in requests.items():
@@ -215,11 +235,12 @@ def _sorted_out(
         key = stored.key()
         if backend.served.get(key, 0) + taken[key] < cassette.count(key):
             taken[key] += 1
-            held.append(index)
+            recorded.append(index)
         else:
             lacking[key][index] = stored
-    return held, list(lacking.values())
+    return recorded, list(lacking.values())
 
 
-def _only(ask: Query, keys: Iterable[str]) -> Query:
-    return Query(ask.model, ask.state, ask.questionnaire.only(frozenset(keys)), ask.repeat)
+def _only(query: Query, keys: Iterable[str]) -> Query:
+    """The query with only these questions."""
+    return Query(query.model, query.state, query.questionnaire.only(frozenset(keys)), query.repeat)

@@ -15,6 +15,8 @@ class Usage(msgspec.Struct, rename="camel", gc=False):
 
 
 class RequestInfo(msgspec.Struct, kw_only=True, rename="camel", gc=False):
+    """Who answered a request, and what it took. What was not measured is None."""
+
     provider: str | None = None
     model: str | None = None
     simulated: bool = False
@@ -24,6 +26,8 @@ class RequestInfo(msgspec.Struct, kw_only=True, rename="camel", gc=False):
 
 
 class TotalUsage(msgspec.Struct, rename="camel"):
+    """The requests and tokens of a whole run."""
+
     requests: int | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -33,6 +37,8 @@ Price = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
 class Pricing(Typed):
+    """A judge's prices, with where and when they were found."""
+
     input_per_million_tokens_usd: Price
     as_of: Any = None
     source: str | None = None
@@ -40,15 +46,15 @@ class Pricing(Typed):
 
 
 def read_price(given: Any, name: str = "--price") -> Pricing | None:
-    """From "IN,OUT" or a pair of numbers: US dollars a million input and output tokens."""
+    """Read "IN,OUT" or a pair of numbers, the US dollars a million input and output tokens."""
     if given is None:
         return None
     try:
         parts = given.replace("$", "").split(",") if isinstance(given, str) else given
-        paid_in, paid_out = (msgspec.convert(float(part), Price) for part in parts)
+        input_price, output_price = (msgspec.convert(float(part), Price) for part in parts)
     except (TypeError, ValueError, msgspec.ValidationError):
         raise InputError(
             f"{name} is {clip(repr(given))}. Give two numbers, the US dollars for a million "
             "input tokens and for a million output tokens, as in 0.15,0.6."
         ) from None
-    return Pricing(paid_in, output_per_million_tokens_usd=paid_out)
+    return Pricing(input_price, output_per_million_tokens_usd=output_price)

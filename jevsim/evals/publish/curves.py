@@ -22,6 +22,8 @@ COVERAGE = 0.95
 
 
 class Band(NamedTuple):
+    """A published figure, and the range that simulated runs give it."""
+
     published: float
     # NaN where no simulated run has the figure.
     low: float
@@ -39,6 +41,7 @@ class BandedPoint(NamedTuple):
 
 
 def simulate_curve(source: SimulatedCurve, files: Files) -> list[BandedPoint]:
+    """Put each point of a published curve in its simulated bands."""
     path = files.find(source.counts)
     points = read_curve(path, source.run)
     for point in points:
@@ -58,6 +61,7 @@ def simulate_curve(source: SimulatedCurve, files: Files) -> list[BandedPoint]:
 
 
 def _check(point: CountedPoint, source: SimulatedCurve, path: Path) -> None:
+    """Refuse a point that can't be on the manifest's curve."""
     if point.threshold not in THRESHOLDS:
         raise InputError(
             f"the threshold {point.threshold:g} is not on the curve. Use 0.5, 0.55 ... 0.95.", path
@@ -71,11 +75,12 @@ def _check(point: CountedPoint, source: SimulatedCurve, path: Path) -> None:
 
 
 def simulated_figures(profile: Profile, fails: Flags, seeds: range) -> Floats:
+    """The curve's figures for each seed."""
     return curve_figures(curve(*simulate_labels(profile, fails, seeds)), fails)
 
 
 def curve_figures(counts: Curve, fails: Flags) -> Floats:
-    """`FIGURES`, along a new last axis."""
+    """Compute `FIGURES` from a curve's counts, along a new last axis."""
     found = counts.true_positive
     shares = [
         counts.decided / len(fails),

@@ -28,18 +28,33 @@ from jevsim.record.cassette.lines import read_exchanges
 WITHOUT_TEXT = "or publish the answers alone with --without-text."
 
 # What is known to hold no text of a case. A field that is added later stays out until it is here.
-_OF_CASE = ("case_id", "repeat", "fingerprint", "request")
-_OF_CHECK = ("case_id", "rubric_id", "status", "outcome", "question_keys", "answers", "scores")
-_OF_CHECK_TOO = ("thresholds", "score", "truth", "true_answer", "escalated")
-_OF_PART = ("id", "start", "end", "status", "question_key", "scores", "truth")
+_CASE_FIELDS = ("case_id", "repeat", "fingerprint", "request")
+_CHECK_FIELDS = (
+    "case_id",
+    "rubric_id",
+    "status",
+    "outcome",
+    "question_keys",
+    "answers",
+    "scores",
+    "thresholds",
+    "score",
+    "truth",
+    "true_answer",
+    "escalated",
+)
+_PART_FIELDS = ("id", "start", "end", "status", "question_key", "scores", "truth")
 
 
 def without_text(run: StoredRun, labels: Labels, by: Sequence[str]) -> tuple[StoredRun, Labels]:
-    """Of the metadata, only the fields that the benchmark is sliced `by` are kept."""
+    """Copy a run and its labels, leaving out everything that may hold a case's text.
+
+    Of the metadata, only the fields that the benchmark is sliced `by` are kept.
+    """
     fields = [name.removeprefix("metadata.") for name in by if name != RUBRIC]
     cases = [
         CaseResult(
-            **_pick(case, *_OF_CASE),
+            **_pick(case, *_CASE_FIELDS),
             checks=list(map(_bare_check, case.checks)),
             error="not published" if case.error else None,
             metadata={name: look_up(case.metadata, name) for name in fields} or None,
@@ -51,8 +66,8 @@ def without_text(run: StoredRun, labels: Labels, by: Sequence[str]) -> tuple[Sto
 
 
 def _bare_check(check: Check) -> Check:
-    parts = check.parts and [Part(**_pick(part, *_OF_PART)) for part in check.parts]
-    return Check(**_pick(check, *_OF_CHECK, *_OF_CHECK_TOO), parts=parts)
+    parts = check.parts and [Part(**_pick(part, *_PART_FIELDS)) for part in check.parts]
+    return Check(**_pick(check, *_CHECK_FIELDS), parts=parts)
 
 
 def _pick(struct: object, *fields: str) -> dict[str, Any]:
@@ -60,14 +75,15 @@ def _pick(struct: object, *fields: str) -> dict[str, Any]:
 
 
 def write_replay(folder: Path, run: StoredRun, config: Config) -> None:
-    """The run's own cases and exchanges, and no others, with its rubrics and settings."""
+    """Write what a replay needs: the run's own cases and exchanges, its rubrics and its config."""
     assert config.dataset and config.rubrics and config.cassette
     if config.redact.fields:
         raise InputError(
             "the cases hold the fields that `redact.fields` keeps out of the cassette. Record a "
             f"dataset that lacks them, {WITHOUT_TEXT}"
         )
-    encoder, settled = msgspec.json.Encoder(), _as_it_ran(config, run)
+    encoder = msgspec.json.Encoder()
+    settled = _as_it_ran(config, run)
     with (folder / names.CASES).open("wb") as stream:
         stream.writelines(encoder.encode_lines([c]) for c in _cases_of(run, Path(config.dataset)))
     rubrics = [rubric for _, rubric in read_rubrics(Path(config.rubrics))]
@@ -97,6 +113,7 @@ def write_replay(folder: Path, run: StoredRun, config: Config) -> None:
 
 
 def _cases_of(run: StoredRun, dataset: Path) -> Iterator[Case]:
+    """The dataset's cases that the run judged. All of them must be there, unchanged."""
     left = {case.case_id: case.fingerprint for case in run.cases}
     for case in read_cases(dataset):
         if left.get(case.id) == case.fingerprint():
@@ -111,9 +128,10 @@ def _cases_of(run: StoredRun, dataset: Path) -> Iterator[Case]:
 
 
 def _as_it_ran(config: Config, run: StoredRun) -> Config:
-    """The config, under what the run says of itself, which flags or variables may have set.
+    """The config with the settings that the run really had.
 
-    Whatever a run's `settings` hold under the name of a config's key is carried across.
+    Flags or variables may have changed them. Whatever a run's `settings` hold under the name of a
+    config's key is carried across.
     """
     settings = msgspec.to_builtins(config)
     # A run that names no judge is Jev's.
@@ -125,18 +143,18 @@ def _as_it_ran(config: Config, run: StoredRun) -> Config:
         elif fold(name) in fields_of(type(config.provider)):
             provider[name] = value
     config = convert(settings, Config)
-    writers = run.settings.get("reasonModels", ())
+    reason_models = run.settings.get("reasonModels", ())
     config.provider = replace(
         config.provider,
         mode=None,
         model=run.provider.requested_model if run.provider else None,
-        reason_model=writers[0] if len(writers) == 1 else config.provider.reason_model,
+        reason_model=reason_models[0] if len(reason_models) == 1 else config.provider.reason_model,
         fixtures=None,
     )
     if run.thresholds:
         config.thresholds = ThresholdSetting(run.thresholds.pass_, run.thresholds.fail)
-    if (most := run.settings.get("maxChars")) != config.max_chars:
-        config.digest = Digest(max_chars=most) if most else False
+    if (max_chars := run.settings.get("maxChars")) != config.max_chars:
+        config.digest = Digest(max_chars=max_chars) if max_chars else False
     if run.cost and run.cost.keys() - {"estimatedUsd"}:
         config.pricing = convert(
             {k: v for k, v in run.cost.items() if k != "estimatedUsd"}, Pricing

@@ -7,9 +7,20 @@ from pathlib import Path
 from jevsim.core.errors import InputError
 from jevsim.core.files import decode_text, read_document
 
-MANIFEST, CHECKSUMS, README, REPORT = "manifest.json", "SHA256SUMS", "README.md", "report.html"
-RUN, LABELS, BENCHMARK = "run.json", "labels.jsonl", "benchmark.json"
-CONFIG, CASES, RUBRICS, CASSETTE = "config.json", "cases.jsonl", "rubrics.json", "cassette.jsonl"
+MANIFEST = "manifest.json"
+CHECKSUMS = "SHA256SUMS"
+README = "README.md"
+REPORT = "report.html"
+RUN = "run.json"
+LABELS = "labels.jsonl"
+BENCHMARK = "benchmark.json"
+# These four are there only if the run can be replayed.
+CONFIG = "config.json"
+CASES = "cases.jsonl"
+RUBRICS = "rubrics.json"
+CASSETTE = "cassette.jsonl"
+
+# The files that every published folder has checksums of.
 ALWAYS = (MANIFEST, README, REPORT, RUN, LABELS, BENCHMARK)
 
 # As sha256sum writes it. A plain name can't lead out of the folder.
@@ -27,6 +38,7 @@ def write_checksums(folder: Path) -> None:
 
 
 def read_checksums(path: Path) -> dict[str, str]:
+    """Read each file's SHA-256, by the file's name."""
     digests = {}
     for number, line in enumerate(decode_text(read_document(path), path).splitlines(), 1):
         if not line.strip():

@@ -66,6 +66,8 @@ class Published(Typed):
 
 
 class Figure(Typed, kw_only=True):
+    """One published figure."""
+
     name: Words
     # Where a benchmark's `result` holds it, such as "automation/points/0.9/accuracy".
     at: str
@@ -75,13 +77,18 @@ class Figure(Typed, kw_only=True):
 
 
 class NotComparable(Typed):
+    """A published figure that jevsim can't compute in the same way, and why."""
+
     name: Words
     published: Words
     reason: Words
 
 
 class Manifest(Typed, kw_only=True):
-    """Its kind of evidence is whichever of `replayed`, `recomputed` and `simulated` it has."""
+    """What to reproduce, and the figures to expect.
+
+    Its kind of evidence is whichever of `replayed`, `recomputed` and `simulated` it has.
+    """
 
     manifest_version: int
     title: Words
@@ -143,7 +150,7 @@ def bundled_manifests() -> dict[str, Path]:
 
 
 def find_manifest(name: str) -> Path:
-    """A published folder's manifest, a bundled one by its name, or a file."""
+    """Find a published folder's manifest, a bundled one by its name, or a file."""
     # A user who names a folder "example" must not be told that ours matches.
     if any(os.path.lexists(Path(name, own)) for own in (MANIFEST, CHECKSUMS)):
         return Path(name, MANIFEST)
@@ -166,6 +173,7 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def read_curve(path: Path, run: str) -> list[CountedPoint]:
+    """Read one run's points from a file of published counts."""
     runs = read_settings(path, _Counts).runs
     if run not in runs:
         raise InputError(f"there is no run {clip(run)!r}. {suggest(run, runs)}", path)

@@ -55,33 +55,36 @@ def publish(
     scrubber: Scrubber,
     title: str | None = None,
     credit: str | None = None,
-    **measuring: Any,
+    **benchmark_settings: Any,
 ) -> Reproduction:
-    """Without a config to `replay`, no text of a case is published.
+    """Write a run's folder, check it as a reader would, and return that check.
 
-    `measuring` holds the benchmark's settings, by the manifest's names for them.
+    Without a config to `replay`, no text of a case is published. `benchmark_settings` go by the
+    manifest's names for them.
     """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError("this is already there. Publish to a new or empty folder.", folder)
     judge = run.provider and run.provider.model
     cases = plural(len({case.case_id for case in run.cases}), "case")
     title = (title or "").strip() or f"{judge or 'A judge'} on {cases}"
+    replayed = recomputed = None
+    if replay:
+        replayed = Replayed(config=names.CONFIG, repeats=run.settings.get("repeats", 1))
+    else:
+        recomputed = Recomputed(answers=names.RUN, format="jevsim", labels=names.LABELS)
     manifest = Manifest(
         manifest_version=VERSION,
         title=f"SIMULATED: {title}" if run.simulated else title,
         credit=(credit or "").strip() or "Not given.",
         published=Published(simulated=run.simulated),
-        replayed=Replayed(config=names.CONFIG, repeats=run.settings.get("repeats", 1))
-        if replay
-        else None,
-        recomputed=None
-        if replay
-        else Recomputed(answers=names.RUN, format="jevsim", labels=names.LABELS),
-        **measuring,
+        replayed=replayed,
+        recomputed=recomputed,
+        **benchmark_settings,
     )
     measured = measure(run, labels, manifest, names.LABELS)
     if not replay:
-        (run, labels), warnings = without_text(run, labels, manifest.by), measured.warnings
+        warnings = measured.warnings
+        run, labels = without_text(run, labels, manifest.by)
         measured = measure(run, labels, manifest, names.LABELS)
         # Some are found from the text, and the reader is owed them all.
         measured.warnings = warnings
@@ -114,6 +117,7 @@ def publish(
 
 
 def _headlines(measured: Benchmark) -> Iterator[Figure]:
+    """The benchmark's main figures, which the manifest lists."""
     figures = figures_in(msgspec.to_builtins(measured.result))
     for pattern, name in _HEADLINES.items():
         for place, value in figures.items():
@@ -137,7 +141,7 @@ def _write_results(
 
 
 def _refuse_secrets(folder: Path, scrubber: Scrubber, *, has_text: bool) -> None:
-    """The message says where, and never what."""
+    """Refuse a folder that holds a secret. The message says where, and never what."""
     for path in sorted(folder.iterdir(), key=lambda path: (path.suffix != ".jsonl", path.name)):
         with path.open("rb") as stream:
             for number, line in enumerate(stream, 1):

@@ -34,6 +34,7 @@ _ON_TRUST = "It can't prove who gave the answers or the labels: that rests on th
 
 
 def readme(manifest: Manifest, benchmark: Report) -> Report:
+    """Build the README from the manifest and the benchmark's report."""
     files = _RESULTS | (_REPLAY if manifest.replayed else {})
     return Report(
         kind="Published result",
@@ -54,7 +55,7 @@ def readme(manifest: Manifest, benchmark: Report) -> Report:
 
 
 def _headline_tables(benchmark: Report) -> Iterator[ReportBlock]:
-    """Each under the heading that says which level or question it is for."""
+    """The report's tiles of main figures, each under the heading of its level or question."""
     heading: list[ReportBlock] = []
     for block in benchmark.blocks:
         if isinstance(block, Heading):

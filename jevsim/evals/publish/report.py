@@ -6,12 +6,13 @@ from math import isnan
 from jevsim.core.text import clip, plural
 from jevsim.evals.publish.curves import COVERAGE, FIGURES, SEEDS, Band
 from jevsim.evals.publish.manifests import Manifest
-from jevsim.evals.publish.reproduce import Compared, Reproduction
+from jevsim.evals.publish.reproduce import CheckedFigure, Reproduction
 from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
 from jevsim.evals.report.figures import NOT_AVAILABLE
 
 
 def evidence(manifest: Manifest) -> str:
+    """Say in a few words how a manifest's figures are checked."""
     if manifest.replayed:
         return "replayed from a cassette"
     if manifest.published:
@@ -23,18 +24,21 @@ def evidence(manifest: Manifest) -> str:
 
 
 def manifest_list(manifests: Mapping[str, Manifest]) -> Iterator[Text]:
+    """List manifests, each with its title and its kind of evidence."""
     for name, manifest in manifests.items():
         yield Text(name, "strong")
         yield Text(f"  {clip(manifest.title, 200)} (evidence: {evidence(manifest)})")
 
 
 def reproduction_report(result: Reproduction) -> Report:
-    manifest, name = result.manifest, clip(result.name)
-    rows = [_row(compared, manifest.decimals) for compared in result.figures]
-    table = Grid("", ["Figure", "Published", "Obtained", ""], rows)
-    blocks: list[ReportBlock] = (
-        list(_curve(result)) if manifest.simulated else [table] if rows else []
-    )
+    manifest = result.manifest
+    name = clip(result.name)
+    rows = [_row(checked, manifest.decimals) for checked in result.figures]
+    blocks: list[ReportBlock] = []
+    if manifest.simulated:
+        blocks += _curve(result)
+    elif rows:
+        blocks.append(Grid("", ["Figure", "Published", "Obtained", ""], rows))
     if result.folder and result.passed:
         blocks.append(
             Text(
@@ -68,6 +72,7 @@ def reproduction_report(result: Reproduction) -> Report:
 
 
 def summary_table(results: Sequence[Reproduction]) -> Grid:
+    """A table with one row for each reproduction."""
     rows = [
         [
             result.name,
@@ -90,8 +95,8 @@ def _outcome(result: Reproduction) -> str:
     return counted if result.passed else f"FAILED, only {counted}"
 
 
-def _row(compared: Compared, decimals: int) -> list[str]:
-    figure, value, matches = compared
+def _row(checked: CheckedFigure, decimals: int) -> list[str]:
+    figure, value, matches = checked
     digits = 0 if isinstance(value, int) and figure.expected.is_integer() else decimals
     mark = "ok" if figure.tolerance is None else f"within {figure.tolerance:g}"
     return [
@@ -121,6 +126,7 @@ def _curve(result: Reproduction) -> Iterator[ReportBlock]:
 
 
 def _banded(band: Band | None) -> str:
+    """A table's cell: the published figure and its band, with a ! if it lies outside."""
     if band is None:
         return NOT_AVAILABLE
     ends = NOT_AVAILABLE if isnan(band.low) else f"{band.low * 100:.1f}-{band.high * 100:.1f}"

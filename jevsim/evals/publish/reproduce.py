@@ -27,25 +27,29 @@ from jevsim.evals.run.format import CaseResult, StoredRun, read_run
 Figures = dict[str, float | None]
 
 
-class Compared(NamedTuple):
+class CheckedFigure(NamedTuple):
+    """A published figure beside the one that its data gives."""
+
     figure: Figure
     obtained: float | None
     matches: bool
 
 
 class CheckedFolder(NamedTuple):
+    """What was checked of a published folder."""
+
     figures: int
-    # Of the checksums, so it stands for the whole folder.
+    # The digest of the checksums, which stands for the whole folder.
     digest: str
 
 
 class Reproduction(NamedTuple):
-    """It has `figures` or, if it is simulated, a `curve`."""
+    """The outcome of checking a manifest. It has `figures` or, if it is simulated, a `curve`."""
 
     name: str
     manifest: Manifest
     model: str | None
-    figures: list[Compared]
+    figures: list[CheckedFigure]
     curve: list[BandedPoint]
     # How a published folder fails, beyond its manifest's figures.
     problems: Sequence[str] = ()
@@ -64,10 +68,15 @@ class Reproduction(NamedTuple):
 
 
 def reproduce(path: Path) -> Reproduction:
-    """A manifest may be a stranger's: it runs no code, goes nowhere live and leaves no file."""
+    """Check a manifest's figures against its data.
+
+    A manifest may be a stranger's, so this runs none of its code, goes nowhere live and leaves no
+    file.
+    """
     if path.name == names.MANIFEST and os.path.lexists(path.with_name(names.CHECKSUMS)):
         return _reproduce_folder(path)
-    manifest, files = read_manifest(path), Files(path)
+    manifest = read_manifest(path)
+    files = Files(path)
     if manifest.published:
         problem = f"{names.CHECKSUMS} is missing, or the manifest was renamed"
         return Reproduction(path.stem, manifest, None, [], [], [problem])
@@ -82,6 +91,7 @@ def reproduce(path: Path) -> Reproduction:
 
 
 def measure(run: StoredRun, labels: Labels, manifest: Manifest, labels_path: str = "") -> Benchmark:
+    """Benchmark a run with a manifest's settings."""
     return benchmark(
         run,
         labels,
@@ -94,13 +104,14 @@ def measure(run: StoredRun, labels: Labels, manifest: Manifest, labels_path: str
 
 
 def figures_in(result: Any) -> Figures:
-    """By their places in a benchmark's `result`."""
+    """Every figure of a benchmark's `result`, by its place in it."""
     return dict(_numbers(result))
 
 
 def _check_figures(
     name: str, manifest: Manifest, files: Files
 ) -> tuple[Reproduction, StoredRun, Figures]:
+    """Compare the manifest's figures with the data's. Also return the run and all its figures."""
     if manifest.recomputed:
         run, labels = recompute(manifest.recomputed, files)
     else:
@@ -119,12 +130,15 @@ def _check_figures(
 
 
 def _reproduce_folder(path: Path) -> Reproduction:
-    """The checksums notice any edit. The rest notices one whose checksums were made again."""
-    files, name = PublishedFiles(path), path.absolute().parent.name
-    manifest, digests = (
-        read_manifest(files.allow(path)),
-        names.read_checksums(files.find(names.CHECKSUMS)),
-    )
+    """Check a published folder.
+
+    The checksums notice any edit. The other checks notice one after which the checksums were made
+    again.
+    """
+    files = PublishedFiles(path)
+    name = path.absolute().parent.name
+    manifest = read_manifest(files.allow(path))
+    digests = names.read_checksums(files.find(names.CHECKSUMS))
     problems = [f"{file} has no checksum" for file in names.ALWAYS if file not in digests]
     for file, digest in digests.items():
         if not os.path.lexists(path.with_name(file)):
@@ -150,21 +164,26 @@ def _reproduce_folder(path: Path) -> Reproduction:
 
 
 def _other_answers(published: StoredRun, replayed: StoredRun) -> list[str]:
-    def said(case: CaseResult | None) -> object:
+    """Name the first case in which the published run and its replay differ, if any."""
+
+    def answers(case: CaseResult | None) -> object:
         return case and (
             (case.case_id, case.repeat, case.fingerprint),
             [(c.rubric_id, c.status, c.answers, c.scores, c.score) for c in case.checks],
         )
 
     for stated, given in zip_longest(published.cases, replayed.cases):
-        if said(stated) != said(given):
+        if answers(stated) != answers(given):
             case = clip((stated or given).case_id)
             return [f"the replay and {names.RUN} differ, first in case {case!r}"]
     return []
 
 
 def _stated_figures(path: Path) -> Figures:
-    """Not read as a `Benchmark`, whose defaults would pass for figures that were published."""
+    """The figures in a published benchmark's file.
+
+    It is not read as a `Benchmark`, whose defaults would pass for figures that were published.
+    """
     document = parse_json(read_document(path), path)
     if not isinstance(document, dict) or not (figures := figures_in(document.get("result", {}))):
         raise InputError("this holds no figures. Get the folder again.", path)
@@ -190,7 +209,7 @@ def _numbers(value: Any, place: str = "") -> Iterator[tuple[str, float | None]]:
 
 
 def _name_of(entry: Any) -> str | None:
-    """An entry of a list goes by what it is for, since its position depends on the settings."""
+    """Name an entry of a list by what it is for, since its position depends on the settings."""
     match entry:
         case {"threshold": number} | {"confidence": number} | {"range": (number, _)} if isinstance(
             number, int | float
@@ -201,7 +220,7 @@ def _name_of(entry: Any) -> str | None:
     return None
 
 
-def _compare(figure: Figure, obtained: Figures, decimals: int, path: Path) -> Compared:
+def _compare(figure: Figure, obtained: Figures, decimals: int, path: Path) -> CheckedFigure:
     if figure.at not in obtained:
         near = closest(figure.at, obtained)
         remedy = f"Did you mean {near!r}?" if near else "Look in `jevsim benchmark --out`."
@@ -209,4 +228,4 @@ def _compare(figure: Figure, obtained: Figures, decimals: int, path: Path) -> Co
     value = obtained[figure.at]
     tolerance = 0.5 * 10**-decimals if figure.tolerance is None else figure.tolerance
     matches = value is not None and abs(value - figure.expected) <= tolerance + EPSILON
-    return Compared(figure, value, matches)
+    return CheckedFigure(figure, value, matches)

@@ -1,4 +1,4 @@
-"""The run and labels behind a manifest, by the ordinary importers or the ordinary runner."""
+"""Getting the run and labels that a manifest names, by importing its answers or replaying it."""
 
 import os
 from collections.abc import Collection
@@ -32,10 +32,11 @@ class Files:
         self._roots = [root.resolve() for root in (manifest.parent, Path(), FIXTURES, CASSETTES)]
 
     def find(self, name: str) -> Path:
-        """A name is relative to the manifest."""
+        """The allowed file of this name, which is relative to the manifest."""
         return self.allow(self.manifest.parent / name.replace("\\", "/"))
 
     def allow(self, path: Path) -> Path:
+        """Return the path if a manifest may read it, and otherwise refuse it."""
         shown = repr(clip(str(path), 200))
         real = Path(os.path.realpath(str(path).replace("\0", "")))
         if not any(map(real.is_relative_to, self._roots)):
@@ -50,7 +51,11 @@ class Files:
 
 
 class PublishedFiles(Files):
-    """Only the plain files in the folder itself, and once they are listed, only those."""
+    """The files that a published folder's manifest may name.
+
+    They are the plain files in the folder itself and, once `listed` is set, only those with a
+    checksum.
+    """
 
     def __init__(self, manifest: Path) -> None:
         self.manifest = manifest
@@ -68,6 +73,7 @@ class PublishedFiles(Files):
 
 
 def recompute(source: Recomputed, files: Files) -> tuple[StoredRun, Labels]:
+    """Import the published answers and their labels."""
     imported = _import(source, files)
     if source.labels:
         return imported.run, read_labels(files.find(source.labels))
@@ -94,6 +100,7 @@ def _import(source: Recomputed, files: Files) -> Imported:
 
 
 def replay(source: Replayed, files: Files) -> tuple[StoredRun, Labels]:
+    """Replay the run from its cassette, and read its labels."""
     config = read_config(files.find(source.config)) if source.config else Config()
     for field in ("dataset", "rubrics", "cassette", "labels"):
         if named := getattr(source, field):

@@ -1,4 +1,4 @@
-"""From a batch of jobs to their results."""
+"""Judging a batch of jobs: asking the judge, deciding each check, escalating and explaining."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,12 +19,12 @@ from jevsim.evals.run.scalings import Scaling
 from jevsim.evals.run.truth import Truth, mark_truth
 from jevsim.record.backends.backend import Backend
 
-_KEPT_ERRORS = 5
+_MAX_ERRORS_KEPT = 5
 _OVERRULED = "its `systemOneModel` was not asked, as the judge of this run is not Jev."
 
 
 class Evaluator:
-    """Judges batch after batch, keeping only what the end of a run reports."""
+    """Turns batches of jobs into results, and keeps only what the end of a run reports."""
 
     def __init__(
         self,
@@ -48,6 +48,7 @@ class Evaluator:
         # The first few cases that ended in an error other than a miss, with the error.
         self.first_errors: list[tuple[str, str]] = []
         self.first_reason_error: str | None = None
+        # When the last of the replies was recorded, which is the time that the run gives.
         self.newest_recording = ""
         # By rubric and doubt, how many cases raised it, and the first that did.
         self._doubts: dict[tuple[str, str], tuple[int, str]] = {}
@@ -64,30 +65,34 @@ class Evaluator:
         ]
 
     def evaluate(self, jobs: list[Job], progress: Callable[[int], None] | None) -> list[CaseResult]:
+        """Judge a batch, and return one result for each job."""
         if self._truth:
             for job in jobs:
                 for query in job.queries:
-                    self._truth.hand_to(query, job.case.id)
+                    self._truth.attach_labels(query, job.case.id)
         queries = [query for job in jobs for query in job.queries]
-        judged = iter(ask_judge(self._judge, self._backend, queries, self._concurrency, progress))
-        results = [self._result(job, judged) for job in jobs]
+        answers = iter(ask_judge(self._judge, self._backend, queries, self._concurrency, progress))
+        results = [self._result(job, answers) for job in jobs]
         if self._judges.second:
             self._escalate(self._judges.second, jobs, results)
         for job, result in zip(jobs, results, strict=True):
             if result.error and job.case.id not in self.missed:
-                self.first_errors += [(job.case.id, result.error)]
-        del self.first_errors[_KEPT_ERRORS:]
+                self.first_errors.append((job.case.id, result.error))
+        del self.first_errors[_MAX_ERRORS_KEPT:]
         for position, kind in enumerate(self._kinds):
             if kind.explains:
                 self._explain(position, jobs, results)
-        for job, result in zip(jobs, results, strict=True) if self.scrubber.secrets else ():
-            if self.scrubber.finds(msgspec.json.encode(job.case)):
-                _hide_pieces(result, self.scrubber)
+        if self.scrubber.secrets:
+            for job, result in zip(jobs, results, strict=True):
+                if self.scrubber.finds(msgspec.json.encode(job.case)):
+                    _hide_pieces(result, self.scrubber)
         return results
 
-    def _result(self, job: Job, stream: Iterator[Judged]) -> CaseResult:
+    def _result(self, job: Job, answers: Iterator[Judged]) -> CaseResult:
+        """Decide a job's checks from the next answers."""
         case = job.case
-        replies, scalings = self._replies(job, stream), self._judges.first.scalings
+        replies = self._replies(job, answers)
+        scalings = self._judges.first.scalings
         result = CaseResult(
             case_id=case.id,
             repeat=job.repeat,
@@ -109,8 +114,9 @@ class Evaluator:
             _name_models(result, job, replies)
         return result
 
-    def _replies(self, job: Job, stream: Iterator[Judged]) -> list[Judged]:
-        replies = [next(stream) for _ in job.queries]
+    def _replies(self, job: Job, answers: Iterator[Judged]) -> list[Judged]:
+        """Take a job's answers, noting its misses and applying any fixtures."""
+        replies = [next(answers) for _ in job.queries]
         for query, reply in zip(job.queries, replies, strict=True):
             job.requests += reply.requests
             if reply.miss:
@@ -123,44 +129,56 @@ class Evaluator:
 
     def _escalate(self, second: Stage, jobs: list[Job], results: list[CaseResult]) -> None:
         """Put the second judge's verdicts in the place of those that the first is unsure of."""
-        judges, parts = self._judges, []
+        judges = self._judges
+        parts = []
         for job, result in zip(jobs, results, strict=True):
             judges.first.charge(result.request)
             unsure = [at for at in job.query_of if escalates(result.checks[at], judges.threshold)]
             parts.append(job.part(unsure, second.judge.model))
         queries = [query for part in parts for query in part.queries]
-        judged = iter(ask_judge(second.judge, self._backend, queries, self._concurrency))
+        answers = iter(ask_judge(second.judge, self._backend, queries, self._concurrency))
         for job, part, result in zip(jobs, parts, results, strict=True):
-            if not (replies := self._replies(part, judged)):
+            if not (replies := self._replies(part, answers)):
                 continue
             for position in job.query_of:
                 check = result.checks[position]
-                check.model = check.model or (result.request.model if result.request else None)
+                if result.request and not check.model:
+                    check.model = result.request.model
             for position, index in part.query_of.items():
-                kind, plan = self._kinds[position], part.planned[position]
+                kind = self._kinds[position]
+                plan = part.planned[position]
                 assert isinstance(plan, Plan)
                 check = _check(kind, plan, part, index, replies, second.scalings)
-                check.escalated, result.checks[position] = True, check
-                result.error = result.error or (check.reason if check.status == "error" else None)
+                check.escalated = True
+                result.checks[position] = check
+                if check.status == "error":
+                    result.error = result.error or check.reason
             _name_models(result, part, replies)
-            second.charge(info := combined(reply.info for reply in replies))
+            info = combined(reply.info for reply in replies)
+            second.charge(info)
             result.request = combined([result.request, info])
             job.requests += part.requests
             judges.escalated += len(part.query_of)
 
     def _note_doubts(self, kind: Kind, case: Case, plan: Plan) -> None:
+        """Count the warnings that this check gives cause for."""
         pinned = self._fixtures and self._fixtures.doubt(kind, case, plan)
-        overruled = plan.model and not self._judge.follows_asks and _OVERRULED
+        overruled = _OVERRULED if plan.model and not self._judge.uses_query_model else None
         for doubt in (kind.doubt(case), pinned, overruled):
             if doubt:
                 count, first = self._doubts.get((kind.id, doubt), (0, case.id))
                 self._doubts[kind.id, doubt] = count + 1, first
 
     def _explain(self, position: int, jobs: list[Job], results: list[CaseResult]) -> None:
-        """No LLM is paid to explain a simulated answer, and a simulated reason marks its case."""
+        """Have an LLM write the reasons for one rubric's checks.
+
+        No LLM is paid to explain a simulated answer, and a simulated reason marks its case as
+        simulated.
+        """
         by_backend: defaultdict[Backend | None, list[tuple[Plan, CaseResult]]] = defaultdict(list)
         for job, result in zip(jobs, results, strict=True):
-            plan, check = job.planned[position], result.checks[position]
+            plan = job.planned[position]
+            check = result.checks[position]
             if isinstance(plan, Check) or check.status == "error":
                 continue
             if check.digest:
@@ -187,6 +205,7 @@ def _check(
     replies: list[Judged],
     scalings: Mapping[str, Scaling],
 ) -> Check:
+    """Decide one check from the reply to the job's query at `index`."""
     reply = replies[index]
     if error := reply.error or (reply.problems and _problem(plan, reply)):
         check = kind.verdict(job.case, "error", error)
@@ -202,8 +221,10 @@ def _check(
 
 
 def _name_models(result: CaseResult, job: Job, replies: list[Judged]) -> None:
+    """Note in each check which model answered it, for a case that several models answered."""
     for position, index in job.query_of.items():
-        check, reply = result.checks[position], replies[index]
+        check = result.checks[position]
+        reply = replies[index]
         if reply.models:
             check.model = names_of(map(reply.models.get, check.question_keys or ())) or None
         elif reply.info:
@@ -211,7 +232,11 @@ def _name_models(result: CaseResult, job: Job, replies: list[Judged]) -> None:
 
 
 def _hide_pieces(result: CaseResult, scrubber: Scrubber) -> None:
-    """A sentence, a value or a quotation may hold a piece of a secret, which a search misses."""
+    """Remove pieces of secrets from a result's texts.
+
+    A sentence, a value or a quotation may hold part of a secret, which a search for the whole would
+    miss.
+    """
     for check in result.checks:
         check.reason = scrubber.without_pieces(check.reason)
         for part in check.parts or ():
@@ -219,5 +244,6 @@ def _hide_pieces(result: CaseResult, scrubber: Scrubber) -> None:
 
 
 def _problem(plan: Plan, reply: Judged) -> str | None:
+    """Why the first of a check's unanswered questions has no answer."""
     keys = (key for key in plan.questionnaire.questions if key in reply.problems)
     return next((f"no valid answer to {key}: {reply.problems[key]}" for key in keys), None)

@@ -13,8 +13,10 @@ from jevsim.evals.rubrics.checks import Part
 from jevsim.evals.run.format import CaseResult, StoredRun
 
 _GAP = " […] "
-# In characters: what is kept on each side of a mark, of a marked part, and of unmarked text.
-_AROUND, _MARKED, _WHOLE = 240, 800, 1200
+# How many characters are kept on each side of a mark, of a marked part, and of unmarked text.
+_AROUND = 240
+_MARKED = 800
+_WHOLE = 1200
 _MAX_MARKS = 12
 
 CheckKey = tuple[str, int, str]
@@ -36,9 +38,11 @@ class Excerpts:
         failing: Sequence[Part],
         remarks: Mapping[str, str | None],
     ) -> Quote:
+        """Quote one check for a report, with its `failing` parts marked."""
         case_id, repeat, rubric_id = key
         result = self._results.get((case_id, repeat))
-        case, rubric = self._case(case_id, result), rubric_id.partition("#")[0]
+        case = self._case(case_id, result)
+        rubric = rubric_id.partition("#")[0]
         checks = result.checks if result else []
         parts = next((check.parts for check in checks if check.rubric_id == rubric), None)
         spans = _spans(_response(case), parts or failing, failing[:_MAX_MARKS])
@@ -54,7 +58,10 @@ class Excerpts:
         )
 
     def _case(self, case_id: str, result: CaseResult | None) -> Case | None:
-        """A verdict beside a text that was not the one judged would mislead."""
+        """The dataset's case.
+
+        One that changed since it was judged is refused, as it would mislead.
+        """
         if self._dataset is None:
             return None
         if (case := self._cases.get(case_id)) is None:
@@ -77,6 +84,7 @@ def _response(case: Case | None) -> str:
 
 
 def _spans(response: str, parts: Sequence[Part], failing: Sequence[Part]) -> list[Span]:
+    """The response as plain and marked spans, shortened around the marks."""
     if response and all(_lies_in(response, part) for part in failing):
         spans = _marked_in(response, failing)
     else:
@@ -85,8 +93,12 @@ def _spans(response: str, parts: Sequence[Part], failing: Sequence[Part]) -> lis
         return [Span(_shortened(spans[0].text, _WHOLE, 0))] if spans[0].text else []
     shown = []
     for place, (text, mark) in enumerate(spans):
-        head = _MARKED if mark else _AROUND if place else 0
-        tail = _AROUND if not mark and place < len(spans) - 1 else 0
+        if mark:
+            head = _MARKED
+            tail = 0
+        else:
+            head = _AROUND if place > 0 else 0
+            tail = _AROUND if place < len(spans) - 1 else 0
         shown.append(Span(_shortened(text, head, tail), mark))
     return [span for span in shown if span.text]
 
@@ -100,8 +112,9 @@ def _mark(part: Part) -> Mark:
 
 
 def _marked_in(response: str, failing: Sequence[Part]) -> list[Span]:
-    """Plain and marked spans by turns, the first and the last plain."""
-    spans, done = [], 0
+    """Cut the response into plain and marked spans by turns, the first and the last plain."""
+    spans = []
+    done = 0
     for start, part in sorted(((part.start or 0, part) for part in failing), key=itemgetter(0)):
         if start >= done:
             spans += [Span(response[done:start]), Span(part.text, _mark(part))]
@@ -111,7 +124,9 @@ def _marked_in(response: str, failing: Sequence[Part]) -> list[Span]:
 
 def _joined(parts: Sequence[Part], failing: set[str]) -> list[Span]:
     """The response as far as its parts tell it, in the same shape as `_marked_in` gives."""
-    spans, plain, end = [], [], None
+    spans = []
+    plain = []
+    end = None
     for place, part in enumerate(parts):
         if place:
             # Sentences lie a space or a few line breaks apart, and values further.
@@ -127,8 +142,9 @@ def _joined(parts: Sequence[Part], failing: set[str]) -> list[Span]:
 
 
 def _shortened(text: str, head: int, tail: int) -> str:
-    """Without its middle, cut between words."""
+    """Keep about `head` characters of a text's start and `tail` of its end, cut between words."""
     if len(text) <= head + tail + 40:
         return text
-    start, end = text[:head].rsplit(" ", 1)[0], text[len(text) - tail :].split(" ", 1)[-1]
+    start = text[:head].rsplit(" ", 1)[0]
+    end = text[len(text) - tail :].split(" ", 1)[-1]
     return (start + _GAP if head else _GAP.lstrip()) + end

@@ -27,24 +27,28 @@ class _File(msgspec.Struct):
 
 
 class Fixtures:
-    """Where `strict`, a question that isn't pinned is an error instead of being simulated."""
+    """The answers that a fixtures file pins.
+
+    With `strict`, a question that isn't pinned is an error instead of being simulated.
+    """
 
     def __init__(self, path: Path | None, *, strict: bool) -> None:
         self._cases = read_settings(path, _File).cases if path else {}
         self._strict = strict
 
-    def apply(self, case_id: str, query: Query, judged: Judged) -> None:
+    def apply(self, case_id: str, query: Query, result: Judged) -> None:
+        """Replace a query's simulated answers with those that are pinned."""
         for key, question in query.questionnaire.questions.items():
             pinned = self._find(case_id, key)
             try:
                 if pinned:
                     options = query.questionnaire.options[key]
-                    judged.answers[key] = _answer(pinned, question.type, options)
+                    result.answers[key] = _answer(pinned, question.type, options)
                 elif self._strict:
                     raise InvalidAnswerError("none is pinned, and strictFixtures is on")
             except InvalidAnswerError as error:
-                del judged.answers[key]
-                judged.problems[key] = f"in the fixtures, {error}"
+                del result.answers[key]
+                result.problems[key] = f"in the fixtures, {error}"
 
     def doubt(self, kind: Kind, case: Case, plan: Plan) -> str | None:
         """A warning, if an answer is pinned to a sentence whose number depends on the tool."""
@@ -53,7 +57,9 @@ class Fixtures:
         ours = plan.notes
         theirs = split_as_jeval(response_of(case) or "", max(len(ours), MAX_SENTENCES))
         first = first_difference(ours, theirs)
-        numbers = range(first, max(len(ours), len(theirs)) + 1) if first else ()
+        if not first:
+            return None
+        numbers = range(first, max(len(ours), len(theirs)) + 1)
         if not any(self._find(case.id, f"{kind.id}.s{number}") for number in numbers):
             return None
         return (
@@ -62,6 +68,7 @@ class Fixtures:
         )
 
     def _find(self, case_id: str, key: str) -> _Pinned | None:
+        """The pinned answer to a question, for this case or for every case (`*`)."""
         names = (key, key.removesuffix(SECOND_READER), key.removesuffix(".claim"), f"{key}.claim")
         found = (self._cases.get(case, {}).get(name) for case in (case_id, "*") for name in names)
         return next(filter(None, found), None)

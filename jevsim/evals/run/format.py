@@ -20,6 +20,8 @@ SCHEMA_VERSION = 1
 
 
 class CaseResult(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
+    """The checks of one repeat of one case."""
+
     case_id: str
     repeat: int = 0
     # A digest of what was judged, to notice one case under two ids.
@@ -35,7 +37,7 @@ class CaseResult(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel
 
 
 class Latency(msgspec.Struct):
-    """Milliseconds, with nearest-rank percentiles."""
+    """The requests' times in milliseconds, with nearest-rank percentiles."""
 
     count: int = 0
     mean: float | None = None
@@ -45,6 +47,8 @@ class Latency(msgspec.Struct):
 
 
 class Summary(msgspec.Struct, kw_only=True, rename="camel"):
+    """The totals of a run."""
+
     case_count: int = 0
     case_errors: int = 0
     check_count: int = 0
@@ -79,6 +83,8 @@ class RubricInfo(msgspec.Struct, kw_only=True):
 
 
 class StoredRun(msgspec.Struct, kw_only=True, rename="camel"):
+    """A run as its file holds it: a header, and then the cases."""
+
     schema_version: int = SCHEMA_VERSION
     run_id: str | None = None
     created_at: str | None = None
@@ -97,6 +103,7 @@ class StoredRun(msgspec.Struct, kw_only=True, rename="camel"):
 
 
 def model_of(case: CaseResult, check: Check | None) -> str | None:
+    """The model that answered a check, or its case if the check names none."""
     if check and check.model:
         return check.model
     return case.request.model if case.request else None
@@ -175,7 +182,9 @@ class _RawCases(msgspec.Struct):
 
 
 def _case_lines(data: bytes, *indexes: int) -> list[int]:
-    starts, end = [], 0
+    """The line of the file on which each of these cases starts."""
+    starts = []
+    end = 0
     for raw in map(bytes, msgspec.json.decode(data, type=_RawCases).cases[: max(indexes) + 1]):
         starts.append(data.index(raw, end))
         end = starts[-1] + len(raw)

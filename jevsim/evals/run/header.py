@@ -20,7 +20,11 @@ from jevsim.record.cassette.exchange import now
 
 
 class HeaderBuilder:
-    """Nothing in it depends on the clock, the folder or the concurrency, unless it ran live."""
+    """Builds a run's header from its results as they stream past.
+
+    Nothing in the header depends on the clock, the folder or the concurrency, unless the run was
+    live.
+    """
 
     def __init__(self, mode: Mode, config: Config, planner: JobPlanner, judges: RunJudges) -> None:
         self._judges = judges
@@ -42,16 +46,16 @@ class HeaderBuilder:
     def finish(
         self, newest_recording: str, simulation: dict[str, Any] | None, warnings: Sequence[str]
     ) -> StoredRun:
-        """The run so far, with no cases and no id."""
+        """Return the run so far, with no cases and no id."""
         planner = self._planner
         tally = self._tally
         mode = self._mode
         summary = tally.summary()
         judges = self._judges
         model = names_of(tally.models)
-        is_ours = mode == "simulated" or model == SIMULATED_MODEL
-        provider = "jevsim" if is_ours else judges.maker(model or planner.model)
-        made = now() if mode == "live" else newest_recording
+        is_simulator = mode == "simulated" or model == SIMULATED_MODEL
+        provider = "jevsim" if is_simulator else judges.maker(model or planner.model)
+        created_at = now() if mode == "live" else newest_recording
         cases = summary.case_count // planner.repeats
         settings: dict[str, Any] = {
             "limit": planner.limit,
@@ -70,7 +74,7 @@ class HeaderBuilder:
         if simulation:
             settings["simulation"] = simulation
         return StoredRun(
-            created_at=made if made and not tally.simulated else None,
+            created_at=created_at if created_at and not tally.simulated else None,
             mode=mode,
             simulated=tally.simulated,
             provider=ProviderInfo(provider, model or None, planner.model),

@@ -1,4 +1,4 @@
-"""From a case to the requests that it takes."""
+"""Planning a dataset's jobs: for each case, the queries that its rubrics need."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -30,7 +30,7 @@ class Job(msgspec.Struct, gc=False):
 
     case: Case
     repeat: int
-    # One entry a rubric: its plan, or its verdict if it queries nothing.
+    # One entry a rubric: its plan, or its verdict if it asks nothing.
     planned: list[Plan | Check]
     queries: list[Query]
     # By the position of each rubric that has a plan, the position of its query.
@@ -45,7 +45,9 @@ class Job(msgspec.Struct, gc=False):
         part = Job(self.case, self.repeat, self.planned, [], {}, [])
         for index, query in enumerate(self.queries):
             own = [position for position in positions if self.query_of[position] == index]
-            if plans := [plan for at in own if isinstance(plan := self.planned[at], Plan)]:
+            planned = [self.planned[position] for position in own]
+            plans = [plan for plan in planned if isinstance(plan, Plan)]
+            if plans:
                 part.query_of |= dict.fromkeys(own, len(part.queries))
                 questionnaire = _joined(*(plan.questionnaire for plan in plans))
                 meanings = tuple(plan.meaning for plan in plans)
@@ -65,6 +67,8 @@ class Job(msgspec.Struct, gc=False):
 
 
 class JobPlanner(msgspec.Struct, frozen=True, kw_only=True):
+    """Reads the dataset and makes a job of each repeat of each case."""
+
     dataset: Source
     kinds: Sequence[Kind]
     model: str
@@ -94,6 +98,7 @@ class JobPlanner(msgspec.Struct, frozen=True, kw_only=True):
             yield batch
 
     def _job(self, case: Case) -> Job:
+        """Plan a case. The rubrics that need no state of their own share one query."""
         job = Job(case, 0, [plan_check(kind, case) for kind in self.kinds], [], {}, [])
         shared: dict[int, Plan] = {}
         for position, plan in enumerate(job.planned):
@@ -125,4 +130,5 @@ class JobPlanner(msgspec.Struct, frozen=True, kw_only=True):
 
 @lru_cache(maxsize=256)
 def _joined(*questionnaires: Questionnaire) -> Questionnaire:
+    """One questionnaire with the questions of all of these."""
     return Questionnaire({k: q for each in questionnaires for k, q in each.questions.items()})

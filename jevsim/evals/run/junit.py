@@ -9,7 +9,11 @@ from jevsim.evals.run.format import CaseResult, RubricInfo, StoredRun
 
 
 def junit_xml(run: StoredRun) -> bytes:
-    """Only a required rubric's failure is a failed test. Review counts as skipped."""
+    """Render a run as JUnit XML.
+
+    Only a required rubric's failure is a failed test. A check that is left for review counts as
+    skipped.
+    """
     mark = " (simulated)" if run.simulated else ""
     root = Element("testsuites", name=f"jevsim{mark}")
     for position, rubric in enumerate(run.rubrics):
@@ -34,6 +38,7 @@ def _add_test(suite: Element, rubric: RubricInfo, case: CaseResult, check: Check
 
 
 def _count(element: Element) -> None:
+    """Give a suite the counts of the tests below it."""
     tags = Counter(child.tag for child in element.iter())
     names = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     element.attrib |= {attribute: str(tags[tag]) for attribute, tag in names.items()}

@@ -1,6 +1,6 @@
 """Who judges a run: one judge, or a cascade of two. Each may be recalibrated."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,19 +21,26 @@ from jevsim.record.backends.backend import Backend
 
 @dataclass
 class Stage:
+    """One judge of a run, with its recalibration by rubric."""
+
     judge: Judge
     scalings: Mapping[str, Scaling]
-    # In a cascade, where the run's own totals mix both judges. None once a cost is unknown.
+    # What it has cost in a cascade, whose totals mix both judges. None once a cost is unknown.
     usd: float | None = field(default=0.0, init=False)
 
     def charge(self, info: RequestInfo | None) -> None:
+        """Add a request's cost to this judge's total."""
         if info and self.usd is not None:
             usd = usd_of(info.usage or Usage(), self.judge.pricing(info.model or ""))
             self.usd = None if usd is None else self.usd + usd
 
 
 class RunJudges:
-    """The simulator stands in for one calibrated judge, so it takes no cascade or recalibration."""
+    """The judge of a run and, in a cascade, the second judge.
+
+    The simulator stands in for one calibrated judge, so a simulated run has no cascade or
+    recalibration.
+    """
 
     def __init__(self, config: Config, options: RunOptions, *, simulated: bool) -> None:
         self.second: Stage | None = None
@@ -71,18 +78,19 @@ class RunJudges:
             stage.judge.close()
 
     def forecast(self, backend: Backend, queries: Callable[[], Iterable[Query]]) -> Forecast:
+        """Forecast the first judge's requests, and the second's if every check escalates."""
         forecast = self.first.judge.forecast(backend, queries())
         if self.second:
             judge = self.second.judge
-            theirs = (msgspec.structs.replace(query, model=judge.model) for query in queries())
-            forecast.if_all_escalate = judge.forecast(backend, theirs)
+            escalated = (msgspec.structs.replace(query, model=judge.model) for query in queries())
+            forecast.if_all_escalate = judge.forecast(backend, escalated)
         return forecast
 
     def maker(self, model: str) -> str:
         return "cascade" if self.second else self.first.judge.maker(model)
 
     def describe(self) -> dict[str, Any]:
-        """For the settings of a run that is over."""
+        """What a finished run's settings say of its judges."""
         if self.second:
             return {"judge": msgspec.to_builtins(self._cascade), "escalated": self.escalated}
         description = self.first.judge.describe()
@@ -91,20 +99,24 @@ class RunJudges:
         return description
 
     def mixed_models(self) -> dict[str, list[str]]:
-        return {k: v for stage in self._stages() for k, v in stage.judge.mixed_models().items()}
+        mixed: dict[str, list[str]] = {}
+        for stage in self._stages():
+            mixed |= stage.judge.mixed_models()
+        return mixed
 
     def warnings(self) -> list[str]:
         return self._notes + [text for stage in self._stages() for text in stage.judge.warnings()]
 
     def cost(self, usage: TotalUsage | None, model: str) -> dict[str, Any] | None:
+        """The `cost` of the run's header, or None if it is unknown."""
         if not self.second:
             return cost_of(usage, self.first.judge.pricing(model))
         if usage is None or self.first.usd is None or self.second.usd is None:
             return None
         return {"estimatedUsd": round(self.first.usd + self.second.usd, 9)}
 
-    def _stages(self) -> Iterator[Stage]:
-        return filter(None, (self.first, self.second))
+    def _stages(self) -> list[Stage]:
+        return [self.first, self.second] if self.second else [self.first]
 
 
 def _open_stage(stage: StageSetting, settings: JudgeSettings) -> Stage:
@@ -113,6 +125,7 @@ def _open_stage(stage: StageSetting, settings: JudgeSettings) -> Stage:
 
 
 def escalates(check: Check, threshold: float) -> bool:
+    """Whether the first judge is so unsure of a check that it goes to the second."""
     confidence = confidence_of(check)
     return confidence is not None and not reaches(confidence, threshold)
 
@@ -121,10 +134,10 @@ def confidence_of(check: Check) -> float | None:
     """The probability of the likelier side or pick; among several answers, of the least sure."""
     if check.scores:
         return max(check.scores.acceptable, check.scores.unacceptable)
-    tops = []
+    confidences = []
     for answer in (check.answers or {}).values():
         if answer.probabilities:
-            tops.append(max(answer.probabilities.values()))
+            confidences.append(max(answer.probabilities.values()))
         elif answer.noul is not None:
-            tops.append(max(answer.noul, 1 - answer.noul))
-    return min(tops, default=None)
+            confidences.append(max(answer.noul, 1 - answer.noul))
+    return min(confidences, default=None)

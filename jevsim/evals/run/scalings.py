@@ -15,16 +15,17 @@ MOST_SLOPE = 100.0
 
 
 class Scaling(Typed):
-    """The log-odds of failing become `slope` times what they were, plus `shift` (Platt, 1999).
+    """Platt scaling: the log-odds of failing become `slope` times what they were, plus `shift`.
 
-    A question with no pass rule has each log-probability multiplied by `slope`.
+    The method is from Platt (1999). A question with no pass rule has each log-probability
+    multiplied by `slope`.
     """
 
     slope: Annotated[float, msgspec.Meta(ge=0, le=MOST_SLOPE)]
     shift: Annotated[float, msgspec.Meta(ge=-1000, le=1000)] = 0.0
 
     def apply(self, check: Check, default: Thresholds | None = None) -> None:
-        """It replaces the check's fields and changes nothing in them, as answers are shared."""
+        """Recalibrate a check. Its fields are replaced and never changed, as answers are shared."""
         thresholds = check.thresholds or default or Thresholds()
         if check.scores and follows_scores(check, thresholds):
             before = check.scores
@@ -47,15 +48,20 @@ class Scaling(Typed):
 
 
 def log_odds(scores: Scores) -> float:
+    """The log-odds that a check fails."""
     return math.log((max(scores.unacceptable, 0) + FLOOR) / (max(scores.acceptable, 0) + FLOOR))
 
 
 def follows_scores(check: Check, thresholds: Thresholds) -> bool:
-    """Not where a rule overruled the judge, as a tool's result can."""
+    """Whether a check's status comes from its scores.
+
+    It does not where a rule overruled the judge, as a tool's result can.
+    """
     return check.scores is not None and thresholds.status(check.scores) == check.status
 
 
 def is_ungraded(check: Check) -> bool:
+    """Whether a check is one question's answer, with no rule for passing."""
     answers = list((check.answers or {}).values())
     is_bare = check.status == "skipped" and check.scores is None and check.score is None
     return is_bare and len(answers) == 1 and bool(answers[0].probabilities)

@@ -11,7 +11,10 @@ from jevsim.evals.run.format import CaseResult, Latency, Summary
 
 
 class Tally:
-    """What was not measured stays null, and one simulated answer voids all measurements."""
+    """Adds up a run's summary, one case at a time.
+
+    What was not measured stays null, and one simulated answer voids all measurements.
+    """
 
     def __init__(self, *, simulated: bool = False) -> None:
         self.simulated = simulated
@@ -67,7 +70,8 @@ def _no_checks() -> dict[str, int]:
 
 
 def _latency(ordered: list[float]) -> Latency | None:
-    if not (count := len(ordered)):
+    count = len(ordered)
+    if not count:
         return None
     p50, p95 = (ordered[math.ceil(count * percent / 100) - 1] for percent in (50, 95))
     return Latency(count, round(math.fsum(ordered) / count, 1), p50, p95, ordered[-1])

@@ -44,6 +44,7 @@ class Truth:
             )
 
     def rates(self) -> dict[str, BaseRates]:
+        """By rubric, the share of each outcome among the labels."""
         cases: defaultdict[str, Counter[str]] = defaultdict(Counter)
         sentences: defaultdict[str, Counter[str]] = defaultdict(Counter)
         answers: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -64,7 +65,8 @@ class Truth:
             if cases[rubric] or sentences[rubric] or answers[rubric]
         }
 
-    def hand_to(self, query: Query, case_id: str) -> None:
+    def attach_labels(self, query: Query, case_id: str) -> None:
+        """Give a query its case's labels, which the simulator takes as the truth."""
         labels = {}
         for meaning in query.meanings:
             given = self._cases.get((case_id, meaning.rubric))
@@ -101,13 +103,13 @@ def _shares(counts: Counter[str], possible: Iterable[str]) -> dict[str, float]:
 
 
 def mark_truth(
-    check: Check, kind: Kind, case: Case, plan: Plan, query: Query, hidden: Drawn
+    check: Check, kind: Kind, case: Case, plan: Plan, query: Query, drawn: Drawn
 ) -> None:
     """Note in a simulated check what the simulator held to be true."""
     given = query.given.get(kind.id) if query.given else None
-    topics = hidden.topics[kind.id]
+    topics = drawn.topics[kind.id]
     if isinstance(kind, QuestionKind):
-        check.true_answer = hidden.options[kind.id]
+        check.true_answer = drawn.options[kind.id]
         if not kind.sides.graded:
             return
     if kind.by_sentence:
@@ -115,13 +117,14 @@ def mark_truth(
             part.truth = side
     if given and given.label:
         check.truth = given.label
-    elif (answers := _true_answers(plan, hidden.options)) is None:
+    elif (answers := _true_answers(plan, drawn.options)) is None:
         check.truth = topics[0]
     else:
         check.truth = kind.decide(case, plan, answers).status
 
 
 def _true_answers(plan: Plan, options: Mapping[str, str | None]) -> dict[str, Answer] | None:
+    """The answers of a judge that is never wrong, or None if a question has no true option."""
     answers = {}
     for key, question in plan.questionnaire.questions.items():
         if (option := options[key]) is None:

@@ -15,7 +15,7 @@ from jevsim.evals.run.format import CaseResult, StoredRun
 
 
 class RunWriter:
-    """Spools the cases, because the header above them depends on them all."""
+    """Writes a run. The cases wait in a temporary file, as the header above depends on them all."""
 
     def __init__(self, folder: Path | None = None, scrubber: Scrubber | None = None) -> None:
         self._scrubber = scrubber or Scrubber()
@@ -56,6 +56,7 @@ class RunWriter:
             stream.write(b"\n]}\n")
 
     def _header(self, run: StoredRun) -> bytes:
+        """The run's JSON as far as the bracket that opens its cases."""
         text = msgspec.json.format(self._scrubber.encode(msgspec.structs.replace(run, cases=[])))
         return text[: text.rindex(b"[") + 1]
 
@@ -69,7 +70,7 @@ def write_run(path: Path, run: StoredRun) -> None:
 
 
 def give_id(run: StoredRun) -> None:
-    """The id that it would get when it is written."""
+    """Give a run the id that it would get when it is written."""
     with RunWriter() as writer:
         writer.add(run.cases)
         run.run_id = writer.run_id(run)
