@@ -1,1 +1,5 @@
-"""How a request arrives. A door turns its traffic into a `Request`, and an outcome back."""
+"""The entry points by which a request reaches a backend.
+
+They are `jevsim.use`, `Transport`, `jevsim.recorded`, the server and child processes. Each turns
+its traffic into a `Request`, and the backend's outcome back into what its caller expects.
+"""

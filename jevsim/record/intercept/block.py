@@ -23,7 +23,7 @@ from jevsim.record.intercept.hosts import AllowedHosts, AnyHost, BlockedError
 from jevsim.record.intercept.pacing import paced
 from jevsim.record.intercept.placeholders import placeholder_reply
 from jevsim.record.intercept.request_log import RequestLog
-from jevsim.record.intercept.tools import ToolRules, set_apart
+from jevsim.record.intercept.tools import ToolRules, scoped_to_function
 from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 from jevsim.record.providers.provider import Provider
@@ -35,25 +35,35 @@ from jevsim.simulator.faults import SimulatedTimeout
 # pytest would show these frames' arguments, which hold the request's credentials.
 __tracebackhide__ = True
 
+# The outcome for a request that goes on to its host, as it would without jevsim.
 LEFT_ALONE = Forward(Request("", "", b""))
 _numbers = itertools.count()
 
 
-class Answerer(Protocol):
-    """What a hook asks."""
+class RequestHandler(Protocol):
+    """What an HTTP client's hook hands its requests to: one block, or all the open ones."""
 
     def wants(self, head: HttpRequest) -> bool:
-        """Whether to read the body. Raises `BlockedError` for other traffic that may not pass."""
+        """Whether to read this request's body and `answer` it.
+
+        Raises `BlockedError` for other traffic that may not pass.
+        """
 
     def replay_quickly(self, path: str, read: Callable[[], bytes]) -> Reply | None:
-        """The recorded reply to a POST with no query, where that is cheap to find."""
+        """Return the recorded reply to a POST with no query, where that is cheap to find."""
 
-    def answer(self, target: HttpRequest) -> Reply | Forward:
-        """A reply that never comes is raised, as `TimeoutError` or `ConnectionError`."""
+    def answer(self, http_request: HttpRequest) -> Reply | Forward:
+        """Return the reply to a request, or a `Forward` if the client is to send it.
+
+        A reply that never comes is raised, as `TimeoutError` or `ConnectionError`.
+        """
 
 
 class Block:
-    """Its cassette is not closed with it: a reply that is still on its way has been paid for."""
+    """One use of a mode: its backend, its rules for hosts and tools, and what has gone wrong.
+
+    Its cassette is not closed with it, because a reply that is still on its way has been paid for.
+    """
 
     # Whether the host rule holds in the programs and spawned workers that it starts.
     confines_children = False
@@ -65,7 +75,7 @@ class Block:
         *,
         confined: bool = True,
     ) -> None:
-        """Unless it is `confined`, the host rule does not hold."""
+        """Open the backend. Unless the block is `confined`, other traffic may reach any host."""
         self.options = options
         self.confined = confined
         self.number = next(_numbers)
@@ -74,7 +84,8 @@ class Block:
         self.backend = self._open(scrubbing, open_cassette)
         self.log = RequestLog(self.backend.cassette)
         self.controls = Controls(options.mode, self.log, self.backend.simulation)
-        self.hosts = (AllowedHosts if confined else AnyHost)(options.allow_hosts)
+        host_rule = AllowedHosts if confined else AnyHost
+        self.hosts = host_rule(options.allow_hosts)
         self.tools = ToolRules(options, self.hosts, self.backend)
         # The model calls that went live from an offline mode, to hosts that the user allowed.
         self.let_through = 0
@@ -88,6 +99,7 @@ class Block:
         return not self.backend.offline or host in self.hosts
 
     def admit(self, host: str, *, is_http: bool = True) -> None:
+        """Fail the block and raise `BlockedError`, unless a connection to this host is allowed."""
         if not self.allows(host):
             name = printable(clip(host, 255))
             error = BlockedError(
@@ -98,17 +110,23 @@ class Block:
             raise_to_client(error)
 
     def wants(self, head: HttpRequest) -> bool:
-        if not (wanted := self.tools.records(head.host) or may_be_model_call(head)):
-            self.admit(head.host)
-            self.tools.note_passing(head.host)
-        return wanted
+        if self.tools.records(head.host) or may_be_model_call(head):
+            return True
+        self.admit(head.host)
+        self.tools.note_passing(head.host)
+        return False
 
     def stands_in_for(self, provider: Provider) -> bool:
-        """Offline, unless the test may reach a cloud that needs the real credentials."""
+        """Whether a provider's credentials are replaced by placeholders.
+
+        Offline they are, unless the test may reach a cloud that needs the real ones.
+        """
         return self.backend.offline and not self.hosts.mentions(provider.cloud)
 
     def replay_quickly(self, path: str, read: Callable[[], bytes]) -> Reply | None:
-        routes = routes_of(path) if self._may_guess else ()
+        if not self._may_guess:
+            return None
+        routes = routes_of(path)
         guess = routes[0].route.guess if routes else None
         if not (guess and (request := guess(read()))):
             return None
@@ -119,37 +137,42 @@ class Block:
             # A guess has passed no check. Reading the request in full says what is wrong with it.
             return None
 
-    def answer(self, target: HttpRequest) -> Reply | Forward:
-        found = find_route(target)
-        self.tools.note_request(target.host, is_known=found is not None)
+    def answer(self, http_request: HttpRequest) -> Reply | Forward:
+        found = find_route(http_request)
+        self.tools.note_request(http_request.host, is_known=found is not None)
         if found and found.route.placeholder is not None:
             if self.stands_in_for(found.provider):
                 return placeholder_reply(found.route.placeholder)
             found = None
-        if found is None and not self.tools.records(target.host):
-            self.admit(target.host)
+        if found is None and not self.tools.records(http_request.host):
+            self.admit(http_request.host)
             return LEFT_ALONE
-        if found is None and rpc.is_listening(target):
+        if found is None and rpc.is_listening(http_request):
             return web.NO_NOTICES
         try:
-            request = read_request(target, found) if found else web.read_web_request(target)
-            outcome = self.backend.look_up(set_apart(request))
+            request = (
+                read_request(http_request, found) if found else web.read_web_request(http_request)
+            )
+            outcome = self.backend.look_up(scoped_to_function(request))
             if isinstance(outcome, Miss):
                 raise self.backend.misses.error_for_latest(outcome.request)
         except SimulatedTimeout as error:
             raise TimeoutError(str(error)) from None
         except RefusedRequestError as error:
-            return self._refuse(target, error)
+            return self._refuse(http_request, error)
         except JevsimError as error:
-            raise_to_client(error, target)
+            raise_to_client(error, http_request)
         if isinstance(outcome, Reply) and not outcome.status:
             raise outcome.break_error()
         if isinstance(outcome, Forward):
             outcome.keep = partial(self._keep, outcome.keep)
             return outcome
-        return paced(outcome if found else web.answering(target, outcome), self.options.pace)
+        if found is None:
+            outcome = web.answering(http_request, outcome)
+        return paced(outcome, self.options.pace)
 
     def finish_streams(self) -> None:
+        """Read and record the rest of each live stream that its reader has left open."""
         for stream in list(self.backend.unfinished):
             stream.close()
 
@@ -162,7 +185,8 @@ class Block:
 
         `leaving` is the exception with which the code ended.
         """
-        misses, error = self.backend.misses, self.fault
+        misses = self.backend.misses
+        error = self.fault
         if misses.count and not (isinstance(leaving, MissError) and misses.count == 1):
             error = misses.error_for_all()
         self.fault = None
@@ -178,20 +202,22 @@ class Block:
             warnings.warn(f"jevsim: {printable(warning)}", stacklevel=3)
 
     def warn_of_idle_steering(self) -> None:
+        """Warn of each pin or script that no request used, or that didn't suit its request."""
         if (simulation := self.backend.simulation) is None:
             return
         for complaint in simulation.complaints():
             warnings.warn(f"jevsim: {printable(complaint)}", stacklevel=3)
 
     def fail_for(self, error: JevsimError) -> None:
-        """Even if the code catches it."""
+        """Fail the block with this error, even if the code under test catches it."""
         self.fault = self.fault or error
 
     def count_let_through(self) -> None:
-        self.let_through += self.backend.offline
+        if self.backend.offline:
+            self.let_through += 1
 
     def disown(self) -> None:
-        """In a forked child, which may run to the end of the block but must not end it."""
+        """Clear the copy in a forked child, which may leave the block but must not end it."""
         self.backend.unfinished.clear()
         self.backend.misses.clear()
         self.fault = None
@@ -201,6 +227,7 @@ class Block:
         return open_backend(options, open_cassette=open_cassette)
 
     def _watch(self) -> None:
+        """Have the backend report its requests to the log, and its errors to this block."""
         self.backend.watch = self.log.add
         if self.backend.simulation:
             self.backend.simulation.on_error = self.fail_for
@@ -208,28 +235,29 @@ class Block:
     def _keep(
         self, keep: Callable[[Request, Reply], Reply], request: Request, reply: Reply
     ) -> Reply:
-        """A reply that can't be stored fails the block, since agents catch what a tool raises."""
+        """Store a reply or else fail the block, since agents catch what a tool raises."""
         try:
             return keep(request, reply)
         except JevsimError as error:
             self.fail_for(error)
             raise
 
-    def _refuse(self, target: HttpRequest, error: RefusedRequestError) -> Reply | Forward:
-        """A request that has no key can't be stored or found."""
-        if self.backend.simulation and find_route(target):
+    def _refuse(self, http_request: HttpRequest, error: RefusedRequestError) -> Reply | Forward:
+        """Answer a request that can't be read, and so has no key to be stored or found by."""
+        if self.backend.simulation and find_route(http_request):
             headers = {"content-type": "application/json", SIMULATED_HEADER: "true"}
             return Reply(error.status, headers, msgspec.json.encode({"detail": str(error)}))
         if self.backend.cassette:
             self.fail_for(error)
-            raise_to_client(error, target)
+            raise_to_client(error, http_request)
         return LEFT_ALONE
 
 
-def raise_to_client(error: JevsimError, target: HttpRequest | None = None) -> NoReturn:
+def raise_to_client(error: JevsimError, http_request: HttpRequest | None = None) -> NoReturn:
+    """Raise an error through an HTTP client, in a form that its SDK won't retry."""
     # pytest prints the arguments of the last frame that isn't hidden. A client's hold its key.
     __tracebackhide__ = False
-    if target and (provider := client_of(target.headers)):
+    if http_request and (provider := client_of(http_request.headers)):
         error = provider.unretried(error)
     raise error.with_traceback(None) from None
 

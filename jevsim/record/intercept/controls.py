@@ -11,7 +11,10 @@ from jevsim.simulator.simulation import Simulation
 
 
 class Controls:
-    """Given by `jevsim.use`, `Transport.controls` and the `jevsim_controls` fixture."""
+    """Shows a block's requests, and steers its simulator.
+
+    It is given by `jevsim.use`, `Transport.controls` and the `jevsim_controls` fixture.
+    """
 
     def __init__(self, mode: Mode, log: RequestLog, simulation: Simulation | None) -> None:
         self._mode = mode
@@ -57,6 +60,7 @@ class Controls:
         self._steered("script").scripts.add(reply, tool_calls, when)
 
     def _steered(self, method: str) -> Simulation:
+        """Return the simulation, or explain that this mode has none for `method` to steer."""
         if self._simulation is None:
             raise InputError(
                 f"{method}() steers the simulator, which is not running in the {self._mode} mode. "

@@ -23,17 +23,19 @@ class AllowedHosts:
         return is_local(host) or host in self.addresses or self.names(host)
 
     def mentions(self, domain: str | None) -> bool:
+        """Whether any pattern could match a host in this domain."""
         return domain is not None and (
             self.names(f"any.{domain}") or any(domain in p for p in self._patterns)
         )
 
     def names(self, host: str) -> bool:
+        """Whether a pattern matches this host. This machine has to be named like any other."""
         name = host.lower().rstrip(".")
         return any(fnmatchcase(name, pattern) for pattern in self._patterns)
 
 
 class AnyHost(AllowedHosts):
-    """For a block that leaves such traffic to go where it would without jevsim."""
+    """The rule of a block that lets such traffic go where it would without jevsim."""
 
     def __contains__(self, host: str) -> bool:
         return True

@@ -31,6 +31,8 @@ class InheritedBlocks(Protocol):
 
 
 class OpenBlocks:
+    """The blocks that are open in this process. It hands each hooked call to the right one."""
+
     def __init__(self) -> None:
         self.by_backend: dict[Backend | None, Block] = {}
         # Set once a block has started a process, and in a process that a block has started.
@@ -38,14 +40,16 @@ class OpenBlocks:
         self.as_child: InheritedBlocks | None = None
 
     def is_inside(self) -> bool:
+        """Whether any block is open, here or in the process that started this one."""
         return bool(self.by_backend or self.as_child)
 
     def own(self) -> list[Block]:
-        """Of this process's blocks, the one that the calling code entered last, or else all."""
+        """Return the block of this process that the calling code entered last, or else all."""
         block = self.by_backend.get(context.innermost())
-        return [block] if block else self.for_strays()
+        return [block] if block else self.for_outside_threads()
 
-    def for_strays(self) -> list[Block]:
+    def for_outside_threads(self) -> list[Block]:
+        """Return the blocks for a thread that entered none. A guard counts only when alone."""
         blocks = list(self.by_backend.values())
         return [block for block in blocks if not block.backend.is_guard] or blocks[-1:]
 
@@ -53,19 +57,20 @@ class OpenBlocks:
         return self.as_child.blocks() if self.as_child else []
 
     def listening(self) -> bool:
+        """Whether the hooks are to catch the calling code's requests."""
         return self.is_inside() and not context.is_unhooked()
 
     def wants(self, head: HttpRequest) -> bool:
-        # Each has its say, so that a thread that belongs to none must satisfy them all.
+        # Every block is asked, so that a thread that belongs to none must satisfy them all.
         return any([block.wants(head) for block in self._candidates()])  # noqa: C419
 
     def for_tools(self) -> Block | None:
-        """The block that records or replays a function which is called here."""
+        """Return the block that records or replays a function which is called here, if any."""
         blocks = self._candidates()
         if not any(block.tools.apply for block in blocks):
             return None
         if len(blocks) > 1:
-            self._refuse_stray(blocks)
+            self._refuse_ambiguous(blocks)
         return blocks[0]
 
     def stand_in_for(self, provider: Provider) -> bool:
@@ -76,18 +81,24 @@ class OpenBlocks:
         blocks = self._candidates()
         return blocks[0].replay_quickly(path, read) if len(blocks) == 1 else None
 
-    def answer(self, target: HttpRequest) -> Reply | Forward:
+    def answer(self, http_request: HttpRequest) -> Reply | Forward:
         blocks = self._candidates()
         if len(blocks) == 1:
-            return blocks[0].answer(target)
-        if not (find_route(target) or any(block.tools.records(target.host) for block in blocks)):
-            self.admit(target.host)
+            return blocks[0].answer(http_request)
+        if not (
+            find_route(http_request)
+            or any(block.tools.records(http_request.host) for block in blocks)
+        ):
+            self.admit(http_request.host)
         elif blocks:
-            self._refuse_stray(blocks, target)
+            self._refuse_ambiguous(blocks, http_request)
         return LEFT_ALONE
 
     def admit(self, host: str, *, looking_up: bool = False) -> None:
-        """A thread that belongs to no block must satisfy them all."""
+        """Raise `BlockedError` unless the calling code may connect to a host, or look it up.
+
+        A thread that belongs to no block must satisfy them all.
+        """
         if is_local(host):
             return
         blocks = self._candidates()
@@ -102,15 +113,19 @@ class OpenBlocks:
             block.admit(host, is_http=False)
 
     def resolved(self, host: str, addresses: list[str]) -> None:
+        """Allow the addresses that an allowed name has resolved to."""
         for block in list(self.by_backend.values()) or self.inherited():
             if host in block.hosts:
                 block.hosts.addresses.update(addresses)
 
-    def _refuse_stray(self, blocks: list[Block], target: HttpRequest | None = None) -> NoReturn:
+    def _refuse_ambiguous(
+        self, blocks: list[Block], http_request: HttpRequest | None = None
+    ) -> NoReturn:
+        """Fail every block, for a call that could belong to any of them."""
         error = JevsimError(context.SEVERAL_BLOCKS)
         for block in blocks:
             block.fail_for(error)
-        raise_to_client(error, target)
+        raise_to_client(error, http_request)
 
     def _candidates(self) -> list[Block]:
         return self.own() or self.inherited()

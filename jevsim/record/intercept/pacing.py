@@ -1,6 +1,5 @@
 """Handing over a stored or simulated stream one event at a time, as a service would."""
 
-import math
 import time
 from collections.abc import AsyncIterator, Iterator
 
@@ -13,19 +12,23 @@ _TIMED_OUT = "the client's read time-out is shorter than the pace of this stream
 
 
 def paced(reply: Reply, pace_s: float) -> Reply:
-    """A reply that is no stream has no pace."""
+    """Return the reply with a wait before each event, if it is a stream."""
     if pace_s and framing_of(reply.status, reply.headers):
         return msgspec.structs.replace(reply, pace_s=pace_s)
     return reply
 
 
 def pieces_of(reply: Reply) -> Iterator[bytes]:
+    """Split a paced stream into its events. Any other reply is one piece, unless it is empty."""
     framing = framing_of(reply.status, reply.headers) if reply.pace_s else None
     return framing.pieces(reply.content) if framing else filter(None, [reply.content])
 
 
-def arrivals(reply: Reply, timeout: object = None) -> Iterator[bytes]:
-    """Raises as a socket would, if the reply is broken or the reader's `timeout` runs out."""
+def paced_chunks(reply: Reply, timeout: object = None) -> Iterator[bytes]:
+    """Yield a reply's pieces at its pace.
+
+    It raises as a socket would, if the reply is broken or the reader's `timeout` runs out.
+    """
     wait_s = _wait_s(reply, timeout)
     for piece in pieces_of(reply):
         time.sleep(wait_s)
@@ -36,7 +39,8 @@ def arrivals(reply: Reply, timeout: object = None) -> Iterator[bytes]:
         raise reply.break_error()
 
 
-async def async_arrivals(reply: Reply, timeout: object = None) -> AsyncIterator[bytes]:
+async def async_paced_chunks(reply: Reply, timeout: object = None) -> AsyncIterator[bytes]:
+    """Do what `paced_chunks` does, without blocking the event loop."""
     import anyio
 
     wait_s = _wait_s(reply, timeout)
@@ -50,5 +54,8 @@ async def async_arrivals(reply: Reply, timeout: object = None) -> AsyncIterator[
 
 
 def _wait_s(reply: Reply, timeout: object) -> float:
-    """Clients mark "no limit" with None or with objects of their own."""
-    return min(reply.pace_s, timeout if isinstance(timeout, int | float) else math.inf)
+    """Return the wait before each piece, which is the pace or else the shorter time-out."""
+    # Clients mark "no limit" with None or with objects of their own.
+    if not isinstance(timeout, int | float):
+        return reply.pace_s
+    return min(reply.pace_s, timeout)

@@ -12,7 +12,7 @@ from jevsim.record.providers.provider import Json, Provider
 
 
 class Placeholders:
-    """Those that stand in the environment for variables which were not set."""
+    """The placeholders that have been put in the environment, for variables that were not set."""
 
     def __init__(self) -> None:
         # What each variable held before, and the placeholder that it has now.
@@ -25,6 +25,7 @@ class Placeholders:
                 os.environ[name] = placeholder
 
     def withdraw(self) -> None:
+        """Restore each variable, unless the code has set it since."""
         while self._replaced:
             name, (before, placeholder) = self._replaced.popitem()
             if os.environ.get(name) != placeholder:
@@ -38,12 +39,13 @@ class Placeholders:
 
 
 def wanted_providers(backend: Backend) -> Iterator[Provider]:
-    """Those that an offline backend could answer."""
+    """Yield the providers that an offline backend could answer."""
     recorded = backend.cassette.paths if backend.cassette and not backend.simulation else None
     return (provider for provider in PROVIDERS.values() if provider.is_wanted(recorded))
 
 
 def placeholder_reply(content: str | Json) -> Reply:
+    """Make the reply to a client that asks a service for its credentials."""
     # Google's libraries know a metadata server by this header.
     headers = {"metadata-flavor": "Google"}
     if isinstance(content, str):

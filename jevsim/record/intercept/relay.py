@@ -17,11 +17,14 @@ MOST_DRAINING_S = 120.0
 MOST_CLOSING_S = 1.0
 
 
-def patience_s(recorder: Recorder) -> float:
+def read_timeout_s(recorder: Recorder) -> float:
+    """Return how long to wait for the next chunk of a stream that is being drained."""
     return min(MOST_CLOSING_S, MOST_SILENCE_S) if recorder.is_closing else MOST_SILENCE_S
 
 
 class Relay:
+    """A live stream that is recorded as a synchronous reader takes its chunks."""
+
     def __init__(
         self, recorder: Recorder, chunks: Iterator[bytes], close: Callable[[], None]
     ) -> None:
@@ -46,19 +49,22 @@ class Relay:
                 recorder.finish()
                 return
             recorder.feed(chunk)
-            yield chunk + self._drain() if recorder.is_closing else chunk
+            if recorder.is_closing:
+                chunk += self._drain()
+            yield chunk
 
     def close(self) -> None:
         self._drain()
 
     async def aclose(self) -> None:
-        """Its reader is not on this loop, and may go on."""
+        """Do nothing, since the reader is not on this event loop and may go on."""
 
     def _drain(self) -> bytes:
-        """The rest of the stream, which is on disk once this returns."""
+        """Read and return the rest of the stream, which is on disk once this returns."""
         from queue import Empty, SimpleQueue
 
-        recorder, rest = self._recorder, []
+        recorder = self._recorder
+        rest = []
         if self._closed:
             return b""
         self._closed = True
@@ -72,7 +78,7 @@ class Relay:
         deadline = time.monotonic() + MOST_DRAINING_S
         while not recorder.ended:
             try:
-                arrival = arrivals.get(timeout=patience_s(recorder))
+                arrival = arrivals.get(timeout=read_timeout_s(recorder))
             except Empty:
                 arrival = "timeout"
             if not isinstance(arrival, bytes):
@@ -85,6 +91,7 @@ class Relay:
         return b"".join(rest)
 
     def _read_into(self, put: Callable[[bytes | Break | None], None]) -> None:
+        """Pass on each chunk, and then None at the stream's end or else the way that it broke."""
         try:
             for chunk in self._chunks:
                 put(chunk)
@@ -98,6 +105,8 @@ class Relay:
 
 
 class AsyncRelay:
+    """A live stream that is recorded as an asynchronous reader takes its chunks."""
+
     def __init__(
         self, recorder: Recorder, chunks: AsyncIterator[bytes], close: Callable[[], Awaitable[None]]
     ) -> None:
@@ -122,10 +131,12 @@ class AsyncRelay:
                 recorder.finish()
                 return
             recorder.feed(chunk)
-            yield chunk + await self._drain() if recorder.is_closing else chunk
+            if recorder.is_closing:
+                chunk += await self._drain()
+            yield chunk
 
     def close(self) -> None:
-        """Only its own loop can read it, so what has come is all that there will be."""
+        """Store what has come so far, since only the stream's own event loop can read more."""
         self._recorder.forward.unfinished.discard(self)
         self._recorder.finish(broken="timeout")
 
@@ -133,9 +144,11 @@ class AsyncRelay:
         await self._drain()
 
     async def _drain(self) -> bytes:
+        """Read and return the rest of the stream, which is on disk once this returns."""
         import anyio
 
-        recorder, rest = self._recorder, []
+        recorder = self._recorder
+        rest = []
         if self._closed:
             return b""
         self._closed = True
@@ -143,7 +156,7 @@ class AsyncRelay:
         try:
             while not recorder.ended and time.monotonic() < deadline:
                 try:
-                    with anyio.fail_after(patience_s(recorder)):
+                    with anyio.fail_after(read_timeout_s(recorder)):
                         chunk = await anext(self._chunks, None)
                 except Exception as error:
                     recorder.finish(broken=break_of(error))

@@ -22,7 +22,7 @@ from jevsim.record.cassette.volatile import unmasked
 
 _MOST_BYTES_IN_MEMORY = 1 << 20
 
-_Place = tuple[int, int]
+_Span = tuple[int, int]
 """An offset and a size."""
 
 
@@ -47,17 +47,20 @@ class _Entry(msgspec.Struct, gc=False):
     method: str
     path: str
     # A string is its key in the cassette.
-    body: _Place | str
+    body: _Span | str
     source: Origin
     volatile: VolatileValues | None
     status: int | None = None
     content_type: str = ""
-    content: _Place = (0, 0)
+    content: _Span = (0, 0)
 
 
 class RequestLog:
-    """Memory stays flat: once bodies are many they go to a nameless temporary file, or are left
-    in the cassette that already holds them."""
+    """A block's requests and replies, in the order that the requests were made.
+
+    Memory stays flat: once the bodies are many they go to a nameless temporary file, or are left in
+    the cassette that already holds them.
+    """
 
     def __init__(self, cassette: Cassette | None) -> None:
         self._cassette = cassette
@@ -70,6 +73,7 @@ class RequestLog:
         self._lock = threading.Lock()
 
     def add(self, request: Request, source: Origin, stored_key: str | None) -> ReplyWatch:
+        """Log a request, and return the function that logs its reply."""
         with self._lock:
             is_full = self._room_in_memory == math.inf
             body = stored_key if stored_key and is_full else self._store(request.body)
@@ -80,6 +84,7 @@ class RequestLog:
         return partial(self._add_reply, entry)
 
     def counts(self) -> Counter[str]:
+        """Count the requests by where their replies came from."""
         with self._lock:
             return Counter(entry.source for entry in self._entries)
 
@@ -91,7 +96,7 @@ class RequestLog:
                 self._bodies.seek(0, os.SEEK_END)
 
     def disown(self) -> None:
-        """In a forked child, whose copy of the buffer must never reach the parent's file."""
+        """Detach a forked child's copy of the buffer, which must never reach the parent's file."""
         if not isinstance(self._bodies, BytesIO):
             with tempfile.TemporaryFile() as other:
                 os.dup2(other.fileno(), self._bodies.fileno(), inheritable=False)
@@ -115,23 +120,24 @@ class RequestLog:
             reply=content_of(Reply(entry.status or 0, headers, self._load(entry.content))),
         )
 
-    def _store(self, body: bytes) -> _Place:
-        place = self._size, self._bodies.write(body)
+    def _store(self, body: bytes) -> _Span:
+        span = self._size, self._bodies.write(body)
         self._size += len(body)
         if self._size > self._room_in_memory:
             self._move_to_disk()
-        return place
+        return span
 
-    def _load(self, place: _Place | str) -> bytes:
-        if isinstance(place, str):
+    def _load(self, span: _Span | str) -> bytes:
+        if isinstance(span, str):
             assert self._cassette is not None
-            return self._cassette.answer(place, 0).as_request().body
-        self._bodies.seek(place[0])
-        return self._bodies.read(place[1])
+            return self._cassette.answer(span, 0).as_request().body
+        self._bodies.seek(span[0])
+        return self._bodies.read(span[1])
 
     def _move_to_disk(self) -> None:
         file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115 - it outlives the block
         weakref.finalize(self, file.close)
         self._bodies.seek(0)
         file.write(self._bodies.read())
-        self._bodies, self._room_in_memory = file, math.inf
+        self._bodies = file
+        self._room_in_memory = math.inf

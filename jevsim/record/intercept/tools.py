@@ -20,7 +20,7 @@ _running: ContextVar[str | None] = ContextVar("jevsim_function", default=None)
 
 @contextmanager
 def running_function(name: str) -> Iterator[None]:
-    """Around a function that is being recorded. A replay will make none of its requests."""
+    """Mark the code inside as a recorded function's, whose requests a replay won't make."""
     token = _running.set(name)
     try:
         yield
@@ -28,10 +28,10 @@ def running_function(name: str) -> Iterator[None]:
         _running.reset(token)
 
 
-def set_apart(request: Request) -> Request:
-    """A model call inside such a function is paid for, so it is kept, under a key of its own.
+def scoped_to_function(request: Request) -> Request:
+    """Give a model call that a recorded function makes a key of its own.
 
-    Otherwise it would take the turn of the same request outside.
+    The call is paid for, so it is kept, but it must not take the turn of the same request outside.
     """
     if (name := _running.get()) is None:
         return request
@@ -40,6 +40,8 @@ def set_apart(request: Request) -> Request:
 
 
 class ToolRules:
+    """Decides which hosts and functions a block records, and warns of what a replay will block."""
+
     def __init__(self, options: Options, allowed: AllowedHosts, backend: Backend) -> None:
         self._options = options
         self._allowed = allowed
@@ -51,22 +53,23 @@ class ToolRules:
 
     @property
     def apply(self) -> bool:
-        """In the modes with no cassette, a tool runs as it would without them."""
+        """Whether tools are recorded or replayed here. With no cassette, they simply run."""
         return self._options.mode in ("record", "replay") and _running.get() is None
 
     def records(self, host: str) -> bool:
-        listed, allowed = self._options.record_hosts, self._options.allow_hosts
-        return bool(listed) and self.apply and is_recorded(host, listed, allowed)
+        """Whether the HTTP requests to this host are recorded or replayed."""
+        listed = self._options.record_hosts
+        return bool(listed) and self.apply and is_recorded(host, listed, self._options.allow_hosts)
 
     def note_request(self, host: str, *, is_known: bool) -> None:
-        """Of one that was read. If a replay will answer it, its connection needs no warning."""
+        """Note a request that was read. If a replay will answer it, it needs no warning."""
         if is_known or self.records(host):
             self._answered.add(host)
         else:
             self.note_passing(host)
 
     def note_passing(self, host: str, *, is_http: bool = True) -> None:
-        """Of a connection that is not recorded."""
+        """Warn, once for each host, of a connection that a recording does not store."""
         if self._options.mode != "record" or not self.apply or host in self._allowed:
             return
         if host not in self._noted and (is_http or host not in self._answered):
@@ -77,26 +80,34 @@ class ToolRules:
             )
 
     def claim(self, name: str, closure: dict[str, object]) -> None:
-        """Two functions that one factory made would take each other's recordings."""
+        """Refuse a second function of this name that was made with other values.
+
+        Two functions that one factory made would take each other's recordings.
+        """
         first = self._closures.setdefault(name, closure)
-        if differing := [v for v in closure if first.get(v, closure[v]) != closure[v]]:
+        differing = [
+            variable for variable, value in closure.items() if first.get(variable, value) != value
+        ]
+        if differing:
             raise InputError(
                 f"two functions are named {name}, and differ in {differing[0]!r}. Give each its "
                 "own name=, or pass that value as an argument."
             )
 
     def remedies(self, host: str, *, is_http: bool = True) -> str:
+        """Say what the user can do about a host that is blocked."""
         listed = f"[{_shown(host)!r}]"
-        first = f"Record it with record_hosts={listed}"
         if self._options.mode == "simulated":
             first = "This mode reads no cassette, so mock that call"
-        elif not is_http:
+        elif is_http:
+            first = f"Record it with record_hosts={listed}"
+        else:
             first = "Put @jevsim.recorded on the function that connects"
         return f"{first}, or let it through with allow_hosts={listed}."
 
 
 class NoTools(ToolRules):
-    """A guard has no cassette, so a tool runs as it would without jevsim."""
+    """The rules of a guard, which has no cassette, so a tool runs as it would without jevsim."""
 
     @property
     def apply(self) -> bool:

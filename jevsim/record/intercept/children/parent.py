@@ -201,7 +201,9 @@ class Parent:
 
     def _blocks_for(self, number: int | None) -> list[Block]:
         blocks = list(OPEN_BLOCKS.by_backend.values())
-        return [block for block in blocks if block.number == number] or OPEN_BLOCKS.for_strays()
+        return [
+            block for block in blocks if block.number == number
+        ] or OPEN_BLOCKS.for_outside_threads()
 
     def _block(self, number: int) -> Block:
         for block in self._blocks_for(number):

@@ -1,4 +1,7 @@
-"""`jevsim.recorded`: the door for Python functions. Applications import it, so it loads little."""
+"""`jevsim.recorded`, which records and replays Python functions.
+
+Applications import this module, so it loads the rest of jevsim only inside a block.
+"""
 
 import inspect
 import sys
@@ -11,7 +14,7 @@ from jevsim.core.errors import InputError
 
 if TYPE_CHECKING:
     from jevsim.record.intercept.functions.calls import FunctionCall
-    from jevsim.record.intercept.functions.keys import Keying
+    from jevsim.record.intercept.functions.keys import KeyBuilder
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
@@ -55,16 +58,18 @@ def recorded(
         if isinstance(function, staticmethod | classmethod):
             return type(function)(decorate(function.__func__))
         _check(function, name)
-        closure = {n: v for n, v in _closure(function) if n not in ignored}
+        closure = {
+            variable: value for variable, value in _closure(function) if variable not in ignored
+        }
 
         @cache
-        def keying() -> "Keying":
-            from jevsim.record.intercept.functions.keys import Keying
+        def key_builder() -> "KeyBuilder":
+            from jevsim.record.intercept.functions.keys import KeyBuilder
 
-            return Keying(function, name, version, ignored, closure)
+            return KeyBuilder(function, name, version, ignored, closure)
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            if (begun := _begin(keying, args, kwargs)) is None:
+            if (begun := _begin(key_builder, args, kwargs)) is None:
                 return function(*args, **kwargs)
             if begun.is_stored:
                 return begun.replay()
@@ -73,7 +78,7 @@ def recorded(
             return begun.keep(result)
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
-            if (begun := _begin(keying, args, kwargs)) is None:
+            if (begun := _begin(key_builder, args, kwargs)) is None:
                 return await function(*args, **kwargs)
             if begun.is_stored:
                 return begun.replay()
@@ -98,7 +103,7 @@ def _check(function: Any, name: str | None) -> None:
 
 
 def _closure(function: Any) -> Iterator[tuple[str, object]]:
-    """The plain values that it was made with. They are compared, and never stored."""
+    """Yield the plain values that a function was made with. They are compared, and never stored."""
     function = inspect.unwrap(function)
     if inspect.isfunction(function):
         cells = function.__closure__ or ()
@@ -110,11 +115,13 @@ def _closure(function: Any) -> Iterator[tuple[str, object]]:
 
 
 def _begin(
-    keying: "Callable[[], Keying]", args: tuple[Any, ...], kwargs: dict[str, Any]
+    key_builder: "Callable[[], KeyBuilder]", args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> "FunctionCall | None":
+    """Look a call up in the open block. Return None if the function is simply to run."""
+    # No block can be open until that module is loaded, and importing it would load the recorder.
     blocks = getattr(sys.modules.get("jevsim.record.intercept.open_blocks"), "OPEN_BLOCKS", None)
     if blocks is None or (block := blocks.for_tools()) is None:
         return None
     from jevsim.record.intercept.functions.calls import begin
 
-    return begin(block, keying, args, kwargs)
+    return begin(block, key_builder, args, kwargs)

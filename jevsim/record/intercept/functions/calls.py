@@ -12,7 +12,7 @@ from jevsim.record.backends.backend import Miss
 from jevsim.record.backends.recorder import Forward
 from jevsim.record.intercept.block import Block, raise_to_client
 from jevsim.record.intercept.functions import exceptions, values
-from jevsim.record.intercept.functions.keys import Keying
+from jevsim.record.intercept.functions.keys import KeyBuilder
 from jevsim.record.intercept.tools import running_function
 from jevsim.record.providers.tools import RAISED
 
@@ -22,10 +22,14 @@ _AFRESH = "record afresh (pytest --jevsim-rerecord), or give it another version=
 
 
 def begin(
-    block: Block, keying: Callable[[], Keying], args: tuple[Any, ...], kwargs: dict[str, Any]
+    block: Block,
+    key_builder: Callable[[], KeyBuilder],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
 ) -> "FunctionCall":
+    """Look a call up in the block, which fails if the call can't be keyed or is a miss."""
     try:
-        return FunctionCall(block, keying(), args, kwargs)
+        return FunctionCall(block, key_builder(), args, kwargs)
     except InputError as error:
         _fail(block, error)
     except JevsimError as error:
@@ -33,15 +37,19 @@ def begin(
 
 
 class FunctionCall:
-    """Either `replay` it, or run the function under `running` and `keep` its result."""
+    """A call that has been looked up.
+
+    If it `is_stored`, `replay` it. Otherwise run the function under `running`, and `keep` its
+    result.
+    """
 
     def __init__(
-        self, block: Block, keying: Keying, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, block: Block, key_builder: KeyBuilder, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
         self._block = block
-        self._name = keying.name
-        block.tools.claim(keying.name, keying.closure)
-        self._read: Callable[[], Request] = lambda: keying.request(args, kwargs)
+        self._name = key_builder.name
+        block.tools.claim(key_builder.name, key_builder.closure)
+        self._read: Callable[[], Request] = lambda: key_builder.request(args, kwargs)
         self._request = self._read()
         outcome = block.backend.look_up(self._request)
         if isinstance(outcome, Miss):
@@ -50,6 +58,7 @@ class FunctionCall:
         self.is_stored = isinstance(outcome, Reply)
 
     def replay(self) -> Any:
+        """Return or raise what the function did when it was recorded."""
         assert isinstance(self._outcome, Reply)
         if self._outcome.ok:
             return self._rebuilt(self._outcome.content, "returned", values.decode)
@@ -62,6 +71,7 @@ class FunctionCall:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Store the exception that the function raises, if any."""
         try:
             with running_function(self._name):
                 yield
@@ -81,7 +91,7 @@ class FunctionCall:
             raise
 
     def keep(self, result: Any) -> Any:
-        """The result as a replay will give it, which is without secrets."""
+        """Store the result, and return it as a replay will give it, which is without secrets."""
         try:
             content = msgspec.json.encode({"returned": values.encode(result)})
         except values.UnrecordableError as error:
@@ -94,6 +104,7 @@ class FunctionCall:
         return result if kept == content else self._rebuilt(kept, "returned", values.decode)
 
     def _store(self, status: int, content: bytes) -> bytes:
+        """Store the outcome, and warn if the function has changed its arguments."""
         assert isinstance(self._outcome, Forward)
         try:
             kept = self._outcome.begin(status, {"content-type": "application/json"}).finish(content)
@@ -124,6 +135,6 @@ class FunctionCall:
 
 
 def _fail(block: Block, error: JevsimError) -> NoReturn:
-    """Agents catch whatever a tool raises."""
+    """Fail the block as well as raising, since agents catch whatever a tool raises."""
     block.fail_for(error)
     raise_to_client(error)

@@ -13,9 +13,11 @@ from jevsim.record.intercept.functions.values import (
 
 
 def describe(error: Exception) -> tuple[dict[str, Any], list[str]]:
-    """The stored form, and the names of what a replay will lack."""
+    """Return an exception's stored form, and the names of what a replay will lack."""
     kinds = [kind for kind in type(error).__mro__ if issubclass(kind, Exception)]
-    message, attributes, lost = str(error), {}, []
+    message = str(error)
+    attributes = {}
+    lost = []
     try:
         # These, unlike `args`, have an OSError's file names.
         arguments = encode(list(_builtin(type(error)).__reduce__(error)[1]))
@@ -32,12 +34,15 @@ def describe(error: Exception) -> tuple[dict[str, Any], list[str]]:
         "args": arguments,
         "attributes": attributes,
     }
-    return stored, lost if isinstance(rebuild(stored), type(error)) else ["class", *lost]
+    if not isinstance(rebuild(stored), type(error)):
+        lost.insert(0, "class")
+    return stored, lost
 
 
 def rebuild(stored: dict[str, Any]) -> Exception:
-    """Of its own class where that can be, or else of a namesake under its nearest base."""
-    message, arguments = stored["message"], decode(stored["args"])
+    """Rebuild an exception as its own class, or else as a namesake under its nearest base."""
+    message = stored["message"]
+    arguments = decode(stored["args"])
     attributes = {name: decode(value) for name, value in stored["attributes"].items()}
     module, _, qualified = stored["types"][0].partition(":")
     body = {"__module__": module, "__qualname__": qualified, "__str__": lambda _: message}
@@ -62,4 +67,5 @@ def rebuild(stored: dict[str, Any]) -> Exception:
 
 
 def _builtin(kind: type) -> Any:
+    """Return the nearest built-in base of an exception's class."""
     return next(base for base in kind.__mro__ if base.__module__ == "builtins")

@@ -24,7 +24,9 @@ from jevsim.record.providers.wire import json_request
 _NOT_CODE = ("ctx", "kind", "type_comment", "decorator_list", "annotation", "returns")
 
 
-class Keying:
+class KeyBuilder:
+    """Turns each call of one function into the request that it is recorded under."""
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -43,18 +45,24 @@ class Keying:
             self._signature = inspect.signature(lambda *args, **kwargs: None)
         known = list(self._signature.parameters)
         known += getattr(getattr(inspect.unwrap(function), "__code__", None), "co_freevars", ())
-        is_open = self._owner or "self" in known or "**" in str(self._signature)
-        for unknown in () if is_open else sorted(ignored.difference(known)):
+        # An owner's settings and `**kwargs` may have any name.
+        takes_any_name = self._owner or "self" in known or "**" in str(self._signature)
+        if not takes_any_name and not ignored.issubset(known):
+            unknown = min(ignored.difference(known))
             raise InputError(
                 f"{self.name} has no argument {unknown!r} to ignore. {suggest(unknown, known)}"
             )
-        label, value = ("version", version)
         if version is None:
-            label, value = "source", _source_digest(function, self.name)
-        self._path = f"{FUNCTION}{quote(self.name, safe='<>')}?{label}={quote(str(value))}"
+            query = f"source={_source_digest(function, self.name)}"
+        else:
+            query = f"version={quote(str(version))}"
+        self._path = f"{FUNCTION}{quote(self.name, safe='<>')}?{query}"
 
     def request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
-        """Raises `TypeError`, as the function would, for arguments that it doesn't take."""
+        """Return the request for a call, with no secret in it.
+
+        Raises `TypeError`, as the function would, for arguments that it doesn't take.
+        """
         bound = self._signature.bind(*args, **kwargs)
         given = set(bound.arguments)
         bound.apply_defaults()
@@ -64,12 +72,15 @@ class Keying:
             if parameter.kind is parameter.VAR_KEYWORD:
                 rest = arguments.pop(name)
                 given.update(rest)
-                arguments = rest | arguments if name not in self._ignored else arguments
+                if name not in self._ignored:
+                    arguments = rest | arguments
         body = {}
         for name in arguments.keys() - self._ignored:
             try:
-                is_owner = name in ("self", "cls")
-                body[name] = (self._settings if is_owner else encode)(arguments[name])
+                if name in ("self", "cls"):
+                    body[name] = self._settings(arguments[name])
+                else:
+                    body[name] = encode(arguments[name])
             except UnrecordableError as error:
                 if name in given:
                     raise InputError(
@@ -83,16 +94,18 @@ class Keying:
         return json_request(CALL, self._path, body, tuple(secrets))
 
     def _settings(self, owner: Any) -> dict[str, Any]:
-        """An object is known by the plain values that it was built with, and not by its state."""
+        """Describe a method's owner by the plain values it was built with, not by its state."""
         kind = owner if inspect.isclass(owner) else type(owner)
         settings: dict[str, Any] = {"$class": kind.__qualname__}
-        held = inspect.getattr_static
+        if owner is kind:
+            return settings
         names = set(getattr(kind, "model_fields", ()))
         for base in kind.__mro__:
             if inspect.isfunction(initialiser := vars(base).get("__init__")):
                 names.update(inspect.signature(initialiser).parameters)
-        for name in sorted(names - self._ignored) if owner is not kind else ():
-            value = held(owner, name, held(owner, f"_{name}", None))
+        for name in sorted(names - self._ignored):
+            private = inspect.getattr_static(owner, f"_{name}", None)
+            value = inspect.getattr_static(owner, name, private)
             if inspect.ismemberdescriptor(value) or isinstance(value, property):
                 value = getattr(owner, f"_{name}", None) or getattr(owner, name, None)
             if is_secret(name, value, in_link=True):
@@ -104,7 +117,7 @@ class Keying:
 
 
 def _name_of(function: Callable[..., Any]) -> str:
-    """With the module's last name alone, which is the same however it is imported or run."""
+    """Name a function with only its module's last name, which is the same however it is run."""
     module = getattr(function, "__module__", None) or ""
     if module in ("__main__", "__mp_main__"):
         module = Path(getattr(sys.modules.get(module), "__file__", None) or "__main__").stem
@@ -113,25 +126,32 @@ def _name_of(function: Callable[..., Any]) -> str:
 
 
 def _source_digest(function: Callable[..., Any], name: str) -> str:
+    """Hash a function's code, leaving out its name, docstring, decorators and annotations."""
     if inspect.isbuiltin(function):
         return "builtin"
     try:
         source = inspect.getsource(function)
         # A method is indented, and the lines of its strings may not be.
-        tree: Any = ast.parse(f"if 1:\n{source}" if source[0].isspace() else source).body[0]
+        is_indented = source[0].isspace()
+        tree: Any = ast.parse(f"if 1:\n{source}" if is_indented else source).body[0]
     except (OSError, TypeError, SyntaxError):
         raise InputError(
             f"the source of {name} can't be read, so an edit to it would go unnoticed. Write "
             "@jevsim.recorded(version=1), and raise that number when it changes."
         ) from None
-    tree = tree.body[0] if source[0].isspace() else tree
+    if is_indented:
+        tree = tree.body[0]
     if isinstance(tree, ast.FunctionDef | ast.AsyncFunctionDef):
-        tree = [tree.args, tree.body[ast.get_docstring(tree) is not None :]]
+        body = tree.body if ast.get_docstring(tree) is None else tree.body[1:]
+        tree = [tree.args, body]
     return sha256(ascii(_shape(tree)).encode()).hexdigest()[:12]
 
 
 def _shape(node: Any) -> Any:
-    """Without layout, comments or the empty fields that a new Python adds. It is part of keys."""
+    """Reduce a syntax tree to plain data, which is part of keys and so must never change.
+
+    Layout, comments and the empty fields that a new Python adds are left out.
+    """
     if isinstance(node, list):
         return [_shape(item) for item in node]
     if not isinstance(node, ast.AST):

@@ -44,10 +44,11 @@ _COLLECTIONS = {"$tuple": tuple, "$set": set, "$frozenset": frozenset}
 
 
 class UnrecordableError(Exception):
-    """Its message names the value's kind."""
+    """A value can't be stored as JSON. The message names the value's kind."""
 
 
 def encode(value: Any, depth: int = 0) -> Any:
+    """Return a value as JSON data, or raise `UnrecordableError`."""
     kind = type(value)
     if depth > _MOST_NESTING:
         raise UnrecordableError(f"a cycle, or data nested deeper than {_MOST_NESTING} levels")
@@ -72,13 +73,18 @@ def encode(value: Any, depth: int = 0) -> Any:
         return {f"${kind.__name__}": items if kind is tuple else sorted(items, key=_json)}
     if kind in _TAGS:
         tag, write = _TAGS[kind]
-        zone = getattr(value, "tzinfo", None)
-        return {tag: write(value)} | ({"zone": zone.key} if isinstance(zone, ZoneInfo) else {})
+        tagged = {tag: write(value)}
+        if isinstance(zone := getattr(value, "tzinfo", None), ZoneInfo):
+            tagged["zone"] = zone.key
+        return tagged
     return {"$class": name_of(kind)} | {name: inner(item) for name, item in _parts(value).items()}
 
 
 def decode(stored: Any) -> Any:
-    """Raises `LookupError`, `TypeError` or `ValueError` for what can't be rebuilt."""
+    """Rebuild a value from what `encode` made of it.
+
+    Raises `LookupError`, `TypeError` or `ValueError` for what can't be rebuilt.
+    """
     if isinstance(stored, list):
         return list(map(decode, stored))
     if not isinstance(stored, dict):
@@ -86,10 +92,13 @@ def decode(stored: Any) -> Any:
     if "$class" in stored:
         parts = {name: decode(item) for name, item in stored.items() if name != "$class"}
         return _build(stored["$class"], parts)
-    for tag in stored.keys() & _SCALARS.keys():
-        value = _SCALARS[tag][2](stored[tag])
+    if tags := stored.keys() & _SCALARS.keys():
+        tag = tags.pop()
+        _, _, read = _SCALARS[tag]
+        value = read(stored[tag])
         return value.astimezone(ZoneInfo(stored["zone"])) if "zone" in stored else value
-    for tag in stored.keys() & _COLLECTIONS.keys():
+    if tags := stored.keys() & _COLLECTIONS.keys():
+        tag = tags.pop()
         return _COLLECTIONS[tag](decode(stored[tag]))
     if "$dict" in stored:
         return dict(decode(stored["$dict"]))
@@ -102,7 +111,10 @@ def name_of(kind: type) -> str:
 
 
 def loaded_class(name: str) -> Any:
-    """None unless it is loaded already. Of classes that a function has made, the latest."""
+    """Find a class by the name that `name_of` gave it, or return None if it is not loaded.
+
+    Of the classes that a function has made under one name, this is the latest.
+    """
     module, _, qualified = name.partition(":")
     found: Any = sys.modules.get(module)
     for part in qualified.split("."):
@@ -110,7 +122,9 @@ def loaded_class(name: str) -> Any:
         found = getattr(found, "__dict__", {}).get(part)
     if isinstance(found, type):
         return found
-    latest, seen, waiting = None, set(), [object]
+    latest = None
+    seen = set()
+    waiting = [object]
     while waiting:
         for kind in type.__subclasses__(waiting.pop()):
             if id(kind) not in seen:
@@ -122,13 +136,17 @@ def loaded_class(name: str) -> Any:
 
 
 def _parts(value: Any) -> dict[str, Any]:
+    """Return the fields of an enum, a pydantic value, a dataclass or a named tuple."""
     kind = type(value)
     if isinstance(value, Enum):
         return {"value": value.value}
     if _is_pydantic(kind, "BaseModel"):
         fields = {name: getattr(value, name) for name in kind.model_fields}
         unset = sorted(fields.keys() - value.model_fields_set)
-        return fields | (value.model_extra or {}) | ({"$unset": unset} if unset else {})
+        fields |= value.model_extra or {}
+        if unset:
+            fields["$unset"] = unset
+        return fields
     if _is_pydantic(kind, "SecretStr"):
         return {"value": SCRUBBED}
     if _is_pydantic(kind, "AnyUrl"):
@@ -139,6 +157,7 @@ def _parts(value: Any) -> dict[str, Any]:
 
 
 def _build(name: str, parts: dict[str, Any]) -> Any:
+    """Make an object of the named class from the fields that `_parts` gave."""
     if (kind := loaded_class(name)) is None:
         raise LookupError(
             f"the class {name} is not loaded, and a cassette never makes jevsim import. "
@@ -146,12 +165,16 @@ def _build(name: str, parts: dict[str, Any]) -> Any:
         )
     if issubclass(kind, Enum) or _is_pydantic(kind, "SecretStr") or _is_pydantic(kind, "AnyUrl"):
         return kind(parts["value"])
-    is_model, unset = _is_pydantic(kind, "BaseModel"), parts.pop("$unset", ())
+    is_model = _is_pydantic(kind, "BaseModel")
+    unset = parts.pop("$unset", ())
     names = list(kind.model_fields) if is_model else _field_names(kind)
     if names is None:
         raise TypeError(f"{name} is not a class that holds data")
     takes_more = is_model and kind.model_config.get("extra") == "allow"
-    if changed := set(names) - parts.keys() if takes_more else parts.keys() ^ names:
+    changed = set(names) - parts.keys()
+    if not takes_more:
+        changed |= parts.keys() - names
+    if changed:
         raise TypeError(f"the field {min(changed)!r} of {name} has come or gone since then")
     if is_model:
         return kind.model_construct(parts.keys() - unset, **parts)
@@ -170,6 +193,7 @@ def _field_names(kind: Any) -> list[str] | None:
 
 
 def _is_pydantic(kind: type, name: str) -> bool:
+    """Whether a class derives from pydantic 2's class of this name, without importing it."""
     return any(
         b.__name__ == name and b.__module__.startswith("pydantic.") and ".v1" not in b.__module__
         for b in kind.__mro__

@@ -5,9 +5,10 @@ A client that is first imported inside a block is hooked then, so none is import
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial, reduce, wraps
 from importlib import import_module
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -18,10 +19,11 @@ from jevsim.record.intercept.hooks import (
     sockets,
     urllib_clients,
 )
-from jevsim.record.intercept.hooks.imports import ImportWatcher
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.providers import PROVIDERS
 from jevsim.record.providers.provider import Provider
+
+Notify = Callable[[str, ModuleType], None]
 
 _CLIENTS = ("socket", "httpx2", "httpx", "urllib3", "urllib.request", "aiohttp")
 _OFFLINE_FUNCTIONS = [
@@ -36,6 +38,7 @@ _installed: dict[tuple[Any, str], tuple[Any, Any]] = {}
 
 
 def install() -> None:
+    """Hook each client that is imported, and watch for the others. Calling it again is harmless."""
     if _WATCHER not in sys.meta_path:
         sys.meta_path.insert(0, _WATCHER)
     for name in filter(sys.modules.get, _MODULES):
@@ -44,6 +47,7 @@ def install() -> None:
 
 
 def remove() -> None:
+    """Put back every function that was replaced."""
     if _WATCHER in sys.meta_path:
         sys.meta_path.remove(_WATCHER)
     while _installed:
@@ -67,7 +71,7 @@ def _hook(module_name: str, module: ModuleType) -> None:
 
 
 def _targets(name: str, module: Any) -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
-    """Each function to replace, with what makes its replacement."""
+    """Yield each function of a module to replace: its owner, its name and its hook."""
     match name:
         case "httpx2" | "httpx":
             yield module.HTTPTransport, "handle_request", partial(httpx_clients.hook, module)
@@ -91,10 +95,50 @@ def _targets(name: str, module: Any) -> Iterator[tuple[Any, str, Callable[[Any],
 def _when_offline(
     provider: Provider, function: Callable[..., Any], original: Callable[..., Any]
 ) -> Callable[..., Any]:
+    """Wrap an SDK's function, so that `function` runs instead while a block stands in for it."""
+
     def either(*args: Any, **options: Any) -> Any:
-        return (function if OPEN_BLOCKS.stand_in_for(provider) else original)(*args, **options)
+        if OPEN_BLOCKS.stand_in_for(provider):
+            return function(*args, **options)
+        return original(*args, **options)
 
     return either
 
 
-_WATCHER = ImportWatcher(_MODULES, _hook)
+class _ImportWatcher:
+    """Calls `notify` when one of these modules has been imported, before its importer can use it.
+
+    It is a finder for `sys.meta_path` that leaves the finding to the others.
+    """
+
+    def __init__(self, names: Container[str], notify: Notify) -> None:
+        self._names = names
+        self._notify = notify
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in self._names or self not in sys.meta_path:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if spec := finder.find_spec(name, path, target):
+                if spec.loader:
+                    spec.loader = _NotifyingLoader(spec, self._notify)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _NotifyingLoader:
+    def __init__(self, spec: ModuleSpec, notify: Notify) -> None:
+        self._spec = spec
+        self._loader: Any = spec.loader
+        self._notify = notify
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._spec.loader = self._loader
+        self._loader.exec_module(module)
+        self._notify(self._spec.name, module)
+
+
+_WATCHER = _ImportWatcher(_MODULES, _hook)

@@ -1,4 +1,4 @@
-"""aiohttp, at its connector, so that its own code builds each request and reads each reply.
+"""A hook in aiohttp's connector, so that its own code builds each request and reads each reply.
 
 While recording, a live stream is read to its end before the caller sees any of it.
 """
@@ -47,7 +47,7 @@ def hook(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 async def _read(request: Any) -> bytes:
-    """A file or a generator can be read only once, so the request is given the bytes instead."""
+    """Read a request's body, and give the request those bytes, as a file can be read only once."""
     from aiohttp import BytesPayload
 
     if not hasattr(request.body, "write"):
@@ -65,7 +65,7 @@ async def _read(request: Any) -> bytes:
     return bytes(body)
 
 
-class _Nowhere(asyncio.Transport):
+class _NullTransport(asyncio.Transport):
     def _ignore(self, *_: object, **__: object) -> Any:
         return False
 
@@ -76,15 +76,18 @@ def _protocol() -> Any:
     from aiohttp.client_proto import ResponseHandler
 
     protocol = ResponseHandler(asyncio.get_running_loop())
-    protocol.connection_made(_Nowhere())
+    protocol.connection_made(_NullTransport())
     return protocol
 
 
 def _connection(connector: Any, request: Any, reply: Reply) -> Any:
-    """One on which the reply has already arrived, or does so at its pace."""
+    """Make a connection on which the reply has already arrived, or does so at its pace."""
     from aiohttp.connector import Connection
 
-    promised = len(reply.content) + bool(reply.broken)
+    promised = len(reply.content)
+    if reply.broken:
+        # A byte that never comes makes aiohttp see the break.
+        promised += 1
     headers = reply.headers | {"content-length": str(promised), "connection": "close"}
     if request.method == "HEAD":
         headers |= reply.headers
@@ -92,7 +95,8 @@ def _connection(connector: Any, request: Any, reply: Reply) -> Any:
     lines += [f"{name}: {value}" for name, value in headers.items() if (name + value).isprintable()]
     protocol = _protocol()
     protocol.data_received("\r\n".join([*lines, "", ""]).encode())
-    loop, pieces = asyncio.get_running_loop(), pieces_of(reply)
+    loop = asyncio.get_running_loop()
+    pieces = pieces_of(reply)
 
     def send(piece: bytes) -> None:
         if protocol.transport is None:
@@ -108,6 +112,7 @@ def _connection(connector: Any, request: Any, reply: Reply) -> Any:
 
 
 def _recording(response_class: Any, forward: Forward) -> Any:
+    """Derive a response class that records the whole reply before the caller reads it."""
     from aiohttp import StreamReader
 
     async def start(response: Any, connection: Any) -> Any:

@@ -1,4 +1,4 @@
-"""httpx and httpx2, which are alike but share no classes, so each function is given the module."""
+"""Hooks in httpx and httpx2. The two share no classes, so each function is given the module."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, closing, contextmanager
@@ -9,9 +9,9 @@ from typing import Any
 from jevsim.core.wire.messages import HttpRequest, Reply
 from jevsim.record.backends.context import unhooked
 from jevsim.record.backends.recorder import Forward, Recorder
-from jevsim.record.intercept.block import Answerer
+from jevsim.record.intercept.block import RequestHandler
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
-from jevsim.record.intercept.pacing import arrivals, async_arrivals
+from jevsim.record.intercept.pacing import async_paced_chunks, paced_chunks
 from jevsim.record.intercept.relay import AsyncRelay, Relay
 
 __tracebackhide__ = True
@@ -38,14 +38,15 @@ def async_hook(httpx: ModuleType, original: Callable[..., Any]) -> Callable[...,
     return handle_async_request
 
 
-def handle(httpx: ModuleType, answerer: Answerer, request: Any, send: Send) -> Any:
+def handle(httpx: ModuleType, handler: RequestHandler, request: Any, send: Send) -> Any:
+    """Answer an httpx request from the handler, or `send` it and record the response."""
     url = request.url
     is_plain = request.method == "POST" and not url.query
-    if is_plain and (reply := answerer.replay_quickly(url.path, request.read)):
+    if is_plain and (reply := handler.replay_quickly(url.path, request.read)):
         return _response(httpx, request, reply)
-    if not answerer.wants(head := _head(request)):
+    if not handler.wants(head := _head(request)):
         return send(request)
-    outcome = _answer(httpx, answerer, request, head, request.read())
+    outcome = _answer(httpx, handler, request, head, request.read())
     if isinstance(outcome, Reply):
         return _response(httpx, request, outcome)
     with unhooked(), outcome.sending():
@@ -55,9 +56,8 @@ def handle(httpx: ModuleType, answerer: Answerer, request: Any, send: Send) -> A
         recorder = outcome.begin(live.status_code, live.headers)
         live.request = request
         if recorder.is_stream:
-            relay = _stream_type(Relay, httpx.SyncByteStream)(
-                recorder, live.iter_bytes(), live.close
-            )
+            stream_type = _stream_type(Relay, httpx.SyncByteStream)
+            relay = stream_type(recorder, live.iter_bytes(), live.close)
             return httpx.Response(200, headers=_live_headers(recorder, live), stream=relay)
         with closing(live):
             content = live.read()
@@ -67,13 +67,17 @@ def handle(httpx: ModuleType, answerer: Answerer, request: Any, send: Send) -> A
     )
 
 
-async def handle_async(httpx: ModuleType, answerer: Answerer, request: Any, send: AsyncSend) -> Any:
-    if not answerer.wants(head := _head(request)):
+async def handle_async(
+    httpx: ModuleType, handler: RequestHandler, request: Any, send: AsyncSend
+) -> Any:
+    """Do what `handle` does, for an asynchronous client."""
+    if not handler.wants(head := _head(request)):
         return await send(request)
-    body, url = await request.aread(), request.url
+    body = await request.aread()
+    url = request.url
     is_plain = request.method == "POST" and not url.query
-    reply = answerer.replay_quickly(url.path, lambda: body) if is_plain else None
-    outcome = reply or _answer(httpx, answerer, request, head, body)
+    reply = handler.replay_quickly(url.path, lambda: body) if is_plain else None
+    outcome = reply or _answer(httpx, handler, request, head, body)
     if isinstance(outcome, Reply):
         return _response(httpx, request, outcome)
     with unhooked(), outcome.sending():
@@ -95,7 +99,7 @@ async def handle_async(httpx: ModuleType, answerer: Answerer, request: Any, send
 
 
 def _live_headers(recorder: Recorder, live: Any) -> list[tuple[bytes, bytes]]:
-    """Each cookie keeps its own line."""
+    """Return the headers to pass on from a live response, with each cookie on its own line."""
     raw = [(n.encode(), v.encode()) for n, v in recorder.headers.items() if n != "set-cookie"]
     return raw + [
         (name, value) for name, value in live.headers.raw if name.lower() == b"set-cookie"
@@ -103,16 +107,18 @@ def _live_headers(recorder: Recorder, live: Any) -> list[tuple[bytes, bytes]]:
 
 
 def _head(request: Any) -> HttpRequest:
+    """Return a request without its body, which is read only if it is wanted."""
     raw = request.headers.raw
     headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in raw}
     return HttpRequest(request.method, str(request.url), request.url.host, headers)
 
 
 def _answer(
-    httpx: ModuleType, answerer: Answerer, request: Any, head: HttpRequest, body: bytes
+    httpx: ModuleType, handler: RequestHandler, request: Any, head: HttpRequest, body: bytes
 ) -> Reply | Forward:
+    """Ask the handler, and raise a reply that never comes as httpx's own error."""
     try:
-        return answerer.answer(head.with_body(body))
+        return handler.answer(head.with_body(body))
     except TimeoutError as error:
         raise httpx.ReadTimeout(str(error), request=request) from None
     except ConnectionError as error:
@@ -124,12 +130,14 @@ def _response(httpx: ModuleType, request: Any, reply: Reply) -> Any:
     raw = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
     stream = httpx.ByteStream(reply.content)
     if reply.broken or reply.pace_s:
-        kind = _stream_type(_Arriving, httpx.SyncByteStream, httpx.AsyncByteStream)
+        kind = _stream_type(_PacedStream, httpx.SyncByteStream, httpx.AsyncByteStream)
         stream = kind(httpx, reply, request)
     return httpx.Response(reply.status, headers=raw, stream=stream)
 
 
-class _Arriving:
+class _PacedStream:
+    """The body of a reply that arrives at a pace, or that breaks off."""
+
     def __init__(self, httpx: ModuleType, reply: Reply, request: Any) -> None:
         self._httpx = httpx
         self._reply = reply
@@ -137,11 +145,11 @@ class _Arriving:
 
     def __iter__(self) -> Iterator[bytes]:
         with self._own_errors():
-            yield from arrivals(self._reply, self._timeout)
+            yield from paced_chunks(self._reply, self._timeout)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         with self._own_errors():
-            async for piece in async_arrivals(self._reply, self._timeout):
+            async for piece in async_paced_chunks(self._reply, self._timeout):
                 yield piece
 
     @contextmanager
@@ -156,4 +164,5 @@ class _Arriving:
 
 @cache
 def _stream_type(ours: type, *bases: type) -> Any:
+    """Derive a stream class from httpx's own, since httpx checks for those."""
     return type(ours.__name__, (ours, *bases), {})

@@ -1,4 +1,4 @@
-"""The last guard, under every client that is written in Python."""
+"""Hooks in `socket` that block other hosts offline, under every client written in Python."""
 
 import socket
 from collections.abc import Callable
@@ -18,7 +18,9 @@ def _guard_look_up(look_up: Callable[..., Any]) -> Callable[..., Any]:
             return look_up(host, *args, **kwargs)
         OPEN_BLOCKS.admit(name, looking_up=True)
         found = look_up(host, *args, **kwargs)
-        OPEN_BLOCKS.resolved(name, [found] if isinstance(found, str) else [e[4][0] for e in found])
+        # `gethostbyname` returns an address, and `getaddrinfo` a list of entries that end in one.
+        addresses = [found] if isinstance(found, str) else [entry[4][0] for entry in found]
+        OPEN_BLOCKS.resolved(name, addresses)
         return found
 
     return guarded

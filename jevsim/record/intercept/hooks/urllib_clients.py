@@ -1,4 +1,4 @@
-"""urllib3, which carries `requests`, and the standard library's urllib."""
+"""Hooks in urllib3, which carries `requests`, and in the standard library's urllib."""
 
 import inspect
 import io
@@ -14,7 +14,7 @@ from jevsim.core.wire.messages import HttpRequest, Reply
 from jevsim.record.backends.context import unhooked
 from jevsim.record.backends.recorder import Forward
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
-from jevsim.record.intercept.pacing import arrivals
+from jevsim.record.intercept.pacing import paced_chunks
 from jevsim.record.intercept.relay import Relay
 
 __tracebackhide__ = True
@@ -27,9 +27,9 @@ def urllib3_hook(original: Callable[..., Any]) -> Callable[..., Any]:
         if not OPEN_BLOCKS.listening():
             return original(pool, method, url, *args, **options)
         options |= zip(_parameters(original), args, strict=False)
-        # The URL is whole if the pool is a proxy's.
-        own = f"{pool.scheme}://{f'[{pool.host}]' if ':' in pool.host else pool.host}:{pool.port}"
-        whole = own + url if url.startswith("/") else url
+        host = f"[{pool.host}]" if ":" in pool.host else pool.host
+        # The URL is already whole if the pool is a proxy's.
+        whole = f"{pool.scheme}://{host}:{pool.port}{url}" if url.startswith("/") else url
         headers = _lowered(options.get("headers") or pool.headers)
         head = HttpRequest(method, whole, urlsplit(whole).hostname or pool.host, headers)
         if not OPEN_BLOCKS.wants(head):
@@ -43,17 +43,19 @@ def urllib3_hook(original: Callable[..., Any]) -> Callable[..., Any]:
 
 @cache
 def _parameters(urlopen: Callable[..., Any]) -> list[str]:
+    """Return the names of `urlopen`'s parameters after `self`, the method and the URL."""
     return list(inspect.signature(urlopen).parameters)[3:]
 
 
 def _urlopen(
-    send: Callable[..., Any], pool: Any, target: HttpRequest, options: dict[str, Any]
+    send: Callable[..., Any], pool: Any, http_request: HttpRequest, options: dict[str, Any]
 ) -> Any:
+    """Answer a urllib3 request from the open block, or `send` it and record the response."""
     from urllib3.exceptions import ProtocolError, ReadTimeoutError
 
-    method, url = target.method, target.url
+    url = http_request.url
     try:
-        outcome = OPEN_BLOCKS.answer(target)
+        outcome = OPEN_BLOCKS.answer(http_request)
     except TimeoutError as error:
         raise ReadTimeoutError(pool, url, str(error)) from None
     except ConnectionError as error:
@@ -63,7 +65,7 @@ def _urlopen(
         if not outcome.stores:
             return _send(outcome, send, **options)
         live = _send(outcome, send, **options | {"preload_content": False})
-        status, headers, body = _record(outcome, live, _arrivals(live))
+        status, headers, body = _record(outcome, live, _live_chunks(live))
     else:
         status, headers, body = _replay(outcome, _read_timeout(pool, options))
     return _response_type()(
@@ -73,7 +75,7 @@ def _urlopen(
         version=11,
         reason=responses.get(status),
         preload_content=options.get("preload_content", True),
-        request_method=method,
+        request_method=http_request.method,
         request_url=url,
         # Where `requests` looks for cookies.
         original_response=getattr(live, "_original_response", None),
@@ -86,7 +88,7 @@ def _response_type() -> Any:
 
     class Response(HTTPResponse):
         def stream(self, amt: int | None = _CHUNK_BYTES, decode_content: bool | None = None) -> Any:
-            """What has arrived, as from a chunked reply. urllib3's own would wait for `amt`."""
+            """Yield what has arrived. urllib3's own method would wait for `amt` bytes."""
             read = self.read1 if hasattr(HTTPResponse, "read1") else self.read
             while chunk := read(amt, decode_content):
                 yield chunk
@@ -137,13 +139,13 @@ def _urllib_response(url: str, status: int, headers: dict[str, str], body: Any) 
 
 
 def _send(forward: Forward, send: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """A client that retries by calling itself must not be caught a second time."""
+    """Send a request unhooked, so that a client which retries by calling itself is caught once."""
     with unhooked(), forward.sending():
         return send(*args, **options)
 
 
-def _arrivals(live: Any) -> Iterator[bytes]:
-    """Decoded, as they come. Before urllib3 2.2, only a chunked reply can be read so."""
+def _live_chunks(live: Any) -> Iterator[bytes]:
+    """Yield decoded chunks as they come. Before urllib3 2.2, that needs a chunked reply."""
     if hasattr(type(live), "read1"):
         yield from iter(lambda: live.read1(_CHUNK_BYTES, decode_content=True), b"")
     else:
@@ -157,9 +159,11 @@ def _read_timeout(pool: Any, options: dict[str, Any]) -> object:
 
 
 def _replay(reply: Reply, timeout: object) -> tuple[int, dict[str, str], Any]:
+    """Return a reply's status, its headers and a file that reads its body."""
+
     def pieces() -> Iterator[bytes]:
         try:
-            yield from arrivals(reply, timeout)
+            yield from paced_chunks(reply, timeout)
         except ConnectionError:
             raise IncompleteRead(b"") from None
 
@@ -171,6 +175,7 @@ def _replay(reply: Reply, timeout: object) -> tuple[int, dict[str, str], Any]:
 def _record(
     forward: Forward, live: Any, chunks: Iterator[bytes]
 ) -> tuple[int, dict[str, str], Any]:
+    """Return a live response's status, its headers and a file that reads its recorded body."""
     recorder = forward.begin(live.status, live.headers)
     if recorder.is_stream:
         relay = Relay(recorder, chunks, live.close)
@@ -185,7 +190,7 @@ def _record(
 
 
 class _ChunkFile(io.RawIOBase):
-    """A read gives what has arrived, without waiting for the buffer to fill."""
+    """A file over chunks, whose reads give what has arrived and don't wait to fill the buffer."""
 
     def __init__(self, chunks: Iterator[bytes], close: Callable[[], None] = lambda: None) -> None:
         self._chunks = chunks
@@ -198,7 +203,8 @@ class _ChunkFile(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         self._rest = self._rest or memoryview(next(self._chunks, b""))
         size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        buffer[:size] = self._rest[:size]
+        self._rest = self._rest[size:]
         return size
 
     def close(self) -> None:
@@ -207,7 +213,8 @@ class _ChunkFile(io.RawIOBase):
 
 
 def _read(body: Any) -> bytes:
-    body = body.read() if hasattr(body, "read") else body
+    if hasattr(body, "read"):
+        body = body.read()
     pieces: Iterable[Any] = [body] if isinstance(body, str | bytes | bytearray) else body or ()
     return b"".join(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
 

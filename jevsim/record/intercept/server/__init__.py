@@ -1,1 +1,1 @@
-"""`jevsim serve` and `jevsim exec`: the door for programs in any language."""
+"""The server behind `jevsim serve` and `jevsim exec`, for programs in any language."""

@@ -1,4 +1,4 @@
-"""The server's door, as an ASGI application."""
+"""The ASGI application that answers HTTP requests from a backend."""
 
 import asyncio
 import re
@@ -42,7 +42,10 @@ _API_PATH = re.compile(r"/(v\d\w*|api|model|openai)/")
 
 
 class App:
-    """`report` is told of each request that got an error of ours in place of a reply."""
+    """Answers each provider's routes from a backend, and forwards to `upstreams` what goes live.
+
+    `report` is told of each request that got an error of ours in place of a reply.
+    """
 
     def __init__(
         self,
@@ -95,38 +98,44 @@ class App:
         found = find_route(head, meant=True)
         if found is None:
             # A call of an API that we lack fails a test as a miss does. A browser's probe doesn't.
-            self.failures += bool(_API_PATH.search(path))
+            if _API_PATH.search(path):
+                self.failures += 1
             raise RefusedRequestError(404, f"{clip(path)} is no Jev or LLM route that jevsim has.")
         origin = f"http://{headers['host']}"
         if found.route.placeholder is not None:
             return respond(placeholder_reply(found.route.placeholder), origin)
         try:
             limit = MAX_BODY_BYTES if found.route.json_only else MAX_UPLOAD_BYTES
-            target = head.with_body(await _read_body(incoming, limit))
-            found = find_route(target, meant=True) or found
-            request = read_request(target, found)
+            http_request = head.with_body(await _read_body(incoming, limit))
+            found = find_route(http_request, meant=True) or found
+            request = read_request(http_request, found)
         except RefusedRequestError:
             # The simulator stands in for the API's refusal. No cassette can hold this request.
-            self.failures += bool(self.backend.cassette and not self.backend.simulation)
+            if self.backend.cassette and not self.backend.simulation:
+                self.failures += 1
             raise
         try:
             reply = self.backend.look_up(request)
         except SimulatedTimeout as timeout:
             self.simulated += 1
-            await self._outwait(incoming)
+            await self._wait_for_timeout(incoming)
             return _error(504, "timeout", str(timeout))
         if isinstance(reply, Miss):
             # In a thread, so that hits don't wait for the explanation.
             raise await run_in_threadpool(self.backend.misses.error_for_latest, reply.request)
         if isinstance(reply, Forward):
-            return await self._forward(incoming, target, found, reply)
+            return await self._forward(incoming, http_request, found, reply)
         if not reply.status:
             return _no_reply(reply.describe_error())
-        self.simulated += reply.simulated
+        if reply.simulated:
+            self.simulated += 1
         return respond(paced(reply, self._pace_s), origin)
 
     def _check_caller(self, incoming: Incoming) -> None:
-        """A web page can reach loopback, from its own origin or under a name that it rebinds."""
+        """Refuse a request from a foreign host or origin, or one that this server forwarded.
+
+        A web page can reach loopback, from its own origin or under a name that it rebinds.
+        """
         own_address = incoming.scope["server"][0]
         origins = [f"//{incoming.headers.get('host', '')}", *incoming.headers.getlist("origin")]
         for origin in origins:
@@ -141,17 +150,17 @@ class App:
             )
 
     async def _forward(
-        self, incoming: Incoming, target: HttpRequest, found: Routed, forward: Forward
+        self, incoming: Incoming, http_request: HttpRequest, found: Routed, forward: Forward
     ) -> ASGIApp:
         assert self._client is not None
-        if is_signed_for_its_host(target.headers):
+        if is_signed_for_its_host(http_request.headers):
             raise JevsimError(
                 "this request is signed for the server's address, so the service would refuse it. "
                 "Record it under jevsim.use or pytest, or use an API key in place of a signature "
                 f"({found.provider.key_variable}). The server can replay it."
             )
         url = upstream_url(self.upstreams, forward.request, found)
-        sent = outgoing(incoming, target.body, url, self._via)
+        sent = outgoing(incoming, http_request.body, url, self._via)
         self.forwarded += 1
         try:
             return await relay(self._client, sent, forward, f"http://{incoming.headers['host']}")
@@ -160,7 +169,7 @@ class App:
             self._report(cause)
             return _no_reply(cause)
 
-    async def _outwait(self, incoming: Incoming) -> None:
+    async def _wait_for_timeout(self, incoming: Incoming) -> None:
         """Say nothing until the client gives up, which makes the time-out its own."""
         deadline = time.monotonic() + _LONGEST_SIMULATED_WAIT_S
         while not (self.stopping or await incoming.is_disconnected()):
@@ -169,11 +178,15 @@ class App:
             await asyncio.sleep(0.05)
 
     def _explain(self, error: Exception) -> Response:
-        status, kind, message = NO_ANSWER, "error", str(error)
+        """Report an error, and return the response that tells the client of it."""
+        status = NO_ANSWER
+        kind = "error"
+        message = str(error)
         if isinstance(error, MissError):
             kind = "miss"
         elif isinstance(error, RefusedRequestError):
-            status, kind = error.status, "refusal"
+            status = error.status
+            kind = "refusal"
         elif isinstance(error, httpx2.HTTPError):
             message = f"the upstream's stream broke off ({type(error).__name__})."
         else:
@@ -185,6 +198,8 @@ class App:
 
 
 class AppServer(Server):
+    """A server that also ends its `App`'s waits, and closes its upstream client, as it stops."""
+
     def __init__(
         self,
         app: App,
@@ -219,7 +234,8 @@ async def _read_body(incoming: Incoming, limit: int) -> bytes:
 
 
 def _url_of(incoming: Incoming) -> str:
-    path, query = incoming.scope["raw_path"].lstrip(b"/"), incoming.scope["query_string"]
+    path = incoming.scope["raw_path"].lstrip(b"/")
+    query = incoming.scope["query_string"]
     return (b"http://jevsim/%b?%b" % (path, query)).decode("latin-1")
 
 
@@ -238,7 +254,7 @@ def _no_reply(cause: str) -> Response:
 
 
 def _error(status: int, kind: str, message: str) -> Response:
-    """In Jev's shape and the LLM providers' at once, so that every SDK shows the message."""
+    """Make an error in Jev's shape and the LLM providers' at once, so that every SDK shows it."""
     kind = f"jevsim_{kind}"
     body = {
         "detail": {"error_type": kind, "message": message},

@@ -14,7 +14,7 @@ from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 
 
 def server_variables(url: str, backend: Backend) -> dict[str, str]:
-    """What sends each SDK to the server at `url`."""
+    """Return the environment variables that send each SDK to the server at `url`."""
     variables: dict[str, str] = {}
     wanted = list(wanted_providers(backend)) if backend.offline else []
     for provider in PROVIDERS.values():
@@ -23,16 +23,20 @@ def server_variables(url: str, backend: Backend) -> dict[str, str]:
 
 
 def environment_for(url: str, environ: Mapping[str, str], backend: Backend) -> dict[str, str]:
-    """Offline, the command gets no real key, so a client that ignores `url` can spend nothing.
+    """Return the environment of a command whose clients are to call the server at `url`.
 
-    A cloud's credentials stay, since the command may need them for its other services.
+    Offline, the command gets no real key, so a client that ignores `url` can spend nothing. A
+    cloud's credentials stay, since the command may need them for its other services.
     """
     changed = server_variables(url, backend)
-    for provider in wanted_providers(backend) if backend.offline else ():
-        placeholders = provider.placeholders().items()
-        changed |= {k: v for k, v in placeholders if not (provider.cloud and environ.get(k))}
-    for name in (provider.key_variable for provider in PROVIDERS.values() if backend.offline):
-        changed |= {name: PLACEHOLDER_KEY} if environ.get(name) else {}
+    if backend.offline:
+        for provider in wanted_providers(backend):
+            for name, placeholder in provider.placeholders().items():
+                if not (provider.cloud and environ.get(name)):
+                    changed[name] = placeholder
+        for provider in PROVIDERS.values():
+            if environ.get(provider.key_variable):
+                changed[provider.key_variable] = PLACEHOLDER_KEY
     if any(name.lower() in ("http_proxy", "all_proxy") for name in environ):
         exempt = environ.get("no_proxy") or environ.get("NO_PROXY")
         if exempt != "*":
@@ -42,7 +46,7 @@ def environment_for(url: str, environ: Mapping[str, str], backend: Backend) -> d
 
 
 def run_command(command: Sequence[str], environ: Mapping[str, str]) -> int:
-    """The exit code as a shell gives it. The command decides what a signal to us means."""
+    """Run a command, passing signals on to it, and return its exit code as a shell would."""
     process: subprocess.Popen[bytes] | None = None
     early: list[int] = []
 

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from jevsim.core.wire.messages import Reply
 from jevsim.record.backends.recorder import Forward, Recorder, break_of
 from jevsim.record.intercept.pacing import pieces_of
-from jevsim.record.intercept.relay import MOST_DRAINING_S, patience_s
+from jevsim.record.intercept.relay import MOST_DRAINING_S, read_timeout_s
 
 # These hold for one connection only. Without accept-encoding, ours lists what we can decode.
 _NOT_FORWARDED = {
@@ -45,7 +45,7 @@ def new_client() -> httpx2.AsyncClient:
 
 
 def outgoing(incoming: Incoming, body: bytes, url: str, via: str) -> httpx2.Request:
-    """Built apart from the client, which would add the cookies of earlier replies."""
+    """Build the upstream's request, apart from the client, which would add earlier cookies."""
     headers = [header for header in incoming.headers.raw if header[0] not in _NOT_FORWARDED]
     headers += [(b"accept-encoding", b"gzip"), (b"via", via.encode())]
     target = httpx2.URL(url).copy_with(query=incoming.scope["query_string"] or None)
@@ -55,7 +55,10 @@ def outgoing(incoming: Incoming, body: bytes, url: str, via: str) -> httpx2.Requ
 async def relay(
     client: httpx2.AsyncClient, sent: httpx2.Request, forward: Forward, origin: str
 ) -> ASGIApp:
-    """The upstream's reply. Unless a cassette stores it, a stream ends when its reader leaves."""
+    """Send a request upstream, and return the response that records and passes on its reply.
+
+    Unless a cassette stores it, a stream ends when its reader leaves.
+    """
     with forward.sending():
         live = await client.send(sent, stream=True)
         recorder = forward.begin(live.status_code, live.headers)
@@ -69,8 +72,13 @@ async def relay(
 
 
 def respond(reply: Reply, origin: str) -> ASGIApp:
-    """A link by which the client would go round us, to an upload or to results, leads to us."""
-    headers, content = wire_headers(reply.headers), reply.content
+    """Return the response that sends a reply, at its pace and with its break if it has them.
+
+    A link by which the client would go round us, to an upload or to results, is pointed at
+    `origin`.
+    """
+    headers = wire_headers(reply.headers)
+    content = reply.content
     if "x-goog-upload-url" in headers:
         headers["x-goog-upload-url"] = re.sub(
             _ORIGIN, lambda _: origin, headers["x-goog-upload-url"], count=1
@@ -86,8 +94,10 @@ def respond(reply: Reply, origin: str) -> ASGIApp:
         leaving = asyncio.ensure_future(receive())
         try:
             for piece in pieces_of(msgspec.structs.replace(reply, content=content)):
-                if reply.pace_s and (await asyncio.wait([leaving], timeout=reply.pace_s))[0]:
-                    return
+                if reply.pace_s:
+                    await asyncio.wait([leaving], timeout=reply.pace_s)
+                    if leaving.done():
+                        return
                 await send({"type": "http.response.body", "body": piece, "more_body": True})
         finally:
             leaving.cancel()
@@ -98,7 +108,7 @@ def respond(reply: Reply, origin: str) -> ASGIApp:
 
 
 def wire_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    """A cassette may have been edited, and what it holds must stay one header's value."""
+    """Drop the headers that can't be sent as one line, as an edited cassette may hold."""
     return {
         name: value.strip()
         for name, value in headers.items()
@@ -107,7 +117,10 @@ def wire_headers(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 class _Stream:
-    """A reader that leaves has still paid for the rest, so that is read while it keeps coming."""
+    """A response that passes a live stream on while it is recorded.
+
+    A reader that leaves has still paid for the rest, so that is read while it keeps coming.
+    """
 
     def __init__(self, reply: httpx2.Response, recorder: Recorder, draining_s: float) -> None:
         self._reply = reply
@@ -116,7 +129,8 @@ class _Stream:
         self._deadline: float | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        recorder, held = self._recorder, bytearray()
+        recorder = self._recorder
+        held = bytearray()
         headers = Headers(wire_headers(recorder.headers)).raw
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         try:
@@ -134,22 +148,26 @@ class _Stream:
         await send({"type": "http.response.body", "body": bytes(held)})
 
     async def _relay(self, send: Send, limit: asyncio.Timeout, held: bytearray) -> None:
+        """Record each chunk and send it, but add the stream's last ones to `held` instead."""
         async for chunk in self._reply.aiter_bytes():
             await run_in_threadpool(self._recorder.feed, chunk)
             if self._recorder.is_closing:
                 held += chunk
             elif self._deadline is None:
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            self._wait_on(limit)
+            self._limit_wait(limit)
 
     async def _notice_leaving(self, receive: Receive, limit: asyncio.Timeout) -> None:
         # The body has been read, so the only message left is that the client has gone.
         await receive()
         self._deadline = asyncio.get_running_loop().time() + self._draining_s
-        self._wait_on(limit)
+        self._limit_wait(limit)
 
-    def _wait_on(self, limit: asyncio.Timeout) -> None:
+    def _limit_wait(self, limit: asyncio.Timeout) -> None:
+        """Limit the wait for the next chunk, once the reader has left or the last event is in."""
         recorder = self._recorder
         if (self._deadline is not None or recorder.is_closing) and not limit.expired():
-            until = asyncio.get_running_loop().time() + patience_s(recorder) * (not recorder.ended)
+            until = asyncio.get_running_loop().time()
+            if not recorder.ended:
+                until += read_timeout_s(recorder)
             limit.reschedule(min(self._deadline or until, until))

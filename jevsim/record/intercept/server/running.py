@@ -19,7 +19,7 @@ _MOST_HEAD_BYTES = 1 << 16
 
 
 class _Http(HttpToolsProtocol):
-    """httptools would gather headers without end, where uvicorn's slower parser has this limit."""
+    """uvicorn's httptools protocol, with the limit on headers that its slower parser has."""
 
     _unfinished = 0
 
@@ -39,7 +39,7 @@ class _Http(HttpToolsProtocol):
 
 
 class Server:
-    """It listens from the moment that it is made, and answers inside its `with` block."""
+    """An HTTP server that listens from when it is made, and answers inside its `with` block."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Where the server forwards to, and the variables that point clients at it instead."""
+"""Choosing the address that the server forwards each request to."""
 
 from collections.abc import Mapping
 from urllib.parse import parse_qs, quote
@@ -13,7 +13,7 @@ from jevsim.record.providers.routing import Routed
 
 
 def choose_upstreams(given: Mapping[str, str | None], environ: Mapping[str, str]) -> dict[str, str]:
-    """Each API's base URL: the one given, else the one that its SDK would have called.
+    """Return each API's base URL: the one given, else the one that its SDK would have called.
 
     A provider that hosts another's API goes where that one was sent, unless it was sent itself.
     """
@@ -30,6 +30,7 @@ def choose_upstreams(given: Mapping[str, str | None], environ: Mapping[str, str]
 
 
 def _checked(text: str, source: str) -> str:
+    """Return a base URL without its last slash, or refuse it in the name of its `source`."""
     # No message repeats the URL, which may hold a key.
     try:
         url = httpx2.URL(text)
@@ -46,13 +47,17 @@ def _checked(text: str, source: str) -> str:
 
 
 def upstream_url(upstreams: Mapping[str, str], request: Request, found: Routed) -> str:
-    """Made from the route's part of the path, so that a client can't choose another address."""
+    """Return the URL to forward a request to.
+
+    It is made from the route's part of the path, so that a client can't choose another address.
+    """
     provider, route, path = found
     if route.key_path and provider.prefix:
         path = request.endpoint
     if ".." in request.endpoint.split("/"):
         raise RefusedRequestError(400, "the path has a step upwards, `..`, in it.")
-    base, parameters = upstreams[provider.name], parse_qs(request.path.partition("?")[2])
+    base = upstreams[provider.name]
+    parameters = parse_qs(request.path.partition("?")[2])
     if "deployment" in parameters:
         base += "/deployments/" + quote(parameters["deployment"][-1], safe="")
     return provider.upstream(base, path)

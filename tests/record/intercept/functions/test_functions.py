@@ -1,4 +1,4 @@
-"""`jevsim.recorded`"""
+"""`jevsim.recorded`: what it stores, what it replays and what it refuses."""
 
 import asyncio
 import enum

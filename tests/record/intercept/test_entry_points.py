@@ -1,4 +1,4 @@
-"""One cassette, recorded at any door, replays at the other three."""
+"""One cassette, recorded at any entry point, replays at the other three."""
 
 import json
 from pathlib import Path
@@ -51,20 +51,20 @@ def server(mode, jev, cli):
         return with_sdk(base_url=running.url)
 
 
-DOORS = [runner, transport, use, server]
+ENTRY_POINTS = [runner, transport, use, server]
 
 
-@pytest.mark.parametrize("recorder", DOORS)
-def test_a_cassette_from_one_door_replays_at_the_others(recorder, jev, cli):
+@pytest.mark.parametrize("recorder", ENTRY_POINTS)
+def test_a_cassette_from_one_entry_point_replays_at_the_others(recorder, jev, cli):
     recorded = recorder("record", jev, cli)
     assert recorded[0] != recorded[2]
-    for door in DOORS:
-        if door is not recorder:
-            assert door("replay", jev, cli) == recorded, door.__name__
+    for entry_point in ENTRY_POINTS:
+        if entry_point is not recorder:
+            assert entry_point("replay", jev, cli) == recorded, entry_point.__name__
     assert len(jev.requests) == len(STATES)
 
 
-def test_the_http_doors_simulate_alike(jev, cli):
+def test_the_http_entry_points_simulate_alike(jev, cli):
     assert transport("simulated", jev, cli) == use("simulated", jev, cli)
     assert server("simulated", jev, cli) == use("simulated", jev, cli)
     assert not jev.requests
