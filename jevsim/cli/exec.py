@@ -1,4 +1,4 @@
-"""`jevsim exec`"""
+"""The `jevsim exec` command, which runs the server for as long as another command runs."""
 
 import os
 from pathlib import Path

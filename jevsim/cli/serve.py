@@ -1,4 +1,4 @@
-"""`jevsim serve`"""
+"""The `jevsim serve` command, which runs the server until it is interrupted."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -48,6 +48,7 @@ def command(port: int, host: str, hosts: tuple[str, ...], **options: Any) -> Non
 
 
 def _announce(url: str, host: str, backend: Backend, upstreams: Mapping[str, str]) -> None:
+    """Print the server's address, the variables that point clients at it, and its upstreams."""
     say(f"Serving in the {backend.mode} mode on {url}")
     for variable, value in server_variables(url, backend).items():
         say(f"  export {variable}={value}")

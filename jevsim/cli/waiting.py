@@ -10,7 +10,10 @@ _STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 def wait_for_interrupt(announce: Callable[[], None]) -> None:
-    """The handlers are set first, since a script may send its signal on reading the address."""
+    """Call `announce`, and then sleep until SIGINT or SIGTERM.
+
+    The handlers are set first, since a script may send its signal on reading the address.
+    """
     earlier = [signal.signal(number, signal.default_int_handler) for number in _STOPS]
     with suppress(KeyboardInterrupt):
         announce()

@@ -27,7 +27,7 @@ _USUAL_CAUSES = {
 
 
 def syntax_error(error: Exception, data: bytes, path: Origin, first_line: int = 1) -> InputError:
-    """Why `data`, which starts on `first_line`, is not JSON."""
+    """The error that says why `data`, which starts on `first_line`, is not JSON."""
     decode_text(data, path, first_line)
     if isinstance(error, RecursionError):
         return InputError(TOO_DEEP, path, first_line)
@@ -37,11 +37,10 @@ def syntax_error(error: Exception, data: bytes, path: Origin, first_line: int = 
     offset = int(found[1]) if found else len(data.rstrip())
     start = data.rfind(b"\n", 0, offset) + 1
     line = first_line + data.count(b"\n", 0, offset)
+    # The parser may have read on by a byte or two.
+    suspects = [data[at : at + 20] for at in range(max(offset - 2, 0), offset + 1)]
     for pattern, cause in _USUAL_CAUSES.items():
-        # The parser may have read on by a byte or two.
-        if any(
-            re.match(pattern, data[at : at + 20]) for at in range(max(offset - 2, 0), offset + 1)
-        ):
+        if any(re.match(pattern, suspect) for suspect in suspects):
             return InputError(cause, path, line)
     cause = str(error).removeprefix("JSON is malformed: ").partition(" (byte")[0].lower()
     return InputError(
@@ -53,6 +52,7 @@ def syntax_error(error: Exception, data: bytes, path: Origin, first_line: int = 
 
 
 def parse_json(data: bytes, path: Origin, first_line: int = 1) -> Any:
+    """Parse JSON that starts on `first_line` of a file, or raise an error that names the line."""
     if too_deep(data):
         raise InputError(TOO_DEEP, path, first_line)
     try:
@@ -62,12 +62,13 @@ def parse_json(data: bytes, path: Origin, first_line: int = 1) -> Any:
 
 
 def fit(value: Any, cls: type[T], source: bytes, path: Origin, first_line: int = 1) -> T:
-    """Build `cls` from what was parsed out of `source`."""
+    """Build `cls` from what was parsed out of `source`, or raise an error that names the line."""
     try:
         return convert(value, cls)
     except SpellingError as error:
-        found = error.word and re.search(rb"\b%s\b" % re.escape(error.word.encode()), source)
-        line = first_line + (source.count(b"\n", 0, found.start()) if found else 0)
+        line = first_line
+        if error.word and (found := re.search(rb"\b%s\b" % re.escape(error.word.encode()), source)):
+            line += source.count(b"\n", 0, found.start())
         raise InputError(str(error), path, line) from None
 
 
@@ -95,4 +96,4 @@ Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Typed(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
-    """Settings that people type, where an unknown key is a mistake to point out."""
+    """The base of structs that people write by hand, in which an unknown key is an error."""

@@ -20,6 +20,7 @@ Origin = str | PathLike[str] | RowSource
 
 
 def line_of(origin: Origin | None, number: int) -> str:
+    """How a message names a place in an input: "line 3" of a file, or a table's own row."""
     return origin.row(number) if isinstance(origin, RowSource) else f"line {number}"
 
 
@@ -29,15 +30,17 @@ class JevsimError(Exception):
     exit_code = INCOMPLETE
 
     def __reduce__(self) -> tuple[object, ...]:
-        """It crosses between processes, as the nearest class that can be found by its name."""
-        named = (
-            k for k in type(self).__mro__ if vars(sys.modules[k.__module__]).get(k.__name__) is k
-        )
-        return _rebuilt, (next(named), self.args), vars(self)
+        """Pickle it as the nearest class that another process can find by its name."""
+        importable = next(kind for kind in type(self).__mro__ if _is_importable(kind))
+        return _rebuilt, (importable, self.args), vars(self)
+
+
+def _is_importable(kind: type) -> bool:
+    return vars(sys.modules[kind.__module__]).get(kind.__name__) is kind
 
 
 def _rebuilt(kind: type[Exception], arguments: tuple[object, ...]) -> Exception:
-    """Without the constructor, which may take other arguments than the message."""
+    """Unpickle an error without its constructor, which may take more than the message."""
     return kind.__new__(kind, *arguments)
 
 

@@ -21,6 +21,7 @@ FENCED = "a Markdown fence. Delete both fences, and any text outside them."
 
 @contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:
+    """Open a user's file as bytes. One that can't be opened is an `InputError`."""
     try:
         stream = path.open("rb", buffering=1 << 16)
     except OSError as error:
@@ -30,7 +31,7 @@ def reading(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_document(path: Path) -> bytes:
-    """A whole file without its byte order mark."""
+    """Read a whole file, without its byte order mark."""
     with reading(path) as stream:
         if os.fstat(stream.fileno()).st_size > MAX_DOCUMENT_BYTES:
             raise InputError("the file is over the limit of 2 GiB. Split it.", path)
@@ -38,6 +39,7 @@ def read_document(path: Path) -> bytes:
 
 
 def decode_text(data: bytes, path: Origin, first_line: int = 1) -> str:
+    """Decode UTF-8, or raise an error that names the line and says how to save the file."""
     if data.startswith(b"\x1f\x8b"):
         raise InputError("the file is compressed. Unpack it with gunzip.", path)
     try:
@@ -54,7 +56,7 @@ def decode_text(data: bytes, path: Origin, first_line: int = 1) -> str:
 
 
 def numbered_lines(stream: BinaryIO, path: Path) -> Iterator[tuple[int, bytes]]:
-    """Each line with its number and line end, never holding more than the line limit."""
+    """Yield each line with its number and its line end. One over the limit is an error."""
     number = 0
     while line := stream.readline(MAX_LINE_BYTES + 1):
         number += 1
@@ -67,7 +69,7 @@ def numbered_lines(stream: BinaryIO, path: Path) -> Iterator[tuple[int, bytes]]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose content becomes `path` only if the block ends without an error."""
+    """Open a stream whose content becomes `path` only if the block ends without an error."""
     target = path.resolve() if path.is_symlink() else path
     if path.exists() and not path.is_file():
         # A device or pipe, such as /dev/stdout, is written to and never replaced.
@@ -94,11 +96,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_json(path: Path, value: object) -> None:
+    """Replace a file with indented JSON, without the environment's keys."""
     with replacing(path) as stream:
         stream.write(msgspec.json.format(Scrubber().encode(value)) + b"\n")
 
 
 def write_lines(path: Path, records: Iterable[object]) -> None:
+    """Replace a file with JSON lines, without the environment's keys."""
     scrubber = Scrubber()
     with replacing(path) as stream:
         stream.writelines(scrubber.encode(record) + b"\n" for record in records)
@@ -112,7 +116,7 @@ def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[BinaryIO]:
-    """The file, created if need be, open for appending while no other writer has it."""
+    """Open a file for appending, creating it if need be, once no other writer has it."""
     from filelock import lock_descriptor, unlock_descriptor
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -128,7 +132,7 @@ def locked(path: Path) -> Iterator[BinaryIO]:
 
 
 def _is_at(stream: BinaryIO, path: Path) -> bool:
-    """A file may be replaced or deleted while we wait for its lock."""
+    """Whether a stream is still the file at `path`, which may be replaced while we wait for it."""
     try:
         return os.path.samestat(os.fstat(stream.fileno()), path.stat())
     except FileNotFoundError:

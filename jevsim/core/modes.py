@@ -11,6 +11,7 @@ OFFLINE: tuple[Mode, ...] = ("replay", "simulated")
 
 
 def parse_mode(name: str) -> Mode:
+    """The mode of this name, or an error that suggests one."""
     for mode in MODES:
         if mode == name:
             return mode

@@ -71,6 +71,7 @@ def convert(data: Any, cls: type[T], where: str = "") -> T:
 
 
 def _respell(value: Any, info: types.Type, where: str) -> Any:
+    """Rewrite a value's keys and choices in the spelling that its type declares."""
     if isinstance(info, types.UnionType):
         members = [member for member in info.types if not isinstance(member, types.NoneType)]
         fitting = [member for member in members if _has_shape(value, member)]
@@ -96,6 +97,7 @@ def _respell(value: Any, info: types.Type, where: str) -> Any:
 
 
 def _has_shape(value: Any, info: types.Type) -> bool:
+    """Whether a value is of the sort that this member of a union takes."""
     if isinstance(value, dict):
         return isinstance(info, types.StructType | types.DictType)
     if isinstance(value, list):
@@ -104,6 +106,7 @@ def _has_shape(value: Any, info: types.Type) -> bool:
 
 
 def _respell_struct(value: dict[Any, Any], info: types.StructType, where: str) -> dict[str, Any]:
+    """Give each key its field's name. An unknown key is an error if the struct says so."""
     fields = fields_of(info.cls)
     own = {fold(field.encode_name) for field in info.fields}
     strict = info.forbid_unknown_fields and not getattr(info.cls, "passes_over_unknown", False)

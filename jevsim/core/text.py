@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """As `printable`, with the line breaks spelt out too."""
+    """Spell out what a terminal would obey, as `printable` does, and line breaks too."""
     return re.sub("[\n\u2028\u2029]", lambda match: ascii(match[0])[1:-1], printable(text))
 
 
@@ -26,7 +26,7 @@ def inert(lines: str, spelling: str = "\\x{:02x}") -> str:
 
 
 def message(text: str) -> str:
-    """For a terminal. Later lines are indented, so none passes for a message of its own."""
+    """Make text safe for a terminal. Later lines are indented, so none passes for a new message."""
     return inert(re.sub(r"(?<=[^\n])(\n+)(?=[^\s])", r"\1  ", printable(text)))
 
 
@@ -37,10 +37,14 @@ def clip(text: str, width: int = 80) -> str:
 
 
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+    """A count with its noun, as in "1 miss" and "1,200 misses"."""
+    if count == 1:
+        return f"{count:,} {noun}"
+    return f"{count:,} {nouns or noun + 's'}"
 
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice that is most like a word, in any letter case, or None if none is near."""
     from difflib import get_close_matches
 
     by_lower = {choice.lower(): choice for choice in choices}

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from jevsim.core.settings import LIST_KINDS, ROWS, SUITE_ROWS, Row
+from jevsim.record.pytest.suite import DESELECTED, mentions_jevsim, uses_jevsim
 
 if TYPE_CHECKING:
     from jevsim.record.intercept.controls import Controls
-    from jevsim.record.pytest.blocks import Blocks
+    from jevsim.record.pytest.blocks import BlockHooks
 
-NARROWED = pytest.StashKey[bool]()
 _BLOCKS = "jevsim-blocks"
 _SUMMARY = "jevsim-summary"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add the flags and configuration keys that the table of settings gives to pytest."""
     group = parser.getgroup("jevsim", "record, replay and simulate Jev and LLM calls")
     for row in (*ROWS.values(), *SUITE_ROWS.values()):
         if "pytest_flag" in row.entries:
@@ -40,6 +41,7 @@ def _flag_details(row: Row) -> dict[str, Any]:
 
 
 def _ini_type(row: Row) -> Any:
+    """The type by which pytest reads a setting's key. It has had numbers since 8.4."""
     types = {"switch": "bool", "names": "args", "hosts": "args", "volatile": "linelist"}
     if pytest.version_tuple >= (8, 4):
         types |= {"integer": "int", "seconds": "float"}
@@ -48,15 +50,14 @@ def _ini_type(row: Row) -> Any:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    from jevsim.record.pytest.sources import mention_jevsim
-
+    """Prepare for the import of a suite that uses jevsim, before its conftest files load."""
     flags = early_config.known_args_namespace
     if flags.help or flags.version:
         return
-    if flags.jevsim_mode or early_config.getini("jevsim_offline") or mention_jevsim(early_config):
-        from jevsim.record.pytest.collecting import Collecting
+    if flags.jevsim_mode or early_config.getini("jevsim_offline") or mentions_jevsim(early_config):
+        from jevsim.record.pytest.collecting import CollectionHooks
 
-        early_config.pluginmanager.register(Collecting(early_config))
+        early_config.pluginmanager.register(CollectionHooks(early_config))
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -77,7 +78,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_deselected(items: list[pytest.Item]) -> None:
     if items:
-        items[0].config.stash[NARROWED] = True
+        items[0].config.stash[DESELECTED] = True
 
 
 @pytest.hookimpl(trylast=True)
@@ -92,23 +93,20 @@ def jevsim_controls(request: pytest.FixtureRequest) -> "Controls":
     return _blocks(request.config).open(request.node).controls
 
 
-def uses_jevsim(item: pytest.Item) -> bool:
-    has_fixture = "jevsim_controls" in getattr(item, "fixturenames", ())
-    return has_fixture or item.get_closest_marker("jevsim") is not None
-
-
-def _blocks(config: pytest.Config) -> "Blocks":
-    from jevsim.record.pytest.blocks import Blocks
+def _blocks(config: pytest.Config) -> "BlockHooks":
+    """The hooks that run tests in blocks, which are registered when first needed."""
+    from jevsim.record.pytest.blocks import BlockHooks
 
     blocks = config.pluginmanager.get_plugin(_BLOCKS)
-    if not isinstance(blocks, Blocks):
-        blocks = Blocks(config)
+    if not isinstance(blocks, BlockHooks):
+        blocks = BlockHooks(config)
         config.pluginmanager.register(blocks, _BLOCKS)
         _start_summary(config)
     return blocks
 
 
 def _start_summary(config: pytest.Config) -> None:
+    """Register the end-of-run summary, once, and not in xdist's workers."""
     if not (hasattr(config, "workerinput") or config.pluginmanager.has_plugin(_SUMMARY)):
         from jevsim.record.pytest.summary import RunSummary
 

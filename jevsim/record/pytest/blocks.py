@@ -1,8 +1,8 @@
-"""Running each marked test, and each of its wider fixtures, in a block of its own."""
+"""The hooks that run each marked test, and each of its wider fixtures, in a block of its own."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
@@ -13,32 +13,37 @@ import pytest
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import Block
-from jevsim.record.pytest import uses_jevsim
+from jevsim.record.pytest.cassette_blocks import CassetteBlock, CassetteBlocks
 from jevsim.record.pytest.cassette_names import fixture_cassette, own_cassette
 from jevsim.record.pytest.guard import Guard
 from jevsim.record.pytest.settings import Node, SuiteSettings
-from jevsim.record.pytest.tapes import Tape, Tapes
+from jevsim.record.pytest.suite import uses_jevsim
 from jevsim.record.pytest.usage import CassetteUsage
 
 __tracebackhide__ = True
 
 _UNMARKED = "Mark the test with @pytest.mark.jevsim."
 _BLOCK = pytest.StashKey[Block]()
+# Set on a test that had a miss or a blocked host.
 _FAULTED = pytest.StashKey[bool]()
 
 
-class Blocks:
+class BlockHooks:
+    """Opens and closes the blocks, fails tests for their misses, and reports what they used."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._tapes = Tapes(config)
+        self._blocks = CassetteBlocks(config)
         self._is_offline = config.getini("jevsim_offline")
         # The marked tests, by the name of a fixture that they use and a node that they are in.
         self._users: defaultdict[tuple[str, object], list[pytest.Item]] = defaultdict(list)
+        # The test that is running.
         self._item: pytest.Item | None = None
         # What the next report will take to the summary.
         self._usages: list[CassetteUsage] = []
+        # Every cassette that was opened, also by a test's own `jevsim.use`.
         self._opened: set[Path] = set()
-        self._watching = Cassette.on_open
+        self._earlier_on_open = Cassette.on_open
         Cassette.on_open = self._opened.add
 
     @cached_property
@@ -47,43 +52,50 @@ class Blocks:
         return SuiteSettings(self._config)
 
     def collected(self, items: list[pytest.Item]) -> None:
+        """Note which marked tests use each fixture."""
         for item in filter(uses_jevsim, items):
             for place in product(getattr(item, "fixturenames", ()), item.listchain()[:-1]):
                 self._users[place].append(item)
 
     def open(self, item: pytest.Item, *, is_marked: bool = True) -> Block:
-        if _BLOCK in item.stash and not (is_marked and isinstance(item.stash[_BLOCK], Guard)):
-            return item.stash[_BLOCK]
-        tape = _checked(partial(self._for_test, item) if is_marked else self._guard)
-        assert tape
+        """A test's block, opened if need be. An unmarked test's is a guard."""
+        block = item.stash.get(_BLOCK, None)
+        # A test that asks for the fixture as it runs has a guard, and now needs a real block.
+        if block and not (is_marked and isinstance(block, Guard)):
+            return block
+        with _failing_for_bad_settings():
+            current = self._for_test(item) if is_marked else self._guard()
         stack = ExitStack()
-        stack.enter_context(self._tapes.playing(tape))
-        item.stash[_BLOCK] = tape.block
-        item.addfinalizer(partial(self._close_test, item, stack, tape))
-        return tape.block
+        stack.enter_context(self._blocks.entered(current))
+        item.stash[_BLOCK] = current.block
+        item.addfinalizer(partial(self._close_test, item, stack, current))
+        return current.block
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_fixture_setup(
         self, fixturedef: "pytest.FixtureDef[Any]", request: pytest.FixtureRequest
     ) -> Generator[None, object, object]:
+        """Set up and tear down a wider fixture inside a block of its own."""
         if fixturedef.scope == "function":
             self._open_if_due(request.node)
             return (yield)
-        if (tape := _checked(partial(self._for_fixture, fixturedef, request.node))) is None:
+        with _failing_for_bad_settings():
+            current = self._for_fixture(fixturedef, request.node)
+        if current is None:
             return (yield)
         # Finalizers run last to first, so these two stand around the fixture's own teardown.
         teardown = ExitStack()
-        request.addfinalizer(partial(self._close, teardown, tape))
+        request.addfinalizer(partial(self._close, teardown, current))
         try:
-            with self._tapes.playing(tape):
-                return (yield from self._failing_for_faults(tape.block))
+            with self._blocks.entered(current):
+                return (yield from self._failing_for_faults(current.block))
         except BaseException as error:
             # Otherwise the tests after the first would get a value that was made of a miss.
             if (cached := fixturedef.cached_result) and cached[2] is None:
                 fixturedef.cached_result = None, cached[1], _as_cached(error)
             raise
         finally:
-            request.addfinalizer(lambda: teardown.enter_context(self._tapes.playing(tape)))
+            request.addfinalizer(lambda: teardown.enter_context(self._blocks.entered(current)))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -101,6 +113,7 @@ class Blocks:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Keep `xfail` from hiding a miss, and attach to the report what the summary needs."""
         report = yield
         if report.skipped and hasattr(report, "wasxfail"):
             if item.stash.get(_FAULTED, False):
@@ -113,60 +126,62 @@ class Blocks:
         if report.skipped and uses_jevsim(item):
             vars(report)["jevsim_skipped"] = True
         if call.when == "teardown" and (self._usages or self._opened):
-            vars(report)["jevsim"], self._usages = self._usages, []
+            vars(report)["jevsim"] = self._usages
+            self._usages = []
             vars(report)["jevsim_opened"] = list(map(str, self._opened))
             vars(report)["jevsim_marked"] = uses_jevsim(item)
             self._opened.clear()
         return report
 
     def pytest_unconfigure(self) -> None:
-        self._tapes.close()
-        Cassette.on_open = self._watching
+        self._blocks.close()
+        Cassette.on_open = self._earlier_on_open
 
     def _open_if_due(self, item: pytest.Item) -> None:
-        if (is_marked := uses_jevsim(item)) or self._is_offline:
+        is_marked = uses_jevsim(item)
+        if is_marked or self._is_offline:
             self.open(item, is_marked=is_marked)
 
-    def _guard(self) -> Tape | None:
-        if not self._is_offline:
-            return None
-        return Tape(Guard(self._settings.guard_options(), _UNMARKED))
+    def _guard(self) -> CassetteBlock:
+        return CassetteBlock(Guard(self._settings.guard_options(), _UNMARKED))
 
-    def _for_test(self, item: pytest.Item) -> Tape:
-        return self._tapes.new(self._settings.options_for(item), own_cassette(item))
+    def _for_test(self, item: pytest.Item) -> CassetteBlock:
+        return self._blocks.new(self._settings.options_for(item), own_cassette(item))
 
-    def _for_fixture(self, fixture: "pytest.FixtureDef[Any]", scope: Node) -> Tape | None:
-        """It is in a block if any of its tests is marked, whichever of them asks first."""
+    def _for_fixture(self, fixture: "pytest.FixtureDef[Any]", scope: Node) -> CassetteBlock | None:
+        """A fixture's block. It has one if any of its tests is marked, whichever asks first."""
         users = self._users[fixture.argname, scope]
         if not users and self._item and uses_jevsim(self._item):
             users = [self._item]
         if not users:
-            return self._guard()
+            return self._guard() if self._is_offline else None
         own = fixture_cassette(fixture.argname, scope, fixture.func)
-        return self._tapes.new(self._settings.fixture_options(scope, users), own, for_fixture=True)
+        return self._blocks.new(self._settings.fixture_options(scope, users), own, for_fixture=True)
 
-    def _close_test(self, item: pytest.Item, stack: ExitStack, tape: Tape) -> None:
+    def _close_test(self, item: pytest.Item, stack: ExitStack, current: CassetteBlock) -> None:
         if _BLOCK in item.stash:
             del item.stash[_BLOCK]
-        self._close(stack, tape)
+        self._close(stack, current)
 
-    def _close(self, stack: ExitStack, tape: Tape) -> None:
+    def _close(self, stack: ExitStack, current: CassetteBlock) -> None:
         stack.close()
-        self._usages.append(self._tapes.usage(tape))
-        self._fail_for_caught_faults(tape.block)
+        self._usages.append(self._blocks.usage(current))
+        self._fail_for_caught_faults(current.block)
 
     def _failing_for_faults(self, block: Block | None) -> Generator[None, Any, Any]:
-        """The body of a hook wrapper that fails for a fault, whatever else came of the hook.
+        """Run a wrapped hook, and then fail for a miss or a blocked host, whatever came of it.
 
         Without a `block` it is the test's own, which may open on the way.
         """
         try:
             result = yield
         except BaseException as error:
-            if block := block or self._own_block():
+            block = block or self._own_block()
+            if block:
                 self._raise_for_faults(block, error)
             raise
-        if block := block or self._own_block():
+        block = block or self._own_block()
+        if block:
             self._fail_for_caught_faults(block)
         return result
 
@@ -186,15 +201,19 @@ class Blocks:
             raise pytest.fail.Exception(message, pytrace=False) from None
 
 
-def _checked(make: Callable[[], Tape | None]) -> Tape | None:
+@contextmanager
+def _failing_for_bad_settings() -> Iterator[None]:
+    """Turn a bad setting into a test's failure with a plain message."""
     try:
-        return make()
+        yield
     except InputError as error:
         raise pytest.fail.Exception(f"jevsim: {error}", pytrace=False) from None
 
 
 def _as_cached(error: BaseException) -> Any:
-    """pytest keeps a fixture's failure with its traceback from 8.3 on."""
+    """An error in the form in which this version of pytest keeps a fixture's failure."""
     if pytest.version_tuple >= (8, 3):
         return error, error.__traceback__
-    return error if pytest.version_tuple >= (8,) else (type(error), error, error.__traceback__)
+    if pytest.version_tuple >= (8,):
+        return error
+    return type(error), error, error.__traceback__

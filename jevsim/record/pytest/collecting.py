@@ -1,4 +1,4 @@
-"""While a suite is imported: keys for the clients that it builds, and a guard if it wants one."""
+"""The hooks that cover the import of a suite, when clients may be built and even called."""
 
 import re
 from collections.abc import Generator
@@ -12,13 +12,16 @@ from jevsim.record.intercept.use import opened
 from jevsim.record.providers import PROVIDERS
 from jevsim.record.pytest.guard import Guard
 from jevsim.record.pytest.settings import SuiteSettings
-from jevsim.record.pytest.sources import read, test_files
+from jevsim.record.pytest.suite import read_or_empty, test_files
 
 _REMEDY = "Move the call into a marked test or one of its fixtures."
-_MINDS_A_KEY = re.compile(rb"skip|setdefault|not in os\.environ")
+# Signs that a file acts on whether a variable is set.
+_CHECKS_FOR_A_KEY = re.compile(rb"skip|setdefault|not in os\.environ")
 
 
-class Collecting:
+class CollectionHooks:
+    """Sets placeholder keys until collection ends, and guards the imports of an offline suite."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._stack = ExitStack()
         config.add_cleanup(self._stack.close)
@@ -44,13 +47,15 @@ class Collecting:
     def pytest_make_collect_report(
         self,
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        """Fail a file whose import made a refused call, even if it caught the error."""
         report = yield
         try:
             if self._guard:
                 self._guard.raise_for_faults()
         except JevsimError as error:
             if not report.failed:
-                report.outcome, report.longrepr = "failed", f"While importing: {error}"
+                report.outcome = "failed"
+                report.longrepr = f"While importing: {error}"
         return report
 
     @pytest.hookimpl(tryfirst=True)
@@ -60,14 +65,14 @@ class Collecting:
             self._stack.close()
 
     def _supply_keys(self, config: pytest.Config) -> None:
-        """But for those that the suite loads or skips by, which a placeholder would mislead."""
+        """Set placeholder keys, except those that the suite loads itself or skips tests by."""
         folders = {path.parent for path in test_files(config)}
-        texts = (read(path) for folder in folders for path in folder.glob("*.py"))
-        minded = [text for text in texts if _MINDS_A_KEY.search(text)]
-        minded += [read(folder / ".env") for folder in {config.rootpath, *folders}]
+        texts = (read_or_empty(path) for folder in folders for path in folder.glob("*.py"))
+        checking = [text for text in texts if _CHECKS_FOR_A_KEY.search(text)]
+        checking += [read_or_empty(folder / ".env") for folder in {config.rootpath, *folders}]
         keys = Placeholders()
         self._stack.callback(keys.withdraw)
         for provider in PROVIDERS.values():
             wanted = provider.placeholders()
-            if not any(name.encode() in text for name in wanted for text in minded):
+            if not any(name.encode() in text for name in wanted for text in checking):
                 keys.supply(wanted)

@@ -20,6 +20,8 @@ __tracebackhide__ = True
 
 
 class Guard(Block):
+    """A block that refuses every model call, except to the hosts that the suite allows."""
+
     confines_children = True
 
     def __init__(self, options: Options, remedy: str) -> None:
@@ -28,21 +30,23 @@ class Guard(Block):
         self.tools = NoTools(self.options, self.hosts, self.backend)
 
     def stands_in_for(self, provider: Provider) -> bool:
-        """A test that skips itself for lack of a key goes on doing so."""
+        """Supply no placeholder keys, so a test that skips for lack of a key still does."""
         return False
 
-    def answer(self, target: HttpRequest) -> Reply | Forward:
-        if not self.hosts.names(target.host):
-            return super().answer(target)
-        if find_route(target):
+    def answer(self, request: HttpRequest) -> Reply | Forward:
+        if not self.hosts.names(request.host):
+            return super().answer(request)
+        if find_route(request):
             self.count_let_through()
         return LEFT_ALONE
 
     def _open(self, options: Options, open_cassette: Callable[[Path], Cassette]) -> Backend:
-        return _Refusal(self._remedy, self.fail_for)
+        return _RefusingBackend(self._remedy, self.fail_for)
 
 
-class _Refusal(Backend):
+class _RefusingBackend(Backend):
+    """A backend that answers nothing, and reports each request to `on_error`."""
+
     mode = "replay"
     offline = True
     is_guard = True

@@ -15,12 +15,13 @@ from jevsim.core.text import message, plural
 from jevsim.record.pytest.usage import CassetteUsage, draft_of
 
 _MOST_LISTED = 10
+# pytest's options that leave tests out, and those under which no test runs.
 _NARROWING = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise")
 _RUNNING_NOTHING = ("collectonly", "setuponly", "setupplan")
 
 
 @dataclass
-class _Cassette:
+class _CassetteTotals:
     """What all of one cassette's tests did with it."""
 
     shared: bool = False
@@ -33,9 +34,11 @@ class _Cassette:
 
 
 class RunSummary:
+    """Gathers the tests' reports, finishes their cassettes and prints the jevsim section."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._cassettes: dict[Path, _Cassette] = {}
+        self._cassettes: dict[Path, _CassetteTotals] = {}
         self._counts: Counter[str] = Counter()
         self._not_passed: set[str] = set()
         self._narrowed = False
@@ -45,10 +48,10 @@ class RunSummary:
         self._opened: set[Path] = set()
         self._warnings: dict[str, None] = {}
         self._lines: list[str] = []
-        self._target: Path | None = None
+        self._used_list: Path | None = None
         if config.option.jevsim_used:
-            self._target = config.invocation_params.dir / config.option.jevsim_used
-            _clear_used_list(self._target)
+            self._used_list = config.invocation_params.dir / config.option.jevsim_used
+            _clear_used_list(self._used_list)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._skipped |= report.skipped
@@ -71,7 +74,7 @@ class RunSummary:
         self._narrowed |= usage["narrowed"]
         if usage["cassette"] is None:
             return
-        cassette = self._cassettes.setdefault(Path(usage["cassette"]), _Cassette())
+        cassette = self._cassettes.setdefault(Path(usage["cassette"]), _CassetteTotals())
         cassette.shared |= usage["shared"]
         cassette.of_fixture |= usage["of_fixture"]
         if usage["opened"]:
@@ -89,8 +92,8 @@ class RunSummary:
                 interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
                 self._replace_cassettes(is_whole=is_whole, interrupted=interrupted)
                 self._add_unused(is_whole=is_whole)
-            if self._target:
-                self._write_used(self._target, obstacle)
+            if self._used_list:
+                self._write_used(self._used_list, obstacle)
         except (JevsimError, OSError) as error:
             self._lines.append(f"Error: {error}")
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
@@ -102,7 +105,9 @@ class RunSummary:
             terminalreporter.line(message(line))
 
     def _why_not_whole(self, exitstatus: int) -> str | None:
-        config, option = self._config, vars(self._config.option)
+        """Why this run can't show which recordings the suite needs, or None if it can."""
+        config = self._config
+        option = vars(config.option)
         if exitstatus != pytest.ExitCode.OK or any(map(option.get, _RUNNING_NOTHING)):
             return "the tests did not all run and pass"
         if option["jevsim_mode"] in ("live", "simulated"):
@@ -131,9 +136,9 @@ class RunSummary:
         self._add_list("Warnings:", list(self._warnings))
 
     def _replace_cassettes(self, *, is_whole: bool, interrupted: bool) -> None:
-        from jevsim.record.pytest.cassettes import replace_with_draft
-
-        replaced, drafts = 0, []
+        """Replace each cassette that was recorded afresh by its draft, if that is complete."""
+        replaced = 0
+        drafts = []
         for path, cassette in self._cassettes.items():
             draft = draft_of(path)
             if not (cassette.afresh and draft.exists()):
@@ -143,7 +148,7 @@ class RunSummary:
             elif cassette.complete and not (cassette.shared and interrupted):
                 # After a whole run, no parameter of a fixture is left to need the old recordings.
                 keeps_old = cassette.shared and not (is_whole and cassette.of_fixture)
-                replace_with_draft(path, shared=keeps_old)
+                _replace_with_draft(path, keeps_old=keeps_old)
                 replaced += 1
             else:
                 drafts.append(self._shown(draft))
@@ -152,18 +157,20 @@ class RunSummary:
         self._add_list("Unfinished, so the old cassettes stay. --jevsim-rerecord resumes:", drafts)
 
     def _add_unused(self, *, is_whole: bool) -> None:
-        from jevsim.record.pytest.cassettes import count_unused
+        """List the recordings and the files that no test used."""
+        from jevsim.record.cassette.lines import read_exchanges
 
         unused = []
         for path, keys in sorted(self._used(with_shared=is_whole).items()):
-            if count := count_unused(path, keys):
+            count = sum(exchange.key not in keys for _, exchange in read_exchanges(path))
+            if count:
                 unused.append(f"{self._shown(path)}: {plural(count, 'recording')}")
         if is_whole:
             unused += [f"{self._shown(path)}: no test has this name" for path in self._orphans()]
         self._add_list("Unused:", unused)
 
     def _orphans(self) -> list[Path]:
-        """Files named as the plugin names them, which nothing in a whole run has opened."""
+        """The files that are named like a test's cassette, but that nothing in this run opened."""
         own = {path.parent for path, one in self._cassettes.items() if not one.shared}
         # A test file that was renamed leaves its whole folder behind.
         others = (other for home in {one.parent for one in own} for other in home.glob("*/"))
@@ -193,6 +200,7 @@ class RunSummary:
         }
 
     def _write_used(self, target: Path, obstacle: str | None) -> None:
+        """Write the list for `cassette prune`, or say why it can't be written."""
         from jevsim.record.cassette.used_keys import write_used_keys
 
         if obstacle:
@@ -216,7 +224,28 @@ class RunSummary:
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
 
+def _replace_with_draft(cassette: Path, *, keeps_old: bool) -> None:
+    """Put a draft in its cassette's place.
+
+    With `keeps_old`, what was not recorded again stays, since tests that did not run may need it.
+    """
+    from jevsim.core.files import locked, write_lines
+    from jevsim.record.cassette.lines import read_exchanges
+
+    draft = draft_of(cassette)
+    if not (keeps_old and cassette.exists()):
+        draft.replace(cassette)
+        return
+    with locked(cassette):
+        fresh = [exchange for _, exchange in read_exchanges(draft)]
+        fresh_keys = {exchange.key for exchange in fresh}
+        kept = [old for _, old in read_exchanges(cassette) if old.key not in fresh_keys]
+        write_lines(cassette, [*kept, *fresh])
+    draft.unlink()
+
+
 def _clear_used_list(path: Path) -> None:
+    """Delete an earlier run's list, so that a run which fails can't leave a stale one."""
     from jevsim.record.cassette.used_keys import clear_used_list
 
     try:

@@ -5,6 +5,8 @@ from typing import TypedDict
 
 
 class CassetteUsage(TypedDict):
+    """What one block did with its cassette."""
+
     # None for code that has no marker.
     cassette: str | None
     shared: bool
@@ -12,6 +14,7 @@ class CassetteUsage(TypedDict):
     of_fixture: bool
     # False in the modes that have no use for the cassette.
     opened: bool
+    # Whether it was recorded again from nothing, into its draft.
     afresh: bool
     # Whether the process that ran this test had left others out.
     narrowed: bool
@@ -22,5 +25,5 @@ class CassetteUsage(TypedDict):
 
 
 def draft_of(cassette: Path) -> Path:
-    """Where a new recording grows, and from where an unfinished one resumes."""
+    """The file in which a new recording grows, and from which an unfinished one resumes."""
     return cassette.with_name(f"{cassette.name}.new")

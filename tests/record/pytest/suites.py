@@ -4,7 +4,6 @@ import urllib3  # noqa: F401
 
 # pytester forgets the modules that a run imports, and these can't be imported twice.
 import jevsim.record.pytest.blocks
-import jevsim.record.pytest.cassettes
 import jevsim.record.pytest.collecting
 import jevsim.simulator.judge  # noqa: F401
 from tests.record.clients import HEADERS, QUESTIONS

@@ -266,7 +266,7 @@ import sys
 
 def test_light(request):
     loaded = {name for name in sys.modules if name.startswith(("jevsim", "msgspec", "numpy"))}
-    plugin = ("", ".core", ".core.settings", ".record", ".record.pytest", ".record.pytest.sources")
+    plugin = ("", ".core", ".core.settings", ".record", ".record.pytest", ".record.pytest.suite")
     assert loaded == {"jevsim" + name for name in plugin}
     assert not any("jevsim" in name for name in request.fixturenames)
 """)

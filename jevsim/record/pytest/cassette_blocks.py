@@ -1,12 +1,12 @@
-"""The blocks of tests and fixtures, each with its cassette, and what they used of it."""
+"""Making the block of a test or a fixture, with its cassette, and telling what it used."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pytest
 
@@ -15,29 +15,38 @@ from jevsim.record.backends.options import Options
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.use import opened
-from jevsim.record.pytest import NARROWED
+from jevsim.record.pytest.suite import DESELECTED
 from jevsim.record.pytest.usage import CassetteUsage, draft_of
 
 _REMEDY = "Record it with: pytest --jevsim-mode=record"
 
 
-class Tape(NamedTuple):
+class CassetteBlock(NamedTuple):
+    """A block, and what the summary needs to know of its cassette."""
+
     block: Block
-    # None for a guard.
+    # The cassette itself, even while its draft is being recorded. None for a guard.
     path: Path | None = None
+    # Whether other blocks use the same cassette.
     shared: bool = False
+    # Whether it is a fixture's own.
     of_fixture: bool = False
 
 
-class Tapes:
+class CassetteBlocks:
+    """Makes and enters the blocks of one pytest process, and keeps its shared cassettes open."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._is_offline = config.getini("jevsim_offline")
         # Indexed once for all of this process's tests.
         self._shared: dict[Path, Cassette] = {}
 
-    def new(self, options: Options, own: Path, *, for_fixture: bool = False) -> Tape:
-        """A fixture's own cassette is shared by its parameters, and by xdist's workers."""
+    def new(self, options: Options, own: Path, *, for_fixture: bool = False) -> CassetteBlock:
+        """Make a block on the cassette that the options name, or else on its `own`.
+
+        A fixture's own cassette counts as shared, by its parameters and by xdist's workers.
+        """
         is_shared = bool(options.cassette) or for_fixture
         path = Path(options.cassette or own)
         afresh = self._config.option.jevsim_rerecord and options.mode == "record"
@@ -48,30 +57,34 @@ class Tapes:
         block.backend.misses.remedy = _REMEDY
         if path == own:
             block.backend.misses.hint = partial(_earlier_name, own)
-        return Tape(block, path, is_shared, for_fixture and path == own)
+        return CassetteBlock(block, path, is_shared, for_fixture and path == own)
 
     @contextmanager
-    def playing(self, tape: Tape) -> Iterator[None]:
-        """Workers take turns to record a shared cassette, each seeing what the last one added."""
-        cassette = tape.block.backend.cassette
-        takes_turns = tape.shared and tape.block.options.mode == "record"
-        if takes_turns and cassette and hasattr(self._config, "workerinput"):
-            turn: Any = _turn(cassette, self._config.workerinput["testrunuid"])
-        else:
-            turn = nullcontext()
-        with turn, opened(tape.block):
+    def entered(self, current: CassetteBlock) -> Iterator[None]:
+        """Send this context's traffic to a block."""
+        with self._recording_lock(current), opened(current.block):
             yield
 
-    def usage(self, tape: Tape) -> CassetteUsage:
-        block, backend = tape.block, tape.block.backend
+    def _recording_lock(self, current: CassetteBlock) -> AbstractContextManager[None]:
+        """Make xdist's workers take turns to record a shared cassette."""
+        cassette = current.block.backend.cassette
+        records_shared = current.shared and current.block.options.mode == "record"
+        if records_shared and cassette and hasattr(self._config, "workerinput"):
+            return _locked_among_workers(cassette, self._config.workerinput["testrunuid"])
+        return nullcontext()
+
+    def usage(self, current: CassetteBlock) -> CassetteUsage:
+        """What a block that has ended reports to the summary."""
+        block = current.block
+        backend = block.backend
         return CassetteUsage(
-            cassette=str(tape.path) if tape.path else None,
-            shared=tape.shared,
-            of_fixture=tape.of_fixture,
+            cassette=str(current.path) if current.path else None,
+            shared=current.shared,
+            of_fixture=current.of_fixture,
             opened=backend.cassette is not None,
-            afresh=tape.path != block.options.cassette,
+            afresh=current.path != block.options.cassette,
             keys=list(backend.served),
-            narrowed=NARROWED in self._config.stash,
+            narrowed=DESELECTED in self._config.stash,
             counts=_counts(block),
             warnings=block.warnings(),
         )
@@ -87,7 +100,8 @@ class Tapes:
 
 
 @contextmanager
-def _turn(cassette: Cassette, run: str) -> Iterator[None]:
+def _locked_among_workers(cassette: Cassette, run: str) -> Iterator[None]:
+    """Wait for a cassette, and then read what other workers have added to it."""
     from filelock import FileLock
 
     name = sha256(f"{run} {cassette.location}".encode(errors="replace")).hexdigest()[:20]
@@ -99,6 +113,7 @@ def _turn(cassette: Cassette, run: str) -> Iterator[None]:
 
 
 def _counts(block: Block) -> dict[str, int]:
+    """How many of a block's requests had each source, and how many live ones were stored."""
     unrecorded = 0
     if cassette := block.backend.cassette:
         stored = (cassette.count(key) or cassette.failure(key) for key in block.log.live_keys)
@@ -112,14 +127,19 @@ def _counts(block: Block) -> dict[str, int]:
 
 
 def _earlier_name(own: Path, missed: Sequence[Request]) -> str | None:
-    """The cassette that a renamed or moved test has left behind."""
+    """A hint that names the cassette which a renamed or moved test has left behind."""
     if own.exists():
         return None
     keys = [request.key().encode() for request in missed]
     others = sorted(own.parents[1].glob("*/*.jsonl"), key=lambda p: (p.parent != own.parent, p))
-    found = [path for path in others if all(map(path.read_bytes().__contains__, keys))]
+    found = [path for path in others if _holds_all(path, keys)]
     if not found:
         return None
     names = ", ".join(str(path.relative_to(own.parents[2])) for path in found[:3])
     new = own.relative_to(own.parents[2])
     return f"It is in {names}. If the test was renamed, rename its cassette to {new}."
+
+
+def _holds_all(cassette: Path, keys: list[bytes]) -> bool:
+    content = cassette.read_bytes()
+    return all(key in content for key in keys)
