@@ -68,7 +68,8 @@ def fit_profile(run: StoredRun, labels: Labels, name: str) -> Fit:
             "the run is simulated, so a profile of it would only describe the simulator. "
             "Fit a recorded or imported run."
         )
-    fits, notes = [], []
+    fits = []
+    notes = []
     given = len(labels)
     labels = thinned(respelt(labels, run))
     if len(labels) < given:

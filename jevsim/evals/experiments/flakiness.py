@@ -152,7 +152,8 @@ def _own_profile(run: StoredRun) -> Profile | None:
 
 def _jitters(profile: Profile, rubric_ids: list[str]) -> tuple[dict[str, float], list[str]]:
     """Return each rubric's jitter, and a note where it is only the default."""
-    jitters, notes = {}, set()
+    jitters = {}
+    notes = set()
     for rubric in rubric_ids:
         model = verdict_model(profile, rubric)
         jitters[rubric] = model.behaviour.jitter
@@ -174,7 +175,8 @@ def _find_edge(
     rows: Rows, jitters: Mapping[str, float], config: Config
 ) -> tuple[list[int], _EdgeChecks, list[int]]:
     """The rows that might flip, how to rerun them, and the rows that can't be rerun."""
-    scored, others = {}, []
+    scored = {}
+    others = []
     for row, check in enumerate(rows.checks):
         thresholds = check.thresholds or rows.run.thresholds or Thresholds()
         if scores := deciding_scores(check, thresholds):
@@ -254,7 +256,9 @@ def _trials(edge: _EdgeChecks, gate: _Gate, counts: Integers, seed: int, batch: 
 
 def _gathered(batches: Iterator[_Reruns]) -> _Reruns:
     """Join the outcomes of the batches."""
-    flips, passes, landed = [], [], np.zeros(1, dtype=np.int64)
+    flips = []
+    passes = []
+    landed = np.zeros(1, dtype=np.int64)
     for batch in batches:
         flips.append(batch.flips)
         passes.append(batch.passes)

@@ -43,6 +43,8 @@ class TruePoint(Section):
 
 
 class SizePoint(Section):
+    """What samples of one size achieved over the trials."""
+
     size: int
     # The mean width of the 95% interval at the threshold 0.5, over the trials that have one.
     accuracy_width: float | None
@@ -53,6 +55,8 @@ class SizePoint(Section):
 
 
 class LabelsNeeded(_Result, kw_only=True, tag="labels-needed"):
+    """The result of `labels_needed`."""
+
     target_accuracy: float
     base_rate: float
     truth: list[TruePoint]
@@ -80,6 +84,8 @@ class Transfer(Section):
 
 
 class ThresholdTransfer(_Result, kw_only=True, tag="threshold-transfer"):
+    """The result of `threshold_transfer`."""
+
     target_accuracy: float
     base_rate: float
     tuning_size: int
@@ -90,11 +96,15 @@ class ThresholdTransfer(_Result, kw_only=True, tag="threshold-transfer"):
 
 
 class PowerPoint(Section):
+    """How often samples of one size detected the difference."""
+
     size: int
     detected: Estimate
 
 
 class Power(_Result, kw_only=True, tag="power"):
+    """The result of `detection_power`."""
+
     base_rate: float
     # None where the second judge is the first with its accuracy moved.
     against: JudgeInfo | None
@@ -107,6 +117,8 @@ class Power(_Result, kw_only=True, tag="power"):
 
 
 class EdgeCheck(Section):
+    """A check that flipped in some trial, and how often it did."""
+
     case_id: str
     repeat: int
     rubric_id: str
@@ -125,6 +137,8 @@ class RerunGate(Section):
 
 
 class Flakiness(_Result, kw_only=True, tag="flakiness"):
+    """The result of `flakiness`."""
+
     run_id: str | None
     run_simulated: bool
     # By rubric id.
@@ -145,6 +159,7 @@ Experiment = LabelsNeeded | ThresholdTransfer | Power | Flakiness
 
 
 def read_experiment(path: Path) -> Experiment:
+    """Read a file that `jevsim experiment --out` wrote."""
     value = parse_json(read_document(path), path)
     if not isinstance(value, dict) or "experiment" not in value:
         raise InputError("this is no experiment. Make one with `jevsim experiment`.", path)

@@ -7,7 +7,7 @@ from jevsim.core.text import clip, plural
 from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.evals.benchmark.report_estimates import case_cell, rate_cell, rates, share_axis, tiles
 from jevsim.evals.benchmark.run_report import UNMEASURED
-from jevsim.evals.experiments import format as kinds
+from jevsim.evals.experiments import format as results
 from jevsim.evals.figures.format import Estimate
 from jevsim.evals.figures.table import RERUNS
 from jevsim.evals.report.blocks import (
@@ -22,21 +22,23 @@ from jevsim.evals.report.blocks import (
     Text,
 )
 from jevsim.evals.report.figures import NOT_AVAILABLE, basis, interval, percent
+from jevsim.evals.rubrics.checks import Scores
 
 _SHOWN_CHECKS = 50
 _MAX_TICKS = 7
 
 
-def experiment_report(result: kinds.Experiment) -> Report:
+def experiment_report(result: results.Experiment) -> Report:
+    """Report an experiment of any kind, with its conclusion at the top."""
     # Each kind's last block is its conclusion.
     match result:
-        case kinds.LabelsNeeded():
+        case results.LabelsNeeded():
             title, body = "How many labels are needed?", _labels_needed(result)
-        case kinds.ThresholdTransfer():
+        case results.ThresholdTransfer():
             title, body = "Will the threshold hold?", _transfer(result)
-        case kinds.Power():
+        case results.Power():
             title, body = "Would the difference be detected?", _power(result)
-        case kinds.Flakiness():
+        case results.Flakiness():
             title, body = "Would a rerun flip the result?", _flakiness(result)
         case _:
             assert_never(result)
@@ -44,7 +46,7 @@ def experiment_report(result: kinds.Experiment) -> Report:
     assert isinstance(conclusion, Text)
     facts = {"Answered by": SIMULATED_MODEL, "Profile": _describe(result.judge)}
     facts["Trials"] = f"{result.trials:,}, seed {result.seed}"
-    if isinstance(result, kinds.Flakiness):
+    if isinstance(result, results.Flakiness):
         facts["Run"] = clip(result.run_id or "not named")
     else:
         facts["Truly failing"] = f"{percent(result.base_rate)} of cases"
@@ -61,22 +63,23 @@ def experiment_report(result: kinds.Experiment) -> Report:
     )
 
 
-def _describe(judge: kinds.JudgeInfo) -> str:
+def _describe(judge: results.JudgeInfo) -> str:
     traits = "".join(f", {name} {value:g}" for name, value in judge.traits.items())
     kind = "fitted" if judge.fitted else "parametric"
     return f"{clip(judge.profile or 'unnamed')} ({kind}{traits})"
 
 
 def _chance(estimate: Estimate) -> Cell:
-    """These tables have few columns, so even a narrow terminal gets the counts."""
+    """Return a rate's cell. It keeps its counts in a narrow terminal, as these tables have room."""
     narrow = (f"{percent(estimate.value)} ({interval(estimate)})", basis(estimate))
     cell = rate_cell(estimate)
     return cell._replace(narrow=narrow) if cell.bar else cell
 
 
-def _enough(needed: int | None, sizes: list[int], goal: str) -> Text:
-    words = f"No size up to {plural(sizes[-1], 'label')} would"
-    if needed is not None:
+def _size_conclusion(needed: int | None, sizes: list[int], goal: str) -> Text:
+    if needed is None:
+        words = f"No size up to {plural(sizes[-1], 'label')} would"
+    else:
         words = f"Of these sizes, {needed:,} labels are the fewest that"
     return Text(f"{words} {goal} in 80% of trials.", "strong")
 
@@ -92,8 +95,9 @@ def _chance_by_size(title: str, sizes: list[int], chances: list[Estimate]) -> Ch
     )
 
 
-def _labels_needed(result: kinds.LabelsNeeded) -> Iterator[ReportBlock]:
-    points, sizes = result.points, [point.size for point in result.points]
+def _labels_needed(result: results.LabelsNeeded) -> Iterator[ReportBlock]:
+    points = result.points
+    sizes = [point.size for point in points]
     target = f"{result.target_accuracy * 100:g}% accuracy"
     chances = _chance_by_size(
         f"Chance of certifying {target}", sizes, [p.certified for p in points]
@@ -110,28 +114,36 @@ def _labels_needed(result: kinds.LabelsNeeded) -> Iterator[ReportBlock]:
         ],
     )
     rows: list[list[Cell | str]] = [
-        [f"{p.size:,}", _chance(p.certified), *map(percent, shares)]
-        for p in points
-        for shares in [(p.decided_share, p.accuracy_width, p.recall_width)]
+        [
+            f"{point.size:,}",
+            _chance(point.certified),
+            percent(point.decided_share),
+            percent(point.accuracy_width),
+            percent(point.recall_width),
+        ]
+        for point in points
     ]
     header = ["Labels", "Certified", "Then decides", "Accuracy width", "Recall width"]
     yield Grid(f"{chances.title}, and the widths of the 95% intervals at 0.50", header, rows)
-    yield _enough(result.labels_needed, sizes, f"certify {target}")
+    yield _size_conclusion(result.labels_needed, sizes, f"certify {target}")
 
 
-def _transfer(result: kinds.ThresholdTransfer) -> Iterator[ReportBlock]:
-    target, methods = result.target_accuracy, (result.suggested, result.certified)
-    goal, xs = f"{target * 100:g}%", [point.threshold for point in result.truth]
+def _transfer(result: results.ThresholdTransfer) -> Iterator[ReportBlock]:
+    target = result.target_accuracy
+    methods = (result.suggested, result.certified)
+    goal = f"{target * 100:g}%"
+    thresholds = [point.threshold for point in result.truth]
     yield Text(f"Each trial tunes for {goal} accuracy on {plural(result.tuning_size, 'case')}.")
-    x_axis = Axis("Threshold", ticks=xs[::2])
+    x_axis = Axis("Threshold", ticks=thresholds[::2])
     truth = [
-        Series("Accuracy", xs, [point.accuracy for point in result.truth]),
-        Series("Decided", xs, [point.decided_share for point in result.truth]),
+        Series("Accuracy", thresholds, [point.accuracy for point in result.truth]),
+        Series("Decided", thresholds, [point.decided_share for point in result.truth]),
     ]
-    title, guides = "What each threshold truly does", [Guide(f"Target {goal}", "y", target)]
+    title = "What each threshold truly does"
+    guides = [Guide(f"Target {goal}", "y", target)]
     yield Chart(title, "On endless cases.", x_axis, share_axis(), truth, guides)
     caption = f"Of {plural(result.trials, 'trial')}. A trial may pick none."
-    picks = [Series(m.method.capitalize(), xs, m.picks, style="bars") for m in methods]
+    picks = [Series(m.method.capitalize(), thresholds, m.picks, style="bars") for m in methods]
     yield Chart("Which threshold is picked", caption, x_axis, Axis("Trials"), picks)
     fresh = plural(result.fresh_size, "fresh case")
     rows: list[Sequence[Cell | str]] = [
@@ -145,20 +157,25 @@ def _transfer(result: kinds.ThresholdTransfer) -> Iterator[ReportBlock]:
     ]
     yield Grid("", ["Threshold", "Suggested", "Certified"], rows)
     rows = [
-        [f"{p.threshold:.2f}", percent(p.decided_share), percent(p.accuracy, target), *picked]
-        for index, p in enumerate(result.truth)
-        for picked in [[f"{method.picks[index]:,}" for method in methods]]
+        [
+            f"{point.threshold:.2f}",
+            percent(point.decided_share),
+            percent(point.accuracy, target),
+            *(f"{method.picks[index]:,}" for method in methods),
+        ]
+        for index, point in enumerate(result.truth)
     ]
     header = ["Threshold", "Truly decides", "True accuracy", "Suggested", "Certified"]
     yield Grid("The thresholds, and how many trials picked each", header, rows, "folded")
-    found, holds = percent(result.suggested.picked.value), percent(result.suggested.holds.value)
+    found = percent(result.suggested.picked.value)
+    holds = percent(result.suggested.holds.value)
     words = f"A threshold is suggested in {found} of trials, and {holds} of those truly deliver"
     if not result.suggested.picked.count:
         words = "No trial found a threshold that reaches"
     yield Text(f"{words} {goal}.", "strong")
 
 
-def _power(result: kinds.Power) -> Iterator[ReportBlock]:
+def _power(result: results.Power) -> Iterator[ReportBlock]:
     other = _describe(result.against) if result.against else "the other"
     shared = f"They share their verdict on {percent(result.overlap)} of cases."
     yield Text(
@@ -166,16 +183,22 @@ def _power(result: kinds.Power) -> Iterator[ReportBlock]:
         f"{other} on {percent(result.other_accuracy)}. "
         f"{shared if result.overlap else 'They err independently.'}"
     )
-    sizes, chances = [p.size for p in result.points], [p.detected for p in result.points]
+    sizes = [point.size for point in result.points]
+    chances = [point.detected for point in result.points]
     title = "Chance that the exact McNemar test gives p < 0.05"
     yield _chance_by_size(title, sizes, chances)
     rows = [[Cell(f"{point.size:,}"), _chance(point.detected)] for point in result.points]
     yield Grid(title, ["Labels", "Detected"], rows)
-    yield _enough(result.labels_needed, sizes, "detect the difference")
+    yield _size_conclusion(result.labels_needed, sizes, "detect the difference")
 
 
-def _flakiness(result: kinds.Flakiness) -> Iterator[ReportBlock]:
-    gate, counts = result.gate, result.flip_counts
+def _scores_cell(scores: Scores | None) -> str:
+    return f"{scores.acceptable:.2f}/{scores.unacceptable:.2f}" if scores else ""
+
+
+def _flakiness(result: results.Flakiness) -> Iterator[ReportBlock]:
+    gate = result.gate
+    counts = result.flip_counts
     jitters = ", ".join(f"{jitter:g}" for jitter in sorted(set(result.jitter.values())))
     state = f"fails on {', '.join(gate.breaches)}" if gate.breaches else "passes"
     yield Text(
@@ -185,14 +208,15 @@ def _flakiness(result: kinds.Flakiness) -> Iterator[ReportBlock]:
     )
     yield from tiles("", RERUNS, {"anyFlip": result.any_flip, "flips": gate.flips})
     bars = [Series("Trials", range(len(counts)), counts, style="bars")]
-    title, caption = "Checks that flip in one rerun", f"Over {plural(result.trials, 'trial')}."
+    title = "Checks that flip in one rerun"
+    caption = f"Over {plural(result.trials, 'trial')}."
     yield Chart(title, caption, Axis("Flipped checks"), Axis("Trials"), bars)
     rows: list[list[Cell | str]] = [
         [
             case_cell(check.case_id, check.repeat),
             clip(check.rubric_id, 40),
             f"{check.status} to {check.flips_to}",
-            f"{s.acceptable:.2f}/{s.unacceptable:.2f}" if (s := check.scores) else "",
+            _scores_cell(check.scores),
             _chance(check.flips),
         ]
         for check in result.edge[:_SHOWN_CHECKS]

@@ -52,6 +52,7 @@ class TrueShares(NamedTuple):
         return [TruePoint(level, tidy(share), mean_of(right)) for level, share, right in rows]
 
     def doubts(self, target: float) -> list[str]:
+        """Return a note for each threshold whose accuracy is too near the target to call."""
         error = np.sqrt(ratio(target * (1 - target), self.decided * _ENDLESS))
         return [
             f"At the threshold {THRESHOLDS[index]:.2f} the true accuracy is too near the target "
@@ -61,6 +62,7 @@ class TrueShares(NamedTuple):
 
 
 def settle_profile(profile: ProfileLike, traits: Mapping[str, float]) -> Profile:
+    """Load a profile, and return a copy in which the given traits replace its own."""
     loaded = profile if isinstance(profile, Profile) else load_profile(profile)
     try:
         given = msgspec.structs.asdict(convert(dict(traits), Traits))
@@ -84,6 +86,7 @@ def judge_model(profile: Profile, rubric: str | None, fail_rate: float | None = 
 
 
 def describe_judge(profile: Profile, rubric: str | None, *, fitted: bool) -> JudgeInfo:
+    """Describe a profile, as it applies to one rubric, for an experiment's result."""
     traits = msgspec.to_builtins(Traits(**traits_of(profile, rubric)))
     return JudgeInfo(profile.name, profile.source, fitted, traits)
 
@@ -94,24 +97,32 @@ def judge_of(profile: Profile, model: Model) -> JudgeInfo:
 
 
 def notes_of(profile: Profile, model: Model) -> list[str]:
-    notes = list(model.match.notes) if model.match else []
-    if model.match and model.match.table.unit == "sentence":
+    """Return the caveats of the fitted table, if the model uses one."""
+    if not model.match:
+        return []
+    table = model.match.table
+    notes = list(model.match.notes)
+    if table.unit == "sentence":
         notes.append("the table is for single sentences, so each case here is a sentence")
-    if model.match:
-        notes.append(
-            f"it rests on {plural(model.match.table.sample_size, 'label')}, and the intervals "
-            "here leave out their sampling error"
-        )
+    notes.append(
+        f"it rests on {plural(table.sample_size, 'label')}, and the intervals here leave out "
+        "their sampling error"
+    )
     return [f"Profile {clip(profile.name or '')!r}: {note}." for note in notes]
 
 
 def draw_sample(model: Model, seed: int, batch: range, size: int, purpose: str) -> Trials:
+    """Simulate `size` cases and the judge's answers to them, for each trial of the batch."""
     streams = trial_streams(seed, batch, size, purpose)
     return judge_streams(model, streams, draw_failures(model, streams))
 
 
 def truth_of(model: Model) -> TrueShares:
-    """From many passing and as many failing cases, weighted by the base rate. No seed moves it."""
+    """Measure what each threshold does on so many cases that sampling error is negligible.
+
+    It simulates as many failing cases as passing ones, and weights them by the base rate. The
+    experiment's seed does not move it.
+    """
     fails = np.array([[False], [True]])
     counts = curve(*judge_streams(model, trial_streams(0, range(2), _ENDLESS, "truth"), fails))
     weights = np.array([1 - fail_rate_of(model), fail_rate_of(model)]) / _ENDLESS
@@ -128,6 +139,7 @@ def check_trials(trials: int) -> None:
 
 
 def check_sizes(sizes: Iterable[int]) -> list[int]:
+    """Check the sample sizes, and return the distinct ones in rising order."""
     if not (listed := list(sizes)):
         raise InputError("give at least one sample size.")
     for size in listed:
@@ -141,10 +153,12 @@ def check_target(target: float) -> None:
 
 
 def share_of(happened: Flags, reason: str = "there is no such trial") -> Estimate:
+    """Return the share of trials in which something happened, with its Wilson interval."""
     return rate_of(int(happened.sum()), len(happened), reason)
 
 
 def rate_of(count: int, total: int, reason: str | None = None) -> Estimate:
+    """Return a rate with its Wilson interval. `reason` says why there is none if `total` is 0."""
     if not total:
         return Estimate(None, None, None, 0, 0, reason)
     low, high = wilson(count, total)
@@ -152,10 +166,11 @@ def rate_of(count: int, total: int, reason: str | None = None) -> Estimate:
 
 
 def mean_of(values: Floats) -> float | None:
-    """The mean of those that are numbers."""
+    """Return the mean of the values that are not NaN, or None if there is none."""
     numbers = np.atleast_1d(values)[np.atleast_1d(~np.isnan(values))]
     return tidy(numbers.mean()) if numbers.size else None
 
 
 def least_enough(sizes: Iterable[int], rates: Iterable[Estimate]) -> int | None:
+    """Return the first size whose rate of success reaches `ENOUGH`, if any does."""
     return next((n for n, r in zip(sizes, rates, strict=True) if (r.value or 0) >= ENOUGH), None)

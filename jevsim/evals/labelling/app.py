@@ -56,7 +56,8 @@ class LabellingApp:
         await response(scope, receive, send)
 
     async def _respond(self, request: Request) -> Response:
-        host, path = request.headers.get("host", ""), request.scope["path"]
+        host = request.headers.get("host", "")
+        path = request.scope["path"]
         if not _OWN_HOST.fullmatch(host):
             return _error(403, "This page answers only as 127.0.0.1 or localhost.")
         if request.headers.get("origin", f"http://{host}") != f"http://{host}":

@@ -101,7 +101,8 @@ class QueueReview:
 
     def save(self, request: PageRequest) -> View:
         """Record a label, a note or both, and show what comes next."""
-        key, reviewer = request.key, request.reviewer
+        key = request.key
+        reviewer = request.reviewer
         if not key:
             raise InputError("the request names no check.")
         with self.store.current():

@@ -83,7 +83,9 @@ def add_round(
             if chance := drawn.inclusion.get(key):
                 queue.update(index, {"inclusion": chance, **rounds.get(key, {})})
         for key in drawn.added:
-            case, rubric = cases.get(key[0]), rubrics.get(key[1])
+            case_id, rubric_id = key
+            case = cases.get(case_id)
+            rubric = rubrics.get(rubric_id)
             cells = new_row(*key, drawn.inclusion[key], case=case, rubric=rubric)
             queue.add(cells | rounds.get(key, {}), run=texts.run_path)
     warnings = []

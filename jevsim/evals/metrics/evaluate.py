@@ -59,7 +59,8 @@ def evaluate(
     `metrics` may mix ours and deepeval's, and are left as they were. Every case is checked against
     ours before any request is sent.
     """
-    async_settings, display = async_config or AsyncConfig(), display_config or DisplayConfig()
+    async_settings = async_config or AsyncConfig()
+    display = display_config or DisplayConfig()
     errors = error_config or ErrorConfig()
     if not (isinstance(async_settings.max_concurrent, int) and async_settings.max_concurrent >= 1):
         raise InputError(f"max_concurrent is {async_settings.max_concurrent!r}. Use 1 or more.")

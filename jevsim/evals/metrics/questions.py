@@ -125,6 +125,7 @@ class Choice:
         return Question("choice", self.question, dict.fromkeys(self.options))
 
     def value(self, answer: Answer) -> float | None:
+        """Return the expected credit, or None if the question does not apply."""
         credits = self.credits
         earned = credited = uncredited = 0.0
         for name, probability in answer.probabilities.items():

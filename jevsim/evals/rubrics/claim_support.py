@@ -104,7 +104,8 @@ class ClaimSupport(Kind):
         worst = readings.index(max(readings, key=_badness))
         status = parts[worst].status
         check = self.answered(case, plan, answers, status, _reason(parts, parts[worst]))
-        check.outcome, check.parts = readings[worst].outcome, parts
+        check.outcome = readings[worst].outcome
+        check.parts = parts
         check.scores = Scores(
             min(reading.scores.acceptable for reading in readings),
             max(reading.scores.unacceptable for reading in readings),

@@ -19,6 +19,8 @@ SECOND_READER = ".r2"
 
 
 class ReaderParams(Typed):
+    """The `params` of the kinds that can put their question to a second reader."""
+
     readers: Literal[1, 2] = 1
 
 
@@ -65,7 +67,8 @@ def decide_topic(kind: Kind, case: Case, plan: Plan, answers: Mapping[str, Answe
     """Return the check of a plan that has a single topic."""
     reading = read(plan.meaning.topics[0], answers, kind.thresholds)
     check = kind.answered(case, plan, answers, reading.status, reading.reason)
-    check.outcome, check.scores = reading.outcome, reading.scores
+    check.outcome = reading.outcome
+    check.scores = reading.scores
     return check
 
 

@@ -24,7 +24,8 @@ _Status = Literal["pass", "review", "fail"]
 _BEST_FIRST: tuple[_Status, ...] = ("pass", "review", "fail")
 
 # The units under which we file a number that nothing explains, and every number.
-_UNEXPLAINED, _ANY = "unexplained", "any"
+_UNEXPLAINED = "unexplained"
+_ANY = "any"
 _JSON_START = re.compile(r'\{\s*"|\A\s*\[')
 # Each failure to read JSON costs time in proportion to the text before it.
 _JSON_FAILURES = 20
