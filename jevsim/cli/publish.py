@@ -16,7 +16,7 @@ from jevsim.evals.cases.labels import read_labels
 from jevsim.evals.publish.publishing import publish
 from jevsim.evals.publish.report import reproduction_report
 from jevsim.evals.report.console import say
-from jevsim.evals.run.config import Config, find_config, read_config
+from jevsim.evals.run.config import Config, add_project_redaction, find_config, read_config
 from jevsim.evals.run.format import StoredRun, read_run
 
 
@@ -63,6 +63,7 @@ def command(
     obstacle = None if without_text else _settle_replay(run, config, files, [labels, run_path])
     if obstacle and any(files.values()) and not run.simulated:
         raise InputError(f"{obstacle} To publish the answers alone, add --without-text.")
+    add_project_redaction(config, config_path)
     result = publish(
         run,
         read_labels(labels),

@@ -28,23 +28,32 @@ Data = StrPath | Iterable[Mapping[str, Any]] | Frame
 
 
 def number(name: str, value: Any, least: float, most: float, *, whole: bool = False) -> Any:
-    """None, or the plain number. Written this way round, the test refuses NaN too."""
+    """Check that an argument is None or a number in range, and return it as an int or a float."""
     if value is None:
         return None
     fits = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    # Written this way round, the test refuses NaN too.
     if not (fits and least <= value <= most):
-        kind = "a whole number" if whole else "a number"
-        span = f"from {least:g} to {most:g}" if most < 2**31 else f"of at least {least:g}"
-        raise InputError(f"{name} is {value!r}. Give {kind if least < 0 else f'{kind} {span}'}.")
+        wanted = "a whole number" if whole else "a number"
+        if least >= 0 and most < 2**31:
+            wanted += f" from {least:g} to {most:g}"
+        elif least >= 0:
+            wanted += f" of at least {least:g}"
+        raise InputError(f"{name} is {value!r}. Give {wanted}.")
     return int(value) if whole else float(value)
 
 
 def share(name: str, value: Any) -> Any:
+    """Check that an argument is None or a number from 0 to 1."""
     return number(name, value, 0, 1)
 
 
 def flags_explained(function: Callable[P, T]) -> Callable[P, T]:
-    """Messages name the command's flags. A note shows in a traceback, and not in a command."""
+    """Add to a function's errors a note on which argument each flag in the message stands for.
+
+    Messages are written for the commands. A note shows in a traceback, and not in a command's
+    output.
+    """
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:

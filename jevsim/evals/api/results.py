@@ -24,7 +24,10 @@ Format = PageFormat | None
 
 
 class BenchmarkResult(Benchmark, dict=True):
-    """It is false if a gate was set and did not pass, so it can be asserted as it is."""
+    """A run measured against labels, as `Run.benchmark` returns it.
+
+    It is false if a gate was set and did not pass, so it can be asserted as it is.
+    """
 
     @classmethod
     def _of(cls, measured: Benchmark, run: StoredRun) -> Self:
@@ -40,7 +43,10 @@ class BenchmarkResult(Benchmark, dict=True):
     def report(
         self, path: StrPath | None = None, *, cases: Data | None = None, format: Format = None
     ) -> str:
-        """The benchmark's page. With `cases` it quotes whole responses."""
+        """Return the benchmark's page, and write it to `path` if one is given.
+
+        With `cases` it quotes whole responses.
+        """
         return write_report(self._report(cases), path, format)
 
     def __bool__(self) -> bool:
@@ -60,13 +66,17 @@ class BenchmarkResult(Benchmark, dict=True):
 
 
 class ComparisonResult(Comparison):
-    """It is false if a gate did not pass, or if the runs can't be compared in full."""
+    """Runs set side by side, as `Run.compare` returns them.
+
+    It is false if a gate did not pass, or if the runs can't be compared in full.
+    """
 
     def save(self, path: StrPath) -> None:
         """Write it as JSON, or as a page if `path` ends in .html or .md."""
         save_result(self, comparison_report(self), Path(path))
 
     def report(self, path: StrPath | None = None, *, format: Format = None) -> str:
+        """Return the comparison's page, and write it to `path` if one is given."""
         return write_report(comparison_report(self), path, format)
 
     def __bool__(self) -> bool:
@@ -82,30 +92,34 @@ class ComparisonResult(Comparison):
 
 
 class CascadeResult(Cascade):
-    """With a `threshold`, it can be the `judge` of `jevsim.run`."""
+    """The advice on a cascade of two judges, as `Run.cascade` returns it.
+
+    With a `threshold`, it can be the `judge` of `jevsim.run`.
+    """
 
     def save(self, path: StrPath) -> None:
         """Write it as JSON, or as a page if `path` ends in .html or .md."""
         save_result(self, cascade_report(self), Path(path))
 
     def report(self, path: StrPath | None = None, *, format: Format = None) -> str:
+        """Return the cascade's page, and write it to `path` if one is given."""
         return write_report(cascade_report(self), path, format)
 
     def __repr__(self) -> str:
-        return f"<CascadeResult{' (simulated)' * self.simulated}: {self.reason}>"
+        kind = " (simulated)" if self.simulated else ""
+        return f"<CascadeResult{kind}: {self.reason}>"
 
     def _repr_html_(self) -> str:
         return cascade_report(self).notebook()
 
 
 def _outcome(verdict: Verdict | None) -> str:
-    """A failed assertion shows this, so it says what did not pass."""
+    """Say which gates did not pass, for the repr that a failed assertion shows."""
     if verdict is None or not (verdict.gates or verdict.obstacles):
         return ""
-    unmet = [
-        f"{gate.name} is {'n/a' if gate.value is None else format(gate.value, '.4g')} but "
-        f"must be at {gate.bound} {gate.limit:g}"
-        for gate in verdict.gates
-        if not gate.passed
-    ]
+    unmet = []
+    for gate in verdict.gates:
+        if not gate.passed:
+            value = "n/a" if gate.value is None else f"{gate.value:.4g}"
+            unmet.append(f"{gate.name} is {value} but must be at {gate.bound} {gate.limit:g}")
     return "; ".join(["", verdict.outcome, *unmet, *verdict.obstacles])

@@ -17,12 +17,13 @@ from jevsim.core.modes import OFFLINE, Mode, parse_mode
 from jevsim.evals.cases.given_rows import GivenRows, Source
 from jevsim.evals.judges.catalogue import cascade_file, read_name
 from jevsim.evals.run.cascades import read_cascade_judge
-from jevsim.evals.run.config import CascadeSetting, Config, read_config
+from jevsim.evals.run.config import CascadeSetting, Config, add_project_redaction, read_config
 from jevsim.evals.run.format import read_run
 from jevsim.evals.run.options import OPTIONS, RunOptions, values_set
 from jevsim.evals.run.simulation import FirstJudge, first_judge
 from jevsim.record.backends import context
 from jevsim.record.backends.backend import Backend
+from jevsim.record.backends.options import secrets_in
 from jevsim.simulator.profiles import Profile, Traits, load_profile
 
 _SIMULATOR_SETTINGS = ("seed", "profile", "truth")
@@ -70,13 +71,21 @@ class RunPlan:
 
 
 def plan_run(options: RunOptions, config: Config | None = None) -> RunPlan:
-    """Merge and check a run's settings. `config` stands in for the file that the options name."""
+    """Merge and check a run's settings.
+
+    The project's `[redact]` holds whether or not the options name a config. A ready `config`, such
+    as a published folder's, takes the place of both, so that its run is the same in any project.
+    """
     if config is None:
-        config = read_config(options.config) if options.config else Config()
-    config = _with_options(_with_judge(config, options), options)
-    named_mode, block = options.mode or config.provider.mode, context.current()
+        config = _merge(read_config(options.config) if options.config else Config(), options)
+        add_project_redaction(config, options.config)
+    else:
+        config = _merge(config, options)
+    named_mode = options.mode or config.provider.mode
+    block = context.current()
     if named_mode is None and block:
         _check_following_block(config, options)
+        _check_block_redacts(block, config)
         mode = block.mode
     else:
         mode = _own_mode(named_mode, block)
@@ -95,6 +104,10 @@ def plan_run(options: RunOptions, config: Config | None = None) -> RunPlan:
         _choose_profile(plan)
     plan.first_judge = _first_judge(plan)
     return plan
+
+
+def _merge(config: Config, options: RunOptions) -> Config:
+    return _with_options(_with_judge(config, options), options)
 
 
 def _with_judge(config: Config, options: RunOptions) -> Config:
@@ -180,11 +193,11 @@ def _own_mode(name: str | None, block: Backend | None) -> Mode:
 
 
 def _check_following_block(config: Config, options: RunOptions) -> None:
-    """Refuse settings that the block's own cassette, simulator and redaction would override."""
+    """Refuse settings that the block's own cassette and simulator would override."""
     defaults = Config()
     ignored = [
         f"`{name}`"
-        for name in ("cassette", "redact", "volatile", *_SIMULATOR_SETTINGS)
+        for name in ("cassette", "volatile", *_SIMULATOR_SETTINGS)
         if getattr(options, name, None) is not None
         or getattr(config, name) != getattr(defaults, name)
     ]
@@ -194,6 +207,19 @@ def _check_following_block(config: Config, options: RunOptions) -> None:
         raise InputError(
             "a run with no mode follows the open jevsim.use block or marked test, and would "
             f"ignore {ignored[0]}. Leave that out, or give the run a mode of its own."
+        )
+
+
+def _check_block_redacts(block: Backend, config: Config) -> None:
+    """Refuse to follow a block that would store what the run's config or project keeps out."""
+    secrets = secrets_in(config.redact.secret_variables, "`redact.secretVariables`", block.mode)
+    stored_fields = set(config.redact.fields) - block.redactor.fields
+    stored_secrets = {secret for secret in secrets if secret} - block.redactor.secrets
+    if stored_fields or stored_secrets:
+        raise InputError(
+            "a run with no mode follows the open jevsim.use block or marked test, which does not "
+            "redact all that the run's `redact` names. Give the block the same `redact` and "
+            "`secrets`, or give the run a mode of its own."
         )
 
 

@@ -13,7 +13,7 @@ from jevsim.evals.cases.cases import Case, read_cases
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.rubrics.format import Rubric, read_rubrics
-from jevsim.evals.run.config import find_config, read_config
+from jevsim.evals.run.config import Config, find_config, read_config
 from jevsim.evals.run.format import StoredRun
 
 
@@ -29,33 +29,51 @@ class Texts:
     def find(
         self, run: StoredRun, wanted: list[CheckId]
     ) -> tuple[dict[str, Case], dict[str, Rubric]]:
-        case_ids, rubric_ids = ({key[part] for key in wanted} for part in (0, 1))
-        folders = [*([self.run_path.parent] if self.run_path else []), Path()]
-        datasets, rubric_files = list(self.inputs), list(self.inputs)
-        for folder in folders:
-            with suppress(InputError):
-                if (path := find_config(folder)) and (config := read_config(path)):
-                    datasets += [Path(config.dataset)] if config.dataset else []
-                    rubric_files += [Path(config.rubrics)] if config.rubrics else []
-        cases, source = {}, self.cases
-        if source is not None:
-            cases = _cases(run, source, case_ids)
-        else:
-            for source in _same_name(run, datasets, folders):
-                with suppress(InputError):
-                    cases = _cases(run, source, case_ids)
-                    break
+        """The cases and rubrics of these checks, each by its id. Either is empty if not found."""
+        case_ids = {case_id for case_id, _ in wanted}
+        rubric_ids = {rubric_id for _, rubric_id in wanted}
+        folders = [self.run_path.parent, Path()] if self.run_path else [Path()]
+        configs = _configs_in(folders)
+        datasets = [*self.inputs, *(Path(config.dataset) for config in configs if config.dataset)]
+        cases, dataset = self._find_cases(run, case_ids, _same_name(run, datasets, folders))
         if self.rubrics is not None:
             return cases, _rubrics(run, self.rubrics, rubric_ids)
-        beside = [source.parent] if cases and isinstance(source, Path) else []
-        for path in [*rubric_files, *(folder / "rubrics.json" for folder in beside + folders)]:
+        if cases and isinstance(dataset, Path):
+            folders = [dataset.parent, *folders]
+        candidates = [
+            *self.inputs,
+            *(Path(config.rubrics) for config in configs if config.rubrics),
+            *(folder / "rubrics.json" for folder in folders),
+        ]
+        for path in candidates:
             with suppress(InputError):
                 return cases, _rubrics(run, path, rubric_ids)
         return cases, {}
 
+    def _find_cases(
+        self, run: StoredRun, wanted: set[str], candidates: Iterator[Path]
+    ) -> tuple[dict[str, Case], Source | None]:
+        """The cases and their source: the one that was named, or the first that has them all."""
+        if self.cases is not None:
+            return _cases(run, self.cases, wanted), self.cases
+        for path in candidates:
+            with suppress(InputError):
+                return _cases(run, path, wanted), path
+        return {}, None
+
+
+def _configs_in(folders: list[Path]) -> list[Config]:
+    """The folders' configs. One that can't be read is passed over, as it was not asked for."""
+    configs = []
+    for folder in folders:
+        with suppress(InputError):
+            if path := find_config(folder):
+                configs.append(read_config(path))
+    return configs
+
 
 def _same_name(run: StoredRun, known: list[Path], folders: list[Path]) -> Iterator[Path]:
-    """A run holds only the name of its dataset's file."""
+    """The nearby files with the name of the run's dataset, which is all that a run holds of it."""
     if name := PureWindowsPath((run.dataset and run.dataset.path) or "").name:
         nearby = [*(path.parent for path in known), *folders, *Path().iterdir()]
         paths = dict.fromkeys(folder / name for folder in [*nearby, FIXTURES / "example"])
@@ -63,7 +81,7 @@ def _same_name(run: StoredRun, known: list[Path], folders: list[Path]) -> Iterat
 
 
 def _cases(run: StoredRun, source: Source, wanted: set[str]) -> dict[str, Case]:
-    """A label for a text that was not the one judged would mislead."""
+    """Read the wanted cases, and refuse any that is missing or is not the text that was judged."""
     cases = {case.id: case for case in read_cases(source) if case.id in wanted}
     for result in run.cases:
         if result.case_id not in wanted:
@@ -79,6 +97,7 @@ def _cases(run: StoredRun, source: Source, wanted: set[str]) -> dict[str, Case]:
 
 
 def _rubrics(run: StoredRun, source: Source, wanted: set[str]) -> dict[str, Rubric]:
+    """Read the rubrics, and refuse them if a wanted one is missing or has changed."""
     rubrics = {rubric.id: rubric for _, rubric in read_rubrics(source)}
     judged = {info.id: info.fingerprint for info in run.rubrics}
     for name in sorted(wanted):

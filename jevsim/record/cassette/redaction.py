@@ -41,8 +41,8 @@ class Redactor:
         self.volatile = Volatile(volatile)
         self.secrets = with_environment_keys(secrets)
         self._keys = Scrubber()
-        self._fields = frozenset(fields)
-        self._texts = (*self.secrets, *self._fields)
+        self.fields = frozenset(fields)
+        self._texts = (*self.secrets, *self.fields)
 
     def request(self, request: Request) -> Request:
         """The request as it is keyed and stored: redacted, and then its volatile values masked."""
@@ -86,7 +86,7 @@ class Redactor:
         if cookies := reply.headers.get("set-cookie"):
             given = request.secrets + credentials_in("set-cookie", cookies)
             request = msgspec.structs.replace(request, secrets=given)
-        if self._fields and not reply.ok:
+        if self.fields and not reply.ok:
             # An error may quote a redacted value under a name of its own.
             quoted = tuple(self._redacted_texts(msgspec.json.decode(request.body)))
             request = msgspec.structs.replace(request, secrets=request.secrets + quoted)
@@ -122,7 +122,7 @@ class Redactor:
         minted = {s for s in found if isinstance(s, str) and looks_like_a_key(s)} - {SCRUBBED}
         if not minted <= self.secrets:
             self.secrets = self.secrets | minted
-            self._texts = (*self.secrets, *self._fields)
+            self._texts = (*self.secrets, *self.fields)
         return bool(minted) and not (provider is tools.TOOLS and tools.is_page(reply))
 
     def text(self, text: str, request: Request) -> str:
@@ -166,7 +166,7 @@ class Redactor:
                 yield from self._redacted_texts(item, redacted=redacted)
         elif isinstance(value, dict):
             for name, item in value.items():
-                yield from self._redacted_texts(item, redacted=redacted or name in self._fields)
+                yield from self._redacted_texts(item, redacted=redacted or name in self.fields)
         elif redacted and isinstance(value, str):
             yield value
 
@@ -176,7 +176,7 @@ class Redactor:
         if not isinstance(value, dict):
             return value
         return {
-            name: _digest(item) if name in self._fields else self._digest_fields(item)
+            name: _digest(item) if name in self.fields else self._digest_fields(item)
             for name, item in value.items()
         }
 
