@@ -101,7 +101,7 @@ def _parse(path: Path, data: bytes) -> ProjectFile | None:
     if table is None and path.name == PYPROJECT:
         return None
     sections = fit(table, _file_struct(), data, path)
-    _refuse_misplaced_redaction(table, path)
+    _refuse_misplaced_keys(table, path)
     settings = {}
     for row in rows_at("project"):
         section, key = row.spelling("project").split(".")
@@ -137,8 +137,8 @@ def _type_in_file(row: Row) -> Any:
     return _SCALAR_TYPES.get(row.kind, str)
 
 
-def _refuse_misplaced_redaction(table: dict[str, Any], path: Path, above: str = "") -> None:
-    """Raise for a misspelt or misplaced `[redact]`, which would otherwise redact nothing.
+def _refuse_misplaced_keys(table: dict[str, Any], path: Path, above: str = "") -> None:
+    """Raise for a misspelt or misplaced `[redact]` or `[record]`, which would do nothing.
 
     Only `jevsim run` knows all the other keys, so they can't simply be refused as unknown.
     """
@@ -152,8 +152,11 @@ def _refuse_misplaced_redaction(table: dict[str, Any], path: Path, above: str = 
                 f"and `secret_variables` under `[{_prefix(path)}redact]`.",
                 path,
             )
+        if closest(word, ("record", "recording"), 0.75):
+            remedy = f"Did you mean `[{_prefix(path)}record]`?"
+            raise InputError(f"`{clip(above + key)}` is not read. {remedy}", path)
         if isinstance(value, dict):
-            _refuse_misplaced_redaction(value, path, f"{above}{key}.")
+            _refuse_misplaced_keys(value, path, f"{above}{key}.")
 
 
 def _prefix(path: Path) -> str:
