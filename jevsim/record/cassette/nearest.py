@@ -4,9 +4,9 @@
 them all, a `TermIndex` first picks the few that share rare terms.
 """
 
-import re
+import string
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
@@ -19,21 +19,23 @@ from jevsim.record.cassette.volatile import loose_key, unmasked
 
 T = TypeVar("T")
 
-_HEX_DIGITS = b"0123456789abcdefABCDEF"
-_WORD = re.compile(rb"\w+")
+_HEX_DIGITS = string.hexdigits.encode()
+_PUNCTUATION = string.punctuation.replace("_", "").encode()
+_PUNCTUATION_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 # A term that more requests have says little about any of them.
 _MOST_HOLDERS = 16
 _MOST_CANDIDATES = 8
-# If a larger share of their bytes differs, two requests are not versions of each other.
-_MOST_CHANGED_SHARE = 0.5
+# Two requests that are further apart are not versions of each other.
+_MOST_UNSHARED = 0.6
 
 
 class Distance(NamedTuple):
     """How far apart two requests are. The smaller of two distances is the nearer."""
 
-    # About how many bytes differ, or -1 if only volatile values do.
+    # The Jaccard distance of their pairs of neighbouring words. -1 if only volatile values differ.
+    unshared: float
+    # The bytes between their common start and their common end, which break a tie.
     changed_bytes: int
-    tie_break: int
 
 
 class Comparable:
@@ -43,31 +45,40 @@ class Comparable:
         self.request = request
         plain = unmasked(request)
         self._endpoint = plain.endpoint
-        # The query says what is asked, as the body does. A quote ends a piece.
-        query = plain.path.removeprefix(self._endpoint).replace("&", '"')
-        self.text = query.encode() + plain.body
-        # The pieces are JSON's strings, cut into sentences and lines.
-        self._pieces = set(self.text.replace(b". ", b'"').replace(b"\\n", b'"').split(b'"'))
+        # The query says what is asked, as the body does.
+        self._text = plain.path.encode() + b" " + plain.body
         # Without hex digits, requests that differ only in ids and times are quickly seen as equal.
         self._route = request.method, self._endpoint.encode().translate(None, _HEX_DIGITS)
-        self._outline = self.text.translate(None, _HEX_DIGITS)
+        self._outline = self._text.translate(None, _HEX_DIGITS)
+
+    @cached_property
+    def word_pairs(self) -> set[tuple[bytes, bytes]]:
+        return set(pairwise(_words(self._text)))
 
     @cached_property
     def loose_key(self) -> str:
         return loose_key(self.request)
 
-    def distance(self, other: "Comparable") -> Distance | None:
-        """Measure how far the other request is, or return None if it went to another endpoint."""
+    def distance(self, other: "Comparable", most_unshared: float = 1) -> Distance | None:
+        """Measure how far the other request is.
+
+        Returns None if it went to another endpoint, or is further than `most_unshared`.
+        """
         if self._route != other._route:
             return None
         if self._outline == other._outline and self.loose_key == other.loose_key:
-            return Distance(-1, self.text != other.text)
+            return Distance(-1, self._text != other._text)
         if self._endpoint != other._endpoint and self.request.path != other.request.path:
             return None
-        # Shared pieces see past scattered edits, and shared ends past one edit in a long piece.
-        scattered = sum(map(len, self._pieces ^ other._pieces))
-        single = len(self.text) + len(other.text) - 2 * sum(shared_ends(self.text, other.text))
-        return Distance(min(scattered, single), single)
+        if most_unshared < 0:
+            return None
+        shared = len(self.word_pairs & other.word_pairs)
+        either = len(self.word_pairs) + len(other.word_pairs) - shared
+        unshared = 1 - shared / max(either, 1)
+        if unshared > most_unshared:
+            return None
+        ends = sum(shared_ends(self._text, other._text))
+        return Distance(unshared, len(self._text) + len(other._text) - 2 * ends)
 
 
 class Nearest(NamedTuple):
@@ -87,26 +98,26 @@ def find_nearest(
     for line, exchange in exchanges:
         stored = Comparable(exchange.as_request())
         for index, sent in enumerate(wanted):
-            distance = sent.distance(stored)
             best = nearest[index]
+            distance = sent.distance(stored, best.distance.unshared if best else 1)
             if distance is not None and (best is None or distance < best.distance):
                 nearest[index] = Nearest(distance, line, stored.request)
     return nearest
 
 
 class TermIndex(Generic[T]):
-    """An index from hashed terms to the items that hold them. Rare terms count the most."""
+    """An index from terms to the items that hold them. Rare terms count the most."""
 
     def __init__(self) -> None:
-        self._holders: dict[int, list[T]] = {}
+        self._holders: dict[Hashable, list[T]] = {}
 
-    def add(self, item: T, terms: Iterable[int]) -> None:
+    def add(self, item: T, terms: Iterable[Hashable]) -> None:
         for term in terms:
             holders = self._holders.setdefault(term, [])
             if len(holders) < _MOST_HOLDERS:
                 holders.append(item)
 
-    def candidates(self, terms: Iterable[int]) -> list[T]:
+    def candidates(self, terms: Iterable[Hashable]) -> list[T]:
         """Return the few items that share the most, and the rarest, of these terms."""
         votes: Counter[T] = Counter()
         for holders in filter(None, map(self._holders.get, terms)):
@@ -123,14 +134,13 @@ def pair_nearest(old: Mapping[str, Request], new: Mapping[str, Request]) -> dict
     before = {key: Comparable(request) for key, request in old.items()}
     index: TermIndex[str] = TermIndex()
     for key, recorded in before.items():
-        index.add(key, _word_pairs(recorded))
+        index.add(key, recorded.word_pairs)
     scored = []
     for key, request in new.items():
         sent = Comparable(request)
-        for old_key in index.candidates(_word_pairs(sent)):
-            distance = sent.distance(before[old_key])
-            size = len(sent.text) + len(before[old_key].text)
-            if distance is not None and distance.changed_bytes <= _MOST_CHANGED_SHARE * size:
+        for old_key in index.candidates(sent.word_pairs):
+            distance = sent.distance(before[old_key], _MOST_UNSHARED)
+            if distance is not None:
                 scored.append((distance, key, old_key))
     partners: dict[str, str] = {}
     taken = set()
@@ -139,12 +149,6 @@ def pair_nearest(old: Mapping[str, Request], new: Mapping[str, Request]) -> dict
             partners[key] = old_key
             taken.add(old_key)
     return partners
-
-
-def _word_pairs(comparable: Comparable) -> set[int]:
-    """Hash each two neighbouring words, which are rare even where every single word is common."""
-    text = comparable.request.endpoint.encode() + b" " + comparable.text
-    return set(map(hash, pairwise(_WORD.findall(text))))
 
 
 class Shortlist:
@@ -166,13 +170,13 @@ class Shortlist:
             unindexed.remove(exchange.key)
             self._keys[line] = exchange.key
             request = exchange.as_request()
-            self._by_word.add(line, _words(request))
+            self._by_word.add(line, _single_words(request))
             for mark in _marks(request):
                 self._first_by_mark.setdefault(mark, line)
 
     def candidates(self, request: Request) -> Iterator[tuple[int, Exchange]]:
         """Yield the few exchanges that may be nearest to a request, with their line numbers."""
-        lines = set(self._by_word.candidates(_words(request)))
+        lines = set(self._by_word.candidates(_single_words(request)))
         lines.update(filter(None, map(self._first_by_mark.get, _marks(request))))
         for line in sorted(lines):
             key = self._keys[line]
@@ -182,8 +186,12 @@ class Shortlist:
                 yield line, failure
 
 
-def _words(request: Request) -> set[int]:
-    return set(map(hash, _WORD.findall(unmasked(request).body)))
+def _words(text: bytes) -> list[bytes]:
+    return text.translate(_PUNCTUATION_TO_SPACES).split()
+
+
+def _single_words(request: Request) -> set[int]:
+    return set(map(hash, _words(unmasked(request).body)))
 
 
 def _marks(request: Request) -> tuple[int, int]:
