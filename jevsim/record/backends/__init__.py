@@ -1,1 +1,1 @@
-"""Who answers a request: one class a mode."""
+"""Who answers a request: one backend for each mode. Start at `Backend.look_up`."""

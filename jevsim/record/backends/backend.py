@@ -19,13 +19,14 @@ from jevsim.record.providers.tools import is_tool
 from jevsim.simulator.simulation import Simulation
 
 UNWRITTEN = Reply(200, {SIMULATED_HEADER: "true"}, b"")
-"""Stands for a simulated reply that the caller has asked to write for itself."""
+"""The stand-in for a simulated reply that the caller has asked to write for itself."""
 
 ReplyWatch = Callable[[Reply], None]
 Watch = Callable[[Request, Origin, str | None], ReplyWatch | None]
-"""Is shown each request, redacted, its source and, if known to be stored as it is, its key.
+"""An observer, called with each redacted request and where its answer comes from.
 
-What it returns is shown the redacted reply, if one comes.
+It also gets the key, if the request is known to be stored as it is. It may return a function, which
+is called with the redacted reply if one comes.
 """
 
 
@@ -36,7 +37,11 @@ class Miss(NamedTuple):
 
 
 class Backend:
-    """One use of a mode, and what it has served so far. Safe to share between threads."""
+    """The base class of the four modes, which decides who answers each request.
+
+    An instance is one use of a mode, and counts what it has served. It is safe to share between
+    threads.
+    """
 
     mode: Mode
     offline: bool
@@ -70,18 +75,19 @@ class Backend:
     def look_up(
         self, request: Request, *, fresh: bool = False, write: bool = True
     ) -> Reply | Miss | Forward:
-        """Raises whatever the simulator raises.
+        """Answer a request with a `Reply`, count it as a `Miss`, or `Forward` it to the service.
 
         A `fresh` request is a deliberate repeat, which a reply that was already served can't
-        answer. Unless the simulator is to `write` its reply, that is `UNWRITTEN`.
+        answer. With `write=False` a simulated reply is left to the caller, who gets `UNWRITTEN`.
+        Raises whatever the simulator raises.
         """
         raise NotImplementedError
 
     def look_up_verbatim(self, request: Request, *, redact: bool = True) -> Reply | None:
-        """The next recorded reply, if the cassette holds the very bytes of this request.
+        """Serve the next recorded reply, if the cassette holds the very bytes of this request.
 
-        Unless told to `redact` them, it may match a line from before a secret or a field was named.
-        None says nothing: ask `look_up`.
+        With `redact=False` it may match a line from before a secret or a field was named. None is
+        not a miss: the caller goes on to `look_up`.
         """
         return None
 
@@ -91,19 +97,21 @@ class Backend:
         return self._for_caller(request, reply, self.redactor.reply(request, reply))
 
     def caution(self, message: str) -> None:
-        """Add to the `warnings`, if this is a recording."""
+        """Add a message to the `warnings`. Only a recording keeps any."""
 
     def warnings(self) -> list[str]:
-        """What the user should know of the recording so far."""
+        """List what the user should know of the recording so far."""
         return []
 
     def _for_caller(self, request: Request, reply: Reply, redacted: Reply) -> Reply:
-        """A credential that the service has handed out is of use only as it is."""
+        """Pick the redacted reply, unless it hands out a credential that the caller needs."""
         return reply if self.redactor.learn(request, reply) else redacted
 
     def _forward(
         self, request: Request, show: ReplyWatch | None, follows: str | None = None
     ) -> Forward:
+        """Make the `Forward` of a live request, whose reply comes back to `keep`."""
+
         def keep(request: Request, reply: Reply) -> Reply:
             kept = self.keep(replace(request, follows=follows), reply)
             if show:
@@ -113,13 +121,19 @@ class Backend:
         return Forward(request, keep, self.unfinished, stores=self.cassette is not None)
 
     def _serve(self, cassette: Cassette, request: Request, key: str) -> Reply | None:
-        """The next good reply to a request, if the cassette has one that was not yet served."""
-        if not (for_tool := is_tool(request.path)):
+        """Serve the next good reply to a redacted request, if the cassette has one left.
+
+        Which of several is next depends on the request's ids if it has volatile values, on its
+        caller if it is a tool's, and otherwise on how often it has been asked.
+        """
+        for_tool = is_tool(request.path)
+        if not for_tool:
             self.callers.note_model_call(key)
         with self._lock:
-            occurrence: int | None = self.served.get(key, 0)
-            if self.served.get(key, 0) >= cassette.count(key):
+            served = self.served.get(key, 0)
+            if served >= cassette.count(key):
                 return None
+            occurrence: int | None = served
             if request.volatile:
                 occurrence = self.ids.choose(cassette, key, request)
             elif for_tool and not cassette.answer(key, 0).volatile:
@@ -135,15 +149,20 @@ class Backend:
             return self._hit(exchange, request)
 
     def _hit(self, exchange: Exchange, request: Request) -> Reply:
+        """Count an exchange as served, and return its reply with today's ids in it."""
         self.served[exchange.key] = self.served.get(exchange.key, 0) + 1
         self.hits += 1
-        reply, as_text = exchange.as_reply(), request.path.startswith("http")
+        reply = exchange.as_reply()
+        # A web tool's reply may go into a prompt, so it keeps its layout.
+        as_text = request.path.startswith("http")
         return self.ids.put_back(reply, exchange.volatile, request.volatile, as_text=as_text)
 
     def _show(self, redacted: Request, source: Origin, key: str | None = None) -> ReplyWatch | None:
+        """Tell the `watch` of a request, and return what is to be told of its reply."""
         return self.watch(redacted, source, key) if self.watch else None
 
     def _show_hit(self, redacted: Request, reply: Reply, key: str | None = None) -> Reply:
-        if show := self._show(redacted, "simulated" if reply.simulated else "cassette", key):
+        source: Origin = "simulated" if reply.simulated else "cassette"
+        if show := self._show(redacted, source, key):
             show(reply)
         return reply

@@ -11,7 +11,7 @@ from jevsim.record.backends.live import ServiceError
 from jevsim.record.backends.recorder import Forward
 
 Progress = Callable[[int], None]
-"""Is told how many more are done."""
+"""A function that is told how many more calls are done."""
 
 
 class Call(NamedTuple):
@@ -25,7 +25,11 @@ class Call(NamedTuple):
 def exchange(
     backend: Backend, calls: Sequence[Call], concurrency: int, progress: Progress | None = None
 ) -> list[Reply | Miss | ServiceError]:
-    """What the simulator would answer is `UNWRITTEN`: the caller knows more than its request."""
+    """Answer each call through the backend, sending the live ones side by side.
+
+    What the simulator would answer comes back as `UNWRITTEN`, because the caller knows the truth,
+    which the request does not hold.
+    """
     results: dict[int, Reply | Miss | ServiceError] = {}
     forwards: dict[int, Forward] = {}
     # Equal requests are recorded one after another, so that they replay in the same order.

@@ -22,7 +22,7 @@ inherited: Callable[[], list[Backend]] = list
 
 @contextmanager
 def unhooked() -> Iterator[None]:
-    """For sending a request that a backend has forwarded, which no door may catch again."""
+    """Let requests pass every hook, so that one which a backend forwarded isn't caught again."""
     token = _unhooked.set(True)
     try:
         yield
@@ -32,6 +32,7 @@ def unhooked() -> Iterator[None]:
 
 @contextmanager
 def activate(backend: Backend) -> Iterator[Backend]:
+    """Make a backend the one that answers the running code's requests."""
     token = _current.set(backend)
     _open.append(backend)
     try:
@@ -46,20 +47,28 @@ def activate(backend: Backend) -> Iterator[Backend]:
 
 
 def forget_open() -> None:
+    """Forget every open backend, as a forked child must."""
     _open.clear()
 
 
 def innermost() -> Backend | None:
-    """The backend that this thread or task entered last, which may since have been left."""
+    """Return the backend that this thread or task entered last, which may since have been left."""
     return _current.get()
 
 
 def current() -> Backend | None:
-    """The innermost block's backend. A worker thread has none, so it takes the only open one."""
+    """Return the backend of the innermost block that is open.
+
+    A worker thread is in no block of its own, so it takes the only open one. Raises if there are
+    several.
+    """
     backend = _current.get()
     if backend in _open:
         return backend
-    blocks = [other for other in _open if not other.is_guard] or _open[-1:] or inherited()
+    blocks = [other for other in _open if not other.is_guard]
+    if not blocks:
+        # The latest guard, or else the blocks of the parent process.
+        blocks = _open[-1:] or inherited()
     if len(blocks) > 1:
         raise JevsimError(SEVERAL_BLOCKS)
     return blocks[0] if blocks else None

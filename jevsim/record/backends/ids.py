@@ -10,10 +10,12 @@ from jevsim.core.wire.messages import Reply, Request, VolatileValues
 from jevsim.record.cassette.echoes import Edit, edit_content
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.volatile import PLACEHOLDER, Volatile, is_id, without_overlaps
-from jevsim.record.cassette.volatile_kinds import Stretch
+from jevsim.record.cassette.volatile_kinds import Span
 
-# A shorter value turns up in a reply by chance, and a longer one even inside a word does not.
-_SHORTEST_ID, _UNMISTAKABLE = 4, 16
+# A shorter value turns up in a reply by chance.
+_SHORTEST_ID = 4
+# A value this long does not turn up by chance, even inside a word.
+_UNMISTAKABLE = 16
 
 
 _Pair = tuple[str, str]
@@ -22,7 +24,7 @@ _Pair = tuple[str, str]
 
 @dataclass
 class _Occurrences:
-    """Those of one key, by their numbers."""
+    """The recordings of one key, by their numbers: each one's ids, and queues to choose from."""
 
     ids: list[set[_Pair]] = field(default_factory=list)
     in_order: deque[int] = field(default_factory=deque)
@@ -30,10 +32,14 @@ class _Occurrences:
 
 
 class IdPairs:
-    """Its backend's lock is held for `choose` and `take`."""
+    """Pairs today's volatile ids with recorded ones, to choose replies and to rewrite them.
+
+    The backend holds its lock while it calls `choose` and `take`.
+    """
 
     def __init__(self, volatile: Volatile) -> None:
         self._finders = [finder for finder in volatile.finders if finder.is_id]
+        # Today's id by the recorded one, and the reverse.
         self._todays: dict[str, str] = {}
         self._recorded: dict[str, str] = {}
         # The UUIDs that replies have handed out. They are the same in every run.
@@ -42,9 +48,10 @@ class IdPairs:
         self._by_key: dict[str, _Occurrences] = {}
 
     def choose(self, cassette: Cassette, key: str, request: Request) -> int | None:
-        """Which recording answers a masked request: one about the same ids, else the next.
+        """Choose the recording for a masked request: one about the same ids, or else the next.
 
         So the conversations of several threads may interleave in any way, once each has begun.
+        Returns None if no recording that is left can answer it.
         """
         if cassette.count(key) == 1 and not self._minted:
             return None if (key, 0) in self._taken else 0
@@ -74,6 +81,7 @@ class IdPairs:
         return None
 
     def take(self, key: str, occurrence: int) -> None:
+        """Mark a recording as served, so that it is not chosen again."""
         self._taken.add((key, occurrence))
 
     def _index(self, cassette: Cassette, key: str) -> _Occurrences:
@@ -93,10 +101,11 @@ class IdPairs:
         *,
         as_text: bool = False,
     ) -> Reply:
-        """A stored reply with today's ids: those of its request, and of the earlier ones."""
+        """Return a stored reply with today's ids: those of its request, and of earlier ones."""
         if not (self._finders or today):
             return reply
-        was, now = dict(_firsts(recorded or {})), dict(_firsts(today or {}))
+        was = dict(_firsts(recorded or {}))
+        now = dict(_firsts(today or {}))
         own = {was[mark]: now[mark] for mark in was.keys() & now.keys() if is_id(mark)}
         self._todays |= own
         self._recorded |= {new: old for old, new in own.items()}
@@ -117,18 +126,19 @@ class IdPairs:
                         self._minted.add(found)
             for start, end, *_ in without_overlaps(spans):
                 old = text[start:end]
-                if (new := own.get(old) or self._todays[old]) != old and len(old) >= _SHORTEST_ID:
+                new = own.get(old) or self._todays[old]
+                if new != old and len(old) >= _SHORTEST_ID:
                     yield Edit(start, end, new)
 
         return _edited(reply, edits, as_text)
 
     def note_live(self, request: Request, reply: Reply) -> None:
-        """A live reply teaches what its replay will."""
+        """Learn the ids in a live reply, just as its replay will."""
         self.put_back(reply, request.volatile, request.volatile)
 
 
 def filled_in(reply: Reply, values: VolatileValues | None) -> Reply:
-    """A simulated reply to a masked request, with today's values where it quotes placeholders."""
+    """Put today's values into a simulated reply, where it quotes its request's placeholders."""
     if not values:
         return reply
     today = dict(_firsts(values))
@@ -151,6 +161,7 @@ def _edited(reply: Reply, edits: Callable[[str], Iterator[Edit]], as_text: bool 
 
 
 def _firsts(values: Mapping[str, list[object]]) -> Iterator[tuple[str, str]]:
+    """Yield each placeholder with the first value that it stands for."""
     return ((mark, str(found[0])) for mark, found in values.items() if found)
 
 
@@ -158,11 +169,12 @@ def _ids(values: VolatileValues | None) -> Iterator[_Pair]:
     return (pair for pair in _firsts(values or {}) if is_id(pair[0]))
 
 
-def _occurrences(value: str, text: str) -> Iterator[Stretch]:
+def _occurrences(value: str, text: str) -> Iterator[Span]:
+    """Find where an id stands in a text. A short one counts only as a whole word."""
     end = 0
     while len(value) >= _SHORTEST_ID and (start := text.find(value, end)) >= 0:
         end = start + len(value)
         # In JSON that is quoted in a string, the n of a line break is no part of a word.
         joined = text[start - 1 : start].isalnum() and text[max(start - 2, 0)] != "\\"
         if len(value) >= _UNMISTAKABLE or not (joined or text[end : end + 1].isalnum()):
-            yield Stretch(start, end, "id", True)
+            yield Span(start, end, "id", True)

@@ -26,10 +26,11 @@ class ServiceError(JevsimError):
 
 
 class LiveClient:
-    """Nothing is imported, and no key is needed, until a request is sent.
+    """An HTTP client for one provider, with retries and a throttle.
 
-    After `patience` requests in a row that could not connect, the others are not tried. A 403 that
-    names one of the `options` refuses only that option, and is a reply like any other.
+    Nothing is imported, and no key is needed, until a request is sent. After `patience` requests in
+    a row that could not connect, the others are not tried. A 403 that names one of the `options`
+    refuses only that option, and is a reply like any other.
     """
 
     def __init__(
@@ -64,12 +65,17 @@ class LiveClient:
             self._client = None
 
     def post(self, endpoint: str, body: bytes) -> Reply:
-        """The last reply after the retries. Raises `AccessError` if no request can succeed."""
+        """Send a request, and return the last reply after any retries.
+
+        Raises `ServiceError` if no reply comes, and `AccessError` if no request can succeed.
+        """
         import httpx2
 
         provider = self._provider
         with self._lock:
-            client = self._client = self._client or self._connect()
+            if self._client is None:
+                self._client = self._connect()
+            client = self._client
         if self._refusal:
             raise AccessError(self._refusal)
         if self._unreached >= self._patience:
@@ -100,10 +106,13 @@ class LiveClient:
     def _retrying(self, client: "httpx2.Client", path: str, body: bytes) -> Reply:
         from httpx2 import TransportError
 
-        attempt = excused = 0
+        attempt = 0
+        # The attempts that don't count towards the limit.
+        excused = 0
         while True:
             attempt += 1
-            is_last, headers = attempt - excused >= self._max_attempts, {}
+            is_last = attempt - excused >= self._max_attempts
+            headers: dict[str, str] = {}
             with self._throttle.turn() as turn:
                 start = time.perf_counter()
                 try:
@@ -112,8 +121,9 @@ class LiveClient:
                     if is_last:
                         raise
                 else:
-                    status, headers = got.status_code, dict(got.headers)
-                    # A request that our own crowd kept out has not had its chance.
+                    status = got.status_code
+                    headers = dict(got.headers)
+                    # A request that our own other requests kept out has not had its chance.
                     is_crowded_out = self._throttle.note(turn, limited=status == 429)
                     if is_crowded_out and self._max_attempts > 1:
                         excused += 1
@@ -129,11 +139,12 @@ class LiveClient:
         key = (self._api_key or os.environ.get(provider.key_variable, "")).strip()
         url = self._base_url or os.environ.get(provider.url_variables[0], "").strip()
         if not (key or (url and provider.has_keyless_servers)):
-            local = f", or {provider.url_variables[0]} for a local server"
+            variables = provider.key_variable
+            if provider.has_keyless_servers:
+                variables += f", or {provider.url_variables[0]} for a local server"
             raise AccessError(
-                f"calling {provider.title} needs a key. Set {provider.key_variable}"
-                f"{local * provider.has_keyless_servers}, or use the replay or simulated mode, "
-                "which need none."
+                f"calling {provider.title} needs a key. Set {variables}, or use the replay or "
+                "simulated mode, which need none."
             )
         if not (key.isascii() and key.isprintable()) or " " in key:
             raise AccessError(f"a key is printable ASCII with no spaces. Check {self._key_name}.")
@@ -156,7 +167,7 @@ class LiveClient:
 
 
 def _wait_s(headers: dict[str, str], attempt: int) -> float:
-    """As long as the service asks, or else twice as long each time, spread out a little."""
+    """Return the seconds to wait: what the service asks for, or else a jittered backoff."""
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             if (asked := float(headers[name]) / per_second) >= 0:

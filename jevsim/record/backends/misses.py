@@ -16,9 +16,10 @@ _MOST_SEARCHES = 5
 
 
 class Misses:
-    """Explaining a miss reads the whole cassette, so only the first few are explained.
+    """Counts a backend's misses, and makes the errors that explain them.
 
-    If it `explains_all`, it indexes the cassette's words for the others.
+    Explaining a miss reads the whole cassette, so only the first few are explained. With
+    `explains_all` set, the others are explained from an index of the cassette's words.
     """
 
     def __init__(self, cassette: Cassette | None, volatile: tuple[str, ...] = ()) -> None:
@@ -42,7 +43,9 @@ class Misses:
                 self._first.append(request)
 
     def clear(self) -> None:
-        self.count, self._first, self._searches = 0, [], 0
+        self.count = 0
+        self._first = []
+        self._searches = 0
 
     def error_for(
         self,
@@ -50,9 +53,10 @@ class Misses:
         count: int | None = None,
         among: Iterable[tuple[int, Exchange]] | None = None,
     ) -> MissError:
-        """The message for these redacted requests, or for `count`, of which they are the first."""
+        """Make the error for these redacted requests, which may be the first of `count`."""
         assert self._cassette is not None
-        total, shown = plural(count or len(requests), "request"), requests[:_KEPT]
+        total = plural(count or len(requests), "request")
+        shown = requests[:_KEPT]
         lines = [f"{total} not in the cassette {self._cassette.path}."]
         reasons = explain_misses(self._cassette, shown, self._volatile, among)
         for request, why in zip(shown, reasons, strict=True):
@@ -62,6 +66,7 @@ class Misses:
         return MissError("\n".join([*dict.fromkeys(lines), self.remedy]))
 
     def error_for_latest(self, request: Request) -> MissError:
+        """Make the error that the caller of a request gets as soon as it misses."""
         assert self._cassette is not None
         with self._explaining:
             self._searches += 1
@@ -76,4 +81,5 @@ class Misses:
         )
 
     def error_for_all(self) -> MissError | None:
+        """Make the error that ends a block with misses, or return None if it had none."""
         return self.error_for(self._first, self.count) if self.count else None

@@ -14,6 +14,8 @@ from jevsim.simulator.simulation import Simulation
 
 
 class SimulatedBackend(Backend):
+    """Answers every request from the simulation."""
+
     mode = "simulated"
     offline = True
     simulation: Simulation
@@ -28,9 +30,10 @@ class SimulatedBackend(Backend):
 
 
 class ReplayBackend(Backend):
-    """After a request's last recording it gives that again, unless it has volatile values.
+    """Answers from the cassette, and counts what that lacks as a miss.
 
-    A `simulation` answers the misses, except those of tools.
+    After a request's last recording it gives that again, unless it has volatile values. If it has a
+    `simulation`, that answers the misses, except those of tools.
     """
 
     mode = "replay"
@@ -47,9 +50,8 @@ class ReplayBackend(Backend):
     def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply | Miss:
         redacted = self.redactor.request(request)
         key = redacted.key()
-        if reply := self._serve(self.cassette, redacted, key) or self._serve_again(
-            redacted, key, fresh
-        ):
+        reply = self._serve(self.cassette, redacted, key) or self._serve_again(redacted, key, fresh)
+        if reply:
             return self._show_hit(redacted, reply)
         if self.simulation and not is_tool(request.path):
             show = self._show(redacted, "simulated")
@@ -65,12 +67,21 @@ class ReplayBackend(Backend):
         return reply and self._show_hit(request, reply, key)
 
     def _serve_again(self, request: Request, key: str, fresh: bool) -> Reply | None:
-        repeats = not (fresh or request.volatile)
+        """Answer a request that has no good reply left to serve.
+
+        It gets the failure that was recorded after those replies, or else the last of them again.
+        """
+        may_repeat = not (fresh or request.volatile)
         with self._lock:
-            stored, exchange = self.cassette.count(key), self.cassette.failure(key)
-            if exchange is None or exchange.after < stored:
-                exchange = self.cassette.answer(key, stored - 1) if stored and repeats else None
-            if exchange is None or bool(exchange.volatile) != bool(request.volatile):
+            stored = self.cassette.count(key)
+            failure = self.cassette.failure(key)
+            if failure is not None and failure.after >= stored:
+                exchange = failure
+            elif stored and may_repeat:
+                exchange = self.cassette.answer(key, stored - 1)
+            else:
+                return None
+            if bool(exchange.volatile) != bool(request.volatile):
                 return None
             return self._hit(exchange, request)
 
@@ -78,14 +89,19 @@ class ReplayBackend(Backend):
 def simulate(
     simulation: Simulation, request: Request, redactor: Redactor, show: ReplyWatch | None
 ) -> Reply:
-    """Raises `SimulatedTimeout` for that fault, and `JevsimError` for what has no simulation."""
-    found, lists_models = route_of(request), request.endpoint == MODELS
+    """Have the request's provider write down what the simulation answers.
+
+    Raises `SimulatedTimeout` for that fault, and `JevsimError` for what has no simulation.
+    """
+    found = route_of(request)
+    lists_models = request.endpoint == MODELS
+    method = "GET" if lists_models else "POST"
     request = redactor.volatile.mask(request)
     # A query, such as Azure's version, changes neither the ids nor the faults.
     plain = request if lists_models else msgspec.structs.replace(request, path=request.endpoint)
     draft = Draft(found.provider, simulation, plain)
     with simulation.answering():
-        if not (found.route.simulate and request.method == ("GET" if lists_models else "POST")):
+        if not (found.route.simulate and request.method == method):
             raise draft.unanswerable()
         reply = filled_in(found.route.simulate(draft), request.volatile)
     if show:

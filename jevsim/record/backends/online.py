@@ -13,6 +13,8 @@ from jevsim.record.providers.tools import PERISHABLE_HEADER, is_tool, rpc
 
 
 class LiveBackend(Backend):
+    """Forwards every request to the service, and stores nothing."""
+
     mode = "live"
     offline = False
 
@@ -22,7 +24,10 @@ class LiveBackend(Backend):
 
 
 class RecordBackend(Backend):
-    """It asks for each occurrence that is not stored, and again for each that failed."""
+    """Answers from the cassette where it can, and records the rest.
+
+    It asks the service for each occurrence that is not stored, and again for each that failed.
+    """
 
     mode = "record"
     offline = False
@@ -31,9 +36,10 @@ class RecordBackend(Backend):
     def __init__(self, redactor: Redactor, cassette: Cassette) -> None:
         self.cassette = cassette
         self._writable = False
-        # By key: the failures that this has written and a retry may yet mend, and what to warn of.
-        self._passing: dict[str, Exchange] = {}
-        self._last_words: dict[str, str] = {}
+        # By key, the failures that this backend has written and that a retry may yet mend.
+        self._transient: dict[str, Exchange] = {}
+        # By key, what to warn of unless a later reply mends it.
+        self._warnings: dict[str, str] = {}
         # By key, the volatile values of the last request that failed.
         self._failed_with: dict[str, VolatileValues | None] = {}
         super().__init__(redactor)
@@ -56,43 +62,49 @@ class RecordBackend(Backend):
         return self._forward(request, self._show(redacted, "live"), follows)
 
     def keep(self, request: Request, reply: Reply) -> Reply:
+        """Store a live reply, and return it as a replay will give it."""
         reply.recorded_at = now()
         redacted = self.redactor.reply(request, reply)
         stored = self.redactor.request(request)
         key = stored.key()
         if not is_storable(stored, reply.status):
-            self._last_words[key] = f"{_name(stored)} got HTTP {reply.status}, which won't replay."
+            self._warnings[key] = f"{_name(stored)} got HTTP {reply.status}, which won't replay."
             return redacted
         exchange = make_exchange(stored, redacted)
         with self._lock:
             self.unrecorded -= 1
-            self._last_words.pop(key, None)
+            self._warnings.pop(key, None)
             # Only the last word on a request is worth a line, and a retry has come.
-            if (earlier := self._passing.pop(key, None)) and self.cassette.retract(earlier):
+            earlier = self._transient.pop(key, None)
+            if earlier and self.cassette.retract(earlier):
                 self.recorded -= 1
             if exchange.failed:
-                exchange = self._keep_failure(
-                    make_exchange(stored, redacted, self.cassette.count(key))
-                )
+                failure = make_exchange(stored, redacted, after=self.cassette.count(key))
+                exchange = self._keep_failure(failure)
             else:
                 self.cassette.append(exchange)
                 self.recorded += 1
             if stored.volatile:
                 self._note_volatile(stored, exchange)
-            self.served[key] = self.served.get(key, 0) + (not exchange.failed)
+            self.served.setdefault(key, 0)
+            if not exchange.failed:
+                self.served[key] += 1
         kept = exchange.as_reply()
         # The waits that the service asks for hold while it is being called.
         kept.headers = redacted.headers
         return self._for_caller(request, reply, kept)
 
     def caution(self, message: str) -> None:
-        self._last_words[message] = message
+        self._warnings[message] = message
 
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(self._last_words.values()))
+        return list(dict.fromkeys(self._warnings.values()))
 
     def _renew(self, stored: Reply, request: Request, reply: Reply) -> Reply:
-        """New requests need a live token or session. The line that is stored stays as it is."""
+        """Pass on a live reply in place of a stored one whose token or session has expired.
+
+        New requests need the live one. The line that is stored stays as it is.
+        """
         redacted = self.redactor.reply(request, reply)
         was = rpc.with_ids_of(request.target, stored) if request.target else stored.content
         if redacted.content != was and b'"access_token"' not in redacted.content:
@@ -104,6 +116,7 @@ class RecordBackend(Backend):
         return self._for_caller(request, reply, redacted)
 
     def _note_volatile(self, request: Request, exchange: Exchange) -> None:
+        """Learn a new line's ids, and warn if it took the place of another request's failure."""
         key = exchange.key
         if exchange.failed:
             self._failed_with[key] = request.volatile
@@ -111,16 +124,19 @@ class RecordBackend(Backend):
         self.ids.take(key, self.cassette.count(key) - 1)
         self.ids.note_live(request, exchange.as_reply())
         if self._failed_with.pop(key, request.volatile) != request.volatile:
-            self._last_words[f"{key} mended"] = (
+            self._warnings[f"{key} mended"] = (
                 f"{_name(request)} failed, and then got an answer with other volatile values. "
                 "Unless that was its retry, a replay will lack an answer: record again."
             )
 
     def _keep_failure(self, failure: Exchange) -> Exchange:
-        key, reply = failure.key, failure.as_reply()
-        if passing := is_passing(reply.status) or is_tool(failure.request.path):
+        """Store a failure unless an equal one is stored, and return the one that will replay."""
+        key = failure.key
+        reply = failure.as_reply()
+        is_transient = is_passing(reply.status) or is_tool(failure.request.path)
+        if is_transient:
             why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
-            self._last_words[key] = (
+            self._warnings[key] = (
                 f"{_name(failure.as_request())} got {why}. "
                 "That failure replays until it is recorded again."
             )
@@ -129,12 +145,13 @@ class RecordBackend(Backend):
             return earlier
         self.cassette.append(failure)
         self.recorded += 1
-        if passing and not reply.ok:
-            self._passing[key] = failure
+        if is_transient and not reply.ok:
+            self._transient[key] = failure
         return failure
 
 
 def _gist(failure: Exchange) -> object:
+    """Return what makes two failures of one request the same."""
     reply = failure.as_reply()
     return failure.after, reply.status, reply.content, reply.broken
 

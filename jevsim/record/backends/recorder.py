@@ -13,7 +13,7 @@ from jevsim.record.providers.provider import Signal
 from jevsim.record.providers.routing import stored_route
 from jevsim.record.providers.tools import TOOLS
 
-# These describe the bytes on one connection, and a door passes on decoded ones.
+# These describe the bytes on one connection, and an entry point passes on decoded ones.
 _FRAMING_HEADERS = {
     "connection",
     "content-encoding",
@@ -32,9 +32,11 @@ class Unfinished(Protocol):
 
 
 class Forward:
-    """The door sends the request through its client's own transport, and records with `begin`.
+    """A backend's answer that a request must go live.
 
-    Unless a cassette `stores` the reply, it need not. The clock starts when this is made.
+    The entry point sends it through its client's own transport, and hands the reply to the
+    `Recorder` from `begin`. It may skip that unless a cassette `stores` the reply. The latency is
+    counted from when this is made.
     """
 
     def __init__(
@@ -52,11 +54,15 @@ class Forward:
         self.started = time.perf_counter()
 
     def begin(self, status: int, headers: Mapping[str, str]) -> "Recorder":
+        """Start recording a reply whose status and headers have arrived."""
         return Recorder(self, status, headers)
 
     @contextmanager
     def sending(self) -> Iterator[None]:
-        """Around all that waits for a reply, but a stream. A failure there is recorded too."""
+        """Record a failed connection or a time-out that is raised inside this block.
+
+        It goes around all that waits for a reply, except the reading of a stream.
+        """
         try:
             yield
         except Exception as error:
@@ -66,9 +72,10 @@ class Forward:
 
 
 class Recorder:
-    """For a stream, `feed` each decoded chunk before passing it on, and `finish` where it stops.
+    """Collects a live reply, and hands it to the backend before its caller sees the end.
 
-    For any other reply, pass on what `finish(content)` returns.
+    For a stream, `feed` each decoded chunk before passing it on, and `finish` where it stops. For
+    any other reply, pass on what `finish(content)` returns.
     """
 
     def __init__(self, forward: Forward, status: int, headers: Mapping[str, str]) -> None:
@@ -76,24 +83,28 @@ class Recorder:
         self.status = status
         self._is_head = forward.request.method == "HEAD"
         lowered = ((name.lower(), value) for name, value in headers.items())
-        # The size of a file is what a HEAD asks for.
-        dropped = _FRAMING_HEADERS - ({"content-length"} if self._is_head else set())
+        dropped = _FRAMING_HEADERS
+        if self._is_head:
+            # The size of a file is what a HEAD asks for.
+            dropped = dropped - {"content-length"}
         self.headers = {name: value for name, value in lowered if name not in dropped}
         self._framing = framing_of(status, self.headers)
         self.is_stream = self._framing is not None
         # Whether the reply has been kept, so that nothing more need be read.
         self.ended = False
-        # Whether the stream's last event has come. Readers stop there, so a door holds it back
-        # for the moment that it takes to read what trails it, and to `finish`.
+        # Whether the stream's last event has come. Readers stop there, so the entry point holds
+        # it back for the moment that it takes to read what trails it, and to `finish`.
         self.is_closing = False
         self._provider = stored_route(forward.request.path).provider
         self._content = bytearray()
         self._scanned = 0
 
     def feed(self, chunk: bytes) -> None:
+        """Take a chunk of a stream, and finish if it holds the event that ends the stream."""
         if self.ended or self._framing is None:
             return
-        seen, content = len(self._content), self._content
+        content = self._content
+        seen = len(content)
         content += chunk
         while end := self._framing.end(content, self._scanned, seen):
             signal = self._signal(self._framing, end)
@@ -107,7 +118,7 @@ class Recorder:
             self.is_closing |= self._signal(self._framing, len(content)) in ("last", "end")
 
     def finish(self, content: bytes = b"", broken: Break | None = None) -> bytes:
-        """Takes the rest. Returns it all as a replay will give it, which is without secrets."""
+        """Take the rest of the reply and keep it. Returns all of it as a replay will give it."""
         if self.ended:
             return b""
         self.ended = True
@@ -128,7 +139,10 @@ class Recorder:
 
 
 def break_of(error: BaseException) -> Break:
-    """Each client has errors of its own, but all of them call a time-out by that name."""
+    """Classify an error as a time-out or a broken connection.
+
+    Each client has errors of its own, but all of them call a time-out by that name.
+    """
     names = type(error).__name__ + type(getattr(error, "reason", None)).__name__
     return "timeout" if "timeout" in names.lower() else "connection"
 

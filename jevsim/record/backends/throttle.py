@@ -7,14 +7,20 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 
-class SendingTurn(NamedTuple):
-    # How often the limit had been cut, and how many requests were under way, this one included.
+class Turn(NamedTuple):
+    """The state of a throttle when it let a request go."""
+
+    # How often the limit had been cut.
     cuts: int
-    crowd: int
+    # How many requests were under way, this one included.
+    in_flight: int
 
 
 class Throttle:
-    """As in TCP, the limit halves at a refusal, and grows by one for each round of successes."""
+    """A limit on the requests that are under way at once.
+
+    As in TCP, the limit halves at a refusal, and grows by one for each round of successes.
+    """
 
     def __init__(self) -> None:
         self._limit = math.inf
@@ -23,11 +29,12 @@ class Throttle:
         self._changed = threading.Condition()
 
     @contextmanager
-    def turn(self) -> Iterator[SendingTurn]:
+    def turn(self) -> Iterator[Turn]:
+        """Wait until the limit allows another request, and hold its place meanwhile."""
         with self._changed:
             self._changed.wait_for(lambda: self._busy + 1 <= self._limit)
             self._busy += 1
-            turn = SendingTurn(self._cuts, self._busy)
+            turn = Turn(self._cuts, self._busy)
         try:
             yield turn
         finally:
@@ -35,7 +42,7 @@ class Throttle:
                 self._busy -= 1
                 self._changed.notify(2)
 
-    def note(self, turn: SendingTurn, *, limited: bool) -> bool:
+    def note(self, turn: Turn, *, limited: bool) -> bool:
         """Take in a reply. Returns whether it was a 429 that fewer requests might have avoided."""
         with self._changed:
             if not limited:
@@ -45,4 +52,4 @@ class Throttle:
             if turn.cuts == self._cuts:
                 self._cuts += 1
                 self._limit = max(1, min(self._limit, self._busy) / 2)
-            return max(turn.crowd, self._busy) > 1
+            return max(turn.in_flight, self._busy) > 1

@@ -11,7 +11,7 @@ _CONTEXT_CHARACTERS = 25
 
 
 def differences(recorded: Any, sent: Any, path: str = "$") -> Iterator[str]:
-    """Each difference, starting with its JSON path."""
+    """Describe each difference between two decoded JSON values, starting with its JSON path."""
     if isinstance(recorded, dict) and isinstance(sent, dict):
         yield from _object_differences(recorded, sent, path)
     elif isinstance(recorded, list) and isinstance(sent, list):
@@ -24,7 +24,7 @@ def differences(recorded: Any, sent: Any, path: str = "$") -> Iterator[str]:
 
 
 def shared_ends(first: Sequence[Any], second: Sequence[Any]) -> tuple[int, int]:
-    """The lengths of the common start and, after it, of the common end."""
+    """Return the lengths of the common start and, after it, of the common end."""
     start = _shared_start(first, second)
     return start, _shared_start(first[start:][::-1], second[start:][::-1])
 
@@ -43,7 +43,8 @@ def _shared_start(first: Sequence[Any], second: Sequence[Any]) -> int:
 
 def _object_differences(recorded: dict[str, Any], sent: dict[str, Any], path: str) -> Iterator[str]:
     if recorded.keys() == sent.keys() and list(recorded) != list(sent):
-        yield _both(f"{path}: only the order differs", *map(clip, map(", ".join, (recorded, sent))))
+        heading = f"{path}: only the order differs"
+        yield _both(heading, clip(", ".join(recorded)), clip(", ".join(sent)))
     for name in recorded | sent:
         inner = f"{path}.{clip(name, 40)}"
         if name not in sent:
@@ -55,7 +56,8 @@ def _object_differences(recorded: dict[str, Any], sent: dict[str, Any], path: st
 
 
 def _list_differences(recorded: list[Any], sent: list[Any], path: str) -> Iterator[str]:
-    old, new = list(map(_json, recorded)), list(map(_json, sent))
+    old = [_json(item) for item in recorded]
+    new = [_json(item) for item in sent]
     if old != new and sorted(old) == sorted(new):
         yield _both(f"{path}: only the order differs", clip(_json(recorded)), clip(_json(sent)))
     elif len(old) != len(new):
@@ -67,12 +69,15 @@ def _list_differences(recorded: list[Any], sent: list[Any], path: str) -> Iterat
 
 
 def _changed_words(recorded: str, sent: str) -> tuple[str, str]:
+    """Quote from both texts the part that differs, with a little of what surrounds it."""
     start, end = shared_ends(recorded, sent)
 
     def excerpt(text: str) -> str:
         left = max(0, start - _CONTEXT_CHARACTERS)
         right = min(len(text) - end + _CONTEXT_CHARACTERS, left + 120, len(text))
-        return ("..." if left else "") + _json(text[left:right]) + ("..." * (right < len(text)))
+        before = "..." if left > 0 else ""
+        after = "..." if right < len(text) else ""
+        return before + _json(text[left:right]) + after
 
     return excerpt(recorded), excerpt(sent)
 

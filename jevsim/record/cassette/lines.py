@@ -20,9 +20,10 @@ _LINE_START = b'{"v":'
 def scan(
     stream: BinaryIO, path: Path, torn: set[int] | None = None
 ) -> Iterator[tuple[int, int, Exchange]]:
-    """Each exchange with its line number and offset. A torn last line is passed over.
+    """Yield each exchange with its line number and offset.
 
-    Given a set for their numbers, so are `torn` lines anywhere.
+    A torn line is one that a killed writer left unfinished. It is passed over if it is the last. If
+    a `torn` set is given, torn lines anywhere are passed over, and their numbers added to it.
     """
     end = 0
     for number, line in numbered_lines(stream, path):
@@ -46,7 +47,7 @@ def scan(
 
 
 def read_exchanges(path: Path, torn: set[int] | None = None) -> Iterator[tuple[int, Exchange]]:
-    """Each exchange of a cassette with its line number."""
+    """Yield each exchange of a cassette file with its line number. `torn` is as for `scan`."""
     with reading(path) as stream:
         for number, _, exchange in scan(stream, path, torn):
             yield number, exchange
@@ -105,7 +106,7 @@ def _last_line_start(stream: BinaryIO, end: int) -> int:
 
 
 def _is_torn(tail: bytes) -> bool:
-    """Whether this is the beginning of one of our lines, and not someone's other file."""
+    """Tell whether this is the beginning of one of our lines, and not someone's other file."""
     # After a power cut, the unwritten end of a file reads as zeros.
     start = tail.rstrip(b"\0")[: len(_LINE_START)]
     if not _LINE_START.startswith(start):
@@ -119,7 +120,7 @@ def _is_torn(tail: bytes) -> bool:
 
 
 def _stops_short(line: bytes) -> bool:
-    """Whether a line is torn and has been given a line end since, as a merge does.
+    """Tell whether a line is torn and has been given a line end since, as a merge does.
 
     One that an edit has broken may still be mended, so it does not count.
     """
@@ -141,6 +142,7 @@ class _Versioned(msgspec.Struct):
 
 
 def _why_unreadable(line: bytes, error: Exception) -> str:
+    """Say why a line is no exchange, and what to do about it."""
     if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")):
         return "a merge-conflict marker. Delete the markers and keep the lines of both sides."
     if _stops_short(line):

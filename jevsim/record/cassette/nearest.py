@@ -1,10 +1,12 @@
 """Finding the recording that is nearest to a request, for misses and for `cassette diff`.
 
-`Comparable.distance` is the one measure. Where there are too many pairs of requests to measure
-them all, a `TermIndex` first picks the few that share rare terms.
+`Comparable.distance` is the one measure. It is too slow for every line of a large cassette, so a
+search first picks a few candidates: by a quick estimate in one pass, or from a `TermIndex` where
+there are many requests to search for.
 """
 
 import string
+from bisect import insort
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -25,6 +27,7 @@ _PUNCTUATION_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 # A term that more requests have says little about any of them.
 _MOST_HOLDERS = 16
 _MOST_CANDIDATES = 8
+_MOST_MEASURED = 32
 # Two requests that are further apart are not versions of each other.
 _MOST_UNSHARED = 0.6
 
@@ -47,8 +50,7 @@ class Comparable:
         self._endpoint = plain.endpoint
         # The query says what is asked, as the body does.
         self._text = plain.path.encode() + b" " + plain.body
-        # Without hex digits, requests that differ only in ids and times are quickly seen as equal.
-        self._route = request.method, self._endpoint.encode().translate(None, _HEX_DIGITS)
+        # Requests that differ only in ids and times are equal without their hex digits.
         self._outline = self._text.translate(None, _HEX_DIGITS)
 
     @cached_property
@@ -59,26 +61,40 @@ class Comparable:
     def loose_key(self) -> str:
         return loose_key(self.request)
 
-    def distance(self, other: "Comparable", most_unshared: float = 1) -> Distance | None:
-        """Measure how far the other request is.
+    @cached_property
+    def _sentences(self) -> set[bytes]:
+        return set(self._text.replace(b". ", b'"').split(b'"'))
 
-        Returns None if it went to another endpoint, or is further than `most_unshared`.
-        """
-        if self._route != other._route:
-            return None
-        if self._outline == other._outline and self.loose_key == other.loose_key:
+    def distance(self, other: "Comparable") -> Distance | None:
+        """Measure how far the other request is, or return None if it went to another endpoint."""
+        if self._is_same_but_volatile(other):
             return Distance(-1, self._text != other._text)
-        if self._endpoint != other._endpoint and self.request.path != other.request.path:
-            return None
-        if most_unshared < 0:
+        if not self._has_same_endpoint(other):
             return None
         shared = len(self.word_pairs & other.word_pairs)
         either = len(self.word_pairs) + len(other.word_pairs) - shared
-        unshared = 1 - shared / max(either, 1)
-        if unshared > most_unshared:
+        return Distance(1 - shared / max(either, 1), self._bytes_between_ends(other))
+
+    def estimate(self, other: "Comparable") -> int | None:
+        """Guess how many bytes differ, without splitting words. It serves to pick candidates."""
+        if self._is_same_but_volatile(other):
+            return -2 if self._text == other._text else -1
+        if not self._has_same_endpoint(other):
             return None
-        ends = sum(shared_ends(self._text, other._text))
-        return Distance(unshared, len(self._text) + len(other._text) - 2 * ends)
+        # Shared sentences see past scattered edits, and shared ends past one edit in a long one.
+        scattered = sum(map(len, self._sentences ^ other._sentences))
+        return min(scattered, self._bytes_between_ends(other))
+
+    def _is_same_but_volatile(self, other: "Comparable") -> bool:
+        return self._outline == other._outline and self.loose_key == other.loose_key
+
+    def _has_same_endpoint(self, other: "Comparable") -> bool:
+        if self.request.method != other.request.method:
+            return False
+        return self._endpoint == other._endpoint or self.request.path == other.request.path
+
+    def _bytes_between_ends(self, other: "Comparable") -> int:
+        return len(self._text) + len(other._text) - 2 * sum(shared_ends(self._text, other._text))
 
 
 class Nearest(NamedTuple):
@@ -94,15 +110,31 @@ def find_nearest(
 ) -> list[Nearest | None]:
     """Find the nearest recording of each request, in one pass over the numbered exchanges."""
     wanted = [Comparable(request) for request in requests]
-    nearest: list[Nearest | None] = [None] * len(wanted)
+    candidates: list[list[_Candidate]] = [[] for _ in wanted]
     for line, exchange in exchanges:
         stored = Comparable(exchange.as_request())
-        for index, sent in enumerate(wanted):
-            best = nearest[index]
-            distance = sent.distance(stored, best.distance.unshared if best else 1)
-            if distance is not None and (best is None or distance < best.distance):
-                nearest[index] = Nearest(distance, line, stored.request)
-    return nearest
+        for sent, best in zip(wanted, candidates, strict=True):
+            estimate = sent.estimate(stored)
+            if estimate is not None and (
+                len(best) < _MOST_MEASURED or estimate < best[-1].estimate
+            ):
+                insort(best, _Candidate(estimate, line, stored))
+                del best[_MOST_MEASURED:]
+    return [_nearest_of(best, sent) for sent, best in zip(wanted, candidates, strict=True)]
+
+
+class _Candidate(NamedTuple):
+    estimate: int
+    line: int
+    stored: Comparable
+
+
+def _nearest_of(candidates: list[_Candidate], sent: Comparable) -> Nearest | None:
+    measured = []
+    for _, line, stored in candidates:
+        if distance := sent.distance(stored):
+            measured.append(Nearest(distance, line, stored.request))
+    return min(measured, default=None)
 
 
 class TermIndex(Generic[T]):
@@ -139,8 +171,8 @@ def pair_nearest(old: Mapping[str, Request], new: Mapping[str, Request]) -> dict
     for key, request in new.items():
         sent = Comparable(request)
         for old_key in index.candidates(sent.word_pairs):
-            distance = sent.distance(before[old_key], _MOST_UNSHARED)
-            if distance is not None:
+            distance = sent.distance(before[old_key])
+            if distance is not None and distance.unshared <= _MOST_UNSHARED:
                 scored.append((distance, key, old_key))
     partners: dict[str, str] = {}
     taken = set()

@@ -21,6 +21,8 @@ _OUR_LINE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{"v": ?\d+, ?"key"')
 
 @dataclass
 class Overview:
+    """A summary of one cassette: its counts, the models that answered and its newest time."""
+
     exchanges: int = 0
     failed: int = 0
     simulated: int = 0
@@ -29,12 +31,12 @@ class Overview:
     newest: str = ""
 
 
-class _Named(msgspec.Struct):
+class _ModelFields(msgspec.Struct):
     model: str | None = None
     version: str | None = msgspec.field(default=None, name="modelVersion")
 
 
-class _Asking(msgspec.Struct):
+class _PromptFields(msgspec.Struct):
     state: Any = None
     messages: list[Any] = []
     contents: list[Any] = []
@@ -43,7 +45,7 @@ class _Asking(msgspec.Struct):
 
 
 def find_cassettes(paths: Iterable[Path]) -> Iterator[Path]:
-    """Each file that is named, and the cassettes in each folder, known by their first line."""
+    """Yield each file that is named, and the cassettes under each folder."""
     for path in paths:
         if not path.is_dir():
             yield path
@@ -55,6 +57,7 @@ def find_cassettes(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def is_cassette(path: Path) -> bool:
+    """Tell by its first lines whether a file is a jevsim cassette."""
     with reading(path) as stream:
         start = stream.read(200)
     # A merge conflict may have put its marker first.
@@ -62,6 +65,7 @@ def is_cassette(path: Path) -> bool:
 
 
 def overview(path: Path) -> Overview:
+    """Read a whole cassette and sum it up."""
     result = Overview()
     for _, exchange in read_exchanges(path):
         result.exchanges += 1
@@ -75,40 +79,45 @@ def overview(path: Path) -> Overview:
 
 
 def answering_model(exchange: Exchange) -> str | None:
+    """Return the model that a reply says it came from, if it names one."""
     if exchange.response.text:
         found = _STREAMED_MODEL.search(exchange.response.text)
         return found[1] if found else None
     try:
-        named = msgspec.json.decode(exchange.response.body, type=_Named)
+        named = msgspec.json.decode(exchange.response.body, type=_ModelFields)
         return named.model or named.version
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         return None
 
 
 def subject(exchange: Exchange) -> str:
-    """The part of a request that tells it from its neighbours: the state or the last message."""
+    """Return what tells a request from its neighbours: its state or its last message."""
     try:
-        asking = msgspec.json.decode(exchange.request.body, type=_Asking)
+        fields = msgspec.json.decode(exchange.request.body, type=_PromptFields)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         return ""
-    turns = asking.messages or asking.contents
-    part = turns[-1] if turns else asking.state or asking.input or asking.prompt or ""
-    if turns and isinstance(part, dict):
-        part = part.get("content") or part.get("parts") or part
+    turns = fields.messages or fields.contents
+    if turns:
+        part = turns[-1]
+        if isinstance(part, dict):
+            part = part.get("content") or part.get("parts") or part
+    else:
+        part = fields.state or fields.input or fields.prompt or ""
     return part if isinstance(part, str) else msgspec.json.encode(part).decode()
 
 
 def select(path: Path, wanted: str) -> list[Exchange]:
-    """The exchange on this line, or those whose key starts so. A key takes 8 characters."""
-    by_line = len(wanted) < 8
-    found = [
-        exchange
-        for line, exchange in read_exchanges(path)
-        if (str(line) == wanted if by_line else exchange.key.startswith(wanted.lower()))
-    ]
+    """Find the exchange on a line, or those whose key starts with 8 or more given characters."""
+    exchanges = read_exchanges(path)
+    if len(wanted) < 8:
+        kind = "line"
+        found = [exchange for line, exchange in exchanges if str(line) == wanted]
+    else:
+        kind = "key"
+        found = [exchange for _, exchange in exchanges if exchange.key.startswith(wanted.lower())]
     if not found:
         raise InputError(
-            f"no exchange has the {'line' if by_line else 'key'} {wanted!r}. Give a line number "
+            f"no exchange has the {kind} {wanted!r}. Give a line number "
             "or at least 8 characters of a key, as `jevsim cassette show` lists them.",
             path,
         )

@@ -21,7 +21,10 @@ from jevsim.record.providers.wire import json_request
 
 @dataclass
 class Changes:
-    """Counts of exchanges. `rewritten` are those of the kept that a scrub or a new key changed."""
+    """What a rewrite did, in counts of exchanges.
+
+    `rewritten` counts those of the kept that a scrub or a new key changed.
+    """
 
     kept: int = 0
     rewritten: int = 0
@@ -34,7 +37,7 @@ class Changes:
 
 
 def keyed_request(exchange: Exchange) -> Request:
-    """The stored request in the form that is hashed, even after a tool has reformatted its JSON."""
+    """Return the stored request as it is hashed, even if a tool has reformatted its JSON."""
     request = exchange.as_request()
     if request.key() == exchange.key:
         return request
@@ -47,14 +50,17 @@ def keyed_request(exchange: Exchange) -> Request:
 
 
 def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
-    """The line that recording the same exchange would write now."""
+    """Return the line that recording the same exchange would write now."""
     request = keyed_request(exchange)
     reply = redactor.reply(unmasked(request), exchange.as_reply())
     return make_exchange(redactor.request(request), reply, exchange.after)
 
 
 def _relinked(old: Exchange, new: Exchange, renamed: dict[str, str]) -> Exchange:
-    """A tool's line names an earlier one by its key. `renamed` gathers the keys that change."""
+    """Point a rewritten tool's line at the new key of the model call that it follows.
+
+    `renamed` gathers the keys that have changed so far.
+    """
     if old.key != new.key:
         renamed[old.key] = new.key
     new.follows = old.follows and renamed.get(old.follows, old.follows)
@@ -62,7 +68,7 @@ def _relinked(old: Exchange, new: Exchange, renamed: dict[str, str]) -> Exchange
 
 
 def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
-    """The failures that can never replay: an answer took their place, or a later failure."""
+    """Find the failures that can't replay, as an answer or a later failure replaced them."""
     answers: Counter[str] = Counter()
     failures: dict[str, list[tuple[int, int]]] = {}
     for line, exchange in exchanges:
@@ -86,9 +92,9 @@ def prune(
     answered_by: Collection[str] = (),
     dry_run: bool = False,
 ) -> Changes:
-    """Drop torn lines, superseded failures and the answers of some models.
+    """Drop torn lines, superseded failures and the answers of some models, and scrub the rest.
 
-    Given the `used` keys, it also drops all that has another.
+    If the `used` keys are given, every exchange with another key is dropped too.
     """
     changes = Changes()
 
@@ -114,18 +120,22 @@ def prune(
 
 
 def remove_if_empty(path: Path) -> bool:
+    """Delete a cassette that holds nothing, and return whether it was deleted."""
     with locked(path):
-        if is_empty := not path.stat().st_size:
+        is_empty = path.stat().st_size == 0
+        if is_empty:
             path.unlink()
     return is_empty
 
 
 def _check_not_rekeyed(path: Path, used: Collection[str]) -> None:
-    """By a list from before that, all that was rekeyed would pass for unused."""
-    lacking, drops_masked = set(used), False
+    """Refuse a list of used keys from before a rekey, by which all that was rekeyed is unused."""
+    lacking = set(used)
+    drops_masked = False
     for _, exchange in lines.read_exchanges(path, set()):
         lacking.discard(exchange.key)
-        drops_masked |= bool(exchange.volatile) and exchange.key not in used
+        if exchange.volatile and exchange.key not in used:
+            drops_masked = True
     if lacking and drops_masked:
         raise InputError(
             "the list of used keys has some that this cassette lacks, as after a rekey. Write "
@@ -149,12 +159,13 @@ def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
             plain = unmasked(keyed_request(exchange))
             request = redactor.request(plain)
             reply = redactor.reply(plain, exchange.as_reply())
-            new = _relinked(
-                exchange, make_exchange(request, reply, answers[request.key()]), renamed
-            )
-            answers[new.key] += not new.failed
+            remade = make_exchange(request, reply, answers[request.key()])
+            new = _relinked(exchange, remade, renamed)
+            if not new.failed:
+                answers[new.key] += 1
             changes.kept += 1
-            changes.rewritten += new != exchange
+            if new != exchange:
+                changes.rewritten += 1
             yield new
 
     _finish(path, rekeyed(), dry_run)
@@ -162,6 +173,7 @@ def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
 
 
 def _finish(path: Path, exchanges: Iterator[Exchange], dry_run: bool) -> None:
+    """Write the exchanges to the cassette or, in a dry run, only go through them for the counts."""
     # Locking would create a file that isn't there.
     if dry_run or not path.is_file():
         for _ in exchanges:
@@ -186,7 +198,8 @@ def add(path: Path, sources: Iterable[Iterable[Exchange]], redactor: Redactor) -
             yield exchange
         for source in sources:
             seen: Counter[bytes] = Counter()
-            for exchange in (_relinked(one, scrubbed(one, redactor), renamed) for one in source):
+            for given in source:
+                exchange = _relinked(given, scrubbed(given, redactor), renamed)
                 identity = _identity(exchange)
                 seen[identity] += 1
                 if seen[identity] <= held[identity]:
@@ -201,9 +214,11 @@ def add(path: Path, sources: Iterable[Iterable[Exchange]], redactor: Redactor) -
 
 
 def _keep(exchange: Exchange, redactor: Redactor, changes: Changes) -> Exchange:
+    """Scrub an exchange that stays in its cassette, and count it."""
     clean = scrubbed(exchange, redactor)
     changes.kept += 1
-    changes.rewritten += clean != exchange
+    if clean != exchange:
+        changes.rewritten += 1
     return clean
 
 
@@ -212,7 +227,10 @@ def _identity(exchange: Exchange) -> bytes:
 
 
 def _rewrite(path: Path, exchanges: Iterator[Exchange]) -> None:
-    """`exchanges` starts to read only under the lock, so no recording slips in between."""
+    """Replace a cassette by these exchanges, whole or not at all.
+
+    The iterator starts to read only under the lock, so no recording slips in between.
+    """
     if path.exists() and not path.is_file():
         raise InputError("this is not a file. Name a cassette.", path)
     with locked(path), replacing(path) as stream:

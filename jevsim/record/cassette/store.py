@@ -16,13 +16,14 @@ from jevsim.record.cassette.exchange import Exchange
 
 
 class Cassette:
-    """Memory holds only keys and offsets. A file that isn't there is an empty cassette.
+    """An open cassette file, with an index from each key to the offsets of its lines.
 
-    It sees what the file held when it was opened and what was appended through it. It is safe to
-    share between threads, and other processes may append to the same file.
+    A file that isn't there is an empty cassette. It sees what the file held when it was opened and
+    what was appended through it. It is safe to share between threads, and other processes may
+    append to the same file.
     """
 
-    # Is told of each file that is opened, so that a test run takes none of them for an orphan.
+    # Called with each file that is opened, so that a test run takes none of them for an orphan.
     on_open: ClassVar[Callable[[Path], None] | None] = None
 
     def __init__(self, path: Path) -> None:
@@ -31,8 +32,8 @@ class Cassette:
         self.location = path.absolute()
         self._lock = threading.RLock()
         self._stream: BinaryIO | None = None
-        # First answers apart from later ones: a list for each of a million keys would be walked by
-        # the garbage collector again and again.
+        # These hold offsets by key. First answers are kept apart from later ones, because the
+        # garbage collector would walk a list for each of a million keys again and again.
         self._answers: dict[str, int] = {}
         self._repeats: dict[str, list[int]] = {}
         self._failures: dict[str, int] = {}
@@ -49,7 +50,9 @@ class Cassette:
 
     def _load(self) -> None:
         self.close()
-        self._answers, self._repeats, self._failures = {}, {}, {}
+        self._answers = {}
+        self._repeats = {}
+        self._failures = {}
         self._stream = self.location.open("rb", buffering=1 << 16)
         weakref.finalize(self, self._stream.close)
         try:
@@ -82,20 +85,22 @@ class Cassette:
         return self._answers.keys() | self._failures.keys()
 
     def count(self, key: str) -> int:
-        """How many good replies to a request are stored."""
+        """Return how many good replies to a request are stored."""
         return 1 + len(self._repeats.get(key, ())) if key in self._answers else 0
 
     def answer(self, key: str, occurrence: int) -> Exchange:
+        """Read one of the good replies to a request. The first has the `occurrence` 0."""
         with self._lock:
             offset = self._repeats[key][occurrence - 1] if occurrence else self._answers[key]
             return self._read(key, offset)
 
     def failure(self, key: str) -> Exchange | None:
-        """The last stored error or invalid answer to a request."""
+        """Read the last stored error or invalid answer to a request, if there is one."""
         with self._lock:
             return self._read(key, self._failures[key]) if key in self._failures else None
 
     def append(self, exchange: Exchange) -> None:
+        """Write an exchange to the end of the file, and index it."""
         with self._lock:
             offset, written = lines.append(self.location, exchange)
             if self._stream and os.path.samestat(written, os.fstat(self._stream.fileno())):
@@ -106,7 +111,10 @@ class Cassette:
                 self._load()
 
     def retract(self, failure: Exchange) -> bool:
-        """Take back a failure that a retry has made idle, unless other lines have followed it."""
+        """Take back a failure that a retry has replaced, unless other lines have followed it.
+
+        Returns whether it was taken back.
+        """
         with self._lock:
             offset = self._failures.get(failure.key)
             if offset is None or not lines.retract(self.location, offset, failure):
@@ -121,7 +129,7 @@ class Cassette:
             pass
 
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:
-        """Every exchange in the file, with its line number."""
+        """Read every exchange in the file, with its line number."""
         return lines.read_exchanges(self.location) if self.location.exists() else iter(())
 
     def _index(self, exchange: Exchange, offset: int) -> None:

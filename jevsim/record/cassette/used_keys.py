@@ -20,6 +20,7 @@ class _UsedKeys(msgspec.Struct):
 
 
 def write_used_keys(path: Path, used: Mapping[Path, Iterable[str]]) -> None:
+    """Write the keys that a run used, by cassette."""
     folder = path.parent.resolve()
     cassettes = {
         Path(os.path.relpath(cassette.resolve(), folder)).as_posix(): sorted(keys)
@@ -29,7 +30,7 @@ def write_used_keys(path: Path, used: Mapping[Path, Iterable[str]]) -> None:
 
 
 def read_used_keys(paths: Iterable[Path]) -> dict[Path, set[str]]:
-    """The keys that any of the files names, by the cassette's resolved path."""
+    """Read the keys that any of the files names, by the cassette's resolved path."""
     used: dict[Path, set[str]] = {}
     for path in paths:
         data = read_document(path)

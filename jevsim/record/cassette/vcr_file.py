@@ -20,7 +20,10 @@ _PIECE_BYTES = 512
 
 
 class Interaction(NamedTuple):
-    """Header names are in lower case. Neither body has been decompressed."""
+    """One request and its reply, as vcrpy stored them.
+
+    Header names are in lower case. Neither body has been decompressed.
+    """
 
     method: str
     url: str
@@ -32,6 +35,7 @@ class Interaction(NamedTuple):
 
 
 def read_interactions(path: Path) -> Iterator[Interaction]:
+    """Yield a vcrpy cassette's interactions, in order."""
     data = read_document(path)
     is_json = data.lstrip().startswith(b"{")
     document = parse_json(data, path) if is_json else _parse_yaml(decode_text(data, path), path)
@@ -52,8 +56,9 @@ def read_interactions(path: Path) -> Iterator[Interaction]:
 
 
 def decoded_content(interaction: Interaction) -> bytes:
-    """Raises `ValueError` if the reply can't be decompressed."""
-    encoding, packed = interaction.reply_headers.get("content-encoding", ""), interaction.content
+    """Return the reply's body, decompressed. Raises `ValueError` if that can't be done."""
+    encoding = interaction.reply_headers.get("content-encoding", "")
+    packed = interaction.content
     # Some versions of vcrpy store the decoded text and keep the header.
     if not encoding or _is_text(packed):
         return packed
@@ -99,11 +104,13 @@ def _parse_yaml(text: str, path: Path) -> Any:
 
 
 def _check_size(text: str, path: Path) -> None:
-    """Deep nesting overflows the C loader's stack, and merge keys can grow exponentially."""
+    """Refuse deep nesting, which overflows the C loader, and merge keys, which can explode."""
     depth = 0
     for event in yaml.parse(text, _LOADER):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         line = event.start_mark.line + 1 if event.start_mark else None
         if depth > MAX_NESTING:
             raise InputError(TOO_DEEP, path, line)
@@ -133,12 +140,12 @@ def _interaction(given: Any) -> Interaction | None:
 
 
 def _headers(given: Any) -> dict[str, str]:
+    if not isinstance(given, dict):
+        return {}
     headers = {}
-    for name, values in given.items() if isinstance(given, dict) else ():
-        texts = [
-            _bytes(v).decode("latin-1") for v in (values if type(values) is list else [values])
-        ]
-        headers[str(name).lower()] = ", ".join(texts)
+    for name, value in given.items():
+        values = value if type(value) is list else [value]
+        headers[str(name).lower()] = ", ".join(_bytes(one).decode("latin-1") for one in values)
     return headers
 
 

@@ -24,18 +24,23 @@ _WORD_END = re.compile(rb"(?<!\\)\w\Z")
 _PRUNE = "`jevsim cassette prune`"
 
 
-class Flaw(NamedTuple):
+class Finding(NamedTuple):
+    """One problem with one line of a cassette."""
+
     line: int
     message: str
 
 
 class Verification(NamedTuple):
+    """How many exchanges a cassette has, and what is wrong with them."""
+
     exchanges: int
-    findings: list[Flaw]
+    findings: list[Finding]
 
 
 def verify(path: Path, redactor: Redactor) -> Verification:
-    findings: list[Flaw] = []
+    """Check every line of a cassette, and change nothing."""
+    findings: list[Finding] = []
     invalid: list[int] = []
     count = 0
 
@@ -45,7 +50,7 @@ def verify(path: Path, redactor: Redactor) -> Verification:
             count += 1
             remade = make_exchange(keyed_request(exchange), exchange.as_reply(), exchange.after)
             problems = [*_damage(exchange, remade), *_leaks(line, exchange, remade, redactor)]
-            findings.extend(Flaw(number, problem) for problem in problems)
+            findings.extend(Finding(number, problem) for problem in problems)
             # An LLM's error may be what a test is about. Jev's invalid answer never is.
             from_jev = exchange.request.path.startswith(SYSTEM_ONE)
             if from_jev and exchange.failed and remade.failed and exchange.as_reply().ok:
@@ -54,27 +59,28 @@ def verify(path: Path, redactor: Redactor) -> Verification:
 
     superseded = superseded_lines(checked())
     message = "an answer is invalid or missing, and replays so. Record again to replace it."
-    findings += [Flaw(number, message) for number in invalid if number not in superseded]
+    findings += [Finding(number, message) for number in invalid if number not in superseded]
     return Verification(count, sorted(findings))
 
 
-def _readable(path: Path, findings: list[Flaw]) -> Iterator[tuple[int, bytes, Exchange]]:
-    """Unlike a replay, this goes on past a damaged line."""
+def _readable(path: Path, findings: list[Finding]) -> Iterator[tuple[int, bytes, Exchange]]:
+    """Yield the lines that can be read, and add a finding for each of the others."""
     with reading(path) as stream:
         for number, line in numbered_lines(stream, path):
             try:
                 found = [exchange for _, _, exchange in lines.scan(BytesIO(line), path)]
             except InputError as error:
-                findings.append(Flaw(number, str(error).removeprefix(f"{path}, line 1: ")))
+                findings.append(Finding(number, str(error).removeprefix(f"{path}, line 1: ")))
                 continue
             if found:
                 yield number, line, found[0]
             elif line.removeprefix(BOM_UTF8).strip():
                 message = f"the line is torn, as by a killed recording. {_PRUNE} drops it."
-                findings.append(Flaw(number, message))
+                findings.append(Finding(number, message))
 
 
 def _damage(exchange: Exchange, remade: Exchange) -> Iterator[str]:
+    """Describe how a line differs from the one that its request and reply would make today."""
     if remade.key != exchange.key:
         yield (
             "the key is not that of the request, which was edited. Undo the edit, or let "
@@ -87,6 +93,7 @@ def _damage(exchange: Exchange, remade: Exchange) -> Iterator[str]:
 
 
 def _leaks(line: bytes, exchange: Exchange, remade: Exchange, redactor: Redactor) -> Iterator[str]:
+    """Describe what a line holds that must stay out of cassettes."""
     clean = scrubbed(remade, redactor)
     if clean != remade:
         yield f"it holds a secret or a field to redact. Run {_PRUNE} with the same options."
@@ -100,9 +107,13 @@ def _leaks(line: bytes, exchange: Exchange, remade: Exchange, redactor: Redactor
 
 
 def holds_key_like(line: bytes) -> bool:
+    """Tell whether a line holds anything in the usual form of an API key."""
     return any(not _inside_a_word(line, found.start()) for found in _KEY_LIKE.finditer(line))
 
 
 def _inside_a_word(line: bytes, start: int) -> bool:
-    """As in "task-", but not after the n of an escaped line break."""
+    """Tell whether a match starts inside a word, like the "sk-" of "task-".
+
+    The n of an escaped line break is no part of a word.
+    """
     return bool(_WORD_END.search(line[max(0, start - 2) : start]))

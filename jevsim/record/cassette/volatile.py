@@ -14,7 +14,7 @@ import msgspec
 
 from jevsim.core.wire.messages import Request, VolatileValues
 from jevsim.record.cassette import volatile_kinds as kinds
-from jevsim.record.cassette.volatile_kinds import FIELD, KINDS, PATTERN, Finder, Stretch
+from jevsim.record.cassette.volatile_kinds import FIELD, KINDS, PATTERN, Finder, Span
 from jevsim.record.providers.routing import stored_route
 
 PLACEHOLDER = re.compile(r"<jevsim:[a-z_]+(?::\d+)?>")
@@ -28,11 +28,15 @@ _VERSIONED_FIELDS = ("model", "modelId", "anthropic_version")
 
 
 def is_id(placeholder: str) -> bool:
+    """Tell whether a placeholder stands for an id. Those are numbered, and times are not."""
     return placeholder[-2].isdigit()
 
 
-def without_overlaps(spans: Iterable[Stretch]) -> Iterable[Stretch]:
-    """The first wins, and of two that start together the longer."""
+def without_overlaps(spans: Iterable[Span]) -> Iterable[Span]:
+    """Yield the spans from left to right, leaving out those that overlap an earlier one.
+
+    Of two that start together, the longer wins.
+    """
     done = 0
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
         if span.start >= done:
@@ -41,7 +45,10 @@ def without_overlaps(spans: Iterable[Stretch]) -> Iterable[Stretch]:
 
 
 class Volatile:
-    """A `volatile` setting, from `parse_volatile`. The order of its entries plays no part."""
+    """A `volatile` setting, ready to mask requests.
+
+    Its entries come from `parse_volatile`, and their order plays no part.
+    """
 
     def __init__(self, entries: Iterable[str] = ()) -> None:
         self.entries = tuple(entries)
@@ -50,13 +57,12 @@ class Volatile:
         )
         self.fields: list[tuple[str, ...]] = [(name,) for name in named]
         self.fields += [tuple(name.split(".")) for name in named if "." in name]
+        patterns = sorted(
+            entry.removeprefix(PATTERN) for entry in self.entries if entry.startswith(PATTERN)
+        )
         self.finders = [
             *(kinds.ready(kind) for kind in KINDS if kind in self.entries),
-            *(
-                kinds.own_pattern(entry.removeprefix(PATTERN))
-                for entry in sorted(self.entries)
-                if entry.startswith(PATTERN)
-            ),
+            *map(kinds.own_pattern, patterns),
             *map(kinds.field_in_text, named),
         ]
 
@@ -64,14 +70,16 @@ class Volatile:
         return bool(self.entries)
 
     def mask(self, request: Request) -> Request:
-        """With placeholders, and with the values that they stand for in its `volatile`."""
+        """Replace a request's volatile values by placeholders, and keep them in its `volatile`."""
         if not self.entries:
             return request
-        path, body = request.path, request.body
+        path = request.path
+        body = request.body
         masking = _Masking(self, path + body.decode())
         if not masking.finders:
             return request
-        path = _change_path(path, masking.text) if _is_resource(path) else path
+        if _is_resource(path):
+            path = _change_path(path, masking.text)
         value = masking.value(msgspec.json.decode(body), ())
         if not masking.values:
             return request
@@ -80,7 +88,7 @@ class Volatile:
 
 
 def unmasked(request: Request) -> Request:
-    """The request that `mask` was given."""
+    """Put a masked request's values back, which gives the request that `mask` was given."""
     if not request.volatile:
         return request
     values = request.volatile
@@ -130,7 +138,7 @@ class _Masking:
         self._counts: Counter[str] = Counter()
 
     def text(self, text: str, is_name: bool = False) -> str:
-        spans: list[Stretch] = []
+        spans: list[Span] = []
         for finder in self.finders:
             if finder.hint is None or finder.hint.search(text):
                 spans += finder.spans(text)
@@ -152,27 +160,37 @@ class _Masking:
         if not isinstance(value, dict):
             return value
         return {
-            self.text(name, True): self._field(item, (*names, name)) for name, item in value.items()
+            self.text(name, is_name=True): self._field(item, (*names, name))
+            for name, item in value.items()
         }
 
     def _field(self, value: Any, names: tuple[str, ...]) -> Any:
+        """Mask the value that these names lead to: as a whole if the setting names the field."""
         if len(names) == 1 and isinstance(value, dict | list) and self._is_steady(value):
             return value
         if value is None or not any(names[-len(field) :] == field for field in self._fields):
             is_version = names[-1] in _VERSIONED_FIELDS and isinstance(value, str)
-            return value if is_version and not _OPENING.search(value) else self.value(value, names)
+            if is_version and not _OPENING.search(value):
+                return value
+            return self.value(value, names)
         if type(value) in (str, int) and not kinds.is_time(str(value), names[-1]):
-            return self._mark(value, "id" if isinstance(value, str) else "number", True)
-        return self._mark(value, "value", False)
+            name = "id" if isinstance(value, str) else "number"
+            return self._mark(value, name, numbered=True)
+        return self._mark(value, "value", numbered=False)
 
     def _is_steady(self, value: Any) -> bool:
-        """One search spares the walk through tools and questions, which are many short texts."""
+        """Tell by one search that a value holds nothing volatile.
+
+        That spares the walk through tools and questions, which are many short texts.
+        """
         text = msgspec.json.encode(value).decode()
         return all(finder.hint and not finder.hint.search(text) for finder in self.finders)
 
     def _mark(self, value: Any, name: str, numbered: bool) -> str:
+        """Keep a value and return its placeholder. Equal `numbered` values share one."""
         if not numbered:
-            self.values.setdefault(mark := f"<jevsim:{name}>", []).append(value)
+            mark = f"<jevsim:{name}>"
+            self.values.setdefault(mark, []).append(value)
             return mark
         if value not in self._marks:
             self._counts[name] += 1
@@ -183,11 +201,12 @@ class _Masking:
 
 @lru_cache(256)
 def _is_resource(path: str) -> bool:
-    """Any other path is an API's own, or names a model."""
+    """Tell whether a path may hold an id. Any other is an API's own, or names a model."""
     return stored_route(path).route.resource
 
 
 def _change_path(path: str, change: Callable[[str], str]) -> str:
+    """Apply `change` to a path's endpoint and to each of its query's values."""
     endpoint, mark, query = path.partition("?")
     parameters: Sequence[str] = query.split("&")
     return change(endpoint) + mark + "&".join(_change_parameter(p, change) for p in parameters)
@@ -196,6 +215,9 @@ def _change_path(path: str, change: Callable[[str], str]) -> str:
 def _change_parameter(parameter: str, change: Callable[[str], str]) -> str:
     name, _, quoted = parameter.partition("=")
     value = unquote_plus(quoted)
-    if _VERSIONED.fullmatch(name) or (changed := change(value)) == value:
+    if _VERSIONED.fullmatch(name):
+        return parameter
+    changed = change(value)
+    if changed == value:
         return parameter
     return f"{name}={quote_plus(changed)}"

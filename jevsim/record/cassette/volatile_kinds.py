@@ -33,7 +33,7 @@ _TIME_FIELD = re.compile(
 )
 
 
-class Stretch(NamedTuple):
+class Span(NamedTuple):
     """A volatile value in a text. An id is numbered, and a time is not."""
 
     start: int
@@ -54,7 +54,7 @@ class Finder(NamedTuple):
     hint: re.Pattern[str] | None = None
     reach: int = 0
 
-    def spans(self, text: str) -> Iterator[Stretch]:
+    def spans(self, text: str) -> Iterator[Span]:
         if self.hint is None:
             yield from self._own_spans(text)
             return
@@ -68,16 +68,16 @@ class Finder(NamedTuple):
             done = hint.start() + 1
             if found and found.start() <= hint.start():
                 done = found.end()
-                yield Stretch(found.start(), done, self.name, self.is_id)
+                yield Span(found.start(), done, self.name, self.is_id)
 
-    def _own_spans(self, text: str) -> Iterator[Stretch]:
+    def _own_spans(self, text: str) -> Iterator[Span]:
         groups = [name for name in ("id", "time") if name in self.pattern.groupindex]
         for found in self.pattern.finditer(text):
             for group in groups or (0,):
                 start, end = found.span(group)
                 if start < end:
                     is_id = group != "time" and not is_time(found[group])
-                    yield Stretch(start, end, "id" if is_id else "time", is_id)
+                    yield Span(start, end, "id" if is_id else "time", is_id)
 
 
 def is_time(text: str, field: str = "") -> bool:
