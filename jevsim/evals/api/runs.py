@@ -62,7 +62,7 @@ class CheckRow(TypedDict):
 
 
 class Run:
-    """Comes from `jevsim.run` or `Run.load`."""
+    """A judge's verdicts on a dataset. It comes from `jevsim.run` or `Run.load`."""
 
     def __init__(self, stored: StoredRun, *, inputs: Sequence[Path] = ()) -> None:
         self._stored = stored
@@ -83,6 +83,7 @@ class Run:
         return run
 
     def save(self, path: StrPath) -> None:
+        """Write the run as the file that the commands read."""
         refuse_overwrite(Path(path), *self._inputs)
         write_run(Path(path), self._stored)
         self._path = Path(path).absolute()
@@ -93,7 +94,7 @@ class Run:
         return summarise(self.cases, simulated=self.simulated).counts
 
     def rows(self) -> list[CheckRow]:
-        """One dict a check, as `pandas.DataFrame` takes them."""
+        """Return one dict for each check, as `pandas.DataFrame` takes them."""
         rows = []
         for case in self.cases:
             rows += [self._row(case, check) for check in case.checks]
@@ -131,7 +132,8 @@ class Run:
             from jevsim.evals.importers.sheets import mapped_labels
 
             source = mapped_labels(source, map)
-        truth, tuning = read_labels(source), None
+        truth = read_labels(source)
+        tuning = None
         if tuned_on:
             own = None if tuned_labels is None else source_of("tuned_labels", tuned_labels)
             tuning = Tuning(loaded(tuned_on)._stored, read_labels(own) if own else truth)
@@ -178,7 +180,8 @@ class Run:
         runs = [self, *map(loaded, others)]
         if len(runs) < 2:
             raise InputError("the list of other runs is empty. Give at least one.")
-        stored, names = [run._stored for run in runs], [run._name for run in runs]
+        stored = [run._stored for run in runs]
+        names = [run._name for run in runs]
         compared = compare(stored, names, truth, _picked_by(picked_by), shared=shared)
         result = ComparisonResult(**asdict(compared))
         unjudged = unjudged_cases(self._stored, truth) if truth and not shared else 0
@@ -198,7 +201,7 @@ class Run:
         margin: float | None = None,
         threshold: float | None = None,
     ) -> CascadeResult:
-        """This run's judge first and the other's where it is unsure, as in `jevsim cascade`."""
+        """Try this run's judge first and the other's where it is unsure, as in `jevsim cascade`."""
         other = loaded(second)
         found = cascade(
             [self._stored, other._stored],
@@ -215,7 +218,7 @@ class Run:
     def recalibrate(
         self, tuned_on: "Run | StrPath", tuned_labels: Data, *, picked_by: PickedBy | None = None
     ) -> "Run":
-        """A copy whose probabilities are corrected by a labelled run of the same judge."""
+        """Return a copy whose probabilities are corrected by a labelled run of the same judge."""
         truth = read_labels(source_of("tuned_labels", tuned_labels))
         stored = recalibrate(self._stored, loaded(tuned_on)._stored, truth, _picked_by(picked_by))
         give_id(stored)
@@ -267,7 +270,7 @@ class Run:
         target_accuracy: float | None = None,
         rubric: str | Iterable[str] = (),
     ) -> "MoreLabels":
-        """About how many labels give failure rates within ±`margin`, or a certified threshold."""
+        """Estimate how many labels give rates within ±`margin`, or a certified threshold."""
         from jevsim.evals.labelling.sampling import more_labels
 
         if margin is None and target_accuracy is None:
@@ -283,7 +286,10 @@ class Run:
     def report(
         self, path: StrPath | None = None, *, cases: Data | None = None, format: Format = None
     ) -> str:
-        """The page of the checks that did not pass. With `cases` it quotes whole responses."""
+        """Return the page of the checks that did not pass, and write it to `path` if given.
+
+        With `cases` it quotes whole responses.
+        """
         refuse_overwrite(Path(path) if path else None, *self._inputs)
         excerpts = Excerpts(self._stored, None if cases is None else source_of("cases", cases))
         return write_report(run_report(self._stored, excerpts), path, format)
@@ -302,7 +308,8 @@ class Run:
 
     def _row(self, case: CaseResult, check: Check | None) -> CheckRow:
         scores = check.scores if check else None
-        odds = answer.probabilities if check and (answer := sole_answer(check)) else None
+        answer = sole_answer(check) if check else None
+        probabilities = answer.probabilities if answer else None
         return CheckRow(
             case_id=case.case_id,
             repeat=case.repeat,
@@ -311,7 +318,7 @@ class Run:
             p_pass=scores.acceptable if scores else None,
             p_fail=scores.unacceptable if scores else None,
             score=check.score if check else None,
-            pick=max(odds, key=odds.__getitem__) if odds else None,
+            pick=max(probabilities, key=probabilities.__getitem__) if probabilities else None,
             reason=check.reason if check else str(case.error),
             model=model_of(case, check),
             simulated=self.simulated,
@@ -320,7 +327,7 @@ class Run:
 
 
 class IncompleteRunError(JevsimError):
-    """`run` holds what was answered, which may have been paid for."""
+    """A run had errors or no cases. Its `run` holds the answers, which may have been paid for."""
 
     run: Run
 
@@ -336,6 +343,7 @@ def _picked_by(word: PickedBy | None) -> PickedBy | None:
 
 
 def loaded(run: Run | StrPath) -> Run:
+    """The run itself, or the one in the file at this path."""
     if not isinstance(run, Run | str | PathLike):
         raise InputError(f"a {type(run).__name__} is not a run. Give a Run, or the path of one.")
     return run if isinstance(run, Run) else Run.load(run)

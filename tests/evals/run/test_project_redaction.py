@@ -7,7 +7,7 @@ import pytest
 import jevsim
 from tests.project import POLITE, run_args, write_lines, write_project
 
-CASES = [{"id": "c0", "state": {"email": "ann@example.com", "reply": "Hello."}}]
+CASES = [{"id": "c0", "state": {"email": "ann@example.com", "assistant_response": "Hello."}}]
 REDACT = '[redact]\nfields = ["email"]\n'
 
 
