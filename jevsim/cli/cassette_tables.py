@@ -10,6 +10,7 @@ from jevsim.core.text import clip, plural, printable
 from jevsim.evals.report.console import NOT_MEASURED, console, draw, say
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.overview import Overview, answering_model, subject
+from jevsim.record.cassette.readable import joined_stream
 from jevsim.record.cassette.rewriting import Changes
 
 
@@ -58,7 +59,10 @@ def show_exchange(exchange: Exchange) -> None:
     _say_lines(_indented(request.body))
     marks = " (failed)" * exchange.failed + " (SIMULATED)" * exchange.as_reply().simulated
     say(f"\nHTTP {response.status}{marks}", "bold")
-    if response.body:
+    if (joined := joined_stream(request.path, exchange.as_reply())) is not None:
+        say("The stream, put together:")
+        _say_lines(_indented(msgspec.Raw(msgspec.json.encode(joined))))
+    elif response.body:
         _say_lines(_indented(response.body))
     else:
         say(response.text or f"{plural(len(response.base64 or b''), 'byte')} of binary content")

@@ -206,7 +206,7 @@ def langfuse(
 @command.command()
 @_together(_sources, _output, _failure, _splitting)
 def cassette(sources: Sequence[Path], failure: re.Pattern[str], **output: Any) -> None:
-    """Convert the OpenAI and Anthropic chats that jevsim recorded.
+    """Convert the chats that jevsim recorded.
 
     SOURCES are cassettes, or folders of them. Each reply that ends a turn becomes a case.
     """

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from jevsim.core.errors import InputError
 from jevsim.core.files import reading
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.providers.routing import stored_route
+from jevsim.record.providers.transcript import UnreadableError
 
 # A stream names its model in its first event.
 _STREAMED_MODEL = re.compile(r'"model(?:Version)?": ?"([^"]{1,200})"')
@@ -38,8 +41,6 @@ class _ModelFields(msgspec.Struct):
 
 class _PromptFields(msgspec.Struct):
     state: Any = None
-    messages: list[Any] = []
-    contents: list[Any] = []
     input: Any = None
     prompt: Any = None
 
@@ -92,17 +93,17 @@ def answering_model(exchange: Exchange) -> str | None:
 
 def subject(exchange: Exchange) -> str:
     """Return what tells a request from its neighbours: its state or its last message."""
+    request = exchange.as_request()
+    provider = stored_route(request.path).provider
+    with suppress(UnreadableError):
+        transcript = provider.read(request, exchange.as_reply())
+        if transcript and transcript.prompt:
+            return transcript.prompt[-1].text
     try:
-        fields = msgspec.json.decode(exchange.request.body, type=_PromptFields)
+        fields = msgspec.json.decode(request.body, type=_PromptFields)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         return ""
-    turns = fields.messages or fields.contents
-    if turns:
-        part = turns[-1]
-        if isinstance(part, dict):
-            part = part.get("content") or part.get("parts") or part
-    else:
-        part = fields.state or fields.input or fields.prompt or ""
+    part = fields.state or fields.input or fields.prompt or ""
     return part if isinstance(part, str) else msgspec.json.encode(part).decode()
 
 

@@ -44,9 +44,15 @@ def reply_values(path: str, reply: Reply) -> Values:
         values["HTTP broken"] = reply.broken
     if is_tool(path):
         return values | dict(_leaves(content_of(reply), "", keeps_all=True))
-    provider, _, endpoint = stored_route(path)
-    content = provider.joined_stream(endpoint, reply) or content_of(reply)
+    content = joined_stream(path, reply) or content_of(reply)
     return values | dict(_leaves(content, "", keeps_all=False))
+
+
+def joined_stream(path: str, reply: Reply) -> Any:
+    """Put a model's streamed reply together, or return None for any other reply."""
+    if is_tool(path):
+        return None
+    return stored_route(path).provider.joined_stream(path.partition("?")[0], reply)
 
 
 def _leaves(value: Any, path: str, *, keeps_all: bool) -> Iterator[tuple[str, Any]]:

@@ -203,12 +203,10 @@ class Provider:
         reader = self.reader_for(request.endpoint, parts[0] if isinstance(parts[0], dict) else {})
         if reader is None or request.method != "POST":
             return None
-        if not reply.ok:
-            return Transcript(failed=True)
         try:
-            if any(part.get("error") for part in parts):
-                return Transcript(failed=True)
             asked = msgspec.json.decode(request.body)
+            if not reply.ok or any(part.get("error") for part in parts):
+                return Transcript(prompt=reader.read(asked, {}).prompt, failed=True)
             transcript = reader.read(asked, reader.join(events) if events else parts[0])
         except _WRONG_SHAPE as error:
             raise UnreadableError(str(error)) from None

@@ -196,6 +196,8 @@ def test_the_commands_read_every_provider(service, tape, signed_in, cli, request
     assert cli("dataset", "cassette", tape, "-o", "out", "--holdout", "0").code == 0
     cases = read_jsonl("out/dataset.jsonl")
     assert [(case["input"], case["output"]) for case in cases] == [("Hi", TEXT)] * count
+    assert cli("cassette", "show", tape).text.count(" Hi") == count
+    assert all(TEXT in cli("cassette", "show", tape, n + 1).text for n in range(count))
 
     request.getfixturevalue("addressed")
     recorded = {path.replace("%3A", ":") for path, _ in service.seen}
