@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from jevsim.core.secrets import Scrubber
-from jevsim.evals.report.blocks import Report
+from jevsim.evals.report.report import Report
 from jevsim.evals.report.saving import page_format, save_result
 
 STANDARD_OUTPUT = Path("-")

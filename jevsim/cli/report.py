@@ -21,8 +21,8 @@ from jevsim.evals.compare.format import Comparison, read_comparison
 from jevsim.evals.compare.report import comparison_report
 from jevsim.evals.experiments.format import Experiment, read_experiment
 from jevsim.evals.experiments.report import experiment_report
-from jevsim.evals.report.blocks import Report
 from jevsim.evals.report.console import say
+from jevsim.evals.report.report import Report
 from jevsim.evals.report.saving import PageFormat, write_report
 from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import StoredRun, read_run

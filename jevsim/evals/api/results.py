@@ -15,7 +15,7 @@ from jevsim.evals.compare.cascade_report import cascade_report
 from jevsim.evals.compare.format import Comparison
 from jevsim.evals.compare.report import comparison_report
 from jevsim.evals.figures.format import Verdict
-from jevsim.evals.report.blocks import Report
+from jevsim.evals.report.report import Report
 from jevsim.evals.report.saving import PageFormat, save_result, write_report
 from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import StoredRun

@@ -12,8 +12,9 @@ from jevsim.evals.benchmark.report_automation import curve, detection, threshold
 from jevsim.evals.benchmark.report_population import WEIGHTED, population_blocks, population_gist
 from jevsim.evals.benchmark.run_report import describe_run
 from jevsim.evals.figures.table import UNLABELLED_CHECKS, VERDICTS
-from jevsim.evals.report.blocks import Heading, Report, ReportBlock, Text
+from jevsim.evals.report.blocks import Heading, ReportBlock, Text
 from jevsim.evals.report.figures import decimal, in_words
+from jevsim.evals.report.report import Report
 from jevsim.evals.run.excerpts import Excerpts
 
 _CORRECTION = (

@@ -8,9 +8,10 @@ from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark.cautions import run_info
 from jevsim.evals.benchmark.format import Result, RunInfo
 from jevsim.evals.benchmark.report_estimates import judged
-from jevsim.evals.report.blocks import Cell, Grid, Heading, Quotes, Report, ReportBlock, Text, Tone
+from jevsim.evals.report.blocks import Cell, Grid, Heading, Quotes, ReportBlock, Text, Tone
 from jevsim.evals.report.console import NOT_MEASURED
 from jevsim.evals.report.figures import dollars
+from jevsim.evals.report.report import Report
 from jevsim.evals.rubrics.checks import STATUSES, Status
 from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import StoredRun, Summary

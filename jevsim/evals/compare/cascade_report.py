@@ -15,8 +15,9 @@ from jevsim.evals.compare.report_standings import (
 )
 from jevsim.evals.figures.figure import Figure
 from jevsim.evals.figures.table import CASCADE
-from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, Guide, Report, ReportBlock, Text
+from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, Guide, ReportBlock, Text
 from jevsim.evals.report.figures import percent
+from jevsim.evals.report.report import Report
 
 
 def cascade_report(cascade: Cascade) -> Report:

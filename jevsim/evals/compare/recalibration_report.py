@@ -5,7 +5,8 @@ from jevsim.evals.benchmark.cautions import fitted_to_itself
 from jevsim.evals.compare.format import Comparison
 from jevsim.evals.compare.report_standings import figure_tables
 from jevsim.evals.figures.table import RUN_ACCURACY, RUN_CALIBRATION
-from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
+from jevsim.evals.report.blocks import Grid, ReportBlock, Text
+from jevsim.evals.report.report import Report
 from jevsim.evals.run.format import StoredRun
 
 _UNDECIDED = (

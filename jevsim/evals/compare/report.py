@@ -9,8 +9,9 @@ from jevsim.evals.benchmark.report_population import WEIGHTED
 from jevsim.evals.compare.format import LETTERS, Comparison, Entrant, Paired
 from jevsim.evals.compare.report_standings import describe_entrant, gist, standings_blocks
 from jevsim.evals.figures.table import CHANGES, PAIRED
-from jevsim.evals.report.blocks import Cell, Grid, Heading, Report, ReportBlock, Text
+from jevsim.evals.report.blocks import Cell, Grid, Heading, ReportBlock, Text
 from jevsim.evals.report.figures import decimal
+from jevsim.evals.report.report import Report
 from jevsim.evals.rubrics.checks import STATUSES
 
 _SHOWN_FLIPS = 15

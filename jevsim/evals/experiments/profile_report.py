@@ -7,8 +7,9 @@ import msgspec
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.experiments.fitting import FigureFit, Fit
-from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
+from jevsim.evals.report.blocks import Grid, ReportBlock, Text
 from jevsim.evals.report.figures import decimal, percent
+from jevsim.evals.report.report import Report
 from jevsim.simulator.profiles import Behaviour, Profile, Table, traits_of
 from jevsim.simulator.tables import rows_of, share_picked
 

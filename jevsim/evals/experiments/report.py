@@ -10,18 +10,9 @@ from jevsim.evals.benchmark.run_report import UNMEASURED
 from jevsim.evals.experiments import format as results
 from jevsim.evals.figures.format import Estimate
 from jevsim.evals.figures.table import RERUNS
-from jevsim.evals.report.blocks import (
-    Axis,
-    Cell,
-    Chart,
-    Grid,
-    Guide,
-    Report,
-    ReportBlock,
-    Series,
-    Text,
-)
+from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, Guide, ReportBlock, Series, Text
 from jevsim.evals.report.figures import NOT_AVAILABLE, basis, interval, percent
+from jevsim.evals.report.report import Report
 from jevsim.evals.rubrics.checks import Scores
 
 _SHOWN_CHECKS = 50

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.metrics.results import EvaluationResult, MetricData, MetricSummary, TestResult
-from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
+from jevsim.evals.report.blocks import Grid, ReportBlock, Text
 from jevsim.evals.report.console import NOT_MEASURED
 from jevsim.evals.report.figures import NOT_AVAILABLE, decimal, percent
+from jevsim.evals.report.report import Report
 
 _MOST_ROWS = 20
 _MOST_REASONS = 5

@@ -6,7 +6,8 @@ from jevsim.core.text import clip
 from jevsim.evals.publish import folder as names
 from jevsim.evals.publish.manifests import Manifest
 from jevsim.evals.publish.report import evidence
-from jevsim.evals.report.blocks import Code, Grid, Heading, Report, ReportBlock, Text
+from jevsim.evals.report.blocks import Code, Grid, Heading, ReportBlock, Text
+from jevsim.evals.report.report import Report
 
 _RESULTS = {
     names.REPORT: "Every figure with its interval, and the disagreements.",

@@ -7,8 +7,9 @@ from jevsim.core.text import clip, plural
 from jevsim.evals.publish.curves import COVERAGE, FIGURES, SEEDS, Band
 from jevsim.evals.publish.manifests import Manifest
 from jevsim.evals.publish.reproduce import CheckedFigure, Reproduction
-from jevsim.evals.report.blocks import Grid, Report, ReportBlock, Text
+from jevsim.evals.report.blocks import Grid, ReportBlock, Text
 from jevsim.evals.report.figures import NOT_AVAILABLE
+from jevsim.evals.report.report import Report
 
 
 def evidence(manifest: Manifest) -> str:

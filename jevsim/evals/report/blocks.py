@@ -139,7 +139,9 @@ ReportBlock = Heading | Text | Code | Grid | Chart | Quotes
 
 
 @dataclass(kw_only=True)
-class Report:
+class ReportContent:
+    """What a report says, in the form that each renderer draws."""
+
     kind: str
     title: str
     simulated: bool = False
@@ -150,30 +152,6 @@ class Report:
     # These two must be seen, so they come first on a page and last on a terminal.
     alerts: list[Text] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-
-    def show(self, *, brief: bool = False) -> None:
-        """Print it. `brief` keeps to the lead and to whatever warns."""
-        from jevsim.evals.report.terminal import show
-
-        show(self, brief=brief)
-
-    def markdown(self) -> str:
-        from jevsim.evals.report.markdown import render_markdown
-
-        return render_markdown(self)
-
-    def html(self) -> str:
-        from jevsim.evals.report.html import render_html
-
-        return render_html(self, whole=True)
-
-    def notebook(self) -> str:
-        """An HTML fragment whose styles reach nothing around it."""
-        from jevsim.evals.report.html import render_html
-
-        return render_html(self, whole=False)
-
-    _repr_html_ = notebook
 
     def top(self) -> list[Text]:
         """Return the text that opens a page: warnings, alerts and then the gist."""

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from jevsim import __version__
 from jevsim.core.text import inert, printable
-from jevsim.evals.report.blocks import Report
+from jevsim.evals.report.blocks import ReportContent
 from jevsim.evals.report.charts import chart_html
 from jevsim.evals.report.console import SIMULATED_NOTICE
 
@@ -21,7 +21,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals |= {"chart": chart_html, "notice": SIMULATED_NOTICE, "version": __version__}
 
 
-def render_html(report: Report, *, whole: bool) -> str:
+def render_html(report: ReportContent, *, whole: bool) -> str:
     """Return a report as a `whole` HTML file, or else as a fragment for a notebook."""
     # Charts that follow one another stand side by side.
     groups = groupby(report.blocks, lambda block: type(block).__name__)

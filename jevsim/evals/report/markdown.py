@@ -10,8 +10,8 @@ from jevsim.evals.report.blocks import (
     Grid,
     Heading,
     Quotes,
-    Report,
     ReportBlock,
+    ReportContent,
     Span,
     Text,
 )
@@ -25,7 +25,7 @@ _LINKED = re.compile(r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)|
 _MARKS = {"judge": "**{}**", "label": "***{}***"}
 
 
-def render_markdown(report: Report) -> str:
+def render_markdown(report: ReportContent) -> str:
     """Return a report as Markdown. Charts are left out."""
     parts = [f"## {report.kind}: {escape(report.title)}"]
     if report.simulated:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from jevsim.core.errors import InputError
 from jevsim.core.files import replacing, write_json
-from jevsim.evals.report.blocks import Report
+from jevsim.evals.report.report import Report
 
 PageFormat = Literal["html", "markdown"]
 

@@ -8,7 +8,16 @@ from rich import box
 from rich.cells import cell_len
 
 from jevsim.core.text import clip, one_line
-from jevsim.evals.report.blocks import Chart, Code, Grid, Heading, Quotes, Report, ReportBlock, Text
+from jevsim.evals.report.blocks import (
+    Chart,
+    Code,
+    Grid,
+    Heading,
+    Quotes,
+    ReportBlock,
+    ReportContent,
+    Text,
+)
 from jevsim.evals.report.console import SIMULATED_NOTICE, console, draw, say, warn
 
 _STYLES = {
@@ -21,7 +30,7 @@ _STYLES = {
 }
 
 
-def show(report: Report, *, brief: bool) -> None:
+def show(report: ReportContent, *, brief: bool) -> None:
     """Print a report. With `brief`, print only its gist and whatever warns."""
     opening = []
     if report.simulated:

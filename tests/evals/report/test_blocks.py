@@ -6,19 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jevsim.evals.report.blocks import (
-    Axis,
-    Cell,
-    Chart,
-    Code,
-    Grid,
-    Guide,
-    Heading,
-    Report,
-    Series,
-    Text,
-)
+from jevsim.evals.report.blocks import Axis, Cell, Chart, Code, Grid, Guide, Heading, Series, Text
 from jevsim.evals.report.charts import chart_html
+from jevsim.evals.report.report import Report
 from tests.evals.report.test_pages import MARKDOWN, Parsed
 
 REPORT = Report(
