@@ -38,7 +38,9 @@ def looks_like_a_key(value: str) -> bool:
 
 def with_environment_keys(secrets: Iterable[str]) -> set[str]:
     """The given secrets, and the keys in variables whose names say that they hold one."""
-    keys = (v.strip() for k, v in os.environ.items() if k.endswith(_SECRET_SUFFIXES))
+    keys = (
+        os.environ.get(name, "").strip() for name in os.environ if name.endswith(_SECRET_SUFFIXES)
+    )
     return {*filter(None, secrets), *filter(looks_like_a_key, keys)}
 
 

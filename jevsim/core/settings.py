@@ -99,7 +99,8 @@ _METAVARS = {
 }
 
 
-@dataclass
+# Each generated method would add to the start of every pytest run.
+@dataclass(repr=False, eq=False)
 class Settings:
     """The settings of one block or server. One that the mode has no use for is ignored."""
 
