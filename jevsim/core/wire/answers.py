@@ -27,12 +27,14 @@ class Answer(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 
 
 class TokenUsage(msgspec.Struct, gc=False):
+    """The token counts that a service reported, each None if it reported none."""
+
     input_tokens: int | None = None
     output_tokens: int | None = None
 
 
 class JevResponse(msgspec.Struct, gc=False):
-    """Answers stay undecoded here, so that one malformed answer does not spoil the others."""
+    """The body of Jev's reply. Its answers stay undecoded, so that a bad one spoils no other."""
 
     model: str
     answers: dict[str, msgspec.Raw]
@@ -50,8 +52,9 @@ _decode_answer = msgspec.json.Decoder(Answer).decode
 def read_answers(
     questionnaire: Questionnaire, response: JevResponse
 ) -> tuple[dict[str, Answer], dict[str, str]]:
-    """The valid answers by question id, and what is wrong with each of the others."""
-    answers, problems = {}, {}
+    """Return the valid answers by question id, and what is wrong with each of the others."""
+    answers = {}
+    problems = {}
     for key, question in questionnaire.questions.items():
         if (raw := response.answers.get(key)) is None:
             problems[key] = "the reply has no answer to it"
@@ -79,7 +82,8 @@ def validate(kind: str, options: tuple[str, ...], answer: Answer) -> Answer:
     if answer.choice is not None and answer.choice not in given:
         raise InvalidAnswerError(f"{clip(answer.choice)!r} is not an option that was offered")
     values = list(given.values())
-    total, top = sum(values), max(values, default=0.0)
+    total = sum(values)
+    top = max(values, default=0.0)
     if top > 1 or min(values, default=0.0) < 0:
         raise InvalidAnswerError("a probability lies outside 0 to 1")
     # Jev rounds each probability to two decimals, so each may be off by half a hundredth.
@@ -97,6 +101,7 @@ def validate(kind: str, options: tuple[str, ...], answer: Answer) -> Answer:
 
 
 def noul_answer(yes: float) -> Answer:
+    """Make the whole answer to a noul from its probability of being true."""
     return Answer(
         type="noul",
         choice="true" if yes > 0.5 else "false",
@@ -106,10 +111,11 @@ def noul_answer(yes: float) -> Answer:
 
 
 def make_answer(kind: str, options: tuple[str, ...], probabilities: Sequence[float]) -> Answer:
-    """The answer that Jev gives for these probabilities, with its derived fields."""
+    """Make the answer that Jev gives for these probabilities, with its derived fields."""
     if kind == "noul":
         return noul_answer(probabilities[1])
-    count, top = len(options), max(probabilities)
+    count = len(options)
+    top = max(probabilities)
     pick = probabilities.index(top)
     score = None
     if kind == "score":
@@ -132,11 +138,12 @@ def make_answer(kind: str, options: tuple[str, ...], probabilities: Sequence[flo
 
 
 def expected_level(probabilities: Sequence[float]) -> float:
+    """Compute a score: the mean of the levels, weighted by their probabilities."""
     return sum([level * p for level, p in enumerate(probabilities)])
 
 
 def to_wire(question: Question, answer: Answer) -> dict[str, Any]:
-    """A validated answer with just the fields that Jev sends for its type."""
+    """Write a validated answer with just the fields that Jev sends for its type."""
     if question.type == "noul":
         return {"type": "noul", "noul": answer.noul}
     wire: dict[str, Any] = {"type": question.type}

@@ -38,6 +38,8 @@ class MessageError(ValueError):
 
 
 class Invocation(NamedTuple):
+    """A call of a tool, as a message states it."""
+
     name: str
     arguments: Any = None
     id: str | None = None
@@ -45,10 +47,12 @@ class Invocation(NamedTuple):
 
 @dataclass(slots=True)
 class LoggedMessage:
+    """One message of a conversation: words, calls of tools, or a tool's result."""
+
     role: Speaker
     text: str = ""
     calls: list[Invocation] = field(default_factory=list)
-    # Of a tool's result.
+    # A tool's result has its call's id, the tool's name, and whether the call failed.
     call_id: str | None = None
     name: str | None = None
     failed: bool = False
@@ -61,7 +65,7 @@ class LoggedMessage:
 
 
 def decoded(value: Any) -> Any:
-    """JSON inside a string becomes data, so that a rubric's `successWhen` can look into it."""
+    """Decode a string that holds JSON, so that a rubric's `successWhen` can look into it."""
     # The margin leaves room for the levels of the case around it.
     if not isinstance(value, str) or too_deep(b"[" * 8 + value.encode() + b"]" * 8):
         return value
@@ -72,13 +76,14 @@ def decoded(value: Any) -> Any:
 
 
 def as_text(value: Any) -> str:
+    """Return text as it is, nothing as an empty text, and any other value as JSON."""
     if value is None or isinstance(value, str):
         return value or ""
     return msgspec.json.encode(value).decode()
 
 
 def read_payload(value: Any, role: Speaker) -> list[LoggedMessage]:
-    """What went into or came out of a step: an API's body, messages, or else `role`'s words."""
+    """Read a step's input or output: an API's body, messages, or else the words of `role`."""
     data = decoded(value)
     if items := _items(data):
         given = _fields(data) if isinstance(data, dict) else {}
@@ -95,24 +100,24 @@ def read_payload(value: Any, role: Speaker) -> list[LoggedMessage]:
 
 
 def read_messages(items: list[Any], role: Speaker = "assistant") -> list[LoggedMessage]:
-    """`role` is that of a part which stands outside any message."""
-    said: list[LoggedMessage] = []
+    """Read a list of messages. A text part that stands outside any message is given to `role`."""
+    messages: list[LoggedMessage] = []
     for item in items:
         if not isinstance(item, dict):
             raise MessageError("each message must be an object with `role` and `content`.")
         message = _fields(item)
         if "role" not in message and _is_part(message):
             speaker = role if _type(message) in _TEXTS else "assistant"
-            if not said or said[-1].role != speaker:
-                said.append(LoggedMessage(speaker))
-            _add_part(said, message, speaker)
+            if not messages or messages[-1].role != speaker:
+                messages.append(LoggedMessage(speaker))
+            _add_part(messages, message, speaker)
         elif not _is_tool_definition(message):
-            said += _message(message)
-    return said
+            messages += _message(message)
+    return messages
 
 
 def read_result(value: Any) -> LoggedMessage:
-    """What a tool returned, which a framework may have wrapped in a message."""
+    """Read what a tool returned, which a framework may have wrapped in a message."""
     data = decoded(value)
     if isinstance(data, dict) and "toolcallid" in (message := _fields(data)):
         return _result(message)
@@ -120,7 +125,7 @@ def read_result(value: Any) -> LoggedMessage:
 
 
 def _fields(item: dict[str, Any]) -> dict[str, Any]:
-    """An object's fields by their folded names, from inside any wrapper."""
+    """Return an object's fields by their folded names, from inside any wrapper."""
     fields = {fold(key): value for key, value in item.items() if value is not None}
     if "role" not in fields and (who := _speaker(fields)):
         return {"role": who, "content": _first(fields, "text", "message", "value", "body")} | fields
@@ -136,7 +141,7 @@ def _fields(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def _speaker(fields: dict[str, Any]) -> str | None:
-    """Support desks and ShareGPT have other words for `role`."""
+    """Find the role under the other names that support desks and ShareGPT have for it."""
     who = _first(fields, "speaker", "sender", "author", "from")
     return who if isinstance(who, str) and fold(who[:100]) in ROLES else None
 
@@ -155,8 +160,10 @@ def _type(fields: dict[str, Any]) -> str:
 
 def _is_part(fields: dict[str, Any]) -> bool:
     kind = _type(fields)
+    if not kind:
+        return "text" in fields
     if kind in _TEXTS:
-        return "text" in fields if not kind else bool({"text", "content", "refusal"} & {*fields})
+        return bool({"text", "content", "refusal"} & {*fields})
     return kind in _THOUGHTS or kind.endswith((*_CALLS, *_RESULTS, *_MEDIA, "call"))
 
 
@@ -169,7 +176,7 @@ def _is_message(item: Any) -> bool:
 
 
 def _is_tool_definition(message: dict[str, Any]) -> bool:
-    """Langfuse's LangChain handler lists the tools on offer as messages from them."""
+    """Whether a message only offers a tool, as those of Langfuse's LangChain handler do."""
     content = message.get("content")
     return (
         message.get("role") == "tool"
@@ -180,7 +187,7 @@ def _is_tool_definition(message: dict[str, Any]) -> bool:
 
 
 def _items(data: Any) -> list[Any]:
-    """The messages in `data`; none if it is something else."""
+    """Find the messages in `data`. There are none if it is something else."""
     if isinstance(data, list):
         if len(data) == 1 and isinstance(data[0], list):
             return _items(data[0])
@@ -201,13 +208,15 @@ def _items(data: Any) -> list[Any]:
 
 def _leaves(data: Any) -> Iterator[Any]:
     if isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
+        items = data.values() if isinstance(data, dict) else data
+        for item in items:
             yield from _leaves(item)
     elif data is not None and data != "":
         yield data
 
 
 def _message(message: dict[str, Any]) -> list[LoggedMessage]:
+    """Read one message, which becomes several if it carries tools' results."""
     named = as_text(_first(message, "role", "type"))
     if (role := ROLES.get(fold(named[:100]))) is None:
         cause = f"`role` can't be {clip(named)!r}" if named else "a message has no `role`"
@@ -216,21 +225,26 @@ def _message(message: dict[str, Any]) -> list[LoggedMessage]:
     parts = _parts(content, strict=role == "tool")
     if role == "tool" and not any(_type(part).endswith(_RESULTS) for part in parts or ()):
         return [_result(message)]
-    listed = message.get("toolcalls") or [c for c in [message.get("functioncall")] if c]
+    listed = message.get("toolcalls") or []
+    if not listed and message.get("functioncall"):
+        listed = [message["functioncall"]]
     if not isinstance(listed, list) or not all(isinstance(call, dict) for call in listed):
         raise MessageError("`tool_calls` must be a list of objects.")
-    said = [LoggedMessage(role, "" if parts is not None else as_text(content))]
+    messages = [LoggedMessage(role, "" if parts is not None else as_text(content))]
     for part in parts or ():
         # Some list each call among the parts as well.
         if not (listed and _type(part).endswith(_CALLS)):
-            _add_part(said, part, role)
-    said[-1].calls += [_invocation(_fields(call)) for call in listed]
-    said[-1].text = said[-1].text or as_text(message.get("refusal"))
-    return said
+            _add_part(messages, part, role)
+    messages[-1].calls += [_invocation(_fields(call)) for call in listed]
+    messages[-1].text = messages[-1].text or as_text(message.get("refusal"))
+    return messages
 
 
 def _parts(content: Any, *, strict: bool) -> list[dict[str, Any]] | None:
-    """None if the content is text or data. A tool's data may have a `type` of its own."""
+    """Return the parts of a message's content, or None if the content is text or data.
+
+    A tool's data may have a `type` of its own, so under `strict` each part needs a known type.
+    """
     if not isinstance(content, list) or not all(isinstance(part, dict) for part in content):
         return None
     parts = [_fields(part) for part in content]
@@ -239,19 +253,20 @@ def _parts(content: Any, *, strict: bool) -> list[dict[str, Any]] | None:
     return parts if all("type" in part or _is_part(part) for part in parts) else None
 
 
-def _add_part(said: list[LoggedMessage], part: dict[str, Any], role: Speaker) -> None:
+def _add_part(messages: list[LoggedMessage], part: dict[str, Any], role: Speaker) -> None:
+    """Add a part to the last message, or start a new message for it."""
     kind = _type(part)
     if kind in _THOUGHTS or part.get("thought"):
         return
     if kind.endswith(_RESULTS):
-        if said[-1] == LoggedMessage(role):
+        if messages[-1] == LoggedMessage(role):
             # The message only carries results.
-            said.pop()
-        said.append(_result(part))
+            messages.pop()
+        messages.append(_result(part))
         return
-    if said[-1].role != role:
-        said.append(LoggedMessage(role))
-    last = said[-1]
+    if messages[-1].role != role:
+        messages.append(LoggedMessage(role))
+    last = messages[-1]
     if kind.endswith(_CALLS):
         last.calls.append(_invocation(part))
     elif kind.endswith("call"):
@@ -259,7 +274,7 @@ def _add_part(said: list[LoggedMessage], part: dict[str, Any], role: Speaker) ->
         call = _invocation({"name": as_text(part["type"]).removesuffix("_call")} | part)
         last.calls.append(call)
         if "callid" not in part:
-            said.append(_result({"output": part.get("status")} | part))
+            messages.append(_result({"output": part.get("status")} | part))
     elif kind in _TEXTS or "text" in part:
         text = as_text(_first(part, "text", "content", "refusal"))
         last.text = f"{last.text}\n{text}" if last.text else text

@@ -13,6 +13,7 @@ _SIZES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}
 
 
 def frame(headers: Mapping[str, str], payload: bytes) -> bytes:
+    """Encode one frame, whose headers are all text."""
     encoded = b"".join(
         struct.pack(f">B{len(name)}sBH", len(name), name.encode(), _STRING, len(value))
         + value.encode()
@@ -22,16 +23,20 @@ def frame(headers: Mapping[str, str], payload: bytes) -> bytes:
 
 
 def frame_end(content: bytes | bytearray, start: int) -> int | None:
-    """Where the frame that begins at `start` ends, if all of it is there."""
+    """Find the end of the frame that begins at `start`, or return None if it isn't all there."""
     size = int.from_bytes(content[start : start + 4])
     return start + size if _PRELUDE + 4 <= size <= len(content) - start else None
 
 
 def headers_of(whole: bytes) -> dict[str, str]:
-    """Those whose values are text."""
-    rest, found = _parts(whole)[0], {}
+    """Decode those headers of a frame whose values are text."""
+    rest = _parts(whole)[0]
+    found = {}
     while len(rest) > 1 and len(rest) > rest[0] + 1:
-        name, kind, rest = rest[1 : rest[0] + 1], rest[rest[0] + 1], rest[rest[0] + 2 :]
+        name_end = rest[0] + 1
+        name = rest[1:name_end]
+        kind = rest[name_end]
+        rest = rest[name_end + 1 :]
         size = _SIZES.get(kind, 2 + int.from_bytes(rest[:2]))
         if kind == _STRING:
             found[name.decode(errors="replace")] = rest[2:size].decode(errors="replace")
@@ -44,10 +49,12 @@ def payload_of(whole: bytes) -> bytes:
 
 
 def with_payload(whole: bytes, payload: bytes) -> bytes:
+    """Replace a frame's payload, and renew its sizes and checksums."""
     return _assemble(_parts(whole)[0], payload)
 
 
 def _parts(whole: bytes) -> tuple[bytes, bytes]:
+    """Split a frame into its encoded headers and its payload."""
     middle = _PRELUDE + int.from_bytes(whole[4:8])
     return whole[_PRELUDE:middle], whole[middle:-4]
 

@@ -9,6 +9,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 
 @lru_cache(256)
 def is_local(host: str) -> bool:
+    """Whether a host's name or address means this machine."""
     if address := address_of(host):
         address = getattr(address, "ipv4_mapped", None) or address
         return address.is_loopback or address.is_unspecified
@@ -17,7 +18,10 @@ def is_local(host: str) -> bool:
 
 
 def is_recorded(host: str, patterns: Iterable[str], allowed: Iterable[str] = ()) -> bool:
-    """This machine must be named, by any of its names. A more exact pattern in `allowed` wins."""
+    """Whether a host matches one of the `patterns`, and no more exact one in `allowed`.
+
+    A wildcard does not match this machine, which must be named, by any of its names.
+    """
     name = host.lower().rstrip(".")
 
     def exactness(among: Iterable[str]) -> int:
@@ -30,6 +34,7 @@ def is_recorded(host: str, patterns: Iterable[str], allowed: Iterable[str] = ())
 
 
 def address_of(host: str) -> IPv4Address | IPv6Address | None:
+    """Parse an IP address, or return None if the host is a name."""
     try:
         return ip_address(host.strip("[]"))
     except ValueError:

@@ -13,7 +13,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 def estimate_tokens(characters: int) -> int:
-    """A rough fit to reported counts, for limits and cost estimates. Never report it as usage."""
+    """Estimate tokens roughly, for limits and cost estimates. Never report the result as usage."""
     return round(270 + characters / 4.5)
 
 

@@ -1,4 +1,4 @@
-"""Requests and replies as a backend sees them, whichever door they came through."""
+"""Requests and replies as a backend sees them, whichever entry point they came through."""
 
 from contextlib import suppress
 from hashlib import sha256
@@ -32,18 +32,20 @@ class HttpRequest(msgspec.Struct, frozen=True, gc=False):
     body: bytes = b""
 
     def __repr__(self) -> str:
-        return f"<Target {self.method} {self.host}>"
+        return f"<HttpRequest {self.method} {self.host}>"
 
     def with_body(self, body: bytes) -> "HttpRequest":
         return HttpRequest(self.method, self.url, self.host, self.headers, body)
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
-    """`path` has no host or gateway prefix, and `body` is canonical JSON.
+    """A request in the form by which it is keyed and stored.
 
-    `secrets` are the credentials that came with the request. They are for scrubbing only.
-    `target` is the original, if it came over HTTP. Neither is part of the key, nor are the
-    `volatile` values that placeholders in the path and the body stand for.
+    `path` has no host or gateway prefix, and `body` is canonical JSON.
+
+    `secrets` are the credentials that came with the request. They are for scrubbing only. `target`
+    is the original, if it came over HTTP. Neither is part of the key, nor are the `volatile` values
+    that placeholders in the path and the body stand for.
     """
 
     method: str
@@ -63,7 +65,10 @@ class Request(msgspec.Struct, frozen=True, gc=False):
         return self.path.partition("?")[0]
 
     def key(self) -> str:
-        """Stored in users' cassettes, so neither this nor the canonical form may ever change."""
+        """Compute the hash by which a cassette finds this request.
+
+        Users' cassettes store it, so neither this nor the canonical form may ever change.
+        """
         return sha256(f"{self.method} {self.path}\n".encode() + self.body).hexdigest()[:32]
 
 
@@ -80,7 +85,7 @@ class Reply(msgspec.Struct, gc=False):
     attempts: int | None = None
     recorded_at: str | None = None
     broken: Break | None = None
-    # How long a door waits before each event of this stream.
+    # How long an entry point waits before each event of this stream.
     pace_s: float = 0
 
     @property
@@ -92,13 +97,13 @@ class Reply(msgspec.Struct, gc=False):
         return SIMULATED_HEADER in self.headers
 
     def break_error(self) -> OSError:
-        """What a door turns into its client's own error."""
+        """Make the error of a broken reply, which an entry point turns into its client's own."""
         if self.broken == "timeout":
             return TimeoutError("the request timed out when it was recorded")
         return ConnectionError("the connection failed when this was recorded")
 
     def describe_error(self) -> str:
-        """The status and the message, from any of the shapes that Jev and gateways use."""
+        """Give the status and the message, from any of the shapes that Jev and gateways use."""
         if self.broken:
             return str(self.break_error())
         detail: Any = self.content[:2000].decode(errors="replace")

@@ -28,7 +28,7 @@ class Sides(msgspec.Struct, frozen=True, cache_hash=True):
     weights: tuple[float, ...] | None = None
 
     def in_order(self) -> tuple[tuple[str, ...], ...]:
-        """The options of each of `SIDES`."""
+        """Return the options of each label, in the order of `SIDES`."""
         return self.passing, self.failing, self.unsure, self.skipped
 
 
@@ -55,7 +55,7 @@ class GivenLabels(msgspec.Struct, frozen=True):
 
 
 class Pin(msgspec.Struct, frozen=True):
-    """Fixes a question's answer, or only its true option."""
+    """What the user has fixed of a question: its whole answer, or only its true option."""
 
     answer: Answer | None = None
     truth: str | None = None

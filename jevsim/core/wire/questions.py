@@ -16,17 +16,19 @@ NOUL_OPTIONS = ("false", "true")
 
 
 def is_jev(model: str) -> bool:
-    """Whether a name is one of Jev's, with or without a gateway's prefix. Ours is not."""
+    """Whether a name is Jev's, with or without a gateway's prefix. The simulator's is not."""
     return re.search(r"(?:^|[/-])jev(?:-|$)", model) is not None
 
 
 class Question(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One question to Jev: a noul, a choice or a score."""
+
     type: str
     instructions: Any = None
     criteria: Any = None
 
     def options(self) -> tuple[str, ...]:
-        """The possible answers in declared order. A score's are "0", "1" and so on."""
+        """List the possible answers in declared order. A score's are "0", "1" and so on."""
         if self.type == "noul":
             return NOUL_OPTIONS
         if self.type == "choice" and isinstance(self.criteria, dict):
@@ -36,7 +38,7 @@ class Question(msgspec.Struct, frozen=True, omit_defaults=True):
         return ()
 
     def problem(self) -> str | None:
-        """Why this is no noul, choice or score question that Jev would answer."""
+        """Say why Jev would not answer this question, or return None if it would."""
         count = len(self.options())
         if self.type == "noul":
             if self.criteria is not None and not isinstance(self.criteria, dict):
@@ -55,7 +57,7 @@ class Question(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def canonical_question(question: Mapping[str, Any]) -> dict[str, Any]:
-    """A question without the differences that clients add: field order and null fields."""
+    """Remove the differences that clients add to a question: field order and null fields."""
     return {name: question[name] for name in sorted(question) if question[name] is not None}
 
 
@@ -71,6 +73,7 @@ class Questionnaire:
         self._subsets: dict[frozenset[str], Questionnaire] = {}
 
     def only(self, keys: frozenset[str]) -> "Questionnaire":
+        """Return the questionnaire that has just these questions."""
         if keys not in self._subsets:
             kept = {key: question for key, question in self.questions.items() if key in keys}
             self._subsets[keys] = Questionnaire(kept)
@@ -85,13 +88,13 @@ class Questionnaire:
 
     @cached_property
     def canonical(self) -> bytes:
-        """The questions as a request's key sees them."""
+        """The questions, encoded as they go into a request's key."""
         encoded = self._canonical_questions
         return msgspec.json.encode({key: msgspec.Raw(encoded[key]) for key in sorted(encoded)})
 
     @cached_property
     def digests(self) -> dict[str, int]:
-        """64 bits of each question's content. Its id plays no part: Jev never sees it."""
+        """A 64-bit digest of each question's content. Its id plays no part: Jev never sees it."""
         return {
             key: int.from_bytes(sha256(encoded).digest()[:8])
             for key, encoded in self._canonical_questions.items()

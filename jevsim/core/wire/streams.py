@@ -16,13 +16,16 @@ _NAME = re.compile(rb"^event: ?([^\r\n]*)", re.MULTILINE)
 
 
 class Event(NamedTuple):
-    """`name` is the one that the framing gives, if any. Any of Amazon's exceptions is "error"."""
+    """One event of a stream.
+
+    `name` is the one that the framing gives, if any. Any of Amazon's exceptions is "error".
+    """
 
     name: str
     data: bytes
 
     def value(self) -> Any:
-        """The decoded data, or None if it isn't JSON."""
+        """Decode the data, or return None if it isn't JSON."""
         return decoded(self.data)
 
 
@@ -35,20 +38,24 @@ def decoded(content: bytes) -> Any:
 
 
 class Framing:
-    """One line of JSON an event, unless a subclass says otherwise."""
+    """Cuts a stream into events. In this base class, each line of JSON is one."""
 
     def end(self, content: bytes | bytearray, start: int, seen: int = 0) -> int | None:
-        """Where the event at `start` ends, if it does. Before `seen` it is known not to."""
+        """Find the end of the event at `start`, if it has come. It is known not to be before
+        `seen`.
+        """
         return content.find(b"\n", max(start, seen)) + 1 or None
 
     def read(self, piece: bytes) -> Event:
+        """Take the name and the data from one event's bytes."""
         return Event("", piece.strip())
 
     def with_data(self, piece: bytes, data: bytes) -> bytes:
+        """Replace the data in one event's bytes."""
         return piece.replace(piece.strip(), data)
 
     def pieces(self, content: bytes) -> Iterator[bytes]:
-        """The bytes of each event, and then whatever is left, so that they join to the whole."""
+        """Yield the bytes of each event, and then any rest, so that they join to the whole."""
         start = 0
         while start < len(content):
             end = self.end(content, start) or len(content)
@@ -60,6 +67,8 @@ class Framing:
 
 
 class ServerSentEvents(Framing):
+    """Cuts `text/event-stream` at its blank lines."""
+
     def end(self, content: bytes | bytearray, start: int, seen: int = 0) -> int | None:
         found = _BLANK_LINE.search(content, max(start, seen - 3))
         return found.end() if found else None
@@ -75,7 +84,10 @@ class ServerSentEvents(Framing):
 
 
 class AmazonFrames(Framing):
-    """A model's own event, which a "chunk" holds in base64, counts as that frame's data."""
+    """Cuts Amazon's binary stream into frames.
+
+    A model's own event, which a "chunk" holds in base64, counts as that frame's data.
+    """
 
     def end(self, content: bytes | bytearray, start: int, seen: int = 0) -> int | None:
         return frames.frame_end(content, start)
@@ -85,8 +97,9 @@ class AmazonFrames(Framing):
             return Event("error", b"")
         name = frames.headers_of(piece).get(":event-type", "error")
         payload = frames.payload_of(piece)
-        with suppress(LookupError, TypeError, ValueError):
-            payload = b64decode(decoded(payload)["bytes"]) if name == "chunk" else payload
+        if name == "chunk":
+            with suppress(LookupError, TypeError, ValueError):
+                payload = b64decode(decoded(payload)["bytes"])
         return Event(name, payload)
 
     def with_data(self, piece: bytes, data: bytes) -> bytes:
@@ -108,5 +121,5 @@ def media_type(headers: Mapping[str, str]) -> str:
 
 
 def framing_of(status: int, headers: Mapping[str, str]) -> Framing | None:
-    """None if a reply is no stream."""
+    """Return the framing of a streamed reply, or None if the reply is no stream."""
     return _FRAMINGS.get(media_type(headers)) if status == 200 else None

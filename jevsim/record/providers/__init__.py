@@ -1,4 +1,4 @@
-"""What each API looks like: one module an API, and the table that lists them."""
+"""The providers' APIs, one package each, and the table that lists them."""
 
 from jevsim.record.providers.anthropic import Anthropic
 from jevsim.record.providers.bedrock import Bedrock

@@ -35,7 +35,10 @@ class RefusedRequestError(InputError):
 
 
 def read_body(headers: Mapping[str, str], body: bytes, nesting: int) -> Any:
-    """The JSON value, or None for no body. An image is replaced by a digest of its content."""
+    """Decode a request's JSON, or return None if it has no body. Raises `RefusedRequestError`.
+
+    An image is replaced by a digest of its content.
+    """
     if not body:
         return None
     encoding = headers.get("content-encoding", "").strip().lower()
@@ -60,7 +63,7 @@ def read_body(headers: Mapping[str, str], body: bytes, nesting: int) -> Any:
 
 
 def decompress(body: bytes, encoding: str) -> bytes:
-    """At most one byte more than the limit, however much the body would give."""
+    """Decompress a body, to at most one byte more than the limit, however much it would give."""
     if encoding not in ("zstd", "gzip", "x-gzip"):
         raise RefusedRequestError(415, f"the encoding {clip(encoding)!r} is not zstd or gzip.")
     content = b""
@@ -79,13 +82,18 @@ def decompress(body: bytes, encoding: str) -> bytes:
 
 
 def multipart(body: bytes, content_type: str) -> Iterator[tuple[str, bytes, bytes]]:
-    """Each part's name, head and content. There are none unless the body is whole."""
-    if boundary := _BOUNDARY.search(content_type):
-        pieces = (b"\r\n" + body).split(b"\r\n--" + boundary[1].strip().encode(), _MOST_PARTS + 1)
-        for piece in pieces[1:-1] if pieces[-1].startswith(b"--") else ():
-            head, _, content = piece.partition(b"\r\n\r\n")
-            name = _PART_NAME.search(head[:2000])
-            yield name[1].decode("latin-1") if name else "", head[:2000], content
+    """Yield the name, head and content of each part of a body. One that is not whole has none."""
+    boundary = _BOUNDARY.search(content_type)
+    if not boundary:
+        return
+    pieces = (b"\r\n" + body).split(b"\r\n--" + boundary[1].strip().encode(), _MOST_PARTS + 1)
+    if not pieces[-1].startswith(b"--"):
+        return
+    for piece in pieces[1:-1]:
+        head, _, content = piece.partition(b"\r\n\r\n")
+        named = _PART_NAME.search(head[:2000])
+        name = named[1].decode("latin-1") if named else ""
+        yield name, head[:2000], content
 
 
 def _split_parts(body: bytes, content_type: str) -> dict[str, bytes]:
@@ -100,8 +108,9 @@ def _split_parts(body: bytes, content_type: str) -> dict[str, bytes]:
 
 
 def _with_stable_assets(value: dict[str, Any], parts: dict[str, bytes]) -> Any:
-    """The SDK refers to an image by a random name, which becomes one made from the content."""
-    assets, references = value["assets"], {}
+    """Replace the random names by which Jev's SDK refers to images with digests of the images."""
+    assets = value["assets"]
+    references = {}
     digests = {name: sha256(content).hexdigest() for name, content in parts.items()}
     for name, asset in assets.items():
         if digest := _digest_of(asset, digests):
@@ -115,6 +124,7 @@ def _with_stable_assets(value: dict[str, Any], parts: dict[str, bytes]) -> Any:
 
 
 def _digest_of(asset: Any, digests: dict[str, str]) -> str | None:
+    """Return the digest of an image, whether it is sent in a part or in base64."""
     match asset:
         case {"part": str(part)}:
             if part not in digests:

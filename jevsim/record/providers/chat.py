@@ -28,10 +28,13 @@ def asks_for_a_stream(body: Json) -> bool:
 
 @dataclass(frozen=True)
 class ChatFormat:
-    """`whole` takes what is said, a stem for ids and the request. `events` splits its result."""
+    """Simulates the replies of one chat API."""
 
+    # Finds what the simulator needs in the request's body.
     read: Callable[[Json], Prompt]
+    # Writes the plain reply, from what the simulator says, a stem for ids and the request's body.
     whole: Callable[[Said, str, Json], Json]
+    # Splits the plain reply into a stream.
     events: Callable[[Json], bytes]
     # The fields without which the provider refuses a request.
     required: tuple[str, ...] = ()
@@ -39,13 +42,14 @@ class ChatFormat:
     stream_type: str = "text/event-stream"
 
     def __call__(self, draft: Draft) -> Reply:
-        body, simulation = draft.body(), draft.simulation
+        body = draft.body()
+        simulation = draft.simulation
         if refusal := refuse_without(draft, body, self.required):
             return refusal
 
         def answer(fault: Fault | None) -> Reply:
-            said = simulation.say(self.read(body), fault)
-            whole = self.whole(said, simulation.stem(draft.request)[:24], body)
+            turn = simulation.say(self.read(body), fault)
+            whole = self.whole(turn, simulation.stem(draft.request)[:24], body)
             if self.streams(body):
                 return draft.content(self.events(whole), self.stream_type)
             return draft.json(whole)
@@ -54,6 +58,7 @@ class ChatFormat:
 
 
 def refuse_without(draft: Draft, body: Any, required: Iterable[str]) -> Reply | None:
+    """Return the provider's refusal of a body that lacks a required field, or else None."""
     if not isinstance(body, dict):
         return draft.error(400, "invalid_request_error", "Send a JSON object.")
     if absent := [name for name in required if name not in body]:
@@ -63,13 +68,14 @@ def refuse_without(draft: Draft, body: Any, required: Iterable[str]) -> Reply | 
 
 
 def dig(value: Any, *names: str) -> Any:
+    """Follow these field names into nested objects, and return None if one is absent."""
     for name in names:
         value = value.get(name) if isinstance(value, dict) else None
     return value
 
 
 def each(value: Any, *names: str) -> list[Any]:
-    """What lies under these names, through any lists on the way."""
+    """List the values under these field names, going through any lists on the way."""
     if isinstance(value, list):
         return [found for item in value for found in each(item, *names)]
     if value is None:
@@ -78,7 +84,7 @@ def each(value: Any, *names: str) -> list[Any]:
 
 
 def text_in(body: Json, *fields: str) -> str:
-    """What was said in a conversation, and what its tools were called, given and gave back."""
+    """Gather the words of a conversation, with its tools' names, arguments and results."""
     return "\n".join(_texts([body.get(name) for name in fields]))
 
 
@@ -97,24 +103,30 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def tools_in(declarations: Any, schema_of: Callable[[Json], Any]) -> list[Tool]:
+    """Read the tools that a request declares."""
     named = (tool for tool in each(declarations) if dig(tool, "name"))
     return [Tool(str(tool["name"]), schema_of(tool)) for tool in named]
 
 
 def forced_among(tools: list[Tool], names: Collection[Any], *, any_one: bool) -> list[Tool]:
-    """The tools with these names or, if there are none and any one has to be called, all."""
-    return [tool for tool in tools if (tool.name in names if names else any_one)]
+    """Choose the tools with these names or, if there are no names and `any_one` will do, all."""
+    if names:
+        return [tool for tool in tools if tool.name in names]
+    return list(tools) if any_one else []
 
 
 def names_in(value: Any, *path: str) -> list[str]:
+    """List the `name` of each object under these field names."""
     return [name for name in each(value, *path, "name") if isinstance(name, str)]
 
 
 def words(text: str) -> list[str]:
+    """Split a text into the pieces in which it is streamed, which join to the whole."""
     return re.findall(r"\S+\s*|\s+", text)
 
 
 def named_events(events: Iterable[Json]) -> bytes:
+    """Encode server-sent events, each named by its `type`."""
     return b"".join(
         b"event: %b\ndata: %b\n\n" % (event["type"].encode(), msgspec.json.encode(event))
         for event in events

@@ -33,16 +33,17 @@ def is_credential(name: str) -> bool:
 
 
 def is_credential_in_link(name: str) -> bool:
-    """Whoever has the address of one of Google's uploads can write to it."""
+    """Whether a link's parameter is a credential. The id of one of Google's uploads is one too."""
     return is_credential(name) or name == "upload_id"
 
 
 def is_signed_for_its_host(headers: Mapping[str, str]) -> bool:
+    """Whether a request has an AWS signature, which covers the address that it is sent to."""
     return headers.get("authorization", "").startswith("AWS4-")
 
 
 def credentials_in(header: str, value: str) -> tuple[str, ...]:
-    """The secret parts of a header's value, without the scheme or the cookies' names."""
+    """Return the secret parts of a header's value, without the scheme or the cookies' names."""
     if header == "cookie":
         return _tokens(cookie.partition("=")[2].strip(' "') for cookie in value.split(";"))
     if header == "set-cookie":
@@ -58,28 +59,34 @@ def credentials_in(header: str, value: str) -> tuple[str, ...]:
 
 
 def _tokens(cookies: Iterable[str]) -> tuple[str, ...]:
-    """Cookies also hold settings such as Europe/London, which may well occur in a prompt."""
+    """Keep the cookies that look like tokens, since a prompt may hold one such as Europe/Paris."""
     return tuple(value for value in cookies if len(value) >= 20 or any(map(str.isdigit, value)))
 
 
 def credentials_among(body: object) -> tuple[str, ...]:
-    """The values of a decoded request's own credential fields."""
+    """Return the values of a decoded request's own credential fields."""
     values = (holder[name] for holder, name in credential_fields(body))
     return tuple(value.rpartition(" ")[2] for value in values if isinstance(value, str))
 
 
 def credential_fields(body: object) -> Iterator[tuple[dict[str, Any], str]]:
-    """Only where an API has them: elsewhere a field of such a name is the user's own data."""
+    """Yield each credential field of a request, as the object that holds it and its name.
+
+    It looks only where an API has them. Elsewhere a field of such a name is the user's own data.
+    """
     if not isinstance(body, dict):
         return
     yield from ((body, name) for name in sorted(body.keys() & _CREDENTIAL_FIELDS))
     for services in map(body.get, _SERVICE_LISTS):
-        for service in services if isinstance(services, list) else ():
+        if not isinstance(services, list):
+            continue
+        for service in services:
             match service:
                 case {"parameters": {"authentication": dict(holder)}}:
                     names = holder.keys() & (_SERVICE_FIELDS | _CREDENTIAL_FIELDS)
                 case {"type": "mcp" | "url"}:
-                    holder, names = service, service.keys() & _SERVICE_FIELDS
+                    holder = service
+                    names = service.keys() & _SERVICE_FIELDS
                 case _:
                     continue
             yield from ((holder, name) for name in sorted(names))
@@ -88,14 +95,17 @@ def credential_fields(body: object) -> Iterator[tuple[dict[str, Any], str]]:
 
 
 def minted_in(reply: dict[str, Any]) -> Iterator[Any]:
-    """What a reply hands out under the usual names. Deeper down they would be a model's words."""
+    """Yield the credentials that a reply hands out under the usual names.
+
+    It looks at two levels, since deeper down they would be a model's words.
+    """
     for holder in (reply, *(value for value in reply.values() if isinstance(value, dict))):
         for value in map(holder.get, _MINTED_FIELDS):
             yield value.get("value") if isinstance(value, dict) else value
 
 
 def signatures_in(texts: Iterable[str]) -> Iterator[str]:
-    """The credentials in those texts that are signed addresses, as written and as decoded."""
+    """Yield the credentials in those texts that are signed links, as written and as decoded."""
     for link in filter(_LINK.fullmatch, texts):
         for name, value in re.findall(r"[?&]([^=&]+)=([^&#]+)", link):
             if is_credential_in_link(name):

@@ -21,9 +21,11 @@ _MOST_NUMBERS = 2048 * 4096
 
 @dataclass(frozen=True)
 class EmbeddingFormat:
-    """`read` gives the inputs and the dimensions, from the body and a text that names the model."""
+    """Simulates the replies of one embedding API."""
 
+    # Finds the inputs and the dimensions, from the body and a text that names the model.
     read: Callable[[Json, str], tuple[list[Any], Any]]
+    # Writes the reply, from the vectors and the request's body.
     whole: Callable[[list[Vector], Json], Json]
     required: tuple[str, ...] = ()
 
@@ -35,7 +37,8 @@ class EmbeddingFormat:
         if not (isinstance(size, int) and 1 <= size <= MOST_DIMENSIONS):
             message = f"The dimensions must be a whole number from 1 to {MOST_DIMENSIONS}."
             return draft.error(400, "invalid_request_error", message)
-        if not 1 <= len(inputs) <= (most := _MOST_NUMBERS // size):
+        most = _MOST_NUMBERS // size
+        if not 1 <= len(inputs) <= most:
             return draft.error(400, "invalid_request_error", f"Send from 1 to {most} inputs.")
 
         def answer(fault: Fault | None) -> Reply:
@@ -54,5 +57,5 @@ def in_base64(vector: Vector) -> str:
 
 
 def _bytes_of(given: Any) -> bytes:
-    """Tokens and images have no text, and go by their JSON."""
+    """Return the bytes that seed an input's vector. Tokens and images go by their JSON."""
     return given.encode() if isinstance(given, str) else msgspec.json.encode(given)

@@ -1,4 +1,4 @@
-"""Whether a reply is an answer: how its stream ends, and the errors that hide in a 200."""
+"""Telling an answer from a failure, by how a stream ends and by the errors that hide in a 200."""
 
 import msgspec
 
@@ -10,18 +10,20 @@ from jevsim.record.providers.tools import TOOLS
 
 
 def signal_of(provider: Provider, event: Event) -> Signal | None:
+    """Say what an event means for its stream's end."""
     if event.data == b"[DONE]":
         return "end"
     value = event.value()
     fields = value if isinstance(value, dict) else {}
-    name = kind if isinstance(kind := fields.get("type"), str) else event.name
+    kind = fields.get("type")
+    name = kind if isinstance(kind, str) else event.name
     if provider is not TOOLS and ("error" in (name, event.name) or fields.get("error")):
         return "failed"
     return provider.signal(name, fields)
 
 
 def has_failed(request: Request, reply: Reply) -> bool:
-    """Whether a recording has to ask again. A redirect is an answer."""
+    """Whether a reply failed, so that a recording has to ask again. A redirect is an answer."""
     provider, route, _ = stored_route(request.path)
     if provider is TOOLS:
         return provider.has_failed(request, reply)
@@ -47,6 +49,7 @@ def _has_error(content: bytes) -> bool:
 
 
 def _is_cut_short(content: bytes) -> bool:
+    """Whether the content is the start of a JSON object or array, without its end."""
     try:
         msgspec.json.decode(content, type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""What a provider has to say of its API, with the answers that most APIs share."""
+"""The base class of providers, with the defaults that most APIs share, and their routes."""
 
 import math
 import os
@@ -27,7 +27,10 @@ from jevsim.simulator.simulation import Simulation
 
 Json = dict[str, Any]
 Signal = Literal["finished", "last", "end", "failed"]
-"""A stream is whole once it has "finished". After its "last" event only an "end" may follow."""
+"""What an event says of its stream.
+
+A stream is whole once it has "finished". After its "last" event only an "end" may follow.
+"""
 
 MODELS = "/v1/models"
 EPOCH = "1970-01-01T00:00:00+00:00"
@@ -44,17 +47,21 @@ def never(_: HttpRequest) -> bool:
     return False
 
 
-def names_a_model(target: HttpRequest) -> bool:
-    return b'"model"' in target.body or "content-encoding" in target.headers
+def names_a_model(sent: HttpRequest) -> bool:
+    """Whether a request's body names a model, or is compressed and so may name one."""
+    return b'"model"' in sent.body or "content-encoding" in sent.headers
 
 
-def asks_another_host(target: HttpRequest) -> bool:
-    return not (is_local(target.host) or target.body)
+def asks_another_host(sent: HttpRequest) -> bool:
+    """Whether a request has no body and goes to another machine."""
+    return not (is_local(sent.host) or sent.body)
 
 
 @dataclass(frozen=True)
 class Route:
-    """`pattern` matches the end of a path, since gateways put anything before it.
+    """One kind of request that an API takes.
+
+    `pattern` matches the end of a path, since gateways put anything before it.
 
     A test's own application may well have such a path. So a request that is neither from the API's
     own client nor to its host is a model call only with its `proof`, or if it was sent to our
@@ -75,12 +82,12 @@ class Route:
     resource: bool = False
     # A cheap guess at the request of a plain POST, which replay checks against its cassette.
     guess: Callable[[bytes], Request | None] | None = None
-    # Makes this a route that hands out credentials: never recorded, and answered so when offline.
+    # Makes this a route that hands out credentials: never recorded, and given this reply offline.
     placeholder: str | Json | None = None
 
 
 def model_list(content: Json, api: str | None = None) -> Route:
-    """Several APIs have this path, each with a list in its own shape."""
+    """Make the route of `/v1/models`, which several APIs have, each with its own shape of list."""
 
     def simulate(draft: "Draft") -> Reply:
         return draft.json(content)
@@ -90,9 +97,9 @@ def model_list(content: Json, api: str | None = None) -> Route:
 
 
 class Provider:
-    """One API. What an API has not set here, it has in common with most."""
+    """What jevsim needs to know of one API. A subclass sets only what differs from most APIs."""
 
-    # In flags and messages.
+    # Its name in flags, and its title in messages.
     name: str
     title: str
     routes: tuple[Route, ...] = ()
@@ -100,10 +107,10 @@ class Provider:
     readers: Mapping[str, Reader] = {}
     # A pattern for the hosts that serve nothing but this API.
     hosts = "(?!)"
-    # The SDK's own variable first, then those of frameworks that wrap it.
+    # The base URL's variables: the SDK's own first, then those of frameworks that wrap it.
     url_variables: tuple[str, ...]
     key_variable: str
-    # Empty if each account has its own.
+    # The API's address, which is empty if each account has its own.
     public_url: str
     # The start of an endpoint that this API's clients expect in the base URL.
     prefix = ""
@@ -118,6 +125,7 @@ class Provider:
     # Request headers that can change the answer, and the starts of reply headers that clients need.
     key_headers: tuple[str, ...] = ()
     kept_headers: tuple[str, ...] = ()
+    # The error type and the status with which the API says that it is overloaded.
     overloaded = "overloaded_error"
     overloaded_status = 529
     # A tool's schema may nest deeply.
@@ -127,62 +135,63 @@ class Provider:
 
     @property
     def api(self) -> str:
-        """The name in keys, which a provider that hosts another's API shares with that one."""
+        """The API's name in keys. A provider that hosts another's API shares that one's name."""
         return self.name
 
     def is_client(self, headers: Mapping[str, str]) -> bool:
-        """Whether the API's own SDK sent these."""
+        """Whether the API's own SDK sent these headers."""
         return False
 
     def is_wanted(self, recorded: Collection[str] | None) -> bool:
-        """Whether to give its clients placeholders, by the paths in a cassette that is replayed.
+        """Whether to give this API's clients placeholder keys.
 
-        An application may choose its provider by the keys that are set.
+        `recorded` holds the paths in the cassette that is replayed. An application may choose its
+        provider by the keys that are set, so only those in the cassette get one.
         """
         return not recorded or any(f"api={self.api}" in path for path in recorded)
 
     def placeholders(self) -> dict[str, str]:
-        """The variables without which its clients refuse to start."""
+        """Return stand-ins for the variables without which its clients refuse to start."""
         return {self.key_variable: PLACEHOLDER_KEY}
 
     def forget_placeholders(self) -> None:
-        """Clear what a client has cached of them."""
+        """Clear the placeholders that a client has cached."""
 
     def server_variables(self, url: str, *, offline: bool) -> dict[str, str]:
-        """What sends its clients to our server."""
+        """Return the environment variables that send its clients to our server at `url`."""
         others = (name for name in self.url_variables if name in os.environ)
         return dict.fromkeys((self.url_variables[0], *others), url + self.prefix)
 
     def base_url(self, configured: str) -> str:
-        """The address that its client makes of a variable's value."""
+        """Turn the value of a URL variable into the address that the API's client would call."""
         return configured
 
     def upstream(self, base: str, path: str) -> str:
-        """Where our server sends a request. `path` has lost any gateway's prefix."""
+        """Return the URL to which our server forwards a request. `path` has no gateway's prefix."""
         return base + path.removeprefix(self.prefix)
 
     def own_headers(self, key: str) -> dict[str, str]:
-        """What jevsim's own requests carry."""
+        """Return the headers that jevsim's own requests to this API carry."""
         return {"authorization": f"Bearer {key}"}
 
     def endpoint(self, path: str) -> str:
-        """A path, from where its route begins, as it goes into the key."""
+        """Return a path as it goes into the key. `path` starts where its route begins."""
         return path if path.startswith(f"{self.prefix}/") else self.prefix + path
 
     def canonical(self, body: Json) -> Json:
-        """A body without the differences that can't change the answer. It is part of the key."""
+        """Return a body as it goes into the key, without what can't change the answer."""
         return {name: body[name] for name in sorted(body)}
 
     def has_no_credential_field(self, request: Request) -> bool:
-        """True spares a request the search for one."""
+        """Whether a request is known to have no credential field, and so needs no search."""
         return False
 
     def minted(self, request: Request, reply: Json) -> Iterator[Any]:
-        """The credentials that a reply hands out, under names that only this API uses."""
+        """Yield the credentials that a reply hands out under names that only this API uses."""
         return iter(())
 
     def signal(self, name: str, event: Json) -> Signal | None:
-        """What an event, other than an error of the common kind, says of its stream's end."""
+        """Say what an event means for its stream's end. The caller finds the common errors."""
         return None
 
     def has_failed(self, request: Request, reply: Reply) -> bool:
@@ -249,18 +258,20 @@ class Provider:
         return None if parameters else quote(endpoint, safe="/:@")
 
     def unretried(self, error: JevsimError) -> JevsimError:
-        """Our error as one that the API's SDK passes on at once."""
+        """Convert our error into one that the API's SDK passes on without retrying."""
         return error
 
     def error_body(self, kind: str, message: str) -> Json:
+        """Write the body of a simulated error."""
         return {"type": "error", "error": {"type": kind, "message": message}}
 
     def error_headers(self, kind: str) -> dict[str, str]:
+        """Return the further headers of a simulated error."""
         return {}
 
 
 class Draft(NamedTuple):
-    """A simulated reply in the making. Whatever it writes is marked."""
+    """Writes the simulated reply to one request, and marks it as simulated."""
 
     provider: Provider
     simulation: Simulation
@@ -270,6 +281,7 @@ class Draft(NamedTuple):
         return msgspec.json.decode(self.request.body)
 
     def content(self, content: bytes, media_type: str, status: int = 200) -> Reply:
+        """Make a reply with this content, a seeded request id and the simulator's mark."""
         request_id = f"req_{self.simulation.stem(self.request)}"
         headers = {"content-type": media_type, self.provider.id_header: request_id}
         return Reply(status, headers | {SIMULATED_HEADER: "true"}, content)
@@ -278,22 +290,29 @@ class Draft(NamedTuple):
         return self.content(msgspec.json.encode(value), "application/json", status)
 
     def error(self, status: int, kind: str, message: str) -> Reply:
+        """Make an error reply in the provider's own shape."""
         reply = self.json(self.provider.error_body(kind, message), status)
         reply.headers |= self.provider.error_headers(kind)
         return reply
 
     def unanswerable(self) -> JevsimError:
+        """Make the error for a request that the simulator can't answer."""
         return JevsimError(
             f"the simulator can't answer {self.request.method} {clip(self.request.endpoint)}. It "
             "answers Jev, chats and embeddings. Record this request instead."
         )
 
     def attempt(self, answer: Callable[[Fault | None], Reply]) -> Reply:
-        """The error of a fault that turns the request away, or else the answer, however damaged."""
+        """Answer one attempt, unless the next simulated fault turns the request away.
+
+        Any other fault is passed to `answer`, which damages its reply accordingly.
+        """
         fault = self.simulation.next_fault(self.request)
         if fault and fault.kind == "overloaded":
-            status, kind = self.provider.overloaded_status, self.provider.overloaded
-            return self.error(status, kind, "Simulated overload. Try again.")
+            provider = self.provider
+            return self.error(
+                provider.overloaded_status, provider.overloaded, "Simulated overload. Try again."
+            )
         if fault and fault.kind == "rate_limit":
             reply = self.error(429, "rate_limit_error", "Simulated rate limit.")
             wait_s = self.simulation.faults.retry_after

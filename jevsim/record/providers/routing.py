@@ -19,7 +19,7 @@ _ROUTES = [
 
 
 class Routed(NamedTuple):
-    """`path` is the request's, from where the route begins."""
+    """A route that a request matches. `path` is the request's, from where the route begins."""
 
     provider: Provider
     route: Route
@@ -37,26 +37,32 @@ def routes_of(path: str) -> tuple[Routed, ...]:
     return tuple(sorted(found, key=lambda one: one.route.key_path is None))
 
 
-def find_route(target: HttpRequest, *, meant: bool = False) -> Routed | None:
-    """None for other traffic. A request that was sent to our server is `meant` for a model."""
-    routes = _routes_at(target.url)
+def find_route(sent: HttpRequest, *, meant: bool = False) -> Routed | None:
+    """Find the route of a model call, or return None for other traffic.
+
+    A request that was sent to our server is `meant` for a model, and needs less proof.
+    """
+    routes = _routes_at(sent.url)
     if not routes:
         return None
-    own = [found for found in routes if _is_own(found, target)]
-    proven = [found for found in routes if found.route.proof and found.route.proof(target)]
+    own = [found for found in routes if _is_own(found, sent)]
+    proven = [found for found in routes if found.route.proof and found.route.proof(sent)]
     possible = [found for found in routes if meant and _is_plain(found.route)]
     # A route that asks for no sign is likelier than one whose sign is absent.
     possible.sort(key=lambda found: bool(found.route.key_path) or found.route.proof is not never)
     # A provider that hosts another's API comes after it, and is the more exact.
     own.sort(key=lambda found: found.provider.api == found.provider.name)
-    groups = (own, proven, possible)
-    keyed = (found for group in groups for found in group if found.route.key_path)
-    exact = (found for group in groups[:2] for found in group if found.route.proof)
-    return next(keyed, None) or next(exact, None) or next(iter(own + possible), None)
+    for found in own + proven + possible:
+        if found.route.key_path:
+            return found
+    for found in own + proven:
+        if found.route.proof:
+            return found
+    return next(iter(own + possible), None)
 
 
 def may_be_model_call(head: HttpRequest) -> bool:
-    """Whether to read the body, which the rest of a test's traffic is spared."""
+    """Whether a request's head allows that it is a model call, whose body has to be read."""
     routes = _routes_at(head.url)
     narrow = any(
         found.route.proof not in (None, never) and _is_plain(found.route) for found in routes
@@ -65,25 +71,25 @@ def may_be_model_call(head: HttpRequest) -> bool:
 
 
 def route_of(request: Request) -> Routed:
-    """By its target, if it has one, since the key leaves out who sent it and to where."""
+    """Find a request's route, from the HTTP request if there is one, since a key omits the host."""
     return (request.target and find_route(request.target, meant=True)) or stored_route(request.path)
 
 
 @lru_cache(256)
 def stored_route(path: str) -> Routed:
-    """By a `Request.path`. One that no API has gets the common rules."""
+    """Find the route of a `Request.path`. One that no API has gets the common rules."""
     endpoint, _, query = path.partition("?")
     if is_tool(path):
         return Routed(TOOLS, Route("", resource=True), endpoint)
     named = {value for name, value in parse_qsl(query) if name == "api"} & PROVIDERS.keys()
     for found in routes_of(endpoint):
-        if found.provider.api in named if named else found.route.key_path == endpoint:
+        if found.provider.api in named or (not named and found.route.key_path == endpoint):
             return found
     return Routed(Provider(), Route("", resource=True), endpoint)
 
 
 def client_of(headers: Mapping[str, str]) -> Provider | None:
-    """The provider whose own SDK sent a request."""
+    """Find the provider whose own SDK sent these headers."""
     return next((provider for provider in PROVIDERS.values() if provider.is_client(headers)), None)
 
 
@@ -93,16 +99,18 @@ def _routes_at(url: str) -> tuple[Routed, ...]:
 
 
 def _is_plain(route: Route) -> bool:
+    """Whether a route is narrow enough to be taken for a model call by its path."""
     return route.proof is not None and route.placeholder is None
 
 
-def _is_own(found: Routed, target: HttpRequest) -> bool:
+def _is_own(found: Routed, sent: HttpRequest) -> bool:
+    """Whether a request comes from the provider's own client, or goes to its host."""
     provider = found.provider
     if found.route.placeholder is not None:
         return False
     # A route with a `key_path` has the same key at every host, so the host must not choose it.
-    at_home = not found.route.key_path and provider.name in _providers_at(target.host)
-    return at_home or provider.is_client(target.headers)
+    at_home = not found.route.key_path and provider.name in _providers_at(sent.host)
+    return at_home or provider.is_client(sent.headers)
 
 
 @lru_cache(256)

@@ -1,4 +1,4 @@
-"""Bodies that aren't JSON, as JSON that stands for them in a key and in a cassette."""
+"""Describing a body that isn't JSON, so that the description can stand in a key and a cassette."""
 
 import re
 from collections import defaultdict
@@ -16,20 +16,24 @@ _FILE_NAME = re.compile(rb';\s*filename="?([^"\r\n]*)', re.IGNORECASE)
 _LONGEST_FIELD = 1 << 20
 
 
-def is_json(target: HttpRequest) -> bool:
-    """Google's client calls each piece of a file JSON, and curl calls its JSON a form."""
-    headers = target.headers
+def is_json(sent: HttpRequest) -> bool:
+    """Whether a request's body is JSON, which its content type alone does not tell.
+
+    Google's client calls each piece of a file JSON, and curl calls its JSON a form.
+    """
+    headers = sent.headers
     if "upload" in headers.get("x-goog-upload-command", ""):
         return False
     kind = media_type(headers)
     if kind in ("", "application/x-www-form-urlencoded"):
-        return target.body.lstrip()[:1] in (b"", b"{")
-    return kind.endswith(("/json", "+json")) or not target.body
+        return sent.body.lstrip()[:1] in (b"", b"{")
+    return kind.endswith(("/json", "+json")) or not sent.body
 
 
-def describe_upload(target: HttpRequest) -> tuple[str, Any]:
-    """The body's kind, and its fields. A file is known by its digest, and is never stored."""
-    body, kind = target.body, media_type(target.headers)
+def describe_upload(sent: HttpRequest) -> tuple[str, Any]:
+    """Return a body's kind and its fields. A file is known by its digest, and is never stored."""
+    body = sent.body
+    kind = media_type(sent.headers)
     if len(body) > MAX_UPLOAD_BYTES:
         raise RefusedRequestError(413, "the upload is over the limit of 512 MiB. Send less.")
     fields: defaultdict[str, list[Any]] = defaultdict(list)
@@ -37,7 +41,7 @@ def describe_upload(target: HttpRequest) -> tuple[str, Any]:
         for name, value in parse_qsl(body.decode("latin-1"), keep_blank_values=True):
             fields[name].append(value)
     elif kind.startswith("multipart/"):
-        for name, head, content in multipart(body, target.headers["content-type"]):
+        for name, head, content in multipart(body, sent.headers["content-type"]):
             fields[name].append(_describe_part(head, content))
     if not fields:
         return "bytes", _digest(body)

@@ -1,4 +1,4 @@
-"""Reading an HTTP request into the one form that every door keys it by."""
+"""Reading an HTTP request into the one form by which every entry point keys it."""
 
 import re
 from functools import lru_cache
@@ -21,13 +21,14 @@ from jevsim.record.providers.uploads import describe_upload, is_json
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 
 
-def read_request(target: HttpRequest, found: Routed) -> Request:
-    """Raises `RefusedRequestError`.
+def read_request(sent: HttpRequest, found: Routed) -> Request:
+    """Put a model call into the form by which it is keyed. Raises `RefusedRequestError`.
 
-    What else decides the answer follows the endpoint in `Request.path`, as a sorted query.
+    Whatever else decides the answer follows the endpoint in `Request.path`, as a sorted query.
     """
-    headers, (provider, route, tail) = target.headers, found
-    parameters, secrets = _read_url(target.url, not route.json_only)
+    headers = sent.headers
+    provider, route, tail = found
+    parameters, secrets = _read_url(sent.url, not route.json_only)
     for name in filter(is_credential, headers):
         secrets += credentials_in(name, headers[name])
     if route.key_path:
@@ -39,14 +40,14 @@ def read_request(target: HttpRequest, found: Routed) -> Request:
         parameters += tuple(
             (name, headers[name]) for name in provider.key_headers if name in headers
         )
-    if route.json_only or is_json(target):
-        value = read_body(headers, target.body, provider.max_nesting)
+    if route.json_only or is_json(sent):
+        value = read_body(headers, sent.body, provider.max_nesting)
     else:
-        kind, value = describe_upload(target)
+        kind, value = describe_upload(sent)
         parameters += (("body", kind),)
     if parameters:
         path += "?" + urlencode(sorted(parameters, key=lambda parameter: parameter[0]))
-    return json_request(target.method, path, value, secrets + credentials_among(value), target)
+    return json_request(sent.method, path, value, secrets + credentials_among(value), sent)
 
 
 def json_request(
@@ -54,17 +55,17 @@ def json_request(
     path: str,
     body: Any,
     secrets: tuple[str, ...] = (),
-    target: HttpRequest | None = None,
+    sent: HttpRequest | None = None,
 ) -> Request:
-    """A request from its path in the key and its decoded body, which may be None."""
+    """Make a request from its path in the key and its decoded body, which may be None."""
     if isinstance(body, dict):
         body = stored_route(path).provider.canonical(body)
-    return Request(method.upper(), path, msgspec.json.encode(body), secrets, target)
+    return Request(method.upper(), path, msgspec.json.encode(body), secrets, sent)
 
 
 @lru_cache(256)
 def _read_url(url: str, may_be_link: bool) -> tuple[tuple[tuple[str, str], ...], tuple[str, ...]]:
-    """The parameters that belong in the key, and the credentials."""
+    """Split a URL's parameters into those that belong in the key, and the credentials."""
     parts = urlsplit(url)
     is_secret = is_credential_in_link if may_be_link else is_credential
     given = parse_qsl(parts.query, keep_blank_values=True)

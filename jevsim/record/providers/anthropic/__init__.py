@@ -52,7 +52,7 @@ class Anthropic(Provider):
         return "last" if name == "message_stop" else None
 
     def unretried(self, error: JevsimError) -> JevsimError:
-        """The SDK sleeps and retries after any error that is not one of its own."""
+        """Make the error one of the SDK's own, since it sleeps and retries after any other."""
         if (sdk := sys.modules.get("anthropic")) is None:
             return error
         kind = MissError if isinstance(error, MissError) else JevsimError

@@ -33,9 +33,9 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _message(said: Said, stem: str, request: Json) -> Json:
-    blocks: list[Json] = [] if said.text is None else [{"type": "text", "text": said.text}]
-    for index, (name, arguments) in enumerate(said.calls):
+def _message(turn: Said, stem: str, request: Json) -> Json:
+    blocks: list[Json] = [] if turn.text is None else [{"type": "text", "text": turn.text}]
+    for index, (name, arguments) in enumerate(turn.calls):
         call = {"name": name, "input": msgspec.json.decode(arguments)}
         blocks.append({"type": "tool_use", "id": f"toolu_{stem}_{index}"} | call)
     return {
@@ -44,7 +44,7 @@ def _message(said: Said, stem: str, request: Json) -> Json:
         "role": "assistant",
         "model": SIMULATED_MODEL,
         "content": blocks,
-        "stop_reason": "tool_use" if said.calls else "end_turn",
+        "stop_reason": "tool_use" if turn.calls else "end_turn",
         "stop_sequence": None,
         "usage": {"input_tokens": 0, "output_tokens": 0},
     }

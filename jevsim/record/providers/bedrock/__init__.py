@@ -28,8 +28,8 @@ _OTHERS = (
 _ERRORS = {"rate_limit_error": "Throttling", "overloaded_error": "ServiceUnavailable"}
 
 
-def _names_its_model(target: HttpRequest) -> bool:
-    return bool(_MODEL_ID.search(target.url))
+def _names_its_model(sent: HttpRequest) -> bool:
+    return bool(_MODEL_ID.search(sent.url))
 
 
 def _no_delay(*_: object, **__: object) -> float:
@@ -76,10 +76,13 @@ class Bedrock(Provider):
         return keys | {"AWS_DEFAULT_REGION": _region()}
 
     def forget_placeholders(self) -> None:
-        """`boto3.client` keeps one session, and with it the first credentials that it found."""
+        """Clear the placeholder from boto3's default session, which keeps its first key."""
         default = getattr(sys.modules.get("boto3"), "DEFAULT_SESSION", None)
         session = getattr(default, "_session", None)
-        if session and vars(session._credentials or self).get("access_key") == PLACEHOLDER_KEY:
+        if not (session and session._credentials):
+            return
+        # Reading the attribute itself could refresh real credentials.
+        if vars(session._credentials).get("access_key") == PLACEHOLDER_KEY:
             session._credentials = None
 
     def server_variables(self, url: str, *, offline: bool) -> dict[str, str]:
@@ -92,7 +95,7 @@ class Bedrock(Provider):
         return self.upstream(super().live_url(), "")
 
     def live_path(self, endpoint: str, parameters: dict[str, str]) -> str | None:
-        """The key holds an ARN without its region and account."""
+        """Refuse a model that is named by an ARN, whose region and account the key leaves out."""
         return None if "arn:" in endpoint else super().live_path(endpoint, parameters)
 
     def reader_for(self, endpoint: str, first: Json) -> Reader | None:

@@ -20,7 +20,7 @@ from jevsim.record.providers.chat import (
     tools_in,
     words,
 )
-from jevsim.record.providers.cohere.simulated import FIRST_EMBED
+from jevsim.record.providers.cohere.simulated import EMBED_V1
 from jevsim.record.providers.embeddings import EmbeddingFormat
 from jevsim.record.providers.openai.chat import CHAT
 from jevsim.record.providers.provider import Draft, Json
@@ -41,20 +41,21 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _conversed(said: Said, stem: str, request: Json) -> Json:
-    blocks: list[Json] = [] if said.text is None else [{"text": said.text}]
-    for index, (name, arguments) in enumerate(said.calls):
+def _conversed(turn: Said, stem: str, request: Json) -> Json:
+    blocks: list[Json] = [] if turn.text is None else [{"text": turn.text}]
+    for index, (name, arguments) in enumerate(turn.calls):
         call = {"toolUseId": f"tooluse_{stem}_{index}", "name": name}
         blocks.append({"toolUse": call | {"input": msgspec.json.decode(arguments)}})
     return {
         "output": {"message": {"role": "assistant", "content": blocks}},
-        "stopReason": "tool_use" if said.calls else "end_turn",
+        "stopReason": "tool_use" if turn.calls else "end_turn",
         "usage": {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0},
         "metrics": {"latencyMs": 0},
     }
 
 
 def _steps(whole: Json) -> Iterator[tuple[str, Json]]:
+    """Split a reply of Converse into its events, each with its name."""
     yield "messageStart", {"role": "assistant"}
     for index, block in enumerate(whole["output"]["message"]["content"]):
         place: Json = {"contentBlockIndex": index}
@@ -78,7 +79,7 @@ def _frames(steps: Iterable[tuple[str, Json]]) -> bytes:
 
 
 def _chunks(events: Iterable[object]) -> bytes:
-    """Invoke wraps each of the model's own events."""
+    """Encode a model's own events as Invoke wraps them."""
     encoded = (b64encode(msgspec.json.encode(event)).decode() for event in events)
     return _frames(("chunk", {"bytes": event}) for event in encoded)
 
@@ -90,6 +91,8 @@ CONVERSE_STREAM = replace(CONVERSE, streams=lambda _: True)
 
 
 def _hosted(chat: ChatFormat) -> ChatFormat:
+    """Adapt a maker's own chat format to Invoke's stream."""
+
     def events(whole: Json) -> bytes:
         values = (event.value() for event in ServerSentEvents().events(chat.events(whole)))
         return _chunks(filter(None, values))
@@ -100,7 +103,10 @@ def _hosted(chat: ChatFormat) -> ChatFormat:
 def _completion(
     whole: Callable[[str, bool], Json], piece: Callable[[str, bool], Json] | None = None
 ) -> ChatFormat:
-    """A model that continues a text. Both functions take some text, and whether it is the last."""
+    """Make the format of a model that continues a text.
+
+    `whole` writes a reply and `piece` an event. Both take some text, and whether it is the last.
+    """
 
     def events(reply: Json) -> bytes:
         texts = each(reply, "outputs", "text") + each(reply, "results", "outputText")
@@ -110,7 +116,7 @@ def _completion(
 
     return ChatFormat(
         lambda body: Prompt(text_in(body, "prompt", "inputText")),
-        lambda said, *_: whole(said.text or "", True),
+        lambda turn, *_: whole(turn.text or "", True),
         events,
     )
 
@@ -145,7 +151,7 @@ _TITAN_EMBED = EmbeddingFormat(
 _MAKERS: tuple[tuple[str, str, ChatFormat | EmbeddingFormat], ...] = (
     ("", "anthropic_version", _hosted(HOSTED_MESSAGES)),
     ("titan-embed", "", _TITAN_EMBED),
-    ("cohere.embed", "", FIRST_EMBED),
+    ("cohere.embed", "", EMBED_V1),
     (
         "amazon.nova",
         "messages",
@@ -159,8 +165,9 @@ _MAKERS: tuple[tuple[str, str, ChatFormat | EmbeddingFormat], ...] = (
 
 
 def invoke(draft: Draft) -> Reply:
-    """Each maker has its own format."""
-    body, path = draft.body(), draft.request.path
+    """Simulate a call of Invoke, in the format of the model's maker."""
+    body = draft.body()
+    path = draft.request.path
     makers = (m for model, field, m in _MAKERS if model in path and (not field or dig(body, field)))
     if (maker := next(makers, None)) is None:
         raise draft.unanswerable()

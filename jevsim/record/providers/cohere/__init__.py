@@ -23,11 +23,11 @@ class Cohere(Provider):
     overloaded_status = 503
     readers = {"/v2/chat": CHAT_V2, "/v1/chat": CHAT_V1}
     routes = (
-        Route("/v2/chat", simulate=simulated.CHAT),
+        Route("/v2/chat", simulate=simulated.CHAT_V2),
         # An application's own /v1/chat is likelier than this one from a client that we don't know.
-        Route("/v1/chat", never, simulated.FIRST_CHAT),
-        Route("/v2/embed", simulate=simulated.EMBED),
-        Route("/v1/embed", simulate=simulated.FIRST_EMBED),
+        Route("/v1/chat", never, simulated.CHAT_V1),
+        Route("/v2/embed", simulate=simulated.EMBED_V2),
+        Route("/v1/embed", simulate=simulated.EMBED_V1),
         Route("/v[12]/(rerank|tokenize|detokenize)"),
         Route(MODELS, never, key_path=MODELS, json_only=True),
         Route("/v[12]/.+", None, resource=True),
@@ -49,7 +49,8 @@ class Cohere(Provider):
         return None
 
     def has_failed(self, request: Request, reply: Reply) -> bool:
-        return isinstance(body := decoded(reply.content), dict) and _is_failure(body)
+        body = decoded(reply.content)
+        return isinstance(body, dict) and _is_failure(body)
 
     def error_body(self, kind: str, message: str) -> Json:
         return {"message": message}

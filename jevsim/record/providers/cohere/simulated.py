@@ -24,7 +24,8 @@ _ZEROS = {kind: {"input_tokens": 0, "output_tokens": 0} for kind in ("billed_uni
 
 
 def _read(body: Json) -> Prompt:
-    choice, wanted = body.get("tool_choice"), body.get("response_format")
+    choice = body.get("tool_choice")
+    wanted = body.get("response_format")
     # In the first version a tool has no wrapper, and its parameters are no JSON schema.
     declared = [dig(tool, "function") or tool for tool in each(body, "tools")]
     tools = [] if choice == "NONE" else tools_in(declared, lambda tool: tool.get("parameters"))
@@ -38,20 +39,20 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _chat(said: Said, stem: str, request: Json) -> Json:
+def _chat(turn: Said, stem: str, request: Json) -> Json:
     message: Json = {"role": "assistant"}
-    if said.text is not None:
-        message["content"] = [{"type": "text", "text": said.text}]
-    if said.calls:
+    if turn.text is not None:
+        message["content"] = [{"type": "text", "text": turn.text}]
+    if turn.calls:
         message["tool_calls"] = [
             {"id": f"call_{stem}_{index}", "type": "function", "function": call._asdict()}
-            for index, call in enumerate(said.calls)
+            for index, call in enumerate(turn.calls)
         ]
     return {
         "id": f"{SIMULATED_MODEL}-{stem}",
-        "finish_reason": "TOOL_CALL" if said.calls else "COMPLETE",
+        "finish_reason": "TOOL_CALL" if turn.calls else "COMPLETE",
         "message": message,
-    } | ({"usage": _ZEROS} if said.zeros else {})
+    } | ({"usage": _ZEROS} if turn.zeros else {})
 
 
 def _chat_events(whole: Json) -> bytes:
@@ -73,18 +74,18 @@ def _chat_events(whole: Json) -> bytes:
     return named_events([*events, {"type": "message-end", "delta": ending}]) + b"data: [DONE]\n\n"
 
 
-def _first_chat(said: Said, stem: str, request: Json) -> Json:
+def _v1_chat(turn: Said, stem: str, request: Json) -> Json:
     ids = dict.fromkeys(("response_id", "generation_id"), f"{SIMULATED_MODEL}-{stem}")
-    whole: Json = ids | {"text": said.text or "", "finish_reason": "COMPLETE"}
-    if said.calls:
+    whole: Json = ids | {"text": turn.text or "", "finish_reason": "COMPLETE"}
+    if turn.calls:
         whole["tool_calls"] = [
             {"name": name, "parameters": msgspec.json.decode(arguments)}
-            for name, arguments in said.calls
+            for name, arguments in turn.calls
         ]
-    return whole | ({"meta": _ZEROS} if said.zeros else {})
+    return whole | ({"meta": _ZEROS} if turn.zeros else {})
 
 
-def _first_chat_lines(whole: Json) -> bytes:
+def _v1_chat_lines(whole: Json) -> bytes:
     steps: list[tuple[str, Json]] = [("stream-start", {"generation_id": whole["generation_id"]})]
     steps += [("text-generation", {"text": word}) for word in words(whole["text"])]
     if "tool_calls" in whole:
@@ -96,19 +97,27 @@ def _first_chat_lines(whole: Json) -> bytes:
 
 
 def _inputs(body: Json, model: str) -> tuple[list[Any], Any]:
-    usual = 1536 if "v4" in model else 384 if "light" in model else 1024
+    if "v4" in model:
+        usual = 1536
+    elif "light" in model:
+        usual = 384
+    else:
+        usual = 1024
     inputs = each(body, "texts") or each(body, "inputs") or each(body, "images")
     return inputs, body.get("output_dimension") or usual
 
 
 def _as_type(vector: Vector, kind: str) -> Any:
+    """Convert a vector into one of the types in which Cohere gives embeddings."""
     if kind in ("int8", "uint8"):
         top = max(map(abs, vector), default=1)
-        return [round(127 * part / top) + 128 * (kind == "uint8") for part in vector]
+        offset = 128 if kind == "uint8" else 0
+        return [round(127 * part / top) + offset for part in vector]
     if kind in ("binary", "ubinary"):
-        bits = "".join("01"[part > 0] for part in vector)
+        bits = "".join("1" if part > 0 else "0" for part in vector)
         eights = (bits[start : start + 8].ljust(8, "0") for start in range(0, len(bits), 8))
-        return [int(eight, 2) - 128 * (kind == "binary") for eight in eights]
+        offset = 128 if kind == "binary" else 0
+        return [int(eight, 2) - offset for eight in eights]
     return in_base64(vector) if kind == "base64" else vector
 
 
@@ -129,13 +138,13 @@ def _floats(vectors: list[Vector], request: Json) -> Json:
     }
 
 
-def _first_embeddings(vectors: list[Vector], request: Json) -> Json:
-    return (_by_type if request.get("embedding_types") else _floats)(vectors, request)
+def _v1_embeddings(vectors: list[Vector], request: Json) -> Json:
+    if request.get("embedding_types"):
+        return _by_type(vectors, request)
+    return _floats(vectors, request)
 
 
-CHAT = ChatFormat(_read, _chat, _chat_events, ("model", "messages"))
-FIRST_CHAT = ChatFormat(
-    _read, _first_chat, _first_chat_lines, stream_type="application/stream+json"
-)
-EMBED = EmbeddingFormat(_inputs, _by_type, ("model",))
-FIRST_EMBED = EmbeddingFormat(_inputs, _first_embeddings)
+CHAT_V2 = ChatFormat(_read, _chat, _chat_events, ("model", "messages"))
+CHAT_V1 = ChatFormat(_read, _v1_chat, _v1_chat_lines, stream_type="application/stream+json")
+EMBED_V2 = EmbeddingFormat(_inputs, _by_type, ("model",))
+EMBED_V1 = EmbeddingFormat(_inputs, _v1_embeddings)

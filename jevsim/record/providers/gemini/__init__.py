@@ -27,21 +27,22 @@ _ERRORS = {
 }
 
 
-def _is_upload(target: HttpRequest) -> bool:
-    return "x-goog-upload-command" in target.headers
+def _is_upload(sent: HttpRequest) -> bool:
+    return "x-goog-upload-command" in sent.headers
 
 
-def _is_sign_in(target: HttpRequest) -> bool:
-    return "auth/" in target.headers.get("x-goog-api-client", "") or (
-        target.host == "oauth2.googleapis.com"
+def _is_sign_in(sent: HttpRequest) -> bool:
+    return "auth/" in sent.headers.get("x-goog-api-client", "") or (
+        sent.host == "oauth2.googleapis.com"
     )
 
 
-def _asks_metadata(target: HttpRequest) -> bool:
-    return "metadata-flavor" in target.headers
+def _asks_metadata(sent: HttpRequest) -> bool:
+    return "metadata-flavor" in sent.headers
 
 
 def _default_credentials(*_: object, **__: object) -> tuple[Any, str]:
+    """Stand in for `google.auth.default`, with a token that is never refreshed."""
     from importlib import import_module
 
     base = import_module("google.oauth2.credentials").Credentials
@@ -150,7 +151,7 @@ class Vertex(Gemini):
         return configured.rstrip("/").removesuffix("/v1")
 
     def live_path(self, endpoint: str, parameters: dict[str, str]) -> str | None:
-        """Only Google's own models answer an API key, without the project that the key omits."""
+        """Allow only Google's own models, which answer an API key without a project."""
         if "/publishers/google/" not in endpoint:
             return None
         return super().live_path(endpoint, parameters)

@@ -29,6 +29,7 @@ _ZEROS = {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0
 
 
 def _get(value: Any, *names: str) -> Any:
+    """Follow field names into nested objects, in camel case or in snake case."""
     for name in names:
         snake = re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", name)
         value = dig(value, name) or dig(value, snake)
@@ -36,7 +37,8 @@ def _get(value: Any, *names: str) -> Any:
 
 
 def _read(body: Json) -> Prompt:
-    config, calling = _get(body, "generationConfig"), _get(body, "toolConfig")
+    config = _get(body, "generationConfig")
+    calling = _get(body, "toolConfig")
     mode = str(_get(calling, "functionCallingConfig", "mode")).upper()
     allowed = each(_get(calling, "functionCallingConfig", "allowedFunctionNames"))
     tools = tools_in(
@@ -58,21 +60,25 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _response(said: Said, stem: str, request: Json) -> Json:
-    parts: list[Json] = [] if said.text is None else [{"text": said.text}]
-    for name, arguments in said.calls:
+def _response(turn: Said, stem: str, request: Json) -> Json:
+    parts: list[Json] = [] if turn.text is None else [{"text": turn.text}]
+    for name, arguments in turn.calls:
         parts.append({"functionCall": {"name": name, "args": msgspec.json.decode(arguments)}})
     asked = _get(request, "generationConfig", "candidateCount")
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
     count = int(asked) if asked in range(1, _MOST_CANDIDATES + 1) else 1
-    return {
+    whole: Json = {
         "candidates": [candidate | {"index": index} for index in range(count)],
         "modelVersion": SIMULATED_MODEL,
         "responseId": stem,
-    } | ({"usageMetadata": _ZEROS} if said.zeros else {})
+    }
+    if turn.zeros:
+        whole["usageMetadata"] = _ZEROS
+    return whole
 
 
 def _chunks(whole: Json) -> list[Json]:
+    """Split a reply into one chunk for each word or call."""
     pieces = []
     for part in whole["candidates"][0]["content"]["parts"]:
         pieces += [{"text": word} for word in words(part.get("text", ""))] or [part]
@@ -100,16 +106,21 @@ _AS_ARRAY = replace(
 
 
 def stream(draft: Draft) -> Reply:
-    target = draft.request.target
-    return (_AS_ARRAY if target and "alt=sse" not in target.url else _AS_EVENTS)(draft)
+    """Simulate a stream, as server-sent events if those are asked for, and else as an array."""
+    sent = draft.request.target
+    if sent and "alt=sse" not in sent.url:
+        return _AS_ARRAY(draft)
+    return _AS_EVENTS(draft)
 
 
 def raw_predict(draft: Draft) -> Reply:
-    """Another maker's model, in that maker's format."""
+    """Simulate another maker's model, in that maker's format."""
     body = draft.body()
     if "/count-tokens:" in draft.request.path or not dig(body, "messages"):
         raise draft.unanswerable()
-    return (HOSTED_MESSAGES if "anthropic_version" in body else CHAT)(draft)
+    if "anthropic_version" in body:
+        return HOSTED_MESSAGES(draft)
+    return CHAT(draft)
 
 
 def _dimensions(settings: Any, model: str) -> Any:
@@ -151,7 +162,7 @@ _PREDICT = EmbeddingFormat(
 
 
 def predict(draft: Draft) -> Reply:
-    """Images and custom models share this route with embeddings."""
+    """Simulate embeddings. Images and custom models share this route, and can't be simulated."""
     if not each(draft.body(), "instances", "content"):
         raise draft.unanswerable()
     return _PREDICT(draft)

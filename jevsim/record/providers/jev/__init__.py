@@ -62,20 +62,20 @@ class Jev(Provider):
         return request.path == SYSTEM_ONE and request.body.startswith(b'{"model":')
 
     def has_failed(self, request: Request, reply: Reply) -> bool:
-        return request.endpoint == SYSTEM_ONE and not _answers(request, reply)
+        return request.endpoint == SYSTEM_ONE and not _answers_every_question(request, reply)
 
     def error_body(self, kind: str, message: str) -> Json:
         return {"detail": {"error_type": kind, "message": message}}
 
 
-class _Asked(msgspec.Struct):
+class _Questions(msgspec.Struct):
     questions: dict[str, Question]
 
 
-def _answers(request: Request, reply: Reply) -> bool:
+def _answers_every_question(request: Request, reply: Reply) -> bool:
     """Whether each question has a valid answer. One of a type we don't know need only be there."""
     try:
-        questions: dict[str, Any] = msgspec.json.decode(request.body, type=_Asked).questions
+        questions: dict[str, Any] = msgspec.json.decode(request.body, type=_Questions).questions
         response = decode_response(reply.content)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         return False

@@ -1,4 +1,4 @@
-"""The canonical form of a Jev request, from its decoded body or by two quicker ways."""
+"""Putting a Jev request into canonical form, from its decoded body or by two quicker ways."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -26,9 +26,9 @@ split_body = msgspec.json.Decoder(_Parts).decode
 
 
 def canonical_body(body: Json) -> Json:
-    """The order of top-level fields and of questions is dropped.
+    """Sort a request's top-level fields and its questions.
 
-    That of options and of keys inside the state is kept, because Jev's answer depends on it.
+    The order of options and of keys inside the state is kept, because Jev's answer depends on it.
     """
     body = dict(sorted(body.items()))
     if isinstance(questions := body.get("questions"), Mapping):
@@ -42,16 +42,16 @@ def canonical_body(body: Json) -> Json:
 def jev_request(
     model: str, state: bytes, questionnaire: Questionnaire, secrets: tuple[str, ...] = ()
 ) -> Request:
-    """From parts that are already encoded."""
+    """Make a canonical request from a state and questions that are already encoded."""
     parts = (msgspec.json.encode(model), questionnaire.canonical, state)
     return Request("POST", SYSTEM_ONE, b'{"model":%b,"questions":%b,"state":%b}' % parts, secrets)
 
 
 def guess_request(body: bytes) -> Request | None:
-    """The SDK mostly sends a state in canonical form already, so it need not be decoded.
+    """Guess a request's canonical form without decoding its state.
 
-    A guess is used only if the cassette holds its key, which proves it equal to a request that was
-    read in full.
+    The SDK mostly sends a state in canonical form already. A guess is used only if the cassette
+    holds its key, which proves it equal to a request that was read in full.
     """
     if len(body) > _MOST_BYTES:
         return None

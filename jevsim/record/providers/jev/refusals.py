@@ -25,12 +25,14 @@ _MODEL = re.compile(
 
 
 class Refusal(NamedTuple):
+    """The status of an error reply, and its `detail` field."""
+
     status: int
     detail: Any
 
 
 def refusal_of(body: Any, size: int, headers: Mapping[str, str]) -> Refusal | None:
-    """Why Jev would not answer this decoded request of `size` bytes."""
+    """Return Jev's refusal of this decoded request of `size` bytes, or None if it would answer."""
     if size > limits.MAX_BODY_BYTES:
         return Refusal(413, "Request body is too large. Must be at most 32 MiB.")
     if errors := list(_schema_errors(body)):
@@ -60,6 +62,7 @@ def _error(kind: str, place: tuple[Any, ...], message: str, given: Any) -> dict[
 def _field_errors(
     owner: dict[str, Any], place: tuple[Any, ...], types: tuple[type, ...]
 ) -> Iterator[dict[str, Any]]:
+    """Yield the error of a field that is absent or of the wrong type. `place` ends in its name."""
     value = owner.get(place[-1])
     if place[-1] not in owner:
         yield _error("missing", place, "Field required", owner)
@@ -70,6 +73,7 @@ def _field_errors(
 
 
 def _schema_errors(body: Any) -> Iterator[dict[str, Any]]:
+    """Yield what is wrong with a request's shape, as Jev lists it in a 422."""
     if not isinstance(body, dict):
         yield _error("dict_type", (), "Input should be a valid dictionary", body)
         return
@@ -89,7 +93,8 @@ def _schema_errors(body: Any) -> Iterator[dict[str, Any]]:
 
 
 def _question_errors(questions: dict[str, Any], key: str) -> Iterator[dict[str, Any]]:
-    question, place = questions[key], ("questions", key)
+    question = questions[key]
+    place = ("questions", key)
     yield from _field_errors(questions, place, (dict,))
     if not isinstance(question, dict):
         return
@@ -107,7 +112,7 @@ def _question_errors(questions: dict[str, Any], key: str) -> Iterator[dict[str, 
 def _description_errors(
     kind: Any, criteria: Any, place: tuple[Any, ...]
 ) -> Iterator[dict[str, Any]]:
-    """Each is content. Only a score's levels can't go without."""
+    """Check the description of each option. Only a score's levels must have one."""
     described: dict[Any, Any] = {}
     if kind == "score" and isinstance(criteria, list):
         described = dict(enumerate(criteria))
@@ -119,7 +124,9 @@ def _description_errors(
 
 
 def _broken_rule(key: str, question: dict[str, Any]) -> str | None:
-    kind, criteria = question["type"], question.get("criteria") or {}
+    """Return the message for a well-formed question that Jev still refuses."""
+    kind = question["type"]
+    criteria = question.get("criteria") or {}
     if not key:
         return "Question ids must not be empty."
     if kind == "noul" and not (question.get("instructions") or any(criteria.values())):
@@ -136,6 +143,7 @@ def _broken_rule(key: str, question: dict[str, Any]) -> str | None:
 
 
 def _overflows(body: dict[str, Any], long_context: bool) -> bool:
+    """Whether a request is likely to have more tokens than Jev takes."""
     state, *questions = (
         len(msgspec.json.encode(part).decode())
         for part in (body["state"], *body["questions"].values())

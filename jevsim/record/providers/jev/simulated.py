@@ -14,15 +14,17 @@ from jevsim.simulator.faults import Fault
 
 
 def simulate(draft: Draft) -> Reply:
-    body, request = draft.body(), draft.request
+    """Answer a request as Jev would, or refuse it as Jev would."""
+    body = draft.body()
+    request = draft.request
     headers = request.target.headers if request.target else {}
     if refusal := refusal_of(body, len(request.body), headers):
         return draft.json({"detail": refusal.detail}, refusal.status)
 
     def answer(fault: Fault | None) -> Reply:
         questions = msgspec.convert(body["questions"], dict[str, Question])
-        ask = Query(body["model"], msgspec.json.encode(body["state"]), Questionnaire(questions))
-        [drawn] = draft.simulation.judge.answer([ask])
+        query = Query(body["model"], msgspec.json.encode(body["state"]), Questionnaire(questions))
+        [drawn] = draft.simulation.judge.answer([query])
         answers = {key: to_wire(questions[key], drawn.answers[key]) for key in questions}
         if fault:
             _damage_answer(answers, fault)
@@ -34,13 +36,14 @@ def simulate(draft: Draft) -> Reply:
 
 
 def _damage_answer(answers: dict[str, dict[str, Any]], fault: Fault) -> None:
-    way, index = divmod(fault.detail, len(answers))
+    """Remove one answer or give it an invalid probability, as the fault says."""
+    variant, index = divmod(fault.detail, len(answers))
     key = sorted(answers)[index]
     if fault.kind == "missing":
         del answers[key]
         return
     # Jev's SDK refuses a quoted number, but lets one that is out of range through.
-    bad = (1.2, -0.1, "0.5")[way % 3]
+    bad = (1.2, -0.1, "0.5")[variant % 3]
     if shares := answers[key].get("probabilities"):
         answers[key]["probabilities"] = shares | {next(iter(shares)): bad}
     else:

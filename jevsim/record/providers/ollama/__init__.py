@@ -14,16 +14,19 @@ _PORT = 11434
 _ITS_FIELDS = re.compile(rb'"(stream|options|keep_alive|think)"\s*:')
 
 
-def _is_at_its_port(target: HttpRequest) -> bool:
+def _is_at_its_port(sent: HttpRequest) -> bool:
     ports = (str(_PORT), *re.findall(r":(\d+)", os.environ.get("OLLAMA_HOST", "")))
-    return urlsplit(target.url).netloc.rpartition(":")[2] in ports
+    return urlsplit(sent.url).netloc.rpartition(":")[2] in ports
 
 
-def _is_for_it(target: HttpRequest) -> bool:
-    """Many an application has an /api/chat of its own, and lets the caller name a model there."""
-    is_gateway = target.headers.get("user-agent", "").startswith("litellm")
-    return _is_at_its_port(target) or (
-        names_a_model(target) and (is_gateway or bool(_ITS_FIELDS.search(target.body)))
+def _is_for_it(sent: HttpRequest) -> bool:
+    """Whether a chat is meant for Ollama.
+
+    Many an application has an /api/chat of its own, and lets the caller name a model there.
+    """
+    is_gateway = sent.headers.get("user-agent", "").startswith("litellm")
+    return _is_at_its_port(sent) or (
+        names_a_model(sent) and (is_gateway or bool(_ITS_FIELDS.search(sent.body)))
     )
 
 
@@ -64,11 +67,13 @@ class Ollama(Provider):
         return {}
 
     def base_url(self, configured: str) -> str:
-        """The variable may lack the scheme and the port."""
+        """Add the scheme and the port, which `OLLAMA_HOST` may lack."""
         if "://" in configured:
             return configured
         host, colon, port = configured.partition(":")
-        return f"http://{host or '127.0.0.1'}:{port if colon else _PORT}"
+        if not colon:
+            port = str(_PORT)
+        return f"http://{host or '127.0.0.1'}:{port}"
 
     def error_body(self, kind: str, message: str) -> Json:
         return {"error": message}

@@ -34,23 +34,24 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _ended(said: Said, content: Json) -> Json:
-    zeros = {"prompt_eval_count": 0, "eval_count": 0} if said.zeros else {}
+def _ended(turn: Said, content: Json) -> Json:
+    zeros = {"prompt_eval_count": 0, "eval_count": 0} if turn.zeros else {}
     return _HEAD | content | {"done": True, "done_reason": "stop"} | zeros
 
 
-def _chat(said: Said, stem: str, request: Json) -> Json:
-    message: Json = {"role": "assistant", "content": said.text or ""}
-    if said.calls:
+def _chat(turn: Said, stem: str, request: Json) -> Json:
+    message: Json = {"role": "assistant", "content": turn.text or ""}
+    if turn.calls:
         message["tool_calls"] = [
             {"function": {"name": name, "arguments": msgspec.json.decode(arguments)}}
-            for name, arguments in said.calls
+            for name, arguments in turn.calls
         ]
-    return _ended(said, {"message": message})
+    return _ended(turn, {"message": message})
 
 
 def _chat_lines(whole: Json) -> bytes:
-    message, empty = whole["message"], {"role": "assistant", "content": ""}
+    message = whole["message"]
+    empty = {"role": "assistant", "content": ""}
     pieces: list[Json] = [empty | {"content": word} for word in words(message["content"])]
     if "tool_calls" in message:
         pieces.append(message | empty)
@@ -58,8 +59,8 @@ def _chat_lines(whole: Json) -> bytes:
     return json_lines([*lines, whole | {"message": empty}])
 
 
-def _generated(said: Said, stem: str, request: Json) -> Json:
-    return _ended(said, {"response": said.text or ""})
+def _generated(turn: Said, stem: str, request: Json) -> Json:
+    return _ended(turn, {"response": turn.text or ""})
 
 
 def _generated_lines(whole: Json) -> bytes:

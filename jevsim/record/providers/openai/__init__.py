@@ -76,7 +76,8 @@ class OpenAI(Provider):
             yield reply.get("value")
 
     def signal(self, name: str, event: Json) -> Signal | None:
-        if any(map(_has_error, choices := _choices(event))):
+        choices = _choices(event)
+        if any(map(_has_error, choices)):
             return "failed"
         # Some gateways send no [DONE].
         if any(choice.get("finish_reason") for choice in choices):
@@ -91,7 +92,7 @@ class OpenAI(Provider):
 
 
 class Azure(OpenAI):
-    """The same API and the same keys, at an address of the account's own."""
+    """Azure's OpenAI, which has the same API and cassette keys at each account's own address."""
 
     name = "azure"
     api = "openai"

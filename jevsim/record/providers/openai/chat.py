@@ -12,9 +12,9 @@ _MOST_CHOICES = 128
 
 
 def _read(body: Json) -> Prompt:
-    wanted, turns = body.get("response_format"), body["messages"]
+    wanted = body.get("response_format")
     offered, forced = offered_and_forced(body)
-    calls = each(turns, "tool_calls")
+    calls = each(body, "messages", "tool_calls")
     return Prompt(
         text_in(body, "messages"),
         forced,
@@ -31,17 +31,16 @@ def _call(call: ToolUse) -> Json:
     return {"type": "custom", "custom": {"name": call.name, "input": text}}
 
 
-def _chat(said: Said, stem: str, request: Json) -> Json:
-    message: Json = {"role": "assistant", "content": said.text, "refusal": None}
-    if said.calls:
+def _chat(turn: Said, stem: str, request: Json) -> Json:
+    message: Json = {"role": "assistant", "content": turn.text, "refusal": None}
+    if turn.calls:
         message["tool_calls"] = [
-            {"id": f"call_{stem}_{index}"} | _call(call) for index, call in enumerate(said.calls)
+            {"id": f"call_{stem}_{index}"} | _call(call) for index, call in enumerate(turn.calls)
         ]
-    finish = "tool_calls" if said.calls else "stop"
+    finish = "tool_calls" if turn.calls else "stop"
     count = request["n"] if request.get("n") in range(1, _MOST_CHOICES + 1) else 1
     counted = not request.get("stream") or dig(request, "stream_options", "include_usage")
-    zeros = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
-    return {
+    whole: Json = {
         "id": f"chatcmpl-{stem}",
         "object": "chat.completion",
         "created": 0,
@@ -50,7 +49,10 @@ def _chat(said: Said, stem: str, request: Json) -> Json:
             {"index": index, "message": message, "logprobs": None, "finish_reason": finish}
             for index in range(int(count))
         ],
-    } | ({"usage": zeros} if said.zeros and counted else {})
+    }
+    if turn.zeros and counted:
+        whole["usage"] = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+    return whole
 
 
 def _chat_events(whole: Json) -> bytes:

@@ -10,9 +10,10 @@ from jevsim.record.providers.provider import Json
 def _read(body: Json, model: str) -> tuple[list[Any], Any]:
     given = body["input"]
     # A list of numbers is the tokens of one text.
-    is_one = not isinstance(given, list) or (given and isinstance(given[0], int))
+    if not isinstance(given, list) or (given and isinstance(given[0], int)):
+        given = [given]
     usual = 3072 if "3-large" in model else 1536
-    return [given] if is_one else given, body.get("dimensions") or usual
+    return given, body.get("dimensions") or usual
 
 
 def _list(vectors: list[Vector], request: Json) -> Json:

@@ -31,7 +31,8 @@ _ZEROS = {
 
 
 def _read(body: Json) -> Prompt:
-    wanted, items = dig(body, "text", "format"), each(body, "input")
+    wanted = dig(body, "text", "format")
+    items = each(body, "input")
     offered, forced = offered_and_forced(body)
     called = names_in([item for item in items if str(dig(item, "type")) in _CALLS])
     if not called and each(items, "call_id"):
@@ -47,13 +48,13 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _response(said: Said, stem: str, request: Json) -> Json:
+def _response(turn: Said, stem: str, request: Json) -> Json:
     output: list[Json] = []
-    if said.text is not None:
-        part = {"type": "output_text", "text": said.text, "annotations": [], "logprobs": []}
+    if turn.text is not None:
+        part = {"type": "output_text", "text": turn.text, "annotations": [], "logprobs": []}
         output.append({"id": f"msg_{stem}", "type": "message", "role": "assistant"})
         output[0]["content"] = [part]
-    for index, call in enumerate(said.calls):
+    for index, call in enumerate(turn.calls):
         ids = {"id": f"fc_{stem}_{index}", "call_id": f"call_{stem}_{index}"}
         if (text := free_text(call)) is None:
             output.append(ids | {"type": "function_call"} | call._asdict())
@@ -71,7 +72,7 @@ def _response(said: Said, stem: str, request: Json) -> Json:
         "parallel_tool_calls": request.get("parallel_tool_calls", True),
         "tool_choice": request.get("tool_choice", "auto"),
         "tools": request.get("tools", []),
-        "usage": _ZEROS if said.zeros else None,
+        "usage": _ZEROS if turn.zeros else None,
     }
 
 

@@ -1,4 +1,4 @@
-"""The tools of a request. Chat nests a tool's fields under its type, and Responses does not."""
+"""Reading a request's tools. Chat nests a tool's fields under its type, and Responses does not."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from jevsim.simulator.chat import Tool, ToolUse
 
 
 def offered_and_forced(body: Json) -> tuple[list[Tool], list[Tool]]:
+    """Return the tools that the model may call, and those of which it must call one."""
     choice = body.get("tool_choice")
     tools = [] if choice == "none" else tools_in(_flat(body.get("tools")), _schema)
     if dig(choice, "type") != "allowed_tools":
@@ -20,19 +21,25 @@ def offered_and_forced(body: Json) -> tuple[list[Tool], list[Tool]]:
 
 
 def free_text(call: ToolUse) -> str | None:
-    """The input of a custom tool's call."""
+    """Return the input of a custom tool's call, or None for a function's."""
     return msgspec.json.decode(call.arguments, type=str) if call.arguments[0] == '"' else None
 
 
 def _flat(tools: Any) -> list[Json]:
-    given = (tool for tool in each(tools) if isinstance(tool, dict))
-    nested = ((tool, tool.get("function") or tool.get("custom")) for tool in given)
-    flat = (tool | inner if isinstance(inner, dict) else tool for tool, inner in nested)
-    # The functions of a namespace stand in for it.
-    return [inner for tool in flat for inner in _flat(tool.get("tools")) or [tool]]
+    """List tools with their fields unnested."""
+    flat: list[Json] = []
+    for tool in each(tools):
+        if not isinstance(tool, dict):
+            continue
+        inner = tool.get("function") or tool.get("custom")
+        fields = tool | inner if isinstance(inner, dict) else tool
+        # The functions of a namespace stand in for it.
+        flat += _flat(fields.get("tools")) or [fields]
+    return flat
 
 
 def _schema(tool: Json) -> Any:
+    """Return the schema of a tool's arguments. A custom tool's is that of a string."""
     if tool.get("type") != "custom":
         return tool.get("parameters")
     grammar = dig(tool, "format", "grammar") or tool.get("format")

@@ -25,10 +25,13 @@ _PASSING = (401, 402, 403, 408, 429)
 
 
 def is_tool(path: str) -> bool:
+    """Whether a stored path is that of a recorded host or function, and not of a model."""
     return path.startswith(("https://", "http://", FUNCTION))
 
 
 class Tools(Provider):
+    """The rules for storing any tool's traffic."""
+
     name = "tools"
     kept_headers = (
         *("content-length", "content-range", "content-language", "content-location"),
@@ -38,7 +41,7 @@ class Tools(Provider):
     )
 
     def has_no_credential_field(self, request: Request) -> bool:
-        """They were taken out when it was read."""
+        """Always true, since a tool's credentials are taken out when its request is read."""
         return True
 
     def signal(self, name: str, event: Json) -> Signal | None:
@@ -54,7 +57,7 @@ TOOLS = Tools()
 
 
 def handed_out(request: Request, reply: Reply) -> Iterator[str]:
-    """The tokens and the signatures of links in a tool's reply."""
+    """Yield the tokens and the signatures of links in a tool's reply."""
     for name, value in reply.headers.items():
         if name in ("location", "link", "operation-location", "content-location"):
             yield from secrets_in_text(value)
@@ -77,14 +80,18 @@ def handed_out(request: Request, reply: Reply) -> Iterator[str]:
 
 
 def is_page(reply: Reply) -> bool:
-    """Code reads a page, and seldom uses its tokens. So even a recording gets it without them."""
+    """Whether a reply is a web page.
+
+    Code reads a page and seldom uses its tokens, so even while recording it gets the page without
+    them.
+    """
     return reply.status == 200 and media_type(reply.headers) == "text/html"
 
 
 def is_perishable(request: Request, reply: Reply) -> bool:
     """Whether later requests may need a live reply to this one."""
-    sent = request.target.body[:4096].lower() if request.target else b""
-    signs_in = "set-cookie" in reply.headers and b"password" in sent
+    start = request.target.body[:4096].lower() if request.target else b""
+    signs_in = "set-cookie" in reply.headers and b"password" in start
     return (
         signs_in
         or rpc.shapes_session(request, reply)

@@ -18,7 +18,7 @@ def is_response(message: dict[str, Any]) -> bool:
 
 
 def without_ids(body: Any) -> Any:
-    """A call's id is random, or counts the calls before it. Neither changes the answer."""
+    """Replace a call's id, which is random or counts the earlier calls, and changes no answer."""
     match body:
         case {"jsonrpc": _, "method": _, "id": _}:
             if meta := _progress_holder(body):
@@ -27,26 +27,25 @@ def without_ids(body: Any) -> Any:
     return body
 
 
-def with_ids_of(target: HttpRequest, reply: Reply) -> bytes:
-    """The content of a stored reply, as the answer to today's call."""
-    call = decoded(target.body) if b'"jsonrpc"' in target.body else None
+def with_ids_of(sent: HttpRequest, reply: Reply) -> bytes:
+    """Return a stored reply's content with the ids of today's call."""
+    call = decoded(sent.body) if b'"jsonrpc"' in sent.body else None
     if not (isinstance(call, dict) and "id" in call and "method" in call):
         return reply.content
     if not (framing := framing_of(reply.status, reply.headers)):
         return _answering(call, reply.content) or reply.content
-    return b"".join(
-        framing.with_data(piece, data)
-        if (data := _answering(call, framing.read(piece).data))
-        else piece
-        for piece in framing.pieces(reply.content)
-    )
+    pieces = []
+    for piece in framing.pieces(reply.content):
+        data = _answering(call, framing.read(piece).data)
+        pieces.append(framing.with_data(piece, data) if data else piece)
+    return b"".join(pieces)
 
 
-def is_listening(target: HttpRequest) -> bool:
+def is_listening(sent: HttpRequest) -> bool:
     """Whether this opens MCP's endless stream, on which a server speaks unasked."""
-    headers = target.headers
+    headers = sent.headers
     return (
-        target.method.upper() == "GET"
+        sent.method.upper() == "GET"
         and "text/event-stream" in headers.get("accept", "")
         and (_SESSION in headers or "mcp-protocol-version" in headers)
         and "last-event-id" not in headers
@@ -60,9 +59,9 @@ def shapes_session(request: Request, reply: Reply) -> bool:
     return _SESSION in reply.headers
 
 
-def is_older_transport(target: HttpRequest) -> bool:
-    """MCP's first one, where the answer to this call would come on another request's stream."""
-    return b'"jsonrpc"' in target.body and bool(_OLDER_SESSION.search(target.url))
+def is_older_transport(sent: HttpRequest) -> bool:
+    """Whether a call uses MCP's first transport, which answers on another request's stream."""
+    return b'"jsonrpc"' in sent.body and bool(_OLDER_SESSION.search(sent.url))
 
 
 def lacks_response(request: Request, reply: Reply) -> bool:
@@ -75,13 +74,17 @@ def lacks_response(request: Request, reply: Reply) -> bool:
 
 
 def _answering(call: dict[str, Any], data: bytes) -> bytes | None:
-    """None if the message can stay as it is."""
-    message, meta = decoded(data), _progress_holder(call)
+    """Give a message this call's id or progress token. Return None if it needs no change."""
+    message = decoded(data)
+    meta = _progress_holder(call)
     match message:
         case {"method": "notifications/progress", "params": dict(holder)} if meta:
-            name, wanted = "progressToken", meta["progressToken"]
+            name = "progressToken"
+            wanted = meta[name]
         case {"id": str() | int()} if is_response(message):
-            holder, name, wanted = message, "id", call["id"]
+            holder = message
+            name = "id"
+            wanted = call[name]
         case _:
             return None
     if holder.get(name) == wanted:

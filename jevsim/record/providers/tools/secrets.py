@@ -1,4 +1,4 @@
-"""Credentials in the traffic of any service, where a name such as `key` may as well be data."""
+"""Finding credentials in any service's traffic, where a name such as `key` may as well be data."""
 
 import re
 from collections.abc import Iterator
@@ -42,7 +42,10 @@ _SIGN_IN_KEPT = ("grant_type", "scope", "audience", "resource")
 
 
 def is_secret(name: str, value: object, *, in_link: bool = False) -> bool:
-    """Where the name leaves doubt, the value must look like a token, or stand in for one."""
+    """Whether a named value is a credential.
+
+    Where the name leaves doubt, the value must look like a token, or stand in for one.
+    """
     if not isinstance(value, str | None):
         return False
     name = re.sub(r"[-_.]", "", name[-60:].lower())
@@ -57,6 +60,7 @@ def looks_random(value: str) -> bool:
 
 
 def without_secret_in_path(address: str, secrets: list[str]) -> str:
+    """Scrub a credential that is part of an address's path, and add it to `secrets`."""
     if not (found := _IN_PATH.search(address)):
         return address
     secrets.append(unquote(found[1]))
@@ -64,7 +68,10 @@ def without_secret_in_path(address: str, secrets: list[str]) -> str:
 
 
 def without_secrets(value: Any, secrets: list[str], depth: int = 2) -> Any:
-    """A decoded body without its credentials, which join `secrets`. Deeper down all is data."""
+    """Take the credentials out of a decoded body, and add them to `secrets`.
+
+    Below `depth` levels, everything is data.
+    """
     if not (depth and isinstance(value, dict)):
         return value
     if "grant_type" in value:
@@ -82,7 +89,7 @@ def without_secrets(value: Any, secrets: list[str], depth: int = 2) -> Any:
 
 
 def unsigned(parameters: list[tuple[str, str]], secrets: list[str]) -> list[tuple[str, str]]:
-    """A query without its credentials, which join `secrets`, or what changes with a signature."""
+    """Take a query's credentials out into `secrets`, and drop what changes with its signature."""
     is_signed = any(_SIGNATURE.search(name) for name, _ in parameters)
     kept = []
     for name, value in parameters:
@@ -94,7 +101,7 @@ def unsigned(parameters: list[tuple[str, str]], secrets: list[str]) -> list[tupl
 
 
 def secrets_in_text(text: str) -> Iterator[str]:
-    """Each as it is written, and decoded. A page's YOUR_API_KEY is none."""
+    """Yield the credentials in a text, each as it is written and as decoded."""
     for pattern in (_FIELD, _ELEMENT, _PARAMETER):
         for name, written in pattern.findall(text):
             if is_secret(name, written, in_link=pattern is _PARAMETER) and _is_real(name, written):
@@ -103,6 +110,7 @@ def secrets_in_text(text: str) -> Iterator[str]:
 
 
 def _is_real(name: str, value: str) -> bool:
+    """Whether a value is a real credential, and not an example such as YOUR_API_KEY."""
     is_example = re.fullmatch(r"[A-Z_]+|[<{$].*", value) or SCRUBBED[:-1] in unquote(value)
     # A form's label, as in "password": "Passwort", may be in any prompt.
     is_word = value.isalpha() and len(value) < 16 and not name.lower().endswith("token")

@@ -1,4 +1,4 @@
-"""A request to a host in `record_hosts`, and the stored reply to it."""
+"""Keying a request to a host in `record_hosts`, and fitting the stored reply to it."""
 
 import re
 from contextlib import suppress
@@ -35,18 +35,20 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 NO_NOTICES = Reply(405, {"allow": "POST, DELETE"}, b"")
 
 
-def read_web_request(target: HttpRequest) -> Request:
-    """Its path is the whole address. What isn't from the query follows that, marked with @.
+def read_web_request(sent: HttpRequest) -> Request:
+    """Put a tool's request into the form by which it is keyed. Raises `RefusedRequestError`.
 
-    Raises `RefusedRequestError`.
+    Its path is the whole address. What isn't from the query follows that, marked with @.
     """
-    if rpc.is_older_transport(target):
+    if rpc.is_older_transport(sent):
         raise RefusedRequestError(
             400,
             "MCP's older SSE transport can't be recorded. Connect by streamable HTTP, or put "
             "@jevsim.recorded on a function that connects and calls the tool.",
         )
-    url, headers, method = urlsplit(target.url), target.headers, target.method.upper()
+    url = urlsplit(sent.url)
+    headers = sent.headers
+    method = sent.method.upper()
     secrets = [unquote(url.password or url.username or "")]
     for name in filter(is_credential, headers):
         secrets += credentials_in(name, headers[name])
@@ -55,44 +57,48 @@ def read_web_request(target: HttpRequest) -> Request:
     marks = {name: headers[name] for name in headers if _KEY_HEADER.fullmatch(name)}
     if method == "GET" and headers.get("accept", "*/*") != "*/*":
         marks["accept"] = headers["accept"]
-    kind, body = _read_body(target)
+    kind, body = _read_body(sent)
     body = rpc.without_ids(without_secrets(body, secrets))
     if kind:
         marks["body"] = kind
     secrets += secrets_in_text(msgspec.json.encode([parameters, body]).decode())
     query = [urlencode(parameters, errors="surrogateescape")] if parameters else []
     query += [f"@{name}={quote_plus(value)}" for name, value in sorted(marks.items())]
-    path = without_secret_in_path(_origin(target) + (url.path or "/"), secrets)
-    path += "?" + "&".join(query) if query else ""
+    path = without_secret_in_path(_origin(sent) + (url.path or "/"), secrets)
+    if query:
+        path += "?" + "&".join(query)
     # A replay sends the mark where the recording sent a token.
     path = path.replace(quote_plus(SCRUBBED), SCRUBBED)
-    return json_request(method, path, body, tuple(filter(None, secrets)), target)
+    return json_request(method, path, body, tuple(filter(None, secrets)), sent)
 
 
-def answering(target: HttpRequest, stored: Reply) -> Reply:
-    """A stored reply with what differs today: a call's id, and the port of a local server."""
-    headers, content = dict(stored.headers), rpc.with_ids_of(target, stored)
+def answering(sent: HttpRequest, stored: Reply) -> Reply:
+    """Update a stored reply with what differs today: a call's id, and a local server's port."""
+    headers = dict(stored.headers)
+    content = rpc.with_ids_of(sent, stored)
     headers.pop(PERISHABLE_HEADER, None)
     with suppress(ValueError):
         to = urlsplit(headers.get("location", ""))
-        if to.hostname == target.host and is_local(target.host):
-            here = urlsplit(target.url).netloc.rpartition("@")[2]
+        if to.hostname == sent.host and is_local(sent.host):
+            here = urlsplit(sent.url).netloc.rpartition("@")[2]
             headers["location"] = to._replace(netloc=here).geturl()
-    if target.method.upper() != "HEAD" and not stored.broken:
+    if sent.method.upper() != "HEAD" and not stored.broken:
         headers["content-length"] = str(len(content))
     return replace(stored, headers=headers, content=content)
 
 
-def _origin(target: HttpRequest) -> str:
-    url, host = urlsplit(target.url), target.host.lower().rstrip(".")
+def _origin(sent: HttpRequest) -> str:
+    """Return a request's scheme, host and port as they go into the key."""
+    url = urlsplit(sent.url)
+    host = sent.host.lower().rstrip(".")
     # Test servers pick their ports.
     is_plain = is_local(host) or url.port in (None, _DEFAULT_PORTS.get(url.scheme))
     host = f"[{host}]" if ":" in host else host
     return f"{url.scheme}://{host}" + ("" if is_plain else f":{url.port}")
 
 
-def _read_body(target: HttpRequest) -> tuple[str | None, Any]:
-    if is_json(target):
+def _read_body(sent: HttpRequest) -> tuple[str | None, Any]:
+    if is_json(sent):
         with suppress(RefusedRequestError):
-            return None, read_body(target.headers, target.body, Tools.max_nesting)
-    return describe_upload(target)
+            return None, read_body(sent.headers, sent.body, Tools.max_nesting)
+    return describe_upload(sent)
