@@ -84,8 +84,9 @@ def verify(paths: Paths, secret_variables: Names, fields: Names) -> None:
 
     It changes nothing, and exits with 1 if it finds any.
     """
-    redactor, sound = redactor_from(secret_variables, fields), True
+    sound = True
     for path in find_cassettes(paths or [Path()]):
+        redactor = redactor_from(secret_variables, fields, cassette=path)
         count, findings = verify_cassette(path, redactor)
         sound &= not findings
         for finding in findings[:_MOST_FINDINGS]:
@@ -131,7 +132,7 @@ def prune(
     """
     if not paths and not used_files:
         raise InputError("there is nothing to prune. Name a cassette, a folder or --used FILE.")
-    redactor, used = redactor_from(secret_variables, fields), read_used_keys(used_files)
+    used = read_used_keys(used_files)
     cassettes = list(find_cassettes(paths)) if paths else list(filter(Path.exists, used))
     if not cassettes:
         raise InputError("no cassette that --used names exists. Write that file again.")
@@ -141,6 +142,7 @@ def prune(
         keys = used.get(path.resolve())
         if used_files and keys is None:
             warn(f"--used says nothing of {path}, so none of its answers is dropped.")
+        redactor = redactor_from(secret_variables, fields, cassette=path)
         changes = rewriting.prune(path, redactor, keys, answered_by=models, dry_run=dry_run)
         show_changes(path, changes, dry_run=dry_run)
         if keys == set() and not dry_run and rewriting.remove_if_empty(path):
@@ -168,8 +170,8 @@ def rekey(paths: Paths, volatile: Names, undo: bool, dry_run: bool) -> None:
     """
     if undo == bool(volatile):
         raise InputError("give either the setting, as in --volatile uuid, or --undo.")
-    redactor = redactor_from((), (), volatile)
     for path in list(find_cassettes(paths)):
+        redactor = redactor_from((), (), volatile, cassette=path)
         show_changes(path, rewriting.rekey(path, redactor, dry_run=dry_run), dry_run=dry_run)
 
 
@@ -182,7 +184,8 @@ def merge(sources: Paths, output: Path, secret_variables: Names, fields: Names) 
 
     What it holds already stays first, and is not added again. A SOURCE may be a folder.
     """
-    redactor, paths = redactor_from(secret_variables, fields), list(find_cassettes(sources))
+    redactor = redactor_from(secret_variables, fields, cassette=output)
+    paths = list(find_cassettes(sources))
     # Read once beforehand, so that a bad source leaves no empty cassette behind.
     for path in paths:
         overview(path)
@@ -219,7 +222,7 @@ def import_recordings(
     """
 
     refuse_overwrite(output, *sources)
-    redactor = redactor_from(secret_variables, fields, volatile)
+    redactor = redactor_from(secret_variables, fields, volatile, cassette=output, importing=True)
     found = []
     for source in sources:
         recordings = _read_source(source, redactor, model, host_patterns("--record-host", hosts))
