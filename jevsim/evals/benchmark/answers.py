@@ -27,7 +27,7 @@ CONFIDENCES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 
 
 class Picks(NamedTuple):
-    """A column for each thing that the figures need of an answer. Options go by number."""
+    """The answers to one question, as columns. An option goes by its place in `options`."""
 
     options: list[str]
     target: Ints
@@ -40,7 +40,7 @@ class Picks(NamedTuple):
 
 
 def sole_answer(check: Check) -> Answer | None:
-    """The answer of a check that asked one question and has its probabilities."""
+    """Return a check's answer, if it asked one question and has the probabilities."""
     if check.status == "error" or not check.answers or len(check.answers) > 1:
         return None
     [answer] = check.answers.values()
@@ -50,7 +50,7 @@ def sole_answer(check: Check) -> Answer | None:
 
 
 def answer_figures(rows: Rows, slicer: Slicer, confidences: Sequence[float]) -> dict[str, Answers]:
-    """The figures of each rubric that has `answer` labels among these labelled rows."""
+    """Measure each rubric that has `answer` labels among these labelled rows."""
     rows = rows.take(np.array([label.answer is not None for label in rows.labels], dtype=bool))
     by_rubric = {rows.rubric_ids[rubric]: places for rubric, places in groups(rows.rubric)}
     levels = sorted({*CONFIDENCES, *confidences})
@@ -58,13 +58,16 @@ def answer_figures(rows: Rows, slicer: Slicer, confidences: Sequence[float]) -> 
 
 
 def _figures(labelled: Rows, slicer: Slicer, confidences: list[float]) -> Answers:
+    """Measure the labelled answers to one question."""
     found = list(map(sole_answer, labelled.checks))
     answers = [answer for answer in found if answer]
     rows = labelled.take(np.array([answer is not None for answer in found]))
     if not answers:
         return Answers(type=None, sample=0, case_count=0, unanswered=len(labelled))
-    kind, picks = answers[0].type or "choice", read_picks(rows, answers)
-    right, options = picks.pick == picks.target, picks.options
+    kind = answers[0].type or "choice"
+    picks = read_picks(rows, answers)
+    right = picks.pick == picks.target
+    options = picks.options
 
     def measure(places: Ints) -> Estimates:
         return _headline(rows.take(places), right[places], picks.confidence[places])
@@ -106,10 +109,14 @@ def _figures(labelled: Rows, slicer: Slicer, confidences: list[float]) -> Answer
 
 
 def read_picks(rows: Rows, answers: list[Answer]) -> Picks:
-    """Answers are read in batches that offer the same options, as nearly all do."""
+    """Turn the answers of these rows into columns.
+
+    They are read in batches that offer the same options, as nearly all do.
+    """
     offers, offer = numbered([tuple(answer.probabilities) for answer in answers])
     options = list(dict.fromkeys(option for offered in sorted(offers) for option in offered))
-    if ordered := answers[0].type in ("score", "noul"):
+    ordered = answers[0].type in ("score", "noul")
+    if ordered:
         options.sort(key=lambda option: (option == "true", len(option), option))
     number = {option: place for place, option in enumerate(options)}
     target, pick = np.zeros((2, len(rows)), dtype=np.intp)
@@ -118,25 +125,31 @@ def read_picks(rows: Rows, answers: list[Answer]) -> Picks:
         offered = tuple(sorted(offers[index], key=number.__getitem__)) if ordered else offers[index]
         table = np.array([list(answers[row].probabilities.values()) for row in places.tolist()])
         table = _normalised(rows, places, table[:, [offers[index].index(o) for o in offered]])
-        truth, numbers = _targets(rows, places, offered), np.array([number[o] for o in offered])
-        target[places], pick[places] = numbers[truth], numbers[table.argmax(axis=1)]
-        confidence[places], second[places] = table.max(axis=1), table @ (numbers == 1)
+        truth = _targets(rows, places, offered)
+        numbers = np.array([number[option] for option in offered])
+        target[places] = numbers[truth]
+        pick[places] = numbers[table.argmax(axis=1)]
+        confidence[places] = table.max(axis=1)
+        second[places] = table @ (numbers == 1)
         brier[places] = stats.brier(truth, table)
         ranked[places] = stats.ranked_probability_score(truth, table)
     return Picks(options, target, pick, confidence, brier, ranked, second)
 
 
 def _normalised(rows: Rows, places: Ints, table: Floats) -> Floats:
+    """Scale each answer's probabilities to sum to 1, and refuse what are no probabilities."""
     totals = table.sum(axis=1)
-    if (wild := (totals <= 0) | (table.min(axis=1) < 0) | (table.max(axis=1) > 1)).any():
+    invalid = (totals <= 0) | (table.min(axis=1) < 0) | (table.max(axis=1) > 1)
+    if invalid.any():
         raise InputError(
-            f"in the run, the answer for {rows.describe(places[wild.argmax()])} does not hold "
+            f"in the run, the answer for {rows.describe(places[invalid.argmax()])} does not hold "
             "probabilities. Write them from 0 to 1, not all zero."
         )
     return np.asarray(table / totals[:, None])
 
 
 def _targets(rows: Rows, places: Ints, offered: tuple[str, ...]) -> Ints:
+    """Find each row's labelled answer among the options that were offered."""
     labels = rows.labels[places]
     named = [label.option(offered) for label in labels]
     if None in named:
@@ -150,6 +163,7 @@ def _targets(rows: Rows, places: Ints, offered: tuple[str, ...]) -> Ints:
 
 
 def _headline(rows: Rows, right: Flags, confidence: Floats) -> Estimates:
+    """Measure accuracy and ECE, which each slice gets too."""
     if rows.gap.any():
         return dict.fromkeys(("accuracy", "expectedCalibrationError"), missing(UNSEEN, len(rows)))
     if (cases := rows.units.count) < MIN_SAMPLE:
@@ -162,14 +176,18 @@ def _headline(rows: Rows, right: Flags, confidence: Floats) -> Estimates:
 
 
 def _losses(rows: Rows, picks: Picks, kind: str) -> Estimates:
-    clusters, count = rows.clusters, len(rows)
+    """Measure the Brier score, the loss, the skill and, for two options, the AUROC."""
+    clusters = rows.clusters
+    count = len(rows)
     base = np.bincount(picks.target, clusters.weights, len(picks.options)) / count
     estimates = {"brier": measured(clusters.mean(picks.brier / 2), count, scale=2)}
     if kind == "score":
-        loss, base_loss = picks.ranked, stats.ranked_probability_score(np.arange(len(base)), base)
+        loss = picks.ranked
+        base_loss = stats.ranked_probability_score(np.arange(len(base)), base)
         estimates["loss"] = measured(clusters.mean(loss), count)
     else:
-        loss, base_loss = picks.brier, 1 - 2 * base + np.square(base).sum()
+        loss = picks.brier
+        base_loss = 1 - 2 * base + np.square(base).sum()
         estimates["loss"] = estimates["brier"]
     if np.count_nonzero(base) == 1:
         return estimates | {"skill": missing("all the labels are the same", count)}
@@ -180,6 +198,7 @@ def _losses(rows: Rows, picks: Picks, kind: str) -> Estimates:
 
 
 def _coverage(rows: Rows, picks: Picks, confidence: float) -> Coverage:
+    """Measure the answers whose pick has at least this probability."""
     sure = picks.confidence >= confidence - EPSILON
     estimates = {
         "coverage": rate(rows.clusters, sure, rows.everything, "there is no answer"),

@@ -1,7 +1,6 @@
 """The automation curve of a run, and the thresholds picked from it."""
 
 import math
-from operator import attrgetter
 
 import numpy as np
 
@@ -17,17 +16,22 @@ _NO_SCORES = "no check labelled pass or fail has scores"
 
 
 def automation(rows: Rows, target: float | None, tuning: Rows | None) -> Automation:
-    """The curve of `rows`. Thresholds are picked on `tuning`, or else on `rows` themselves."""
+    """Measure `rows` at each threshold, and pick thresholds that reach the target accuracy.
+
+    They are picked on `tuning`, or else on `rows` themselves.
+    """
     rows = rows.scored
     result = Automation(len(rows), [_point(rows, threshold) for threshold in THRESHOLDS])
     if target is None:
         return result
     source = rows if tuning is None else tuning.scored
-    result.suggestion, result.certified = _suggest(source, target), _certify(source, target)
+    result.suggestion = _suggest(source, target)
+    result.certified = _certify(source, target)
     for pick in (result.suggestion, result.certified):
         if pick.threshold is not None:
             point = result.points[THRESHOLDS.index(pick.threshold)]
-            pick.decided_share, pick.accuracy = point.decided_share, point.accuracy
+            pick.decided_share = point.decided_share
+            pick.accuracy = point.accuracy
             pick.estimates = {name: point.estimates[name] for name in ("decidedShare", "accuracy")}
             if tuning is not None:
                 pick.tuning_accuracy = _point(source, pick.threshold).estimates["accuracy"]
@@ -36,8 +40,10 @@ def automation(rows: Rows, target: float | None, tuning: Rows | None) -> Automat
 
 
 def _point(rows: Rows, threshold: float) -> Point:
+    """Measure what one threshold would decide."""
     passes, fails = stats.decide(rows.pass_mass, rows.fail_mass, threshold)
-    decided, right = passes | fails, fails == rows.failing
+    decided = passes | fails
+    right = fails == rows.failing
     estimates = {
         "decidedShare": rate(rows.clusters, decided, rows.everything, _NO_SCORES),
         "accuracy": rate(rows.clusters, right, decided, "no check is decided"),
@@ -58,6 +64,7 @@ def _point(rows: Rows, threshold: float) -> Point:
 
 
 def _suggest(rows: Rows, target: float) -> Suggestion:
+    """Pick the lowest threshold that reached the target on these rows."""
     curve = stats.curve(rows.failing, rows.pass_mass, rows.fail_mass)
     correct = curve.correct.astype(float)
     if rows.clusters.weights is not None:
@@ -71,6 +78,10 @@ def _suggest(rows: Rows, target: float) -> Suggestion:
 
 
 def _certify(rows: Rows, target: float) -> Certificate:
+    """Pick the lowest threshold that reaches the target with 95% confidence.
+
+    If none does, estimate how many labels it would take.
+    """
     if not len(rows):
         return Certificate(target_accuracy=target, reason=_NO_SCORES)
     correct, sizes = stats.effective_counts(
@@ -85,6 +96,7 @@ def _certify(rows: Rows, target: float) -> Certificate:
         reason += ", and at these accuracies more labels would not change that"
         return Certificate(target_accuracy=target, reason=reason)
     needed = rows.units.count * growth
+    # Rounded up to two significant digits, since it is only a rough figure.
     step = 10 ** max(int(math.log10(needed)) - 1, 0)
     labels = math.ceil(needed / step) * step
     reason += (
@@ -94,26 +106,28 @@ def _certify(rows: Rows, target: float) -> Certificate:
 
 
 def _caveats(rows: Rows) -> list[str]:
-    own, ruled = [], 0
+    """List the reasons why setting a threshold might not give the curve's decisions."""
+    with_own_thresholds = []
+    decided_otherwise = 0
     for rubric, places in groups(rows.rubric):
-        if not (
-            used := next(filter(None, map(attrgetter("thresholds"), rows.checks[places])), None)
-        ):
+        used = next((check.thresholds for check in rows.checks[places] if check.thresholds), None)
+        if used is None:
             continue
         if rows.run.thresholds not in (None, used):
-            own.append(rows.rubric_ids[rubric])
+            with_own_thresholds.append(rows.rubric_ids[rubric])
         passes = np.where(rows.pass_mass[places] >= used.pass_ - EPSILON, PASS, REVIEW)
         by_scores = np.where(rows.fail_mass[places] >= used.fail - EPSILON, FAIL, passes)
-        ruled += int(np.count_nonzero(by_scores != rows.status[places]))
+        decided_otherwise += int(np.count_nonzero(by_scores != rows.status[places]))
     caveats = []
-    if own:
+    if with_own_thresholds:
         caveats.append(
             "A rubric's own `thresholds` override the config's, so also set or remove them in: "
-            f"{clip(', '.join(sorted(own)), 300)}."
+            f"{clip(', '.join(sorted(with_own_thresholds)), 300)}."
         )
-    if ruled:
+    if decided_otherwise:
         caveats.append(
-            f"The status of {plural(ruled, 'check')} does not follow from scores and thresholds "
-            "alone (two readers who disagree, say), so a new run may differ from the curve there."
+            f"The status of {plural(decided_otherwise, 'check')} does not follow from scores and "
+            "thresholds alone (two readers who disagree, say), so a new run may differ from the "
+            "curve there."
         )
     return caveats

@@ -45,8 +45,11 @@ class Tuning(NamedTuple):
 
 
 class _Joined(NamedTuple):
+    """A run's checks, or their sentences, joined with the labels."""
+
     sentences: bool
     selection: Selection
+    # How many labels match no row.
     unmatched: int
 
     @property
@@ -65,7 +68,11 @@ def benchmark(
     confidences: Sequence[float] = (),
     picked_by: PickedBy | None = None,
 ) -> Benchmark:
-    """`by` names metadata fields, or "rubric". `confidences` adds to the answers' cut-offs."""
+    """Measure a run against labels.
+
+    `by` names the metadata fields to slice by, or "rubric". `confidences` adds to the cut-offs at
+    which answers are measured.
+    """
     tuning: dict[bool, Rows] = {}
     tuning_joins: list[_Joined] = []
     if tuned_on:
@@ -77,19 +84,22 @@ def benchmark(
         tuned = {case.case_id for case in tuned_on.run.cases}
         labels = {key: label for key, label in labels.items() if key[0] not in tuned}
     joins = _join(run, labels, picked_by, "Check that these are the labels of the run's dataset.")
-    slicer, levels = Slicer(run, by), []
+    slicer = Slicer(run, by)
+    levels = []
     for join in joins:
-        # A level that the tuning labels lack must not fall back on picking from this run.
-        source = tuning.get(join.sentences, join.labelled.take(np.arange(0))) if tuned_on else None
+        source = None
+        if tuned_on:
+            # A level that the tuning labels lack must not fall back on picking from this run.
+            source = tuning.get(join.sentences, join.labelled.take(np.arange(0)))
         levels.append(_level(join, labels, slicer, target_accuracy, source))
-    info, summary = cautions.run_info(run), _measurements(run)
-    warnings = cautions.unseen_labels([join.labelled for join in joins]) if run.simulated else []
-    warnings += numbering_warnings(joins[-1].labelled) if joins[-1].sentences else []
-    warnings += cautions.queue_warnings(labels) + _selection_warnings(joins)
-    warnings += [f"in the tuning run, {warning}" for warning in _selection_warnings(tuning_joins)]
-    warnings += cautions.model_warnings(run)
+    answers = {}
+    if not joins[0].sentences:
+        answers = answer_figures(joins[0].labelled, slicer, confidences)
+    warnings = _warnings(run, labels, joins, tuning_joins)
     if target_accuracy is not None:
         warnings += cautions.tuning_warnings(run, tuned_on.run if tuned_on else None)
+    info = cautions.run_info(run)
+    summary = _measurements(run)
     return Benchmark(
         generated_at=_now() if run.mode == "live" else run.created_at,
         run=info,
@@ -99,9 +109,7 @@ def benchmark(
         result=Result(
             **asdict(levels[0]),
             sentences=levels[1] if len(levels) > 1 else None,
-            answers={}
-            if joins[0].sentences
-            else answer_figures(joins[0].labelled, slicer, confidences),
+            answers=answers,
             latency_ms=summary.latency_ms,
             usage=summary.usage,
             cost=None if run.simulated else run.cost,
@@ -113,12 +121,12 @@ def benchmark(
 
 
 def portable(path: str) -> str:
-    """A path that says nothing about this machine."""
+    """Spell a path so that it says nothing about this machine."""
     return Path(path).name if Path(path).is_absolute() else Path(path).as_posix()
 
 
 def _join(run: StoredRun, labels: Labels, picked_by: PickedBy | None, remedy: str) -> list[_Joined]:
-    """The case level, the sentence level or both: whichever the labels are for."""
+    """Join the labels with the run's checks, its sentences or both: whichever they are for."""
     checks = check_rows(run, labels)
     names = Counter([name for _, name in labels])
     of_parts = [name for name in names.keys() - set(checks.rubric_ids) if "#" in name]
@@ -132,30 +140,50 @@ def _join(run: StoredRun, labels: Labels, picked_by: PickedBy | None, remedy: st
         if count:
             matched = np.count_nonzero((rows.expected != UNLABELLED) & rows.is_head)
             joins.append(_Joined(sentences, select(rows, labels, picked_by), count - int(matched)))
-    if any(join.unmatched for join in joins) and (mended := respelt(labels, run)) is not labels:
-        return _join(run, mended, picked_by, remedy)
+    if any(join.unmatched for join in joins):
+        mended = respelt(labels, run)
+        if mended is not labels:
+            return _join(run, mended, picked_by, remedy)
     if not any(len(join.labelled) for join in joins):
-        has = checks.describe(0) if len(checks) else "no checks"
+        first_check = checks.describe(0) if len(checks) else "no checks"
         label = next((f"case {clip(c)!r}, rubric {clip(r)!r}" for c, r in labels), "other cases")
         raise InputError(
-            f"no label matches a check: the run starts with {has}, and the labels with {label}. "
-            f"{remedy}"
+            f"no label matches a check: the run starts with {first_check}, and the labels with "
+            f"{label}. {remedy}"
         )
     return joins
 
 
+def _warnings(
+    run: StoredRun, labels: Labels, joins: list[_Joined], tuning_joins: list[_Joined]
+) -> list[str]:
+    """List the ways in which the labels or the run may make the figures mislead."""
+    warnings = []
+    if run.simulated:
+        warnings += cautions.unseen_labels([join.labelled for join in joins])
+    if joins[-1].sentences:
+        warnings += numbering_warnings(joins[-1].labelled)
+    warnings += cautions.queue_warnings(labels) + _selection_warnings(joins)
+    warnings += [f"in the tuning run, {warning}" for warning in _selection_warnings(tuning_joins)]
+    return warnings + cautions.model_warnings(run)
+
+
 def _selection_warnings(joins: list[_Joined]) -> list[str]:
-    return [
-        "among the sentences of " * join.sentences + warning
-        for join in joins
-        for warning in join.selection.warnings + [f"{x}." for x in join.selection.obstacles]
-    ]
+    warnings = []
+    for join in joins:
+        prefix = "among the sentences of " if join.sentences else ""
+        warnings += [prefix + warning for warning in join.selection.warnings]
+        warnings += [f"{prefix}{obstacle}." for obstacle in join.selection.obstacles]
+    return warnings
 
 
 def _level(
     join: _Joined, labels: Labels, slicer: Slicer, target: float | None, tuning: Rows | None
 ) -> Level:
-    rows, every, pools = join.labelled, join.selection.rows, join.selection.pools
+    """Measure the checks, or the sentences."""
+    rows = join.labelled
+    every = join.selection.rows
+    pools = join.selection.pools
     excluded = probabilities.exclusions(rows, sentences=join.sentences)
     with_status = rows.take(rows.expected < ERROR)
     answered = with_status.take(with_status.status != ERROR)
@@ -204,6 +232,7 @@ def _level(
 
 
 def _slice_estimates(rows: Rows, excluded: dict[str, str]) -> Estimates:
+    """Measure the figures that each slice gets."""
     calibrated = probabilities.calibrated_rows(rows, excluded)
     return detection.failure_detection(rows).estimates | {
         "reviewRateOnBinary": detection.abstention(rows).estimates["reviewRateOnBinary"],
@@ -213,6 +242,7 @@ def _slice_estimates(rows: Rows, excluded: dict[str, str]) -> Estimates:
 
 
 def _measurements(run: StoredRun) -> Summary:
+    """Return the run's latency and tokens. A simulated run has neither."""
     if run.simulated:
         return Summary()
     return run.summary or summarise((case for case in run.cases if case.request), simulated=False)

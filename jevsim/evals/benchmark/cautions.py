@@ -19,6 +19,7 @@ _HELD_OUT = re.compile(r"(?<![a-z])(hold[-_ ]?out|held[-_ ]?out|test)(?![a-z])",
 
 
 def run_info(run: StoredRun) -> RunInfo:
+    """Name a run and the models that answered it."""
     model = run.provider and run.provider.model
     if not model:
         models = {case.request.model for case in run.cases if case.request}
@@ -32,7 +33,8 @@ def unseen_labels(levels: list["Rows"]) -> list[str]:
     for rows in levels:
         for check, item, label in zip(rows.checks, rows.items, rows.labels, strict=True):
             # A check that a rule decides, with no question, owes nothing to the simulator.
-            asked += check.question_keys != []
+            if check.question_keys != []:
+                asked += 1
             if label.answer is not None and (answer := getattr(item, "true_answer", None)):
                 known += 1
                 options = ("false", "true") if answer in ("false", "true") else (answer,)
@@ -55,6 +57,7 @@ def unseen_labels(levels: list["Rows"]) -> list[str]:
 
 
 def model_warnings(run: StoredRun) -> list[str]:
+    """Warn if several models answered, or if the run was recalibrated on its own cases."""
     warnings = []
     if mixed := mixed_models(run):
         warnings.append(
@@ -67,13 +70,15 @@ def model_warnings(run: StoredRun) -> list[str]:
 
 
 def fitted_to_itself(run: StoredRun) -> str | None:
-    if not isinstance(count := run.settings.get("recalibratedOnOwnCases"), int):
+    """Say that the run was recalibrated on its own cases, if it was."""
+    count = run.settings.get("recalibratedOnOwnCases")
+    if not isinstance(count, int):
         return None
     return f"the run was recalibrated on {count:,} of its own cases"
 
 
 def queue_warnings(labels: Labels) -> list[str]:
-    """Ways of filling in a queue that bend its figures."""
+    """Warn of ways of filling in a queue that bend its figures."""
     warnings = []
     if gaps := sum(map(attrgetter("blanks_above"), labels.values())):
         warnings.append(
@@ -89,6 +94,7 @@ def queue_warnings(labels: Labels) -> list[str]:
 
 
 def is_held_out(run: StoredRun) -> bool:
+    """Tell from its metadata, or else its file's name, whether a run is of a held-out split."""
     splits = {str(case.metadata.get("split") or "") for case in run.cases if case.metadata} - {""}
     if not splits and run.dataset and run.dataset.path:
         # A Windows path splits at either kind of slash.
@@ -97,6 +103,7 @@ def is_held_out(run: StoredRun) -> bool:
 
 
 def tuning_warnings(run: StoredRun, tuning: StoredRun | None) -> list[str]:
+    """Warn if a threshold is picked on a held-out split, or on another judge."""
     warnings = []
     if is_held_out(tuning or run):
         warnings.append(
@@ -112,6 +119,7 @@ def tuning_warnings(run: StoredRun, tuning: StoredRun | None) -> list[str]:
 
 
 def judge_differences(first: StoredRun, second: StoredRun) -> list[str]:
+    """List how the model and the rubrics differ between two runs."""
     differences = []
     models = [clip(run_info(run).model or "an unnamed model") for run in (first, second)]
     if models[0] != models[1]:
@@ -122,6 +130,7 @@ def judge_differences(first: StoredRun, second: StoredRun) -> list[str]:
 
 
 def edited_rubrics(first: StoredRun, second: StoredRun) -> list[str]:
+    """Return the ids of the rubrics that both runs have, but in other words."""
     before = {rubric.id: rubric.fingerprint for rubric in first.rubrics}
     return [
         rubric.id
@@ -131,7 +140,10 @@ def edited_rubrics(first: StoredRun, second: StoredRun) -> list[str]:
 
 
 def refuse_overlap(run: StoredRun, tuning: StoredRun) -> None:
-    """A threshold looks better than it is on any case that helped to pick it."""
+    """Refuse a tuning run that shares cases with the run, or is simulated where that is not.
+
+    A threshold looks better than it is on any case that helped to pick it.
+    """
     remedy = "Split the cases so that none is in both."
     if shared := {case.case_id for case in run.cases} & {case.case_id for case in tuning.cases}:
         raise InputError(

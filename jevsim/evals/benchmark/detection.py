@@ -16,6 +16,7 @@ UNSEEN = "the labels were picked by verdict, and one verdict has none"
 
 
 def matrix(rows: Rows) -> dict[str, dict[str, int]]:
+    """Count the checks by their label, and then by the judge's status."""
     size = len(STATUSES)
     counts = np.bincount(rows.expected * size + rows.status, minlength=size * size).tolist()
     return {
@@ -25,9 +26,12 @@ def matrix(rows: Rows) -> dict[str, dict[str, int]]:
 
 
 def failure_detection(rows: Rows) -> FailureDetection:
+    """Measure how well the judge finds failures, among the labelled checks that it decided."""
     decided = (rows.expected <= FAIL) & (rows.status <= FAIL)
-    flagged, failing = decided & (rows.status == FAIL), decided & rows.failing
-    caught, right = flagged & failing, flagged == failing
+    flagged = decided & (rows.status == FAIL)
+    failing = decided & rows.failing
+    caught = flagged & failing
+    right = flagged == failing
     cells = (caught, flagged & ~failing, failing & ~flagged, decided & ~flagged & ~failing)
     of_failures = partial(rate, rows.clusters, by_label=True)
     estimates = {
@@ -50,7 +54,10 @@ def failure_detection(rows: Rows) -> FailureDetection:
 
 
 def _f1(jaccard: Estimate) -> Estimate:
-    """F1 rises with TP / (TP + FP + FN), a plain rate, and so takes its interval from that."""
+    """Work out F1 from the Jaccard index, TP / (TP + FP + FN).
+
+    F1 rises with that plain rate, and so takes its interval from it.
+    """
     if jaccard.value is None or jaccard.low is None or jaccard.high is None:
         return missing(jaccard.reason or "", jaccard.total)
     value, low, high = (tidy(2 * x / (1 + x)) for x in (jaccard.value, jaccard.low, jaccard.high))
@@ -89,7 +96,9 @@ def abstention(rows: Rows) -> Abstention:
 
 
 def undecidable(rows: Rows) -> Undecidable:
-    among, abstained = _undecided(rows.expected), _undecided(rows.status)
+    """Measure how often the judge abstains on the checks labelled review or skipped."""
+    among = _undecided(rows.expected)
+    abstained = _undecided(rows.status)
     none = "no check is labelled review or skipped"
     agreement = rate(rows.clusters, abstained, among, none, by_label=True)
     return Undecidable(
@@ -102,8 +111,9 @@ def undecidable(rows: Rows) -> Undecidable:
 
 
 def flip_rates(rows: Rows, verdicts: Ints) -> tuple[Estimate, Estimate]:
-    """The share of checks whose repeat 1 differs from repeat 0, and whose any later repeat does."""
-    first, reason = rows.repeat == 0, "no check was repeated"
+    """Measure how often repeat 1 differs from repeat 0, and how often any later repeat does."""
+    first = rows.repeat == 0
+    reason = "no check was repeated"
     if first.all():
         return missing(reason), missing(reason)
     unit = rows.units.ids

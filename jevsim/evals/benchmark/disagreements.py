@@ -11,22 +11,26 @@ from jevsim.evals.cases.labels import Labels
 from jevsim.evals.rubrics.checks import STATUSES, Part
 from jevsim.evals.stats.intervals import Flags, Floats
 
-KEPT = 20
+_MOST_LISTED = 20
 
 
 def worst(rows: Rows, wrong: Flags, probability: Floats) -> list[int]:
-    """The surest of the wrong rows, one for each label, ties going by case id."""
+    """Return the wrong rows of which the judge was surest, one for each label.
+
+    Ties go by case id.
+    """
     places = np.flatnonzero(wrong)
     sureness = np.nan_to_num(probability[places], nan=-1).round(9)
-    enough = KEPT * int(rows.units.sizes.max(initial=1))
+    enough = _MOST_LISTED * int(rows.units.sizes.max(initial=1))
     if len(places) > enough:
         close = sureness >= np.partition(sureness, -enough)[-enough]
-        places, sureness = places[close], sureness[close]
+        places = places[close]
+        sureness = sureness[close]
     ranks = zip(-sureness, map(rows.key, places.tolist()), rows.repeat[places], places, strict=True)
     by_label: dict[tuple[str, str], int] = {}
     for _, key, _, row in heapq.nsmallest(enough, ranks):
         by_label.setdefault(key, int(row))
-    return list(by_label.values())[:KEPT]
+    return list(by_label.values())[:_MOST_LISTED]
 
 
 def disagreement(
@@ -46,17 +50,20 @@ def disagreement(
 
 
 def status_disagreements(rows: Rows, labels: Labels) -> list[Disagreement]:
+    """List the passes and fails that contradict their labels most confidently."""
     wrong = (rows.expected <= FAIL) & (rows.status <= FAIL) & (rows.expected != rows.status)
     probability = np.where(rows.status == FAIL, rows.fail_mass, rows.pass_mass)
     found = []
     for row in worst(rows, wrong, probability):
-        expected, status = STATUSES[rows.expected[row]], STATUSES[rows.status[row]]
+        expected = STATUSES[rows.expected[row]]
+        status = STATUSES[rows.status[row]]
         found.append(disagreement(rows, row, expected, status, probability[row]))
         found[-1].parts = _failing_parts(rows, row, labels)
     return found
 
 
 def _failing_parts(rows: Rows, row: int, labels: Labels) -> list[Part]:
+    """Return the sentences or values of a row that the judge or the labels fail."""
     if isinstance(item := rows.items[row], Part):
         return [item]
     case_id, rubric_id = rows.key(row)

@@ -8,15 +8,17 @@ from jevsim.evals.stats.intervals import Flags, Interval
 
 
 def tidy(value: float) -> float:
-    """Without the last digits, which depend on the order of a sum."""
+    """Round off the last digits, which depend on the order of a sum."""
     return round(float(value), 10) + 0.0
 
 
 def missing(reason: str, total: int = 0) -> Estimate:
+    """Make the estimate of a figure that is n/a."""
     return Estimate(None, None, None, total, reason=reason)
 
 
 def measured(interval: Interval, total: int, scale: float = 1) -> Estimate:
+    """Make an estimate from an interval over `total` rows."""
     value, low, high = (tidy(number * scale) for number in interval)
     return Estimate(value, low, high, total)
 
@@ -24,7 +26,11 @@ def measured(interval: Interval, total: int, scale: float = 1) -> Estimate:
 def rate(
     clusters: Clusters, hits: Flags, among: Flags, if_none: str, *, by_label: bool = False
 ) -> Estimate:
-    """The share of `hits` among some rows. `if_none` is the reason where there are no such rows."""
+    """Estimate the share of `hits` among some rows.
+
+    `if_none` is the reason to give where there are no such rows. `by_label` says that the label
+    decides which rows those are, as it does for recall.
+    """
     if not (total := int(np.count_nonzero(among))):
         return Estimate(None, None, None, 0, 0, if_none)
     value, low, high = interval = clusters.rate(hits, among, by_label=by_label)

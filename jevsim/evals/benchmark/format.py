@@ -26,6 +26,8 @@ S = TypeVar("S", bound=Section)
 
 
 class Confusion(Section):
+    """The decided checks by label and verdict. Fail is positive."""
+
     true_positive: int
     false_positive: int
     false_negative: int
@@ -33,7 +35,7 @@ class Confusion(Section):
 
 
 class FailureDetection(Section):
-    """Over the checks that are labelled pass or fail and were decided. Fail is positive."""
+    """How well the judge finds failures, on checks labelled pass or fail that it decided."""
 
     decided: int
     confusion: Confusion
@@ -57,7 +59,7 @@ class Abstention(Section):
 
 
 class Undecidable(Section):
-    """Over the checks that are labelled review or skipped. To agree is to say either."""
+    """How the judge treats checks labelled review or skipped. To agree is to say either."""
 
     agree: int
     predicted_decided: int
@@ -67,6 +69,8 @@ class Undecidable(Section):
 
 
 class Point(Section):
+    """What one threshold would decide."""
+
     threshold: float
     decided: int
     decided_share: float | None
@@ -99,6 +103,8 @@ class Certificate(Suggestion, kw_only=True):
 
 
 class Automation(Section):
+    """The figures at each threshold, and the thresholds that were picked from them."""
+
     sample: int
     points: list[Point]
     suggestion: Suggestion | None = None
@@ -108,6 +114,8 @@ class Automation(Section):
 
 
 class Bin(Section):
+    """The checks whose fail probability lies in one range."""
+
     range: tuple[float, float]
     count: int
     mean_predicted: float | None
@@ -116,6 +124,8 @@ class Bin(Section):
 
 
 class Calibration(Section, kw_only=True):
+    """How well the fail probabilities match the rate at which checks truly fail."""
+
     computed: bool
     reason: str | None = None
     sample: int
@@ -132,8 +142,7 @@ class Calibration(Section, kw_only=True):
 
 
 class Slice(Section):
-    """`estimates` has precision, recall, f1, accuracy, reviewRateOnBinary, auroc and
-    expectedCalibrationError; for answers, accuracy and expectedCalibrationError."""
+    """The figures of the checks that have one value of a field."""
 
     field: str
     value: str
@@ -142,6 +151,8 @@ class Slice(Section):
 
 
 class Disagreement(Section):
+    """A check on which the judge contradicts the label."""
+
     case_id: str
     repeat: int
     rubric_id: str
@@ -236,6 +247,8 @@ class Level(Section, kw_only=True, omit_defaults=True):
 
 
 class ConfidenceBin(Section):
+    """The answers whose pick has a probability in one range."""
+
     range: tuple[float, float]
     count: int
     mean_confidence: float | None
@@ -285,7 +298,7 @@ class Answers(Section, kw_only=True):
 
 
 class Result(Level, kw_only=True):
-    """The case level; or the sentence level, if only sentences are labelled."""
+    """The figures of the case level or, if only sentences are labelled, of the sentence level."""
 
     # The sentence level, where both are labelled.
     sentences: Level | None
@@ -298,12 +311,17 @@ class Result(Level, kw_only=True):
     model: str | None
 
     def levels(self) -> list[Level]:
-        """The levels that have `expected` labels."""
-        both = (self, self.sentences)
-        return [x for x in both if x and x.binary_label_count + x.undecidable_label_count]
+        """Return the levels that have `expected` labels."""
+        return [
+            level
+            for level in (self, self.sentences)
+            if level and level.binary_label_count + level.undecidable_label_count
+        ]
 
 
 class RunInfo(Section):
+    """Which run a result is about, and who answered it."""
+
     run_id: str | None
     mode: str
     simulated: bool
@@ -311,6 +329,8 @@ class RunInfo(Section):
 
 
 class Benchmark(Section, kw_only=True):
+    """The whole file that `jevsim benchmark` writes."""
+
     schema_version: int = SCHEMA_VERSION
     generated_at: str | None
     run: RunInfo

@@ -12,7 +12,10 @@ _CLOSERS = "\"')]*\u201d\u2019"
 
 
 def numbering_warnings(sentences: Rows) -> list[str]:
-    """`sentences` are the labelled ones. Nothing in a labels file says which tool made it."""
+    """Warn of labelled sentences that jeval would have numbered differently.
+
+    Nothing in a labels file says which tool made it.
+    """
     run = sentences.run
     settled = {rubric.id for rubric in run.rubrics if rubric.split}
     last_labelled: dict[tuple[int, str], tuple[int, list[Part]]] = {}
@@ -32,7 +35,9 @@ def numbering_warnings(sentences: Rows) -> list[str]:
         if last > len(theirs):
             # jeval has no such sentence, so it didn't number this rubric's labels.
             settled.add(rubric)
-        elif (first := first_difference(ours, theirs)) and first <= last:
+            continue
+        first = first_difference(ours, theirs)
+        if first and first <= last:
             doubtful[rubric].append(run.cases[position].case_id)
     return [
         f"the sentence labels of {clip(rubric)!r} may be on the wrong sentences in "
@@ -44,11 +49,14 @@ def numbering_warnings(sentences: Rows) -> list[str]:
 
 
 def _rebuilt(parts: list[Part]) -> tuple[str, list[Sentence]]:
-    """The response, as nearly as a run shows it: what lay between its sentences is not kept."""
-    text, sentences, previous_end = "", [], None
+    """Rebuild a response from its sentences. A run does not keep what lay between them."""
+    text = ""
+    sentences = []
+    previous_end = None
     for part in parts:
         spaced = part.start is not None and part.start - 1 == previous_end
         text += " " if spaced and text.rstrip(_CLOSERS).endswith((".", "!", "?")) else "\n"
         sentences.append(Sentence(part.text, len(text), len(text) + len(part.text)))
-        text, previous_end = text + part.text, part.end
+        text += part.text
+        previous_end = part.end
     return text, sentences

@@ -8,7 +8,7 @@ from jevsim.evals.benchmark.detection import UNSEEN, failure_detection
 from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
 from jevsim.evals.benchmark.format import CorrectedRate, Population, Readings
 from jevsim.evals.benchmark.rows import ERROR, FAIL, PASS, REVIEW, UNLABELLED, Rows, groups
-from jevsim.evals.benchmark.selection import MIN_UNLABELLED, Pool
+from jevsim.evals.benchmark.selection import MIN_UNLABELLED, RubricChecks
 from jevsim.evals.figures.format import Estimate, Estimates
 from jevsim.evals.stats.intervals import Flags, Interval
 from jevsim.evals.stats.population import assisted_rate
@@ -17,12 +17,13 @@ from jevsim.evals.stats.prevalence import Observed, corrected_rate
 _BOTH_CLASSES = "it takes checks labelled pass and checks labelled fail"
 
 
-def populations(pools: list[Pool]) -> dict[str, Population]:
+def populations(pools: list[RubricChecks]) -> dict[str, Population]:
+    """Estimate each rubric's true failure rate in the whole run."""
     return {pool.rubric_id: _population(pool) for pool in pools if _has_binary_labels(pool)}
 
 
-def readings(pools: list[Pool]) -> dict[str, Readings]:
-    """The figures under both accounts of labels that are plainly not a random sample."""
+def readings(pools: list[RubricChecks]) -> dict[str, Readings]:
+    """Measure labels that are plainly no random sample in both ways that they may be picked."""
     found = {}
     for pool in pools:
         if pool.difference and _has_binary_labels(pool):
@@ -39,21 +40,26 @@ def readings(pools: list[Pool]) -> dict[str, Readings]:
     return found
 
 
-def corrected_rates(rows: Rows, pools: list[Pool]) -> dict[str, CorrectedRate]:
-    """For each rubric that has both labels and enough unlabelled checks."""
+def corrected_rates(rows: Rows, pools: list[RubricChecks]) -> dict[str, CorrectedRate]:
+    """Estimate the failure rate of each rubric's unlabelled checks.
+
+    A rubric needs both labels and enough checks without one.
+    """
     if np.count_nonzero(rows.expected == UNLABELLED) < MIN_UNLABELLED:
         return {}
-    rows, rates = _unweighted(rows.take(rows.status <= REVIEW)), {}
+    rows = _unweighted(rows.take(rows.status <= REVIEW))
+    rates = {}
     by_id = {pool.rubric_id: pool for pool in pools}
     for rubric, places in groups(rows.rubric):
-        expected, pool = rows.expected[places], by_id.get(rows.rubric_ids[rubric])
+        expected = rows.expected[places]
+        pool = by_id.get(rows.rubric_ids[rubric])
         enough = np.count_nonzero(expected == UNLABELLED) >= MIN_UNLABELLED
         if pool and enough and (expected <= FAIL).any():
             rates[pool.rubric_id] = _corrected(rows.take(places), pool)
     return dict(sorted(rates.items()))
 
 
-def _has_binary_labels(pool: Pool) -> bool:
+def _has_binary_labels(pool: RubricChecks) -> bool:
     return bool((pool.rows.expected <= FAIL).any())
 
 
@@ -61,8 +67,9 @@ def _unweighted(rows: Rows) -> Rows:
     return replace(rows, weight=np.ones(len(rows)), gap=np.zeros_like(rows.gap))
 
 
-def _population(pool: Pool) -> Population:
-    rows, true = pool.rows, _failure_rate(pool)
+def _population(pool: RubricChecks) -> Population:
+    rows = pool.rows
+    true = _failure_rate(pool)
     return Population(
         basis=pool.basis,
         check_count=len(rows),
@@ -74,7 +81,8 @@ def _population(pool: Pool) -> Population:
     )
 
 
-def _failure_rate(pool: Pool) -> Estimate:
+def _failure_rate(pool: RubricChecks) -> Estimate:
+    """Estimate a rubric's failure rate, by the method that suits how its labels were picked."""
     match pool.basis:
         case "verdict":
             return _by_verdict(pool)
@@ -87,7 +95,10 @@ def _failure_rate(pool: Pool) -> Estimate:
 
 
 def _weighted(rows: Rows) -> Interval:
-    """A label of `review` could be either, so the interval holds both ways of settling them all."""
+    """Estimate the failure rate from labels that have weights.
+
+    A label of `review` could be either, so the interval holds both ways of settling them all.
+    """
     places = np.flatnonzero(rows.expected < ERROR)
     labelled = rows.take(rows.expected < ERROR)
 
@@ -98,7 +109,8 @@ def _weighted(rows: Rows) -> Interval:
         return assisted_rate(rows.fail_chance, places, hits, labelled.weight)
 
     least = share(labelled.failing)
-    if not (unsure := labelled.expected == REVIEW).any():
+    unsure = labelled.expected == REVIEW
+    if not unsure.any():
         return least
     most = share(labelled.failing | unsure)
     value = least.value / max(1 - (most.value - least.value), 1e-9)
@@ -106,8 +118,10 @@ def _weighted(rows: Rows) -> Interval:
     return Interval(min(max(value, low), high), low, high)
 
 
-def _by_verdict(pool: Pool) -> Estimate:
-    rows, unseen = pool.by_verdict(), pool.unseen_verdicts()
+def _by_verdict(pool: RubricChecks) -> Estimate:
+    """Estimate the failure rate, if the labels were picked by the judge's verdict."""
+    rows = pool.by_verdict()
+    unseen = pool.unseen_verdicts()
     if rows.gap.any():
         return missing(UNSEEN, len(rows))
     value, low, high = _weighted(rows.take(~unseen))
@@ -115,17 +129,22 @@ def _by_verdict(pool: Pool) -> Estimate:
     return measured(Interval(value, low * (1 - share), high * (1 - share) + share), len(rows))
 
 
-def _by_class(pool: Pool) -> Estimate:
-    rows, rest = _unweighted(pool.rows), float((~pool.labelled).mean())
+def _by_class(pool: RubricChecks) -> Estimate:
+    """Estimate the failure rate, if the labels were balanced by true class."""
+    rows = _unweighted(pool.rows)
+    rest = float((~pool.labelled).mean())
     unlabelled = _rogan_gladen(rows.take(rows.status <= REVIEW))["failureRate"]
     return _rescaled(unlabelled, float(rows.failing.mean()), rest, len(rows))
 
 
-def _corrected(rows: Rows, pool: Pool) -> CorrectedRate:
+def _corrected(rows: Rows, pool: RubricChecks) -> CorrectedRate:
+    """Estimate the failure rate of one rubric's unlabelled checks."""
     estimates = _rogan_gladen(rows)
-    if pool.basis in ("inclusion", "verdict", "either") and (rest := (~pool.labelled).mean()):
+    rest = (~pool.labelled).mean()
+    if pool.basis in ("inclusion", "verdict", "either") and rest:
         whole = _by_verdict(pool) if pool.basis == "either" else _failure_rate(pool)
-        known, total = float(pool.rows.failing.mean()), estimates["failureRate"].total
+        known = float(pool.rows.failing.mean())
+        total = estimates["failureRate"].total
         true = _rescaled(whole, -known / rest, 1 / rest, total)
         if pool.basis == "either":
             true = _spanning(estimates["failureRate"], true)
@@ -142,6 +161,7 @@ def _corrected(rows: Rows, pool: Pool) -> CorrectedRate:
 
 
 def _samples(rows: Rows) -> dict[str, tuple[Flags, Flags]]:
+    """Return the hits, and the rows they are among, for each rate that the correction needs."""
     flagged = rows.status == FAIL
     return {
         "judgedFailureRate": (flagged, rows.expected == UNLABELLED),
@@ -151,7 +171,9 @@ def _samples(rows: Rows) -> dict[str, tuple[Flags, Flags]]:
 
 
 def _error_rates(labelled: Rows) -> Estimates:
-    names, rows = ("sensitivity", "specificity"), labelled.take(labelled.status <= REVIEW)
+    """Measure sensitivity and specificity with the labels' weights."""
+    names = ("sensitivity", "specificity")
+    rows = labelled.take(labelled.status <= REVIEW)
     if labelled.gap.any():
         return dict.fromkeys(names, missing(UNSEEN))
     pairs = _samples(rows)
@@ -159,6 +181,7 @@ def _error_rates(labelled: Rows) -> Estimates:
 
 
 def _rogan_gladen(rows: Rows) -> Estimates:
+    """Correct the judged failure rate for the judge's errors (Rogan and Gladen, 1978)."""
     samples = _samples(rows)
     estimates = {name: rate(rows.clusters, *pair, _BOTH_CLASSES) for name, pair in samples.items()}
     observed = [
@@ -179,6 +202,7 @@ def _rogan_gladen(rows: Rows) -> Estimates:
 
 
 def _rescaled(estimate: Estimate, offset: float, factor: float, total: int) -> Estimate:
+    """Map an estimate and its interval to `offset + factor * x`, kept within 0 and 1."""
     if estimate.value is None or estimate.low is None or estimate.high is None:
         return missing(estimate.reason or "", total)
     ends = np.clip(offset + factor * np.array([estimate.value, estimate.low, estimate.high]), 0, 1)
@@ -186,7 +210,7 @@ def _rescaled(estimate: Estimate, offset: float, factor: float, total: int) -> E
 
 
 def _spanning(first: Estimate, second: Estimate) -> Estimate:
-    """The first, with an interval that holds under either reading."""
+    """Return the first estimate, with an interval that holds under either reading."""
     if first.value is None or first.low is None or first.high is None:
         return first
     if second.low is None or second.high is None:

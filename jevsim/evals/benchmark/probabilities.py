@@ -33,12 +33,13 @@ _BY_KIND = {
 
 
 def exclusions(rows: Rows, *, sentences: bool) -> dict[str, str]:
-    """The rubrics whose scores are not the probability of one question, each with the reason.
+    """Find the rubrics whose scores are not one question's probability, each with the reason.
 
     A rubric is left out whole: its few one-sentence responses would be a biased sample of it.
     """
     kinds = {rubric.id: rubric.kind or "" for rubric in rows.run.rubrics}
-    binary, reasons = np.flatnonzero(rows.expected <= FAIL), {}
+    binary = np.flatnonzero(rows.expected <= FAIL)
+    reasons = {}
     for rubric, places in groups(rows.rubric[binary]):
         rubric_id = rows.rubric_ids[rubric]
         plain_keys = (None, [rubric_id])
@@ -47,7 +48,8 @@ def exclusions(rows: Rows, *, sentences: bool) -> dict[str, str]:
             for check in rows.checks[binary[places]]
             if check.parts or check.score is not None or check.question_keys not in plain_keys
         )
-        if reason := _BY_KIND.get(kinds.get(rubric_id, "")) or next(filter(None, unusual), None):
+        reason = _BY_KIND.get(kinds.get(rubric_id, "")) or next(filter(None, unusual), None)
+        if reason:
             reasons[rubric_id] = reason
         elif rows.gap[binary[places]].any():
             reasons[rubric_id] = UNSEEN
@@ -55,7 +57,9 @@ def exclusions(rows: Rows, *, sentences: bool) -> dict[str, str]:
 
 
 def _exclusion(check: Check, sentences: bool) -> str | None:
-    keys, parts = check.question_keys or [], check.parts or []
+    """Say why a check's scores are no probability, if they are not."""
+    keys = check.question_keys or []
+    parts = check.parts or []
     if check.score is not None:
         return _METRIC
     if len(parts) > 1 and not sentences:
@@ -68,11 +72,13 @@ def _exclusion(check: Check, sentences: bool) -> str | None:
 
 
 def calibrated_rows(rows: Rows, excluded: dict[str, str]) -> Rows:
+    """Keep the scored rows whose calibration can be measured."""
     kept = np.array([rubric_id not in excluded for rubric_id in rows.rubric_ids], dtype=bool)
     return rows.scored.take(kept[rows.scored.rubric])
 
 
 def calibration(rows: Rows, excluded: dict[str, str]) -> Calibration:
+    """Measure how well the fail probabilities match the labels."""
     rows = calibrated_rows(rows, excluded)
     error = calibration_error(rows)
     estimates = {"expectedCalibrationError": error}
@@ -85,7 +91,8 @@ def calibration(rows: Rows, excluded: dict[str, str]) -> Calibration:
             excluded=excluded,
             estimates=estimates,
         )
-    failing, probability = rows.failing, rows.fail_mass
+    failing = rows.failing
+    probability = rows.fail_mass
     estimates["brier"] = measured(rows.clusters.mean(np.square(probability - failing)), len(rows))
     return Calibration(
         computed=True,
@@ -104,6 +111,7 @@ def calibration(rows: Rows, excluded: dict[str, str]) -> Calibration:
 
 
 def calibration_error(rows: Rows) -> Estimate:
+    """Estimate the ECE, if there are enough checks."""
     # Repeats of a check bring no new label, so they do not count towards the least sample.
     if (checks := rows.units.count) < MIN_SAMPLE:
         return missing(
@@ -119,7 +127,7 @@ def calibration_error(rows: Rows) -> Estimate:
 def reliability(
     happened: Flags, probability: Floats, bins: int, clusters: Clusters
 ) -> Iterator[tuple[tuple[float, float], float | None, Estimate]]:
-    """Each bin's range, its mean probability, and how often the thing happened in it."""
+    """Yield each bin's range, its mean probability, and how often the thing happened in it."""
     place = stats.bin_of(probability, bins)
     for index in range(bins):
         inside = place == index
@@ -129,7 +137,7 @@ def reliability(
 
 
 def auroc(rows: Rows) -> Estimate:
-    """How well the fail mass ranks failures above passes. It need not be a probability."""
+    """Measure how well the fail mass ranks failures above passes. It need be no probability."""
     rows = rows.scored
     if rows.failing.all() or not rows.failing.any():
         return missing("it takes scores for checks labelled pass and labelled fail", len(rows))
@@ -137,6 +145,7 @@ def auroc(rows: Rows) -> Estimate:
 
 
 def _jeval_ece(rows: Rows, ours: float) -> float | None:
+    """Compute the ECE as jeval does, from `contradicted` alone, where that differs from ours."""
     # Only runs made elsewhere lack fingerprints, and only their owners have jeval's figure.
     if rows.run.cases[0].fingerprint or rows.clusters.weights is not None:
         return None

@@ -6,10 +6,14 @@ from msgspec.structs import replace
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark import report_estimates as shared
+from jevsim.evals.benchmark.answers_report import answer_blocks
+from jevsim.evals.benchmark.automation_report import (
+    automation_chart,
+    detection_chart,
+    threshold_blocks,
+)
 from jevsim.evals.benchmark.format import Benchmark, Calibration, Level, Result
-from jevsim.evals.benchmark.report_answers import answer_blocks
-from jevsim.evals.benchmark.report_automation import curve, detection, thresholds
-from jevsim.evals.benchmark.report_population import WEIGHTED, population_blocks, population_gist
+from jevsim.evals.benchmark.population_report import WEIGHTED, population_blocks, population_gist
 from jevsim.evals.benchmark.run_report import describe_run
 from jevsim.evals.figures.table import UNLABELLED_CHECKS, VERDICTS
 from jevsim.evals.report.blocks import Heading, ReportBlock, Text
@@ -28,7 +32,9 @@ _NO_CURVE = "No automation curve and no threshold: no check labelled pass or fai
 
 
 def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> Report:
-    result, excerpts = benchmark.result, excerpts or Excerpts()
+    """Make the report of a benchmark. `excerpts` supplies the text of the checks it quotes."""
+    result = benchmark.result
+    excerpts = excerpts or Excerpts()
     info = replace(benchmark.run, simulated=result.simulated or benchmark.run.simulated)
     facts = describe_run(info, result, result.cost)
     blocks = [block for level in result.levels() for block in _level_blocks(level, excerpts)]
@@ -49,6 +55,7 @@ def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> 
 
 
 def _gist(result: Result) -> Iterator[str]:
+    """Say the main findings in plain sentences."""
     for level in result.levels()[:1]:
         found = level.failure_detection.estimates
         sentences = {
@@ -57,7 +64,9 @@ def _gist(result: Result) -> Iterator[str]:
             "Of the true failures that it decides, it catches": found["recall"],
             "It leaves undecided": level.abstention.estimates["onBinary"],
         }
-        yield from (f"{x} {in_words(e)}." for x, e in sentences.items() if e.value is not None)
+        for opening, estimate in sentences.items():
+            if estimate.value is not None:
+                yield f"{opening} {in_words(estimate)}."
         if absent := level.execution_errors + level.labels_without_prediction:
             yield f"It gave no verdict on {plural(absent, f'labelled {_noun(level)}')}."
         yield from population_gist(level)
@@ -73,33 +82,36 @@ def _noun(level: Level) -> str:
 
 
 def _counts(level: Level) -> Text:
-    noun, skipped = _noun(level), level.skipped_without_label or 0
-    sources = ", ".join(f"{count:,} {source}" for source, count in level.label_sources.items())
-    return Text(
-        f"{plural(level.sample_count, f'labelled {noun}')} in {plural(level.case_count, 'case')}"
-        f"{f' ({sources})' if sources else ''}; {plural(level.execution_errors, 'error')}, "
+    """Say how many labels the figures rest on, and what was left out."""
+    noun = _noun(level)
+    text = f"{plural(level.sample_count, f'labelled {noun}')} in {plural(level.case_count, 'case')}"
+    if sources := ", ".join(f"{count:,} {source}" for source, count in level.label_sources.items()):
+        text += f" ({sources})"
+    text += (
+        f"; {plural(level.execution_errors, 'error')}, "
         f"{plural(level.labels_without_prediction, 'label')} without a prediction, "
         f"{plural(level.predictions_without_label, noun)} without a label"
-        f"{f' ({skipped:,} of them skipped, not passed or failed)' if skipped else ''}."
-        + f" {WEIGHTED}"
-        * level.weighted,
-        "quiet",
     )
+    if skipped := level.skipped_without_label:
+        text += f" ({skipped:,} of them skipped, not passed or failed)"
+    return Text(f"{text}. {WEIGHTED}" if level.weighted else f"{text}.", "quiet")
 
 
 def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[ReportBlock]:
-    automation, calibration = level.automation, level.calibration
+    """Show the figures of the checks, or of their sentences."""
+    automation = level.automation
+    calibration = level.calibration
     yield from (Heading(f"By {level.level}"), _counts(level))
     yield from shared.tiles("", VERDICTS, level.all_estimates())
     yield from population_blocks(level)
     bins = [(b.range, b.mean_predicted, b.estimates["observedFailRate"]) for b in calibration.bins]
-    yield curve(automation) if automation.sample else Text(_NO_CURVE, "quiet")
+    yield automation_chart(automation) if automation.sample else Text(_NO_CURVE, "quiet")
     chart, table = shared.reliability(
         "Predicted chance of failing", VERDICTS["observedFailRate"].name, bins
     )
     if automation.sample:
-        yield chart if calibration.computed else detection(automation)
-        yield from thresholds(automation)
+        yield chart if calibration.computed else detection_chart(automation)
+        yield from threshold_blocks(automation)
     if calibration.computed:
         yield from (table, shared.noise_floor(calibration.ece_if_calibrated))
     yield from (Text(remark, "quiet") for remark in _calibration_remarks(calibration))

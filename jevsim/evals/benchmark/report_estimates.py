@@ -34,12 +34,13 @@ def share_axis(name: str = "") -> Axis:
 
 
 def rates(name: str, xs: Sequence[float], estimates: Sequence[Estimate]) -> Series:
+    """Make a series for a chart from estimates, with their intervals."""
     ranges = [(estimate.low, estimate.high) for estimate in estimates]
     return Series(name, xs, [estimate.value for estimate in estimates], ranges)
 
 
 def rate_cell(estimate: Estimate, against: float | None = None) -> Cell:
-    """A rate, its basis and its interval."""
+    """Show a rate with its counts and its interval."""
     value, low, high = estimate.value, estimate.low, estimate.high
     text = percent(value, against)
     if value is None or low is None or high is None:
@@ -79,7 +80,10 @@ def tiles(title: str, figures: Iterable[Figure], estimates: Estimates) -> Iterat
 def reliability(
     said: str, seen: str, bins: Sequence[tuple[tuple[float, float], float | None, Estimate]]
 ) -> tuple[Chart, Grid]:
-    """Each bin has its edges, its mean probability and the share that was observed."""
+    """Make the reliability chart and its table.
+
+    Each bin has its edges, its mean probability and the share that was observed.
+    """
     filled = [(mean, share) for _, mean, share in bins if mean is not None]
     points = rates("This judge", [mean for mean, _ in filled], [share for _, share in filled])
     size = sum(share.total for _, share in filled)
@@ -109,10 +113,14 @@ def confusion(
     columns: Sequence[str],
     undecided: Sequence[str] = (),
 ) -> Grid:
-    """Each cell is shaded by its share of the row."""
+    """Make a confusion table, in which each cell is shaded by its share of the row."""
 
     def cell(row: str, column: str, total: int) -> Cell:
-        tone: Tone = "good" if row == column else "warning" if column in undecided else "bad"
+        tone: Tone = "bad"
+        if row == column:
+            tone = "good"
+        elif column in undecided:
+            tone = "warning"
         count = matrix[row].get(column, 0)
         return Cell(f"{count:,}", tone=tone, shade=count / total)
 
@@ -151,6 +159,7 @@ def slice_tables(slices: Sequence[Slice], group: FigureGroup) -> Iterator[Grid]:
 
 
 def disagreements(items: Sequence[Disagreement], excerpts: Excerpts) -> Iterator[Quotes]:
+    """Quote the checks on which the judge contradicts the labels."""
     findings = [
         excerpts.finding(
             (item.case_id, item.repeat, item.rubric_id),
@@ -176,12 +185,14 @@ def case_cell(case_id: str, repeat: int) -> Cell:
 
 
 def gate_alerts(verdict: Verdict | None) -> Iterator[Text]:
+    """Say how each gate ended, what stood in their way, and the outcome."""
     if verdict is None:
         return
     for gate in verdict.gates:
-        value = (
-            f"{gate.value:,}" if isinstance(gate.value, int) else decimal(gate.value, gate.limit)
-        )
+        if isinstance(gate.value, int):
+            value = f"{gate.value:,}"
+        else:
+            value = decimal(gate.value, gate.limit)
         reason = f" ({gate.reason})" if gate.reason else ""
         yield Text(
             f"Gate {'met' if gate.passed else 'not met'}: {clip(gate.name)} is {value}{reason}; "

@@ -60,6 +60,7 @@ class Rows:
         return len(self.status)
 
     def take(self, which: Flags | Ints) -> Self:
+        """Keep the rows that a mask or a list of places names."""
         if which.dtype == bool and which.all():
             return self
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -70,6 +71,7 @@ class Rows:
 
     @cached_property
     def clusters(self) -> Clusters:
+        """The rows grouped by case, which is the independent unit, with the labels' weights."""
         return Clusters(self.case, self.weight)
 
     @cached_property
@@ -78,7 +80,7 @@ class Rows:
 
     @cached_property
     def units(self) -> Clusters:
-        """Groups the repeats of each check, which share one label."""
+        """The rows grouped by check. The repeats of a check share one label."""
         unit = np.unique(self.case * len(self.names) + self.name, return_inverse=True)[1]
         return Clusters(unit, self.weight)
 
@@ -97,7 +99,7 @@ class Rows:
 
     @property
     def applicable(self) -> Flags:
-        """False where a check was skipped without a question, as its rubric does not apply."""
+        """Which rows their rubric applies to. The others were skipped without a question."""
         applies: Flags = (self.status != SKIPPED) | ~np.isnan(self.fail_mass)
         for row in np.flatnonzero(~applies).tolist():
             check = self.checks[row]
@@ -125,6 +127,7 @@ class Rows:
         return self.take((self.expected <= FAIL) & decidable & (self.gap == 0))
 
     def key(self, row: int) -> tuple[str, str]:
+        """Return the key of a row's label."""
         return self.run.cases[self.position[row]].case_id, self.names[self.name[row]]
 
     def describe(self, row: int) -> str:
@@ -133,6 +136,7 @@ class Rows:
 
 
 def check_rows(run: StoredRun, labels: Labels) -> Rows:
+    """Make a row for each check of a run, with its label if it has one."""
     by_case = list(map(attrgetter("checks"), run.cases))
     checks = objects(chain.from_iterable(by_case))
     position = np.repeat(np.arange(len(by_case)), _ints(map(len, by_case)))
@@ -160,7 +164,7 @@ def check_rows(run: StoredRun, labels: Labels) -> Rows:
 
 
 def sentence_rows(checks: Rows, labels: Labels, rubric_ids: set[str]) -> Rows:
-    """The parts of the checks of these rubrics."""
+    """Make a row for each sentence or value in the checks of these rubrics."""
     wanted = np.array([rubric_id in rubric_ids for rubric_id in checks.rubric_ids], dtype=bool)
     checks = checks.take(wanted[checks.rubric])
     parts = [check.parts or () for check in checks.checks]
@@ -175,19 +179,22 @@ def sentence_rows(checks: Rows, labels: Labels, rubric_ids: set[str]) -> Rows:
 
 
 def respelt(labels: Labels, run: StoredRun) -> Labels:
-    """A spreadsheet may save case 12 as 12.0. Returns `labels` itself if none is like that."""
+    """Mend the ids of labels that a spreadsheet saved as 12.0 for case 12.
+
+    It returns `labels` itself if none is like that.
+    """
     suspects = [key for key in labels if key[0].endswith(".0") and key[0][:-2].isdecimal()]
     ids = {case.case_id for case in run.cases} if suspects else set()
-    moved = {
-        (case_id, name): whole
-        for case_id, name in suspects
-        if case_id not in ids and case_id[:-2] in ids
-        if (whole := (case_id[:-2], name)) not in labels
-    }
+    moved = {}
+    for case_id, name in suspects:
+        whole = case_id.removesuffix(".0")
+        if case_id not in ids and whole in ids and (whole, name) not in labels:
+            moved[case_id, name] = whole, name
     return {moved.get(key, key): label for key, label in labels.items()} if moved else labels
 
 
 def _joined(items: Objects, keys: Iterator[tuple[str, str]], labels: Labels) -> dict[str, Any]:
+    """Make the columns that come from each check or part and its label."""
     found = list(map(labels.get, keys))
     scores = [item.scores or _NO_SCORES for item in items]
     return {
@@ -203,21 +210,22 @@ def _joined(items: Objects, keys: Iterator[tuple[str, str]], labels: Labels) -> 
 
 
 def _checked(rows: Rows) -> Rows:
+    """Refuse scores that are no probabilities, and a check that is judged twice."""
     # A side may be the sum of several rounded probabilities, and so a little over 1.
-    low, high = (
-        np.minimum(rows.pass_mass, rows.fail_mass),
-        np.maximum(rows.pass_mass, rows.fail_mass),
-    )
-    if (wild := (low < -1e-9) | (high > 1.05)).any():
+    low = np.minimum(rows.pass_mass, rows.fail_mass)
+    high = np.maximum(rows.pass_mass, rows.fail_mass)
+    invalid = (low < -1e-9) | (high > 1.05)
+    if invalid.any():
         raise InputError(
-            f"in the run, the scores of {rows.describe(int(wild.argmax()))} are not "
+            f"in the run, the scores of {rows.describe(int(invalid.argmax()))} are not "
             "probabilities. Write them from 0 to 1."
         )
     np.clip(rows.pass_mass, 0, 1, out=rows.pass_mass)
     np.clip(rows.fail_mass, 0, 1, out=rows.fail_mass)
     slots = rows.position * len(rows.names) + rows.name
     order = np.argsort(slots, kind="stable")
-    if (twice := np.diff(slots[order]) == 0).any():
+    twice = np.diff(slots[order]) == 0
+    if twice.any():
         raise InputError(
             f"the run judges {rows.describe(int(order[twice.argmax()]))} twice. Keep one check."
         )
@@ -225,13 +233,13 @@ def _checked(rows: Rows) -> Rows:
 
 
 def numbered(values: Sequence[K]) -> tuple[list[K], Ints]:
-    """The distinct values in order of appearance, and each value's place among them."""
+    """Return the distinct values in order of appearance, and each value's place among them."""
     places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     return list(places), _ints(map(places.__getitem__, values))
 
 
 def groups(numbers: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each distinct number, with the places at which it stands."""
+    """Yield each distinct number, with the places at which it stands."""
     order = np.argsort(numbers, kind="stable")
     for places in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
         if len(places):

@@ -31,35 +31,53 @@ _TONES: dict[Status, Tone] = {"pass": "good", "fail": "bad", "review": "warning"
 def describe_run(
     info: RunInfo, spent: Summary | Result, cost: dict[str, Any] | None
 ) -> dict[str, str]:
-    """The facts that open a report."""
+    """List the facts that open a report: who answered, and what that took."""
     facts = {"Answered by": clip(info.model or "an unnamed model", 200), "Mode": clip(info.mode)}
-    facts |= ({"Run": clip(info.run_id)} if info.run_id else {}) | UNMEASURED
+    if info.run_id:
+        facts["Run"] = clip(info.run_id)
+    facts |= UNMEASURED
     if info.simulated:
         return facts
     if info.mode == "replay":
         facts["Mode"] = "replay, with measurements as recorded"
-    if (times := spent.latency_ms) and times.p50 is not None and times.p95 is not None:
+    times = spent.latency_ms
+    if times and times.p50 is not None and times.p95 is not None:
         facts["Latency"] = f"p50 {times.p50:,.0f} ms, p95 {times.p95:,.0f} ms"
     if usage := spent.usage:
-        ways = {"in": usage.input_tokens, "out": usage.output_tokens}
-        if tokens := ", ".join(f"{n:,} {way}" for way, n in ways.items() if n is not None):
+        counts = {"in": usage.input_tokens, "out": usage.output_tokens}
+        if tokens := ", ".join(f"{n:,} {side}" for side, n in counts.items() if n is not None):
             requests = f" over {plural(usage.requests, 'request')}" if usage.requests else ""
             facts["Tokens"] = tokens + requests
             facts["Cost"] = "unknown, as the run had no `pricing` for this model"
-    if cost and isinstance(usd := cost.get("estimatedUsd"), int | float):
-        facts["Cost"] = f"about {dollars(usd)}"
-        if isinstance(rate := cost.get("inputPerMillionTokensUsd"), int | float):
-            facts["Cost"] += f" at ${rate:g} a million input tokens"
-            if isinstance(rate := cost.get("outputPerMillionTokensUsd"), int | float):
-                facts["Cost"] += f" and ${rate:g} a million output tokens"
+    if price := _price(cost or {}):
+        facts["Cost"] = price
     return facts
+
+
+def _price(cost: dict[str, Any]) -> str | None:
+    """Word a run's cost, with the rates that it was reckoned at."""
+    usd = cost.get("estimatedUsd")
+    if not isinstance(usd, int | float):
+        return None
+    text = f"about {dollars(usd)}"
+    input_rate = cost.get("inputPerMillionTokensUsd")
+    output_rate = cost.get("outputPerMillionTokensUsd")
+    if isinstance(input_rate, int | float):
+        text += f" at ${input_rate:g} a million input tokens"
+        if isinstance(output_rate, int | float):
+            text += f" and ${output_rate:g} a million output tokens"
+    return text
 
 
 def run_report(
     run: StoredRun, excerpts: Excerpts | None = None, *, labelled: bool = False
 ) -> Report:
-    """A run that has its summary but not its cases gives the counts, and quotes no check."""
-    counted, cases = run.summary, run.dataset and run.dataset.case_count
+    """Make the report of a run.
+
+    A run that has its summary but not its cases gives the counts, and quotes no check.
+    """
+    counted = run.summary
+    cases = run.dataset and run.dataset.case_count
     if run.cases or not counted:
         # Another tool's summary may be absent or have another shape, so it is taken afresh.
         counted = summarise(run.cases, simulated=run.simulated)
@@ -90,9 +108,12 @@ def run_report(
 
 
 def _add_settings(report: Report, settings: dict[str, Any]) -> None:
-    """By pattern, since another tool's settings may have any shape."""
+    """Add what a run's settings say about it.
+
+    They are matched by pattern, since another tool's settings may have any shape.
+    """
     if isinstance(judge := settings.get("judge"), str):
-        instead = ", which the simulator stood in for" * report.simulated
+        instead = ", which the simulator stood in for" if report.simulated else ""
         report.facts["Judge"] = clip(judge, 200) + instead
     match judge, settings.get("escalated"):
         case {"first": {"judge": first}, "second": {"judge": second}, "threshold": below}, int(n):
@@ -110,7 +131,12 @@ def _add_settings(report: Report, settings: dict[str, Any]) -> None:
         report.facts["Reasons written by"] = ", ".join(map(str, writers))
     if isinstance(warnings := settings.get("warnings"), list):
         report.warnings += map(str, warnings)
-    match settings.get("simulation"):
+    _add_simulation(report, settings.get("simulation"))
+
+
+def _add_simulation(report: Report, simulation: Any) -> None:
+    """Say how a simulated run was set up, and where its truth came from."""
+    match simulation:
         case {"seed": seed, "profile": dict(profile), "truth": truth, "notes": list(notes)}:
             source = "drawn from the base rate"
             match truth:
@@ -120,7 +146,7 @@ def _add_settings(report: Report, settings: dict[str, Any]) -> None:
                     if not known:
                         problem = f"no label in {path} is for a case that was judged"
                         report.warnings.append(f"{problem}. Check its caseId.")
-            if "beside" in settings["simulation"]:
+            if "beside" in simulation:
                 source = "shared with the run that it stands beside"
             report.facts["Simulator"] = (
                 f"seed {seed}, profile {profile.get('name')}, truth {source}"
@@ -129,17 +155,14 @@ def _add_settings(report: Report, settings: dict[str, Any]) -> None:
 
 
 def _blocks(run: StoredRun, summary: Summary, excerpts: Excerpts) -> Iterator[ReportBlock]:
-    rows = [
-        [
-            Cell(clip(rubric_id, 60)),
-            *(
-                Cell(f"{n:,}", tone=_TONES.get(status, "plain"), shade=n / (total or 1))
-                for status, n in by_status.items()
-            ),
+    rows = []
+    for rubric_id, by_status in summary.per_rubric.items():
+        total = sum(by_status.values()) or 1
+        cells = [
+            Cell(f"{count:,}", tone=_TONES.get(status, "plain"), shade=count / total)
+            for status, count in by_status.items()
         ]
-        for rubric_id, by_status in summary.per_rubric.items()
-        for total in [sum(by_status.values())]
-    ]
+        rows.append([Cell(clip(rubric_id, 60)), *cells])
     if rows:
         yield Grid("By rubric", ["Rubric", *STATUSES], rows)
     for status, title in _LISTED.items():
@@ -148,6 +171,7 @@ def _blocks(run: StoredRun, summary: Summary, excerpts: Excerpts) -> Iterator[Re
 
 
 def _findings(run: StoredRun, status: Status, count: int, excerpts: Excerpts) -> Quotes:
+    """Quote the checks with one status, the likeliest to fail first."""
     checks = (
         (case, check) for case in run.cases for check in case.checks if check.status == status
     )

@@ -30,7 +30,7 @@ _VERDICTS = ("passed", "failed", "left undecided")
 
 
 @dataclass(eq=False)
-class Pool:
+class RubricChecks:
     """The checks that one rubric applies to, without their repeats. Some have a label."""
 
     rubric_id: str
@@ -46,17 +46,19 @@ class Pool:
 
     @property
     def verdict(self) -> Ints:
-        """Pass, fail, or `REVIEW` for any other status."""
+        """Each row's verdict: pass, fail, or `REVIEW` for any other status."""
         return np.minimum(self.rows.status, REVIEW)
 
     def unseen_verdicts(self) -> Flags:
-        """Which checks got a verdict that no labelled check got."""
+        """Mark the checks that got a verdict that no labelled check got."""
         return ~np.isin(self.verdict, self.verdict[self.labelled])
 
     def by_verdict(self) -> Rows:
-        """The rows, each label standing for its share of the checks with its verdict."""
-        verdict, unseen = self.verdict, self.unseen_verdicts()
-        counts, seen = (np.bincount(v, minlength=3) for v in (verdict, verdict[self.labelled]))
+        """Weigh the rows so that each label stands for its share of the checks with its verdict."""
+        verdict = self.verdict
+        unseen = self.unseen_verdicts()
+        counts = np.bincount(verdict, minlength=3)
+        seen = np.bincount(verdict[self.labelled], minlength=3)
         gap = UNSEEN_ABSTENTIONS if unseen.mean() > _NEGLIGIBLE else 0
         if (verdict[unseen] <= FAIL).any():
             gap = UNSEEN_DECISIONS
@@ -66,9 +68,11 @@ class Pool:
 
 @dataclass(eq=False)
 class Selection:
+    """A run's rows with their labels' weights, and what was noticed in weighing them."""
+
     # All the rows, with weights for the labelled ones.
     rows: Rows
-    pools: list[Pool] = field(default_factory=list)
+    pools: list[RubricChecks] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # Assumptions that the data contradict.
     obstacles: list[str] = field(default_factory=list)
@@ -78,7 +82,7 @@ class Selection:
         return self.rows.take(self.rows.expected != UNLABELLED)
 
     def applied_to(self, other: Rows) -> Rows:
-        """Another run's rows for the same checks, in the same order, with these weights."""
+        """Give these weights to another run's rows for the same checks, in the same order."""
         ours = self.rows
         return replace(other, expected=ours.expected, weight=ours.weight, gap=ours.gap)
 
@@ -88,13 +92,19 @@ def select(rows: Rows, labels: Labels, picked_by: PickedBy | None = None) -> Sel
 
     `picked_by` is the user's word on labels that have no `inclusion`.
     """
-    result, chance = Selection(rows), _inclusion(rows, labels)
-    weight, gap = np.nan_to_num(1 / chance, nan=1), np.zeros(len(rows), dtype=np.intp)
-    expected, heads, counted = rows.expected.copy(), rows.heads, rows.is_head & rows.applicable
+    result = Selection(rows)
+    chance = _inclusion(rows, labels)
+    weight = np.nan_to_num(1 / chance, nan=1)
+    gap = np.zeros(len(rows), dtype=np.intp)
+    expected = rows.expected.copy()
+    heads = rows.heads
+    counted = rows.is_head & rows.applicable
     result.obstacles += _stale(rows, chance)
     for rubric, places in groups(rows.rubric):
-        name, chosen = rows.rubric_ids[rubric], ~np.isnan(chance[places])
-        if chosen.any() and len(strays := places[(expected[places] != UNLABELLED) & ~chosen]):
+        name = rows.rubric_ids[rubric]
+        chosen = ~np.isnan(chance[places])
+        strays = places[(expected[places] != UNLABELLED) & ~chosen]
+        if chosen.any() and len(strays):
             expected[strays] = UNLABELLED
             result.warnings.append(
                 f"{clip(name)}: left out {plural(len(np.unique(heads[strays])), 'label')} without "
@@ -104,21 +114,25 @@ def select(rows: Rows, labels: Labels, picked_by: PickedBy | None = None) -> Sel
         own = places[counted[places]]
         if (expected[own] == UNLABELLED).all():
             continue
-        pool = Pool(name, replace(rows.take(own), expected=expected[own], weight=weight[own]))
+        pool = RubricChecks(
+            name, replace(rows.take(own), expected=expected[own], weight=weight[own])
+        )
         # Labels that stand for themselves alone, as those picked by hand do, are no sample yet.
         if chosen.any() and (pool.labelled.all() or (chance[places] < 1).any()):
             pool.basis = "inclusion"
             result.obstacles += _misfit(pool)
             result.warnings += _shortfall(pool)
         else:
-            _read(pool, picked_by)
+            _settle_basis(pool, picked_by)
             result.warnings += _warnings(pool, picked_by)
             result.obstacles += _contradiction(pool)
-        weight[own], gap[own] = pool.rows.weight, pool.rows.gap
+        weight[own] = pool.rows.weight
+        gap[own] = pool.rows.gap
         result.pools.append(pool)
     # Labels that need no weights are pooled as they are, however many each rubric has.
     if any(pool.basis in ("inclusion", "verdict") for pool in result.pools):
-        weight, unlabelled = weight[heads], expected == UNLABELLED
+        weight = weight[heads]
+        unlabelled = expected == UNLABELLED
         # So that equal weights on the labelled rows count as no weights, even among these.
         weight[unlabelled] = weight[~unlabelled].min()
         result.rows = replace(rows, expected=expected, weight=weight, gap=gap[heads])
@@ -127,28 +141,33 @@ def select(rows: Rows, labels: Labels, picked_by: PickedBy | None = None) -> Sel
 
 
 def thinned(labels: Labels) -> Labels:
-    """As many of the labels as make a sample with equal chances, for work that takes no weights."""
+    """Keep as many labels as make a sample with equal chances, for work that takes no weights."""
     least: dict[str, float] = {}
     for (_, name), label in labels.items():
         if label.inclusion:
             least[name] = min(least.get(name, 1), label.inclusion)
-    kept, credit = set(), dict.fromkeys(least, 0.5)
+    kept = set()
+    credit = dict.fromkeys(least, 0.5)
     for case_id, name in sorted(key for key in labels if key[1] in least):
         if chance := labels[case_id, name].inclusion:
             credit[name] += least[name] / chance
             if credit[name] >= 1:
                 credit[name] -= 1
                 kept.add((case_id, name))
-    return {
-        (case_id, name): label
-        for (case_id, name), label in labels.items()
-        if (whole := name if name in least else name.partition("#")[0]) not in least
-        or (case_id, whole) in kept
-    }
+    sample = {}
+    for (case_id, name), label in labels.items():
+        # A sentence stays or goes with its check.
+        whole = name if name in least else name.partition("#")[0]
+        if whole not in least or (case_id, whole) in kept:
+            sample[case_id, name] = label
+    return sample
 
 
 def _inclusion(rows: Rows, labels: Labels) -> Floats:
-    """NaN where there is none. A sentence was chosen if its check was."""
+    """Return each row's chance of being chosen for a label, or NaN where none is known.
+
+    A sentence was chosen if its check was.
+    """
     chance = np.full(len(rows), np.nan)
     if any(map(attrgetter("inclusion"), labels.values())):
         for row in np.flatnonzero(rows.expected != UNLABELLED).tolist():
@@ -158,14 +177,15 @@ def _inclusion(rows: Rows, labels: Labels) -> Floats:
 
 
 def _stale(rows: Rows, chance: Floats) -> list[str]:
-    """An id can outlive its text: a sheet is sorted, or the application answers anew."""
-    cases = rows.run.cases
-    changed = {
-        case.case_id
-        for row in np.flatnonzero(~np.isnan(chance)).tolist()
-        if (case := cases[rows.position[row]]).fingerprint
-        and rows.labels[row].fingerprint not in (None, case.fingerprint)
-    }
+    """Object to chosen labels that were made for another text.
+
+    An id can outlive its text: a sheet is sorted, or the application answers anew.
+    """
+    changed = set()
+    for row in np.flatnonzero(~np.isnan(chance)).tolist():
+        case = rows.run.cases[rows.position[row]]
+        if case.fingerprint and rows.labels[row].fingerprint not in (None, case.fingerprint):
+            changed.add(case.case_id)
     if not changed:
         return []
     return [
@@ -181,9 +201,10 @@ def _share(rows: Rows, hits: Flags, among: Flags) -> Observed:
     return Observed(rows.clusters.average(hits, among), rows.clusters.effective_size(hits, among))
 
 
-def _read(pool: Pool, picked_by: PickedBy | None) -> None:
+def _settle_basis(pool: RubricChecks, picked_by: PickedBy | None) -> None:
     """Settle how to take labels that have no `inclusion`."""
-    rows, labelled = pool.rows, pool.labelled
+    rows = pool.rows
+    labelled = pool.labelled
     if labelled.all():
         pool.basis = "all"
         return
@@ -207,8 +228,10 @@ def _read(pool: Pool, picked_by: PickedBy | None) -> None:
     pool.rows = pool.by_verdict() if pool.basis == "verdict" else replace(rows, weight=even)
 
 
-def _warnings(pool: Pool, picked_by: PickedBy | None) -> list[str]:
-    name, warnings = clip(pool.rubric_id), []
+def _warnings(pool: RubricChecks, picked_by: PickedBy | None) -> list[str]:
+    """Warn of labels that are no random sample, or that leave a verdict unseen."""
+    name = clip(pool.rubric_id)
+    warnings = []
     if pool.difference and not picked_by:
         taken = (
             "That rules out labels balanced by true class, so the figures and gates are "
@@ -233,7 +256,8 @@ def _warnings(pool: Pool, picked_by: PickedBy | None) -> list[str]:
     return warnings
 
 
-def _contradiction(pool: Pool) -> list[str]:
+def _contradiction(pool: RubricChecks) -> list[str]:
+    """Object to `--picked-by class` where the data rule it out."""
     if pool.basis != "class" or not pool.class_ruled_out:
         return []
     return [
@@ -242,10 +266,14 @@ def _contradiction(pool: Pool) -> list[str]:
     ]
 
 
-def _shortfall(pool: Pool) -> list[str]:
-    """The weights sum to about the number of checks that had a chance."""
+def _shortfall(pool: RubricChecks) -> list[str]:
+    """Warn if the labels stand for too few of the run's checks.
+
+    The weights sum to about the number of checks that had a chance.
+    """
     weights = pool.rows.weight[pool.labelled]
-    total, error = weights.sum(), np.sqrt(weights @ (weights - 1))
+    total = weights.sum()
+    error = np.sqrt(weights @ (weights - 1))
     if total + 3 * (error + weights.max()) >= len(pool.rows):
         return []
     return [
@@ -255,8 +283,8 @@ def _shortfall(pool: Pool) -> list[str]:
     ]
 
 
-def _misfit(pool: Pool) -> list[str]:
-    """Weighted by their `inclusion`, the labelled checks must look like the run's."""
+def _misfit(pool: RubricChecks) -> list[str]:
+    """Object if the labelled checks, weighted by their `inclusion`, don't look like the run's."""
     sample = pool.rows.take(pool.labelled)
     if any(map(attrgetter("lopsided"), sample.labels)):
         return [

@@ -20,7 +20,10 @@ _ABSENT = "(none)"
 
 
 class Slicer:
-    """Reads each case's metadata once, for all the levels and questions of a benchmark."""
+    """Splits rows into slices.
+
+    It reads each case's metadata once, for all the levels and questions of a benchmark.
+    """
 
     def __init__(self, run: StoredRun, fields: Sequence[str]) -> None:
         self._by_rubric = RUBRIC in fields
@@ -32,7 +35,7 @@ class Slicer:
         }
 
     def slices(self, rows: Rows, measure: Callable[[Ints], Estimates]) -> list[Slice]:
-        """`measure` is given the places of a slice's rows."""
+        """Measure each slice of these rows. `measure` is given the places of a slice's rows."""
         return [
             Slice(field, value, len(places), measure(places))
             for field, values, numbers in self._splits(rows)
@@ -40,6 +43,7 @@ class Slicer:
         ]
 
     def _splits(self, rows: Rows) -> Iterator[tuple[str, list[str], Ints]]:
+        """Yield each field, its values, and each row's place among those."""
         # Figures pooled over several rubrics can hide a bad one, so those are split unasked.
         several = len(rows) and rows.rubric.min() != rows.rubric.max()
         if self._by_rubric or (several and len(rows.rubric_ids) <= MAX_SLICES):
@@ -53,11 +57,15 @@ class Slicer:
 
 
 def _means_judge(run: StoredRun, field: str) -> bool:
-    """Many datasets name the model that wrote each response, and that comes first."""
+    """Tell whether a field names the judge's model.
+
+    Many datasets name the model that wrote each response, and that comes first.
+    """
     return field in _JUDGE_FIELDS and all(look_up(c.metadata, field) is None for c in run.cases)
 
 
 def _column(run: StoredRun, field: str) -> tuple[list[str], Ints]:
+    """Return the values of a metadata field, and each case's place among them."""
     name = field.removeprefix("metadata.")
     values, numbers = numbered([_text(look_up(case.metadata, name)) for case in run.cases])
     if values == [_ABSENT]:
@@ -73,6 +81,7 @@ def _column(run: StoredRun, field: str) -> tuple[list[str], Ints]:
 
 
 def look_up(value: Any, name: str) -> Any:
+    """Find a field of metadata by its name or by a dotted path, or return None."""
     if value and name in value:
         return value[name]
     for key in name.split("."):

@@ -14,10 +14,10 @@ from jevsim.evals.benchmark.estimates import measured, missing, rate
 from jevsim.evals.benchmark.format import PickedBy
 from jevsim.evals.benchmark.rows import Rows
 from jevsim.evals.cases.labels import Labels
-from jevsim.evals.compare.cascade_format import Advice, Cascade, Mix, Stage
+from jevsim.evals.compare.cascade_format import Advice, Cascade, CascadePoint, Stage
+from jevsim.evals.compare.costs import case_costs, compared_run, questions_of
 from jevsim.evals.compare.pairing import align, mark
-from jevsim.evals.compare.spending import bill_of, entrant, questions_of
-from jevsim.evals.compare.standings import undecided, unweighted_rate
+from jevsim.evals.compare.side_by_side import undecided, unweighted_rate
 from jevsim.evals.run.format import StoredRun
 from jevsim.evals.run.panel import confidence_of
 from jevsim.evals.stats.intervals import Flags
@@ -44,34 +44,45 @@ class _Pair:
     def __init__(self, first: Rows, second: Rows) -> None:
         self._rows = first, second
         self._marks = mark(self._rows)
-        self._bills = [bill_of(rows.run) for rows in self._rows]
+        self._costs = [case_costs(rows.run) for rows in self._rows]
         self._asked = [np.fromiter(map(questions_of, rows.checks), float) for rows in self._rows]
         self._known = self._marks[0].known
         self._clusters = first.take(self._known).clusters
 
-    def mix(self, threshold: float | None, escalated: Flags, *, both: bool = True) -> Mix:
-        """Without `both`, the first judge is never asked."""
-        (first, second), (ours, theirs), known = self._rows, self._marks, self._known
+    def point(
+        self, threshold: float | None, escalated: Flags, *, both: bool = True
+    ) -> CascadePoint:
+        """Measure the cascade that sends these checks on to the second judge.
+
+        Without `both`, the first judge is never asked.
+        """
+        first, second = self._rows
+        ours, theirs = self._marks
+        known = self._known
         right = np.where(escalated, theirs.right, ours.right)
-        open_ = np.where(escalated, undecided(second), undecided(first))
-        gain, lead = (right[known].astype(float) - x.right[known] for x in (ours, theirs))
+        left_open = np.where(escalated, undecided(second), undecided(first))
+        gain = right[known].astype(float) - ours.right[known]
+        lead = right[known].astype(float) - theirs.right[known]
         estimates = {
             "accuracyOnAll": rate(first.clusters, right, known, ""),
-            "undecided": rate(first.clusters, open_, known, ""),
+            "undecided": rate(first.clusters, left_open, known, ""),
             "overFirst": measured(mean_change(gain, self._clusters), len(gain)),
             "overSecond": measured(mean_change(lead, self._clusters), len(gain)),
         }
         if first.gap.any():
             estimates = dict.fromkeys(estimates, missing(UNSEEN, len(gain)))
         share = unweighted_rate(first, escalated)
-        costs = [self._spent(0, first.everything)] * both
-        costs += [self._spent(1, escalated)] * bool(escalated.any())
+        costs = []
+        if both:
+            costs.append(self._spent(0, first.everything))
+        if escalated.any():
+            costs.append(self._spent(1, escalated))
         usd, ms = (
             None if None in parts else round(sum(parts), 10) for parts in zip(*costs, strict=True)
         )
         by_case = np.sign(self._clusters.totals(gain).round(9)).sum()
         ahead = min(self._clusters.average(gain), by_case) > 0
-        return Mix(
+        return CascadePoint(
             threshold=threshold,
             escalated=share.value or 0.0,
             accuracy_on_all=estimates["accuracyOnAll"].value,
@@ -82,12 +93,15 @@ class _Pair:
         )
 
     def _spent(self, stage: int, chosen: Flags) -> tuple[Any, Any]:
-        rows, bill, asked = self._rows[stage], self._bills[stage], self._asked[stage]
-        shares = bill.shares(rows.position, asked * chosen)
-        if not bill.by_question:
+        """Return the cost and the time of asking one of the judges about the chosen checks."""
+        rows = self._rows[stage]
+        costs = self._costs[stage]
+        asked = self._asked[stage]
+        shares = costs.shares(rows.position, asked * chosen)
+        if not costs.by_question:
             # Most of a request is its state, which goes whole with even one question.
-            shares = np.where(shares > 0, bill.shares(rows.position, asked), 0)
-        return bill.spent(shares, len(rows))
+            shares = np.where(shares > 0, costs.shares(rows.position, asked), 0)
+        return costs.spent(shares, len(rows))
 
 
 def cascade(
@@ -100,6 +114,7 @@ def cascade(
     margin: float | None = None,
     threshold: float | None = None,
 ) -> Cascade:
+    """Measure the cascade of two runs at each threshold, and advise on one."""
     margin = MARGIN if margin is None else margin
     (first, second), problems, obstacles, notes = align(runs, labels, picked_by, shared=shared)
     if not len(first):
@@ -112,17 +127,19 @@ def cascade(
             "the first run has no probabilities, so nothing says where its judge is unsure. "
             "Put a judge that gives them first."
         )
-    pair, levels = _Pair(first, second), sorted({*THRESHOLDS, 1.0, threshold or 1.0})
+    pair = _Pair(first, second)
+    levels = sorted({*THRESHOLDS, 1.0, threshold or 1.0})
     escalations = [confidence < level - EPSILON for level in levels]
-    curve = list(map(pair.mix, levels, escalations))
-    alone = pair.mix(None, ~first.everything), pair.mix(None, first.everything, both=False)
+    curve = list(map(pair.point, levels, escalations))
+    alone = pair.point(None, ~first.everything), pair.point(None, first.everything, both=False)
     # Bonferroni's allowance. The sets are nested, so equal sizes are equal sets.
-    tried = len({mix.escalated for mix in (*curve, alone[1])} - {0})
-    for mix in (*curve, *alone):
-        mix.p_value = float(f"{min(mix.p_value * tried, 1):.10g}")
+    tried = len({point.escalated for point in (*curve, alone[1])} - {0})
+    for point in (*curve, *alone):
+        point.p_value = float(f"{min(point.p_value * tried, 1):.10g}")
     if obstacles or first.gap.any():
         advice: Advice = "unknown"
-        best, reason = None, f"No threshold is advised, since {[*obstacles, UNSEEN][0]}."
+        best = None
+        reason = f"No threshold is advised, since {[*obstacles, UNSEEN][0]}."
     else:
         advice, best, reason = _advise(curve, *alone, margin)
     return Cascade(
@@ -144,25 +161,29 @@ def cascade(
 
 
 def _advise(
-    curve: list[Mix], first: Mix, second: Mix, margin: float
+    curve: list[CascadePoint], first: CascadePoint, second: CascadePoint, margin: float
 ) -> tuple[Advice, float | None, str]:
-    """The cheapest of the mixes that are shown to beat the first judge and are near the best."""
-    mixes, within = [*curve, second], _points(margin)
-    if proven := [mix for mix in mixes if mix.p_value <= _RISK]:
-        top = max(mix.accuracy_on_all or 0 for mix in proven)
-        good = [mix for mix in proven if reaches(mix.accuracy_on_all or 0, top - margin)]
+    """Choose the cheapest point that is shown to beat the first judge and is near the best."""
+    candidates = [*curve, second]
+    within = _points(margin)
+    if proven := [point for point in candidates if point.p_value <= _RISK]:
+        top = max(point.accuracy_on_all or 0 for point in proven)
+        good = [point for point in proven if reaches(point.accuracy_on_all or 0, top - margin)]
         if good[-1] is second and _no_dearer(second, good[0]):
             return "second", None, _REASONS["second"].format(within)
         return "cascade", good[0].threshold, _REASONS["cascade"].format(good[0].threshold, within)
-    most = max(mix.estimates["overFirst"].high or 0 for mix in mixes if mix.escalated)
+    most = max(point.estimates["overFirst"].high or 0 for point in candidates if point.escalated)
     if reaches(margin, most):
         return "first", None, _REASONS["first"].format(within)
     labelled = plural(first.estimates["accuracyOnAll"].total, "labelled check")
     return "unknown", None, _REASONS["unknown"].format(labelled, _points(most))
 
 
-def _no_dearer(second: Mix, other: Mix) -> bool:
-    """In money, or else in time, or else in checks sent to the second judge."""
+def _no_dearer(second: CascadePoint, other: CascadePoint) -> bool:
+    """Tell whether the second judge alone costs no more than a cascade.
+
+    The measure is money, or else time, or else the checks sent to the second judge.
+    """
     if second.usd_per_thousand is not None and other.usd_per_thousand is not None:
         return second.usd_per_thousand <= other.usd_per_thousand
     if second.mean_ms is not None and other.mean_ms is not None:
@@ -171,10 +192,12 @@ def _no_dearer(second: Mix, other: Mix) -> bool:
 
 
 def _points(share: float) -> str:
-    return f"{100 * share:.3g} point" + "s" * (round(100 * share, 2) != 1)
+    noun = "point" if round(100 * share, 2) == 1 else "points"
+    return f"{100 * share:.3g} {noun}"
 
 
-def _notes(first: StoredRun, second: StoredRun, curve: list[Mix]) -> list[str]:
+def _notes(first: StoredRun, second: StoredRun, curve: list[CascadePoint]) -> list[str]:
+    """List what may make the advice mislead."""
     notes = []
     if edited := cautions.edited_rubrics(first, second):
         notes.append(f"these rubrics differ between the runs: {clip(', '.join(edited), 200)}")
@@ -183,7 +206,8 @@ def _notes(first: StoredRun, second: StoredRun, curve: list[Mix]) -> list[str]:
             "these cases are a held-out split, which no longer gives a fair figure once a "
             "threshold is picked on it. Pick it on the tuning split"
         )
-    doubted, wrong = curve[-2].escalated, 1 - (curve[0].accuracy_on_all or 1)
+    doubted = curve[-2].escalated
+    wrong = 1 - (curve[0].accuracy_on_all or 1)
     if doubted < wrong / 2:
         notes.append(
             f"the first judge is not right on {wrong:.0%} of the labelled checks, yet is under "
@@ -194,7 +218,9 @@ def _notes(first: StoredRun, second: StoredRun, curve: list[Mix]) -> list[str]:
 
 
 def _stage(run: StoredRun, name: str | None) -> Stage:
-    whole, provider = entrant(run, name), run.provider
+    """Describe a run, with what it takes to ask its judge again."""
+    whole = compared_run(run, name)
+    provider = run.provider
     judge = run.settings.get("judge")
     if not judge and provider and provider.id in ("typesafe", "system-one"):
         judge = f"jev:{provider.requested_model or provider.model or ''}"

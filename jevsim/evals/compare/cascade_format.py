@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from jevsim.evals.benchmark.format import read_versioned
-from jevsim.evals.compare.format import Entrant, from_version_1
+from jevsim.evals.compare.format import ComparedRun, from_version_1
 from jevsim.evals.figures.format import Estimates, Section
 
 SCHEMA_VERSION = 2
@@ -12,7 +12,7 @@ SCHEMA_VERSION = 2
 Advice = Literal["cascade", "first", "second", "unknown"]
 
 
-class Mix(Section, kw_only=True):
+class CascadePoint(Section, kw_only=True):
     """The cascade at one threshold or, where that is null, one judge alone."""
 
     threshold: float | None
@@ -27,7 +27,7 @@ class Mix(Section, kw_only=True):
     estimates: Estimates
 
 
-class Stage(Entrant):
+class Stage(ComparedRun):
     """A run, with what it takes to ask its judge again."""
 
     # As `--judge` takes it. Null for a run that was imported or simulated.
@@ -38,6 +38,8 @@ class Stage(Entrant):
 
 
 class Cascade(Section, kw_only=True):
+    """The whole file that `jevsim cascade` writes."""
+
     schema_version: int = SCHEMA_VERSION
     first: Stage
     second: Stage
@@ -52,9 +54,9 @@ class Cascade(Section, kw_only=True):
     # The threshold that is advised, and the one that a run uses, which the user may have set.
     recommended: float | None
     threshold: float | None
-    first_alone: Mix
-    second_alone: Mix
-    curve: list[Mix]
+    first_alone: CascadePoint
+    second_alone: CascadePoint
+    curve: list[CascadePoint]
 
 
 def read_cascade(path: Path) -> Cascade:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from jevsim.core.text import plural
 from jevsim.evals.benchmark.report_estimates import figure_cell, rates, share_axis
-from jevsim.evals.compare.cascade_format import Cascade, Mix
-from jevsim.evals.compare.report_standings import (
+from jevsim.evals.compare.cascade_format import Cascade, CascadePoint
+from jevsim.evals.compare.side_by_side_report import (
     accuracy_axis,
     costs_of,
-    describe_entrant,
+    describe_compared_run,
     points,
     price,
     spend_columns,
@@ -26,8 +26,8 @@ def cascade_report(cascade: Cascade) -> Report:
         title="one judge first, and another where it is unsure",
         simulated=cascade.simulated,
         facts={
-            "First (A)": describe_entrant(cascade.first),
-            "Second (B)": describe_entrant(cascade.second),
+            "First (A)": describe_compared_run(cascade.first),
+            "Second (B)": describe_compared_run(cascade.second),
         },
         lead=[cascade.reason, *_outcome(cascade)],
         blocks=list(_blocks(cascade)),
@@ -36,43 +36,39 @@ def cascade_report(cascade: Cascade) -> Report:
 
 
 def _outcome(cascade: Cascade) -> Iterator[str]:
-    mix = next((mix for mix in cascade.curve if mix.threshold == cascade.threshold), None)
-    if mix is None or mix.accuracy_on_all is None:
+    """Say what the cascade gains and costs at its threshold."""
+    point = next((point for point in cascade.curve if point.threshold == cascade.threshold), None)
+    if point is None or point.accuracy_on_all is None:
         return
     yours = "" if cascade.threshold == cascade.recommended else "your threshold of "
     yield (
-        f"At {yours}{mix.threshold:g}, {percent(mix.escalated)} of the checks escalate and "
-        f"{percent(mix.accuracy_on_all)} are right."
+        f"At {yours}{point.threshold:g}, {percent(point.escalated)} of the checks escalate and "
+        f"{percent(point.accuracy_on_all)} are right."
     )
-    yield f"Against the second judge alone that is {points(mix.estimates['overSecond'])}."
-    ours, theirs = mix.usd_per_thousand, cascade.second_alone.usd_per_thousand
+    yield f"Against the second judge alone that is {points(point.estimates['overSecond'])}."
+    ours, theirs = point.usd_per_thousand, cascade.second_alone.usd_per_thousand
     if ours is not None and theirs is not None:
         yield f"It costs {price(ours)} for 1,000 checks, against {price(theirs)}."
 
 
 def _blocks(cascade: Cascade) -> Iterator[ReportBlock]:
     yield from (Text(f"Note: {note}.") for note in cascade.notes)
-    mixes = [cascade.first_alone, *cascade.curve, cascade.second_alone]
+    candidates = [cascade.first_alone, *cascade.curve, cascade.second_alone]
     if cascade.first_alone.accuracy_on_all is not None:
-        if costs := costs_of(mixes):
+        if costs := costs_of(candidates):
             yield _chart(cascade, f"Accuracy against {costs.noun}", costs.axis, costs.values)
-        shares = [mix.escalated for mix in mixes]
+        shares = [point.escalated for point in candidates]
         yield _chart(
             cascade, "Accuracy against the share escalated", share_axis("Escalated"), shares
         )
     columns = {
-        heading: [_cell(figure, mix) for mix in mixes]
+        heading: [_cell(figure, point) for point in candidates]
         for heading, figure in CASCADE.columns().items()
     }
     # The first judge alone is what the others are measured from.
     columns[CASCADE["overFirst"].name][0] = Cell("")
-    columns |= spend_columns(mixes)
-    names = [
-        f"{mix.threshold:.{2 if round(mix.threshold, 2) == mix.threshold else 6}f}"
-        + " *" * (mix.threshold == cascade.threshold)
-        for mix in cascade.curve
-        if mix.threshold is not None
-    ]
+    columns |= spend_columns(candidates)
+    names = [_threshold_name(cascade, point.threshold or 0) for point in cascade.curve]
     rows = list(zip(["A alone", *names, "B alone"], *columns.values(), strict=True))
     yield Grid(f"{plural(cascade.compared, 'check')}, by threshold", ["Below", *columns], rows)
     yield Text(
@@ -87,17 +83,26 @@ def _blocks(cascade: Cascade) -> Iterator[ReportBlock]:
         )
 
 
-def _cell(figure: Figure, mix: Mix) -> Cell:
+def _threshold_name(cascade: Cascade, threshold: float) -> str:
+    """Word a threshold, with a star on the one that a run would use."""
+    name = f"{threshold:.2f}" if round(threshold, 2) == threshold else f"{threshold:.6f}"
+    return f"{name} *" if threshold == cascade.threshold else name
+
+
+def _cell(figure: Figure, point: CascadePoint) -> Cell:
     if figure.key == "escalated":
-        return Cell(percent(mix.escalated))
-    estimate = mix.estimates.get(figure.key)
+        return Cell(percent(point.escalated))
+    estimate = point.estimates.get(figure.key)
     return figure_cell(figure, estimate) if estimate else Cell("")
 
 
 def _chart(cascade: Cascade, title: str, axis: Axis, xs: Sequence[float]) -> Chart:
-    """`xs` are for the first judge alone, for each threshold, and for the second alone."""
-    mixes: list[Mix] = [cascade.first_alone, *cascade.curve, cascade.second_alone]
-    right = [mix.estimates["accuracyOnAll"] for mix in mixes]
+    """Chart accuracy against `xs`.
+
+    Those are for the first judge alone, for each threshold, and for the second alone.
+    """
+    candidates: list[CascadePoint] = [cascade.first_alone, *cascade.curve, cascade.second_alone]
+    right = [point.estimates["accuracyOnAll"] for point in candidates]
     return Chart(
         title,
         f"Each small dot is a threshold, and the band its 95% interval. n = {right[0].total:,}.",
@@ -109,8 +114,8 @@ def _chart(cascade: Cascade, title: str, axis: Axis, xs: Sequence[float]) -> Cha
             rates("B alone", xs[-1:], right[-1:])._replace(style="points"),
         ],
         [
-            Guide(f"Threshold {mix.threshold:g}", "x", x)
-            for mix, x in zip(cascade.curve, xs[1:], strict=False)
-            if mix.threshold == cascade.threshold
+            Guide(f"Threshold {point.threshold:g}", "x", x)
+            for point, x in zip(cascade.curve, xs[1:], strict=False)
+            if point.threshold == cascade.threshold
         ],
     )

@@ -19,7 +19,7 @@ _HOLDING_ACCURACY |= {"firstAlone", "secondAlone", "curve"}
 
 
 class Flip(Section):
-    """`before` and `after` are statuses, or a bare question's picks."""
+    """A check that came out differently. `before` and `after` are statuses, or else picks."""
 
     case_id: str
     repeat: int
@@ -31,7 +31,7 @@ class Flip(Section):
 
 
 class Paired(Section, omit_defaults=True):
-    """Over the labelled checks of both runs. To abstain on a pass or a fail is not to be right."""
+    """Two runs against the labels. To abstain on a pass or a fail is not to be right."""
 
     fixed: int
     broken: int
@@ -44,7 +44,7 @@ class Paired(Section, omit_defaults=True):
     weighted: bool = False
 
 
-class Entrant(Section):
+class ComparedRun(Section):
     """One of the runs, as a whole. What was not measured is null."""
 
     # Its file's name, if it has one.
@@ -54,7 +54,7 @@ class Entrant(Section):
     latency_ms: Latency | None
 
 
-class Standing(Section, kw_only=True):
+class RunFigures(Section, kw_only=True):
     """One run's figures on some checks. Cost and time are each case's, split by its questions."""
 
     estimates: Estimates
@@ -63,15 +63,17 @@ class Standing(Section, kw_only=True):
     mean_ms: float | None
 
 
-class Standings(Section):
+class RubricFigures(Section):
     """The runs in their order, on one rubric or, where `rubric_id` is null, on all."""
 
     rubric_id: str | None
     compared: int
-    runs: list[Standing]
+    runs: list[RunFigures]
 
 
 class Comparison(Section, kw_only=True, omit_defaults=True):
+    """The whole file that `jevsim compare` writes."""
+
     schema_version: int
     a: RunInfo
     b: RunInfo
@@ -89,9 +91,9 @@ class Comparison(Section, kw_only=True, omit_defaults=True):
     flips: list[Flip]
     paired: Paired | None
     verdict: Verdict | None = None
-    runs: list[Entrant] = []
-    overall: Standings | None = None
-    rubrics: list[Standings] = []
+    runs: list[ComparedRun] = []
+    overall: RubricFigures | None = None
+    rubrics: list[RubricFigures] = []
     # What changed from A to the third run, and so on, each of which is `b` there.
     others: list["Comparison"] = []
 

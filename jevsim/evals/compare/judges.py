@@ -11,10 +11,10 @@ from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
 from jevsim.evals.benchmark.format import PickedBy
 from jevsim.evals.benchmark.rows import ERROR, FAIL, Rows, objects
 from jevsim.evals.cases.labels import Labels
+from jevsim.evals.compare.costs import compared_run
 from jevsim.evals.compare.format import LETTERS, SCHEMA_VERSION, Comparison, Flip, Paired
 from jevsim.evals.compare.pairing import Marks, align, mark, verdict_of
-from jevsim.evals.compare.spending import entrant
-from jevsim.evals.compare.standings import standings, unweighted_rate
+from jevsim.evals.compare.side_by_side import figures_by_rubric, unweighted_rate
 from jevsim.evals.figures.format import Estimates
 from jevsim.evals.rubrics.checks import STATUSES, Check
 from jevsim.evals.run.format import StoredRun
@@ -30,30 +30,33 @@ def compare(
     *,
     shared: bool = False,
 ) -> Comparison:
-    """Each later run against the first, on the checks that they all hold."""
+    """Compare each later run with the first, on the checks that they all hold."""
     tables, problems, _, notes = align(runs, labels, picked_by, shared=shared)
     marks = mark(tables) if labels and len(tables[0]) else None
-    pairs = [
-        _changes(tables[0], rows, _paired(tables[0], marks[0], marks[index]) if marks else None)
-        for index, rows in enumerate(tables[1:], 1)
-    ]
-    differences = [
-        f"in {letter}, " * (len(runs) > 2) + note
-        for letter, pair in zip(LETTERS[1:], pairs, strict=False)
-        for note in pair.notes
-    ]
+    pairs = []
+    differences = []
+    for place in range(1, len(tables)):
+        paired = _paired(tables[0], marks[0], marks[place]) if marks else None
+        pair = _changes(tables[0], tables[place], paired)
+        pairs.append(pair)
+        prefix = f"in {LETTERS[place]}, " if len(runs) > 2 else ""
+        differences += [prefix + note for note in pair.notes]
     result = pairs[0]
-    result.others, result.problems, result.notes = pairs[1:], problems, differences + notes
+    result.others = pairs[1:]
+    result.problems = problems
+    result.notes = differences + notes
     result.simulated = any(run.simulated for run in runs)
-    result.runs = list(map(entrant, runs, names))
+    result.runs = list(map(compared_run, runs, names))
     if result.compared:
-        result.overall, *result.rubrics = standings(tables, marks)
+        result.overall, *result.rubrics = figures_by_rubric(tables, marks)
     return result
 
 
 def _changes(a: Rows, b: Rows, paired: Paired | None) -> Comparison:
+    """Measure what changed from one run to another."""
     before, after = (objects(map(verdict_of, rows.checks)) for rows in (a, b))
-    flipped, shift = (before != after) | (a.status != b.status), b.fail_mass - a.fail_mass
+    flipped = (before != after) | (a.status != b.status)
+    shift = b.fail_mass - a.fail_mass
     drift = np.abs(shift)
     for row in np.flatnonzero(np.isnan(drift)):
         drift[row] = _other_drift(a.checks[row], b.checks[row])
@@ -92,6 +95,7 @@ def _changes(a: Rows, b: Rows, paired: Paired | None) -> Comparison:
 
 
 def _notes(a: Rows, b: Rows) -> list[str]:
+    """List how the set-up differs between two runs."""
     notes = cautions.judge_differences(a.run, b.run)
     used = ((x.thresholds, y.thresholds) for x, y in zip(a.checks, b.checks, strict=True))
     if any(old and new and old != new for old, new in used):
@@ -108,10 +112,14 @@ def _expected(rows: Rows, row: int) -> str | None:
 
 
 def _other_drift(old: Check, new: Check) -> float:
-    """For checks without scores: the change in a metric's score, or the largest in an answer."""
+    """Measure the drift of a check that has no scores.
+
+    It is the change in a metric's score, or the largest change in an answer's probabilities.
+    """
     if old.score is not None and new.score is not None:
         return min(abs(new.score - old.score), 1.0)
-    if not ((first := sole_answer(old)) and (second := sole_answer(new))):
+    first, second = sole_answer(old), sole_answer(new)
+    if not (first and second):
         return np.nan
     before, after = first.probabilities, second.probabilities
     return min(max(abs(after.get(o, 0) - before.get(o, 0)) for o in before | after), 1.0)
@@ -119,17 +127,21 @@ def _other_drift(old: Check, new: Check) -> float:
 
 def _drift_estimates(rows: Rows, drift: Floats, shift: Floats) -> Estimates:
     estimates = dict.fromkeys(("meanDrift", "meanShift"), missing("no check has probabilities"))
-    if (known := ~np.isnan(drift)).any():
+    known = ~np.isnan(drift)
+    if known.any():
         interval = rows.take(known).unweighted.mean(drift[known])
         estimates["meanDrift"] = measured(interval, int(known.sum()))
-    if (known := ~np.isnan(shift)).any():
+    known = ~np.isnan(shift)
+    if known.any():
         interval = mean_change(shift[known], rows.take(known).unweighted)
         estimates["meanShift"] = measured(interval, int(known.sum()))
     return estimates
 
 
 def _paired(a: Rows, before: Marks, after: Marks) -> Paired:
-    known, right_a, right_b = before.known, before.right, after.right
+    """Test which of two runs is right more often on the same labelled checks."""
+    known = before.known
+    right_a, right_b = before.right, after.right
     changes = right_b[known].astype(float) - right_a[known]
     clusters = a.take(known).clusters
     by_case = np.bincount(clusters.ids, changes)

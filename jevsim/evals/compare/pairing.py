@@ -46,6 +46,7 @@ class Aligned(NamedTuple):
 class Marks(NamedTuple):
     """One run's checks against their labels."""
 
+    # Where there is a label to hold the check to.
     known: Flags
     right: Flags
     # Where there is a likelier side or pick to hold to the label, and where that is wrong. No
@@ -66,15 +67,20 @@ def align(
     *,
     shared: bool = False,
 ) -> Aligned:
-    """With `shared`, a check that some run lacks is worth a note and no more."""
+    """Line up the checks that all the runs hold, and weigh their labels.
+
+    With `shared`, a check that some run lacks is worth a note and no more.
+    """
     if len(runs) > len(LETTERS):
         raise InputError(f"there are {len(runs)} runs. Compare at most {len(LETTERS)} at once.")
     labels = labels and respelt(labels, runs[0])
     tables, absent = _common([check_rows(run, labels or {}) for run in runs])
-    prints = [objects(c.fingerprint or "" for c in x.run.cases)[x.position] for x in tables]
+    fingerprints = [
+        objects(case.fingerprint or "" for case in rows.run.cases)[rows.position] for rows in tables
+    ]
     edited = np.zeros(len(tables[0]), dtype=bool)
-    for place, old in enumerate(prints):
-        for new in prints[:place]:
+    for place, old in enumerate(fingerprints):
+        for new in fingerprints[:place]:
             edited |= (old != new) & (old != "") & (new != "")
     errors = np.any([rows.status == ERROR for rows in tables], axis=0)
     problems = _counted(
@@ -101,13 +107,19 @@ def align(
         )
         notes += [warning.removesuffix(".") for warning in warnings]
         obstacles += selection.obstacles
-    return Aligned(tables, ([] if shared else absent) + problems + obstacles, obstacles, notes)
+    if not shared:
+        problems = absent + problems
+    return Aligned(tables, problems + obstacles, obstacles, notes)
 
 
 def mark(tables: Sequence[Rows]) -> list[Marks]:
-    """A question that only some of the runs answer counts against the others."""
+    """Mark each run's checks against the labels.
+
+    A question that only some of the runs answer counts against the others.
+    """
     marks = list(map(marks_of, tables))
-    if not (known := np.any([each.known for each in marks], axis=0)).any():
+    known = np.any([each.known for each in marks], axis=0)
+    if not known.any():
         raise InputError(
             f"no label matches a check of {'both' if len(tables) == 2 else 'all the'} runs, such "
             f"as {tables[0].describe(0)}. Check that these are the labels of the runs' dataset."
@@ -116,13 +128,17 @@ def mark(tables: Sequence[Rows]) -> list[Marks]:
 
 
 def verdict_of(check: Check) -> str:
-    """A question without a pass rule is always skipped, so there its pick is what can flip."""
+    """Return what can flip in a check: its status, or the pick of a question with no pass rule.
+
+    Such a question is always skipped.
+    """
     if check.status == "skipped" and check.scores is None and (answer := sole_answer(check)):
         return max(answer.probabilities, key=answer.probabilities.__getitem__)
     return check.status
 
 
 def _common(tables: list[Rows]) -> tuple[list[Rows], list[str]]:
+    """Keep the checks that all the runs hold, and say what each run lacks."""
     places = [{key: row for row, key in enumerate(_keys(rows))} for rows in tables]
     partners = [np.array([own.get(key, -1) for key in places[0]], dtype=np.intp) for own in places]
     counts = []
@@ -135,9 +151,8 @@ def _common(tables: list[Rows]) -> tuple[list[Rows], list[str]]:
             (gates.absent_cases(rows.run), "case", f"of its dataset missing from {letter}")
         )
     kept = np.min(partners, axis=0) >= 0
-    return [x.take(partner[kept]) for x, partner in zip(tables, partners, strict=True)], _counted(
-        *counts
-    )
+    common = [rows.take(partner[kept]) for rows, partner in zip(tables, partners, strict=True)]
+    return common, _counted(*counts)
 
 
 def _counted(*counts: tuple[int, str, str]) -> list[str]:
@@ -149,13 +164,15 @@ def _keys(rows: Rows) -> list[tuple[str, int, str]]:
 
 
 def marks_of(rows: Rows) -> Marks:
+    """Mark one run's checks, by their `expected` labels or else by their `answer` labels."""
     known = rows.expected < ERROR
     right = known & (rows.status == rows.expected)
     right |= np.isin(rows.expected, (REVIEW, SKIPPED)) & np.isin(rows.status, (REVIEW, SKIPPED))
     scored = ~np.isnan(rows.fail_mass)
     leans = (rows.expected <= FAIL) & (scored | (rows.status <= FAIL))
     to_fail = np.where(scored, rows.fail_mass >= rows.pass_mass, rows.status == FAIL)
-    errs, chance = leans & (to_fail != rows.failing), np.full(len(rows), np.nan)
+    errs = leans & (to_fail != rows.failing)
+    chance = np.full(len(rows), np.nan)
     answers = {
         row: answer
         for row in np.flatnonzero(~known).tolist()
@@ -166,6 +183,7 @@ def marks_of(rows: Rows) -> Marks:
         places = answered[among]
         picks = read_picks(rows.take(places), [answers[row] for row in places])
         known[places] = leans[places] = True
-        right[places], chance[places] = picks.pick == picks.target, picks.confidence
+        right[places] = picks.pick == picks.target
+        chance[places] = picks.confidence
         errs[places] = ~right[places]
     return Marks(known, right, leans, errs, chance)

@@ -31,7 +31,10 @@ _FEWEST_A_SIDE = 5
 def recalibrate(
     run: StoredRun, tuning: StoredRun, labels: Labels, picked_by: PickedBy | None = None
 ) -> StoredRun:
-    """A copy of `run`. Its settings hold the fit, and warn of any rubric that has none."""
+    """Return a copy of `run` whose probabilities are corrected by a labelled tuning run.
+
+    Its settings hold the fit, and warn of any rubric that has none.
+    """
     if any("recalibration" in each.settings for each in (run, tuning)):
         raise InputError("a run is recalibrated already. Give the runs as the judge made them.")
     if any(isinstance(each.settings.get("judge"), dict) for each in (run, tuning)):
@@ -46,7 +49,8 @@ def recalibrate(
     [rows], _, obstacles, notes = align([tuning], labels, picked_by)
     if obstacles:
         raise InputError(f"nothing can be fitted to the tuning run, since {obstacles[0]}.")
-    labelled, scalings = rows.take(rows.expected != UNLABELLED), {}
+    labelled = rows.take(rows.expected != UNLABELLED)
+    scalings = {}
     for rubric, places in groups(labelled.rubric):
         if scaling := _fit(labelled.take(places)):
             scalings[rows.rubric_ids[rubric]] = scaling
@@ -84,6 +88,10 @@ def recalibrate(
 
 
 def _fit(rows: Rows) -> Scaling | None:
+    """Fit one rubric's scaling, if it has enough labels.
+
+    Verdicts get Platt scaling, and the answers to a question with no pass rule a slope alone.
+    """
     default = rows.run.thresholds or Thresholds()
     follows = [follows_scores(check, check.thresholds or default) for check in rows.checks]
     if any(follows):
@@ -110,6 +118,7 @@ def _fit(rows: Rows) -> Scaling | None:
 
 
 def _shared_cases(run: StoredRun, tuning: StoredRun) -> int:
+    """Count the cases that both runs hold, and refuse to tune a real judge on the simulator."""
     if tuning.simulated and not run.simulated:
         raise InputError("the tuning run is simulated, so it says nothing about this judge.")
     known = {case.fingerprint or case.case_id for case in tuning.cases}

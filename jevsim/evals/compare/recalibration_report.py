@@ -3,7 +3,7 @@
 from jevsim.core.text import clip
 from jevsim.evals.benchmark.cautions import fitted_to_itself
 from jevsim.evals.compare.format import Comparison
-from jevsim.evals.compare.report_standings import figure_tables
+from jevsim.evals.compare.side_by_side_report import figure_tables
 from jevsim.evals.figures.table import RUN_ACCURACY, RUN_CALIBRATION
 from jevsim.evals.report.blocks import Grid, ReportBlock, Text
 from jevsim.evals.report.report import Report
@@ -16,6 +16,7 @@ _UNDECIDED = (
 
 
 def recalibration_report(run: StoredRun, gains: Comparison | None) -> Report:
+    """Show a run's fit and, with `gains`, its figures before and after."""
     rows = [
         [clip(name, 60), f"{fit['slope']:.2f}", f"{fit.get('shift', 0):+.2f}"]
         for name, fit in run.settings["recalibration"].items()

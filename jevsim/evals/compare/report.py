@@ -4,10 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark.population_report import WEIGHTED
 from jevsim.evals.benchmark.report_estimates import case_cell, confusion, gate_alerts, tiles
-from jevsim.evals.benchmark.report_population import WEIGHTED
-from jevsim.evals.compare.format import LETTERS, Comparison, Entrant, Paired
-from jevsim.evals.compare.report_standings import describe_entrant, gist, standings_blocks
+from jevsim.evals.compare.format import LETTERS, ComparedRun, Comparison, Paired
+from jevsim.evals.compare.side_by_side_report import (
+    describe_compared_run,
+    gist,
+    side_by_side_blocks,
+)
 from jevsim.evals.figures.table import CHANGES, PAIRED
 from jevsim.evals.report.blocks import Cell, Grid, Heading, ReportBlock, Text
 from jevsim.evals.report.figures import decimal
@@ -18,24 +22,28 @@ _SHOWN_FLIPS = 15
 
 
 def comparison_report(comparison: Comparison) -> Report:
-    partial = [Text("These runs can't be compared in full.", "warning")] * bool(comparison.problems)
+    alerts = list(gate_alerts(comparison.verdict))
+    if comparison.problems:
+        alerts.insert(0, Text("These runs can't be compared in full.", "warning"))
     # The first release's files have no `runs`.
-    runs = comparison.runs or [Entrant(None, x, None, None) for x in (comparison.a, comparison.b)]
+    runs = comparison.runs or [
+        ComparedRun(None, x, None, None) for x in (comparison.a, comparison.b)
+    ]
     several = f"{len(runs)} runs, each against run A"
     return Report(
         kind="Comparison",
         title=several if comparison.others else "what changed from run A to run B",
         simulated=comparison.simulated,
-        facts=dict(zip(LETTERS, map(describe_entrant, runs), strict=False)),
+        facts=dict(zip(LETTERS, map(describe_compared_run, runs), strict=False)),
         lead=gist(comparison),
         blocks=list(_blocks(comparison)),
-        alerts=[*partial, *gate_alerts(comparison.verdict)],
+        alerts=alerts,
     )
 
 
 def _blocks(result: Comparison) -> Iterator[ReportBlock]:
     yield from (Text(f"Note: {note}.") for note in result.notes)
-    yield from standings_blocks(result)
+    yield from side_by_side_blocks(result)
     if not result.compared:
         return
     for letter, pair in zip(LETTERS[1:], [result, *result.others], strict=False):
@@ -44,6 +52,7 @@ def _blocks(result: Comparison) -> Iterator[ReportBlock]:
 
 
 def _changes(result: Comparison, letter: str, shown: int) -> Iterator[ReportBlock]:
+    """Show what changed from A to one later run, listing at most `shown` flips."""
     yield from tiles(f"{plural(result.compared, 'check')} compared", CHANGES, result.estimates)
     largest = decimal(result.max_drift)
     yield Text(f"New failures: {result.new_failures:,}. Largest drift: {largest}.")
@@ -71,6 +80,7 @@ def _changes(result: Comparison, letter: str, shown: int) -> Iterator[ReportBloc
 
 
 def _paired(paired: Paired, letter: str) -> Iterator[ReportBlock]:
+    """Show both runs against the labels, with McNemar's test."""
     # The table calls the later run B, whichever it is.
     figures = [
         replace(figure, name=figure.name.replace(" in B", f" in {letter}")) for figure in PAIRED

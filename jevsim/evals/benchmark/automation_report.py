@@ -11,44 +11,46 @@ from jevsim.evals.report.blocks import Axis, Cell, Chart, Code, Grid, Guide, Rep
 from jevsim.evals.report.figures import in_words, interval, percent
 
 
-def curve(automation: Automation) -> Chart:
+def automation_chart(automation: Automation) -> Chart:
+    """Chart the accuracy and the share decided against the threshold."""
     caption = (
         "A check is decided when its likelier side reaches the threshold, and otherwise goes to "
         f"review. Bands are 95% intervals; n = {automation.sample:,}."
     )
-    chart = _chart(automation, "Automation curve", caption, "accuracy", "decidedShare")
+    chart = _threshold_chart(automation, "Automation curve", caption, "accuracy", "decidedShare")
     if pick := automation.suggestion:
         target = Guide(f"Target {pick.target_accuracy * 100:g}%", "y", pick.target_accuracy)
         return chart._replace(guides=[*chart.guides, target])
     return chart
 
 
-def detection(automation: Automation) -> Chart:
+def detection_chart(automation: Automation) -> Chart:
+    """Chart the precision and recall of failures against the threshold."""
     caption = "Here recall is over all labelled failures, also those that go to review."
-    return _chart(automation, "Failures found", caption, "failPrecision", "failRecall")
+    return _threshold_chart(automation, "Failures found", caption, "failPrecision", "failRecall")
 
 
-def _chart(automation: Automation, title: str, caption: str, *keys: str) -> Chart:
+def _threshold_chart(automation: Automation, title: str, caption: str, *keys: str) -> Chart:
     xs = [point.threshold for point in automation.points]
     series = [
-        rates(heading, xs, [point.estimates[key] for point in automation.points])
+        rates(AUTOMATION[key].name, xs, [point.estimates[key] for point in automation.points])
         for key in keys
-        if (heading := AUTOMATION[key].column)
     ]
     guides = [Guide(f"{how} {x:.2f}", "x", x) for x, how in _picked(automation).items()]
     return Chart(title, caption, Axis("Threshold", ticks=xs[::2]), share_axis(), series, guides)
 
 
 def _picked(automation: Automation) -> dict[float, str]:
-    """The thresholds that were picked, and how."""
+    """Map each threshold that was picked to how: suggested, certified or both."""
     names: dict[float, list[str]] = {}
     for name, pick in (("suggested", automation.suggestion), ("certified", automation.certified)):
         if pick and pick.threshold is not None:
             names.setdefault(pick.threshold, []).append(name)
-    return {threshold: " and ".join(ways) for threshold, ways in names.items()}
+    return {threshold: " and ".join(kinds) for threshold, kinds in names.items()}
 
 
-def thresholds(automation: Automation) -> Iterator[ReportBlock]:
+def threshold_blocks(automation: Automation) -> Iterator[ReportBlock]:
+    """Show the table of thresholds, those that were picked, and the setting to paste."""
     picked = _picked(automation)
     target = automation.suggestion.target_accuracy if automation.suggestion else None
     # A benchmark that an earlier release stored lacks the figures that came later.
@@ -65,7 +67,7 @@ def thresholds(automation: Automation) -> Iterator[ReportBlock]:
         ]
         for figure in columns.values():
             against = target if figure.key == "accuracy" else None
-            row.append(_cell(point.estimates[figure.key], against))
+            row.append(_threshold_cell(point.estimates[figure.key], against))
         rows.append(row)
     failures = automation.points[0].estimates["failRecall"].total
     title = (
@@ -84,20 +86,23 @@ def thresholds(automation: Automation) -> Iterator[ReportBlock]:
         yield Text(f"To use the {how} one, put this in jevsim.toml:", "quiet")
         yield Code(f"[thresholds]\npass = {x}\nfail = {x}")
         yield Text(f'or in a JSON config: "thresholds": {{"pass": {x}, "fail": {x}}}', "quiet")
-    yield from (Text(caveat, "warning") for caveat in automation.caveats if picked)
+    if picked:
+        yield from (Text(caveat, "warning") for caveat in automation.caveats)
 
 
-def _cell(estimate: Estimate, against: float | None) -> Cell:
-    """On one line even in a narrow terminal, where the title and `n` give the denominators."""
+def _threshold_cell(estimate: Estimate, against: float | None) -> Cell:
+    """Show a rate on one line even in a narrow terminal, where `n` gives its denominator."""
     cell = rate_cell(estimate, against)
     narrow = [f"{cell.text} ({interval(estimate, digits=0)})"]
     return cell._replace(narrow=narrow) if cell.bar else cell
 
 
 def _what_it_does(pick: Suggestion) -> str:
+    """Say what a threshold that was picked decides on this run."""
     if pick.threshold is None:
         return f"none, as {pick.reason}."
-    target, promise = pick.target_accuracy, ""
+    target = pick.target_accuracy
+    promise = ""
     if isinstance(pick, Certificate):
         at_least = percent(pick.lower_bound, target)
         promise = f" Its accuracy is at least {at_least}, with 95% confidence."

@@ -15,6 +15,7 @@ _SHOWN_CONFUSIONS = 15
 
 
 def answer_blocks(answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]:
+    """Show how the answers to one question compare with their labels."""
     if not answers.sample:
         yield Text("n/a, as no labelled check holds a single answer.", "quiet")
         return
@@ -35,7 +36,9 @@ def answer_blocks(answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]
 
 
 def _coverage(answers: Answers) -> tuple[Chart, Grid]:
-    points, keys = answers.by_confidence, ("accuracy", "coverage")
+    """Chart and list accuracy and coverage by the pick's probability."""
+    points = answers.by_confidence
+    keys = ("accuracy", "coverage")
     xs = [point.confidence for point in points]
     chart = Chart(
         "Accuracy and coverage",
@@ -54,6 +57,7 @@ def _coverage(answers: Answers) -> tuple[Chart, Grid]:
 
 
 def _confusions(answers: Answers) -> Grid:
+    """Show the confusion table or, for many options, the commonest confusions."""
     if len(answers.options) <= _MAX_MATRIX_OPTIONS:
         title = "Labels (rows) and the judge's picks"
         return shared.confusion(title, answers.matrix, answers.options)

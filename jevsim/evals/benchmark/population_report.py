@@ -31,24 +31,31 @@ _READINGS = (
 
 
 def _estimated(level: Level) -> dict[str, Population]:
+    """Return the rubrics whose failure rate is an estimate, as some checks have no label."""
     return {name: x for name, x in level.population.items() if x.label_count < x.check_count}
 
 
 def population_gist(level: Level) -> Iterator[str]:
-    if len(estimated := _estimated(level)) <= _MAX_SENTENCES:
-        for name, found in estimated.items():
-            if (true := found.estimates["failureRate"]).value is not None:
-                assumed = ", if the labels are a random sample" * (found.basis == "random")
-                yield (
-                    f"Of all {found.check_count:,} checks of {clip(name)}, about "
-                    f"{percent(true.value)} ({interval(true)}) truly fail{assumed}."
-                )
+    """Say in a sentence how many checks of each rubric truly fail, if the rubrics are few."""
+    estimated = _estimated(level)
+    if len(estimated) > _MAX_SENTENCES:
+        return
+    for name, found in estimated.items():
+        true = found.estimates["failureRate"]
+        if true.value is None:
+            continue
+        assumed = ", if the labels are a random sample" if found.basis == "random" else ""
+        yield (
+            f"Of all {found.check_count:,} checks of {clip(name)}, about "
+            f"{percent(true.value)} ({interval(true)}) truly fail{assumed}."
+        )
 
 
 def population_blocks(level: Level) -> Iterator[ReportBlock]:
+    """Show each rubric's failure rate in the whole run, and what that rests on."""
     if estimated := _estimated(level):
         header = ["Rubric", "Labels picked by", "Labelled", "Judged to fail", "Truly fail"]
-        rows = [_row(name, found) for name, found in estimated.items()]
+        rows = [_population_row(name, found) for name, found in estimated.items()]
         yield Grid("Failure rate in the whole run", header, rows, left=2)
     for name, found in estimated.items():
         if (true := found.estimates["failureRate"]).value is None:
@@ -62,7 +69,7 @@ def population_blocks(level: Level) -> Iterator[ReportBlock]:
     yield from (_readings(name, both) for name, both in level.readings.items())
 
 
-def _row(name: str, found: Population) -> list[Cell | str]:
+def _population_row(name: str, found: Population) -> list[Cell | str]:
     labelled = f"{found.label_count:,} of {found.check_count:,}"
     judged = percent(found.judged_failure_rate)
     return [
@@ -70,22 +77,33 @@ def _row(name: str, found: Population) -> list[Cell | str]:
         _BASES[found.basis],
         labelled,
         judged,
-        _cell(found.estimates["failureRate"]),
+        _failure_rate_cell(found.estimates["failureRate"]),
     ]
 
 
 def _readings(name: str, both: Readings) -> Grid:
-    verdict = "If picked by verdict" + " (used)" * (both.used == "verdict")
-    notes = ["used"] * (both.used == "class") + ["ruled out"] * both.class_ruled_out
+    """Show the figures under both ways in which the labels may have been picked."""
+    verdict = "If picked by verdict"
+    notes = []
+    if both.used == "verdict":
+        verdict += " (used)"
+    else:
+        notes.append("used")
+    if both.class_ruled_out:
+        notes.append("ruled out")
     balanced = "If balanced by class" + (f" ({', '.join(notes)})" if notes else "")
     rows: list[list[Cell | str]] = [
-        [figure.name, _cell(both.by_verdict[figure.key]), _cell(both.by_class[figure.key])]
+        [
+            figure.name,
+            _failure_rate_cell(both.by_verdict[figure.key]),
+            _failure_rate_cell(both.by_class[figure.key]),
+        ]
         for figure in _READINGS
     ]
     return Grid(f"Two readings of the labels of {clip(name)}", ["", verdict, balanced], rows)
 
 
-def _cell(estimate: Estimate) -> Cell:
+def _failure_rate_cell(estimate: Estimate) -> Cell:
     value, low, high = estimate.value, estimate.low, estimate.high
     if value is None or low is None or high is None:
         return Cell(percent(None))

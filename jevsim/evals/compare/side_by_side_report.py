@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark.report_estimates import figure_cell, rates
-from jevsim.evals.compare.format import LETTERS, Comparison, Entrant, Standing, Standings
+from jevsim.evals.compare.format import LETTERS, ComparedRun, Comparison, RubricFigures, RunFigures
 from jevsim.evals.figures.figure import Figure, FigureGroup
 from jevsim.evals.figures.format import Estimate
 from jevsim.evals.figures.table import SIDE_BY_SIDE
@@ -17,41 +17,50 @@ _ALL = "All rubrics"
 
 
 class Spend(Protocol):
+    """Anything that has a cost and a time: a run's figures, or a point of a cascade."""
+
     usd_per_thousand: float | None
     mean_ms: float | None
 
 
 class Costs(NamedTuple):
+    """The x axis of a chart of accuracy against money or time."""
+
     noun: str
     axis: Axis
     values: list[float]
 
 
-def describe_entrant(entrant: Entrant) -> str:
-    facts = [clip(entrant.name)] if entrant.name else []
-    facts += [f"model {clip(entrant.run.model or 'not named')}", f"mode {clip(entrant.run.mode)}"]
-    if entrant.estimated_usd is not None:
-        facts.append(f"about {dollars(entrant.estimated_usd)}")
-    if (times := entrant.latency_ms) and times.p50 is not None and times.p95 is not None:
+def describe_compared_run(compared_run: ComparedRun) -> str:
+    facts = [clip(compared_run.name)] if compared_run.name else []
+    facts += [
+        f"model {clip(compared_run.run.model or 'not named')}",
+        f"mode {clip(compared_run.run.mode)}",
+    ]
+    if compared_run.estimated_usd is not None:
+        facts.append(f"about {dollars(compared_run.estimated_usd)}")
+    if (times := compared_run.latency_ms) and times.p50 is not None and times.p95 is not None:
         facts.append(f"p50 {times.p50:,.0f} ms and p95 {times.p95:,.0f} ms a case")
     return ", ".join(facts)
 
 
 def gist(comparison: Comparison) -> list[str]:
+    """Say of each later run whether it is right more often than A."""
+    if not comparison.overall:
+        return []
     lines = []
-    for letter, run in zip(
-        LETTERS, comparison.overall.runs if comparison.overall else (), strict=False
-    ):
+    for letter, run in zip(LETTERS, comparison.overall.runs, strict=False):
         change = run.estimates.get("difference")
         if change is None or change.value is None or run.p_value is None:
             continue
         figures = f"{points(change)} on {plural(change.total, 'labelled check')}"
-        if run.p_value < 0.05 and (change.low or 0) * (change.high or 0) > 0:
-            way = "more" if change.value > 0 else "less"
-            lines.append(f"{letter} is right {way} often than A: {figures}.")
+        excludes_zero = (change.low or 0) * (change.high or 0) > 0
+        if run.p_value < 0.05 and excludes_zero:
+            direction = "more" if change.value > 0 else "less"
+            lines.append(f"{letter} is right {direction} often than A: {figures}.")
         else:
             # Near the edge, the exact test is the more cautious of the two.
-            test = f", p = {run.p_value:.2f}" * ((change.low or 0) * (change.high or 0) > 0)
+            test = f", p = {run.p_value:.2f}" if excludes_zero else ""
             lines.append(f"The labels can't tell {letter} from A: {figures}{test}.")
     return lines
 
@@ -63,8 +72,8 @@ def points(change: Estimate) -> str:
 
 
 def spend_columns(spends: Sequence[Spend]) -> dict[str, list[Cell]]:
-    """The columns of cost and of time, if anything in them was measured."""
-    usd = [None if (x := s.usd_per_thousand) is None else price(x) for s in spends]
+    """Make the columns of cost and of time, if anything in them was measured."""
+    usd = [None if s.usd_per_thousand is None else price(s.usd_per_thousand) for s in spends]
     ms = [None if s.mean_ms is None else f"{s.mean_ms:,.0f} ms" for s in spends]
     return {
         name: [Cell(text or NOT_AVAILABLE) for text in texts]
@@ -78,7 +87,7 @@ def price(usd: float) -> str:
 
 
 def costs_of(spends: Sequence[Spend]) -> Costs | None:
-    """Money if all have a price, or else time if all have that."""
+    """Choose money as the measure if all have a price, or else time if all have that."""
     usd = [s.usd_per_thousand for s in spends if s.usd_per_thousand is not None]
     seconds = [s.mean_ms / 1000 for s in spends if s.mean_ms is not None]
     for noun, name, values in (
@@ -91,13 +100,14 @@ def costs_of(spends: Sequence[Spend]) -> Costs | None:
 
 
 def accuracy_axis(estimates: Sequence[Estimate]) -> Axis:
-    """It spans the intervals, since differences of a few points are what matters."""
+    """Make an axis that spans only the intervals, since a few points are what matters."""
     low, high = min(e.low or 0 for e in estimates), max(e.high or 1 for e in estimates)
     limits = math.floor(low * 20) / 20, math.ceil(high * 20) / 20
     return Axis("Right", percent=True, limits=limits)
 
 
-def standings_blocks(comparison: Comparison) -> Iterator[ReportBlock]:
+def side_by_side_blocks(comparison: Comparison) -> Iterator[ReportBlock]:
+    """Show the runs side by side: a chart, their figures, and their cost and time."""
     if not (overall := comparison.overall):
         return
     yield from _chart(comparison, overall)
@@ -109,7 +119,8 @@ def standings_blocks(comparison: Comparison) -> Iterator[ReportBlock]:
             yield Text("A case's cost and time are split among its rubrics by question.", "quiet")
 
 
-def _entries(comparison: Comparison) -> list[tuple[str, str, Standing]]:
+def _entries(comparison: Comparison) -> list[tuple[str, str, RunFigures]]:
+    """List the rows of the tables: a rubric's name, a run's letter and its figures."""
     overall = [comparison.overall] if comparison.overall and comparison.rubrics[1:] else []
     return [
         (_scope_name(scope), letter, run)
@@ -131,17 +142,19 @@ def figure_tables(comparison: Comparison, *groups: FigureGroup) -> Iterator[Grid
         yield from _table(group.title, shown, columns)
 
 
-def _scope_name(scope: Standings) -> str:
+def _scope_name(scope: RubricFigures) -> str:
     return _ALL if scope.rubric_id is None else clip(scope.rubric_id, 40)
 
 
-def _has(run: Standing, key: str) -> bool:
+def _has(run: RunFigures, key: str) -> bool:
     estimate = run.estimates.get(key)
+    if estimate is None or estimate.value is None:
+        return False
     # A column of checks left undecided is worth its room only if there are some.
-    return bool(estimate and estimate.value is not None and (estimate.value or key != "undecided"))
+    return key != "undecided" or estimate.value > 0
 
 
-def _cell(run: Standing, figure: Figure) -> Cell:
+def _cell(run: RunFigures, figure: Figure) -> Cell:
     estimate = run.estimates.get(figure.key)
     if estimate is None:
         return Cell("")
@@ -151,19 +164,18 @@ def _cell(run: Standing, figure: Figure) -> Cell:
 
 
 def _table(
-    title: str, entries: Sequence[tuple[str, str, Standing]], columns: dict[str, list[Cell]]
+    title: str, entries: Sequence[tuple[str, str, RunFigures]], columns: dict[str, list[Cell]]
 ) -> Iterator[Grid]:
-    rows: list[list[Cell | str]] = [
-        ["" if row and name == entries[row - 1][0] else name, letter, *cells]
-        for row, ((name, letter, _), *cells) in enumerate(
-            zip(entries, *columns.values(), strict=True)
-        )
-    ]
+    rows: list[list[Cell | str]] = []
+    previous = None
+    for (name, letter, _), *cells in zip(entries, *columns.values(), strict=True):
+        rows.append(["" if name == previous else name, letter, *cells])
+        previous = name
     if rows:
         yield Grid(title, ["Rubric", "Run", *columns], rows, left=2)
 
 
-def _chart(comparison: Comparison, overall: Standings) -> Iterator[Chart]:
+def _chart(comparison: Comparison, overall: RubricFigures) -> Iterator[Chart]:
     costs = costs_of(overall.runs)
     if not costs or not all(_has(run, "accuracyOnAll") for run in overall.runs):
         return
