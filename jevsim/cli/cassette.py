@@ -1,4 +1,4 @@
-"""`jevsim cassette`"""
+"""The `jevsim cassette` commands that list, check and rewrite cassettes."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -88,12 +88,14 @@ def verify(paths: Paths, secret_variables: Names, fields: Names) -> None:
     for path in find_cassettes(paths or [Path()]):
         redactor = redactor_from(secret_variables, fields, cassette=path)
         count, findings = verify_cassette(path, redactor)
-        sound &= not findings
+        if findings:
+            sound = False
         for finding in findings[:_MOST_FINDINGS]:
             say(f"{path}, line {finding.line}: {finding.message}")
         found = plural(len(findings), "problem") if findings else "no problems"
-        shown = f" (the first {_MOST_FINDINGS} are shown)" * (len(findings) > _MOST_FINDINGS)
-        say(f"{path}: {plural(count, 'exchange')}, {found}{shown}.", "red" if findings else "green")
+        if len(findings) > _MOST_FINDINGS:
+            found += f" (the first {_MOST_FINDINGS} are shown)"
+        say(f"{path}: {plural(count, 'exchange')}, {found}.", "red" if findings else "green")
     if not sound:
         click.get_current_context().exit(GATE_FAILED)
 
@@ -143,6 +145,7 @@ def prune(
         if used_files and keys is None:
             warn(f"--used says nothing of {path}, so none of its answers is dropped.")
         redactor = redactor_from(secret_variables, fields, cassette=path)
+        redactor = redactor_from(secret_variables, fields, cassette=path)
         changes = rewriting.prune(path, redactor, keys, answered_by=models, dry_run=dry_run)
         show_changes(path, changes, dry_run=dry_run)
         if keys == set() and not dry_run and rewriting.remove_if_empty(path):
@@ -150,10 +153,12 @@ def prune(
 
 
 def _check_models(models: Names, cassettes: list[Path]) -> None:
+    """Refuse a model that answered nothing in these cassettes, which is most likely a typo."""
     known = sorted({model for path in cassettes for model in overview(path).models})
-    for model in set(models) - set(known):
+    unknown = [model for model in models if model not in known]
+    if unknown:
         raise InputError(
-            f"nothing here was answered by {clip(model)!r}. Name one that did answer: "
+            f"nothing here was answered by {clip(unknown[0])!r}. Name one that did answer: "
             f"{clip(', '.join(known), 300) or 'there is none'}."
         )
 

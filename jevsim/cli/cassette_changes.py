@@ -1,4 +1,4 @@
-"""What changed between recordings, word by word."""
+"""Printing what changed between recordings, word by word."""
 
 import re
 from collections import Counter
@@ -25,28 +25,35 @@ _MOST_CHARACTERS_SHOWN = 2000
 
 
 def show_pairs(pairs: Iterable[Pair]) -> Counter[str]:
-    """Print those that differ, and count them by kind. A change that recurs is printed once."""
+    """Print the pairs that differ, and count all by kind. A recurring change is printed once."""
     counts: Counter[str] = Counter()
     seen: set[str] = set()
     recurring = 0
     for pair in pairs:
-        kind = "added" if not pair.old else "removed" if not pair.new else "changed"
-        if kind != "changed":
+        kind = _kind_of(pair)
+        if kind in ("added", "removed"):
             _show(kind, pair, list(_lone_reply(pair)))
-        elif not pair.changes:
-            kind = "the same"
-        else:
+        elif kind == "changed":
             lines = list(map(_line, pair.changes))
             # An edit to a prompt is in every request, while each answer is news.
             fresh = [line for line in lines if line.plain not in seen]
             seen.update(line.plain for line in fresh if line.plain.startswith("  request"))
-            recurring += len(fresh) < len(lines)
+            if len(fresh) < len(lines):
+                recurring += 1
             if fresh:
                 _show(kind, pair, fresh)
         counts[kind] += 1
     if recurring:
         say(f"A change above is also in {plural(recurring, 'later request')}.")
     return counts
+
+
+def _kind_of(pair: Pair) -> str:
+    if not pair.old:
+        return "added"
+    if not pair.new:
+        return "removed"
+    return "changed" if pair.changes else "the same"
 
 
 def _show(kind: str, pair: Pair, lines: list[Text]) -> None:
@@ -59,6 +66,7 @@ def _show(kind: str, pair: Pair, lines: list[Text]) -> None:
 
 
 def _lone_reply(pair: Pair) -> Iterator[Text]:
+    """Yield a line for each value in the reply of an exchange that was added or removed."""
     _, exchange = pair.shown
     for path, value in reply_values(exchange.request.path, exchange.as_reply()).items():
         if (path, value) != ("HTTP status", 200):
@@ -76,40 +84,47 @@ def _line(change: Change) -> Text:
 
 
 def changed_words(old: str, new: str) -> Text:
-    """As `git diff --word-diff` marks them, with a few words around each change."""
+    """Mark the changed words as `git diff --word-diff` does, with a few words around each."""
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
     start, end = shared_ends(before, after)
-    removed, added = before[start : len(before) - end], after[start : len(after) - end]
+    removed = before[start : len(before) - end]
+    added = after[start : len(after) - end]
     steps: list[Any] = [("replace", 0, len(removed), 0, len(added))]
     if max(len(removed), len(added)) <= _MOST_TOKENS_MATCHED:
         matcher = SequenceMatcher(None, removed, added)
         # The few words that two different answers share would only chop both up.
-        steps = matcher.get_opcodes() if matcher.ratio() >= 0.5 else steps
-    text = Text("... " * (start > _CONTEXT_TOKENS))
+        if matcher.ratio() >= 0.5:
+            steps = matcher.get_opcodes()
+    text = Text("... " if start > _CONTEXT_TOKENS else "")
     text.append(one_line("".join(before[max(0, start - _CONTEXT_TOKENS) : start]).lstrip()))
-    for step, i, j, k, m in steps:
+    for step, old_start, old_end, new_start, new_end in steps:
+        tokens = removed[old_start:old_end]
         if step != "equal":
-            text.append(_marked("".join(removed[i:j]), "".join(added[k:m])))
-        elif j - i > 3 * _CONTEXT_TOKENS:
-            kept = *removed[i : i + _CONTEXT_TOKENS], " ...", *removed[j - _CONTEXT_TOKENS : j]
-            text.append(one_line("".join(kept)))
-        else:
-            text.append(one_line("".join(removed[i:j])))
+            text.append(_marked("".join(tokens), "".join(added[new_start:new_end])))
+            continue
+        if len(tokens) > 3 * _CONTEXT_TOKENS:
+            tokens = [*tokens[:_CONTEXT_TOKENS], " ...", *tokens[-_CONTEXT_TOKENS:]]
+        text.append(one_line("".join(tokens)))
     text.append(one_line("".join(before[len(before) - end :][:_CONTEXT_TOKENS])))
-    return text.append(" ..." * (end > _CONTEXT_TOKENS))
+    if end > _CONTEXT_TOKENS:
+        text.append(" ...")
+    return text
 
 
 def _marked(old: str, new: str) -> Text:
+    """Show a replacement as [-old-]{+new+}, leaving out a side that is empty."""
     # A space before both words is no part of the change.
-    spaced = all(text[:1] == " " and text.strip() for text in (old, new) if text)
-    marked = Text(" " * spaced)
+    both_spaced = all(text[:1] == " " and text.strip() for text in (old, new) if text)
+    space = " " if both_spaced else ""
+    marked = Text(space)
     for text, marks, colour in ((old, "[-{}-]", "red"), (new, "{{+{}+}}", "green")):
-        if text:
-            left_out = len(text) - _MOST_CHARACTERS_SHOWN
-            rest = f" ... and {plural(left_out, 'character')}" if left_out > 0 else ""
-            marked.append(
-                marks.format(one_line(text[spaced:_MOST_CHARACTERS_SHOWN]) + rest), colour
-            )
+        if not text:
+            continue
+        shown = one_line(text[len(space) : _MOST_CHARACTERS_SHOWN])
+        left_out = len(text) - _MOST_CHARACTERS_SHOWN
+        if left_out > 0:
+            shown += f" ... and {plural(left_out, 'character')}"
+        marked.append(marks.format(shown), colour)
     return marked
 
 

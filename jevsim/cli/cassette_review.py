@@ -1,4 +1,4 @@
-"""`jevsim cassette diff` and `jevsim cassette drift`"""
+"""The commands `jevsim cassette diff` and `jevsim cassette drift`."""
 
 import os
 from collections import Counter
@@ -39,7 +39,7 @@ def diff(arguments: tuple[str, ...]) -> None:
 
 
 def _diff_for_git(arguments: tuple[str, ...]) -> None:
-    """Any exit code but 0 would stop git before the other files."""
+    """Act as git's external diff. It never fails, since that would stop git at this file."""
     say(" -> ".join(arguments[:1] + arguments[7:8]), "bold underline")
     try:
         if len(arguments) not in _FROM_GIT:
@@ -50,6 +50,7 @@ def _diff_for_git(arguments: tuple[str, ...]) -> None:
 
 
 def _diff(old: str, new: str) -> bool:
+    """Print how two cassettes differ, and return whether they do."""
     counts = show_pairs(compare(_exchanges(old), _exchanges(new)))
     say(f"{_summed(counts, 'exchange')} Ids, times and usage in models' replies are left aside.")
     return counts.total() > counts["the same"]
@@ -61,7 +62,8 @@ def _exchanges(path: str) -> Iterable[Numbered]:
 
 def _summed(counts: Counter[str], noun: str) -> str:
     parts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(counts.items()))
-    return f"{plural(counts.total(), noun)}{': ' * bool(parts)}{parts}."
+    total = plural(counts.total(), noun)
+    return f"{total}: {parts}." if parts else f"{total}."
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Cassettes in the terminal."""
+"""Printing cassettes, and what was done to them, in the terminal."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -15,24 +15,34 @@ from jevsim.record.cassette.rewriting import Changes
 
 
 def show_overviews(overviews: Mapping[Path, Overview]) -> None:
-    for path, held in overviews.items():
-        counts = [f"{plural(held.exchanges, 'exchange')} of {plural(len(held.keys), 'request')}"]
-        counts += [f"{held.failed:,} failed"] if held.failed else []
-        counts += [f"{held.simulated:,} SIMULATED"] if held.simulated else []
-        counts += [f"newest {clip(held.newest[:10])}"] if held.newest else []
+    """Print a summary of each cassette."""
+    for path, summary in overviews.items():
+        counts = [
+            f"{plural(summary.exchanges, 'exchange')} of {plural(len(summary.keys), 'request')}"
+        ]
+        if summary.failed:
+            counts.append(f"{summary.failed:,} failed")
+        if summary.simulated:
+            counts.append(f"{summary.simulated:,} SIMULATED")
+        if summary.newest:
+            counts.append(f"newest {clip(summary.newest[:10])}")
         say(str(path), "bold")
         say(f"  {', '.join(counts)}")
-        if models := [f"{clip(name)} ({count:,})" for name, count in held.models.most_common()]:
+        if summary.models:
+            models = [f"{clip(name)} ({count:,})" for name, count in summary.models.most_common()]
             say(f"  answered by {clip(', '.join(models), 300)}")
 
 
 def show_index(exchanges: Iterable[tuple[int, Exchange]]) -> None:
-    """A line each, printed in batches, since a table would have to hold the whole cassette."""
+    """Print a line for each exchange, in batches, since a table would hold the whole cassette."""
     width = max(console().width - 50, 20)
     rows = [f"{'Line':>5}  {'Key':<8}  {'Endpoint':<18}  {'Status':<11}  Request"]
     for line, exchange in exchanges:
         status = str(exchange.response.status)
-        status += " failed" if exchange.failed else " SIM" * exchange.as_reply().simulated
+        if exchange.failed:
+            status += " failed"
+        elif exchange.as_reply().simulated:
+            status += " SIM"
         endpoint = clip(exchange.request.path.removeprefix("/v1/"), 18)
         about = clip(subject(exchange), width)
         rows.append(
@@ -46,6 +56,7 @@ def show_index(exchanges: Iterable[tuple[int, Exchange]]) -> None:
 
 
 def show_exchange(exchange: Exchange) -> None:
+    """Print one exchange in full."""
     request, response = exchange.request, exchange.response
     latency = NOT_MEASURED if exchange.latency_ms is None else f"{exchange.latency_ms:,g} ms"
     facts = {
@@ -57,8 +68,12 @@ def show_exchange(exchange: Exchange) -> None:
     _say_lines("\n".join(f"{name:<10}{clip(value)}" for name, value in facts.items()))
     say(f"\n{request.method} {request.path}", "bold")
     _say_lines(_indented(request.body))
-    marks = " (failed)" * exchange.failed + " (SIMULATED)" * exchange.as_reply().simulated
-    say(f"\nHTTP {response.status}{marks}", "bold")
+    heading = f"HTTP {response.status}"
+    if exchange.failed:
+        heading += " (failed)"
+    if exchange.as_reply().simulated:
+        heading += " (SIMULATED)"
+    say(f"\n{heading}", "bold")
     if (joined := joined_stream(request.path, exchange.as_reply())) is not None:
         say("The stream, put together:")
         _say_lines(_indented(msgspec.Raw(msgspec.json.encode(joined))))
@@ -77,6 +92,7 @@ def _indented(body: msgspec.Raw) -> str:
 
 
 def show_changes(path: Path, changes: Changes, *, dry_run: bool = False) -> None:
+    """Print in one line what a rewrite did to a cassette, or would do in a dry run."""
     parts = {
         "added": changes.added,
         "already there": changes.duplicates,

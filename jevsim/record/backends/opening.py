@@ -24,7 +24,11 @@ def open_backend(
     open_cassette: Callable[[Path], Cassette] = Cassette,
     simulator: "Simulator | None" = None,
 ) -> Backend:
-    """`open_cassette` lets many backends share one index, and `simulator` replaces the options'."""
+    """Make the backend of the options' mode, with its redactor, cassette and simulation.
+
+    `open_cassette` lets many backends share one index. A `simulator` replaces the one that the
+    options' seed and profile would give.
+    """
     redactor = Redactor(options.secrets, options.redact, parse_volatile(options.volatile))
 
     def cassette() -> Cassette:

@@ -1,1 +1,1 @@
-"""Recorded exchanges: their keys, their file, and what a miss says."""
+"""Cassettes: the file and its index (`store`), its lines (`exchange`), redaction and upkeep."""

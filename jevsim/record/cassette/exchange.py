@@ -36,13 +36,18 @@ _NO_BODY = msgspec.Raw()
 
 
 class StoredRequest(msgspec.Struct, gc=False):
+    """A redacted request in its canonical form, as a line holds it."""
+
     method: str
     path: str
     body: msgspec.Raw
 
 
 class StoredResponse(msgspec.Struct, omit_defaults=True, gc=False):
-    """The content is in `body` if it is JSON, else in `text` if it is UTF-8, else in `base64`."""
+    """A redacted reply, as a line holds it.
+
+    The content is in `body` if it is JSON, else in `text` if it is UTF-8, else in `base64`.
+    """
 
     status: int
     headers: dict[str, str] = {}
@@ -53,17 +58,21 @@ class StoredResponse(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
+    """One line of a cassette: a request, its key and its reply. `v` is its format version."""
+
     v: int
     key: str
     # An error or an invalid answer: it replays, but a recording asks again and supersedes it.
     failed: bool = False
     # How many good answers to its request came before a failure.
     after: int = 0
+    # For a tool's line, the key of the model call that came before it in the same thread or task.
     follows: str | None = None
     recorded_at: str | None
     latency_ms: float | None
     attempts: int | None = None
     request: StoredRequest
+    # The values that the request's placeholders stood for when it was recorded.
     volatile: VolatileValues | None = None
     response: StoredResponse
 
@@ -75,6 +84,7 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
         )
 
     def as_reply(self) -> Reply:
+        """Return the reply as it replays. A transient failure tells its client not to wait."""
         stored = self.response
         content = bytes(stored.body) or (stored.text or "").encode() or stored.base64 or b""
         headers = stored.headers
@@ -85,43 +95,54 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
 
 
 def is_passing(status: int) -> bool:
-    """Whether a failure says more about the moment than about the request."""
+    """Tell whether a failure is transient: about the moment, and not about the request."""
     return status in (408, 409, 429) or not 400 <= status < 500
 
 
 def is_storable(request: Request, status: int) -> bool:
-    """On a route with a `key_path` a redirect leads to the same key, which holds the answer."""
+    """Tell whether a reply with this status belongs in a cassette.
+
+    A model's refusal of access does not. Nor does a redirect on a route with a `key_path`, since it
+    leads to the same key, which holds the answer.
+    """
     leads_back = 300 <= status < 400 and stored_route(request.path).route.key_path
     return is_tool(request.path) or (status not in _REFUSED_ACCESS and not leads_back)
 
 
 def now() -> str:
+    """Return the time in the form of `recorded_at`."""
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
-    """The line for a request and a reply that have both been through a `Redactor`."""
+    """Make the line for a request and a reply that have both been through a `Redactor`.
+
+    `after` is how many good answers to the request came before. Only a failure stores it.
+    """
     provider, route, _ = stored_route(request.path)
     headers = {name: reply.headers[name] for name in _KEPT_HEADERS if name in reply.headers}
-    needed = (
-        () if route.json_only else (*_PROTOCOL_HEADERS, provider.id_header, *provider.kept_headers)
-    )
-    further = {
-        name: value
-        for name, value in sorted(reply.headers.items())
-        if name.startswith(needed) and name not in headers
-    }
-    # A gateway may drop our header; the model's name survives it.
-    simulated = reply.simulated or b'"model":"%b"' % SIMULATED_MODEL.encode() in (
-        reply.content.replace(b'": "', b'":"')
-    )
+    further = {}
+    if not route.json_only:
+        prefixes = (*_PROTOCOL_HEADERS, provider.id_header, *provider.kept_headers)
+        further = {
+            name: value
+            for name, value in sorted(reply.headers.items())
+            if name.startswith(prefixes) and name not in headers
+        }
+    simulated = _is_simulated(reply)
     if simulated:
         headers[SIMULATED_HEADER] = "true"
     failed = has_failed(unmasked(request), reply)
-    after = after if failed else 0
+    if not failed:
+        after = 0
     framing = framing_of(reply.status, headers)
-    is_new = (
-        (further or request.volatile or after or reply.broken or 300 <= reply.status < 400)
+    # A line has the lowest version that can express it, so that older releases read what they can.
+    needs_version_2 = (
+        further
+        or request.volatile
+        or after
+        or reply.broken
+        or 300 <= reply.status < 400
         or is_tool(request.path)
         or (framing and not isinstance(framing, ServerSentEvents))
         or (not route.json_only and re.search("[?&]body=", request.path))
@@ -131,10 +152,11 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
     is_value = route.json_only or (media_type(headers) == "application/json" and not is_file)
     _store(response, reply.content, exactly=bool(framing) or not is_value)
     if is_tool(request.path) and response.body and bytes(response.body) != reply.content:
-        # Its text may go into a prompt, or have a checksum.
-        response.body, response.text = _NO_BODY, reply.content.decode()
+        # A tool's text keeps its white space, since it may go into a prompt or have a checksum.
+        response.body = _NO_BODY
+        response.text = reply.content.decode()
     return Exchange(
-        v=2 if is_new else 1,
+        v=2 if needs_version_2 else 1,
         key=request.key(),
         failed=failed,
         after=after,
@@ -148,7 +170,14 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
     )
 
 
+def _is_simulated(reply: Reply) -> bool:
+    """Tell by our header or, since a gateway may drop that, by the model's name."""
+    model_field = b'"model":"%b"' % SIMULATED_MODEL.encode()
+    return reply.simulated or model_field in reply.content.replace(b'": "', b'":"')
+
+
 def _store(response: StoredResponse, content: bytes, *, exactly: bool) -> None:
+    """Put content in the field that suits it. JSON is compacted, unless it is wanted `exactly`."""
     try:
         text = content.decode()
     except UnicodeDecodeError:

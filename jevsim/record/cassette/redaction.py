@@ -29,10 +29,10 @@ _DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
 
 
 class Redactor:
-    """Credentials all become one mark, so that a cassette replays with another key or none.
+    """Removes credentials and named fields from requests and replies, and masks volatile values.
 
-    A named field becomes a digest of its value, so that requests which differ only there stay
-    distinct.
+    Credentials all become one mark, so that a cassette replays with another key or none. A named
+    field becomes a digest of its value, so that requests which differ only there stay distinct.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Redactor:
         self._texts = (*self.secrets, *self.fields)
 
     def request(self, request: Request) -> Request:
-        """The request as it is keyed and stored: redacted, and then its volatile values masked."""
+        """Return the request as it is keyed and stored: redacted, and then masked."""
         plain = unmasked(request)
         redacted = self.redacted(plain)
         if request.volatile and not self.volatile:
@@ -56,17 +56,21 @@ class Redactor:
         return self.volatile.mask(redacted)
 
     def redacted(self, request: Request) -> Request:
+        """Return a request without its secrets and named fields. Volatile values stay."""
         if tools.is_tool(request.path):
             request = self._without_secrets_in_address(request)
         elif "?" in request.path:
             request = self._without_secrets_in_query(request)
         body = request.body
         provider = stored_route(request.path).provider
-        is_plain = provider.has_no_credential_field(request)
         marks = self._marks_for(request)
-        if not any(map(body.__contains__, marks if is_plain else (*marks, *CREDENTIAL_MARKS))):
+        if not provider.has_no_credential_field(request):
+            marks = (*marks, *CREDENTIAL_MARKS)
+        # Most bodies hold nothing to redact, and need not be decoded.
+        if not any(map(body.__contains__, marks)):
             return request
-        value, secrets = msgspec.json.decode(body), self._secrets_for(request)
+        value = msgspec.json.decode(body)
+        secrets = self._secrets_for(request)
         if _may_hold(body, _marks(tuple(secrets), ())):
             value = scrub(value, secrets)
         for holder, name in credential_fields(value):
@@ -81,7 +85,7 @@ class Redactor:
         return msgspec.structs.replace(request, body=msgspec.json.encode(value))
 
     def reply(self, request: Request, reply: Reply) -> Reply:
-        """The reply as it is stored. Errors and LLMs echo what they were sent."""
+        """Return the reply as it is stored. Errors and LLMs may echo the request's secrets."""
         self.learn(request, reply)
         if cookies := reply.headers.get("set-cookie"):
             given = request.secrets + credentials_in("set-cookie", cookies)
@@ -94,12 +98,13 @@ class Redactor:
         headers = {name: scrub(value, secrets) for name, value in reply.headers.items()}
         content = reply.content
         if tools.is_tool(request.path):
-            headers |= (
-                {tools.PERISHABLE_HEADER: "true"} if tools.is_perishable(request, reply) else {}
-            )
+            if tools.is_perishable(request, reply):
+                headers[tools.PERISHABLE_HEADER] = "true"
             # In place, since the caller may quote the text. Digits alone may be a JSON number.
-            for secret in (form for s in secrets if not s.isdigit() for form in _forms(s)):
-                content = content.replace(secret.encode(), SCRUBBED.encode())
+            for secret in secrets:
+                if not secret.isdigit():
+                    for form in _forms(secret):
+                        content = content.replace(form.encode(), SCRUBBED.encode())
         if secrets and (framing := framing_of(reply.status, reply.headers)):
             content = scrub_stream(content, framing, secrets)
         if b'"token"' in content or _may_hold(content, self._marks_for(request)):
@@ -108,7 +113,10 @@ class Redactor:
         return msgspec.structs.replace(reply, headers=headers, content=content)
 
     def learn(self, request: Request, reply: Reply) -> bool:
-        """Whether a reply hands out credentials. They are secrets from then on."""
+        """Treat the credentials that a reply hands out as secrets from now on.
+
+        Returns whether it hands out any that its caller needs.
+        """
         provider, route, _ = stored_route(request.path)
         if route.json_only:
             return False
@@ -126,6 +134,7 @@ class Redactor:
         return bool(minted) and not (provider is tools.TOOLS and tools.is_page(reply))
 
     def text(self, text: str, request: Request) -> str:
+        """Remove the secrets, those of this request too, from a message."""
         scrubbed: str = scrub(text, self._secrets_for(request))
         return scrubbed
 
@@ -149,7 +158,8 @@ class Redactor:
             return content
         cleaned = scrub(value, secrets)
         scrub_split([cleaned], secrets)
-        cleaned = cleaned if keeps_fields else self._digest_fields(cleaned)
+        if not keeps_fields:
+            cleaned = self._digest_fields(cleaned)
         return content if cleaned == value else msgspec.json.encode(cleaned)
 
     def _secrets_for(self, request: Request) -> list[str]:
@@ -161,6 +171,7 @@ class Redactor:
         return _marks(self._texts, request.secrets)
 
     def _redacted_texts(self, value: Any, *, redacted: bool = False) -> Iterator[str]:
+        """Yield the strings that lie under a named field."""
         if isinstance(value, list):
             for item in value:
                 yield from self._redacted_texts(item, redacted=redacted)
@@ -183,7 +194,7 @@ class Redactor:
 
 @lru_cache(64)
 def _marks(texts: tuple[str, ...], credentials: tuple[str, ...]) -> tuple[bytes, ...]:
-    """What to search encoded JSON for, to tell whether it needs decoding at all."""
+    """Return what to search encoded JSON for, to tell whether it needs decoding at all."""
     return tuple(map(_encoded, {*texts, *filter(looks_like_a_key, credentials)}))
 
 
@@ -193,7 +204,7 @@ def _may_hold(json: bytes, marks: tuple[bytes, ...]) -> bool:
 
 
 def _forms(secret: str) -> Iterable[str]:
-    """As it may stand in a link."""
+    """Return the ways in which a secret may be spelt in a link."""
     return dict.fromkeys((secret, quote_plus(secret), quote(secret)))
 
 

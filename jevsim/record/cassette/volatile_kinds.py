@@ -34,7 +34,10 @@ _TIME_FIELD = re.compile(
 
 
 class Span(NamedTuple):
-    """A volatile value in a text. An id is numbered, and a time is not."""
+    """Where a volatile value stands in a text, and the name of its placeholder.
+
+    An id's placeholder is numbered, and a time's is not.
+    """
 
     start: int
     end: int
@@ -43,9 +46,10 @@ class Span(NamedTuple):
 
 
 class Finder(NamedTuple):
-    """Every match holds the `hint`, and lies within `reach` characters of it.
+    """Finds one kind of volatile value in texts.
 
-    A hint starts with a literal, which `re` finds ten times as fast as it tries a whole pattern.
+    Every match holds the `hint`, and lies within `reach` characters of it. A hint starts with a
+    literal, which `re` finds ten times as fast as it tries a whole pattern.
     """
 
     name: str
@@ -55,22 +59,24 @@ class Finder(NamedTuple):
     reach: int = 0
 
     def spans(self, text: str) -> Iterator[Span]:
+        """Yield the matches in a text, from left to right."""
         if self.hint is None:
             yield from self._own_spans(text)
             return
         done = 0
         while hint := self.hint.search(text, done):
-            found = self.pattern.search(
-                text, max(done - self.reach, hint.start() - self.reach, 0), hint.end() + self.reach
-            )
+            start = max(done - self.reach, hint.start() - self.reach, 0)
+            stop = hint.end() + self.reach
+            found = self.pattern.search(text, start, stop)
             while found and found.end() <= hint.start():
-                found = self.pattern.search(text, found.end(), hint.end() + self.reach)
+                found = self.pattern.search(text, found.end(), stop)
             done = hint.start() + 1
             if found and found.start() <= hint.start():
                 done = found.end()
                 yield Span(found.start(), done, self.name, self.is_id)
 
     def _own_spans(self, text: str) -> Iterator[Span]:
+        """Yield the matches of a user's pattern, or its groups named `id` and `time`."""
         groups = [name for name in ("id", "time") if name in self.pattern.groupindex]
         for found in self.pattern.finditer(text):
             for group in groups or (0,):
@@ -81,7 +87,7 @@ class Finder(NamedTuple):
 
 
 def is_time(text: str, field: str = "") -> bool:
-    """Whether a value that the user named is a moment or a duration, and so is no id.
+    """Tell whether a value that the user named is a moment or a duration, and so is no id.
 
     A whole number may be either. Its size would tell by chance, so only its field's name does.
     """
@@ -95,6 +101,7 @@ def _times() -> re.Pattern[str]:
 
 @cache
 def ready(kind: str) -> Finder:
+    """Return the finder of one of the ready `KINDS`."""
     is_id, pattern, hint, reach = {
         "uuid": (True, rf"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", f"-{_HEX}{{4}}-", 24),
         # Our own digests of images and of redacted fields have this form too.
@@ -113,8 +120,12 @@ def ready(kind: str) -> Finder:
 
 
 def _temporary_path() -> tuple[str, str]:
-    """Any system's, since a cassette is recorded on one and replayed on another."""
-    slash, own = r"(?:/|\\+)", re.split(r"[/\\]", tempfile.gettempdir())
+    """Return the pattern and the hint of a temporary path.
+
+    They cover every system, since a cassette is recorded on one and replayed on another.
+    """
+    slash = r"(?:/|\\+)"
+    own = re.split(r"[/\\]", tempfile.gettempdir())
     roots = (
         slash.join(map(re.escape, own)),
         r"(?:/private)?(?:(?:/var)?/tmp|/var/folders/[\w+-]+/[\w+-]+/T)",
@@ -128,18 +139,22 @@ def _temporary_path() -> tuple[str, str]:
 
 
 def own_pattern(source: str) -> Finder:
+    """Return the finder of a user's pattern."""
     return Finder("id", True, re.compile(source))
 
 
 def field_in_text(name: str) -> Finder:
-    """A tool's result reaches a prompt as JSON or a dict inside a string."""
+    """Return a finder of a field's values in JSON or a dict that is quoted inside a string.
+
+    That is how a tool's result reaches a prompt.
+    """
     value = r"""(?<=")[^"\\]+(?=")|(?<=')[^'\\]+(?=')|(?<!["'])-?\d[\d.]*"""
     group = "time" if _TIME_FIELD.search(name) else "id"
     return own_pattern(rf"""["']{re.escape(name)}["']: ?["']?(?P<{group}>{value})""")
 
 
 def parse_volatile(given: Any) -> tuple[str, ...]:
-    """The setting as the strings that a flag or a config would give, each checked."""
+    """Check a `volatile` setting, and return it as the strings that flags would give."""
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return tuple(dict.fromkeys(_entry(one) for one in several if one is not None))
 
@@ -147,7 +162,8 @@ def parse_volatile(given: Any) -> tuple[str, ...]:
 def _entry(given: Any) -> str:
     if isinstance(given, re.Pattern) and isinstance(given.pattern, str):
         flags = "".join(letter for flag, letter in _FLAGS.items() if given.flags & flag)
-        given = PATTERN + (f"(?{flags})" if flags else "") + given.pattern
+        inline_flags = f"(?{flags})" if flags else ""
+        given = PATTERN + inline_flags + given.pattern
     if not isinstance(given, str):
         raise InputError(
             f"volatile has {clip(repr(given))}. Give a list of kinds and patterns, such as "
