@@ -223,6 +223,16 @@ class Settings:
             reaches_fixtures=True,
         ),
     ] = ()
+    ignore_routes: Annotated[
+        Iterable[str],
+        Row(
+            "names",
+            "Routes that only look like a model's, such as /v2/chat or api.openai.com/v1/files*. "
+            "They count as other traffic.",
+            not_at=("server", "pytest_flag"),
+            reaches_fixtures=True,
+        ),
+    ] = ()
 
 
 # The settings of a whole pytest run, by name. The plugin reads them from pytest's `config`.

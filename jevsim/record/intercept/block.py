@@ -27,7 +27,14 @@ from jevsim.record.intercept.tools import ToolRules, scoped_to_function
 from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 from jevsim.record.providers.provider import Provider
-from jevsim.record.providers.routing import client_of, find_route, may_be_model_call, routes_of
+from jevsim.record.providers.routing import (
+    Routed,
+    client_of,
+    find_route,
+    is_listed,
+    may_be_model_call,
+    routes_of,
+)
 from jevsim.record.providers.tools import rpc, web
 from jevsim.record.providers.wire import read_request
 from jevsim.simulator.faults import SimulatedTimeout
@@ -138,7 +145,7 @@ class Block:
             return None
 
     def answer(self, http_request: HttpRequest) -> Reply | Forward:
-        found = find_route(http_request)
+        found = self._find_route(http_request)
         self.tools.note_request(http_request.host, is_known=found is not None)
         if found and found.route.placeholder is not None:
             if self.stands_in_for(found.provider):
@@ -242,9 +249,15 @@ class Block:
             self.fail_for(error)
             raise
 
+    def _find_route(self, http_request: HttpRequest) -> Routed | None:
+        """Find the route of a model call, unless `ignore_routes` says that it is none."""
+        if is_listed(http_request, self.options.ignore_routes):
+            return None
+        return find_route(http_request)
+
     def _refuse(self, http_request: HttpRequest, error: RefusedRequestError) -> Reply | Forward:
         """Answer a request that can't be read, and so has no key to be stored or found by."""
-        if self.backend.simulation and find_route(http_request):
+        if self.backend.simulation and self._find_route(http_request):
             headers = {"content-type": "application/json", SIMULATED_HEADER: "true"}
             return Reply(error.status, headers, msgspec.json.encode({"detail": str(error)}))
         if self.backend.cassette:

@@ -1,7 +1,8 @@
 """Finding the provider and the route of a request."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
@@ -68,6 +69,16 @@ def may_be_model_call(head: HttpRequest) -> bool:
         found.route.proof not in (None, never) and _is_plain(found.route) for found in routes
     )
     return narrow or find_route(head) is not None
+
+
+def is_listed(sent: HttpRequest, patterns: Iterable[str]) -> bool:
+    """Whether a pattern matches a request's path, or its host and path. `*` stands for any text."""
+    for pattern in patterns:
+        host, slash, path = pattern.partition("/")
+        is_at_host = fnmatchcase(sent.host.lower(), host.lower() or "*")
+        if is_at_host and fnmatchcase(urlsplit(sent.url).path, slash + path):
+            return True
+    return False
 
 
 def route_of(request: Request) -> Routed:

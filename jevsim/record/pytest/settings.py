@@ -71,9 +71,13 @@ class SuiteSettings:
         return options
 
     def guard_options(self) -> Options:
-        """The options of unmarked code in an offline suite: only the hosts that it may reach."""
+        """The options of unmarked code in an offline suite: only what it may reach."""
         values = combine([*project_layers(self._find_projects(self._folders)), *self._layers])
-        return Options(mode="replay", allow_hosts=values.get("allow_hosts", ()))
+        return Options(
+            mode="replay",
+            allow_hosts=values.get("allow_hosts", ()),
+            ignore_routes=values.get("ignore_routes", ()),
+        )
 
     def _mode(self, marked: str | None) -> Mode:
         flags = self._config.option

@@ -147,3 +147,17 @@ def test_a_model_call_to_an_allowed_host_is_still_a_miss(service, tape, name, no
     ):
         CLIENTS[name](service.url, False, False)
     assert service.seen == []
+
+
+@pytest.mark.parametrize("route", ["/api/chat", "127.0.0.1/api/*"])
+def test_an_ignored_route_is_other_traffic(service, tape, route):
+    with jevsim.use("replay", cassette=tape, ignore_routes=[route]):
+        assert with_ollama(service.url, False, False) == TEXT
+    assert len(service.seen) == 1
+
+
+@pytest.mark.parametrize("route", ["/api", "other.invalid/api/chat", "127.0.0.1"])
+def test_any_other_route_is_still_caught(service, tape, route):
+    with pytest.raises(jevsim.MissError), jevsim.use("replay", cassette=tape, ignore_routes=route):
+        with_ollama(service.url, False, False)
+    assert service.seen == []
