@@ -144,7 +144,7 @@ def _refuse_misplaced_keys(table: dict[str, Any], path: Path, above: str = "") -
     """
     for key, value in table.items():
         word = fold(key)
-        if not above and word in ("redact", "record", *_FREE_FORM):
+        if word in _FREE_FORM or (not above and word in ("redact", "record")):
             continue
         if closest(word, ("redact", "redaction", "fields", "secretvariables", "secrets"), 0.75):
             raise InputError(

@@ -9,6 +9,8 @@ import httpx2
 import pytest
 
 import jevsim
+from jevsim.core.project import read_project_file
+from jevsim.evals.run.config import Config, Digest, Gates, ProviderSetting
 from tests.record.clients import HEADERS, body_of
 from tests.record.pytest.suites import APP, RECORD
 
@@ -20,6 +22,7 @@ RUBRIC = {
     "criterion": "The reply is polite.",
     "outcomes": {"acceptable": "Polite.", "unacceptable": "Rude."},
 }
+RUN_STRUCTS = (Config, Digest, Gates, ProviderSetting)
 FILES = {
     "jevsim.toml": REDACT,
     "pyproject.toml": REDACT.replace("[redact]", "[tool.jevsim.redact]"),
@@ -105,6 +108,14 @@ def test_a_broken_file_stops_the_recording(name, text, complaint, root):
         pytest.fail("the block was entered")
     assert str(raised.value).startswith(str(root / name))
     assert complaint in str(raised.value)
+
+
+def test_no_key_of_a_run_is_taken_for_a_misspelt_redact(root):
+    stage = {"judge": "jev", "recalibration": {"secrets": {}}}
+    keys = {name: {} for struct in RUN_STRUCTS for name in struct.__struct_encode_fields__}
+    keys |= {"judge": {"first": stage, "second": stage}, "cassette": "c.jsonl", "volatile": []}
+    Path("jevsim.json").write_text(json.dumps(keys | {"redact": {"fields": ["email"]}}))
+    assert read_project_file(root / "jevsim.json").settings == {"redact": ["email"]}
 
 
 def test_a_runs_keys_leave_blocks_alone_and_record_reaches_them(root, jev):
