@@ -17,7 +17,10 @@ _ABSTAINING_MASS = 0.55
 
 
 class Batch(NamedTuple):
-    """One row a question. An index of -1 means that none is given."""
+    """Questions of one shape, a row each, with what is known of their truth.
+
+    An index of -1 means that none is given.
+    """
 
     streams: Streams
     repeats: Integers
@@ -28,7 +31,7 @@ class Batch(NamedTuple):
 
 
 def answer_batch(model: Model, batch: Batch) -> tuple[Integers, Integers]:
-    """Each row's probabilities, and the index of its true option."""
+    """Return each row's probabilities, and the index of its true option."""
     if model.shape.sides.graded and not model.option_table:
         return _answer_by_side(model, batch)
     truth = _true_options(model, batch)
@@ -49,12 +52,19 @@ def answer_batch(model: Model, batch: Batch) -> tuple[Integers, Integers]:
 
 
 def side_masses(model: Model, batch: Batch) -> Integers:
-    """The mass on each of a graded question's sides, up to the last that has an option."""
-    behaviour, table = model.behaviour, model.side_table
-    count = 4 if model.has_side[3] else 3 if model.has_side[UNSURE] else 2
+    """Return the mass on each of a graded question's sides, up to the last that has an option."""
+    behaviour = model.behaviour
+    table = model.side_table
+    if model.has_side[3]:
+        count = 4
+    elif model.has_side[UNSURE]:
+        count = 3
+    else:
+        count = 2
     if table:
         logits = table.logits(batch.streams, batch.side, draws.SIDE_NOISE)[:, :count]
-        if (uncovered := ~table.covers[batch.side]).any():
+        uncovered = ~table.covers[batch.side]
+        if uncovered.any():
             logits[uncovered] = _side_logits(model, batch, count)[uncovered]
     else:
         logits = _side_logits(model, batch, count)
@@ -67,16 +77,17 @@ def side_masses(model: Model, batch: Batch) -> Integers:
 
 
 def jitter_noise(streams: Streams, repeats: Integers, slot: int, count: int) -> Floats:
-    """Changes to logits that move log-odds by one standard deviation between any two repeats.
+    """Draw changes to logits that move log-odds by one standard deviation between two repeats.
 
     Every repeat has a noise of its own, and repeat 0's is taken off all of them.
     """
     own = draws.normals(draws.of_repeats(streams, repeats), slot, count)
-    first = draws.normals(draws.of_repeats(streams, 0 * repeats), slot, count)
+    first = draws.normals(draws.of_repeats(streams, np.zeros_like(repeats)), slot, count)
     return (own - first) / 2
 
 
 def _true_options(model: Model, batch: Batch) -> Integers:
+    """Return each row's true option: the given one, or else one drawn on its true side."""
     truth = draws.categories(batch.streams, draws.OPTION_TRUTH, model.edges)
     if batch.side.max() >= 0:
         for side in np.flatnonzero(model.has_side).tolist():
@@ -91,7 +102,7 @@ def _picks_within(model: Model, streams: Streams, side: int) -> Integers:
 
 
 def _answer_by_side(model: Model, batch: Batch) -> tuple[Integers, Integers]:
-    """A belief about the side, shared out by a belief about the option within each side.
+    """Answer with a belief about the side, shared out by a belief about each side's options.
 
     Each side has an option that would be true if the side were. Evidence about it says nothing
     about the side, so the product of the two beliefs is calibrated like each of them.
@@ -122,7 +133,8 @@ def _side_logits(model: Model, batch: Batch, count: int) -> Floats:
 
 
 def _option_logits(model: Model, batch: Batch, truth: Integers, rates: Floats, slot: int) -> Floats:
-    count, accuracy = len(rates), model.behaviour.accuracy
+    count = len(rates)
+    accuracy = model.behaviour.accuracy
     if count == 1:
         return np.zeros((len(truth), 1))
     if model.shape.type == "score":
@@ -136,7 +148,10 @@ def _option_logits(model: Model, batch: Batch, truth: Integers, rates: Floats, s
 
 
 def _log_prior(shares: Floats, truth: Integers, possible: ArrayLike) -> Floats:
-    """A truth that the base rates rule out, a pinned one say, is as likely as all the others."""
+    """Return the log of each row's base rates, over the classes that are `possible`.
+
+    A truth that the base rates rule out, such as a pinned one, is as likely as all the others.
+    """
     if shares.all() and np.all(possible):
         return np.log(shares)
     ruled_out = (shares == 0) & (np.arange(shares.shape[1]) == truth[:, None])
@@ -146,7 +161,7 @@ def _log_prior(shares: Floats, truth: Integers, possible: ArrayLike) -> Floats:
 
 
 def _leaning(model: Model) -> Floats:
-    """How much of the bias each option gets."""
+    """Return how much of the bias each option gets."""
     shape = model.shape
     if shape.sides.graded:
         return np.array([float(option in shape.sides.failing) for option in shape.options])
@@ -155,6 +170,7 @@ def _leaning(model: Model) -> Floats:
 
 
 def _distort(logits: Floats, batch: Batch, behaviour: Behaviour, slot: int) -> Floats:
+    """Apply the temperature, and the jitter of repeats."""
     logits = logits / behaviour.temperature
     if batch.repeats.any():
         noise = jitter_noise(batch.streams, batch.repeats, slot, logits.shape[1])
@@ -163,6 +179,7 @@ def _distort(logits: Floats, batch: Batch, behaviour: Behaviour, slot: int) -> F
 
 
 def _abstains(batch: Batch, behaviour: Behaviour) -> Integers:
+    """Draw the rows on which the judge abstains."""
     return np.flatnonzero(draws.uniforms(batch.streams, draws.ABSTENTION) < behaviour.abstention)
 
 

@@ -18,14 +18,20 @@ _BEST_ACCURACY = 1 - 1e-12
 
 
 def nominal_evidence(noise: Floats, truth: Integers, skill: float) -> Floats:
-    """Each class gives off a standard normal signal, and the true class's is raised by `skill`."""
+    """Return the log-likelihood of each unordered class.
+
+    Each class gives off a standard normal signal, and the true class's is raised by `skill`.
+    """
     signals = noise + skill * (np.arange(noise.shape[1]) == truth[:, None])
     evidence: Floats = skill * signals
     return evidence
 
 
 def ordinal_evidence(noise: Floats, truth: Integers, levels: int, sharpness: float) -> Floats:
-    """The judge reads the true level with a normal error whose deviation is 1 / `sharpness`."""
+    """Return the log-likelihood of each level of a scale.
+
+    The judge reads the true level with a normal error whose deviation is 1 / `sharpness`.
+    """
     distance = sharpness * (truth[:, None] - np.arange(levels)) + noise
     evidence: Floats = -0.5 * distance**2
     return evidence
@@ -38,13 +44,13 @@ def softmax(logits: Floats) -> Floats:
 
 
 def log_of(shares: Floats) -> Floats:
-    """The logarithm, with minus infinity for 0 and no warning."""
+    """Take the logarithm, with minus infinity for 0 and no warning."""
     logs: Floats = np.log(shares, out=np.full(shares.shape, -np.inf), where=shares > 0)
     return logs
 
 
 def apportion(shares: Floats, totals: Integers | int = 100) -> Integers:
-    """Whole hundredths that add up to the totals, by largest remainder.
+    """Round shares to whole hundredths that add up to the totals, by largest remainder.
 
     Real answers nearly always sum to 1.00, which rounding each share on its own would often miss.
     """
@@ -61,7 +67,7 @@ def apportion(shares: Floats, totals: Integers | int = 100) -> Integers:
 
 @lru_cache(maxsize=1024)
 def nominal_skill(accuracy: float, classes: int) -> float:
-    """The skill at which the true class has the strongest signal with this probability."""
+    """Find the skill at which the true class has the strongest signal with this probability."""
     accuracy = _attainable(accuracy, classes)
     if classes == 2:
         return math.sqrt(2) * _NORMAL.inv_cdf(accuracy)
@@ -70,12 +76,15 @@ def nominal_skill(accuracy: float, classes: int) -> float:
     for _ in range(40):
         skill = (low + high) / 2
         right = math.fsum(mass * _NORMAL.cdf(z + skill) ** (classes - 1) for z, mass in grid)
-        low, high = (skill, high) if right < accuracy else (low, skill)
+        if right < accuracy:
+            low = skill
+        else:
+            high = skill
     return round(low, 9)
 
 
 def ordinal_sharpness(accuracy: float, levels: int) -> float:
-    """The sharpness at which the nearest level is the true one with this probability."""
+    """Find the sharpness at which the nearest level is the true one with this probability."""
     # An inner level can be misread in two directions, and the two outer ones in one.
     one_way = (1 - _attainable(accuracy, levels)) * levels / (2 * (levels - 1))
     return -2 * _NORMAL.inv_cdf(one_way)

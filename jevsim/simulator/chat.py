@@ -13,12 +13,16 @@ UNSCRIPTED = "This reply is simulated: jevsim wrote it without reading the promp
 
 
 class ToolUse(NamedTuple):
+    """A call of a tool in a simulated reply."""
+
     name: str
     # Encoded JSON: an object or, for a tool that takes free text, a string.
     arguments: str
 
 
 class Tool(NamedTuple):
+    """A tool that a request offers, with the JSON schema of its arguments."""
+
     name: str
     schema: Any
 
@@ -28,6 +32,8 @@ class Tool(NamedTuple):
 
 
 class Prompt(NamedTuple):
+    """What the simulator needs to know of a chat request, in no provider's format."""
+
     text: str
     # The tools of which the reply has to call one.
     forced: Sequence[Tool] = ()
@@ -41,11 +47,13 @@ class Prompt(NamedTuple):
 
     @property
     def cues_json(self) -> bool:
-        """Whether it ends as deepeval's prompts do."""
+        """Whether the prompt ends by asking for JSON, as deepeval's prompts do."""
         return self.text.rstrip().endswith("JSON:")
 
 
 class Said(NamedTuple):
+    """What a simulated LLM replies, in no provider's format: a text, calls of tools, or both."""
+
     text: str | None = None
     calls: tuple[ToolUse, ...] = ()
     # Whether to give token counts, as zeros, where the API lets a reply go without.
@@ -53,7 +61,7 @@ class Said(NamedTuple):
 
 
 def unscripted(prompt: Prompt) -> Said:
-    """A call of a tool that is forced, an instance of the schema asked for, or plain text."""
+    """Make up a reply: a call of a forced tool, an instance of the schema, or plain text."""
     if prompt.forced:
         return _call(_next_tool(prompt.forced, prompt.called))
     if prompt.schema is not None:
@@ -62,7 +70,9 @@ def unscripted(prompt: Prompt) -> Said:
         return _call(prompt.offered[-1])
     if prompt.cues_json and (example := _example_in(prompt.text)):
         return Said(encoded(example))
-    return Said('{"simulated":true}' if prompt.wants_json else prompt.choice or UNSCRIPTED)
+    if prompt.wants_json:
+        return Said('{"simulated":true}')
+    return Said(prompt.choice or UNSCRIPTED)
 
 
 def encoded(value: Any) -> str:
@@ -70,12 +80,13 @@ def encoded(value: Any) -> str:
 
 
 def _next_tool(tools: Sequence[Tool], called: Sequence[str]) -> Tool:
-    """The first tool, then the last, which is where frameworks put the one that ends a run.
+    """Choose the first tool, then the last, where frameworks put the one that ends a run.
 
     If the run goes on after that, each of the others has a turn, with the last one in between.
     """
     names = {tool.name for tool in tools}
-    if not (called := [name for name in called if name in names]):
+    called = [name for name in called if name in names]
+    if not called:
         return tools[0]
     if called[-1] != tools[-1].name:
         return tools[-1]
@@ -88,17 +99,22 @@ def _call(tool: Tool) -> Said:
 
 
 def _is_told_to_call_a_tool(text: str) -> bool:
-    """A framework that can't force a tool hands our sentence back, and asks again."""
+    """Tell whether a framework has handed our sentence back, and asked for a tool call.
+
+    That is what frameworks do where they can't force a tool.
+    """
     _, ours, since = text.rpartition(UNSCRIPTED)
     return bool(ours and re.search(r"\b(?:tool call|call (?:a|the|one of your) tool)", since))
 
 
 def _example_in(text: str) -> Any:
-    """The prompt's last example of the JSON that it wants, without the example's prose."""
+    """Return the prompt's last example of the JSON that it wants, without the example's prose."""
     _, heading, rest = text.rpartition("Example JSON")
+    if not heading:
+        return None
     rest = re.sub(r": <list\w*>", ': ["simulated"]', rest[rest.find("{") :])
     try:
-        return _without_prose(json.JSONDecoder().raw_decode(rest)[0]) if heading else None
+        return _without_prose(json.JSONDecoder().raw_decode(rest)[0])
     except (ValueError, RecursionError):
         return None
 

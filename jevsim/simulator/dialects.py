@@ -20,7 +20,10 @@ _NOTE = re.compile(
 
 
 def standard(schema: Any) -> Any:
-    """Also reads Gemini's capitals, quoted sizes and `nullable`, and older drafts' tuples."""
+    """Convert a client's schema to plain JSON Schema.
+
+    It reads Gemini's capitals, quoted sizes and `nullable`, and older drafts' tuples.
+    """
     if not isinstance(schema, dict):
         return schema
     plain = _noted(schema.get("description"))
@@ -44,18 +47,23 @@ def standard(schema: Any) -> Any:
 
 
 def _noted(description: Any) -> dict[str, Any]:
+    """Read the keywords that an SDK has moved to the end of a description."""
     notes = _NOTES.search(description[-1000:]) if isinstance(description, str) else None
+    if notes is None:
+        return {}
     found: dict[str, Any] = {}
-    for bound, number, keyword, text in _NOTE.findall(notes[1] or notes[2]) if notes else ():
+    for bound, number, keyword, text in _NOTE.findall(notes[1] or notes[2]):
         if bound:
             found[bound] = msgspec.json.decode(number)
+        elif keyword == "uniqueItems":
+            found[keyword] = text == "True"
         else:
-            found[keyword] = text == "True" if keyword == "uniqueItems" else text
+            found[keyword] = text
     return found
 
 
 def broken_keyword(value: Any, schema: Any) -> str | None:
-    """A keyword of a standard schema that the value does not meet."""
+    """Name a keyword of a standard schema that the value does not meet, if there is one."""
     from jsonschema import Draft202012Validator
     from referencing import Registry
 

@@ -23,17 +23,29 @@ _12, _27, _30, _31, _FIRST_WORD, _SECOND_WORD = (
     np.array(value, dtype=np.uint64) for value in (12, 27, 30, 31, _FIRST, _SECOND)
 )
 
-# Where each kind of draw starts in a stream. Blocks leave room for 255 options on each side.
-CASE_TRUTH, TOPIC_TRUTH, ABSTENTION, TABLE_ROW, OPTION_TRUTH = 0, 1, 2, 3, 4
-SIDE_NOISE, OPTION_NOISE, SIDE_BLOCK, REPEAT_BLOCK = 16, 1 << 10, 1 << 10, 1 << 16
+# Where each kind of draw starts in a stream. The gaps leave room for 255 options on each side.
+CASE_TRUTH = 0
+TOPIC_TRUTH = 1
+ABSTENTION = 2
+TABLE_ROW = 3
+OPTION_TRUTH = 4
+SIDE_NOISE = 16
+OPTION_NOISE = 1 << 10
+# How many slots lie between the draws of two sides, and between those of two repeats.
+SIDE_BLOCK = 1 << 10
+REPEAT_BLOCK = 1 << 16
 
 
 def state_stream(seed: int, state: bytes) -> int:
-    """XOR this with a question's digest to get the stream of that question on that state."""
+    """Hash a seed and a state into a stream.
+
+    XOR it with a question's digest to get the stream of that question on that state.
+    """
     return int.from_bytes(sha256(b"%d\n" % seed + state).digest()[:8])
 
 
 def uniform(stream: int, slot: int) -> float:
+    """Return the number between 0 and 1 at one slot of a stream."""
     bits = (stream + (slot + 1) * _STEP) & _MASK
     bits = ((bits ^ (bits >> 30)) * _FIRST) & _MASK
     bits = ((bits ^ (bits >> 27)) * _SECOND) & _MASK
@@ -41,13 +53,13 @@ def uniform(stream: int, slot: int) -> float:
 
 
 def uniforms(streams: Streams, first_slot: int, count: int = 1) -> Floats:
-    """`uniform` for `count` slots of each stream, shaped (streams, count), inside (0, 1)."""
+    """Return `uniform` for `count` slots of each stream, shaped (streams, count)."""
     result: Floats = ((words(streams, first_slot, count) >> _12) + 0.5) * 2.0**-52
     return result
 
 
 def words(streams: Streams, first_slot: int, count: int) -> Streams:
-    """The 64 bits at `count` slots of each stream. They serve as new streams, too."""
+    """Return the 64 bits at `count` slots of each stream. They serve as new streams, too."""
     bits = streams[:, None] + _offsets(first_slot, count)
     bits ^= bits >> _30
     bits *= _FIRST_WORD
@@ -63,22 +75,24 @@ def _offsets(first_slot: int, count: int) -> Streams:
 
 
 def normals(streams: Streams, first_slot: int, count: int = 1) -> Floats:
+    """Return `count` standard normal numbers for each stream. Each takes two slots."""
     pairs = uniforms(streams, first_slot, 2 * count)
     result: Floats = np.sqrt(-2 * np.log(pairs[:, 0::2])) * np.cos(2 * np.pi * pairs[:, 1::2])
     return result
 
 
 def of_repeats(streams: Streams, repeats: Integers) -> Streams:
-    """The streams moved on to a stretch that belongs to each repeat alone, repeat 0 included."""
+    """Move the streams on to slots that belong to each repeat alone, repeat 0 included."""
     return streams + (repeats + 1).astype(np.uint64) * np.uint64(REPEAT_BLOCK * _STEP & _MASK)
 
 
 def edges_of(shares: Floats) -> Floats:
-    """Where `categories` cuts the unit interval to draw with these shares."""
+    """Return where `categories` cuts the unit interval to draw with these shares."""
     totals = np.cumsum(shares)
     edges: Floats = totals[:-1] / totals[-1]
     return edges
 
 
 def categories(streams: Streams, slot: int, edges: Floats) -> Integers:
+    """Draw a category for each stream, by the `edges_of` the categories' shares."""
     return edges.searchsorted(uniforms(streams, slot)[:, 0], side="right")

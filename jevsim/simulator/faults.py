@@ -12,10 +12,12 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class SimulatedTimeout(JevsimError):
-    """The reply never comes. Each door turns this into what its clients take for a time-out."""
+    """A reply that never comes. Each entry point turns it into its clients' own time-out."""
 
 
 class Fault(NamedTuple):
+    """What goes wrong with one attempt at a request."""
+
     kind: Kind
     # A further random number, which picks the answer to damage and the way.
     detail: int
@@ -51,7 +53,7 @@ class Faults:
             raise InputError(f"only_first is {self.only_first!r}. Give a number of attempts.")
 
     def draw(self, seed: int, key: str, attempt: int) -> Fault | None:
-        """The fault, if any, of one attempt at the request with this key. The first is 0."""
+        """Draw the fault, if any, of one attempt at the request with this key. The first is 0."""
         if self.only_first is not None and attempt >= self.only_first:
             return None
         seed = seed if self.seed is None else self.seed

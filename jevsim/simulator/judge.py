@@ -31,7 +31,7 @@ _ROW = ("result", "key", "stream", "repeat", "side", "shares", "option")
 
 
 class _Check(NamedTuple):
-    """A meaning worked out for a questionnaire. Questions outside any meaning have no rubric."""
+    """One rubric's questions in a questionnaire. Those that belong to none have no `rubric`."""
 
     rubric: str | None
     # The model that speaks for the check: of its first question that can both pass and fail.
@@ -43,9 +43,10 @@ class _Check(NamedTuple):
 
 
 class Simulator:
-    """Answers that depend on nothing but the seed, profile, state, question, truth and repeat.
+    """The seeded judge, which stands in for Jev.
 
-    `rates` are the base rates of the labels that come with the asks, by rubric id. A `second` judge
+    Its answers depend on nothing but the seed, profile, state, question, truth and repeat. `rates`
+    are the base rates of the labels that come with the queries, by rubric id. A `second` judge
     answers in this one's place, about this one's truth.
     """
 
@@ -75,9 +76,10 @@ class Simulator:
             (rubric, "the table is for single sentences, and a whole case draws from it once")
             for rubric in self._by_sentence - self._split
         }
-        notes, profile = (
-            (self.second.notes, self.second.profile) if self.second else (notes, self.profile)
-        )
+        profile = self.profile
+        if self.second:
+            notes = self.second.notes
+            profile = self.second.profile
         name = f"Profile {clip(profile.name)!r}" if profile.name else "The profile"
         rubrics = defaultdict(list)
         for rubric, note in notes:
@@ -87,29 +89,35 @@ class Simulator:
             for note, ids in rubrics.items()
         )
 
-    def answer(self, asks: Sequence[Query]) -> list[Drawn]:
+    def answer(self, queries: Sequence[Query]) -> list[Drawn]:
+        """Answer each query. Questions of one shape are gathered, and drawn as one batch."""
         if self.pins:
-            asks = [msgspec.structs.replace(ask, pins=self.pins.for_ask(ask)) for ask in asks]
+            queries = [
+                msgspec.structs.replace(query, pins=self.pins.for_query(query)) for query in queries
+            ]
         results = []
         rows: _Rows = defaultdict(list)
-        # The asks keep their meanings alive, so identity is a safe key, and a quick one.
+        # The queries keep their meanings alive, so identity is a safe key, and a quick one.
         plans: dict[tuple[object, ...], list[_Check]] = {}
         checks: list[_Check] = []
         last = None
-        for ask in asks:
+        for query in queries:
             if not (
-                last and ask.questionnaire is last.questionnaire and ask.meanings == last.meanings
+                last
+                and query.questionnaire is last.questionnaire
+                and query.meanings == last.meanings
             ):
-                last, key = ask, (ask.questionnaire, *map(id, ask.meanings))
+                last = query
+                key = (query.questionnaire, *map(id, query.meanings))
                 if key not in plans:
-                    plans[key] = self._plan(ask.questionnaire, ask.meanings)
+                    plans[key] = self._plan(query.questionnaire, query.meanings)
                 checks = plans[key]
-            results.append(self._add_rows(ask, checks, rows))
+            results.append(self._add_rows(query, checks, rows))
         for model, values in rows.items():
             self._fill(model, values)
-        for ask, result in zip(asks, results, strict=True):
-            if ask.pins:
-                result.answers |= {key: pin.answer for key, pin in ask.pins.items() if pin.answer}
+        for query, result in zip(queries, results, strict=True):
+            if query.pins:
+                result.answers |= {key: pin.answer for key, pin in query.pins.items() if pin.answer}
         return results
 
     def _new_model(
@@ -126,54 +134,61 @@ class Simulator:
         return model
 
     def _plan(self, questionnaire: Questionnaire, meanings: tuple[Meaning, ...]) -> list[_Check]:
-        questions, options = questionnaire.questions, questionnaire.options
+        """Group a questionnaire's questions by rubric, and find the model of each."""
+        questions = questionnaire.questions
+        options = questionnaire.options
         digests = questionnaire.digests
         checks = []
         for meaning in meanings:
-            rubric, split = meaning.rubric, len(meaning.topics) > 1
-            asked = [
-                (k, digests[k], self._model(questions[k].type, options[k], sides, rubric, split), i)
-                for i, topic in enumerate(meaning.topics)
-                for k, sides in topic
-            ]
+            rubric = meaning.rubric
+            split = len(meaning.topics) > 1
+            asked = []
+            for index, topic in enumerate(meaning.topics):
+                for key, sides in topic:
+                    model = self._model(questions[key].type, options[key], sides, rubric, split)
+                    asked.append((key, digests[key], model, index))
             firsts = [digests[topic[0][0]] for topic in meaning.topics]
             lead = next((model for _, _, model, _ in asked if model.two_sided), asked[0][2])
             checks.append(_Check(rubric, lead, firsts, asked))
         covered = {question[0] for check in checks for question in check.questions}
-        if bare := [
+        bare = [
             (key, digests[key], self._model(question.type, options[key], BARE, None, False), 0)
             for key, question in questions.items()
             if key not in covered
-        ]:
+        ]
+        if bare:
             checks.append(_Check(None, bare[0][2], [], bare))
         return checks
 
-    def _add_rows(self, ask: Query, checks: list[_Check], rows: _Rows) -> Drawn:
+    def _add_rows(self, query: Query, checks: list[_Check], rows: _Rows) -> Drawn:
         """Add a row for each question, with whatever is known of its truth."""
-        base = draws.state_stream(self.seed, ask.state)
-        blank: dict[str, Any] = dict.fromkeys(ask.questionnaire.questions)
+        base = draws.state_stream(self.seed, query.state)
+        blank: dict[str, Any] = dict.fromkeys(query.questionnaire.questions)
         result = Drawn(blank, blank.copy(), {})
         for check in checks:
             given = _NO_LABELS
             settled: list[Expected | None] = [None]
             shares = _NO_SHARES
             if check.rubric is not None:
-                given = ask.given.get(check.rubric, given) if ask.given else given
+                if query.given:
+                    given = query.given.get(check.rubric, _NO_LABELS)
                 settled, shares = _settle(check, given, base)
                 result.topics[check.rubric] = settled
             for key, digest, model, topic in check.questions:
-                option, index = given.option, -1
-                if ask.pins and key in ask.pins:
-                    option = ask.pins[key].truth or option
+                option = given.option
+                index = -1
+                if query.pins and key in query.pins:
+                    option = query.pins[key].truth or option
                 if option is not None:
                     index = model.index_of(option)
                     if model.shape.sides.graded:
                         settled[topic] = model.side_of(option)
                 side = _SIDE_INDEX[settled[topic]]
-                rows[model] += result, key, base ^ digest, ask.repeat, side, shares, index
+                rows[model] += result, key, base ^ digest, query.repeat, side, shares, index
         return result
 
     def _fill(self, model: Model, values: list[Any]) -> None:
+        """Draw the answers to one model's rows, and write them into their results."""
         width = len(_ROW)
         results, keys, streams, repeats, sides, shares, options = (
             values[start::width] for start in range(width)
@@ -192,7 +207,8 @@ class Simulator:
             hundredths = self.second.answer(model, batch, hundredths, truths)
         if model.side_table:
             self._note_uncovered(model, set(sides))
-        kind, names = model.shape.type, model.shape.options
+        kind = model.shape.type
+        names = model.shape.options
         # Two decimals leave few distinct answers, so equal ones share an object.
         packed = hundredths.astype(np.uint8).view(f"V{len(names)}").ravel().tolist()
         made = {row: make_answer(kind, names, [n / 100 for n in row]) for row in set(packed)}
@@ -215,8 +231,10 @@ class Simulator:
 def _settle(
     check: _Check, given: GivenLabels, base: int
 ) -> tuple[list[Expected | None], truth.Shares]:
-    """The true side of each topic, and the sides' base rates for one topic."""
-    model, count, label = check.model, len(check.digests), given.label
+    """Return the true side of each topic, and the sides' base rates for one topic."""
+    model = check.model
+    count = len(check.digests)
+    label = given.label
     if not model.shape.sides.graded:
         return [label] * count, model.shares
     if count == 1 and not given.topics:

@@ -9,6 +9,8 @@ from jevsim.simulator.tables import Sampler, balanced_accuracy
 
 
 class Match(NamedTuple):
+    """The table that answers questions of one shape, and how it was adapted to them."""
+
     table: Table
     # At most one sampler is set: of whole answers, or of the masses of a rubric's sides.
     options: Sampler | None
@@ -19,7 +21,10 @@ class Match(NamedTuple):
 
 
 def match_table(profile: Profile, shape: Shape) -> Match | None:
-    """None if the judge is parametric: it has no table, or the rubric has its own accuracy."""
+    """Choose the profile's table that is closest to a shape, and adapt it.
+
+    Returns None if the judge is parametric: it has no table, or the rubric has its own accuracy.
+    """
     own_traits = profile.rubrics.get(shape.rubric or "")
     if not profile.tables or (own_traits and own_traits.accuracy is not None):
         return None
@@ -47,6 +52,7 @@ def match_table(profile: Profile, shape: Shape) -> Match | None:
 
 
 def _closeness(table: Table, shape: Shape) -> int:
+    """Rank how well a table suits a shape, from 0 (not at all) to 4 (the same options)."""
     if table.type == shape.type and len(table.options) == len(shape.options):
         return 4 if set(table.options) == set(shape.options) else 2
     sides = shape.sides
@@ -56,6 +62,7 @@ def _closeness(table: Table, shape: Shape) -> int:
 
 
 def _adapt(table: Table, shape: Shape) -> tuple[Sampler | None, Sampler | None, list[str]]:
+    """Return a table's sampler of options or of sides, and notes on what had to be assumed."""
     if not _closeness(table, shape):
         return None, None, []
     if table.type == shape.type:
@@ -89,7 +96,7 @@ def _same_type(table: Table, shape: Shape) -> tuple[Sampler, None, list[str]]:
 
 
 def _carried_over(table: Table, classes: int) -> float:
-    """The accuracy that goes as much of the way from chance to perfection as the table's does."""
+    """Return the accuracy that is as far from chance towards perfection as the table's is."""
     accuracy, own_classes = balanced_accuracy(table)
     skill = max(0.0, (accuracy - 1 / own_classes) / (1 - 1 / own_classes))
     return 1 / classes + skill * (1 - 1 / classes)

@@ -17,7 +17,10 @@ from jevsim.simulator.shapes import BaseRates, Shape
 
 
 class Model:
-    """`rates` are the shares among the user's labels, which win over the profile's."""
+    """How the judge answers questions of one shape: its behaviour, base rates and tables.
+
+    `rates` are the shares among the user's labels, which win over the profile's.
+    """
 
     def __init__(self, profile: Profile, shape: Shape, rates: BaseRates) -> None:
         if shape.type not in QUESTION_TYPES or not shape.options:
@@ -26,12 +29,17 @@ class Model:
                 "choice and score questions that have options. Record it instead."
             )
         self.shape = shape
-        self.match = match = match_table(profile, shape)
+        match = match_table(profile, shape)
+        self.match = match
         self.option_table = match.options if match else None
         self.side_table = match.sides if match else None
         traits = traits_of(profile, shape.rubric)
-        fitted = {"accuracy": match.accuracy, "jitter": match.table.jitter} if match else {}
-        self.behaviour = Behaviour(**{k: v for k, v in fitted.items() if v is not None} | traits)
+        fitted = {}
+        if match:
+            fitted["accuracy"] = match.accuracy
+            if match.table.jitter is not None:
+                fitted["jitter"] = match.table.jitter
+        self.behaviour = Behaviour(**fitted | traits)
         # The indexes of each side's options.
         self.members = [
             np.flatnonzero([option in side for option in shape.options])
@@ -84,7 +92,7 @@ class Model:
 
 
 def _normalised(rates: Floats) -> Floats:
-    """The rates as shares, even if none of them is above 0."""
+    """Scale rates to sum to 1. If all of them are 0, the shares are even."""
     rates = rates if rates.any() else np.ones(len(rates))
     shares: Floats = rates / rates.sum()
     return shares

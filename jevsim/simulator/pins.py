@@ -17,20 +17,25 @@ _NOUL_WORDS = {"yes": "true", "1": "true", "no": "false", "0": "false"}
 
 
 @dataclass
-class _Wish:
+class _Entry:
+    """A pin as the test gave it, and whether any question has matched it."""
+
     answer: PinnedAnswer | None
     truth: Option | None
     matched: bool = False
 
 
 class Pins:
-    """A pin names a question by its id, its whole text, or a phrase of that text."""
+    """The answers and truths that a test has fixed.
+
+    A pin names a question by its id, its whole text, or a phrase of that text.
+    """
 
     def __init__(self) -> None:
-        self._wishes: dict[str, _Wish] = {}
+        self._entries: dict[str, _Entry] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._wishes)
+        return bool(self._entries)
 
     def add(self, name: str, answer: PinnedAnswer | None, truth: Option | None) -> None:
         if not (isinstance(name, str) and name.strip()):
@@ -38,23 +43,25 @@ class Pins:
         if answer is None and truth is None:
             raise InputError(f"the pin for {clip(name)!r} fixes nothing. Give answer= or truth=.")
         # A new dict, because other threads may be reading the old one. The latest pin is first.
-        earlier = {other: wish for other, wish in self._wishes.items() if other != name}
-        self._wishes = {name: _Wish(answer, truth)} | earlier
+        earlier = {other: entry for other, entry in self._entries.items() if other != name}
+        self._entries = {name: _Entry(answer, truth)} | earlier
 
     def unmatched(self) -> list[str]:
-        return [name for name, wish in reversed(self._wishes.items()) if not wish.matched]
+        """List the pins that no question has matched, in the order in which they were added."""
+        return [name for name, entry in reversed(self._entries.items()) if not entry.matched]
 
-    def for_ask(self, ask: Query) -> dict[str, Pin]:
-        pins = dict(ask.pins or {})
-        for key, question in ask.questionnaire.questions.items():
+    def for_query(self, query: Query) -> dict[str, Pin]:
+        """Return the pins that apply to a query, by question id, checked against each question."""
+        pins = dict(query.pins or {})
+        for key, question in query.questionnaire.questions.items():
             if (name := self._name_for(key, question)) is None:
                 continue
-            wish = self._wishes[name]
-            wish.matched = True
+            entry = self._entries[name]
+            entry.matched = True
             try:
                 pins[key] = Pin(
-                    None if wish.answer is None else _answer(question, wish.answer),
-                    None if wish.truth is None else _option(question, wish.truth),
+                    None if entry.answer is None else _answer(question, entry.answer),
+                    None if entry.truth is None else _option(question, entry.truth),
                 )
             except InvalidAnswerError as error:
                 raise InputError(
@@ -64,10 +71,10 @@ class Pins:
         return pins
 
     def _name_for(self, key: str, question: Question) -> str | None:
-        if key in self._wishes:
+        if key in self._entries:
             return key
         texts = list(strings_in(question.instructions))
-        for name in self._wishes:
+        for name in self._entries:
             # One word is most likely an id, which must not catch every text that has that word.
             if name in texts or (" " in name and any(name in text for text in texts)):
                 return name
@@ -75,16 +82,19 @@ class Pins:
 
 
 def strings_in(value: Any) -> Iterator[str]:
-    """The strings among the values of decoded JSON, in order."""
+    """Yield the strings among the values of decoded JSON, in order."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
             yield from strings_in(item)
 
 
 def _option(question: Question, value: object) -> str:
-    options, name = question.options(), str(value)
+    """Return the option that a pinned value names."""
+    options = question.options()
+    name = str(value)
     names = list(options)
     if question.type == "noul":
         name = _NOUL_WORDS.get(name.lower(), name.lower())
@@ -98,7 +108,8 @@ def _option(question: Question, value: object) -> str:
 
 
 def _answer(question: Question, value: PinnedAnswer) -> Answer:
-    options, shares = question.options(), _shares(question, value)
+    options = question.options()
+    shares = _shares(question, value)
     if question.type == "noul" and len(shares) == 1:
         [(given, share)] = shares.items()
         shares = dict.fromkeys(options, round(1 - share, 12)) | {given: share}
@@ -108,6 +119,7 @@ def _answer(question: Question, value: PinnedAnswer) -> Answer:
 
 
 def _shares(question: Question, value: PinnedAnswer) -> dict[str, float]:
+    """Convert a pinned option, number or mapping to probabilities by option."""
     if isinstance(value, Mapping):
         if not all(isinstance(share, int | float) for share in value.values()):
             raise InvalidAnswerError("the probabilities must be numbers")
@@ -120,5 +132,9 @@ def _shares(question: Question, value: PinnedAnswer) -> dict[str, float]:
     if question.type == "noul":
         return {"true": float(value)}
     # A score between two levels is shared by them, so that it is the expected level.
-    level, rest = int(value), round(value % 1.0, 12)
-    return {str(level): round(1 - rest, 12)} | ({str(level + 1): rest} if rest else {})
+    level = int(value)
+    rest = round(value % 1.0, 12)
+    shares = {str(level): round(1 - rest, 12)}
+    if rest:
+        shares[str(level + 1)] = rest
+    return shares

@@ -25,7 +25,10 @@ TableType = Literal["verdict", "noul", "choice", "score"]
 
 
 class Traits(Typed, kw_only=True):
-    """A trait that is left out comes from the profile as a whole, or else from `Behaviour`."""
+    """What a profile may set, for all rubrics or for one.
+
+    A trait that is left out comes from the profile as a whole, or else from `Behaviour`.
+    """
 
     # The share of right answers on balanced classes; for a rubric, of pass against fail.
     accuracy: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
@@ -39,7 +42,7 @@ class Traits(Typed, kw_only=True):
     abstention: Probability | None = None
     # The standard deviation of the change in log-odds between two repeats.
     jitter: Spread | None = None
-    # Of this judge's errors with those of the run that it is simulated beside.
+    # The correlation of this judge's errors with those of the run that it is simulated beside.
     correlation: Annotated[float, msgspec.Meta(ge=-1, le=1)] | None = None
 
 
@@ -77,11 +80,12 @@ class Table(Typed, kw_only=True):
                     "probabilities that are not all 0"
                 )
         counts = self.counts()
-        if not (all(counts[:2]) if self.type == "verdict" else any(counts)):
+        has_rows = all(counts[:2]) if self.type == "verdict" else any(counts)
+        if not has_rows:
             raise ValueError("a table needs rows, and a verdict table for both pass and fail")
 
     def counts(self) -> list[float]:
-        """The number of answers behind each true option."""
+        """Count the answers behind each true option."""
         return [math.fsum(row[0] for row in self.rows.get(option, ())) for option in self.options]
 
     @property
@@ -94,6 +98,8 @@ class Table(Typed, kw_only=True):
 
 
 class Profile(Traits, kw_only=True):
+    """A profile file: the judge's traits, those for single rubrics, and any fitted tables."""
+
     profile_version: int = VERSION
     name: str | None = None
     description: str | None = None
@@ -115,7 +121,7 @@ class Behaviour(msgspec.Struct, frozen=True):
 
 
 def traits_of(profile: Profile, rubric: str | None) -> dict[str, float]:
-    """The traits that the profile sets for a rubric."""
+    """Return the traits that the profile sets for a rubric, whose own win over the general ones."""
     return {
         name: value
         for traits in (profile, profile.rubrics.get(rubric or ""))
@@ -125,6 +131,7 @@ def traits_of(profile: Profile, rubric: str | None) -> dict[str, float]:
 
 
 def refuse_conflict(profile: Profile, path: Path | None = None) -> None:
+    """Refuse a profile that has both a fitted table and an accuracy."""
     if profile.tables and profile.accuracy is not None:
         raise InputError(
             "a fitted profile's accuracy is that of its table, so it can't also be set. Leave out "
@@ -142,7 +149,7 @@ class _ProfileVersion(msgspec.Struct, rename="camel"):
 
 
 def load_profile(name: str | Path | None) -> Profile:
-    """A bundled profile by its name, or a profile file."""
+    """Load a bundled profile by its name, or a profile file."""
     if name in (None, "default"):
         return Profile(name="default", description="A calibrated judge that is 85% accurate.")
     names = bundled_names()
@@ -162,7 +169,7 @@ def load_profile(name: str | Path | None) -> Profile:
 
 
 def encode_profile(profile: Profile) -> bytes:
-    """JSON with its version, and with each row of a table on one line."""
+    """Encode a profile as JSON with its version, and with each row of a table on one line."""
     fields = {"profileVersion": VERSION} | msgspec.to_builtins(profile)
     text = msgspec.json.format(msgspec.json.encode(fields))
     row = re.compile(rb"\[\n([-+\d.e,\s]+)\]")

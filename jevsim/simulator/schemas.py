@@ -48,7 +48,10 @@ class _NoInstanceError(Exception):
 
 
 def minimal_instance(schema: Any) -> Any:
-    """Required fields only, the first alternative that ends, and the smallest values allowed."""
+    """Build the smallest value that meets a schema, or raise `JevsimError`.
+
+    It has only the required fields, the first alternative that ends, and the least values allowed.
+    """
     try:
         return _checked_instance(standard(schema))
     except _NoInstanceError as error:
@@ -64,6 +67,7 @@ def minimal_instance(schema: Any) -> Any:
 
 
 def fits(value: Any, schema: Any) -> bool:
+    """Tell whether a value meets a schema. Nothing meets an invalid one."""
     try:
         return not broken_keyword(value, standard(schema))
     except _not_a_schema():
@@ -78,7 +82,7 @@ def _not_a_schema() -> tuple[type[Exception], ...]:
 
 
 def _checked_instance(schema: Any) -> Any:
-    """The builder doesn't know every keyword, so a validator has the last word."""
+    """Build variants until a validator accepts one, since the builder lacks some keywords."""
     broken = []
     for variant in range(_TRIES):
         instance = _Builder(schema).build(schema, (), variant)
@@ -89,7 +93,10 @@ def _checked_instance(schema: Any) -> Any:
 
 
 class _Builder:
-    """Variant 0 is the minimal instance. Later ones differ from it where the schema lets them."""
+    """Builds instances of one schema, within a limit on their size.
+
+    Variant 0 is the minimal instance. Later ones differ from it where the schema lets them.
+    """
 
     def __init__(self, root: Any) -> None:
         self._root = root
@@ -168,7 +175,8 @@ class _Builder:
         return None
 
     def _object(self, schema: dict[str, Any], open_refs: tuple[str, ...], variant: int) -> Any:
-        fields, least = schema.get("properties", {}), schema.get("minProperties", 0)
+        fields = schema.get("properties", {})
+        least = schema.get("minProperties", 0)
         self._spend(least)
         names = dict.fromkeys(schema.get("required", ()))
         for name in fields:
@@ -207,7 +215,8 @@ def _alternatives(schema: dict[str, Any]) -> list[Any]:
 
 
 def _string(schema: dict[str, Any], variant: int) -> str:
-    form, tail = schema.get("format", ""), str(variant or "")
+    form = schema.get("format", "")
+    tail = str(variant or "")
     if form in _BEYOND_US:
         raise _NoInstanceError(f"a string must have the `format` {form!r}")
     text = "simulated".ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
@@ -223,10 +232,14 @@ def _string(schema: dict[str, Any], variant: int) -> str:
 
 
 def _number(schema: dict[str, Any], variant: int) -> float:
-    """The allowed numbers in order of their distance from zero, whole ones first."""
-    least, above = schema.get("minimum", -math.inf), schema.get("exclusiveMinimum", -math.inf)
-    most, below = schema.get("maximum", math.inf), schema.get("exclusiveMaximum", math.inf)
-    low, high, step = max(least, above), min(most, below), schema.get("multipleOf", 1)
+    """Pick one of the allowed numbers, in order of their distance from zero, whole ones first."""
+    least = schema.get("minimum", -math.inf)
+    above = schema.get("exclusiveMinimum", -math.inf)
+    most = schema.get("maximum", math.inf)
+    below = schema.get("exclusiveMaximum", math.inf)
+    low = max(least, above)
+    high = min(most, below)
+    step = schema.get("multipleOf", 1)
     nearest = math.floor(min(max(0, low), high) / step)
     # Only as far out as this variant can lie, on either side.
     shifts = (0, 1, -1, *(sign * far for far in range(2, variant + 2) for sign in (1, -1)))

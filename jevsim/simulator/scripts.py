@@ -16,13 +16,15 @@ ToolCalls = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 
 class _Script(NamedTuple):
-    said: Said
+    completion: Said
     # Whether the text is a value's JSON.
     is_value: bool
 
 
 @dataclass
 class _Sequence:
+    """The scripts that share a condition, and how far they have been served."""
+
     scripts: list[_Script] = field(default_factory=list)
     served: int = 0
     # The place after the last one that was a metric's reason.
@@ -30,7 +32,10 @@ class _Sequence:
 
 
 class Scripts:
-    """Replies with the same condition are served in order, and the last one from then on."""
+    """A test's scripted replies, each with an optional condition on the prompt.
+
+    Replies with the same condition are served in order, and the last one from then on.
+    """
 
     def __init__(self) -> None:
         self._sequences: dict[str, _Sequence] = {}
@@ -46,59 +51,72 @@ class Scripts:
         if not isinstance(when, str | None):
             raise InputError(f"when= takes text from the prompt, not {clip(repr(when))}.")
         is_value = not isinstance(reply, str | None)
-        said = Said(_encode(reply) if is_value else reply, _tool_calls(tool_calls or ()))
+        completion = Said(_encode(reply) if is_value else reply, _tool_calls(tool_calls or ()))
         with self._lock:
             sequence = self._sequences.setdefault(when or "", _Sequence())
-            sequence.scripts.append(_Script(said, is_value))
+            sequence.scripts.append(_Script(completion, is_value))
 
     def next_for(self, prompt: Prompt) -> Said | None:
+        """Serve the next script that a prompt meets, as a tool call if the prompt forces one."""
         with self._lock:
             if not (met := self._met_by(prompt.text)):
                 return None
             sequence = met[0]
             sequence.served += 1
-            said, is_value = sequence.scripts[min(sequence.served, len(sequence.scripts)) - 1]
-        if said.calls:
-            self._check_calls(said.calls, prompt.offered)
-            return said
-        assert said.text is not None
+            completion, is_value = sequence.scripts[min(sequence.served, len(sequence.scripts)) - 1]
+        if completion.calls:
+            self._check_calls(completion.calls, prompt.offered)
+            return completion
+        assert completion.text is not None
         tools = [tool for tool in prompt.forced if not tool.takes_text]
         if tools and is_value:
-            return Said(calls=(_filled(tools, msgspec.json.decode(said.text)),))
+            return Said(calls=(_best_call(tools, msgspec.json.decode(completion.text)),))
         if prompt.forced and not tools:
-            return Said(calls=(ToolUse(prompt.forced[0].name, encoded(said.text)),))
-        return said
+            return Said(calls=(ToolUse(prompt.forced[0].name, encoded(completion.text)),))
+        return completion
 
     def next_reason(self, prompt: str) -> str | None:
-        """A text that the application has not had. It is still there for the application."""
+        """Return a scripted text that the application has not had, as a metric's reason.
+
+        The text is still there for the application.
+        """
         with self._lock:
             for sequence in self._met_by(prompt):
                 place = min(sequence.explained, len(sequence.scripts) - 1)
                 place = max(place, sequence.served)
-                if place < len(sequence.scripts) and not sequence.scripts[place].said.calls:
+                if place < len(sequence.scripts) and not sequence.scripts[place].completion.calls:
                     sequence.explained = place + 1
-                    return sequence.scripts[place].said.text
+                    return sequence.scripts[place].completion.text
         return None
 
     def unused(self) -> list[str]:
+        """List the start of each reply that was never served."""
         return [
-            clip(said.text or ", ".join(call.name for call in said.calls))
+            clip(completion.text or ", ".join(call.name for call in completion.calls))
             for sequence in self._sequences.values()
-            for said, _ in sequence.scripts[max(sequence.served, sequence.explained) :]
+            for completion, _ in sequence.scripts[max(sequence.served, sequence.explained) :]
         ]
 
     def complaints(self) -> list[str]:
+        """Describe the replies that were never served, and the calls of tools not offered."""
         unused = (f"the scripted reply {start!r} was never served." for start in self.unused())
         return [*unused, *self._not_offered.values()]
 
     def _met_by(self, prompt: str) -> list[_Sequence]:
-        """The condition met latest in the prompt comes first, as a conversation grows."""
+        """List the sequences whose condition is in a prompt.
+
+        The one that is met latest in the prompt comes first, because a conversation grows at its
+        end.
+        """
         met = [when for when in self._sequences if when in prompt]
         met.sort(key=lambda text: (bool(text), prompt.rfind(text) + len(text), len(text)))
         return [self._sequences[when] for when in reversed(met)]
 
     def _check_calls(self, calls: Sequence[ToolUse], offered: Sequence[Tool]) -> None:
-        """A model may well invent a tool, so a test may script that. But it is mostly a typo."""
+        """Refuse arguments of the wrong kind, and note the calls of tools that weren't offered.
+
+        A model may well invent a tool, so a test may script that. But it is mostly a typo.
+        """
         tools = {tool.name: tool for tool in offered}
         for name, arguments in calls:
             if arguments.startswith('"') != (name in tools and tools[name].takes_text):
@@ -114,10 +132,11 @@ class Scripts:
                 )
 
 
-def _filled(tools: Sequence[Tool], value: Any) -> ToolUse:
-    """The call that the value suits best. It need not be valid: a test may want a bad output.
+def _best_call(tools: Sequence[Tool], value: Any) -> ToolUse:
+    """Turn a scripted value into a call of the tool that it suits best.
 
-    Frameworks put their output tool last, and wrap a list or a number in its only field.
+    The call need not be valid, since a test may want a bad output. Frameworks put their output tool
+    last, and wrap a list or a number in its only field.
     """
     calls: list[tuple[tuple[bool, int], str, Any]] = []
     for name, schema in reversed(tools):
@@ -141,7 +160,8 @@ def _filled(tools: Sequence[Tool], value: Any) -> ToolUse:
 
 def _tool_calls(calls: ToolCalls) -> tuple[ToolUse, ...]:
     made = []
-    for call in calls.items() if isinstance(calls, Mapping) else calls:
+    listed = calls.items() if isinstance(calls, Mapping) else calls
+    for call in listed:
         if isinstance(call, Mapping) and call.keys() == {"name", "arguments"}:
             call = call["name"], call["arguments"]
         match call:

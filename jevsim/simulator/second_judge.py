@@ -20,14 +20,16 @@ from jevsim.simulator.profiles import Profile
 from jevsim.simulator.shapes import BaseRates
 from jevsim.simulator.truth import Shares
 
-# That of Jev's errors and an LLM's on PubMedQA.
+# The default is the correlation of Jev's errors with an LLM's on PubMedQA.
 CORRELATION = 0.71
 _POOL = 16_384
 # A question with many options has a pool for each, so together they hold about this many answers.
 _ALL_POOLS = 131_072
 _SMALLEST_POOL = 2048
 _NEAR_ENOUGH = 0.02
-_TIE, _NOISE = 0, 2
+# The slots of the second judge's own draws.
+_TIE = 0
+_NOISE = 2
 
 
 class _Truth(NamedTuple):
@@ -37,7 +39,10 @@ class _Truth(NamedTuple):
 
 
 class _Pool(NamedTuple):
-    """In order of `margins`, which are below 0 for a wrong answer."""
+    """One judge's answers to one truth, as streams in order of their `margins`.
+
+    A margin is below 0 for a wrong answer.
+    """
 
     streams: Streams
     margins: Floats
@@ -48,6 +53,8 @@ class _Pool(NamedTuple):
 
 
 class SecondJudge:
+    """A judge with a profile of its own, whose errors correlate with the first judge's."""
+
     def __init__(self, seed: int, profile: Profile) -> None:
         self.seed = seed
         self.profile = profile
@@ -58,20 +65,24 @@ class SecondJudge:
         self._coupling = lru_cache(maxsize=1024)(self._new_coupling)
 
     def answer(self, first: Model, batch: Batch, given: Integers, options: Integers) -> Integers:
-        """From the hundredths that the first judge gave, and the true options."""
-        second, size = self._model(first), _pool_size(first)
+        """Answer a batch, from the hundredths that the first judge gave and the true options."""
+        second = self._model(first)
+        size = _pool_size(first)
         batch = batch._replace(option=options)
         if batch.repeats.any():
-            given = answer_batch(first, batch._replace(repeats=0 * batch.repeats))[0]
+            given = answer_batch(first, batch._replace(repeats=np.zeros_like(batch.repeats)))[0]
         margins = _margins(first, batch, given)
         own = draws.words(batch.streams ^ self._salt, 0, 1)[:, 0]
-        ties, noise = draws.uniforms(own, _TIE)[:, 0], draws.normals(own, _NOISE)[:, 0]
-        coupling, (edges, scores) = self._coupling(first), _normal_scale(size)
+        ties = draws.uniforms(own, _TIE)[:, 0]
+        noise = draws.normals(own, _NOISE)[:, 0]
+        coupling = self._coupling(first)
+        edges, scores = _normal_scale(size)
         streams = np.empty_like(own)
         table = np.column_stack([batch.side, options, batch.shares])
         truths, which = np.unique(table, axis=0, return_inverse=True)
         for index, (side, option, *shares) in enumerate(truths.tolist()):
-            rows, truth = which.ravel() == index, _Truth(int(side), int(option), tuple(shares))
+            rows = which.ravel() == index
+            truth = _Truth(int(side), int(option), tuple(shares))
             ours = self._pool(first, truth).margins
             low, high = (ours.searchsorted(margins[rows], end) for end in ("left", "right"))
             place = np.minimum(low + (ties[rows] * (high - low)).astype(int), size - 1)
@@ -88,17 +99,19 @@ class SecondJudge:
         return model
 
     def _new_coupling(self, first: Model) -> float:
-        """The copula's correlation at which that of the two judges' errors is the one wanted."""
+        """Find the copula's correlation that gives the judges' errors the one that is wanted."""
         own = self.profile.rubrics.get(first.shape.rubric or "")
         stated = (traits.correlation for traits in (own, self.profile) if traits)
         wanted = next((value for value in stated if value is not None), CORRELATION)
-        size, truths = _pool_size(first), _common_truths(first)
+        size = _pool_size(first)
+        truths = _common_truths(first)
         weights = np.array(list(truths.values())) / sum(truths.values())
         errors = np.array(
             [[self._pool(m, truth).errors for truth in truths] for m in (first, self._model(first))]
         )
         rates = errors @ weights / size
-        if not (spread := np.sqrt(np.prod(rates * (1 - rates)))):
+        spread = np.sqrt(np.prod(rates * (1 - rates)))
+        if not spread:
             return 0.0
         scores = _normal_scale(size)[1]
         shares = (np.arange(size) + 0.5) / size
@@ -114,8 +127,12 @@ class SecondJudge:
         low, high = -1.0, 1.0
         for _ in range(20):
             middle = (low + high) / 2
-            low, high = (middle, high) if correlation(middle) < wanted else (low, middle)
-        if abs((reached := correlation(middle)) - wanted) > _NEAR_ENOUGH:
+            if correlation(middle) < wanted:
+                low = middle
+            else:
+                high = middle
+        reached = correlation(middle)
+        if abs(reached - wanted) > _NEAR_ENOUGH:
             note = (
                 f"the errors of judges this unlike can't correlate at {wanted:g}, so they do at "
                 f"{reached:.2f}"
@@ -125,7 +142,7 @@ class SecondJudge:
 
 
 def _common_truths(model: Model) -> dict[_Truth, float]:
-    """How often each is true, among those on which a judge can be right or wrong."""
+    """Return how often each truth occurs, among those on which a judge can be right or wrong."""
     if not model.shape.sides.graded:
         return {_Truth(-1, k, model.shares): rate for k, rate in enumerate(model.rates.tolist())}
     sides = [side for side in (PASS, FAIL) if model.has_side[side]]
@@ -145,18 +162,19 @@ def _new_pool(model: Model, truth: _Truth) -> _Pool:
     root = np.array([draws.state_stream(truth.option, b"pool %d" % truth.side)], dtype=np.uint64)
     side, option = np.full(size, truth.side), np.full(size, truth.option)
     shares = np.broadcast_to(truth.shares, (size, len(truth.shares)))
-    batch = Batch(draws.words(root, 0, size)[0], 0 * side, side, shares, option)
+    batch = Batch(draws.words(root, 0, size)[0], np.zeros_like(side), side, shares, option)
     margins = _margins(model, batch, answer_batch(model, batch)[0])
     order = margins.argsort(kind="stable")
     return _Pool(batch.streams[order], margins[order])
 
 
 def _margins(model: Model, batch: Batch, hundredths: Integers) -> Floats:
-    """By how much the truth leads. Ties go as in a comparison: to fail, or to the first option."""
-    rows, is_true = (
-        np.arange(len(hundredths)),
-        np.arange(hundredths.shape[1]) == batch.option[:, None],
-    )
+    """Return by how much the truth leads in each answer.
+
+    Ties go as in a comparison: to fail, or to the first option.
+    """
+    rows = np.arange(len(hundredths))
+    is_true = np.arange(hundredths.shape[1]) == batch.option[:, None]
     lead = hundredths[rows, batch.option] - np.where(is_true, 0, hundredths).max(axis=1)
     margins: Floats = lead + np.where(hundredths.argmax(axis=1) == batch.option, 0.5, -0.5)
     if not (model.shape.sides.graded and model.two_sided):
@@ -168,6 +186,6 @@ def _margins(model: Model, batch: Batch, hundredths: Integers) -> Floats:
 
 @lru_cache(maxsize=8)
 def _normal_scale(size: int) -> tuple[Floats, Floats]:
-    """The standard normal scores between a pool's places, and those of the places."""
+    """Return the standard normal scores between a pool's places, and those of the places."""
     scores = np.array([NormalDist().inv_cdf(step / (2 * size)) for step in range(1, 2 * size)])
     return scores[1::2], scores[0::2]

@@ -28,7 +28,7 @@ class BaseRates(msgspec.Struct, omit_defaults=True):
 
 
 class Drawn(msgspec.Struct, gc=False):
-    """The answers to an `Ask` and the truth behind them.
+    """The answers to a `Query` and the truth behind them.
 
     A true option is None where the label has no option, as `review` has none in a noul.
     """

@@ -9,7 +9,9 @@ from contextvars import ContextVar
 from hashlib import sha256
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import msgspec
 
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.text import clip
@@ -26,8 +28,32 @@ _BROKEN_OFF = '{"simulated": "a reply that breaks o'
 zeros_wanted = ContextVar("jevsim_zeros", default=False)
 
 
+class ScriptEntry(msgspec.Struct, forbid_unknown_fields=True):
+    reply: Any = None
+    tool_calls: dict[str, Any] | list[Any] | None = None
+    when: str | None = None
+
+
+class PinEntry(msgspec.Struct, forbid_unknown_fields=True):
+    question: str
+    answer: Any = None
+    truth: Any = None
+
+
+class SteeringFile(msgspec.Struct, forbid_unknown_fields=True):
+    """A file of scripts and pins. Each entry holds the arguments of `script` or `pin`."""
+
+    aliases: ClassVar[dict[str, str]] = {"script": "scripts", "pin": "pins"}
+
+    scripts: list[ScriptEntry] = []
+    pins: list[PinEntry] = []
+
+
 class Simulation:
-    """It decides what is said, and a provider writes that down. Safe to share between threads."""
+    """Decides what the simulated service answers, which a provider then writes in its format.
+
+    It is safe to share between threads.
+    """
 
     def __init__(
         self, judge: "Simulator", faults: Faults | None = None, *, zero_tokens: bool = False
@@ -36,7 +62,7 @@ class Simulation:
         self.faults = faults or Faults()
         self.has_faults = faults is not None
         self.scripts = Scripts()
-        # Is told when there can be no answer, since the code under test may catch that error.
+        # Called when there can be no answer, since the code under test may catch that error.
         self.on_error: Callable[[JevsimError], None] | None = None
         self._zero_tokens = zero_tokens
         self._attempts: Counter[str] = Counter()
@@ -45,9 +71,9 @@ class Simulation:
     def steer_by(self, path: Path) -> None:
         """Add a file's scripts and pins."""
         from jevsim.core.documents import read_settings
-        from jevsim.simulator.steering import SteeringFile
 
-        file, place = read_settings(path, SteeringFile), ""
+        file = read_settings(path, SteeringFile)
+        place = ""
         if not (file.scripts or file.pins):
             raise InputError("the file steers nothing. Give it `scripts` or `pins`.", path)
         try:
@@ -61,13 +87,14 @@ class Simulation:
             raise InputError(str(error), f"{path}, {place}") from None
 
     def complaints(self) -> list[str]:
-        """The steering that came to nothing, or that didn't suit its request."""
+        """Describe the pins and scripts that came to nothing, or didn't suit their request."""
         pins = self.judge.pins.unmatched()
         idle = (f"no simulated question met the pin {clip(name)!r}." for name in pins)
         return [*idle, *self.scripts.complaints()]
 
     @contextmanager
     def answering(self) -> Iterator[None]:
+        """Report to `on_error` an error that is raised while a reply is being made."""
         try:
             yield
         except JevsimError as error:
@@ -76,26 +103,26 @@ class Simulation:
             raise
 
     def next_fault(self, request: Request) -> Fault | None:
-        """The fault of this attempt at a request. A time-out is raised, as it has no reply."""
+        """Draw the fault of this attempt at a request. A time-out is raised, as it has no reply."""
         fault = self._draw(request) if self.has_faults else None
         if fault and fault.kind == "timeout":
             raise SimulatedTimeout(f"simulated time-out of {request.method} {request.path}")
         return fault
 
     def say(self, prompt: Prompt, fault: Fault | None) -> Said:
-        """A fault uses up no script, so that the retry gets it."""
+        """Return the reply to a prompt. A fault uses up no script, so that the retry gets it."""
         if fault:
-            said = Said(_BROKEN_OFF if fault.kind == "malformed" else None)
+            completion = Said(_BROKEN_OFF if fault.kind == "malformed" else None)
         else:
-            said = self.scripts.next_for(prompt) or unscripted(prompt)
-        return said._replace(zeros=prompt.cues_json or self.gives_zeros())
+            completion = self.scripts.next_for(prompt) or unscripted(prompt)
+        return completion._replace(zeros=prompt.cues_json or self.gives_zeros())
 
     def gives_zeros(self) -> bool:
-        """Whether this reply's token counts are zeros. deepeval's models crash on null."""
+        """Tell whether this reply's token counts are zeros. deepeval's models crash on null."""
         return self._zero_tokens or zeros_wanted.get() or caller_needs_zeros()
 
     def stem(self, request: Request) -> str:
-        """What the ids in a request's reply are made of."""
+        """Return the hash that the ids in a request's reply are made of."""
         return sha256(f"{self.judge.seed}\n{request.key()}".encode()).hexdigest()[:32]
 
     def _draw(self, request: Request) -> Fault | None:
@@ -107,11 +134,12 @@ class Simulation:
 
 
 def caller_needs_zeros() -> bool:
+    """Tell whether the request comes from deepeval's models, which need token counts."""
     return _is_called_by("deepeval.models.")
 
 
 def _is_called_by(package: str) -> bool:
-    """Its requests are those of the provider's SDK, so only the stack can tell."""
+    """Tell whether a package is on the stack. Its requests look like any SDK's own."""
     frame: FrameType | None = sys._getframe() if package[:-1] in sys.modules else None
     while frame and not str(frame.f_globals.get("__name__")).startswith(package):
         frame = frame.f_back

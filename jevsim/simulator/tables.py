@@ -11,13 +11,14 @@ from jevsim.simulator.profiles import Table
 # A score's answer has a shape, which noise on each level alone would roughen, and few labels fall
 # on each level. So it also tilts along the scale, and in part comes from the neighbouring levels.
 # These are the deviation of the tilt and the share borrowed, as multiples of the smoothing.
-_TILT, _BORROWING = 1.5, 2.0
+_TILT = 1.5
+_BORROWING = 2.0
 # What a score's printed 0.00 stands for, so that a tilt can move mass there.
 _UNPRINTED = 0.001
 
 
 class Sampler:
-    """A table in the order of a question's options, or of a rubric's sides.
+    """Draws answers from a table, in the order of a question's options or a rubric's sides.
 
     `columns` has the table's column for each of them, or None where the table has no such thing.
     """
@@ -33,7 +34,10 @@ class Sampler:
         for truth, column in enumerate(columns):
             if column is None or (table.type == "verdict" and not counts[column]):
                 continue
-            weights, answers = (_with_neighbours if self._ordinal else rows_of)(table, column)
+            if self._ordinal:
+                weights, answers = _with_neighbours(table, column)
+            else:
+                weights, answers = rows_of(table, column)
             answers = answers[:, [column or 0 for column in columns]] * present
             # An answer that lay wholly on a column which the question lacks takes no side.
             answers[~answers.any(axis=1)] = present
@@ -41,7 +45,7 @@ class Sampler:
             self.covers[truth] = True
 
     def logits(self, streams: Streams, truths: Integers, slot: int) -> Floats:
-        """A row for each truth, blurred. A truth that the table doesn't cover gets even odds."""
+        """Draw a row for each truth, and blur it. A truth that the table lacks gets even odds."""
         logits = np.zeros((len(streams), len(self.covers)))
         for truth in np.unique(truths).tolist():
             if truth in self._rows:
@@ -58,7 +62,7 @@ class Sampler:
 
 
 def rows_of(table: Table, truth: int) -> tuple[Floats, Floats]:
-    """The counts and answers for one true option, borrowed from the others if it has none."""
+    """Return the counts and answers for one true option, or the nearest option's if it has none."""
     if own := table.rows.get(table.options[truth]):
         rows = np.array(own, dtype=np.float64)
         return rows[:, 0], rows[:, 1:] / rows[:, 1:].sum(axis=1, keepdims=True)
@@ -74,7 +78,7 @@ def rows_of(table: Table, truth: int) -> tuple[Floats, Floats]:
 
 
 def _with_neighbours(table: Table, level: int) -> tuple[Floats, Floats]:
-    """A level's rows and those of the levels beside it, weighted to keep its share of each pick."""
+    """Return a level's rows and its neighbours', weighted to keep its share of each pick."""
     size = len(table.options)
     near = [n for n in (level - 1, level + 1) if table.rows.get(str(n))]
     parts = [rows_of(table, truth) for truth in (level, *near)]
@@ -88,13 +92,13 @@ def _with_neighbours(table: Table, level: int) -> tuple[Floats, Floats]:
 
 
 def share_picked(weights: Floats, answers: Floats, option: int) -> float:
-    """How often an option is the likeliest, a tie being shared."""
+    """Return how often an option is the likeliest, a tie being shared."""
     tops = answers == answers.max(axis=1, keepdims=True)
     return float(weights @ (tops[:, option] / tops.sum(axis=1)) / weights.sum())
 
 
 def balanced_accuracy(table: Table) -> tuple[float, int]:
-    """The mean share of right answers over the truths, and among how many classes."""
+    """Return the mean share of right answers over the truths, and the number of classes."""
     classes = 2 if table.type == "verdict" else len(table.options)
     shares = []
     for truth in range(classes):

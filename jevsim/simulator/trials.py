@@ -30,7 +30,7 @@ class Trials(NamedTuple):
 
 
 def case_streams(seeds: Iterable[int], cases: int, purpose: bytes = b"") -> Streams:
-    """Streams shaped (seeds, cases). Each `purpose` has streams of its own."""
+    """Return streams shaped (seeds, cases). Each `purpose` has streams of its own."""
     roots = np.array([draws.state_stream(seed, purpose) for seed in seeds], dtype=np.uint64)
     return draws.words(roots, 0, cases)
 
@@ -38,7 +38,7 @@ def case_streams(seeds: Iterable[int], cases: int, purpose: bytes = b"") -> Stre
 def verdict_model(
     profile: Profile, rubric: str | None = None, fail_rate: float | None = None
 ) -> Model:
-    """The judge of a rubric with one question. `fail_rate` is that of given labels."""
+    """Make the model of a rubric with one question. `fail_rate` is that of given labels."""
     refuse_conflict(profile)
     rates = {} if fail_rate is None else {"pass": 1 - fail_rate, "fail": fail_rate}
     # A third side that never gets any mass would only slow the trials down.
@@ -58,7 +58,7 @@ def simulate_labels(profile: Profile, fails: ArrayLike, seeds: Iterable[int]) ->
 
 
 def draw_failures(model: Model, streams: Streams) -> NDArray[np.bool_]:
-    """Which cases truly fail, among cases that truly pass or fail."""
+    """Draw which cases truly fail, among cases that truly pass or fail."""
     drawn = draws.uniforms(streams.ravel(), draws.CASE_TRUTH).reshape(streams.shape)
     return drawn >= 1 - fail_rate_of(model)
 
@@ -68,17 +68,19 @@ def fail_rate_of(model: Model) -> float:
 
 
 def judge_streams(model: Model, streams: Streams, fails: NDArray[np.bool_]) -> Trials:
+    """Judge the cases that have these streams and these true verdicts."""
     fails = np.broadcast_to(fails, streams.shape)
     none = np.full(streams.size, -1)
     shares = np.broadcast_to(model.shares, (streams.size, 4))
-    batch = Batch(streams.ravel(), none + 1, fails.ravel().astype(np.int64), shares, none)
+    repeats = np.zeros_like(none)
+    batch = Batch(streams.ravel(), repeats, fails.ravel().astype(np.int64), shares, none)
     masses = answer_batch(model, batch)[0] if model.option_table else side_masses(model, batch)
     passing, failing = (masses[:, side].reshape(streams.shape) / 100 for side in (PASS, FAIL))
     return Trials(fails, passing, failing)
 
 
 def answer_model(profile: Profile, like: Table, truths: Integers) -> Model:
-    """The judge of the question that a table is for, given these true options as labels."""
+    """Make the model of the question that a table is for, with these true options as labels."""
     options = tuple(like.options)
     counts = np.bincount(truths, minlength=len(options)) / len(truths)
     shares = dict(zip(options, counts.tolist(), strict=True))
@@ -92,7 +94,7 @@ def answer_model(profile: Profile, like: Table, truths: Integers) -> Model:
 def simulate_answers(
     model: Model, truths: Integers, seeds: Iterable[int], repeat: int = 0
 ) -> Floats:
-    """Probabilities shaped (seeds, items, options) for items with these true options."""
+    """Return probabilities shaped (seeds, items, options) for items with these true options."""
     streams = case_streams(seeds, len(truths))
     options = np.broadcast_to(truths, streams.shape).ravel()
     sides = options if model.shape.sides.graded else np.full(streams.size, -1)

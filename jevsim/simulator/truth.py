@@ -13,7 +13,7 @@ Shares = tuple[float, ...]
 
 
 def shares_of(rates: Mapping[str, float]) -> Shares | None:
-    """The shares in a file of labels, if it has any."""
+    """Return the sides' shares in a file of labels, or None if it has no labels."""
     return tuple(rates.get(side, 0.0) for side in SIDES) if rates else None
 
 
@@ -23,7 +23,7 @@ def failing_at(rate: float) -> Shares:
 
 @lru_cache(maxsize=4096)
 def topic_shares(case: Shares, topics: int) -> Shares:
-    """The shares at which that many independent topics give a case these shares."""
+    """Return the shares at which that many independent topics give a case these shares."""
     decided = case[0] + case[1]
     if topics == 1 or not decided:
         return case
@@ -32,14 +32,16 @@ def topic_shares(case: Shares, topics: int) -> Shares:
 
 
 def expressible(shares: Shares, shape: Shape) -> Shares:
-    """The shares of just the labels that a question has an option for."""
+    """Rescale shares to just the labels that a question has an option for."""
     present = [float(bool(options)) for options in shape.sides.in_order()]
     kept = [share * has for share, has in zip(shares, present, strict=True)]
-    kept = kept if any(kept) else present
+    if not any(kept):
+        kept = present
     return tuple(share / (math.fsum(kept) or 1) for share in kept)
 
 
 def draw_label(stream: int, shares: Shares) -> Expected:
+    """Draw a case's true label by the base rates."""
     remaining = draws.uniform(stream, draws.CASE_TRUTH)
     for side, share in enumerate(shares):
         remaining -= share
@@ -51,7 +53,10 @@ def draw_label(stream: int, shares: Shares) -> Expected:
 def settle_topics(
     label: Expected | None, given: GivenLabels, streams: Sequence[int], shares: Shares
 ) -> list[Expected | None]:
-    """The true side of each topic. A topic's own label wins over the case's."""
+    """Return the true side of each topic, drawing those that no label settles.
+
+    A topic's own label wins over the case's. A case that fails has at least one topic that fails.
+    """
     sides: list[Expected | None] = list(given.topics) or [None] * len(streams)
     open_topics = [index for index, side in enumerate(sides) if side is None]
     rate = min(max(shares[1] / (shares[0] + shares[1] or 1), 1e-9), 1.0)

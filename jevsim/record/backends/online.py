@@ -6,7 +6,7 @@ from jevsim.core.text import clip
 from jevsim.core.wire.messages import Reply, Request, VolatileValues
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.recorder import Forward
-from jevsim.record.cassette.exchange import Exchange, is_passing, is_storable, make_exchange, now
+from jevsim.record.cassette.exchange import Exchange, is_storable, is_transient, make_exchange, now
 from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.providers.tools import PERISHABLE_HEADER, is_tool, rpc
@@ -133,8 +133,8 @@ class RecordBackend(Backend):
         """Store a failure unless an equal one is stored, and return the one that will replay."""
         key = failure.key
         reply = failure.as_reply()
-        is_transient = is_passing(reply.status) or is_tool(failure.request.path)
-        if is_transient:
+        may_mend = is_transient(reply.status) or is_tool(failure.request.path)
+        if may_mend:
             why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
             self._warnings[key] = (
                 f"{_name(failure.as_request())} got {why}. "
@@ -145,7 +145,7 @@ class RecordBackend(Backend):
             return earlier
         self.cassette.append(failure)
         self.recorded += 1
-        if is_transient and not reply.ok:
+        if may_mend and not reply.ok:
             self._transient[key] = failure
         return failure
 

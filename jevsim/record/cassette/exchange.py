@@ -88,13 +88,13 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
         stored = self.response
         content = bytes(stored.body) or (stored.text or "").encode() or stored.base64 or b""
         headers = stored.headers
-        if self.failed and is_passing(stored.status):
+        if self.failed and is_transient(stored.status):
             headers = headers | _NO_WAIT
         measured = self.latency_ms, self.attempts, self.recorded_at
         return Reply(stored.status, headers, content, *measured, stored.broken)
 
 
-def is_passing(status: int) -> bool:
+def is_transient(status: int) -> bool:
     """Tell whether a failure is transient: about the moment, and not about the request."""
     return status in (408, 409, 429) or not 400 <= status < 500
 
