@@ -62,10 +62,11 @@ def _gist(result: Result) -> Iterator[str]:
             "When the judge decides, it is right on": found["accuracy"],
             "When it says fail, it is right on": found["precision"],
             "Of the true failures that it decides, it catches": found["recall"],
-            "It leaves undecided": level.abstention.estimates["onBinary"],
+            # The earliest files lack this figure.
+            "It leaves undecided": level.abstention.estimates.get("onBinary"),
         }
         for opening, estimate in sentences.items():
-            if estimate.value is not None:
+            if estimate and estimate.value is not None:
                 yield f"{opening} {in_words(estimate)}."
         if absent := level.execution_errors + level.labels_without_prediction:
             yield f"It gave no verdict on {plural(absent, f'labelled {_noun(level)}')}."

@@ -111,7 +111,7 @@ _UNDECIDED = Figure(
 VERDICTS = FigureGroup(
     "Verdicts against labels",
     "benchmark",
-    "`result` and its sections, each of its `slices`, and `result.sentences`",
+    "the sections of `result` and of `result.sentences`. Their `slices` have the main ones",
     Figure(
         key="precision",
         name="Failure precision",

@@ -241,3 +241,8 @@ def test_both_commands_explain_a_lone_tuning_flag(cli, command):
     given = command, *save(*make(GOOD)), "-o", "out"
     assert "so it needs --target-accuracy" in cli(*given, "--tuned-on", "other.json").text
     assert "needs --tuned-on, the run" in cli(*given, "--tuned-labels", "other.jsonl").text
+
+
+@pytest.mark.parametrize("name", ["benchmark-v1.json", "benchmark-v1-readings.json"])
+def test_a_stored_benchmark_has_a_page(cli, name):
+    assert cli("report", FROZEN / name, "-o", "page.html").code == 0
