@@ -145,7 +145,6 @@ def prune(
         if used_files and keys is None:
             warn(f"--used says nothing of {path}, so none of its answers is dropped.")
         redactor = redactor_from(secret_variables, fields, cassette=path)
-        redactor = redactor_from(secret_variables, fields, cassette=path)
         changes = rewriting.prune(path, redactor, keys, answered_by=models, dry_run=dry_run)
         show_changes(path, changes, dry_run=dry_run)
         if keys == set() and not dry_run and rewriting.remove_if_empty(path):
@@ -225,7 +224,6 @@ def import_recordings(
     A SOURCE is a vcrpy cassette in YAML or JSON, a jevkit .jevl file, or a jevassert pack: its
     folder, or a file of predictions in it.
     """
-
     refuse_overwrite(output, *sources)
     redactor = redactor_from(secret_variables, fields, volatile, cassette=output, importing=True)
     found = []

@@ -57,7 +57,8 @@ def show_index(exchanges: Iterable[tuple[int, Exchange]]) -> None:
 
 def show_exchange(exchange: Exchange) -> None:
     """Print one exchange in full."""
-    request, response = exchange.request, exchange.response
+    request = exchange.request
+    response = exchange.response
     latency = NOT_MEASURED if exchange.latency_ms is None else f"{exchange.latency_ms:,g} ms"
     facts = {
         "Key": exchange.key,

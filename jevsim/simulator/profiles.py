@@ -1,6 +1,7 @@
 """Profiles: how the simulated judge behaves."""
 
 import math
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -148,7 +149,7 @@ class _ProfileVersion(msgspec.Struct, rename="camel"):
     profile_version: int = VERSION
 
 
-def load_profile(name: str | Path | None) -> Profile:
+def load_profile(name: str | os.PathLike[str] | None) -> Profile:
     """Load a bundled profile by its name, or a profile file."""
     if name in (None, "default"):
         return Profile(name="default", description="A calibrated judge that is 85% accurate.")

@@ -93,7 +93,8 @@ class SecondJudge:
     def _new_model(self, first: Model) -> Model:
         model = Model(self.profile, first.shape, BaseRates())
         # A calibrated judge knows how often each answer is true, which the first's truth decides.
-        model.rates, model.side_rates = first.rates, first.side_rates
+        model.rates = first.rates
+        model.side_rates = first.side_rates
         if model.match:
             self.notes.update((first.shape.rubric, note) for note in model.match.notes)
         return model

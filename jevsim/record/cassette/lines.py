@@ -101,7 +101,8 @@ def _last_line_start(stream: BinaryIO, end: int) -> int:
         start = stream.seek(max(0, end - step))
         if (found := stream.read(end - start).rfind(b"\n")) >= 0:
             return start + found + 1
-        end, step = start, 1 << 16
+        end = start
+        step = 1 << 16
     return 0
 
 
