@@ -41,7 +41,7 @@ def read_cascade_judge(path: Path) -> CascadeSetting:
         )
     if (version := document["schemaVersion"]) not in _SCHEMA_VERSIONS:
         raise InputError(
-            f"the cascade has schemaVersion {clip(str(version))}, and this jevsim reads "
+            f"the cascade has schemaVersion {clip(repr(version))}, and this jevsim reads "
             f"{_SCHEMA_VERSIONS[-1]}. Upgrade jevsim.",
             path,
         )
