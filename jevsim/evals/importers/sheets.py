@@ -11,6 +11,7 @@ import msgspec
 
 from jevsim.core.documents import fit
 from jevsim.core.errors import InputError
+from jevsim.core.json_records import first_character
 from jevsim.core.spelling import fields_of, fold
 from jevsim.core.text import clip, plural
 from jevsim.core.wire.chat import LoggedMessage, MessageError
@@ -19,7 +20,7 @@ from jevsim.evals.cases.column_advice import advise_on_cases, advise_on_labels
 from jevsim.evals.cases.columns import Header, find_columns, read_map
 from jevsim.evals.cases.given_rows import GivenRows, Source
 from jevsim.evals.cases.labels import Label
-from jevsim.evals.cases.records import first_character, is_table
+from jevsim.evals.cases.records import is_table
 from jevsim.evals.cases.rows import Row
 from jevsim.evals.cases.tables import read_table
 from jevsim.evals.importers.chat_rubrics import starter_rubrics

@@ -12,8 +12,9 @@ import msgspec
 
 from jevsim.core.errors import InputError
 from jevsim.core.files import decode_text, read_document
+from jevsim.core.json_records import first_character
 from jevsim.evals.cases.cells import guarded, is_risky, unguarded
-from jevsim.evals.cases.records import first_character, json_records, parse_object
+from jevsim.evals.cases.records import json_records, parse_object
 from jevsim.evals.cases.tables import IsHeader, csv_rows, find_csv_header, find_sheet
 from jevsim.evals.cases.workbooks import Rows, cell_text, explaining_damage
 

@@ -1,7 +1,6 @@
 """Importing the recordings of vcrpy and jevkit as exchanges. What they didn't record stays null."""
 
 import re
-from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ import msgspec
 
 from jevsim.core.documents import fit, parse_json
 from jevsim.core.errors import InputError
-from jevsim.core.files import numbered_lines, reading
+from jevsim.core.json_records import file_records
 from jevsim.core.text import clip
 from jevsim.core.wire.answers import TokenUsage
 from jevsim.core.wire.hosts import is_recorded
@@ -116,7 +115,8 @@ def _from_jevkit(
     path: Path, model: str | None, skipped: Counter[str]
 ) -> Iterator[tuple[Request, Reply]]:
     latest: dict[str, _JevkitRecord] = {}
-    for line, record in _jevkit_records(path):
+    for line, raw in file_records(path):
+        record = fit(parse_json(raw, path, line), _JevkitRecord, raw, path, line)
         if record.v != 1:
             raise InputError("jevsim reads version 1 of .jevl files. Upgrade jevsim.", path, line)
         if record.id in latest:
@@ -130,15 +130,6 @@ def _from_jevkit(
             {"model": record.model, "answers": record.answers, "usage": usage},
             time=_time_of(record.ts),
         )
-
-
-def _jevkit_records(path: Path) -> Iterator[tuple[int, _JevkitRecord]]:
-    with reading(path) as stream:
-        for number, line in numbered_lines(stream, path):
-            # Files that were joined together have a byte order mark on later lines too.
-            raw = line.removeprefix(BOM_UTF8).strip()
-            if raw and not raw.startswith((b"//", b"#")):
-                yield number, fit(parse_json(raw, path, number), _JevkitRecord, raw, path, number)
 
 
 def _time_of(stamp: str | float | None) -> str | None:
