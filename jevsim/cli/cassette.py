@@ -244,7 +244,7 @@ def _read_source(source: Path, redactor: Redactor, model: str | None, hosts: Nam
     importing.refuse_cassette(source)
     is_in_pack = source.suffix == ".jsonl" or source.name == "pack.yaml"
     if source.is_dir() or (is_in_pack and source.exists()):
-        from jevsim.evals.importers.jevassert_pack import pack_exchanges
+        from jevsim.evals.importers.runs.jevassert_pack import pack_exchanges
 
         calls = (
             importing.jev_call(call.request, call.response, call.latency_ms)

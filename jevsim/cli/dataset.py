@@ -14,18 +14,18 @@ from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import plural
 from jevsim.evals.cases.labels import Label, read_labels
 from jevsim.evals.cases.rows import parse_share
-from jevsim.evals.importers.cassette_cases import convert_cassettes
-from jevsim.evals.importers.chat import convert_chat
-from jevsim.evals.importers.conversations import TOOL_FAILURE
 from jevsim.evals.importers.examples import Converted, Splits
-from jevsim.evals.importers.halueval import convert_halueval
-from jevsim.evals.importers.langfuse import convert_langfuse
+from jevsim.evals.importers.logs.cassettes import convert_cassettes
+from jevsim.evals.importers.logs.chat import convert_chat
+from jevsim.evals.importers.logs.conversations import TOOL_FAILURE
+from jevsim.evals.importers.logs.langfuse import convert_langfuse
+from jevsim.evals.importers.logs.spans import convert_spans
+from jevsim.evals.importers.logs.speakers import TranscriptReader
 from jevsim.evals.importers.output import Files, dataset_files, file_name, write_files
-from jevsim.evals.importers.public import balance
-from jevsim.evals.importers.ragtruth import convert_ragtruth
-from jevsim.evals.importers.sheets import SheetReading, convert_sheet
-from jevsim.evals.importers.spans import convert_spans
-from jevsim.evals.importers.speakers import Speakers
+from jevsim.evals.importers.public.halueval import convert_halueval
+from jevsim.evals.importers.public.ragtruth import convert_ragtruth
+from jevsim.evals.importers.public.sampling import balance
+from jevsim.evals.importers.sheets import SheetOptions, convert_sheet
 from jevsim.evals.importers.splitting import (
     SplitOptions,
     attach_labels,
@@ -153,10 +153,10 @@ def sheet(
       --map label.tone=Polite          the labels of the rubric `tone`
       --map label=Verdict --map rubric=Criterion
     """
-    reading = SheetReading(
+    reading = SheetOptions(
         mapping=mapping,
         sheet=name,
-        speakers=Speakers(user, assistant),
+        speakers=TranscriptReader(user, assistant),
         failure=failure,
         passes=passes,
         fails=fails,

@@ -11,12 +11,12 @@ from jevsim.cli.options import F, map_option
 from jevsim.cli.output import RUN_REMEDY, DataPath
 from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import plural
-from jevsim.evals.importers.csv_run import FIELDS, import_csv
-from jevsim.evals.importers.imported import Imported
-from jevsim.evals.importers.jeval import import_jeval
-from jevsim.evals.importers.jevals import import_jevals
-from jevsim.evals.importers.jevassert import import_jevassert
 from jevsim.evals.importers.output import write_files
+from jevsim.evals.importers.runs.imported import Imported
+from jevsim.evals.importers.runs.jeval import import_jeval
+from jevsim.evals.importers.runs.jevals import import_jevals
+from jevsim.evals.importers.runs.jevassert import import_jevassert
+from jevsim.evals.importers.runs.table import FIELDS, import_csv
 from jevsim.evals.report.console import SIMULATED_NOTICE, say, warn
 from jevsim.evals.run.writer import write_run
 

@@ -13,7 +13,7 @@ from jevsim.evals.benchmark.run_report import run_report
 from jevsim.evals.judges.costs import Forecast
 from jevsim.evals.report.console import say
 from jevsim.evals.report.figures import dollars
-from jevsim.evals.run.gates import Breach
+from jevsim.evals.run.gates import UnmetGate
 from jevsim.evals.run.outcome import Outcome
 
 _LISTED_MISSES = 20
@@ -109,7 +109,7 @@ def _cost_line(forecast: Forecast) -> str:
     )
 
 
-def show_gates(breaches: Sequence[Breach]) -> None:
+def show_gates(breaches: Sequence[UnmetGate]) -> None:
     if breaches:
         say("\nCI gates: not passed", "red")
     else:

@@ -95,5 +95,5 @@ def parse_settings(data: bytes, path: Path) -> Any:
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
-class Typed(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
+class StrictStruct(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, rename="camel"):
     """The base of structs that people write by hand, in which an unknown key is an error."""

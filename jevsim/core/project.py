@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from jevsim.core.documents import Typed, fit, parse_settings
+from jevsim.core.documents import StrictStruct, fit, parse_settings
 from jevsim.core.errors import InputError
 from jevsim.core.files import read_document
 from jevsim.core.settings import LIST_KINDS, Row, rows_at
@@ -125,7 +125,7 @@ def _file_struct() -> Any:
         section, key = row.spelling("project").split(".")
         keys.setdefault(section, []).append((key, _type_in_file(row) | None, None))
     sections: list[Any] = [
-        (section, msgspec.defstruct(section, fields, bases=(Typed,)) | None, None)
+        (section, msgspec.defstruct(section, fields, bases=(StrictStruct,)) | None, None)
         for section, fields in keys.items()
     ]
     return msgspec.defstruct("Sections", sections, bases=(_RunKeys,))

@@ -51,7 +51,7 @@ class Prompt(NamedTuple):
         return self.text.rstrip().endswith("JSON:")
 
 
-class Said(NamedTuple):
+class Completion(NamedTuple):
     """What a simulated LLM replies, in no provider's format: a text, calls of tools, or both."""
 
     text: str | None = None
@@ -60,19 +60,19 @@ class Said(NamedTuple):
     zeros: bool = False
 
 
-def unscripted(prompt: Prompt) -> Said:
+def unscripted(prompt: Prompt) -> Completion:
     """Make up a reply: a call of a forced tool, an instance of the schema, or plain text."""
     if prompt.forced:
         return _call(_next_tool(prompt.forced, prompt.called))
     if prompt.schema is not None:
-        return Said(encoded(minimal_instance(prompt.schema)))
+        return Completion(encoded(minimal_instance(prompt.schema)))
     if prompt.offered and _is_told_to_call_a_tool(prompt.text):
         return _call(prompt.offered[-1])
     if prompt.cues_json and (example := _example_in(prompt.text)):
-        return Said(encoded(example))
+        return Completion(encoded(example))
     if prompt.wants_json:
-        return Said('{"simulated":true}')
-    return Said(prompt.choice or UNSCRIPTED)
+        return Completion('{"simulated":true}')
+    return Completion(prompt.choice or UNSCRIPTED)
 
 
 def encoded(value: Any) -> str:
@@ -93,9 +93,9 @@ def _next_tool(tools: Sequence[Tool], called: Sequence[str]) -> Tool:
     return next((tool for tool in reversed(tools) if tool.name not in called), tools[0])
 
 
-def _call(tool: Tool) -> Said:
+def _call(tool: Tool) -> Completion:
     arguments = minimal_instance(tool.schema or {"type": "object"})
-    return Said(calls=(ToolUse(tool.name, encoded(arguments)),))
+    return Completion(calls=(ToolUse(tool.name, encoded(arguments)),))
 
 
 def _is_told_to_call_a_tool(text: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from jevsim.core.bundled import FIXTURES
-from jevsim.core.documents import Probability, Typed, read_settings
+from jevsim.core.documents import Probability, StrictStruct, read_settings
 from jevsim.core.errors import InputError
 from jevsim.core.files import replacing
 from jevsim.core.text import clip, suggest
@@ -25,7 +25,7 @@ Amount = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 TableType = Literal["verdict", "noul", "choice", "score"]
 
 
-class Traits(Typed, kw_only=True):
+class Traits(StrictStruct, kw_only=True):
     """What a profile may set, for all rubrics or for one.
 
     A trait that is left out comes from the profile as a whole, or else from `Behaviour`.
@@ -47,7 +47,7 @@ class Traits(Typed, kw_only=True):
     correlation: Annotated[float, msgspec.Meta(ge=-1, le=1)] | None = None
 
 
-class Table(Typed, kw_only=True):
+class Table(StrictStruct, kw_only=True):
     """How often a real judge gave each answer, for each truth.
 
     A `verdict` table holds the masses of a rubric's sides, whatever its options are called.

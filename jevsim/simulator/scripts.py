@@ -9,14 +9,14 @@ import msgspec
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, suggest
-from jevsim.simulator.chat import Prompt, Said, Tool, ToolUse, encoded
+from jevsim.simulator.chat import Completion, Prompt, Tool, ToolUse, encoded
 from jevsim.simulator.schemas import fits
 
 ToolCalls = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 
 class _Script(NamedTuple):
-    completion: Said
+    completion: Completion
     # Whether the text is a value's JSON.
     is_value: bool
 
@@ -51,12 +51,14 @@ class Scripts:
         if not isinstance(when, str | None):
             raise InputError(f"when= takes text from the prompt, not {clip(repr(when))}.")
         is_value = not isinstance(reply, str | None)
-        completion = Said(_encode(reply) if is_value else reply, _tool_calls(tool_calls or ()))
+        completion = Completion(
+            _encode(reply) if is_value else reply, _tool_calls(tool_calls or ())
+        )
         with self._lock:
             sequence = self._sequences.setdefault(when or "", _Sequence())
             sequence.scripts.append(_Script(completion, is_value))
 
-    def next_for(self, prompt: Prompt) -> Said | None:
+    def next_for(self, prompt: Prompt) -> Completion | None:
         """Serve the next script that a prompt meets, as a tool call if the prompt forces one."""
         with self._lock:
             if not (met := self._met_by(prompt.text)):
@@ -70,9 +72,9 @@ class Scripts:
         assert completion.text is not None
         tools = [tool for tool in prompt.forced if not tool.takes_text]
         if tools and is_value:
-            return Said(calls=(_best_call(tools, msgspec.json.decode(completion.text)),))
+            return Completion(calls=(_best_call(tools, msgspec.json.decode(completion.text)),))
         if prompt.forced and not tools:
-            return Said(calls=(ToolUse(prompt.forced[0].name, encoded(completion.text)),))
+            return Completion(calls=(ToolUse(prompt.forced[0].name, encoded(completion.text)),))
         return completion
 
     def next_reason(self, prompt: str) -> str | None:

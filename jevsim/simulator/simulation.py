@@ -16,7 +16,7 @@ import msgspec
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.text import clip
 from jevsim.core.wire.messages import Request
-from jevsim.simulator.chat import Prompt, Said, unscripted
+from jevsim.simulator.chat import Completion, Prompt, unscripted
 from jevsim.simulator.faults import Fault, Faults, SimulatedTimeout
 from jevsim.simulator.scripts import Scripts
 
@@ -109,10 +109,10 @@ class Simulation:
             raise SimulatedTimeout(f"simulated time-out of {request.method} {request.path}")
         return fault
 
-    def say(self, prompt: Prompt, fault: Fault | None) -> Said:
+    def say(self, prompt: Prompt, fault: Fault | None) -> Completion:
         """Return the reply to a prompt. A fault uses up no script, so that the retry gets it."""
         if fault:
-            completion = Said(_BROKEN_OFF if fault.kind == "malformed" else None)
+            completion = Completion(_BROKEN_OFF if fault.kind == "malformed" else None)
         else:
             completion = self.scripts.next_for(prompt) or unscripted(prompt)
         return completion._replace(zeros=prompt.cues_json or self.gives_zeros())

@@ -238,9 +238,9 @@ class Run:
     ) -> "QueueRound":
         """Add `n` checks to a new or begun queue, as `jevsim sample` does."""
         from jevsim.evals.labelling.sampling import add_round
-        from jevsim.evals.run.texts import Texts
+        from jevsim.evals.run.sources import RunSources
 
-        texts = Texts(
+        texts = RunSources(
             run_path=self._path,
             cases=None if cases is None else source_of("cases", cases),
             rubrics=None if rubrics is None else source_of("rubrics", rubrics),

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator
 
 from jevsim.core.text import clip, plural
-from jevsim.evals.benchmark import report_estimates as shared
+from jevsim.evals.benchmark import blocks as shared
 from jevsim.evals.benchmark.format import Answers
 from jevsim.evals.figures.table import ANSWERS
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, ReportBlock, Text

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from jevsim.core.tolerance import reaches
+from jevsim.evals.benchmark.blocks import rate_cell, rates, share_axis
 from jevsim.evals.benchmark.format import Automation, Certificate, Suggestion
-from jevsim.evals.benchmark.report_estimates import rate_cell, rates, share_axis
 from jevsim.evals.figures.format import Estimate
 from jevsim.evals.figures.table import AUTOMATION
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Code, Grid, Guide, ReportBlock, Text

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from jevsim.core.text import clip, plural
-from jevsim.evals.benchmark import report_estimates as shared
+from jevsim.evals.benchmark import blocks as shared
 from jevsim.evals.benchmark.answers_report import answer_blocks
 from jevsim.evals.benchmark.automation_report import (
     automation_chart,

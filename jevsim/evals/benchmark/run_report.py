@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark.blocks import judged
 from jevsim.evals.benchmark.cautions import run_info
 from jevsim.evals.benchmark.format import Result, RunInfo
-from jevsim.evals.benchmark.report_estimates import judged
 from jevsim.evals.report.blocks import Cell, Grid, Heading, Quotes, ReportBlock, Text, Tone
 from jevsim.evals.report.console import NOT_MEASURED
 from jevsim.evals.report.figures import dollars

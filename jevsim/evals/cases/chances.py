@@ -28,7 +28,7 @@ class QueueRow(Protocol):
     lopsided: bool
 
 
-class Choosing(NamedTuple):
+class Draw(NamedTuple):
     """The round that chose a row, and its chance after each round but the last.
 
     Only a later round in which a chance reaches 1 needs this. Until then all rounds are alike.
@@ -84,7 +84,7 @@ def allow_for_blanks(labels: Sequence[QueueRow], blanks: Sequence[QueueRow]) -> 
 def _steps(row: QueueRow) -> tuple[int, dict[int, float]]:
     """Return the row's round, and what each round added to its chance."""
     chance = row.inclusion or 0
-    if drawn := Choosing.read(row.drawn):
+    if drawn := Draw.read(row.drawn):
         steps = (after - before for before, after in pairwise([0, *drawn.earlier, chance]))
         return drawn.round, dict(enumerate(steps, 1))
     # Rows that were certain are a class apart, since they may have been picked by hand.

@@ -55,7 +55,7 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     fingerprint: str | None = None
     # Whether it was given on the labelling page, where no row can be passed over.
     on_page: bool = False
-    # In a queue, the text of a `Choosing`.
+    # In a queue, the text of a `Draw`.
     drawn: str | None = None
     # Set by `read_labels`: its round's blank rows have plainly other chances than its labels.
     lopsided: bool = False

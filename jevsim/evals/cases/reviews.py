@@ -19,15 +19,15 @@ DISPUTED = "disputed"
 TYPIST = "(in the file)"
 _LABELS = ("", *CHOICES, "review", "skipped", DISPUTED)
 
-Deed = Literal["label", "settle", "note", "retypeNotes", "seeVerdict", "seeReviews"]
+ActionKind = Literal["label", "settle", "note", "retypeNotes", "seeVerdict", "seeReviews"]
 _LABELLING = ("label", "settle")
 
 
-class Act(msgspec.Struct, frozen=True, omit_defaults=True):
+class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     """One thing that a reviewer did to a row. `at` is empty if it was typed in the file."""
 
     by: str
-    did: Deed
+    did: ActionKind
     value: str = ""
     at: str = ""
 
@@ -35,8 +35,8 @@ class Act(msgspec.Struct, frozen=True, omit_defaults=True):
 class RowHistory:
     """The acts on one row of a queue, with the labels and notes that they come to."""
 
-    def __init__(self, acts: Iterable[Act] = ()) -> None:
-        self.acts: list[Act] = []
+    def __init__(self, acts: Iterable[Action] = ()) -> None:
+        self.acts: list[Action] = []
         self.labels: dict[str, str] = {}
         self.notes: dict[str, str] = {}
         # Each reviewer's last label from before they saw the verdict or another's label.
@@ -57,7 +57,7 @@ class RowHistory:
         Raises a ValueError that names the cell which can't be read.
         """
         try:
-            history = cls(msgspec.json.decode(row.get("reviews", "[]"), type=list[Act]))
+            history = cls(msgspec.json.decode(row.get("reviews", "[]"), type=list[Action]))
         except msgspec.MsgspecError:
             raise ValueError("the `reviews` cell is damaged. Restore it, or empty it.") from None
         typed = row.get("expected", "")
@@ -67,12 +67,12 @@ class RowHistory:
         if not history.labels:
             typist = storable(row.get("reviewer", typist))
         if label != history.outcome:
-            history.add(Act(typist, "settle" if history.labels else "label", label))
+            history.add(Action(typist, "settle" if history.labels else "label", label))
         if (note := storable(row.get("note", ""))) != history.cells()["note"]:
-            history.add(Act(typist, "retypeNotes", note))
+            history.add(Action(typist, "retypeNotes", note))
         return history
 
-    def add(self, act: Act) -> None:
+    def add(self, act: Action) -> None:
         self.acts.append(act)
         match act.did:
             case "label" | "settle":
@@ -86,7 +86,7 @@ class RowHistory:
             case "seeReviews":
                 self.saw_reviews.add(act.by)
 
-    def _label(self, act: Act) -> None:
+    def _label(self, act: Action) -> None:
         # A label typed in the file has no time, and could be from anyone who saw the verdict.
         swayed = act.by in self.saw_verdict if act.at else bool(self.saw_verdict)
         changed = [self._current]
@@ -119,7 +119,7 @@ class RowHistory:
         """Return the time at which this reviewer first labelled the row."""
         return next(act.at for act in self.acts if act.by == reviewer and act.did in _LABELLING)
 
-    def news_in(self, other: "RowHistory", origin: str) -> list[Act]:
+    def news_in(self, other: "RowHistory", origin: str) -> list[Action]:
         """The acts that only a copy of the queue holds.
 
         One name may stand for two people, such as `root`. Where it labelled the row in both files
@@ -148,9 +148,9 @@ class RowHistory:
         }
 
 
-def _as_opinion(act: Act) -> Act:
+def _as_opinion(act: Action) -> Action:
     """Soften an act so that it stands beside others' labels and notes, and replaces none."""
-    milder: dict[Deed, Deed] = {"settle": "label", "retypeNotes": "note"}
+    milder: dict[ActionKind, ActionKind] = {"settle": "label", "retypeNotes": "note"}
     return msgspec.structs.replace(act, did=milder.get(act.did, act.did))
 
 

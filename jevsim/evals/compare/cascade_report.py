@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from jevsim.core.text import plural
-from jevsim.evals.benchmark.report_estimates import figure_cell, rates, share_axis
+from jevsim.evals.benchmark.blocks import figure_cell, rates, share_axis
 from jevsim.evals.compare.cascade_format import Cascade, CascadePoint
 from jevsim.evals.compare.side_by_side_report import (
     accuracy_axis,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark.blocks import case_cell, confusion, gate_alerts, tiles
 from jevsim.evals.benchmark.population_report import WEIGHTED
-from jevsim.evals.benchmark.report_estimates import case_cell, confusion, gate_alerts, tiles
 from jevsim.evals.compare.format import LETTERS, ComparedRun, Comparison, Paired
 from jevsim.evals.compare.side_by_side_report import (
     describe_compared_run,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from jevsim.core.text import clip, plural
-from jevsim.evals.benchmark.report_estimates import figure_cell, rates
+from jevsim.evals.benchmark.blocks import figure_cell, rates
 from jevsim.evals.compare.format import LETTERS, ComparedRun, Comparison, RubricFigures, RunFigures
 from jevsim.evals.figures.figure import Figure, FigureGroup
 from jevsim.evals.figures.format import Estimate

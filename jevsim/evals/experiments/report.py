@@ -5,7 +5,7 @@ from typing import assert_never
 
 from jevsim.core.text import clip, plural
 from jevsim.core.wire.messages import SIMULATED_MODEL
-from jevsim.evals.benchmark.report_estimates import case_cell, rate_cell, rates, share_axis, tiles
+from jevsim.evals.benchmark.blocks import case_cell, rate_cell, rates, share_axis, tiles
 from jevsim.evals.benchmark.run_report import UNMEASURED
 from jevsim.evals.experiments import format as results
 from jevsim.evals.figures.format import Estimate

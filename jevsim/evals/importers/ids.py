@@ -7,7 +7,7 @@ from jevsim.core.text import clip
 from jevsim.evals.cases.labels import Label
 
 
-class Ids:
+class SeenIds:
     """Remembers the line of each record in a file, to refuse one that comes twice."""
 
     def __init__(self, path: Path) -> None:

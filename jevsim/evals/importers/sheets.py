@@ -23,12 +23,12 @@ from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.records import is_table
 from jevsim.evals.cases.rows import Row
 from jevsim.evals.cases.tables import read_table
-from jevsim.evals.importers.chat_rubrics import starter_rubrics
-from jevsim.evals.importers.conversations import TOOL_FAILURE, CaseMaker
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.ids import LabelSet
 from jevsim.evals.importers.left_out import LeftOut
-from jevsim.evals.importers.speakers import Speakers
+from jevsim.evals.importers.logs.conversations import TOOL_FAILURE, CaseBuilder
+from jevsim.evals.importers.logs.speakers import TranscriptReader
+from jevsim.evals.importers.starter_rubrics import starter_rubrics
 
 _STATUSES = {
     **{status: status for status in ("pass", "fail", "review", "skipped")},
@@ -52,12 +52,12 @@ _USUAL_JUDGED = {"output": ("output", "actualOutput"), "transcript": ("transcrip
 
 
 @dataclass(kw_only=True)
-class SheetReading:
+class SheetOptions:
     """How to read a sheet, as the options of `jevsim dataset sheet` say."""
 
     mapping: Mapping[str, str]
     sheet: str | None = None
-    speakers: Speakers = field(default_factory=Speakers)
+    speakers: TranscriptReader = field(default_factory=TranscriptReader)
     failure: re.Pattern[str] = field(default_factory=partial(re.compile, TOOL_FAILURE))
     # The sheet's own words for the two labels.
     passes: Sequence[str] = ()
@@ -119,7 +119,7 @@ class _Columns:
         return find_columns(names - self.used, usual) | self.fields
 
 
-def convert_sheet(path: Path, reading: SheetReading) -> tuple[Converted, list[Label]]:
+def convert_sheet(path: Path, reading: SheetOptions) -> tuple[Converted, list[Label]]:
     """Return a sheet's cases, of which a sheet of labels has none, and its labels."""
     if not is_table(path):
         is_empty = not first_character(path)
@@ -135,7 +135,7 @@ def mapped_cases(
     path = _mappable(sheet, mapping)
     if _Columns(mapping).verdicts:
         raise InputError("a run maps only cases. Give the labels' --map to `jevsim benchmark`.")
-    converted, _ = convert_sheet(path, SheetReading(mapping=mapping, verbose=verbose))
+    converted, _ = convert_sheet(path, SheetOptions(mapping=mapping, verbose=verbose))
     rows = [msgspec.json.encode(example.case) for example in converted.examples]
     return GivenRows(path.name, rows), converted.notes
 
@@ -145,7 +145,7 @@ def mapped_labels(sheet: Source, mapping: Mapping[str, str]) -> GivenRows:
     path = _mappable(sheet, mapping)
     if not _Columns(mapping).verdicts:
         raise InputError("say which column holds the labels, with --map label.RUBRIC=COLUMN.")
-    _, labels = convert_sheet(path, SheetReading(mapping=mapping, labels_only=True))
+    _, labels = convert_sheet(path, SheetOptions(mapping=mapping, labels_only=True))
     return GivenRows(str(path), list(map(msgspec.json.encode, labels)))
 
 
@@ -164,11 +164,11 @@ def _mappable(sheet: Source | str | None, mapping: object) -> Path:
 class _SheetReader:
     """Reads one sheet's rows as cases and labels, and keeps what the notes will report."""
 
-    def __init__(self, path: Path, reading: SheetReading) -> None:
+    def __init__(self, path: Path, reading: SheetOptions) -> None:
         self._path = path
         self._reading = reading
         self._columns = _Columns(reading.mapping)
-        self._maker = CaseMaker(reading.failure)
+        self._maker = CaseBuilder(reading.failure)
         self._left_out = LeftOut("row")
         self._statuses = _STATUSES | {word.strip().lower(): "pass" for word in reading.passes}
         self._statuses |= {word.strip().lower(): "fail" for word in reading.fails}

@@ -18,7 +18,7 @@ from jevsim.evals.judges.costs import Forecast, usd_of
 from jevsim.evals.judges.judge import (
     SIMULATED_INFO,
     Judge,
-    Judged,
+    JudgeResult,
     JudgeSettings,
     joined,
     unanswered,
@@ -145,7 +145,7 @@ class ChatJudge(Judge):
         queries: Sequence[Query],
         concurrency: int,
         progress: Progress | None,
-    ) -> list[Judged]:
+    ) -> list[JudgeResult]:
         items = [item for query in queries for item in _items(backend, query)]
         replies = iter(self._exchange_all(backend, items, concurrency, progress))
         results = []
@@ -320,12 +320,12 @@ class ChatJudge(Judge):
 
     def _read(
         self, key: str, question: Question, features: Features, outcome: Reply | Miss | ServiceError
-    ) -> Judged:
+    ) -> JudgeResult:
         """Turn the reply to one question into its answer, or into why it has none."""
         if not isinstance(outcome, Reply) or outcome is UNWRITTEN or not outcome.ok:
             return unanswered(outcome)
         completion = self._completion(outcome)
-        result = Judged(info=SIMULATED_INFO)
+        result = JudgeResult(info=SIMULATED_INFO)
         if isinstance(answer := _answer(question, features, completion), str):
             result.problems[key] = answer
         else:

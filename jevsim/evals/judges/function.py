@@ -20,7 +20,7 @@ from jevsim.core.wire.messages import Reply
 from jevsim.core.wire.queries import Query
 from jevsim.core.wire.questions import Question
 from jevsim.evals.judges.costs import Forecast
-from jevsim.evals.judges.judge import Judged, JudgeSettings
+from jevsim.evals.judges.judge import JudgeResult, JudgeSettings
 from jevsim.evals.judges.source import version_of, version_on_disk
 from jevsim.evals.judges.system_one import SystemOneJudge
 from jevsim.evals.judges.usage import Pricing
@@ -74,7 +74,7 @@ class FunctionJudge(SystemOneJudge):
         queries: Sequence[Query],
         concurrency: int,
         progress: Progress | None,
-    ) -> list[Judged]:
+    ) -> list[JudgeResult]:
         return super().answer(
             backend, list(self._with_version(backend, queries)), concurrency, progress
         )

@@ -31,7 +31,7 @@ REASKING = (
 )
 
 
-class Judged(msgspec.Struct, gc=False):
+class JudgeResult(msgspec.Struct, gc=False):
     """The answers to a `Query`. They may be shared between queries, so never change them."""
 
     answers: dict[str, Answer] = {}
@@ -51,7 +51,7 @@ class Judged(msgspec.Struct, gc=False):
 
 
 # Stands for the result of a query that the simulator is still to answer.
-LEFT_TO_THE_SIMULATOR = Judged()
+LEFT_TO_THE_SIMULATOR = JudgeResult()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,7 @@ class Judge:
         queries: Sequence[Query],
         concurrency: int,
         progress: Progress | None,
-    ) -> list[Judged]:
+    ) -> list[JudgeResult]:
         """Answer each query, in order.
 
         A query whose reply is `UNWRITTEN` gives `LEFT_TO_THE_SIMULATOR`. `progress` is told of as
@@ -149,7 +149,7 @@ def ask_judge(
     queries: Sequence[Query],
     concurrency: int,
     progress: Progress | None = None,
-) -> list[Judged]:
+) -> list[JudgeResult]:
     """Answer the queries with the judge, and with the simulator where the backend simulates.
 
     A query that fails has an `error` in its result. Only a refused key or a failing disk raises.
@@ -167,9 +167,9 @@ def ask_judge(
         drawn = backend.simulation.judge.answer(masked)
     for index, truth in zip(left, drawn, strict=True):
         if refusal := judge.refusal(queries[index]):
-            results[index] = Judged(error=refusal)
+            results[index] = JudgeResult(error=refusal)
         else:
-            results[index] = Judged(truth.answers, info=SIMULATED_INFO, truth=truth)
+            results[index] = JudgeResult(truth.answers, info=SIMULATED_INFO, truth=truth)
     return results
 
 
@@ -196,20 +196,20 @@ def _masked(query: Query, volatile: Volatile) -> Query:
     return msgspec.structs.replace(query, state=bytes(parts.state), questionnaire=questionnaire)
 
 
-def unanswered(outcome: Reply | Miss | ServiceError) -> Judged:
+def unanswered(outcome: Reply | Miss | ServiceError) -> JudgeResult:
     """The result of a request that got no good reply."""
     if isinstance(outcome, Miss):
-        return Judged(error="not in the cassette", miss=outcome)
+        return JudgeResult(error="not in the cassette", miss=outcome)
     if isinstance(outcome, ServiceError):
-        return Judged(error=str(outcome))
+        return JudgeResult(error=str(outcome))
     if outcome is UNWRITTEN:
         return LEFT_TO_THE_SIMULATOR
-    return Judged(error=outcome.describe_error(), recorded_at=outcome.recorded_at)
+    return JudgeResult(error=outcome.describe_error(), recorded_at=outcome.recorded_at)
 
 
-def joined(parts: Sequence[tuple[Iterable[str], Judged]]) -> Judged:
+def joined(parts: Sequence[tuple[Iterable[str], JudgeResult]]) -> JudgeResult:
     """Join the results of a query's parts, each given with the ids of its questions."""
-    whole = Judged(info=combined([part.info for _, part in parts]), requests=0)
+    whole = JudgeResult(info=combined([part.info for _, part in parts]), requests=0)
     models: dict[str, str | None] = {}
     for keys, part in parts:
         if part is LEFT_TO_THE_SIMULATOR or part.miss:

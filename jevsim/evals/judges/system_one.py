@@ -18,7 +18,7 @@ from jevsim.evals.judges.costs import Forecast
 from jevsim.evals.judges.judge import (
     SIMULATED_INFO,
     Judge,
-    Judged,
+    JudgeResult,
     JudgeSettings,
     joined,
     unanswered,
@@ -55,9 +55,9 @@ class SystemOneJudge(Judge):
         queries: Sequence[Query],
         concurrency: int,
         progress: Progress | None,
-    ) -> list[Judged]:
+    ) -> list[JudgeResult]:
         """Serve what is recorded whole, then what other exchanges hold, and send the rest."""
-        results: dict[int, Judged] = {}
+        results: dict[int, JudgeResult] = {}
         pending: dict[int, Request] = {}
         for index, query in enumerate(queries):
             request = self._request(query)
@@ -66,7 +66,7 @@ class SystemOneJudge(Judge):
             else:
                 pending[index] = request
 
-        def exchange_all(parts: dict[int, Query]) -> dict[int, Judged]:
+        def exchange_all(parts: dict[int, Query]) -> dict[int, JudgeResult]:
             calls = [
                 Call(self._request(part), partial(self.send, part), part.repeat > 0)
                 for part in parts.values()
@@ -174,12 +174,14 @@ class SystemOneJudge(Judge):
                 backend.watch(stored, "cassette", None)
         return True
 
-    def _join(self, query: Query, assembly: Assembly, rest: Judged | None = None) -> Judged:
+    def _join(
+        self, query: Query, assembly: Assembly, rest: JudgeResult | None = None
+    ) -> JudgeResult:
         self._assembled += 1
         parts = [(piece.ids, self._read_piece(query, piece)) for piece in assembly.pieces]
         return joined([*parts, (assembly.rest, rest)] if rest else parts)
 
-    def _read_piece(self, query: Query, piece: Piece) -> Judged:
+    def _read_piece(self, query: Query, piece: Piece) -> JudgeResult:
         """Read a piece's answers. Its tokens and time count only at its first use."""
         result = self._read(_only(query, piece.ids), piece.reply, piece.ids)
         info = result.info
@@ -192,20 +194,22 @@ class SystemOneJudge(Judge):
 
     def _read(
         self, query: Query, outcome: Reply | Miss | ServiceError, ids: dict[str, str] | None = None
-    ) -> Judged:
+    ) -> JudgeResult:
         """Turn a reply into a result. `ids` gives each question the id that it has in the reply."""
         if not isinstance(outcome, Reply) or outcome is UNWRITTEN or not outcome.ok:
             return unanswered(outcome)
         try:
             response = decode_response(outcome.content)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
-            return Judged(error=f"the reply is not Jev's: {error}", recorded_at=outcome.recorded_at)
+            return JudgeResult(
+                error=f"the reply is not Jev's: {error}", recorded_at=outcome.recorded_at
+            )
         if ids:
             given = response.answers
             response.answers = {ours: given[its] for ours, its in ids.items() if its in given}
         answers, problems = read_answers(query.questionnaire, response)
         if outcome.simulated or response.model == SIMULATED_MODEL:
-            return Judged(answers, problems, info=SIMULATED_INFO)
+            return JudgeResult(answers, problems, info=SIMULATED_INFO)
         self.answered_by[query.model].add(response.model)
         usage = response.usage
         info = RequestInfo(
@@ -215,7 +219,7 @@ class SystemOneJudge(Judge):
             usage=Usage(usage.input_tokens, usage.output_tokens) if usage else None,
             attempts=outcome.attempts,
         )
-        return Judged(answers, problems, info=info, recorded_at=outcome.recorded_at)
+        return JudgeResult(answers, problems, info=info, recorded_at=outcome.recorded_at)
 
 
 def _split_by_recorded(

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from jevsim.core.documents import Typed
+from jevsim.core.documents import StrictStruct
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 
@@ -36,7 +36,7 @@ class TotalUsage(msgspec.Struct, rename="camel"):
 Price = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
-class Pricing(Typed):
+class Pricing(StrictStruct):
     """A judge's prices, with where and when they were found."""
 
     input_per_million_tokens_usd: Price

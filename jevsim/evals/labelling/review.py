@@ -14,7 +14,7 @@ import msgspec
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, plural
 from jevsim.evals.cases.cells import storable
-from jevsim.evals.cases.reviews import DISPUTED, Act, Deed, RowHistory
+from jevsim.evals.cases.reviews import DISPUTED, Action, ActionKind, RowHistory
 from jevsim.evals.labelling.passages import split_passages
 from jevsim.evals.labelling.queues import TEXT_COLUMNS
 from jevsim.evals.labelling.store import QueueStore, reviewer_pairs, tally
@@ -157,8 +157,8 @@ class QueueReview:
             self._verdicts = RunVerdicts(path)
         return self._verdicts
 
-    def _record(self, reviewer: str, key: CheckId, deed: Deed, value: str = "") -> None:
-        self.store.record(key, Act(reviewer, deed, value, _timestamp(datetime.now(UTC))))
+    def _record(self, reviewer: str, key: CheckId, deed: ActionKind, value: str = "") -> None:
+        self.store.record(key, Action(reviewer, deed, value, _timestamp(datetime.now(UTC))))
 
     def _reveal(self, reviewer: str, key: CheckId) -> None:
         """Record that the reviewer sees the others' labels and the judge's verdict on a check.

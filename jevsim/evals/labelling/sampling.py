@@ -12,7 +12,7 @@ from jevsim.evals.benchmark.build import benchmark
 from jevsim.evals.benchmark.format import Certificate
 from jevsim.evals.benchmark.rows import ERROR
 from jevsim.evals.cases.cases import Case
-from jevsim.evals.cases.chances import Choosing, checked_inclusion
+from jevsim.evals.cases.chances import Draw, checked_inclusion
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.labels import UnlabelledQueueError, read_labels
 from jevsim.evals.labelling.queues import LabelQueue, editing_queue, new_row
@@ -27,7 +27,7 @@ from jevsim.evals.labelling.rounds import (
 from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.rubrics.format import Rubric
 from jevsim.evals.run.format import StoredRun
-from jevsim.evals.run.texts import Texts
+from jevsim.evals.run.sources import RunSources
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,7 @@ class MoreLabels:
 
 
 def add_round(
-    run: StoredRun, path: Path, size: int, *, seed: int, only: Sequence[str], texts: Texts
+    run: StoredRun, path: Path, size: int, *, seed: int, only: Sequence[str], texts: RunSources
 ) -> QueueRound:
     """Draw `size` more of the run's checks, and add them to the queue at `path`."""
     pools = candidates(run, only)
@@ -126,9 +126,7 @@ def _drawn_cells(queue: LabelQueue, drawn: Round) -> dict[CheckId, dict[str, str
 
     A rubric needs them once a later round has made one of its checks certain to be chosen.
     """
-    known = {
-        (row["caseId"], row["rubricId"]): Choosing.read(row.get("drawn")) for row in queue.rows
-    }
+    known = {(row["caseId"], row["rubricId"]): Draw.read(row.get("drawn")) for row in queue.rows}
     cells = {}
     for name in {name for _, name in drawn.before}:
         before = {key: chance for key, chance in drawn.before.items() if key[1] == name}
@@ -148,7 +146,7 @@ def _drawn_cells(queue: LabelQueue, drawn: Round) -> dict[CheckId, dict[str, str
             else:
                 number = len(past_factors) + 2
             chances = [chance * factor for factor in (*past_factors, 1)]
-            cells[key] = {"drawn": str(Choosing(number, chances))}
+            cells[key] = {"drawn": str(Draw(number, chances))}
     return cells
 
 

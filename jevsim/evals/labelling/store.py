@@ -12,7 +12,7 @@ import numpy as np
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
-from jevsim.evals.cases.reviews import DISPUTED, Act, RowHistory
+from jevsim.evals.cases.reviews import DISPUTED, Action, RowHistory
 from jevsim.evals.labelling.queues import LabelQueue, queue_lock, read_queue
 from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.stats.agreement import agreement
@@ -35,8 +35,8 @@ class QueueStore:
         self.restored = 0
         self._places: dict[CheckId, int] = {}
         # What this store has saved, to put back if an older version is saved over the file.
-        self._recorded: dict[CheckId, list[Act]] = {}
-        self._pending: list[tuple[CheckId, Act]] = []
+        self._recorded: dict[CheckId, list[Action]] = {}
+        self._pending: list[tuple[CheckId, Action]] = []
         self._version: tuple[int, ...] | None = None
         self._thread_lock = threading.Lock()
         # Refuse what is no queue before the lock makes its folder.
@@ -65,7 +65,7 @@ class QueueStore:
             raise InputError(f"{_named(key)} is no longer in the queue. Reload.", self.path)
         return self.queue.rows[self._places[key]]
 
-    def record(self, key: CheckId, act: Act) -> None:
+    def record(self, key: CheckId, act: Action) -> None:
         """Add an act to a row's history, and update the row's cells to match."""
         self.histories[key].add(act)
         self._pending.append((key, act))

@@ -13,7 +13,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.text import clip, printable
 from jevsim.core.tolerance import reaches
 from jevsim.core.wire.queries import Query
-from jevsim.evals.judges.judge import AND, REASKING, Judge, Judged, ask_judge, names_of
+from jevsim.evals.judges.judge import AND, REASKING, Judge, JudgeResult, ask_judge, names_of
 from jevsim.evals.metrics.models import OtherModel, TypeSafeModel, forget_judges
 from jevsim.evals.metrics.reasons import (
     SIMULATED_REASON,
@@ -128,7 +128,7 @@ class Evaluator:
         """Return the result of a case that got no score."""
         return replace(self.blank, error=error, success=False)
 
-    def _warnings(self, judge: Judge, replies: list[Judged]) -> list[str]:
+    def _warnings(self, judge: Judge, replies: list[JudgeResult]) -> list[str]:
         if isinstance(self.model, OtherModel):
             return judge.warnings()
         # Jev's judge outlives its block, so only these answers count.
@@ -141,7 +141,7 @@ class Evaluator:
             f"one judge. {REASKING}"
         ]
 
-    def _score(self, reply: Judged) -> MetricData:
+    def _score(self, reply: JudgeResult) -> MetricData:
         problems = (f"no valid answer to {key}: {why}" for key, why in reply.problems.items())
         if error := reply.error or next(problems, None):
             return self.failure(error)
@@ -165,7 +165,7 @@ class Evaluator:
         self,
         backend: Backend,
         concurrency: int,
-        measured: list[tuple[PreparedCase, Judged, MetricData]],
+        measured: list[tuple[PreparedCase, JudgeResult, MetricData]],
     ) -> None:
         """Fill in the `reason` or `reason_error` of each result that has a score."""
         # Simulated answers have no cause in the text, so an LLM could only invent one.

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from jevsim.core.bundled import FIXTURES
-from jevsim.core.documents import Probability, Typed, read_settings
+from jevsim.core.documents import Probability, StrictStruct, read_settings
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, suggest
 from jevsim.evals.benchmark.format import PickedBy
@@ -23,7 +23,7 @@ Number = Annotated[float, msgspec.Meta(ge=-1e15, le=1e15)]
 Labelled = Annotated[int, msgspec.Meta(ge=1, le=MAX_SIMULATED_CASES // 2)]
 
 
-class Replayed(Typed, kw_only=True):
+class Replayed(StrictStruct, kw_only=True):
     """A run to replay. The files named here win over the config's."""
 
     config: str | None = None
@@ -34,7 +34,7 @@ class Replayed(Typed, kw_only=True):
     repeats: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 1
 
 
-class Recomputed(Typed, kw_only=True):
+class Recomputed(StrictStruct, kw_only=True):
     """Published answers, as `jevsim import` takes them."""
 
     answers: str
@@ -49,7 +49,7 @@ class Recomputed(Typed, kw_only=True):
     options: list[str] = []
 
 
-class SimulatedCurve(Typed, kw_only=True):
+class SimulatedCurve(StrictStruct, kw_only=True):
     """A published automation curve, and the profile that should give curves like it."""
 
     counts: str
@@ -59,13 +59,13 @@ class SimulatedCurve(Typed, kw_only=True):
     labelled_pass: Labelled
 
 
-class Published(Typed):
+class Published(StrictStruct):
     """Marks a folder of `jevsim publish`, which has checksums, the run and the whole benchmark."""
 
     simulated: bool
 
 
-class Figure(Typed, kw_only=True):
+class Figure(StrictStruct, kw_only=True):
     """One published figure."""
 
     name: Words
@@ -76,7 +76,7 @@ class Figure(Typed, kw_only=True):
     tolerance: Annotated[float, msgspec.Meta(ge=0, le=1e15)] | None = None
 
 
-class NotComparable(Typed):
+class NotComparable(StrictStruct):
     """A published figure that jevsim can't compute in the same way, and why."""
 
     name: Words
@@ -84,7 +84,7 @@ class NotComparable(Typed):
     reason: Words
 
 
-class Manifest(Typed, kw_only=True):
+class Manifest(StrictStruct, kw_only=True):
     """What to reproduce, and the figures to expect.
 
     Its kind of evidence is whichever of `replayed`, `recomputed` and `simulated` it has.

@@ -10,11 +10,11 @@ from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.text import clip
 from jevsim.core.wire.questions import DEFAULT_MODEL
 from jevsim.evals.cases.labels import Labels, read_labels
-from jevsim.evals.importers.csv_run import import_csv
-from jevsim.evals.importers.imported import Imported
-from jevsim.evals.importers.jeval import import_jeval
-from jevsim.evals.importers.jevals import import_jevals
-from jevsim.evals.importers.jevassert import import_jevassert
+from jevsim.evals.importers.runs.imported import Imported
+from jevsim.evals.importers.runs.jeval import import_jeval
+from jevsim.evals.importers.runs.jevals import import_jevals
+from jevsim.evals.importers.runs.jevassert import import_jevassert
+from jevsim.evals.importers.runs.table import import_csv
 from jevsim.evals.judges.catalogue import cascade_file
 from jevsim.evals.publish.manifests import Recomputed, Replayed
 from jevsim.evals.run.config import Config, read_config

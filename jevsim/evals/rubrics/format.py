@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from jevsim.core.documents import Probability, Typed
+from jevsim.core.documents import Probability, StrictStruct
 from jevsim.core.errors import InputError, line_of
 from jevsim.core.text import clip
 from jevsim.core.tolerance import reaches
@@ -16,7 +16,7 @@ from jevsim.evals.rubrics.checks import Severity, Thresholds
 Evidence = Literal["policy", "context", "toolEvents", "messages"]
 
 
-class ThresholdSetting(Typed):
+class ThresholdSetting(StrictStruct):
     """Thresholds as a user writes them, where either may be left out."""
 
     pass_: Probability | None = msgspec.field(default=None, name="pass")
@@ -36,7 +36,7 @@ class ThresholdSetting(Typed):
         return merged
 
 
-class Outcomes(Typed):
+class Outcomes(StrictStruct):
     """A rubric's own descriptions of the answers that the judge chooses between."""
 
     acceptable: str | None = None
@@ -44,14 +44,14 @@ class Outcomes(Typed):
     insufficient: str | None = None
 
 
-class Applicability(Typed):
+class Applicability(StrictStruct):
     """The evidence that a rubric needs, and the metadata of the cases that it applies to."""
 
     requires: list[Evidence] = []
     only_when_metadata: dict[str, Any] = {}
 
 
-class Rubric(Typed, kw_only=True):
+class Rubric(StrictStruct, kw_only=True):
     """One entry of a rubric file."""
 
     id: str

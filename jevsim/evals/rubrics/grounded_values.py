@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from jevsim.core.documents import Typed
+from jevsim.core.documents import StrictStruct
 from jevsim.core.text import clip, plural
 from jevsim.core.wire.answers import Answer
 from jevsim.evals.cases.cases import Case
@@ -29,7 +29,7 @@ _FINDINGS: dict[Status, str] = {
 }
 
 
-class _ValueParams(Typed):
+class _ValueParams(StrictStruct):
     value_kinds: list[ValueKind] = msgspec.field(default_factory=lambda: list(USUAL_KINDS))
     ground_in: list[_Source] = msgspec.field(
         default_factory=lambda: ["context", "toolEvents", "input", "policy"]

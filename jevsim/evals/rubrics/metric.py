@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
-from jevsim.core.documents import Typed
+from jevsim.core.documents import StrictStruct
 from jevsim.core.errors import InputError
 from jevsim.core.spelling import fold
 from jevsim.core.tolerance import reaches
@@ -39,7 +39,7 @@ _FIELDS_OF_TYPE = {
 }
 
 
-class _QuestionParams(Typed):
+class _QuestionParams(StrictStruct):
     type: Literal["noul", "score", "choice"]
     statement: str | None = None
     question: str | None = None
@@ -50,7 +50,7 @@ class _QuestionParams(Typed):
     weight: float = 1.0
 
 
-class _MetricParams(Typed):
+class _MetricParams(StrictStruct):
     name: str | None = None
     evaluation_params: list[str] = []
     questions: list[_QuestionParams] = []

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from jevsim.core.documents import Typed
+from jevsim.core.documents import StrictStruct
 from jevsim.core.spelling import convert
 from jevsim.core.text import clip, suggest
 from jevsim.core.wire.answers import Answer
@@ -17,13 +17,13 @@ from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.rubrics.readers import decide_topic, plan_topics
 
 
-class _QuestionFields(Typed):
+class _QuestionFields(StrictStruct):
     type: Literal["noul", "choice", "score"]
     instructions: Any = None
     criteria: Any = None
 
 
-class _PassRuleParams(Typed):
+class _PassRuleParams(StrictStruct):
     pass_when: list[bool | int | str] | bool | int | str | None = None
 
 

@@ -7,7 +7,7 @@ question. Two readers catch the answers that depend on the wording.
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from jevsim.core.documents import Typed
+from jevsim.core.documents import StrictStruct
 from jevsim.core.wire.answers import Answer
 from jevsim.core.wire.queries import Meaning, Sides, Topic
 from jevsim.core.wire.questions import Question, Questionnaire
@@ -18,7 +18,7 @@ from jevsim.evals.rubrics.kind import Kind, Plan
 SECOND_READER = ".r2"
 
 
-class ReaderParams(Typed):
+class ReaderParams(StrictStruct):
     """The `params` of the kinds that can put their question to a second reader."""
 
     readers: Literal[1, 2] = 1

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from jevsim.core.documents import Typed
+from jevsim.core.documents import StrictStruct
 from jevsim.core.tolerance import reaches
 from jevsim.core.wire.answers import Answer
 from jevsim.evals.cases.cases import Case
@@ -13,7 +13,7 @@ from jevsim.evals.cases.cases import Case
 _ABSENT = object()
 
 
-class SuccessWhen(Typed):
+class SuccessWhen(StrictStruct):
     """A dotted path into the tool's output, and the value there that means success."""
 
     path: str
@@ -31,7 +31,7 @@ class SuccessWhen(Typed):
         return bool(found == self.equals) and (type(found) is bool) == (type(self.equals) is bool)
 
 
-class ToolParams(Typed):
+class ToolParams(StrictStruct):
     """The `params` of `tool-claim` and `escalation`: the tool, and how to tell that it worked."""
 
     tool_name: str

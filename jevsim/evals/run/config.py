@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from jevsim.core.documents import Probability, Typed, fit
+from jevsim.core.documents import Probability, StrictStruct, fit
 from jevsim.core.errors import InputError
 from jevsim.core.files import read_document
 from jevsim.core.project import (
@@ -29,7 +29,7 @@ MAX_CONCURRENCY = 512
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class ProviderSetting(Typed):
+class ProviderSetting(StrictStruct):
     # `fixture` is jeval's word for simulated.
     mode: Literal["live", "record", "replay", "simulated", "fixture"] | None = None
     model: str | None = None
@@ -39,12 +39,12 @@ class ProviderSetting(Typed):
     strict_fixtures: bool = False
 
 
-class Digest(Typed):
+class Digest(StrictStruct):
     max_chars: Annotated[int, msgspec.Meta(ge=200)] = 110_000
     head_share: Probability | None = None
 
 
-class Gates(Typed):
+class Gates(StrictStruct):
     max_failures: Count = 0
     max_critical_failures: Count = 0
     max_review_rate: Probability = 0.0
@@ -56,19 +56,19 @@ class Gates(Typed):
     allow_mixed_models: bool = False
 
 
-class Redaction(Typed):
+class Redaction(StrictStruct):
     # Names of environment variables, since a config is no place for the secrets themselves.
     secret_variables: list[str] = []
     fields: list[str] = []
 
 
-class StageSetting(Typed):
+class StageSetting(StrictStruct):
     judge: str
     pricing: Pricing | None = None
     recalibration: dict[str, Scaling] = {}
 
 
-class CascadeSetting(Typed):
+class CascadeSetting(StrictStruct):
     """What `cascade:FILE` stands for. A run keeps it whole, so it replays without that file."""
 
     first: StageSetting
@@ -76,7 +76,7 @@ class CascadeSetting(Typed):
     threshold: Annotated[float, msgspec.Meta(ge=0.5, le=1)]
 
 
-class Config(Typed, kw_only=True):
+class Config(StrictStruct, kw_only=True):
     dataset: str | None = None
     rubrics: str | None = None
     output: str | None = None

@@ -8,13 +8,20 @@ import msgspec
 from jevsim.core.secrets import Scrubber
 from jevsim.core.text import clip, plural
 from jevsim.evals.cases.cases import Case
-from jevsim.evals.judges.judge import AND, SIMULATED_INFO, Judged, ask_judge, combined, names_of
+from jevsim.evals.judges.judge import (
+    AND,
+    SIMULATED_INFO,
+    JudgeResult,
+    ask_judge,
+    combined,
+    names_of,
+)
 from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.run.fixtures import Fixtures
 from jevsim.evals.run.format import CaseResult
 from jevsim.evals.run.jobs import Job
-from jevsim.evals.run.panel import RunJudges, Stage, escalates
+from jevsim.evals.run.judges import RunJudges, Stage, escalates
 from jevsim.evals.run.scalings import Scaling
 from jevsim.evals.run.truth import Truth, mark_truth
 from jevsim.record.backends.backend import Backend
@@ -88,7 +95,7 @@ class Evaluator:
                     _hide_pieces(result, self.scrubber)
         return results
 
-    def _result(self, job: Job, answers: Iterator[Judged]) -> CaseResult:
+    def _result(self, job: Job, answers: Iterator[JudgeResult]) -> CaseResult:
         """Decide a job's checks from the next answers."""
         case = job.case
         replies = self._replies(job, answers)
@@ -114,7 +121,7 @@ class Evaluator:
             _name_models(result, job, replies)
         return result
 
-    def _replies(self, job: Job, answers: Iterator[Judged]) -> list[Judged]:
+    def _replies(self, job: Job, answers: Iterator[JudgeResult]) -> list[JudgeResult]:
         """Take a job's answers, noting its misses and applying any fixtures."""
         replies = [next(answers) for _ in job.queries]
         for query, reply in zip(job.queries, replies, strict=True):
@@ -202,7 +209,7 @@ def _check(
     plan: Plan,
     job: Job,
     index: int,
-    replies: list[Judged],
+    replies: list[JudgeResult],
     scalings: Mapping[str, Scaling],
 ) -> Check:
     """Decide one check from the reply to the job's query at `index`."""
@@ -220,7 +227,7 @@ def _check(
     return check
 
 
-def _name_models(result: CaseResult, job: Job, replies: list[Judged]) -> None:
+def _name_models(result: CaseResult, job: Job, replies: list[JudgeResult]) -> None:
     """Note in each check which model answered it, for a case that several models answered."""
     for position, index in job.query_of.items():
         check = result.checks[position]
@@ -243,7 +250,7 @@ def _hide_pieces(result: CaseResult, scrubber: Scrubber) -> None:
             part.text = scrubber.without_pieces(part.text)
 
 
-def _problem(plan: Plan, reply: Judged) -> str | None:
+def _problem(plan: Plan, reply: JudgeResult) -> str | None:
     """Why the first of a check's unanswered questions has no answer."""
     keys = (key for key in plan.questionnaire.questions if key in reply.problems)
     return next((f"no valid answer to {key}: {reply.problems[key]}" for key in keys), None)

@@ -9,7 +9,7 @@ from jevsim.core.documents import read_settings
 from jevsim.core.wire.answers import Answer, InvalidAnswerError, make_answer, validate
 from jevsim.core.wire.queries import Query
 from jevsim.evals.cases.cases import Case
-from jevsim.evals.judges.judge import Judged
+from jevsim.evals.judges.judge import JudgeResult
 from jevsim.evals.rubrics.jeval_sentences import NUMBERING_REMEDY, first_difference, split_as_jeval
 from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.rubrics.readers import SECOND_READER
@@ -36,7 +36,7 @@ class Fixtures:
         self._cases = read_settings(path, _File).cases if path else {}
         self._strict = strict
 
-    def apply(self, case_id: str, query: Query, result: Judged) -> None:
+    def apply(self, case_id: str, query: Query, result: JudgeResult) -> None:
         """Replace a query's simulated answers with those that are pinned."""
         for key, question in query.questionnaire.questions.items():
             pinned = self._find(case_id, key)

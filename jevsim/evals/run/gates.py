@@ -13,7 +13,7 @@ from jevsim.evals.run.format import RubricInfo
 _SETTINGS = [rule.setting for rule in gates_of("run")]
 
 
-class Breach(NamedTuple):
+class UnmetGate(NamedTuple):
     """A gate that a run does not pass."""
 
     # Its key in the config's `ci` table.
@@ -29,7 +29,7 @@ def check_gates(
     *,
     simulated: bool = False,
     mixed: str | None = None,
-) -> list[Breach]:
+) -> list[UnmetGate]:
     """Return the gates that these counts, by rubric id and status, do not pass."""
     total: Counter[str] = Counter()
     critical = 0
@@ -45,21 +45,21 @@ def check_gates(
     unmet = [_describe(result) for result in results if not result.gate.passed]
     if total and total["skipped"] == total.total():
         message = "no required check applied, so the coverage is n/a"
-        unmet.append(Breach("minDecidedCoverage", message))
+        unmet.append(UnmetGate("minDecidedCoverage", message))
     if not counts and not gates.allow_empty_dataset:
-        unmet.append(Breach("allowEmptyDataset", "the dataset has no cases"))
+        unmet.append(UnmetGate("allowEmptyDataset", "the dataset has no cases"))
     if total["error"] and not gates.allow_errors:
-        unmet.append(Breach("allowErrors", f"checks that ended in an error: {total['error']:,}"))
+        unmet.append(UnmetGate("allowErrors", f"checks that ended in an error: {total['error']:,}"))
     if total["skipped"] and not gates.allow_skipped_required:
-        unmet.append(Breach("allowSkippedRequired", f"skipped checks: {total['skipped']:,}"))
+        unmet.append(UnmetGate("allowSkippedRequired", f"skipped checks: {total['skipped']:,}"))
     if simulated and not gates.allow_simulated:
-        unmet.append(Breach("allowSimulated", "the run is simulated"))
+        unmet.append(UnmetGate("allowSimulated", "the run is simulated"))
     if mixed and not gates.allow_mixed_models:
-        unmet.append(Breach("allowMixedModels", mixed))
+        unmet.append(UnmetGate("allowMixedModels", mixed))
     return unmet
 
 
-def exit_code(unmet: Sequence[Breach]) -> int:
+def exit_code(unmet: Sequence[UnmetGate]) -> int:
     """Return the exit code of a run that does not pass these gates."""
     # Simulated failures are no finding, unless the config says that simulation counts.
     trusted = all(gate.setting != "allowSimulated" for gate in unmet)
@@ -80,11 +80,11 @@ def _estimates(total: Counter[str], critical: int) -> Estimates:
     return estimates
 
 
-def _describe(result: GateResult) -> Breach:
+def _describe(result: GateResult) -> UnmetGate:
     gate, rule, estimate = result
     side = "under" if gate.bound == "least" else "over"
     if estimate.count is None:
         found = f"{gate.value:,}, {side} the limit of {gate.limit:,}"
     else:
         found = f"{estimate.count:,} of {estimate.total:,}, {side} the limit of {gate.limit:g}"
-    return Breach(rule.config_key, f"{gate.name}: {found}", result.outcome)
+    return UnmetGate(rule.config_key, f"{gate.name}: {found}", result.outcome)

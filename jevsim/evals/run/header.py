@@ -14,7 +14,7 @@ from jevsim.evals.rubrics.kind import Kind
 from jevsim.evals.run.config import Config
 from jevsim.evals.run.format import CaseResult, DatasetInfo, ProviderInfo, RubricInfo, StoredRun
 from jevsim.evals.run.jobs import JobPlanner
-from jevsim.evals.run.panel import RunJudges
+from jevsim.evals.run.judges import RunJudges
 from jevsim.evals.run.summary import Tally
 from jevsim.record.cassette.exchange import now
 

@@ -21,8 +21,8 @@ from jevsim.evals.run.fixtures import Fixtures
 from jevsim.evals.run.format import CaseResult
 from jevsim.evals.run.header import HeaderBuilder
 from jevsim.evals.run.jobs import JobPlanner
+from jevsim.evals.run.judges import RunJudges
 from jevsim.evals.run.outcome import Outcome
-from jevsim.evals.run.panel import RunJudges
 from jevsim.evals.run.plans import RunPlan
 from jevsim.evals.run.simulation import describe_simulation, make_simulator
 from jevsim.evals.run.truth import Truth, true_labels

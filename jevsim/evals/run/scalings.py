@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from jevsim.core.documents import Typed
+from jevsim.core.documents import StrictStruct
 from jevsim.core.wire.answers import make_answer
 from jevsim.evals.rubrics.checks import Check, Scores, Thresholds
 
@@ -14,7 +14,7 @@ FLOOR = 1e-4
 MOST_SLOPE = 100.0
 
 
-class Scaling(Typed):
+class Scaling(StrictStruct):
     """Platt scaling: the log-odds of failing become `slope` times what they were, plus `shift`.
 
     The method is from Platt (1999). A question with no pass rule has each log-probability

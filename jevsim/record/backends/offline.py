@@ -7,7 +7,7 @@ from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss, ReplyWatch
 from jevsim.record.backends.ids import filled_in
 from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.store import Cassette
-from jevsim.record.providers.provider import MODELS, Draft
+from jevsim.record.providers.provider import MODELS, SimulatedCall
 from jevsim.record.providers.routing import route_of
 from jevsim.record.providers.tools import is_tool
 from jevsim.simulator.simulation import Simulation
@@ -99,7 +99,7 @@ def simulate(
     request = redactor.volatile.mask(request)
     # A query, such as Azure's version, changes neither the ids nor the faults.
     plain = request if lists_models else msgspec.structs.replace(request, path=request.endpoint)
-    draft = Draft(found.provider, simulation, plain)
+    draft = SimulatedCall(found.provider, simulation, plain)
     with simulation.answering():
         if not (found.route.simulate and request.method == method):
             raise draft.unanswerable()

@@ -28,7 +28,7 @@ from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 from jevsim.record.providers.provider import Provider
 from jevsim.record.providers.routing import (
-    Routed,
+    RouteMatch,
     client_of,
     find_route,
     is_listed,
@@ -43,7 +43,7 @@ from jevsim.simulator.faults import SimulatedTimeout
 __tracebackhide__ = True
 
 # The outcome for a request that goes on to its host, as it would without jevsim.
-LEFT_ALONE = Forward(Request("", "", b""))
+PASS_THROUGH = Forward(Request("", "", b""))
 _numbers = itertools.count()
 
 
@@ -153,7 +153,7 @@ class Block:
             found = None
         if found is None and not self.tools.records(http_request.host):
             self.admit(http_request.host)
-            return LEFT_ALONE
+            return PASS_THROUGH
         if found is None and rpc.is_listening(http_request):
             return web.NO_NOTICES
         try:
@@ -249,7 +249,7 @@ class Block:
             self.fail_for(error)
             raise
 
-    def _find_route(self, http_request: HttpRequest) -> Routed | None:
+    def _find_route(self, http_request: HttpRequest) -> RouteMatch | None:
         """Find the route of a model call, unless `ignore_routes` says that it is none."""
         if is_listed(http_request, self.options.ignore_routes):
             return None
@@ -263,7 +263,7 @@ class Block:
         if self.backend.cassette:
             self.fail_for(error)
             raise_to_client(error, http_request)
-        return LEFT_ALONE
+        return PASS_THROUGH
 
 
 def raise_to_client(error: JevsimError, http_request: HttpRequest | None = None) -> NoReturn:

@@ -9,7 +9,7 @@ from jevsim.core.wire.messages import HttpRequest, Reply
 from jevsim.record.backends import context
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.recorder import Forward
-from jevsim.record.intercept.block import LEFT_ALONE, Block, raise_to_client
+from jevsim.record.intercept.block import PASS_THROUGH, Block, raise_to_client
 from jevsim.record.providers.provider import Provider
 from jevsim.record.providers.routing import find_route
 
@@ -92,7 +92,7 @@ class OpenBlocks:
             self.admit(http_request.host)
         elif blocks:
             self._refuse_ambiguous(blocks, http_request)
-        return LEFT_ALONE
+        return PASS_THROUGH
 
     def admit(self, host: str, *, looking_up: bool = False) -> None:
         """Raise `BlockedError` unless the calling code may connect to a host, or look it up.

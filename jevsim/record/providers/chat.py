@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from jevsim.core.wire.messages import Reply
-from jevsim.record.providers.provider import Draft, Json
-from jevsim.simulator.chat import Prompt, Said, Tool
+from jevsim.record.providers.provider import Json, SimulatedCall
+from jevsim.simulator.chat import Completion, Prompt, Tool
 from jevsim.simulator.faults import Fault
 from jevsim.simulator.pins import strings_in
 
@@ -33,7 +33,7 @@ class ChatFormat:
     # Finds what the simulator needs in the request's body.
     read: Callable[[Json], Prompt]
     # Writes the plain reply, from what the simulator says, a stem for ids and the request's body.
-    whole: Callable[[Said, str, Json], Json]
+    whole: Callable[[Completion, str, Json], Json]
     # Splits the plain reply into a stream.
     events: Callable[[Json], bytes]
     # The fields without which the provider refuses a request.
@@ -41,7 +41,7 @@ class ChatFormat:
     streams: Callable[[Json], bool] = asks_for_a_stream
     stream_type: str = "text/event-stream"
 
-    def __call__(self, draft: Draft) -> Reply:
+    def __call__(self, draft: SimulatedCall) -> Reply:
         body = draft.body()
         simulation = draft.simulation
         if refusal := refuse_without(draft, body, self.required):
@@ -57,7 +57,7 @@ class ChatFormat:
         return draft.attempt(answer)
 
 
-def refuse_without(draft: Draft, body: Any, required: Iterable[str]) -> Reply | None:
+def refuse_without(draft: SimulatedCall, body: Any, required: Iterable[str]) -> Reply | None:
     """Return the provider's refusal of a body that lacks a required field, or else None."""
     if not isinstance(body, dict):
         return draft.error(400, "invalid_request_error", "Send a JSON object.")

@@ -10,7 +10,7 @@ import msgspec
 
 from jevsim.core.wire.messages import Reply
 from jevsim.record.providers.chat import refuse_without
-from jevsim.record.providers.provider import Draft, Json
+from jevsim.record.providers.provider import Json, SimulatedCall
 from jevsim.simulator.faults import Fault
 from jevsim.simulator.vectors import MOST_DIMENSIONS, unit_vector
 
@@ -29,7 +29,7 @@ class EmbeddingFormat:
     whole: Callable[[list[Vector], Json], Json]
     required: tuple[str, ...] = ()
 
-    def __call__(self, draft: Draft) -> Reply:
+    def __call__(self, draft: SimulatedCall) -> Reply:
         body = draft.body()
         if refusal := refuse_without(draft, body, self.required):
             return refusal

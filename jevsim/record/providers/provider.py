@@ -70,7 +70,7 @@ class Route:
 
     pattern: str
     proof: Callable[[HttpRequest], bool] | None = names_a_model
-    simulate: "Callable[[Draft], Reply] | None" = None
+    simulate: "Callable[[SimulatedCall], Reply] | None" = None
     _: KW_ONLY
     # The path that stands in the key for every spelling of this route, at any host. If it is None,
     # the key has the request's own path and the name of the API.
@@ -89,7 +89,7 @@ class Route:
 def model_list(content: Json, api: str | None = None) -> Route:
     """Make the route of `/v1/models`, which several APIs have, each with its own shape of list."""
 
-    def simulate(draft: "Draft") -> Reply:
+    def simulate(draft: "SimulatedCall") -> Reply:
         return draft.json(content)
 
     key_path = f"{MODELS}?api={api}" if api else MODELS
@@ -270,7 +270,7 @@ class Provider:
         return {}
 
 
-class Draft(NamedTuple):
+class SimulatedCall(NamedTuple):
     """Writes the simulated reply to one request, and marks it as simulated."""
 
     provider: Provider

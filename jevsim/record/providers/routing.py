@@ -19,7 +19,7 @@ _ROUTES = [
 ]
 
 
-class Routed(NamedTuple):
+class RouteMatch(NamedTuple):
     """A route that a request matches. `path` is the request's, from where the route begins."""
 
     provider: Provider
@@ -28,17 +28,17 @@ class Routed(NamedTuple):
 
 
 @lru_cache(1024)
-def routes_of(path: str) -> tuple[Routed, ...]:
+def routes_of(path: str) -> tuple[RouteMatch, ...]:
     """List the routes that a path matches, those with a `key_path` first."""
     found = [
-        Routed(provider, route, match[0].rstrip("/"))
+        RouteMatch(provider, route, match[0].rstrip("/"))
         for pattern, provider, route in _ROUTES
         if (match := pattern.search(path))
     ]
     return tuple(sorted(found, key=lambda one: one.route.key_path is None))
 
 
-def find_route(sent: HttpRequest, *, meant: bool = False) -> Routed | None:
+def find_route(sent: HttpRequest, *, meant: bool = False) -> RouteMatch | None:
     """Find the route of a model call, or return None for other traffic.
 
     A request that was sent to our server is `meant` for a model, and needs less proof.
@@ -81,22 +81,22 @@ def is_listed(sent: HttpRequest, patterns: Iterable[str]) -> bool:
     return False
 
 
-def route_of(request: Request) -> Routed:
+def route_of(request: Request) -> RouteMatch:
     """Find a request's route, from the HTTP request if there is one, since a key omits the host."""
     return (request.target and find_route(request.target, meant=True)) or stored_route(request.path)
 
 
 @lru_cache(256)
-def stored_route(path: str) -> Routed:
+def stored_route(path: str) -> RouteMatch:
     """Find the route of a `Request.path`. One that no API has gets the common rules."""
     endpoint, _, query = path.partition("?")
     if is_tool(path):
-        return Routed(TOOLS, Route("", resource=True), endpoint)
+        return RouteMatch(TOOLS, Route("", resource=True), endpoint)
     named = {value for name, value in parse_qsl(query) if name == "api"} & PROVIDERS.keys()
     for found in routes_of(endpoint):
         if found.provider.api in named or (not named and found.route.key_path == endpoint):
             return found
-    return Routed(Provider(), Route("", resource=True), endpoint)
+    return RouteMatch(Provider(), Route("", resource=True), endpoint)
 
 
 def client_of(headers: Mapping[str, str]) -> Provider | None:
@@ -105,7 +105,7 @@ def client_of(headers: Mapping[str, str]) -> Provider | None:
 
 
 @lru_cache(256)
-def _routes_at(url: str) -> tuple[Routed, ...]:
+def _routes_at(url: str) -> tuple[RouteMatch, ...]:
     return routes_of(urlsplit(url).path)
 
 
@@ -114,7 +114,7 @@ def _is_plain(route: Route) -> bool:
     return route.proof is not None and route.placeholder is None
 
 
-def _is_own(found: Routed, sent: HttpRequest) -> bool:
+def _is_own(found: RouteMatch, sent: HttpRequest) -> bool:
     """Whether a request comes from the provider's own client, or goes to its host."""
     provider = found.provider
     if found.route.placeholder is not None:

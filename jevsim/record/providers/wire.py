@@ -15,13 +15,13 @@ from jevsim.record.providers.credentials import (
     is_credential,
     is_credential_in_link,
 )
-from jevsim.record.providers.routing import Routed, stored_route
+from jevsim.record.providers.routing import RouteMatch, stored_route
 from jevsim.record.providers.uploads import describe_upload, is_json
 
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 
 
-def read_request(sent: HttpRequest, found: Routed) -> Request:
+def read_request(sent: HttpRequest, found: RouteMatch) -> Request:
     """Put a model call into the form by which it is keyed. Raises `RefusedRequestError`.
 
     Whatever else decides the answer follows the endpoint in `Request.path`, as a sorted query.

@@ -11,7 +11,7 @@ from jevsim.record.backends.options import Options
 from jevsim.record.backends.recorder import Forward
 from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.store import Cassette
-from jevsim.record.intercept.block import LEFT_ALONE, Block
+from jevsim.record.intercept.block import PASS_THROUGH, Block
 from jevsim.record.intercept.tools import NoTools
 from jevsim.record.providers.provider import Provider
 from jevsim.record.providers.routing import find_route
@@ -38,7 +38,7 @@ class Guard(Block):
             return super().answer(request)
         if find_route(request):
             self.count_let_through()
-        return LEFT_ALONE
+        return PASS_THROUGH
 
     def _open(self, options: Options, open_cassette: Callable[[Path], Cassette]) -> Backend:
         return _RefusingBackend(self._remedy, self.fail_for)

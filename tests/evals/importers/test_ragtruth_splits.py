@@ -1,5 +1,5 @@
 from jevsim.core.files import write_lines
-from jevsim.evals.importers.ragtruth import convert_ragtruth
+from jevsim.evals.importers.public.ragtruth import convert_ragtruth
 
 
 def test_splits_in_another_spelling_are_still_kept(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from jevsim.evals.importers.jevassert_pack import pack_exchanges
+from jevsim.evals.importers.runs.jevassert_pack import pack_exchanges
 from tests.evals.importers.helpers import benchmark, read_json, write_jsonl
 
 COST = {"estimated": True, "currency": "USD", "amount": 0.0123, "rateAsOf": "2026-09-01"}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from jevsim.core.wire.chat import MessageError
-from jevsim.evals.importers.speakers import Speakers
+from jevsim.evals.importers.logs.speakers import TranscriptReader
 from tests.evals.importers.helpers import read_json, read_jsonl, write_jsonl
 
 EXPORT = [
@@ -44,7 +44,7 @@ def convert(cli, rows, *flags):
 
 
 def turns(text, *names):
-    return [(said.role, said.text) for said in Speakers(*names).read(text)]
+    return [(said.role, said.text) for said in TranscriptReader(*names).read(text)]
 
 
 @pytest.mark.parametrize("name", ["my export.csv", "my export.xlsx"])
@@ -156,7 +156,7 @@ def test_a_few_unreadable_transcripts_are_left_out_and_named(cli):
 
 
 def test_a_reply_keeps_its_bubbles_and_its_own_colons():
-    speakers = Speakers()
+    speakers = TranscriptReader()
     said = speakers.read("Log\nUser: Hi\nAgent: Found it.\nModel: X2\nTotal: $18\nAgent: Bye.")
     assert [message.text for message in said] == ["Hi", "Found it.\nModel: X2\nTotal: $18\nBye."]
     assert "2 lines with an opening such as 'Model:', 'Total:'" in speakers.notes()[1]
@@ -170,7 +170,7 @@ def test_speakers_can_be_named():
 @given(st.lists(st.sampled_from(["User:", "Bot: ", "Al:", "[", "{", "1", "\n", " ", "*", "x"])))
 def test_any_cell_is_read_or_refused(pieces):
     try:
-        said = Speakers().read("".join(pieces))
+        said = TranscriptReader().read("".join(pieces))
     except MessageError:
         return
     assert "".join(message.text for message in said).count("x") <= pieces.count("x")

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from jevsim.evals.importers.jevassert_pack import pack_exchanges
+from jevsim.evals.importers.runs.jevassert_pack import pack_exchanges
 from tests.evals.importers.helpers import benchmark, read_json, read_jsonl, write_jsonl
 
 OUT = "-o", "run.json", "--labels-out", "labels.jsonl"

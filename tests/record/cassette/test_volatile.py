@@ -1,4 +1,4 @@
-"""Requests that hold fresh ids and times, at each door."""
+"""Requests that hold fresh ids and times, at each entry point."""
 
 import json
 import re

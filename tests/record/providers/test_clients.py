@@ -1,4 +1,4 @@
-"""Each provider's own client, in each mode and at each door."""
+"""Each provider's own client, in each mode and at each entry point."""
 
 import os
 import sys

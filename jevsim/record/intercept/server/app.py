@@ -30,7 +30,7 @@ from jevsim.record.intercept.server.running import Server
 from jevsim.record.intercept.server.upstreams import upstream_url
 from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.credentials import is_signed_for_its_host
-from jevsim.record.providers.routing import Routed, find_route
+from jevsim.record.providers.routing import RouteMatch, find_route
 from jevsim.record.providers.uploads import MAX_UPLOAD_BYTES
 from jevsim.record.providers.wire import read_request
 from jevsim.simulator.faults import SimulatedTimeout
@@ -150,7 +150,7 @@ class App:
             )
 
     async def _forward(
-        self, incoming: Incoming, http_request: HttpRequest, found: Routed, forward: Forward
+        self, incoming: Incoming, http_request: HttpRequest, found: RouteMatch, forward: Forward
     ) -> ASGIApp:
         assert self._client is not None
         if is_signed_for_its_host(http_request.headers):

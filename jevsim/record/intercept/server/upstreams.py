@@ -9,7 +9,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.wire.messages import Request
 from jevsim.record.providers import PROVIDERS
 from jevsim.record.providers.bodies import RefusedRequestError
-from jevsim.record.providers.routing import Routed
+from jevsim.record.providers.routing import RouteMatch
 
 
 def choose_upstreams(given: Mapping[str, str | None], environ: Mapping[str, str]) -> dict[str, str]:
@@ -46,7 +46,7 @@ def _checked(text: str, source: str) -> str:
     return text.rstrip("/")
 
 
-def upstream_url(upstreams: Mapping[str, str], request: Request, found: Routed) -> str:
+def upstream_url(upstreams: Mapping[str, str], request: Request, found: RouteMatch) -> str:
     """Return the URL to forward a request to.
 
     It is made from the route's part of the path, so that a client can't choose another address.

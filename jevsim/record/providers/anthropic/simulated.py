@@ -17,7 +17,7 @@ from jevsim.record.providers.chat import (
     words,
 )
 from jevsim.record.providers.provider import Json
-from jevsim.simulator.chat import Prompt, Said
+from jevsim.simulator.chat import Completion, Prompt
 
 
 def _read(body: Json) -> Prompt:
@@ -33,7 +33,7 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _message(turn: Said, stem: str, request: Json) -> Json:
+def _message(turn: Completion, stem: str, request: Json) -> Json:
     blocks: list[Json] = [] if turn.text is None else [{"type": "text", "text": turn.text}]
     for index, (name, arguments) in enumerate(turn.calls):
         call = {"name": name, "input": msgspec.json.decode(arguments)}

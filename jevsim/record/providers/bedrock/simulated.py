@@ -23,8 +23,8 @@ from jevsim.record.providers.chat import (
 from jevsim.record.providers.cohere.simulated import EMBED_V1
 from jevsim.record.providers.embeddings import EmbeddingFormat
 from jevsim.record.providers.openai.chat import CHAT
-from jevsim.record.providers.provider import Draft, Json
-from jevsim.simulator.chat import Prompt, Said
+from jevsim.record.providers.provider import Json, SimulatedCall
+from jevsim.simulator.chat import Completion, Prompt
 
 
 def _read(body: Json) -> Prompt:
@@ -41,7 +41,7 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _conversed(turn: Said, stem: str, request: Json) -> Json:
+def _conversed(turn: Completion, stem: str, request: Json) -> Json:
     blocks: list[Json] = [] if turn.text is None else [{"text": turn.text}]
     for index, (name, arguments) in enumerate(turn.calls):
         call = {"toolUseId": f"tooluse_{stem}_{index}", "name": name}
@@ -164,7 +164,7 @@ _MAKERS: tuple[tuple[str, str, ChatFormat | EmbeddingFormat], ...] = (
 )
 
 
-def invoke(draft: Draft) -> Reply:
+def invoke(draft: SimulatedCall) -> Reply:
     """Simulate a call of Invoke, in the format of the model's maker."""
     body = draft.body()
     path = draft.request.path

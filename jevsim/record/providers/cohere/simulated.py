@@ -18,7 +18,7 @@ from jevsim.record.providers.chat import (
 )
 from jevsim.record.providers.embeddings import EmbeddingFormat, Vector, in_base64
 from jevsim.record.providers.provider import Json
-from jevsim.simulator.chat import Prompt, Said
+from jevsim.simulator.chat import Completion, Prompt
 
 _ZEROS = {kind: {"input_tokens": 0, "output_tokens": 0} for kind in ("billed_units", "tokens")}
 
@@ -39,7 +39,7 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _chat(turn: Said, stem: str, request: Json) -> Json:
+def _chat(turn: Completion, stem: str, request: Json) -> Json:
     message: Json = {"role": "assistant"}
     if turn.text is not None:
         message["content"] = [{"type": "text", "text": turn.text}]
@@ -74,7 +74,7 @@ def _chat_events(whole: Json) -> bytes:
     return named_events([*events, {"type": "message-end", "delta": ending}]) + b"data: [DONE]\n\n"
 
 
-def _v1_chat(turn: Said, stem: str, request: Json) -> Json:
+def _v1_chat(turn: Completion, stem: str, request: Json) -> Json:
     ids = dict.fromkeys(("response_id", "generation_id"), f"{SIMULATED_MODEL}-{stem}")
     whole: Json = ids | {"text": turn.text or "", "finish_reason": "COMPLETE"}
     if turn.calls:

@@ -20,8 +20,8 @@ from jevsim.record.providers.chat import (
 )
 from jevsim.record.providers.embeddings import EmbeddingFormat, Vector
 from jevsim.record.providers.openai.chat import CHAT
-from jevsim.record.providers.provider import Draft, Json
-from jevsim.simulator.chat import Prompt, Said
+from jevsim.record.providers.provider import Json, SimulatedCall
+from jevsim.simulator.chat import Completion, Prompt
 from jevsim.simulator.schemas import minimal_instance
 
 _MOST_CANDIDATES = 8
@@ -60,7 +60,7 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _response(turn: Said, stem: str, request: Json) -> Json:
+def _response(turn: Completion, stem: str, request: Json) -> Json:
     parts: list[Json] = [] if turn.text is None else [{"text": turn.text}]
     for name, arguments in turn.calls:
         parts.append({"functionCall": {"name": name, "args": msgspec.json.decode(arguments)}})
@@ -105,7 +105,7 @@ _AS_ARRAY = replace(
 )
 
 
-def stream(draft: Draft) -> Reply:
+def stream(draft: SimulatedCall) -> Reply:
     """Simulate a stream, as server-sent events if those are asked for, and else as an array."""
     sent = draft.request.target
     if sent and "alt=sse" not in sent.url:
@@ -113,7 +113,7 @@ def stream(draft: Draft) -> Reply:
     return _AS_EVENTS(draft)
 
 
-def raw_predict(draft: Draft) -> Reply:
+def raw_predict(draft: SimulatedCall) -> Reply:
     """Simulate another maker's model, in that maker's format."""
     body = draft.body()
     if "/count-tokens:" in draft.request.path or not dig(body, "messages"):
@@ -161,7 +161,7 @@ _PREDICT = EmbeddingFormat(
 )
 
 
-def predict(draft: Draft) -> Reply:
+def predict(draft: SimulatedCall) -> Reply:
     """Simulate embeddings. Images and custom models share this route, and can't be simulated."""
     if not each(draft.body(), "instances", "content"):
         raise draft.unanswerable()

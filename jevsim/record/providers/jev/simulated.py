@@ -9,11 +9,11 @@ from jevsim.core.wire.messages import SIMULATED_MODEL, Reply
 from jevsim.core.wire.queries import Query
 from jevsim.core.wire.questions import Question, Questionnaire
 from jevsim.record.providers.jev.refusals import refusal_of
-from jevsim.record.providers.provider import Draft
+from jevsim.record.providers.provider import SimulatedCall
 from jevsim.simulator.faults import Fault
 
 
-def simulate(draft: Draft) -> Reply:
+def simulate(draft: SimulatedCall) -> Reply:
     """Answer a request as Jev would, or refuse it as Jev would."""
     body = draft.body()
     request = draft.request

@@ -16,7 +16,7 @@ from jevsim.record.providers.chat import (
 )
 from jevsim.record.providers.embeddings import EmbeddingFormat
 from jevsim.record.providers.provider import EPOCH, Json
-from jevsim.simulator.chat import Prompt, Said
+from jevsim.simulator.chat import Completion, Prompt
 
 _HEAD = {"model": SIMULATED_MODEL, "created_at": EPOCH}
 _LINES = "application/x-ndjson"
@@ -34,12 +34,12 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _ended(turn: Said, content: Json) -> Json:
+def _ended(turn: Completion, content: Json) -> Json:
     zeros = {"prompt_eval_count": 0, "eval_count": 0} if turn.zeros else {}
     return _HEAD | content | {"done": True, "done_reason": "stop"} | zeros
 
 
-def _chat(turn: Said, stem: str, request: Json) -> Json:
+def _chat(turn: Completion, stem: str, request: Json) -> Json:
     message: Json = {"role": "assistant", "content": turn.text or ""}
     if turn.calls:
         message["tool_calls"] = [
@@ -59,7 +59,7 @@ def _chat_lines(whole: Json) -> bytes:
     return json_lines([*lines, whole | {"message": empty}])
 
 
-def _generated(turn: Said, stem: str, request: Json) -> Json:
+def _generated(turn: Completion, stem: str, request: Json) -> Json:
     return _ended(turn, {"response": turn.text or ""})
 
 

@@ -6,7 +6,7 @@ from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.record.providers.chat import ChatFormat, dig, each, names_in, text_in, words
 from jevsim.record.providers.openai.tools import free_text, offered_and_forced
 from jevsim.record.providers.provider import Json
-from jevsim.simulator.chat import Prompt, Said, ToolUse
+from jevsim.simulator.chat import Completion, Prompt, ToolUse
 
 _MOST_CHOICES = 128
 
@@ -31,7 +31,7 @@ def _call(call: ToolUse) -> Json:
     return {"type": "custom", "custom": {"name": call.name, "input": text}}
 
 
-def _chat(turn: Said, stem: str, request: Json) -> Json:
+def _chat(turn: Completion, stem: str, request: Json) -> Json:
     message: Json = {"role": "assistant", "content": turn.text, "refusal": None}
     if turn.calls:
         message["tool_calls"] = [

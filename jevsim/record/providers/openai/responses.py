@@ -14,7 +14,7 @@ from jevsim.record.providers.chat import (
 )
 from jevsim.record.providers.openai.tools import free_text, offered_and_forced
 from jevsim.record.providers.provider import Json
-from jevsim.simulator.chat import Prompt, Said
+from jevsim.simulator.chat import Completion, Prompt
 
 # For each kind of call, its field that is streamed and the name of those events.
 _CALLS = {
@@ -48,7 +48,7 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _response(turn: Said, stem: str, request: Json) -> Json:
+def _response(turn: Completion, stem: str, request: Json) -> Json:
     output: list[Json] = []
     if turn.text is not None:
         part = {"type": "output_text", "text": turn.text, "annotations": [], "logprobs": []}

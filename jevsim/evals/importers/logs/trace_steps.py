@@ -16,7 +16,7 @@ from jevsim.core.wire.chat import (
     read_result,
 )
 from jevsim.evals.cases.cases import Document
-from jevsim.evals.importers.conversations import answered_calls
+from jevsim.evals.importers.logs.conversations import answered_calls
 
 StepKind = Literal["model", "tool", "retriever", "aside", "other"]
 

@@ -9,11 +9,11 @@ from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.core.wire.chat import LoggedMessage
 from jevsim.core.wire.messages import SIMULATED_MODEL
-from jevsim.evals.importers.chat_rubrics import starter_rubrics
-from jevsim.evals.importers.conversations import CaseMaker
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.left_out import SIMULATED, LeftOut, UnusableError
-from jevsim.evals.importers.log_files import log_files
+from jevsim.evals.importers.logs.conversations import CaseBuilder
+from jevsim.evals.importers.logs.files import log_files
+from jevsim.evals.importers.starter_rubrics import starter_rubrics
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.lines import read_exchanges
 from jevsim.record.providers.jev.keys import SYSTEM_ONE
@@ -23,7 +23,7 @@ from jevsim.record.providers.transcript import Transcript, UnreadableError
 
 def convert_cassettes(sources: Sequence[Path], failure: re.Pattern[str]) -> Converted:
     """Make cases of the chats in these cassettes. `failure` matches a failed tool's result."""
-    maker = CaseMaker(failure)
+    maker = CaseBuilder(failure)
     left_out = LeftOut("exchange")
     examples: list[Example] = []
     replies: dict[str, set[str]] = defaultdict(set)

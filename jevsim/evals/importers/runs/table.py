@@ -15,8 +15,8 @@ from jevsim.evals.cases.columns import Header, find_columns, read_map
 from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.rows import Row
 from jevsim.evals.cases.tables import read_table
-from jevsim.evals.importers.ids import Ids, LabelSet
-from jevsim.evals.importers.imported import (
+from jevsim.evals.importers.ids import LabelSet, SeenIds
+from jevsim.evals.importers.runs.imported import (
     NO_RESULTS,
     Imported,
     answer_check,
@@ -145,7 +145,7 @@ def import_csv(
     if _is_footer(rows[-1], mapped):
         rows.pop()
     cases: dict[tuple[str, int], CaseResult] = {}
-    ids = Ids(path)
+    ids = SeenIds(path)
     labels = LabelSet(path)
     for row in rows:
         if (case_id := row.text(mapped.single["case"])) is None:

@@ -13,9 +13,9 @@ from jevsim.core.wire.chat import as_text, decoded
 from jevsim.evals.cases.records import is_table, json_documents, parse_object
 from jevsim.evals.cases.tables import read_table
 from jevsim.evals.importers.examples import Converted
-from jevsim.evals.importers.log_files import log_files
-from jevsim.evals.importers.trace_steps import STEP_KINDS, TraceStep
-from jevsim.evals.importers.traces import convert_traces
+from jevsim.evals.importers.logs.files import log_files
+from jevsim.evals.importers.logs.trace_steps import STEP_KINDS, TraceStep
+from jevsim.evals.importers.logs.traces import convert_traces
 
 _NO_TEXT = "Export them with the `input` and `output` fields, which the API calls `io`."
 _REMEDY = "Export the observations or the traces from Langfuse."

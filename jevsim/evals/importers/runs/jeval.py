@@ -8,7 +8,7 @@ import msgspec
 from jevsim.core.documents import parse_json
 from jevsim.core.files import read_document
 from jevsim.core.spelling import fields_of, fold
-from jevsim.evals.importers.imported import Imported, drop_simulated_measurements, provenance
+from jevsim.evals.importers.runs.imported import Imported, drop_simulated_measurements, provenance
 from jevsim.evals.run.format import read_run
 from jevsim.evals.run.summary import summarise
 

@@ -15,8 +15,8 @@ from jevsim.core.tolerance import EPSILON
 from jevsim.core.wire.questions import NOUL_OPTIONS, QUESTION_TYPES
 from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.records import json_records, parse_object
-from jevsim.evals.importers.ids import Ids, LabelSet
-from jevsim.evals.importers.imported import (
+from jevsim.evals.importers.ids import LabelSet, SeenIds
+from jevsim.evals.importers.runs.imported import (
     Imported,
     answer_check,
     answer_label,
@@ -96,7 +96,7 @@ def _read_log(path: Path) -> tuple[_Header, list[tuple[int, _JevalsRow]]]:
     """Return a log's header, and its rows with their lines, in the order of items and epochs."""
     header = None
     rows = []
-    ids = Ids(path)
+    ids = SeenIds(path)
     for line, raw in json_records(path):
         record = parse_object(raw, path, line)
         if record.get("type") == "header":

@@ -14,8 +14,8 @@ from jevsim.evals.cases.cases import Case, Document
 from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.records import read_records
 from jevsim.evals.importers.examples import CLAIM_SUPPORT, GROUNDED_VALUES, Converted, Example
-from jevsim.evals.importers.ids import Ids
-from jevsim.evals.importers.public import held_out_half
+from jevsim.evals.importers.ids import SeenIds
+from jevsim.evals.importers.public.sampling import held_out_half
 from jevsim.evals.rubrics.sentences import split_sentences
 
 _MAX_SENTENCES = 40
@@ -78,7 +78,7 @@ def convert_ragtruth(source: Path) -> Converted:
 
 def _read_sources(path: Path) -> dict[str, _Source]:
     sources = {}
-    ids = Ids(path)
+    ids = SeenIds(path)
     for line, source in read_records(path, _Source):
         ids.claim(f"the source {source.source_id!r}", line)
         sources[source.source_id] = source
@@ -87,7 +87,7 @@ def _read_sources(path: Path) -> dict[str, _Source]:
 
 def _read_responses(path: Path, sources: dict[str, _Source]) -> list[_Response]:
     responses = []
-    ids = Ids(path)
+    ids = SeenIds(path)
     for line, response in read_records(path, _Response):
         ids.claim(f"the id {response.id!r}", line)
         if response.source_id not in sources:

@@ -6,14 +6,14 @@ from pathlib import Path
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, suggest
 from jevsim.evals.cases.labels import Label
-from jevsim.evals.importers.imported import (
+from jevsim.evals.importers.runs.imported import (
     Imported,
     answer_check,
     answer_label,
     assemble,
     error_check,
 )
-from jevsim.evals.importers.jevassert_pack import Pack, Prediction, read_pack, read_predictions
+from jevsim.evals.importers.runs.jevassert_pack import Pack, Prediction, read_pack, read_predictions
 from jevsim.evals.judges.usage import RequestInfo, Usage
 from jevsim.evals.run.format import CaseResult, RubricInfo
 

@@ -13,7 +13,7 @@ from jevsim.evals.cases.cases import Case, CaseTurn, Message, ToolEvent
 TOOL_FAILURE = "^Error"
 
 
-class CaseMaker:
+class CaseBuilder:
     """Makes cases of conversations, and counts what they leave out.
 
     A tool call failed if `failure` is found in its result.

@@ -31,7 +31,7 @@ _STARTS_AS_JSON = re.compile(r'\[\s*\{|\{\s*["\']')
 _FLAGS = "`jevsim dataset sheet --user NAME --assistant NAME`"
 
 
-class Speakers:
+class TranscriptReader:
     """Reads transcripts, and counts what it passes over.
 
     `users` and `assistants` are the names that the two sides go by, besides the usual ones.

@@ -18,7 +18,7 @@ from jevsim.evals.run.format import StoredRun
 
 
 @dataclass(frozen=True, kw_only=True)
-class Texts:
+class RunSources:
     """Where a run's cases and rubrics are. What the user did not name is looked for."""
 
     run_path: Path | None

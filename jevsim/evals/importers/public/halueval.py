@@ -12,7 +12,7 @@ from jevsim.evals.cases.cases import Case, Document
 from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.records import read_records
 from jevsim.evals.importers.examples import CLAIM_SUPPORT, Converted, Example
-from jevsim.evals.importers.public import held_out_half
+from jevsim.evals.importers.public.sampling import held_out_half
 
 
 class _HaluEvalRow(msgspec.Struct):

@@ -11,11 +11,16 @@ from jevsim.core.text import plural
 from jevsim.core.wire.chat import LoggedMessage, MessageError, decoded
 from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.evals.cases.cases import Document
-from jevsim.evals.importers.chat_rubrics import starter_rubrics
-from jevsim.evals.importers.conversations import CaseMaker, opening
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.left_out import SIMULATED, LeftOut, UnusableError
-from jevsim.evals.importers.trace_steps import TraceStep, later_results, retrieved, unlisted_calls
+from jevsim.evals.importers.logs.conversations import CaseBuilder, opening
+from jevsim.evals.importers.logs.trace_steps import (
+    TraceStep,
+    later_results,
+    retrieved,
+    unlisted_calls,
+)
+from jevsim.evals.importers.starter_rubrics import starter_rubrics
 
 _NO_TEXT = "whose model calls hold no text"
 _MAX_DEPTH = 200
@@ -36,7 +41,7 @@ def convert_traces(
     traces: dict[str, dict[str, TraceStep]] = defaultdict(dict)
     for step in steps:
         traces[step.trace][step.id] = step
-    maker = CaseMaker(failure)
+    maker = CaseBuilder(failure)
     left_out = LeftOut("trace")
     examples = []
     # Counts of traces, for the notes.

@@ -8,10 +8,10 @@ from typing import Any
 from jevsim.core.wire.chat import as_text, decoded
 from jevsim.core.wire.limits import MAX_NESTING
 from jevsim.evals.importers.examples import Converted
-from jevsim.evals.importers.log_files import log_files
-from jevsim.evals.importers.otlp import LoggedSpan, read_spans
-from jevsim.evals.importers.trace_steps import STEP_KINDS, TraceStep
-from jevsim.evals.importers.traces import convert_traces
+from jevsim.evals.importers.logs.files import log_files
+from jevsim.evals.importers.logs.otlp import LoggedSpan, read_spans
+from jevsim.evals.importers.logs.trace_steps import STEP_KINDS, TraceStep
+from jevsim.evals.importers.logs.traces import convert_traces
 
 _NO_TEXT = (
     "Have the instrumentation capture messages. For OpenTelemetry's, set "

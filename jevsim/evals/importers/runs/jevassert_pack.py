@@ -15,7 +15,7 @@ from jevsim.core.text import clip
 from jevsim.core.wire.answers import TokenUsage
 from jevsim.core.wire.questions import DEFAULT_MODEL, Question
 from jevsim.evals.cases.records import read_records
-from jevsim.evals.importers.ids import Ids
+from jevsim.evals.importers.ids import SeenIds
 
 _NULLS = ("", "~", "null")
 
@@ -94,7 +94,7 @@ def read_pack(source: Path) -> Pack:
         raise InputError("no pack.yaml here. Name the folder of a jevassert pack.", folder)
     definition = _read_definition(path)
     cases = {}
-    ids = Ids(folder / "cases.jsonl")
+    ids = SeenIds(folder / "cases.jsonl")
     for line, case in read_records(folder / "cases.jsonl", PackCase):
         ids.claim(f"the id {case.id!r}", line)
         cases[case.id] = line, case
@@ -105,7 +105,7 @@ def read_pack(source: Path) -> Pack:
 
 
 def read_predictions(pack: Pack, path: Path) -> Iterator[Prediction]:
-    ids = Ids(path)
+    ids = SeenIds(path)
     predictions = list(read_records(path, Prediction))
     if not predictions:
         raise InputError("holds no predictions. Name a file that jevassert recorded.", path)

@@ -10,11 +10,11 @@ from jevsim.core.documents import fit
 from jevsim.core.errors import InputError
 from jevsim.core.wire.chat import MessageError, read_messages
 from jevsim.evals.cases.records import json_records, parse_object
-from jevsim.evals.importers.chat_rubrics import starter_rubrics
-from jevsim.evals.importers.conversations import CaseMaker
 from jevsim.evals.importers.examples import Converted, Example
-from jevsim.evals.importers.ids import Ids
+from jevsim.evals.importers.ids import SeenIds
 from jevsim.evals.importers.left_out import LeftOut
+from jevsim.evals.importers.logs.conversations import CaseBuilder
+from jevsim.evals.importers.starter_rubrics import starter_rubrics
 
 
 class _Transcript(msgspec.Struct):
@@ -31,8 +31,8 @@ class _Transcript(msgspec.Struct):
 def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
     """Make one case of each transcript. A tool call failed if `failure` is found in its result."""
     examples = []
-    ids = Ids(path)
-    maker = CaseMaker(failure)
+    ids = SeenIds(path)
+    maker = CaseBuilder(failure)
     left_out = LeftOut("transcript")
     for number, (line, raw) in enumerate(json_records(path), 1):
         record = parse_object(raw, path, line)

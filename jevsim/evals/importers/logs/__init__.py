@@ -1,0 +1,1 @@
+"""Transcripts, traces and cassettes of an application, as cases."""

@@ -1,0 +1,1 @@
+"""Public datasets with labels, as cases."""
