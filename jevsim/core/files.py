@@ -3,8 +3,9 @@
 import codecs
 import os
 import secrets
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -85,7 +86,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
         if target.exists():
             draft.chmod(target.stat().st_mode)
-        draft.replace(target)
+        move(draft, target)
     except OSError as error:
         if error.filename in (None, str(draft)):
             error.filename = str(path)
@@ -93,6 +94,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+def move(source: Path, target: Path) -> None:
+    """Put a file in another's place, in one step.
+
+    Windows refuses while a program has either one open, so a brief reader is waited for.
+    """
+    for pause_s in (0.01, 0.05, 0.2, 0.5):
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause_s)
+    source.replace(target)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -112,28 +126,3 @@ def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
     """Stop before a result replaces one of the files that it is made from."""
     if output and any(path and path.resolve() == output.resolve() for path in inputs):
         raise InputError("this command also uses that file. Write to another path.", output)
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[BinaryIO]:
-    """Open a file for appending, creating it if need be, once no other writer has it."""
-    from filelock import lock_descriptor, unlock_descriptor
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with path.open("a+b", buffering=0) as stream:
-            lock_descriptor(stream.fileno())
-            try:
-                if _is_at(stream, path):
-                    yield stream
-                    return
-            finally:
-                unlock_descriptor(stream.fileno())
-
-
-def _is_at(stream: BinaryIO, path: Path) -> bool:
-    """Whether a stream is still the file at `path`, which may be replaced while we wait for it."""
-    try:
-        return os.path.samestat(os.fstat(stream.fileno()), path.stat())
-    except FileNotFoundError:
-        return False

@@ -168,8 +168,7 @@ class ChatJudge(Judge):
         unrecorded = [index for index in range(len(items)) if index not in used]
         outcomes: dict[int, Reply | Miss | ServiceError] = {}
         if unrecorded and not backend.offline:
-            if backend.cassette:
-                backend.cassette.check_writable()
+            backend.check_storable()
             for index in unrecorded:
                 with self._probe_lock:
                     if not self._probes_left:

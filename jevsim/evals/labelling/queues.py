@@ -7,11 +7,12 @@ only its own cells.
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from jevsim.core.errors import InputError
-from jevsim.core.files import locked, reading, replacing
+from jevsim.core.files import reading, replacing
+from jevsim.core.locks import locked
 from jevsim.core.secrets import Scrubber
 from jevsim.core.spelling import fold
 from jevsim.core.text import clip
@@ -183,23 +184,9 @@ def read_queue(path: Path) -> LabelQueue:
 
 
 @contextmanager
-def queue_lock(path: Path) -> Iterator[None]:
-    """Keep other processes from changing the queue between our reading it and saving it."""
-    target = path.resolve()
-    lock = target.with_name(f".{target.name}.lock")
-    with locked(lock):
-        try:
-            yield
-        finally:
-            # Windows can't delete an open file, and keeps it.
-            with suppress(OSError):
-                lock.unlink()
-
-
-@contextmanager
 def editing_queue(path: Path) -> Iterator[LabelQueue]:
     """Open a new or existing queue, and save it if the `with` ends without an error."""
-    with queue_lock(path):
+    with locked(path):
         queue = LabelQueue(path)
         yield queue
         queue.save()

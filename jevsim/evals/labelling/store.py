@@ -11,9 +11,10 @@ import msgspec
 import numpy as np
 
 from jevsim.core.errors import InputError
+from jevsim.core.locks import locked
 from jevsim.core.text import clip
 from jevsim.evals.cases.reviews import DISPUTED, Action, RowHistory
-from jevsim.evals.labelling.queues import LabelQueue, queue_lock, read_queue
+from jevsim.evals.labelling.queues import LabelQueue, read_queue
 from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.stats.agreement import agreement
 from jevsim.evals.stats.intervals import Interval
@@ -47,7 +48,7 @@ class QueueStore:
     @contextmanager
     def current(self) -> Iterator[None]:
         """Lock the queue and bring it up to date. On leaving, save what was recorded."""
-        with self._thread_lock, queue_lock(self.path):
+        with self._thread_lock, locked(self.path):
             # After a failure, what is in memory may not be on disk, and is read afresh.
             known = self._version
             self._version = None

@@ -10,6 +10,7 @@ from jevsim.core.modes import Mode
 from jevsim.core.wire.messages import SIMULATED_HEADER, Origin, Reply, Request
 from jevsim.record.backends.callers import Callers
 from jevsim.record.backends.ids import IdPairs
+from jevsim.record.backends.losses import LossGuard
 from jevsim.record.backends.misses import Misses
 from jevsim.record.backends.recorder import Forward, Unfinished
 from jevsim.record.cassette.exchange import Exchange, now
@@ -47,6 +48,7 @@ class Backend:
     offline: bool
     cassette: Cassette | None = None
     simulation: Simulation | None = None
+    losses: LossGuard | None = None
     # A guard gets a stray thread's requests only while no other backend is open.
     is_guard = False
 
@@ -95,6 +97,11 @@ class Backend:
         """Take a whole live reply, and return it as its caller is to see it: redacted."""
         reply.recorded_at = now()
         return self._for_caller(request, reply, self.redactor.reply(request, reply))
+
+    def check_storable(self) -> None:
+        """Raise, before a request is paid for, if this is a recording that can store no more."""
+        if self.losses:
+            self.losses.check()
 
     def caution(self, message: str) -> None:
         """Add a message to the `warnings`. Only a recording keeps any."""

@@ -5,6 +5,7 @@ from functools import partial
 from jevsim.core.text import clip
 from jevsim.core.wire.messages import Reply, Request, VolatileValues
 from jevsim.record.backends.backend import Backend
+from jevsim.record.backends.losses import LossGuard
 from jevsim.record.backends.recorder import Forward
 from jevsim.record.cassette.exchange import Exchange, is_storable, is_transient, make_exchange, now
 from jevsim.record.cassette.redaction import Redactor
@@ -32,10 +33,10 @@ class RecordBackend(Backend):
     mode = "record"
     offline = False
     cassette: Cassette
+    losses: LossGuard
 
     def __init__(self, redactor: Redactor, cassette: Cassette) -> None:
         self.cassette = cassette
-        self._writable = False
         # By key, the failures that this backend has written and that a retry may yet mend.
         self._transient: dict[str, Exchange] = {}
         # By key, what to warn of unless a later reply mends it.
@@ -43,6 +44,7 @@ class RecordBackend(Backend):
         # By key, the volatile values of the last request that failed.
         self._failed_with: dict[str, VolatileValues | None] = {}
         super().__init__(redactor)
+        self.losses = LossGuard(cassette)
 
     def look_up(
         self, request: Request, *, fresh: bool = False, write: bool = True
@@ -51,11 +53,10 @@ class RecordBackend(Backend):
         if reply := self._serve(self.cassette, redacted, redacted.key()):
             self._show_hit(redacted, reply)
             if PERISHABLE_HEADER in reply.headers:
+                self.check_storable()
                 return Forward(request, partial(self._renew, reply), self.unfinished, stores=True)
             return reply
-        if not self._writable:
-            self.cassette.check_writable()
-            self._writable = True
+        self.check_storable()
         with self._lock:
             self.unrecorded += 1
         follows = self.callers.follows(redacted.key()) if is_tool(request.path) else None
@@ -71,8 +72,7 @@ class RecordBackend(Backend):
             self._warnings[key] = f"{_name(stored)} got HTTP {reply.status}, which won't replay."
             return redacted
         exchange = make_exchange(stored, redacted)
-        with self._lock:
-            self.unrecorded -= 1
+        with self._lock, self.losses.storing():
             self._warnings.pop(key, None)
             # Only the last word on a request is worth a line, and a retry has come.
             earlier = self._transient.pop(key, None)
@@ -84,6 +84,7 @@ class RecordBackend(Backend):
             else:
                 self.cassette.append(exchange)
                 self.recorded += 1
+            self.unrecorded -= 1
             if stored.volatile:
                 self._note_volatile(stored, exchange)
             self.served.setdefault(key, 0)

@@ -2,19 +2,23 @@
 
 import codecs
 import os
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
 from jevsim.core.errors import InputError
-from jevsim.core.files import MAX_LINE_BYTES, locked, numbered_lines, reading
+from jevsim.core.files import MAX_LINE_BYTES, numbered_lines, reading
+from jevsim.core.locks import locked
 from jevsim.record.cassette.exchange import VERSION, Exchange
 
 decode_exchange = msgspec.json.Decoder(Exchange).decode
 _UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
 _LINE_START = b'{"v":'
+_DISK_BLOCK_BYTES = 4096
 
 
 def scan(
@@ -53,12 +57,12 @@ def read_exchanges(path: Path, torn: set[int] | None = None) -> Iterator[tuple[i
             yield number, exchange
 
 
-def append(path: Path, exchange: Exchange) -> tuple[int, os.stat_result]:
-    """Put an exchange on disk, whole or not at all. Returns its offset and the file's identity."""
+def append(path: Path, exchange: Exchange) -> int:
+    """Put an exchange on disk, whole or not at all. Returns its offset."""
     line = msgspec.json.encode(exchange) + b"\n"
     if len(line) > MAX_LINE_BYTES:
         raise InputError("an exchange is over the limit of 64 MiB. Send less at once.", path)
-    with locked(path) as stream:
+    with _appending(path) as stream:
         offset = _mend_tail(stream)
         try:
             written = 0
@@ -69,18 +73,31 @@ def append(path: Path, exchange: Exchange) -> tuple[int, os.stat_result]:
             stream.truncate(offset)
             error.filename = str(path)
             raise
-        return offset, os.fstat(stream.fileno())
+        return offset
 
 
 def retract(path: Path, offset: int, exchange: Exchange) -> bool:
     """Take back a line that was appended at this offset, if it is still the last."""
     line = msgspec.json.encode(exchange) + b"\n"
-    with locked(path) as stream:
+    with _appending(path) as stream:
         stream.seek(offset)
         is_last = stream.read(len(line) + 1) == line
         if is_last:
             stream.truncate(offset)
         return is_last
+
+
+def check_writable(path: Path) -> None:
+    """Create a cassette if need be, and raise `OSError` if it is read-only or its disk is full."""
+    # A full disk still has room for an empty file.
+    with _appending(path), tempfile.TemporaryFile(dir=path.resolve().parent) as probe:
+        probe.write(bytes(_DISK_BLOCK_BYTES))
+
+
+@contextmanager
+def _appending(path: Path) -> Iterator[BinaryIO]:
+    with locked(path), path.open("a+b", buffering=0) as stream:
+        yield stream
 
 
 def _mend_tail(stream: BinaryIO) -> int:

@@ -1,5 +1,6 @@
 """Rewriting a cassette: whole or not at all, scrubbed again, with its repeats in order."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from pathlib import Path
 import msgspec
 
 from jevsim.core.errors import InputError
-from jevsim.core.files import MAX_LINE_BYTES, locked, replacing
+from jevsim.core.files import MAX_LINE_BYTES, replacing
+from jevsim.core.locks import locked
 from jevsim.core.wire.messages import Request
 from jevsim.record.cassette import lines
 from jevsim.record.cassette.exchange import Exchange, make_exchange
@@ -174,7 +176,7 @@ def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
 
 def _finish(path: Path, exchanges: Iterator[Exchange], dry_run: bool) -> None:
     """Write the exchanges to the cassette or, in a dry run, only go through them for the counts."""
-    # Locking would create a file that isn't there.
+    # Reading a file that isn't there says so.
     if dry_run or not path.is_file():
         for _ in exchanges:
             pass
@@ -192,7 +194,7 @@ def add(path: Path, sources: Iterable[Iterable[Exchange]], redactor: Redactor) -
     renamed: dict[str, str] = {}
 
     def combined() -> Iterator[Exchange]:
-        for _, stored in lines.read_exchanges(path):
+        for _, stored in lines.read_exchanges(path) if path.exists() else ():
             exchange = _relinked(stored, _keep(stored, redactor, changes), renamed)
             held[_identity(exchange)] += 1
             yield exchange
@@ -233,6 +235,8 @@ def _rewrite(path: Path, exchanges: Iterator[Exchange]) -> None:
     """
     if path.exists() and not path.is_file():
         raise InputError("this is not a file. Name a cassette.", path)
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError("the cassette is read-only. Make it writable.", path)
     with locked(path), replacing(path) as stream:
         for exchange in exchanges:
             line = msgspec.json.encode(exchange) + b"\n"

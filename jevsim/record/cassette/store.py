@@ -4,15 +4,18 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 import msgspec
 
 from jevsim.core.errors import InputError
-from jevsim.core.files import locked
 from jevsim.record.cassette import lines
 from jevsim.record.cassette.exchange import Exchange
+
+# Enough of a line to hold its key and its time.
+_MARK_BYTES = 256
 
 
 class Cassette:
@@ -21,6 +24,9 @@ class Cassette:
     A file that isn't there is an empty cassette. It sees what the file held when it was opened and
     what was appended through it. It is safe to share between threads, and other processes may
     append to the same file.
+
+    It keeps the file open between reads, until it is closed or recorded to. So Windows lets another
+    program rewrite a cassette during a recording. A closed one opens again when it is next used.
     """
 
     # Called with each file that is opened, so that a test run takes none of them for an orphan.
@@ -31,7 +37,14 @@ class Cassette:
         # Tests change the working directory while a cassette is open.
         self.location = path.absolute()
         self._lock = threading.RLock()
+        self.exists = False
         self._stream: BinaryIO | None = None
+        self._closing = ExitStack()
+        weakref.finalize(self, self._closing.close)
+        self._is_recording = False
+        # By these it knows whether a file that it opens again is the one that is indexed.
+        self._identity: os.stat_result | None = None
+        self._mark = (0, b"")
         # These hold offsets by key. First answers are kept apart from later ones, because the
         # garbage collector would walk a list for each of a million keys again and again.
         self._answers: dict[str, int] = {}
@@ -46,40 +59,26 @@ class Cassette:
         if path.is_dir():
             raise InputError("this is a folder. Name a cassette file in it.", path)
         if path.exists():
-            self._load()
-
-    def _load(self) -> None:
-        self.close()
-        self._answers = {}
-        self._repeats = {}
-        self._failures = {}
-        self._stream = self.location.open("rb", buffering=1 << 16)
-        weakref.finalize(self, self._stream.close)
-        try:
-            for _, offset, exchange in lines.scan(self._stream, self.path):
-                self._index(exchange, offset)
-        except BaseException:
-            self.close()
-            raise
+            with self._reading():
+                pass
 
     def catch_up(self) -> None:
         """Take in the lines that another process has added, while none is writing."""
-        with self._lock:
-            if self._stream and self._last >= 0:
-                self._stream.seek(self._last)
-                start = self._last + len(self._stream.readline())
-                for _, offset, exchange in lines.scan(self._stream, self.path):
-                    self._index(exchange, start + offset)
-            elif self.location.exists():
-                self._load()
+        if not self.location.exists():
+            return
+        with self._reading() as stream:
+            if self._last < 0:
+                self._load(stream)
+                return
+            stream.seek(self._last)
+            start = self._last + len(stream.readline())
+            for _, offset, exchange in lines.scan(stream, self.path):
+                self._index(exchange, start + offset)
 
     def close(self) -> None:
-        if self._stream:
-            self._stream.close()
-
-    @property
-    def exists(self) -> bool:
-        return self._stream is not None
+        with self._lock:
+            self._closing.close()
+            self._stream = None
 
     def keys(self) -> set[str]:
         return self._answers.keys() | self._failures.keys()
@@ -91,24 +90,32 @@ class Cassette:
     def answer(self, key: str, occurrence: int) -> Exchange:
         """Read one of the good replies to a request. The first has the `occurrence` 0."""
         with self._lock:
-            offset = self._repeats[key][occurrence - 1] if occurrence else self._answers[key]
-            return self._read(key, offset)
+            stream = self._stream
+            if stream:
+                return self._read(stream, key, self._offset(key, occurrence))
+            with self._reading() as stream:
+                return self._read(stream, key, self._offset(key, occurrence))
 
     def failure(self, key: str) -> Exchange | None:
         """Read the last stored error or invalid answer to a request, if there is one."""
-        with self._lock:
-            return self._read(key, self._failures[key]) if key in self._failures else None
+        if key not in self._failures:
+            return None
+        with self._reading() as stream:
+            return self._read(stream, key, self._failures[key]) if key in self._failures else None
 
     def append(self, exchange: Exchange) -> None:
         """Write an exchange to the end of the file, and index it."""
         with self._lock:
-            offset, written = lines.append(self.location, exchange)
-            if self._stream and os.path.samestat(written, os.fstat(self._stream.fileno())):
-                # Our buffer may hold a torn tail that has just been replaced.
-                self._stream.seek(0, os.SEEK_END)
-                self._index(exchange, offset)
-            else:
-                self._load()
+            self._begin_recording()
+            offset = lines.append(self.location, exchange)
+            indexed = self._identity
+            with self._reading() as stream:
+                # Otherwise the file was new, and has just been indexed with this line in it.
+                if self._identity is indexed:
+                    self._index(exchange, offset)
+                    # A failure may be taken back.
+                    if not exchange.failed:
+                        self._note_mark(stream, offset)
 
     def retract(self, failure: Exchange) -> bool:
         """Take back a failure that a retry has replaced, unless other lines have followed it.
@@ -125,12 +132,65 @@ class Cassette:
 
     def check_writable(self) -> None:
         """Fail now, before an answer that could not be kept has been paid for."""
-        with locked(self.location):
-            pass
+        self._begin_recording()
+        lines.check_writable(self.location)
 
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:
         """Read every exchange in the file, with its line number."""
         return lines.read_exchanges(self.location) if self.location.exists() else iter(())
+
+    def _begin_recording(self) -> None:
+        self._is_recording = True
+        self.close()
+
+    @contextmanager
+    def _reading(self) -> Iterator[BinaryIO]:
+        """Give this thread the open file, indexed afresh if it was replaced while closed."""
+        with self._lock:
+            try:
+                yield self._stream or self._open()
+            except BaseException:
+                self.close()
+                raise
+            if self._is_recording:
+                self.close()
+
+    def _open(self) -> BinaryIO:
+        stream = self._closing.enter_context(self.location.open("rb", buffering=1 << 16))
+        offset, mark = self._mark
+        stream.seek(offset)
+        is_same = self._identity and os.path.samestat(self._identity, os.fstat(stream.fileno()))
+        # A file system gives a deleted file's number to a new one, so the content must agree too.
+        if not (is_same and stream.read(len(mark)) == mark):
+            self._load(stream)
+        self._stream = stream
+        return stream
+
+    def _load(self, stream: BinaryIO) -> None:
+        self._answers = {}
+        self._repeats = {}
+        self._failures = {}
+        self._identity = None
+        self._last = -1
+        stream.seek(0)
+        for _, offset, exchange in lines.scan(stream, self.path):
+            self._index(exchange, offset)
+        self._note_mark(stream, self._last)
+        self._identity = os.fstat(stream.fileno())
+        self.exists = True
+
+    def _note_mark(self, stream: BinaryIO, offset: int) -> None:
+        """Remember how the line at this offset starts. An empty file, at -1, has no mark."""
+        self._mark = (0, b"")
+        if offset >= 0:
+            stream.seek(offset)
+            self._mark = (offset, stream.readline(_MARK_BYTES))
+
+    def _offset(self, key: str, occurrence: int) -> int:
+        try:
+            return self._repeats[key][occurrence - 1] if occurrence else self._answers[key]
+        except LookupError:
+            raise self._rewritten() from None
 
     def _index(self, exchange: Exchange, offset: int) -> None:
         self.paths.add(exchange.request.path)
@@ -140,13 +200,15 @@ class Cassette:
         elif self._answers.setdefault(exchange.key, offset) != offset:
             self._repeats.setdefault(exchange.key, []).append(offset)
 
-    def _read(self, key: str, offset: int) -> Exchange:
-        assert self._stream is not None
-        self._stream.seek(offset)
+    def _read(self, stream: BinaryIO, key: str, offset: int) -> Exchange:
+        stream.seek(offset)
         try:
-            exchange = lines.decode_exchange(self._stream.readline())
+            exchange = lines.decode_exchange(stream.readline())
         except (msgspec.MsgspecError, UnicodeDecodeError):
             exchange = None
         if exchange is None or exchange.key != key:
-            raise InputError("the cassette was rewritten while in use. Run this again.", self.path)
+            raise self._rewritten()
         return exchange
+
+    def _rewritten(self) -> InputError:
+        return InputError("the cassette was rewritten while in use. Run this again.", self.path)

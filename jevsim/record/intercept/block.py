@@ -69,7 +69,7 @@ class RequestHandler(Protocol):
 class Block:
     """One use of a mode: its backend, its rules for hosts and tools, and what has gone wrong.
 
-    Its cassette is not closed with it, because a reply that is still on its way has been paid for.
+    A reply that is still on its way at its end has been paid for, and is stored all the same.
     """
 
     # Whether the host rule holds in the programs and spawned workers that it starts.
@@ -238,6 +238,8 @@ class Block:
         self.backend.watch = self.log.add
         if self.backend.simulation:
             self.backend.simulation.on_error = self.fail_for
+        if self.backend.losses:
+            self.backend.losses.on_loss = self.fail_for
 
     def _keep(
         self, keep: Callable[[Request, Reply], Reply], request: Request, reply: Reply

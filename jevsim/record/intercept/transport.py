@@ -61,6 +61,8 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         self._end()
 
     def _end(self) -> None:
+        if self._block.backend.cassette:
+            self._block.backend.cassette.close()
         self._block.raise_for_faults(sys.exception())
         self._block.warn_of_recording()
         if sys.exception() is None:

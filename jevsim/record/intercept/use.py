@@ -111,12 +111,14 @@ def opened(block: Block) -> Iterator[None]:
     finally:
         with _lock:
             # A forked child has no copy of it.
-            OPEN_BLOCKS.by_backend.pop(block.backend, None)
+            is_own = OPEN_BLOCKS.by_backend.pop(block.backend, None) is not None
             others = [*OPEN_BLOCKS.by_backend.values(), *OPEN_BLOCKS.inherited()]
             if not OPEN_BLOCKS.is_inside():
                 hooks.remove()
             if not any(other.backend.offline and not other.backend.is_guard for other in others):
                 _keys.withdraw()
+        if is_own and block.backend.cassette:
+            block.backend.cassette.close()
         if OPEN_BLOCKS.as_parent:
             OPEN_BLOCKS.as_parent.block_closed(block)
 

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import pytest
 
+from jevsim.core.locks import locked
 from jevsim.core.wire.messages import Request
 from jevsim.record.backends.options import Options
 from jevsim.record.cassette.store import Cassette
@@ -41,6 +42,8 @@ class CassetteBlocks:
         self._is_offline = config.getini("jevsim_offline")
         # Indexed once for all of this process's tests.
         self._shared: dict[Path, Cassette] = {}
+        # The shared cassettes that it is this worker's turn to record.
+        self._locked: set[Path] = set()
 
     def new(self, options: Options, own: Path, *, for_fixture: bool = False) -> CassetteBlock:
         """Make a block on the cassette that the options name, or else on its `own`.
@@ -65,13 +68,22 @@ class CassetteBlocks:
         with self._recording_lock(current), opened(current.block):
             yield
 
-    def _recording_lock(self, current: CassetteBlock) -> AbstractContextManager[None]:
+    @contextmanager
+    def _recording_lock(self, current: CassetteBlock) -> Iterator[None]:
         """Make xdist's workers take turns to record a shared cassette."""
         cassette = current.block.backend.cassette
         records_shared = current.shared and current.block.options.mode == "record"
-        if records_shared and cassette and hasattr(self._config, "workerinput"):
-            return _locked_among_workers(cassette, self._config.workerinput["testrunuid"])
-        return nullcontext()
+        takes_turns = records_shared and hasattr(self._config, "workerinput")
+        # A fixture that a test asks for by name runs within the test's own turn.
+        if not (takes_turns and cassette) or cassette.location in self._locked:
+            yield
+            return
+        with _locked_among_workers(cassette, self._config.workerinput["testrunuid"]):  # type: ignore[attr-defined]
+            self._locked.add(cassette.location)
+            try:
+                yield
+            finally:
+                self._locked.remove(cassette.location)
 
     def usage(self, current: CassetteBlock) -> CassetteUsage:
         """What a block that has ended reports to the summary."""
@@ -102,12 +114,8 @@ class CassetteBlocks:
 @contextmanager
 def _locked_among_workers(cassette: Cassette, run: str) -> Iterator[None]:
     """Wait for a cassette, and then read what other workers have added to it."""
-    from filelock import FileLock
-
     name = sha256(f"{run} {cassette.location}".encode(errors="replace")).hexdigest()[:20]
-    # One lock for a file, so that a fixture which a test asks for by name can take it again.
-    path = Path(tempfile.gettempdir(), f"jevsim-{name}.lock")
-    with FileLock(path, is_singleton=True, thread_local=False):
+    with locked(Path(tempfile.gettempdir(), f"jevsim-{name}")):
         cassette.catch_up()
         yield
 

@@ -229,7 +229,8 @@ def _replace_with_draft(cassette: Path, *, keeps_old: bool) -> None:
 
     With `keeps_old`, what was not recorded again stays, since tests that did not run may need it.
     """
-    from jevsim.core.files import locked, write_lines
+    from jevsim.core.files import write_lines
+    from jevsim.core.locks import locked
     from jevsim.record.cassette.lines import read_exchanges
 
     draft = draft_of(cassette)

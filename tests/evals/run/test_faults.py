@@ -47,7 +47,6 @@ def test_ctrl_c_keeps_every_answer_and_the_same_command_resumes(cli, jev):
 KILLER = """
 import os, random, signal, time
 from pathlib import Path
-import filelock
 from jevsim.record.backends.batch import Call, exchange
 from tests.record.cassette.test_file import answer, opened, request
 

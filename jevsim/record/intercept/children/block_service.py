@@ -97,6 +97,9 @@ class BlockService:
     def keep(self, request: Request, reply: Reply) -> Reply:
         return self._backend.keep(request, reply)
 
+    def check_storable(self) -> None:
+        self._backend.check_storable()
+
     def watch(self, request: Request, origin: Origin, key: str | None) -> None:
         if self._backend.watch:
             self._backend.watch(request, origin, key)
@@ -144,9 +147,6 @@ class BlockService:
 
     def stored_exchanges(self) -> list[tuple[int, Exchange]]:
         return list(self._cassette.exchanges())
-
-    def check_writable(self) -> None:
-        self._cassette.check_writable()
 
     # The simulation
 

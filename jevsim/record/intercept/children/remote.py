@@ -97,6 +97,9 @@ class RemoteBackend(Backend):
     def keep(self, request: Request, reply: Reply) -> Reply:
         return self._block.call(BlockService.keep, request, reply)
 
+    def check_storable(self) -> None:
+        self._block.call(BlockService.check_storable)
+
     def caution(self, message: str) -> None:
         self._block.call(BlockService.caution, message)
 

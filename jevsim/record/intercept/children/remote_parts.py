@@ -81,8 +81,8 @@ class RemoteCassette(Cassette):
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:
         return iter(self._block.call(BlockService.stored_exchanges))
 
-    def check_writable(self) -> None:
-        self._block.call(BlockService.check_writable)
+    def close(self) -> None:
+        """Do nothing, since only the parent has the file open."""
 
 
 class RemoteMisses(Misses):
