@@ -78,7 +78,7 @@ def _figures(labelled: Rows, slicer: Slicer, confidences: list[float]) -> Answer
     return Answers(
         type=kind,
         sample=len(rows),
-        case_count=rows.clusters.count,
+        case_count=rows.case_count,
         unanswered=len(labelled) - len(rows),
         accuracy=values["accuracy"],
         expected_calibration_error=values["expectedCalibrationError"],

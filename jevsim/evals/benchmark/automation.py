@@ -15,18 +15,24 @@ from jevsim.evals.stats.thresholds import MIN_DECIDED, NO_THRESHOLD, THRESHOLDS
 _NO_SCORES = "no check labelled pass or fail has scores"
 
 
-def automation(rows: Rows, target: float | None, tuning: Rows | None) -> Automation:
+def automation(
+    rows: Rows, target: float | None, tuning: Rows | None, *, beat_passing: bool = True
+) -> Automation:
     """Measure `rows` at each threshold, and pick thresholds that reach the target accuracy.
 
-    They are picked on `tuning`, or else on `rows` themselves.
+    They are picked on `tuning`, or else on `rows` themselves. With `beat_passing` they must also
+    be right more often than a judge that passes every check.
     """
     rows = rows.scored
     result = Automation(len(rows), [_point(rows, threshold) for threshold in THRESHOLDS])
     if target is None:
         return result
     source = rows if tuning is None else tuning.scored
-    result.suggestion = _suggest(source, target)
-    result.certified = _certify(source, target)
+    bar = target
+    if beat_passing and len(source):
+        bar = stats.bar(target, source.clusters.average(~source.failing))
+    result.suggestion = _suggest(source, target, bar)
+    result.certified = _certify(source, target, bar)
     for pick in (result.suggestion, result.certified):
         if pick.threshold is not None:
             point = result.points[THRESHOLDS.index(pick.threshold)]
@@ -63,21 +69,31 @@ def _point(rows: Rows, threshold: float) -> Point:
     )
 
 
-def _suggest(rows: Rows, target: float) -> Suggestion:
+def _goal(target: float, bar: float) -> str:
+    """Word what a threshold has to do, to follow "no threshold"."""
+    if bar > target:
+        return f"beats always passing, which scores {bar:.1%} and finds no failure,"
+    return f"reaches {target * 100:g}%"
+
+
+def _suggest(rows: Rows, target: float, bar: float) -> Suggestion:
     """Pick the lowest threshold that reached the target on these rows."""
     curve = stats.curve(rows.failing, rows.pass_mass, rows.fail_mass)
     correct = curve.correct.astype(float)
     if rows.clusters.weights is not None:
         accuracy = [_point(rows, threshold).accuracy or 0 for threshold in THRESHOLDS]
         correct = curve.decided * np.array(accuracy)
-    index = int(stats.suggested(correct, curve.decided, target))
+    if bar > target:
+        # By luck alone, the checks that a threshold passes may hold fewer failures than the rest.
+        correct = np.where(curve.true_positive > 0, correct, 0)
+    index = int(stats.suggested(correct, curve.decided, bar))
     if index != NO_THRESHOLD:
         return Suggestion(target_accuracy=target, threshold=THRESHOLDS[index])
-    reason = f"no threshold reaches {target * 100:g}% on at least {MIN_DECIDED} decided checks"
+    reason = f"no threshold {_goal(target, bar)} on at least {MIN_DECIDED} decided checks"
     return Suggestion(target_accuracy=target, reason=reason if len(rows) else _NO_SCORES)
 
 
-def _certify(rows: Rows, target: float) -> Certificate:
+def _certify(rows: Rows, target: float, bar: float) -> Certificate:
     """Pick the lowest threshold that reaches the target with 95% confidence.
 
     If none does, estimate how many labels it would take.
@@ -87,12 +103,12 @@ def _certify(rows: Rows, target: float) -> Certificate:
     correct, sizes = stats.effective_counts(
         rows.failing, rows.pass_mass, rows.fail_mass, rows.clusters
     )
-    index = int(stats.certified(correct, sizes, target))
+    index = int(stats.certified(correct, sizes, bar))
     if index != NO_THRESHOLD:
         bound = tidy(stats.accuracy_bounds(correct, sizes)[index])
         return Certificate(target_accuracy=target, threshold=THRESHOLDS[index], lower_bound=bound)
-    reason = f"no threshold reaches {target * 100:g}% with 95% confidence"
-    if (growth := stats.growth_needed(correct, sizes, target)) is None:
+    reason = f"no threshold {_goal(target, bar)} with 95% confidence"
+    if (growth := stats.growth_needed(correct, sizes, bar)) is None:
         reason += ", and at these accuracies more labels would not change that"
         return Certificate(target_accuracy=target, reason=reason)
     needed = rows.units.count * growth

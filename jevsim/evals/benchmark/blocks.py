@@ -65,7 +65,7 @@ def tiles(title: str, figures: Iterable[Figure], estimates: Estimates) -> Iterat
     rows, reasons = [], []
     for figure in figures:
         estimate = estimates.get(figure.key)
-        if estimate is None or figure.tile == "never":
+        if estimate is None or figure.tile == "never" or figure.replaced_by in estimates:
             continue
         if estimate.value is None:
             if figure.tile == "if measured":

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from operator import attrgetter
 from pathlib import Path
@@ -16,7 +17,7 @@ from jevsim.evals.benchmark import cautions, detection, population, probabilitie
 from jevsim.evals.benchmark.answers import answer_figures
 from jevsim.evals.benchmark.automation import automation
 from jevsim.evals.benchmark.disagreements import status_disagreements
-from jevsim.evals.benchmark.format import Benchmark, Level, PickedBy, Result
+from jevsim.evals.benchmark.format import METHOD, Benchmark, Level, PickedBy, Result
 from jevsim.evals.benchmark.numbering import numbering_warnings
 from jevsim.evals.benchmark.rows import (
     ERROR,
@@ -67,23 +68,25 @@ def benchmark(
     tuned_on: Tuning | None = None,
     confidences: Sequence[float] = (),
     picked_by: PickedBy | None = None,
+    method: int = METHOD,
 ) -> Benchmark:
     """Measure a run against labels.
 
     `by` names the metadata fields to slice by, or "rubric". `confidences` adds to the cut-offs at
-    which answers are measured.
+    which answers are measured. `method` is the edition of the statistical methods.
     """
     tuning: dict[bool, Rows] = {}
     tuning_joins: list[_Joined] = []
     if tuned_on:
         cautions.refuse_overlap(run, tuned_on.run)
         remedy = "Give the tuning run's labels with --tuned-labels."
-        tuning_joins = _join(*tuned_on, picked_by, remedy)
+        tuning_joins = _join(*tuned_on, picked_by, method, remedy)
         tuning = {join.sentences: join.labelled for join in tuning_joins}
         # One file may label both runs, and the other's labels are not missing a prediction.
         tuned = {case.case_id for case in tuned_on.run.cases}
         labels = {key: label for key, label in labels.items() if key[0] not in tuned}
-    joins = _join(run, labels, picked_by, "Check that these are the labels of the run's dataset.")
+    remedy = "Check that these are the labels of the run's dataset."
+    joins = _join(run, labels, picked_by, method, remedy)
     slicer = Slicer(run, by)
     levels = []
     for join in joins:
@@ -91,7 +94,7 @@ def benchmark(
         if tuned_on:
             # A level that the tuning labels lack must not fall back on picking from this run.
             source = tuning.get(join.sentences, join.labelled.take(np.arange(0)))
-        levels.append(_level(join, labels, slicer, target_accuracy, source))
+        levels.append(_level(join, labels, slicer, target_accuracy, source, method))
     answers = {}
     if not joins[0].sentences:
         answers = answer_figures(joins[0].labelled, slicer, confidences)
@@ -125,9 +128,13 @@ def portable(path: str) -> str:
     return Path(path).name if Path(path).is_absolute() else Path(path).as_posix()
 
 
-def _join(run: StoredRun, labels: Labels, picked_by: PickedBy | None, remedy: str) -> list[_Joined]:
+def _join(
+    run: StoredRun, labels: Labels, picked_by: PickedBy | None, method: int, remedy: str
+) -> list[_Joined]:
     """Join the labels with the run's checks, its sentences or both: whichever they are for."""
     checks = check_rows(run, labels)
+    if method == 1:
+        checks = replace(checks, group=checks.case)
     names = Counter([name for _, name in labels])
     of_parts = [name for name in names.keys() - set(checks.rubric_ids) if "#" in name]
     part_labels = sum(names[name] for name in of_parts)
@@ -143,7 +150,7 @@ def _join(run: StoredRun, labels: Labels, picked_by: PickedBy | None, remedy: st
     if any(join.unmatched for join in joins):
         mended = respelt(labels, run)
         if mended is not labels:
-            return _join(run, mended, picked_by, remedy)
+            return _join(run, mended, picked_by, method, remedy)
     if not any(len(join.labelled) for join in joins):
         first_check = checks.describe(0) if len(checks) else "no checks"
         label = next((f"case {clip(c)!r}, rubric {clip(r)!r}" for c, r in labels), "other cases")
@@ -178,7 +185,12 @@ def _selection_warnings(joins: list[_Joined]) -> list[str]:
 
 
 def _level(
-    join: _Joined, labels: Labels, slicer: Slicer, target: float | None, tuning: Rows | None
+    join: _Joined,
+    labels: Labels,
+    slicer: Slicer,
+    target: float | None,
+    tuning: Rows | None,
+    method: int,
 ) -> Level:
     """Measure the checks, or the sentences."""
     rows = join.labelled
@@ -190,6 +202,8 @@ def _level(
     estimates = {
         "auroc": probabilities.auroc(rows),
         "flipRate": detection.flip_rates(answered, answered.status)[0],
+        "anyFlipRate": detection.any_flip_rate(answered),
+        "alwaysPassing": detection.always_passing(rows),
     }
     sources: Counter[str] = Counter()
     for source, count in Counter(map(attrgetter("source"), rows.labels)).items():
@@ -202,7 +216,8 @@ def _level(
     return Level(
         level="sentence" if join.sentences else "case",
         sample_count=len(rows),
-        case_count=rows.clusters.count,
+        case_count=rows.case_count,
+        group_count=rows.clusters.count if rows.clusters.count < rows.case_count else None,
         labels_without_prediction=join.unmatched,
         predictions_without_label=len(every) - len(rows),
         skipped_without_label=int(
@@ -216,7 +231,7 @@ def _level(
         failure_detection=detection.failure_detection(rows),
         abstention=detection.abstention(rows),
         undecidable=detection.undecidable(rows),
-        automation=automation(rows, target, tuning),
+        automation=automation(rows, target, tuning, beat_passing=method > 1),
         calibration=probabilities.calibration(rows, excluded),
         auroc=estimates["auroc"].value,
         flip_rate=estimates["flipRate"].value,

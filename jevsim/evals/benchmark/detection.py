@@ -127,6 +127,20 @@ def flip_rates(rows: Rows, verdicts: Ints) -> tuple[Estimate, Estimate]:
     )
 
 
+def any_flip_rate(rows: Rows) -> Estimate:
+    """Measure how often any repeat of a check that was judged differs from the first."""
+    judged = np.bincount(rows.units.ids, rows.applicable)[rows.units.ids] > 0
+    rows = rows.take(judged)
+    return flip_rates(rows, rows.status)[1]
+
+
+def always_passing(rows: Rows) -> Estimate:
+    """Measure the accuracy of a judge that passes every check."""
+    if (rows.gap == UNSEEN_DECISIONS).any():
+        return missing(UNSEEN)
+    return rate(rows.clusters, rows.expected == PASS, rows.expected <= FAIL, NO_BINARY_LABELS)
+
+
 def _undecided(codes: Ints) -> Flags:
     return np.asarray((codes == REVIEW) | (codes == SKIPPED))
 

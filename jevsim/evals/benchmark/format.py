@@ -20,6 +20,9 @@ from jevsim.evals.rubrics.checks import Part
 from jevsim.evals.run.format import Latency
 
 SCHEMA_VERSION = 1
+# The edition of the statistical methods. A published folder is checked by the one that made it.
+# The first knew no groups of cases, and picked thresholds without regard to always passing.
+METHOD = 2
 
 
 S = TypeVar("S", bound=Section)
@@ -210,6 +213,8 @@ class Level(Section, kw_only=True, omit_defaults=True):
     sample_count: int
     # The cases behind `sample_count`, which the intervals treat as the independent units.
     case_count: int
+    # Set where some of those cases share a group. Then the groups are the independent units.
+    group_count: int | None = None
     labels_without_prediction: int
     predictions_without_label: int
     # How many of those were skipped, as where a rubric does not apply. Older files lack it.

@@ -104,7 +104,7 @@ def _weighted(rows: Rows) -> Interval:
 
     def share(hits: Flags) -> Interval:
         # The judge's help is measured for checks that were drawn one by one, as sentences are not.
-        if len(labelled) < len(rows) and labelled.clusters.shared:
+        if len(labelled) < len(rows) and _in_bunches(labelled):
             return labelled.clusters.rate(hits, labelled.everything)
         return assisted_rate(rows.fail_chance, places, hits, labelled.weight)
 
@@ -116,6 +116,14 @@ def _weighted(rows: Rows) -> Interval:
     value = least.value / max(1 - (most.value - least.value), 1e-9)
     low, high = min(least.low, most.low), max(least.high, most.high)
     return Interval(min(max(value, low), high), low, high)
+
+
+def _in_bunches(labelled: Rows) -> bool:
+    """Tell whether the labels came by whole cases or whole groups, and not one by one."""
+    if labelled.case_count < len(labelled):
+        return True
+    drawn_singly = any(label.inclusion for label in labelled.labels)
+    return labelled.clusters.shared and not drawn_singly
 
 
 def _by_verdict(pool: RubricChecks) -> Estimate:

@@ -26,7 +26,8 @@ _CORRECTION = (
     "often on the unlabelled checks as on the labelled ones."
 )
 _INTERVALS = (
-    "Intervals are 95%. A rate's is Wilson's, widened where checks share a case or have weights."
+    "Intervals are 95%. A rate's is Wilson's, widened where checks share a case or a group, or "
+    "have weights."
 )
 _NO_CURVE = "No automation curve and no threshold: no check labelled pass or fail has scores."
 
@@ -59,10 +60,11 @@ def _gist(result: Result) -> Iterator[str]:
     for level in result.levels()[:1]:
         found = level.failure_detection.estimates
         sentences = {
-            "When the judge decides, it is right on": found["accuracy"],
+            "Of the true failures that the judge decides, it catches": found["recall"],
             "When it says fail, it is right on": found["precision"],
-            "Of the true failures that it decides, it catches": found["recall"],
-            # The earliest files lack this figure.
+            "When it decides, it is right on": found["accuracy"],
+            "Always passing would be right on": level.estimates.get("alwaysPassing"),
+            # The earliest files lack some of these figures.
             "It leaves undecided": level.abstention.estimates.get("onBinary"),
         }
         for opening, estimate in sentences.items():
@@ -86,6 +88,8 @@ def _counts(level: Level) -> Text:
     """Say how many labels the figures rest on, and what was left out."""
     noun = _noun(level)
     text = f"{plural(level.sample_count, f'labelled {noun}')} in {plural(level.case_count, 'case')}"
+    if level.group_count:
+        text += f" of {plural(level.group_count, 'group')}"
     if sources := ", ".join(f"{count:,} {source}" for source, count in level.label_sources.items()):
         text += f" ({sources})"
     text += (

@@ -15,6 +15,7 @@ from jevsim.core.text import clip
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.rubrics.checks import STATUSES, Scores
 from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.groups import group_leaders
 from jevsim.evals.stats.clusters import Clusters
 from jevsim.evals.stats.intervals import Flags, Floats, Ints
 
@@ -42,6 +43,7 @@ class Rows:
     names: list[str]
     position: Ints  # In `run.cases`.
     case: Ints  # The same for all repeats of a case.
+    group: Ints  # The same for all cases of a group.
     repeat: Ints
     rubric: Ints
     name: Ints
@@ -71,12 +73,16 @@ class Rows:
 
     @cached_property
     def clusters(self) -> Clusters:
-        """The rows grouped by case, which is the independent unit, with the labels' weights."""
-        return Clusters(self.case, self.weight)
+        """The rows in their independent units, a case or a group, with the labels' weights."""
+        return Clusters(self.group, self.weight)
+
+    @property
+    def case_count(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.case)))
 
     @cached_property
     def unweighted(self) -> Clusters:
-        return Clusters(self.case)
+        return Clusters(self.group)
 
     @cached_property
     def units(self) -> Clusters:
@@ -147,6 +153,9 @@ def check_rows(run: StoredRun, labels: Labels) -> Rows:
     except OverflowError:
         raise InputError("a `repeat` in the run is too large. Number them from 0.") from None
     case = numbered(case_ids.tolist())[1] if repeat.any() else np.arange(len(by_case))
+    group = case
+    if leaders := group_leaders(run):
+        group = numbered([leaders.get(case_id, case_id) for case_id in case_ids])[1]
     keys = zip(case_ids[position], objects(rubric_ids)[rubric], strict=True)
     rows = Rows(
         run=run,
@@ -154,6 +163,7 @@ def check_rows(run: StoredRun, labels: Labels) -> Rows:
         names=rubric_ids,
         position=position,
         case=case[position],
+        group=group[position],
         repeat=repeat[position],
         rubric=rubric,
         name=rubric,

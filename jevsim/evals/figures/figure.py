@@ -52,6 +52,8 @@ class Figure:
     # Its heading in tables of slices, thresholds or runs. Without one it is left out of them.
     column: str | None = None
     gate: GateRule | None = None
+    # The key of the figure that pages show in its place, wherever a result has that one.
+    replaced_by: str | None = None
 
 
 class FigureGroup:

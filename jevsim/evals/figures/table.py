@@ -30,6 +30,23 @@ _ACCURACY_ON_ALL = Figure(
     better="high",
     column="Accuracy on all",
 )
+_ALWAYS_PASSING = Figure(
+    key="alwaysPassing",
+    name="Always passing",
+    meaning="This is how often a judge that passes everything, and finds no failure, is right.",
+    method="Checks labelled pass, over the checks labelled pass or fail.",
+    better=None,
+    tile="if measured",
+)
+_ANY_FLIP_RATE = Figure(
+    key="anyFlipRate",
+    name="Flipped on a repeat",
+    meaning="This is how often any repeat of a case gives another answer than the first.",
+    method="Checks with a status that differs from repeat 0, over the repeated checks that were "
+    "judged.",
+    better="low",
+    tile="if measured",
+)
 _AUROC = Figure(
     key="auroc",
     name="AUROC",
@@ -69,7 +86,7 @@ _FAILURE_RATE = Figure(
 )
 _FLIP_RATE = Figure(
     key="flipRate",
-    name="Flipped on a repeat",
+    name="Flipped, repeat 0 to 1",
     meaning="This is how often a check comes out differently when it is judged a second time.",
     method="Checks whose status differs between repeats 0 and 1, over those that have both.",
     better="low",
@@ -138,6 +155,7 @@ VERDICTS = FigureGroup(
         better="high",
     ),
     _ACCURACY,
+    _ALWAYS_PASSING,
     Figure(
         key="reviewRateOnBinary",
         name="Sent to review",
@@ -178,6 +196,7 @@ VERDICTS = FigureGroup(
         better="high",
         tile="if measured",
     ),
+    _ANY_FLIP_RATE,
     _FLIP_RATE,
     _AUROC,
     _BRIER,
@@ -292,16 +311,12 @@ ANSWERS = FigureGroup(
     replace(_AUROC, method="The same ranking, for a question that has two options."),
     replace(
         _FLIP_RATE,
-        name="Flipped, repeat 0 to 1",
         method="Cases whose pick differs between repeats 0 and 1, over those that have both.",
     ),
-    Figure(
-        key="anyFlipRate",
+    replace(
+        _ANY_FLIP_RATE,
         name="Flipped in any repeat",
-        meaning="This is how often any repeat of a case gives another answer than the first.",
         method="Cases with a pick that differs from repeat 0, over the cases that were repeated.",
-        better="low",
-        tile="if measured",
     ),
     Figure(
         key="coverage",

@@ -20,6 +20,7 @@ from jevsim.evals.rubrics.checks import Check, Part
 from jevsim.evals.rubrics.format import ThresholdSetting, read_rubrics
 from jevsim.evals.run.config import Config, Digest, Gates, Redaction
 from jevsim.evals.run.format import CaseResult, StoredRun
+from jevsim.evals.run.groups import group_leaders
 from jevsim.evals.run.options import RunOptions
 from jevsim.evals.run.plans import plan_run
 from jevsim.evals.run.runner import execute_run
@@ -52,9 +53,11 @@ def without_text(run: StoredRun, labels: Labels, by: Sequence[str]) -> tuple[Sto
     Of the metadata, only the fields that the benchmark is sliced `by` are kept.
     """
     fields = [name.removeprefix("metadata.") for name in by if name != RUBRIC]
+    leaders = group_leaders(run)
     cases = [
         CaseResult(
             **_pick(case, *_CASE_FIELDS),
+            grouped_with=leaders.get(case.case_id),
             checks=list(map(_bare_check, case.checks)),
             error="not published" if case.error else None,
             metadata={name: look_up(case.metadata, name) for name in fields} or None,

@@ -63,6 +63,8 @@ class Published(StrictStruct):
     """Marks a folder of `jevsim publish`, which has checksums, the run and the whole benchmark."""
 
     simulated: bool
+    # The edition of the statistical methods that its figures were computed by.
+    method: Annotated[int, msgspec.Meta(ge=1)] = 1
 
 
 class Figure(StrictStruct, kw_only=True):

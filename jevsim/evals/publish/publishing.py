@@ -12,7 +12,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.files import write_json, write_lines
 from jevsim.core.secrets import Scrubber
 from jevsim.core.text import clip, plural
-from jevsim.evals.benchmark.format import Benchmark
+from jevsim.evals.benchmark.format import METHOD, Benchmark
 from jevsim.evals.benchmark.report import benchmark_report
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.publish import folder as names
@@ -76,7 +76,7 @@ def publish(
         manifest_version=VERSION,
         title=f"SIMULATED: {title}" if run.simulated else title,
         credit=(credit or "").strip() or "Not given.",
-        published=Published(simulated=run.simulated),
+        published=Published(method=METHOD, simulated=run.simulated),
         replayed=replayed,
         recomputed=recomputed,
         **benchmark_settings,

@@ -16,7 +16,7 @@ from jevsim.core.text import clip, closest, plural
 from jevsim.core.tolerance import EPSILON
 from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.evals.benchmark.build import benchmark
-from jevsim.evals.benchmark.format import Benchmark
+from jevsim.evals.benchmark.format import METHOD, Benchmark
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.publish import folder as names
 from jevsim.evals.publish.curves import BandedPoint, simulate_curve
@@ -100,6 +100,7 @@ def measure(run: StoredRun, labels: Labels, manifest: Manifest, labels_path: str
         by=manifest.by,
         confidences=manifest.confidences,
         picked_by=manifest.picked_by,
+        method=manifest.published.method if manifest.published else METHOD,
     )
 
 

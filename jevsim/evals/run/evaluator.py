@@ -20,6 +20,7 @@ from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.run.fixtures import Fixtures
 from jevsim.evals.run.format import CaseResult
+from jevsim.evals.run.groups import EqualInputs
 from jevsim.evals.run.jobs import Job
 from jevsim.evals.run.judges import RunJudges, Stage, escalates
 from jevsim.evals.run.scalings import Scaling
@@ -49,6 +50,7 @@ class Evaluator:
         self._kinds = kinds
         self._truth = truth
         self._fixtures = fixtures
+        self._inputs = EqualInputs()
         self.scrubber = Scrubber(backend.redactor.secrets)
         # The ids of the cases with a miss, in dataset order.
         self.missed: dict[str, None] = {}
@@ -104,6 +106,7 @@ class Evaluator:
             case_id=case.id,
             repeat=job.repeat,
             fingerprint=case.fingerprint(),
+            grouped_with=self._inputs.earlier(case),
             checks=[],
             request=replies[0].info if len(replies) == 1 else combined(r.info for r in replies),
             metadata=case.metadata,

@@ -26,6 +26,8 @@ class CaseResult(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel
     repeat: int = 0
     # A digest of what was judged, to notice one case under two ids.
     fingerprint: str | None = None
+    # The id of the first case that has the same input, if that is another.
+    grouped_with: str | None = None
     checks: list[Check]
     # The sum over the case's requests, of which there are several if it has metric rubrics.
     request: RequestInfo | None = None

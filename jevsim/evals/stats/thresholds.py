@@ -64,6 +64,14 @@ def effective_counts(
     return correct, sizes
 
 
+def bar(target: float, always_passing: float) -> float:
+    """The accuracy that a threshold must reach: the target, and more than always passing scores.
+
+    Where failures are rare, a judge that finds none of them would meet most targets.
+    """
+    return max(target, always_passing + 10 * EPSILON)
+
+
 def suggested(correct: ArrayLike, decided: ArrayLike, target: float) -> Ints:
     """The index of the lowest threshold that met the target on at least 20 decided checks."""
     enough = np.asarray(decided) >= MIN_DECIDED

@@ -1,0 +1,87 @@
+"""Groups of cases that are no independent draws, such as several trials of one task."""
+
+from collections import Counter
+
+import msgspec
+
+from jevsim.core.spelling import fold
+from jevsim.core.wire.chat import as_text
+from jevsim.evals.cases.cases import Case
+from jevsim.evals.run.format import CaseResult, StoredRun
+
+# The fields of the metadata that name a group. `jevsim dataset` writes the first.
+_FIELDS = ("groupid", "group")
+# A group with more than this share of the cases, and more than this many, is a category or a
+# fixed prompt. So few clusters would leave nothing to estimate a variance from.
+_MAX_SHARE = 0.2
+_ALWAYS_A_GROUP = 10
+# A shorter first message, such as a greeting, opens conversations that have nothing in common.
+_MIN_OPENING_WORDS = 5
+
+
+class EqualInputs:
+    """Finds the cases that have the same input, as a dataset streams by."""
+
+    def __init__(self) -> None:
+        # A hash stands for each input, so that no text is kept.
+        self._first_ids: dict[int, str] = {}
+
+    def earlier(self, case: Case) -> str | None:
+        """Return the id of the first case with this input, unless it is this case itself."""
+        first = self._first_ids.setdefault(hash(msgspec.json.encode(_input_of(case))), case.id)
+        return None if first == case.id else first
+
+
+def _input_of(case: Case) -> object:
+    """Return what a case was asked, without anything that the application did about it."""
+    history = case.messages or case.turns or []
+    opening = next((message.content for message in history if message.role == "user"), "")
+    if len(opening.split(maxsplit=_MIN_OPENING_WORDS)) >= _MIN_OPENING_WORDS:
+        return opening, case.context, case.scenario
+    if case.scenario:
+        return case.scenario, case.user_description, case.context
+    if case.input:
+        return case.input, history, case.context
+    return case.fingerprint()
+
+
+def group_leaders(run: StoredRun) -> dict[str, str]:
+    """Map the id of each case that is in an earlier case's group to the group's first id.
+
+    Cases are of one group if their metadata say so, or else if their inputs are equal.
+    """
+    names = {name for case in run.cases if case.metadata for name in case.metadata}
+    leaders: dict[str, str] = {}
+    cases = len({case.case_id for case in run.cases})
+    for field in _FIELDS:
+        if spellings := sorted(name for name in names if fold(name) == field):
+            leaders = _clusters_only(_by_metadata(run.cases, spellings), cases) | leaders
+    named = leaders.keys() | leaders.values()
+    by_input = {case.case_id: case.grouped_with for case in run.cases if case.grouped_with}
+    for case_id, first in _clusters_only(by_input, cases).items():
+        if case_id not in named:
+            leaders[case_id] = first
+    # A group's first case may itself belong to another group, which then takes in both.
+    return {case_id: leaders.get(first, first) for case_id, first in leaders.items()}
+
+
+def _by_metadata(cases: list[CaseResult], spellings: list[str]) -> dict[str, str]:
+    """Map each case to the first that has the same value in a field of its metadata."""
+    first_ids: dict[str, str] = {}
+    leaders = {}
+    for case in cases:
+        metadata = case.metadata or {}
+        value = next((metadata[name] for name in spellings if name in metadata), None)
+        # Data frames write 7 as 7.0.
+        if name := as_text(value).strip().lower().removesuffix(".0"):
+            first = first_ids.setdefault(name, case.case_id)
+            if first != case.case_id:
+                leaders[case.case_id] = first
+    return leaders
+
+
+def _clusters_only(leaders: dict[str, str], cases: int) -> dict[str, str]:
+    """Leave out the groups that are too large to be clusters."""
+    followers = Counter(leaders.values())
+    largest = max(_MAX_SHARE * cases, _ALWAYS_A_GROUP)
+    return {case_id: first for case_id, first in leaders.items() if followers[first] + 1 <= largest}
