@@ -38,6 +38,33 @@ class HttpRequest(msgspec.Struct, frozen=True, gc=False):
         return HttpRequest(self.method, self.url, self.host, self.headers, body)
 
 
+class Timeout(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A time-out that ran out: its tick, who set it, its number among theirs, and its length."""
+
+    tick: int
+    caller: str
+    number: int
+    ms: float
+
+
+class Timing(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
+    """Who made a call, and where it stood among the other calls of its recording.
+
+    Each event of a recording has a tick, which counts up from 1.
+    """
+
+    recording: str
+    caller: str
+    asked: int
+    # A pair for each part of the reply: its tick, and the number of the stream's event that came
+    # next. The head of a stream, or a whole reply, is number 0.
+    steps: tuple[tuple[int, int], ...]
+    # Whether the caller stopped waiting at the last step.
+    gave_up: bool = False
+    # Those that ran out since the recording's previous line.
+    timeouts: tuple[Timeout, ...] = ()
+
+
 class Request(msgspec.Struct, frozen=True, gc=False):
     """A request in the form by which it is keyed and stored.
 
@@ -54,8 +81,11 @@ class Request(msgspec.Struct, frozen=True, gc=False):
     secrets: tuple[str, ...] = ()
     target: HttpRequest | None = None
     volatile: VolatileValues | None = None
-    # For a tool, the key of the last model call that its caller made.
+    # The key of the last model call that its caller made.
     follows: str | None = None
+    # The name of the task or thread that asks, if the reply is to be given in its turn.
+    caller: str | None = None
+    timing: Timing | None = None
 
     def __repr__(self) -> str:
         return f"<Request {self.method} {self.path}>"

@@ -14,6 +14,7 @@ from jevsim.core.wire.messages import (
     Break,
     Reply,
     Request,
+    Timing,
     VolatileValues,
 )
 from jevsim.core.wire.streams import ServerSentEvents, framing_of, media_type
@@ -22,7 +23,7 @@ from jevsim.record.providers.endings import has_failed
 from jevsim.record.providers.routing import stored_route
 from jevsim.record.providers.tools import is_tool
 
-VERSION = 2
+VERSION = 3
 
 # An allow-list, so that a cookie or account id in a header we never heard of stays out.
 _FIRST_HEADERS = ("content-type", "x-typesafe-request-id", "x-request-id", "request-id")
@@ -66,8 +67,11 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
     failed: bool = False
     # How many good answers to its request came before a failure.
     after: int = 0
-    # For a tool's line, the key of the model call that came before it in the same thread or task.
+    # The key of the model call that came before it in the same thread or task. Only a tool's line,
+    # or one with a `timing`, has it.
     follows: str | None = None
+    # Left out if the block's own thread made the call, and no other call overlapped it.
+    timing: Timing | None = None
     recorded_at: str | None
     latency_ms: float | None
     attempts: int | None = None
@@ -80,7 +84,12 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
         stored = self.request
         body = bytes(stored.body)
         return Request(
-            stored.method, stored.path, body, volatile=self.volatile, follows=self.follows
+            stored.method,
+            stored.path,
+            body,
+            volatile=self.volatile,
+            follows=self.follows,
+            timing=self.timing,
         )
 
     def as_reply(self) -> Reply:
@@ -147,6 +156,9 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
         or (framing and not isinstance(framing, ServerSentEvents))
         or (not route.json_only and re.search("[?&]body=", request.path))
     )
+    version = 2 if needs_version_2 else 1
+    if _needs_version_3(request):
+        version = 3
     response = StoredResponse(reply.status, headers | further, broken=reply.broken)
     is_file = "content-disposition" in further or request.endpoint.endswith(("content", "download"))
     is_value = route.json_only or (media_type(headers) == "application/json" and not is_file)
@@ -156,11 +168,12 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
         response.body = _NO_BODY
         response.text = reply.content.decode()
     return Exchange(
-        v=2 if needs_version_2 else 1,
+        v=version,
         key=request.key(),
         failed=failed,
         after=after,
         follows=request.follows,
+        timing=request.timing,
         recorded_at=reply.recorded_at,
         latency_ms=None if simulated else reply.latency_ms,
         attempts=reply.attempts,
@@ -168,6 +181,11 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
         volatile=request.volatile,
         response=response,
     )
+
+
+def _needs_version_3(request: Request) -> bool:
+    """Tell whether a release that reads up to version 2 would replay this request wrongly."""
+    return request.timing is not None
 
 
 def _is_simulated(reply: Reply) -> bool:
