@@ -12,7 +12,7 @@ from jevsim.cli.options import F, map_option
 from jevsim.cli.output import DataPath
 from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import plural
-from jevsim.evals.cases.labels import Label, read_labels
+from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.rows import parse_share
 from jevsim.evals.importers.examples import Converted, Splits
 from jevsim.evals.importers.logs.cassettes import convert_cassettes
@@ -221,7 +221,7 @@ def split(source: Path, labels: Path | None, **output: Any) -> None:
     """Divide a dataset that you already have."""
     converted = read_dataset(source)
     if labels:
-        attach_labels(converted, read_labels(labels).values())
+        attach_labels(converted, labels)
     _save_own(converted, [source, *filter(None, [labels])], **output)
 
 

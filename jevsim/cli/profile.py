@@ -54,17 +54,18 @@ def fit(run_path: Path, labels_path: Path, beside: Path | None, out: Path) -> No
     The profile holds how often each answer was given for each truth, and no case's text or id.
     """
     from jevsim.core.files import refuse_overwrite
-    from jevsim.evals.cases.labels import read_labels
     from jevsim.evals.experiments.fitting import fit_correlation, fit_profile
     from jevsim.evals.experiments.profile_report import fit_blocks
     from jevsim.evals.report.console import say
     from jevsim.evals.report.terminal import show_blocks
     from jevsim.evals.run.format import read_run
+    from jevsim.evals.run.labels import labels_of
 
     refuse_overwrite(out, run_path, labels_path, beside)
     if out.suffix.lower() == ".toml":
         raise click.UsageError("a fitted profile is JSON. End its name in .json.")
-    run, labels = read_run(run_path), read_labels(labels_path)
+    run = read_run(run_path)
+    labels = labels_of(labels_path, run).labels
     fitted = fit_profile(run, labels, out.stem)
     found = fit_correlation(fitted.profile, read_run(beside), run, labels) if beside else {}
     write_profile(out, fitted.profile)

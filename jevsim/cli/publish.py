@@ -12,12 +12,12 @@ from jevsim.cli.options import PATH
 from jevsim.cli.output import DataPath
 from jevsim.core.errors import InputError
 from jevsim.core.secrets import Scrubber
-from jevsim.evals.cases.labels import read_labels
 from jevsim.evals.publish.publishing import publish
 from jevsim.evals.publish.report import reproduction_report
 from jevsim.evals.report.console import say
 from jevsim.evals.run.config import Config, add_project_redaction, find_config, read_config
 from jevsim.evals.run.format import StoredRun, read_run
+from jevsim.evals.run.labels import labels_of
 
 
 @click.command("publish")
@@ -66,7 +66,7 @@ def command(
     add_project_redaction(config, config_path)
     result = publish(
         run,
-        read_labels(labels),
+        labels_of(labels, run).labels,
         out,
         replay=None if without_text or obstacle else config,
         scrubber=Scrubber(os.environ.get(n, "").strip() for n in config.redact.secret_variables),

@@ -10,7 +10,7 @@ from jevsim.cli.gating import tuning_options, without_gc
 from jevsim.cli.options import PATH
 from jevsim.cli.output import DATA_SUFFIXES, STANDARD_OUTPUT
 from jevsim.core.documents import parse_json
-from jevsim.core.errors import InputError
+from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.files import read_document, refuse_overwrite
 from jevsim.evals.api.runs import Run
 from jevsim.evals.benchmark.format import Benchmark, read_benchmark
@@ -97,15 +97,22 @@ def command(
     if given and not flags["labels"]:
         raise click.UsageError(f"{given[0]} needs --labels.")
     path = None if out == STANDARD_OUTPUT else out
-    if isinstance(result, StoredRun):
-        subject = Run(result).benchmark(**flags) if given else Run(result)
-        text = subject.report(path, cases=dataset, format=form)
+    # With no gates to set here, only stale labels give a benchmark a verdict.
+    stale = None
+    if isinstance(result, StoredRun) and given:
+        measured = Run(result).benchmark(**flags)
+        stale = measured.verdict
+        text = measured.report(path, cases=dataset, format=form)
+    elif isinstance(result, StoredRun):
+        text = Run(result).report(path, cases=dataset, format=form)
     else:
         text = write_report(_report(result, Excerpts(None, dataset), source), path, form)
     if path:
         say(f"Wrote {path}", stderr=True)
     else:
         click.echo(text.encode(), nl=False)
+    if stale:
+        raise JevsimError(f"{flags['labels']}: {stale.obstacles[0]}.")
 
 
 def _report(

@@ -22,12 +22,14 @@ from jevsim.core.errors import INCOMPLETE, InputError, JevsimError
 from jevsim.core.files import replacing
 from jevsim.core.modes import OFFLINE
 from jevsim.evals.benchmark.format import Benchmark
-from jevsim.evals.cases.labels import Labels, read_labels
+from jevsim.evals.cases.labels import read_versioned_labels
+from jevsim.evals.cases.matching import StaleLabelsError
 from jevsim.evals.judges.usage import read_price
 from jevsim.evals.report.console import say, warn
 from jevsim.evals.run.config import Config, find_config, read_config
 from jevsim.evals.run.format import mixed_models, read_run
 from jevsim.evals.run.gates import check_gates, exit_code
+from jevsim.evals.run.labels import FEW_STALE, labels_of
 from jevsim.evals.run.options import OPTIONS, Option, RunOptions
 from jevsim.evals.run.outcome import Outcome, empty_dataset_problem
 from jevsim.evals.run.plans import RunPlan, plan_run
@@ -127,7 +129,9 @@ def command(
         # A Path forgets the slash, so a folder that isn't there yet would become a file.
         config.output = out
         output = None
-    labels = read_labels(Path(config.labels)) if config.labels else None
+    if config.labels:
+        # A bad line stops the run before anything is paid for.
+        read_versioned_labels(Path(config.labels))
     plan.protect_inputs(output, truth_out, junit, used)
     if used:
         clear_used_list(used, "--used")
@@ -143,11 +147,15 @@ def command(
         _write_junit(outcome, junit)
     if used:
         _write_used(outcome, config, used)
-    show_run(outcome, _benchmark(outcome, labels, config), details)
+    measured, stale = _benchmark(outcome, config)
+    show_run(outcome, measured, details)
     if truth_out:
         say(f"Its truth written to {truth_out}")
     show_problems(outcome)
-    click.get_current_context().exit(_exit_code(outcome, config, ci=ci))
+    code = _exit_code(outcome, config, ci=ci)
+    if stale:
+        raise JevsimError(stale)
+    click.get_current_context().exit(code)
 
 
 def _read_options(flags: dict[str, Any]) -> RunOptions:
@@ -202,14 +210,25 @@ def _write_used(outcome: Outcome, config: Config, path: Path) -> None:
         write_used_keys(path, {Path(config.cassette): outcome.used_keys})
 
 
-def _benchmark(outcome: Outcome, labels: Labels | None, config: Config) -> Benchmark | None:
-    """Measure the run against its labels, if it has any and can be read back."""
+def _benchmark(outcome: Outcome, config: Config) -> tuple[Benchmark | None, str | None]:
+    """Measure the run against its labels, if it has any and can be read back.
+
+    Also return what to say of stale labels, if there are any.
+    """
+    labels = config.labels
     # Missing answers would make for a misleading benchmark, and push the misses off the screen.
     if not labels or outcome.missed or not outcome.summary.case_count or not outcome.path.is_file():
-        return None
+        return None, None
     from jevsim.evals.benchmark.build import benchmark
 
-    return benchmark(read_run(outcome.path), labels, labels_path=config.labels or "")
+    run = read_run(outcome.path)
+    try:
+        matched = labels_of(Path(labels), run, stale_share=FEW_STALE)
+    except StaleLabelsError as error:
+        return None, str(error)
+    measured = benchmark(run, matched.labels, labels_path=labels)
+    measured.warnings += matched.warnings
+    return measured, matched.problem and f"{labels}: {matched.problem} The figures leave them out."
 
 
 def _exit_code(outcome: Outcome, config: Config, *, ci: bool) -> int:

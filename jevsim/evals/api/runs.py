@@ -25,8 +25,8 @@ from jevsim.evals.benchmark.build import Tuning, benchmark
 from jevsim.evals.benchmark.format import PickedBy
 from jevsim.evals.benchmark.gates import blind_spots, gate_benchmark
 from jevsim.evals.benchmark.run_report import run_report
+from jevsim.evals.benchmark.stale import mark_stale
 from jevsim.evals.cases.given_rows import source_of
-from jevsim.evals.cases.labels import read_labels
 from jevsim.evals.compare.cascade import cascade
 from jevsim.evals.compare.gates import gate_comparison, unjudged_cases
 from jevsim.evals.compare.judges import compare
@@ -35,6 +35,7 @@ from jevsim.evals.report.saving import write_report
 from jevsim.evals.rubrics.checks import Check, Status
 from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import CaseResult, StoredRun, model_of, read_run
+from jevsim.evals.run.labels import FEW_STALE, labels_of
 from jevsim.evals.run.summary import summarise
 from jevsim.evals.run.writer import give_id, write_run
 
@@ -132,14 +133,15 @@ class Run:
             from jevsim.evals.importers.sheets import mapped_labels
 
             source = mapped_labels(source, map)
-        truth = read_labels(source)
+        matched = labels_of(source, self._stored, stale_share=FEW_STALE)
         tuning = None
         if tuned_on:
-            own = None if tuned_labels is None else source_of("tuned_labels", tuned_labels)
-            tuning = Tuning(loaded(tuned_on)._stored, read_labels(own) if own else truth)
+            tuning_run = loaded(tuned_on)._stored
+            own = source if tuned_labels is None else source_of("tuned_labels", tuned_labels)
+            tuning = Tuning(tuning_run, labels_of(own, tuning_run).labels)
         measured = benchmark(
             self._stored,
-            truth,
+            matched.labels,
             labels_path=str(source),
             target_accuracy=share("target_accuracy", target_accuracy),
             by=_names(by),
@@ -153,6 +155,7 @@ class Run:
                 result, self._stored, limits, allow_simulated=allow_simulated
             )
             result.warnings += blind_spots(result, limits)
+        mark_stale(result, matched)
         return result
 
     @flags_explained
@@ -175,13 +178,13 @@ class Run:
             raise InputError("--max-accuracy-drop needs --labels.")
         if picked_by and labels is None:
             raise InputError("--picked-by needs --labels.")
-        truth = None if labels is None else read_labels(source_of("labels", labels))
         others = other if isinstance(other, Iterable) and not isinstance(other, str) else [other]
         runs = [self, *map(loaded, others)]
         if len(runs) < 2:
             raise InputError("the list of other runs is empty. Give at least one.")
         stored = [run._stored for run in runs]
         names = [run._name for run in runs]
+        truth = None if labels is None else labels_of(source_of("labels", labels), *stored).labels
         compared = compare(stored, names, truth, _picked_by(picked_by), shared=shared)
         result = ComparisonResult(**asdict(compared))
         unjudged = unjudged_cases(self._stored, truth) if truth and not shared else 0
@@ -206,7 +209,7 @@ class Run:
         found = cascade(
             [self._stored, other._stored],
             [self._name, other._name],
-            read_labels(source_of("labels", labels)),
+            labels_of(source_of("labels", labels), self._stored, other._stored).labels,
             _picked_by(picked_by),
             shared=shared,
             margin=share("margin", margin),
@@ -219,8 +222,9 @@ class Run:
         self, tuned_on: "Run | StrPath", tuned_labels: Data, *, picked_by: PickedBy | None = None
     ) -> "Run":
         """Return a copy whose probabilities are corrected by a labelled run of the same judge."""
-        truth = read_labels(source_of("tuned_labels", tuned_labels))
-        stored = recalibrate(self._stored, loaded(tuned_on)._stored, truth, _picked_by(picked_by))
+        tuning_run = loaded(tuned_on)._stored
+        truth = labels_of(source_of("tuned_labels", tuned_labels), tuning_run).labels
+        stored = recalibrate(self._stored, tuning_run, truth, _picked_by(picked_by))
         give_id(stored)
         return Run(stored, inputs=self._inputs)
 

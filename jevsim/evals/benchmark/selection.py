@@ -99,7 +99,6 @@ def select(rows: Rows, labels: Labels, picked_by: PickedBy | None = None) -> Sel
     expected = rows.expected.copy()
     heads = rows.heads
     counted = rows.is_head & rows.applicable
-    result.obstacles += _stale(rows, chance)
     for rubric, places in groups(rows.rubric):
         name = rows.rubric_ids[rubric]
         chosen = ~np.isnan(chance[places])
@@ -174,25 +173,6 @@ def _inclusion(rows: Rows, labels: Labels) -> Floats:
             whole = labels.get((rows.key(row)[0], rows.rubric_ids[rows.rubric[row]]))
             chance[row] = rows.labels[row].inclusion or (whole and whole.inclusion) or np.nan
     return chance
-
-
-def _stale(rows: Rows, chance: Floats) -> list[str]:
-    """Object to chosen labels that were made for another text.
-
-    An id can outlive its text: a sheet is sorted, or the application answers anew.
-    """
-    changed = set()
-    for row in np.flatnonzero(~np.isnan(chance)).tolist():
-        case = rows.run.cases[rows.position[row]]
-        if case.fingerprint and rows.labels[row].fingerprint not in (None, case.fingerprint):
-            changed.add(case.case_id)
-    if not changed:
-        return []
-    return [
-        f"the run judged another text than was labelled in {plural(len(changed), 'case')}, such as "
-        f"{clip(min(changed))!r}. Draw a new queue, or empty `fingerprint` where a label still "
-        "holds"
-    ]
 
 
 def _share(rows: Rows, hits: Flags, among: Flags) -> Observed:

@@ -29,6 +29,8 @@ class GivenRows:
     columns: list[str] | None = None
     # What stands between the name and a row's number, such as pandas' ".iloc".
     indexer: str = ""
+    # The file that the rows were converted from, if any.
+    path: Path | None = None
 
     def __str__(self) -> str:
         return self.name

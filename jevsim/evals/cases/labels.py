@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 import msgspec
 
@@ -26,8 +26,11 @@ from jevsim.evals.cases.records import (
 from jevsim.evals.cases.reviews import RowHistory
 from jevsim.evals.cases.tables import read_table
 
+K = TypeVar("K")
 Expected = Literal["pass", "fail", "review", "skipped"]
 LabelSource = Literal["synthetic", "human", "imported", "model"]
+
+FINGERPRINT = re.compile("[0-9a-f]{16}")
 
 
 class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
@@ -51,7 +54,7 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     revised_from: str | None = None
     # Set by `read_labels`: the rubric's blank rows of a queue since its previous label.
     blanks_above: int = 0
-    # In a queue, the digest of the case that the reviewer was shown.
+    # The digest of the text that was labelled.
     fingerprint: str | None = None
     # Whether it was given on the labelling page, where no row can be passed over.
     on_page: bool = False
@@ -59,6 +62,8 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     drawn: str | None = None
     # Set by `read_labels`: its round's blank rows have plainly other chances than its labels.
     lopsided: bool = False
+    # Set by `match_labels`: the case of equal text from which this one has its label.
+    same_as: str | None = None
 
     aliases: ClassVar = {
         "id": "caseId",
@@ -101,27 +106,43 @@ _decode = msgspec.json.Decoder(_ExactLabel).decode
 _VERDICTS = {"expected", "label", "status", "answer"}
 _QUEUE_CELLS = _VERDICTS | {"inclusion"}
 # What a queue writes in these columns.
-_FORMS = {"fingerprint": re.compile("[0-9a-f]{16}"), "drawn": DRAWN}
+_FORMS = {"fingerprint": FINGERPRINT, "drawn": DRAWN}
 
 
 def read_labels(path: Source) -> Labels:
+    """Read labels by their ids alone, as a published folder or a manifest has settled them.
+
+    A user's labels may be for other texts, and are read with `match_labels`.
+    """
+    return _read(path, _key)
+
+
+def read_versioned_labels(path: Source) -> list[Label]:
+    """Read labels, among which a check may have one for each text that its case has had."""
+    return list(_read(path, _versioned_key).values())
+
+
+def _read(path: Source, key_of: Callable[[Label], K]) -> dict[K, Label]:
     """Read JSON Lines, JSON or CSV labels, or the `expected` fields of a dataset."""
-    labels: Labels = {}
-    blanks: Labels = {}
+    labels: dict[K, Label] = {}
+    blanks: dict[K, Label] = {}
     gaps: Counter[str] = Counter()
     for line, label in _numbered_labels(path):
+        label.case_id, label.rubric_id = _key(label)
+        if label.fingerprint and not FINGERPRINT.fullmatch(label.fingerprint):
+            label.fingerprint = None
         if label.inclusion is not None:
             checked_inclusion(label.inclusion, path, line)
         if label.expected is None and label.answer is None:
             if label.inclusion is None:
                 raise InputError("the label needs `expected` or `answer`.", path, line)
-            blanks[_key(label)] = label
+            blanks[key_of(label)] = label
             gaps[label.rubric_id] += 1
             continue
         # Reviewers who share a queue take turns at its rows, and one of them gets ahead.
         if gaps and not label.on_page:
             label.blanks_above = gaps.pop(label.rubric_id, 0)
-        first = labels.setdefault(_key(label), label)
+        first = labels.setdefault(key_of(label), label)
         if first is not label:
             _merge_repeat(first, label, path, line)
     if blanks and not labels:
@@ -197,6 +218,10 @@ def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label
 
 def _key(label: Label) -> tuple[str, str]:
     return label.case_id.strip(), label.rubric_id.strip()
+
+
+def _versioned_key(label: Label) -> tuple[str, str, str | None]:
+    return label.case_id, label.rubric_id, label.fingerprint or None
 
 
 def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:

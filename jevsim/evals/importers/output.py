@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from jevsim.core.errors import InputError
 from jevsim.core.files import replacing
 from jevsim.core.secrets import Scrubber
+from jevsim.evals.cases.cases import Case
 from jevsim.evals.importers.examples import Splits
 from jevsim.evals.rubrics.format import Rubric
 
@@ -23,11 +25,16 @@ def file_name(stem: str, split: str, suffix: str = ".jsonl") -> str:
 def dataset_files(folder: Path, splits: Splits, rubrics: Mapping[str, list[Rubric]]) -> Files:
     """Lay out the cases and labels of each split, and the rubrics, as the files of a folder."""
     files: Files = defaultdict(list)
+    scrubber = Scrubber()
     for split, examples in splits.items():
         files[folder / file_name("dataset", split)] = [example.case for example in examples]
         for example in examples:
+            # A run will see the case as it is written, without any secret.
+            written = msgspec.json.decode(scrubber.encode(example.case), type=Case)
+            fingerprint = written.fingerprint()
             for name, labels in example.labels.items():
-                files[folder / file_name(name, split)].extend(labels)
+                marked = [replace(label, fingerprint=fingerprint) for label in labels]
+                files[folder / file_name(name, split)].extend(marked)
     for name, listed in rubrics.items():
         files[folder / f"{name}.json"].extend(listed)
     return dict(files)

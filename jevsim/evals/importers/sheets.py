@@ -146,7 +146,7 @@ def mapped_labels(sheet: Source, mapping: Mapping[str, str]) -> GivenRows:
     if not _Columns(mapping).verdicts:
         raise InputError("say which column holds the labels, with --map label.RUBRIC=COLUMN.")
     _, labels = convert_sheet(path, SheetOptions(mapping=mapping, labels_only=True))
-    return GivenRows(str(path), list(map(msgspec.json.encode, labels)))
+    return GivenRows(str(path), list(map(msgspec.json.encode, labels)), path=path)
 
 
 def _mappable(sheet: Source | str | None, mapping: object) -> Path:

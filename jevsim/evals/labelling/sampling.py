@@ -1,7 +1,7 @@
 """Filling a queue with the checks to label, and saying how many more an aim would take."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,8 @@ from jevsim.evals.benchmark.rows import ERROR
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.cases.chances import Draw, checked_inclusion
 from jevsim.evals.cases.given_rows import Source
-from jevsim.evals.cases.labels import UnlabelledQueueError, read_labels
+from jevsim.evals.cases.labels import FINGERPRINT, UnlabelledQueueError
+from jevsim.evals.cases.matching import StaleLabelsError
 from jevsim.evals.labelling.queues import LabelQueue, editing_queue, new_row
 from jevsim.evals.labelling.rounds import (
     LabelForecast,
@@ -27,6 +28,7 @@ from jevsim.evals.labelling.rounds import (
 from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.rubrics.format import Rubric
 from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.labels import labels_of
 from jevsim.evals.run.sources import RunSources
 
 
@@ -62,7 +64,9 @@ def add_round(
 ) -> QueueRound:
     """Draw `size` more of the run's checks, and add them to the queue at `path`."""
     pools = candidates(run, only)
+    judged = {case.case_id: case.fingerprint for case in run.cases if case.fingerprint}
     with editing_queue(path) as queue:
+        _refuse_other_texts(queue, judged)
         queued = _queued(queue)
         try:
             drawn = draw_round(pools, queued, size, seed)
@@ -87,6 +91,8 @@ def add_round(
             case = cases.get(case_id)
             rubric = rubrics.get(rubric_id)
             cells = new_row(*key, drawn.inclusion[key], case=case, rubric=rubric)
+            if case_id in judged:
+                cells["fingerprint"] = judged[case_id]
             queue.add(cells | rounds.get(key, {}), run=texts.run_path)
     warnings = []
     if len(drawn.added) < size:
@@ -119,6 +125,17 @@ def add_round(
         candidates=drawn.candidates,
         warnings=warnings,
     )
+
+
+def _refuse_other_texts(queue: LabelQueue, judged: Mapping[str, str]) -> None:
+    """Refuse to go on with a queue whose rows, labelled or not, show texts that have changed."""
+    for row in queue.rows:
+        shown = row.get("fingerprint", "")
+        if FINGERPRINT.fullmatch(shown) and judged.get(row["caseId"], shown) != shown:
+            raise StaleLabelsError(
+                f"{queue.path}: it is stale, as the text of case {clip(row['caseId'])!r} has "
+                "changed since it was drawn. Start a new queue for this run."
+            )
 
 
 def _drawn_cells(queue: LabelQueue, drawn: Round) -> dict[CheckId, dict[str, str]]:
@@ -173,7 +190,7 @@ def more_labels(
     measured = None
     with suppress(UnlabelledQueueError):
         if source is not None:
-            labels = read_labels(source)
+            labels = labels_of(source, run).labels
             measured = benchmark(run, labels, labels_path="", target_accuracy=target_accuracy)
     population = measured.result.population if measured else {}
     certified = measured.result.automation.certified if measured else None

@@ -22,6 +22,7 @@ from jevsim.evals.run.format import CaseResult
 from jevsim.evals.run.header import HeaderBuilder
 from jevsim.evals.run.jobs import JobPlanner
 from jevsim.evals.run.judges import RunJudges
+from jevsim.evals.run.labels import truth_of
 from jevsim.evals.run.outcome import Outcome
 from jevsim.evals.run.plans import RunPlan
 from jevsim.evals.run.simulation import describe_simulation, make_simulator
@@ -34,7 +35,7 @@ from jevsim.record.backends.options import Options, secrets_in
 
 def forecast_run(plan: RunPlan) -> Forecast:
     """Count the run's requests and estimate their cost. Nothing is sent."""
-    with closing(_Runner(plan)) as runner:
+    with closing(_Runner(plan, dry_run=True)) as runner:
         return runner.forecast()
 
 
@@ -62,7 +63,7 @@ def execute_run(plan: RunPlan, output: Path | None, truth_out: Path | None = Non
 class _Runner:
     """The rubrics, judges and backend of one run. An open block's backend is left open."""
 
-    def __init__(self, plan: RunPlan) -> None:
+    def __init__(self, plan: RunPlan, *, dry_run: bool = False) -> None:
         if plan.dataset is None:
             raise InputError("name the dataset with --dataset, or in a config file.")
         if plan.rubrics is None:
@@ -81,7 +82,10 @@ class _Runner:
             limit=plan.options.limit,
             repeats=plan.options.repeats,
         )
-        self._truth = Truth(plan.truth, kinds) if plan.profile and plan.truth else None
+        self._truth = None
+        if plan.profile and plan.truth:
+            labels = truth_of(plan.truth, self._planner, remember=not dry_run)
+            self._truth = Truth(plan.truth, labels, kinds)
         self.backend = plan.block or self._open_backend()
 
     def close(self) -> None:
@@ -190,7 +194,7 @@ class _Runner:
             for result in results
             if not result.repeat
             for kind, check in zip(self._planner.kinds, result.checks, strict=True)
-            for label in true_labels(result.case_id, check, kind)
+            for label in true_labels(result, check, kind)
         ]
         stream.writelines(scrubber.encode(label) + b"\n" for label in labels)
 

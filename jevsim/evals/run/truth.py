@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
@@ -10,17 +10,18 @@ from jevsim.core.wire.answers import Answer, make_answer
 from jevsim.core.wire.queries import Expected, GivenLabels, Query
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.cases.given_rows import Source
-from jevsim.evals.cases.labels import Label, read_labels
+from jevsim.evals.cases.labels import Label, Labels
 from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.rubrics.question import QuestionKind
+from jevsim.evals.run.format import CaseResult
 from jevsim.simulator.shapes import BaseRates, Drawn
 
 
 class Truth:
     """A file of labels, arranged for the simulator. Its base rates are those of the whole file."""
 
-    def __init__(self, path: Source, kinds: Sequence[Kind]) -> None:
+    def __init__(self, path: Source, labels: Labels, kinds: Sequence[Kind]) -> None:
         self.path = path
         # How many checks were handed a label, and how many were left to the base rate.
         self.labelled = 0
@@ -28,10 +29,14 @@ class Truth:
         self._kinds = {kind.id: kind for kind in kinds}
         self._cases: dict[tuple[str, str], GivenLabels] = {}
         self._sentences: defaultdict[tuple[str, str], dict[int, Expected]] = defaultdict(dict)
-        for (case_id, name), label in read_labels(path).items():
+        # The checks that share another's label, which the base rates count once.
+        self._copies: set[tuple[str, str]] = set()
+        for (case_id, name), label in labels.items():
             rubric, _, part = name.partition("#s")
             if rubric not in self._kinds:
                 continue
+            if label.same_as:
+                self._copies.add((case_id, rubric))
             if not part:
                 self._cases[case_id, rubric] = self._given(label, self._kinds[rubric])
             elif part.isdecimal() and label.expected:
@@ -48,13 +53,16 @@ class Truth:
         cases: defaultdict[str, Counter[str]] = defaultdict(Counter)
         sentences: defaultdict[str, Counter[str]] = defaultdict(Counter)
         answers: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for (_, rubric), given in self._cases.items():
+        for (case_id, rubric), given in self._cases.items():
+            if (case_id, rubric) in self._copies:
+                continue
             if given.label:
                 cases[rubric][given.label] += 1
             if given.option:
                 answers[rubric][given.option] += 1
-        for (_, rubric), labels in self._sentences.items():
-            sentences[rubric].update(labels.values())
+        for (case_id, rubric), labels in self._sentences.items():
+            if (case_id, rubric) not in self._copies:
+                sentences[rubric].update(labels.values())
         return {
             rubric: BaseRates(
                 _shares(cases[rubric], ("pass", "fail")),
@@ -138,14 +146,15 @@ def _certain(kind: str, options: tuple[str, ...], option: str) -> Answer:
     return make_answer(kind, options, [float(name == option) for name in options])
 
 
-def true_labels(case_id: str, check: Check, kind: Kind) -> Iterator[Label]:
+def true_labels(result: CaseResult, check: Check, kind: Kind) -> Iterator[Label]:
     """A check's truth as labels. One that took no question is as true as its rule."""
+    label = partial(Label, result.case_id, source="synthetic", fingerprint=result.fingerprint)
     status = check.truth if check.question_keys else check.status
     answer = None
     if check.true_answer is not None and isinstance(kind, QuestionKind):
         answer = kind.answer_for(check.true_answer)
     if status != "error" and (status or answer is not None):
-        yield Label(case_id, kind.id, status, answer, "synthetic")
+        yield label(kind.id, status, answer)
     for part in check.parts or ():
         if part.truth and part.truth != "error":
-            yield Label(case_id, f"{kind.id}#{part.id}", part.truth, source="synthetic")
+            yield label(f"{kind.id}#{part.id}", part.truth)

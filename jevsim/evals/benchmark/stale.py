@@ -1,0 +1,16 @@
+"""Marking a benchmark from which stale labels were left out."""
+
+from jevsim.evals.benchmark.format import Benchmark
+from jevsim.evals.cases.matching import MatchedLabels
+from jevsim.evals.figures.format import Verdict
+
+
+def mark_stale(benchmark: Benchmark, matched: MatchedLabels) -> None:
+    """Make a benchmark incomplete if any of its labels was stale, with or without gates."""
+    benchmark.warnings += matched.warnings
+    if not matched.problem:
+        return
+    verdict = benchmark.verdict or Verdict("incomplete", [], [])
+    verdict.outcome = "incomplete"
+    verdict.obstacles.insert(0, f"{matched.problem} The figures leave them out")
+    benchmark.verdict = verdict

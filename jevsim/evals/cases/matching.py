@@ -1,0 +1,201 @@
+"""Matching labels with the texts that they were made for.
+
+Everything that uses a user's labels gets them here, so that none is used for another text.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from jevsim.core.errors import InputError, JevsimError
+from jevsim.core.text import clip, plural
+from jevsim.evals.cases.given_rows import Source
+from jevsim.evals.cases.label_memory import LabelMemory
+from jevsim.evals.cases.labels import Label, Labels, read_versioned_labels
+
+Texts = Mapping[str, str | None]
+"""Each case's fingerprint by its id. An imported run may have none."""
+
+
+class StaleLabelsError(JevsimError):
+    """Labels were made for other texts than their cases now have."""
+
+
+@dataclass(frozen=True)
+class MatchedLabels:
+    """A file's labels, as they apply to one version of the cases."""
+
+    # Those that hold, and those of cases that this version lacks.
+    labels: Labels
+    # Those whose case has changed, and has no label for its new text.
+    stale: list[Label]
+    # What is stale and how to go on, if anything is.
+    problem: str | None
+    warnings: list[str]
+
+
+def match_labels(
+    source: Source,
+    texts: Texts,
+    rubric_ids: Collection[str] | None,
+    *,
+    stale_share: float = 0,
+    remember: bool = True,
+) -> MatchedLabels:
+    """Read labels, and give each case those that were made for its text.
+
+    It raises `StaleLabelsError` if more than `stale_share` of the cases' labels are stale. With no
+    `rubric_ids`, those of every rubric count.
+    """
+    given = read_versioned_labels(source)
+    if rubric_ids is None:
+        rubric_ids = {label.rubric_id for label in given}
+    _respell(given, texts, rubric_ids)
+    unmarked = [label for label in given if not label.fingerprint]
+    path = source if isinstance(source, Path) else source.path
+    memory = None
+    if unmarked and path and path.is_file() and any(texts.values()):
+        memory = LabelMemory(path)
+        memory.recall(unmarked, texts)
+
+    labels, others = _by_own_case(given, texts, source)
+    followed = _share_by_text(labels, others, texts)
+    others = [label for label in others if (label.fingerprint, label.rubric_id) not in followed]
+    stale = _stale(others, labels, texts, rubric_ids)
+    problem = None
+    if stale:
+        total = len(stale) + sum(case_id in texts for case_id, _ in labels)
+        problem = _explain(stale, total, unmarked, memory)
+        if len(stale) > stale_share * total:
+            raise StaleLabelsError(f"{source}: {problem}")
+    for label in others:
+        if label.case_id not in texts:
+            labels.setdefault((label.case_id, label.rubric_id), label)
+    if memory and remember:
+        memory.save()
+    return MatchedLabels(labels, stale, problem, memory.warnings if memory else [])
+
+
+def _respell(labels: Iterable[Label], texts: Texts, rubric_ids: Collection[str]) -> None:
+    """Mend a rubric's id in another letter case, and a case's id that was saved as 12.0 for 12."""
+    spellings = defaultdict(list)
+    for rubric_id in rubric_ids:
+        spellings[rubric_id.casefold()].append(rubric_id)
+    for label in labels:
+        if label.case_id not in texts:
+            whole = label.case_id.removesuffix(".0")
+            if whole.isdecimal() and whole in texts:
+                label.case_id = whole
+        if label.rubric_id in rubric_ids:
+            continue
+        rubric, mark, part = label.rubric_id.partition("#")
+        meant = [rubric] if rubric in rubric_ids else spellings.get(rubric.casefold(), [])
+        if len(meant) == 1:
+            label.rubric_id = meant[0] + mark + part.lower()
+
+
+def _by_own_case(given: list[Label], texts: Texts, source: Source) -> tuple[Labels, list[Label]]:
+    """Divide labels into those that hold for the case that they name, and the others."""
+    labels: Labels = {}
+    others = []
+    for label in given:
+        present = texts.get(label.case_id)
+        has_changed = present and label.fingerprint and label.fingerprint != present
+        if has_changed or label.case_id not in texts:
+            others.append(label)
+            continue
+        first = labels.setdefault((label.case_id, label.rubric_id), label)
+        if first is not label and not _agree(first, label):
+            reason = "" if present else ", and the run does not say which text it judged"
+            raise InputError(
+                f"case {clip(label.case_id)!r}, rubric {clip(label.rubric_id)!r} has two labels "
+                f"that disagree{reason}. Keep one.",
+                source,
+            )
+    return labels, others
+
+
+def _share_by_text(
+    labels: Labels, others: list[Label], texts: Texts
+) -> set[tuple[str | None, str]]:
+    """Add to `labels` those that cases get from an equal text under another id.
+
+    Return the fingerprint and rubric of each label that was handed on.
+    """
+    cases_with = defaultdict(list)
+    for case_id, text in texts.items():
+        if text:
+            cases_with[text].append(case_id)
+    offers = defaultdict(list)
+    for label in labels.values():
+        if len(cases_with.get(label.fingerprint or "", ())) > 1:
+            offers[label.fingerprint, label.rubric_id].append(label)
+    for label in others:
+        if label.fingerprint in cases_with:
+            offers[label.fingerprint, label.rubric_id].append(label)
+    followed: set[tuple[str | None, str]] = set()
+    for (text, name), offered in offers.items():
+        if not text or not all(_agree(offered[0], label) for label in offered):
+            continue
+        moved = [label for label in offered if texts.get(label.case_id) != text]
+        holder = next((case for case in cases_with[text] if (case, name) in labels), None)
+        for case_id in cases_with[text]:
+            if (case_id, name) in labels:
+                continue
+            if moved:
+                labels[case_id, name] = replace(moved.pop(), case_id=case_id)
+                holder = holder or case_id
+                followed.add((text, name))
+            # A queue's weights already let its label stand for the checks that were not chosen.
+            elif not any(label.inclusion for label in offered):
+                labels[case_id, name] = replace(offered[0], case_id=case_id, same_as=holder)
+    return followed
+
+
+def _stale(
+    others: list[Label], labels: Labels, texts: Texts, rubric_ids: Collection[str]
+) -> list[Label]:
+    """Pick the labels of changed cases whose new text has no label under the same rubric."""
+    changed = [label for label in others if label.case_id in texts]
+    if not changed:
+        return []
+    covered = {(case_id, *name.partition("#")[:2]) for case_id, name in labels}
+    stale = []
+    for label in changed:
+        # A new text has other sentences, so any label of a sentence covers them all.
+        rubric, mark, _ = label.rubric_id.partition("#")
+        is_asked = rubric in rubric_ids or label.rubric_id in rubric_ids
+        if is_asked and (label.case_id, rubric, mark) not in covered:
+            stale.append(label)
+    return stale
+
+
+def _agree(one: Label, other: Label) -> bool:
+    return (one.expected, one.answer) == (other.expected, other.answer)
+
+
+def _explain(
+    stale: list[Label], total: int, unmarked: list[Label], memory: LabelMemory | None
+) -> str:
+    """Say which labels are stale, and how to go on."""
+    case_ids = list(dict.fromkeys(label.case_id for label in stale))
+    named = ", ".join(repr(clip(case_id)) for case_id in case_ids[:5])
+    if len(case_ids) > 5:
+        named += f" and {len(case_ids) - 5:,} more"
+    remembered = set(map(id, unmarked))
+    were_remembered = {id(label) in remembered for label in stale}
+    steps = []
+    if memory and True in were_remembered:
+        steps.append(f"delete their cases' lines from {memory.read_from}, or that whole file")
+    if False in were_remembered:
+        steps.append("empty their `fingerprint`")
+    verb = "is" if len(stale) == 1 else "are"
+    return (
+        f"{len(stale):,} of {plural(total, 'label')} {verb} stale, as the text of "
+        f"{plural(len(case_ids), 'case')} has changed since it was labelled: {named}. Label the "
+        "new texts in a new queue from `jevsim sample`, or check these labels against them and "
+        f"then {', and '.join(steps)}."
+    )

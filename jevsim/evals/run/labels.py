@@ -1,0 +1,46 @@
+"""Reading the labels of a run: those that were made for the texts that it judged."""
+
+from itertools import islice
+from pathlib import Path
+
+from jevsim.evals.cases.cases import read_cases
+from jevsim.evals.cases.given_rows import Source
+from jevsim.evals.cases.labels import Labels
+from jevsim.evals.cases.matching import MatchedLabels, match_labels
+from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.jobs import JobPlanner
+
+# A benchmark shows the figures of the other labels, as incomplete, if no more than this share is
+# stale. Beyond it, the cases that happened not to change are no fair sample of the run.
+FEW_STALE = 0.1
+
+
+def labels_of(source: Source, *runs: StoredRun, stale_share: float = 0) -> MatchedLabels:
+    """Read the labels of a run, or of several judges' runs of the same cases.
+
+    It raises `StaleLabelsError` if more than `stale_share` of them are stale.
+    """
+    texts: dict[str, str | None] = {}
+    # The cases on whose text the runs differ. A comparison leaves these out, and says so.
+    differing = set()
+    for run in runs:
+        for case in run.cases:
+            known = texts.get(case.case_id)
+            if not known:
+                texts[case.case_id] = case.fingerprint
+            elif case.fingerprint not in (None, known):
+                differing.add(case.case_id)
+    texts |= dict.fromkeys(differing)
+    rubric_ids = {check.rubric_id for run in runs for case in run.cases for check in case.checks}
+    return match_labels(source, texts, rubric_ids, stale_share=stale_share)
+
+
+def truth_of(source: Source, planner: JobPlanner, *, remember: bool) -> Labels:
+    """Read the labels of the cases that a simulated run is about to judge."""
+    dataset = planner.dataset
+    texts = {}
+    # A pipe can be read only once, and that is for the run.
+    if not (isinstance(dataset, Path) and dataset.is_fifo()):
+        texts = {case.id: case.fingerprint() for case in islice(read_cases(dataset), planner.limit)}
+    rubric_ids = {kind.id for kind in planner.kinds}
+    return match_labels(source, texts, rubric_ids, remember=remember).labels
