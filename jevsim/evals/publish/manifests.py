@@ -65,6 +65,8 @@ class Published(StrictStruct):
     simulated: bool
     # The edition of the statistical methods that its figures were computed by.
     method: Annotated[int, msgspec.Meta(ge=1)] = 1
+    # The edition of the code that made its README and report.
+    pages: str | None = None
 
 
 class Figure(StrictStruct, kw_only=True):
@@ -145,6 +147,18 @@ class _CountedRun(msgspec.Struct):
 
 class _Counts(msgspec.Struct):
     runs: dict[str, _CountedRun]
+
+
+def evidence(manifest: Manifest) -> str:
+    """Say in a few words how a manifest's figures are checked."""
+    if manifest.replayed:
+        return "replayed from a cassette"
+    if manifest.published:
+        answers = "simulated" if manifest.published.simulated else "published"
+        return f"recomputed from {answers} answers, not replayed, as the cases' text is left out"
+    if manifest.recomputed:
+        return "recomputed from published answers"
+    return "simulated from published counts"
 
 
 def bundled_manifests() -> dict[str, Path]:

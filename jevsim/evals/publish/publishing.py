@@ -13,7 +13,6 @@ from jevsim.core.files import write_json, write_lines
 from jevsim.core.secrets import Scrubber
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark.format import METHOD, Benchmark
-from jevsim.evals.benchmark.report import benchmark_report
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.publish import folder as names
 from jevsim.evals.publish.evidence import WITHOUT_TEXT, without_text, write_replay
@@ -24,11 +23,12 @@ from jevsim.evals.publish.manifests import (
     Published,
     Recomputed,
     Replayed,
+    read_manifest,
 )
-from jevsim.evals.publish.readme import readme
+from jevsim.evals.publish.pages import make_pages, pages_edition
 from jevsim.evals.publish.reproduce import Reproduction, figures_in, measure, reproduce
+from jevsim.evals.publish.sources import PublishedFiles
 from jevsim.evals.run.config import Config
-from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import StoredRun
 from jevsim.evals.run.writer import write_run
 from jevsim.record.cassette.verification import holds_key_like
@@ -76,7 +76,7 @@ def publish(
         manifest_version=VERSION,
         title=f"SIMULATED: {title}" if run.simulated else title,
         credit=(credit or "").strip() or "Not given.",
-        published=Published(method=METHOD, simulated=run.simulated),
+        published=Published(method=METHOD, simulated=run.simulated, pages=pages_edition()),
         replayed=replayed,
         recomputed=recomputed,
         **benchmark_settings,
@@ -134,10 +134,10 @@ def _write_results(
     write_lines(folder / names.LABELS, labels.values())
     write_json(folder / names.BENCHMARK, measured)
     write_json(folder / names.MANIFEST, manifest)
-    excerpts = Excerpts(run, folder / names.CASES if manifest.replayed else None)
-    report = benchmark_report(measured, excerpts)
-    (folder / names.REPORT).write_bytes(report.html().encode())
-    (folder / names.README).write_bytes(readme(manifest, report).markdown().encode())
+    # They are made from the files as written, since that is what a reader has.
+    files = PublishedFiles(folder / names.MANIFEST)
+    for name, page in make_pages(read_manifest(files.manifest), files).items():
+        (folder / name).write_bytes(page.encode())
 
 
 def _refuse_secrets(folder: Path, scrubber: Scrubber, *, has_text: bool) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from jevsim.core.text import clip
 from jevsim.evals.publish import folder as names
-from jevsim.evals.publish.manifests import Manifest
-from jevsim.evals.publish.report import evidence
+from jevsim.evals.publish.manifests import Manifest, evidence
 from jevsim.evals.report.blocks import Code, Grid, Heading, ReportBlock, Text
 from jevsim.evals.report.report import Report
 

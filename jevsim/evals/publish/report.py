@@ -5,23 +5,11 @@ from math import isnan
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.publish.curves import COVERAGE, FIGURES, SEEDS, Band
-from jevsim.evals.publish.manifests import Manifest
-from jevsim.evals.publish.reproduce import CheckedFigure, Reproduction
+from jevsim.evals.publish.manifests import Manifest, evidence
+from jevsim.evals.publish.reproduce import CheckedFigure, CheckedFolder, Reproduction
 from jevsim.evals.report.blocks import Grid, ReportBlock, Text
 from jevsim.evals.report.figures import NOT_AVAILABLE
 from jevsim.evals.report.report import Report
-
-
-def evidence(manifest: Manifest) -> str:
-    """Say in a few words how a manifest's figures are checked."""
-    if manifest.replayed:
-        return "replayed from a cassette"
-    if manifest.published:
-        answers = "simulated" if manifest.published.simulated else "published"
-        return f"recomputed from {answers} answers, not replayed, as the cases' text is left out"
-    if manifest.recomputed:
-        return "recomputed from published answers"
-    return "simulated from published counts"
 
 
 def manifest_list(manifests: Mapping[str, Manifest]) -> Iterator[Text]:
@@ -44,8 +32,8 @@ def reproduction_report(result: Reproduction) -> Report:
         blocks.append(
             Text(
                 f"The checksums hold, and so do all {result.folder.figures:,} figures of the "
-                "benchmark. The README and the report are held to their checksums only. The "
-                f"folder's digest is {result.folder.digest}"
+                f"benchmark. {_pages_checked(result.folder)} The folder's digest is "
+                f"{result.folder.digest}"
             )
         )
     for item in manifest.not_comparable:
@@ -84,6 +72,18 @@ def summary_table(results: Sequence[Reproduction]) -> Grid:
         for result in results
     ]
     return Grid("Summary", ["Name", "Evidence", "Figures", ""], rows, left=2)
+
+
+def _pages_checked(folder: CheckedFolder) -> str:
+    """Say what was compared of the README and the report, and what was not."""
+    if folder.statements is None:
+        return "The README and the report were made again, and are the same."
+    return (
+        "The README and the report are from another version of jevsim, so they were not compared "
+        f"whole. The {plural(folder.statements, 'figure')} that they give with counts or an "
+        "interval fit the data. Their words, their charts, their other numbers and which figure "
+        "stands under which name are held to the checksums only."
+    )
 
 
 def _outcome(result: Reproduction) -> str:

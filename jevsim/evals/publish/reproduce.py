@@ -21,6 +21,7 @@ from jevsim.evals.cases.labels import Labels
 from jevsim.evals.publish import folder as names
 from jevsim.evals.publish.curves import BandedPoint, simulate_curve
 from jevsim.evals.publish.manifests import Figure, Manifest, read_manifest
+from jevsim.evals.publish.pages import check_pages
 from jevsim.evals.publish.sources import Files, PublishedFiles, recompute, replay
 from jevsim.evals.run.format import CaseResult, StoredRun, read_run
 
@@ -41,6 +42,8 @@ class CheckedFolder(NamedTuple):
     figures: int
     # The digest of the checksums, which stands for the whole folder.
     digest: str
+    # How many of the pages' figures were compared, or None if the whole pages were.
+    statements: int | None
 
 
 class Reproduction(NamedTuple):
@@ -160,8 +163,11 @@ def _reproduce_folder(path: Path) -> Reproduction:
         problems.append(
             f"{count} in {names.BENCHMARK} came out otherwise, such as {clip(other[0])}"
         )
+    pages = check_pages(manifest, files, stated)
+    problems += pages.problems
     folder_digest = names.digest_of(files.manifest.with_name(names.CHECKSUMS))
-    return result._replace(problems=problems, folder=CheckedFolder(len(stated), folder_digest))
+    folder = CheckedFolder(len(stated), folder_digest, pages.statements)
+    return result._replace(problems=problems, folder=folder)
 
 
 def _other_answers(published: StoredRun, replayed: StoredRun) -> list[str]:

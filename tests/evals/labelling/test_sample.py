@@ -216,13 +216,14 @@ def test_labels_of_another_text_pass_no_gate(cli, path):
     fill(path, {case["id"]: "pass" for case in cases})
     assert judged().benchmark(path, min_accuracy=0, allow_simulated=True)
     cases[3]["output"] = "It is something else."
-    result = judged().benchmark(path, min_accuracy=0, allow_simulated=True)
-    assert result.verdict.outcome == "incomplete"
-    assert "another text than was labelled in 1 case, such as 'c3'" in result.warnings[0]
+    with pytest.raises(jevsim.JevsimError, match=r"1 of 9 labels is stale.*'c3'"):
+        judged().benchmark(path, min_accuracy=0, allow_simulated=True)
+    with pytest.raises(jevsim.JevsimError, match="Start a new queue"):
+        judged().sample(1, path, cases=cases, rubrics=rubrics)
 
 
-@pytest.mark.parametrize("cell", [7, "mine", "0123456789abcdef"])
-def test_a_fingerprint_outside_a_queue_is_the_users_own(cli, cell):
+@pytest.mark.parametrize("cell", [7, "mine", ""])
+def test_a_fingerprint_of_another_form_is_the_users_own(cli, cell):
     label = {"expected": "pass", "fingerprint": cell}
     files = save(*make([(label, check("pass", 0.1), {"fingerprint": "f" * 16})]))
     assert cli("benchmark", *files, "--min-accuracy", 1).code == 0

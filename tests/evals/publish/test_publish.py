@@ -106,6 +106,35 @@ def test_without_text_there_is_none_and_it_says_so(cli, project):
     assert (done.code, "not replayed" in done.text) == (0, True)
 
 
+@pytest.mark.parametrize("page", ["README.md", "report.html"])
+def test_a_page_is_made_again_and_compared(cli, project, page):
+    assert "made again, and are the same" in cli("reproduce", "bare").text
+    path = Path("bare", page)
+    path.write_text(path.read_text().replace("Failure recall", "Failure precision"))
+    sum_again("bare")
+    done = cli("reproduce", "bare")
+    assert (done.code, f"{page} is not the page that the data gives" in done.text) == (1, True)
+
+
+@pytest.mark.parametrize("page", ["README.md", "report.html"])
+@pytest.mark.parametrize(
+    ("true", "typed"),
+    [("66.7%", "96.7%"), ("2 of 3", "3 of 3"), ("20.8-93.9", "60.8-93.9"), ("0.750", "0.950")],
+)
+def test_another_versions_page_is_held_to_the_figures(cli, page, true, typed):
+    shutil.copytree(SAMPLE, "old")
+    path = Path("old", page)
+    path.write_text(path.read_text().replace(true, typed, 1))
+    sum_again("old")
+    done = cli("reproduce", "old")
+    assert (done.code, f"{page} says" in done.text) == (1, True)
+
+
+def test_it_says_what_was_not_compared_of_another_versions_pages(cli):
+    done = cli("reproduce", SAMPLE)
+    assert (done.code, "not compared whole" in done.text) == (0, True)
+
+
 def flip_answer(lines):
     for answer in lines[0]["response"]["body"]["answers"].values():
         odds = answer["probabilities"]
