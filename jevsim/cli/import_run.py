@@ -85,8 +85,14 @@ def jevassert(source: Path, predictions: Sequence[Path], **outputs: Any) -> None
 @map_option
 @click.option("--rubric", metavar="ID", help="For rows that name none.  [default: the file's name]")
 @click.option("--judge", metavar="NAME", help="The judge that gave these results.")
+@click.option("--levels", metavar="A,B,...", help="The levels of a score, lowest first.")
 def csv(
-    source: Path, mapping: dict[str, str], rubric: str | None, judge: str | None, **outputs: Any
+    source: Path,
+    mapping: dict[str, str],
+    rubric: str | None,
+    judge: str | None,
+    levels: str | None,
+    **outputs: Any,
 ) -> None:
     """Import a table with one verdict or answer a row.
 
@@ -97,8 +103,11 @@ def csv(
       --map noul=p_yes
       --map score=p_poor,p_fair,p_good
       --map choice=billing:p_billing,other:p_other
+      --map pick=answer --map p=probability
     """
-    _write(import_csv(source, mapping, rubric=rubric, judge=judge), [source], **outputs)
+    names = levels.split(",") if levels else []
+    imported = import_csv(source, mapping, rubric=rubric, judge=judge, levels=names)
+    _write(imported, [source], **outputs)
 
 
 def _write(

@@ -15,7 +15,8 @@ class Answer(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """One answer, on the wire or in a run.
 
     Once validated it has `probabilities` for every option in declared order, a noul's under
-    "false" and "true", and `choice` is the likeliest option, a tie going to the first.
+    "false" and "true", and `choice` is the likeliest option, a tie going to the first. An imported
+    answer may instead have only its `choice` and, in `p`, the probability of that.
     """
 
     type: str | None = None
@@ -24,6 +25,7 @@ class Answer(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     probabilities: dict[str, float] = {}
     noul: float | None = None
     score: float | None = None
+    p: float | None = None
 
 
 class TokenUsage(msgspec.Struct, gc=False):
@@ -98,6 +100,14 @@ def validate(kind: str, options: tuple[str, ...], answer: Answer) -> Answer:
             raise InvalidAnswerError(f"score is {answer.score}, outside the levels offered")
     answer.choice = options[values.index(top)]
     return answer
+
+
+def pick_of(answer: Answer) -> tuple[str, float | None]:
+    """Return the option that an answer picks, and its probability if that is known."""
+    if not answer.probabilities:
+        return answer.choice or "", answer.p
+    pick = max(answer.probabilities, key=answer.probabilities.__getitem__)
+    return pick, answer.probabilities[pick]
 
 
 def noul_answer(yes: float) -> Answer:

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import plural
+from jevsim.core.wire.answers import pick_of
 from jevsim.evals.api.arguments import Data, StrPath, flags_explained, number, share
 from jevsim.evals.api.limits import checked_limits
 from jevsim.evals.api.results import (
@@ -313,7 +314,6 @@ class Run:
     def _row(self, case: CaseResult, check: Check | None) -> CheckRow:
         scores = check.scores if check else None
         answer = sole_answer(check) if check else None
-        probabilities = answer.probabilities if answer else None
         return CheckRow(
             case_id=case.case_id,
             repeat=case.repeat,
@@ -322,7 +322,7 @@ class Run:
             p_pass=scores.acceptable if scores else None,
             p_fail=scores.unacceptable if scores else None,
             score=check.score if check else None,
-            pick=max(probabilities, key=probabilities.__getitem__) if probabilities else None,
+            pick=pick_of(answer)[0] if answer else None,
             reason=check.reason if check else str(case.error),
             model=model_of(case, check),
             simulated=self.simulated,

@@ -9,6 +9,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark.format import RunInfo
 from jevsim.evals.cases.labels import Labels
+from jevsim.evals.cases.ratings import nearest_level
 from jevsim.evals.run.format import StoredRun, mixed_models
 
 if TYPE_CHECKING:
@@ -38,7 +39,10 @@ def unseen_labels(levels: list["Rows"]) -> list[str]:
             if label.answer is not None and (answer := getattr(item, "true_answer", None)):
                 known += 1
                 options = ("false", "true") if answer in ("false", "true") else (answer,)
-                differing += label.option(options) != answer
+                if isinstance(label.answer, float):
+                    differing += str(nearest_level(label.answer)) != answer
+                else:
+                    differing += label.option(options) != answer
             elif label.expected and item.truth:
                 known += 1
                 differing += label.expected != item.truth

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
+from jevsim.evals.benchmark.answers_scales import placed
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.rubrics.checks import STATUSES, Scores
 from jevsim.evals.run.format import StoredRun
@@ -143,6 +144,7 @@ class Rows:
 
 def check_rows(run: StoredRun, labels: Labels) -> Rows:
     """Make a row for each check of a run, with its label if it has one."""
+    labels = placed(labels, run)
     by_case = list(map(attrgetter("checks"), run.cases))
     checks = objects(chain.from_iterable(by_case))
     position = np.repeat(np.arange(len(by_case)), _ints(map(len, by_case)))

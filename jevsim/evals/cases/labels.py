@@ -42,7 +42,7 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     case_id: str
     rubric_id: str
     expected: Expected | None = None
-    answer: bool | int | str | None = None
+    answer: bool | int | float | str | None = None
     # Absent means synthetic. It has no default of its own, so that it is always written out.
     source: LabelSource | None = None
     reviewer: str | None = None
@@ -62,6 +62,8 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     drawn: str | None = None
     # Set by `read_labels`: its round's blank rows have plainly other chances than its labels.
     lopsided: bool = False
+    # In a queue, the answers that the row's question offers, one a line.
+    answer_options: str | None = None
     # Set by `match_labels`: the case of equal text from which this one has its label.
     same_as: str | None = None
 

@@ -119,7 +119,7 @@ def _other_drift(old: Check, new: Check) -> float:
     if old.score is not None and new.score is not None:
         return min(abs(new.score - old.score), 1.0)
     first, second = sole_answer(old), sole_answer(new)
-    if not (first and second):
+    if not (first and second and first.probabilities and second.probabilities):
         return np.nan
     before, after = first.probabilities, second.probabilities
     return min(max(abs(after.get(o, 0) - before.get(o, 0)) for o in before | after), 1.0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import plural
+from jevsim.core.wire.answers import pick_of
 from jevsim.evals.benchmark import cautions, gates
 from jevsim.evals.benchmark.answers import read_picks, sole_answer
 from jevsim.evals.benchmark.format import PickedBy
@@ -133,7 +134,7 @@ def verdict_of(check: Check) -> str:
     Such a question is always skipped.
     """
     if check.status == "skipped" and check.scores is None and (answer := sole_answer(check)):
-        return max(answer.probabilities, key=answer.probabilities.__getitem__)
+        return pick_of(answer)[0]
     return check.status
 
 

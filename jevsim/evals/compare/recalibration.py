@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.evals.benchmark import cautions
+from jevsim.evals.benchmark.answers import labelled_option
 from jevsim.evals.benchmark.format import PickedBy
 from jevsim.evals.benchmark.rows import FAIL, UNLABELLED, Rows, groups
 from jevsim.evals.cases.labels import Labels
@@ -107,7 +108,7 @@ def _fit(rows: Rows) -> Scaling | None:
         for check, label, weight in zip(rows.checks, rows.labels, rows.weight, strict=True)
         if is_ungraded(check) and label.answer is not None
         for answer in check.answers.values()
-        if (option := label.option(tuple(answer.probabilities))) is not None
+        if (option := labelled_option(label, answer)) is not None
     ]
     if len(answered) < _FEWEST_LABELS:
         return None

@@ -10,6 +10,7 @@ import numpy as np
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, suggest
+from jevsim.core.wire.answers import pick_of
 from jevsim.evals.benchmark.answers import sole_answer
 from jevsim.evals.benchmark.format import Population
 from jevsim.evals.benchmark.rows import REVIEW, Rows, check_rows, groups
@@ -104,8 +105,9 @@ def _doubt(rows: Rows) -> Floats:
     """The chance that the judge has a check wrong, by its own account."""
     doubt = np.minimum(rows.fail_chance, 1 - rows.fail_chance)
     for row in np.flatnonzero(np.isnan(rows.fail_mass)).tolist():
-        if answer := sole_answer(rows.checks[row]):
-            doubt[row] = 1 - max(answer.probabilities.values())
+        answer = sole_answer(rows.checks[row])
+        if answer and (chance := pick_of(answer)[1]) is not None:
+            doubt[row] = 1 - chance
     # Mass on neither side, or two readers who disagree, is doubt that the fail mass hides.
     return np.where(rows.status == REVIEW, np.maximum(doubt, 0.25), doubt).clip(0, 0.5)
 

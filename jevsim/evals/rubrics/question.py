@@ -11,6 +11,7 @@ from jevsim.core.wire.queries import BARE, Sides
 from jevsim.core.wire.questions import Question
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.cases.labels import Label
+from jevsim.evals.cases.ratings import Rating, Scale, level_names
 from jevsim.evals.rubrics.checks import Check, Thresholds
 from jevsim.evals.rubrics.format import Rubric
 from jevsim.evals.rubrics.kind import Kind, Plan
@@ -39,6 +40,7 @@ class QuestionKind(Kind):
         if problem := self.question.problem():
             raise ValueError(f"{problem}.")
         self.options = self.question.options()
+        self.scale = Scale(level_names(given.criteria)) if given.type == "score" else None
         self.sides = self._sides(self.params(_PassRuleParams).pass_when)
         self._plan = plan_topics(self.id, {self.id: [self.question]}, self.sides)
 
@@ -53,7 +55,7 @@ class QuestionKind(Kind):
         check.outcome = answers[self.id].choice
         return check
 
-    def option_for(self, answer: bool | int | str) -> str:
+    def option_for(self, answer: Rating) -> str:
         """Return the option that a user means by true, 2, "billing" or a level's text."""
         if option := Label("", "", answer=answer).option(self.options):
             return option
@@ -64,11 +66,11 @@ class QuestionKind(Kind):
             + suggest(str(answer), self.options)
         )
 
-    def answer_for(self, option: str) -> bool | int | str:
+    def answer_for(self, option: str) -> Rating:
         """Return an option as a label spells it: a bool, a level's number or a name."""
         if self.question.type == "noul":
             return option == "true"
-        return int(option) if self.question.type == "score" else option
+        return self.scale.spelling(int(option)) if self.scale else option
 
     def _sides(self, pass_when: list[bool | int | str] | bool | int | str | None) -> Sides:
         if pass_when is None:

@@ -82,6 +82,8 @@ class RubricInfo(msgspec.Struct, kw_only=True):
     fingerprint: str | None = None
     # Whose rule split its sentences, where the rubric says.
     split: str | msgspec.UnsetType = msgspec.UNSET
+    # The names of a score question's levels, lowest first. Answers call them "0", "1" and so on.
+    levels: list[str] | msgspec.UnsetType = msgspec.UNSET
 
 
 class StoredRun(msgspec.Struct, kw_only=True, rename="camel"):

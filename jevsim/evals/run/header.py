@@ -11,6 +11,7 @@ from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.evals.judges.judge import names_of
 from jevsim.evals.rubrics.checks import Thresholds
 from jevsim.evals.rubrics.kind import Kind
+from jevsim.evals.rubrics.question import QuestionKind
 from jevsim.evals.run.config import Config
 from jevsim.evals.run.format import CaseResult, DatasetInfo, ProviderInfo, RubricInfo, StoredRun
 from jevsim.evals.run.jobs import JobPlanner
@@ -91,6 +92,7 @@ class HeaderBuilder:
 
 def _describe_rubric(kind: Kind) -> RubricInfo:
     rubric = kind.rubric
+    scale = kind.scale if isinstance(kind, QuestionKind) else None
     return RubricInfo(
         id=rubric.id,
         version=rubric.version,
@@ -99,4 +101,5 @@ def _describe_rubric(kind: Kind) -> RubricInfo:
         required=rubric.required,
         fingerprint=rubric.fingerprint(),
         split=kind.split or msgspec.UNSET,
+        levels=scale.names if scale else msgspec.UNSET,
     )

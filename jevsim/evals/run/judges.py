@@ -140,4 +140,6 @@ def confidence_of(check: Check) -> float | None:
             confidences.append(max(answer.probabilities.values()))
         elif answer.noul is not None:
             confidences.append(max(answer.noul, 1 - answer.noul))
+        elif answer.p is not None:
+            confidences.append(answer.p)
     return min(confidences, default=None)

@@ -8,9 +8,11 @@ from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.core.wire.answers import Answer, make_answer
 from jevsim.core.wire.queries import Expected, GivenLabels, Query
+from jevsim.evals.cases.answer_labels import with_places
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.labels import Label, Labels
+from jevsim.evals.cases.ratings import nearest_level
 from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.rubrics.question import QuestionKind
@@ -31,7 +33,8 @@ class Truth:
         self._sentences: defaultdict[tuple[str, str], dict[int, Expected]] = defaultdict(dict)
         # The checks that share another's label, which the base rates count once.
         self._copies: set[tuple[str, str]] = set()
-        for (case_id, name), label in labels.items():
+        scales = {k.id: k.scale for k in kinds if isinstance(k, QuestionKind) and k.scale}
+        for (case_id, name), label in with_places(labels, scales).items():
             rubric, _, part = name.partition("#s")
             if rubric not in self._kinds:
                 continue
@@ -92,8 +95,9 @@ class Truth:
     def _given(self, label: Label, kind: Kind) -> GivenLabels:
         if label.answer is None or not isinstance(kind, QuestionKind):
             return GivenLabels(label.expected)
+        answer = nearest_level(float(label.answer)) if kind.scale else label.answer
         try:
-            option = kind.option_for(label.answer)
+            option = kind.option_for(answer)
         except ValueError as error:
             raise InputError(f"case {clip(label.case_id)!r}: {error}", self.path) from None
         if not kind.sides.graded:

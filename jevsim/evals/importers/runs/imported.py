@@ -87,6 +87,10 @@ def answer_check(
         answer = validate(kind, options, msgspec.convert(given, Answer, strict=False))
     except (InvalidAnswerError, msgspec.ValidationError) as error:
         return error_check(case_id, rubric_id, f"Invalid answer: {error}.")
+    return ungraded_check(case_id, rubric_id, answer)
+
+
+def ungraded_check(case_id: str, rubric_id: str, answer: Answer) -> Check:
     return Check(
         case_id=case_id,
         rubric_id=rubric_id,

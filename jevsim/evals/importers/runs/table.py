@@ -1,14 +1,16 @@
 """Any judge's table of verdicts or answers as a run."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from msgspec import UNSET
+
 from jevsim.core.errors import InputError
 from jevsim.core.spelling import fold
-from jevsim.core.text import suggest
 from jevsim.core.wire.queries import Expected
 from jevsim.core.wire.questions import NOUL_OPTIONS, QUESTION_TYPES
 from jevsim.evals.cases.columns import Header, find_columns, read_map
@@ -20,16 +22,18 @@ from jevsim.evals.importers.runs.imported import (
     NO_RESULTS,
     Imported,
     answer_check,
-    answer_label,
     assemble,
     count_repeats_from_zero,
     error_check,
 )
+from jevsim.evals.importers.runs.table_answers import TableAnswers, checked_levels
 from jevsim.evals.judges.usage import RequestInfo, Usage
 from jevsim.evals.rubrics.checks import STATUSES, Check, Scores, Status, Thresholds
 from jevsim.evals.run.format import CaseResult, RubricInfo
 
 _THRESHOLDS = Thresholds()
+# The `p` of a column such as `p_good` or `p3`, whose rest names a level.
+_LEVEL_PREFIX = re.compile(r"^p(?:[_ ](?=.)|(?=\d))", re.IGNORECASE)
 _FOOTERS = ("total", "totals", "grand total", "sum", "average", "```")
 # Each field, with the names under which its column is found unasked.
 FIELDS = {
@@ -41,13 +45,19 @@ FIELDS = {
     "noul": ("noul", "pYes", "pTrue"),
     "score": (),
     "choice": (),
+    "pick": ("pick",),
+    "p": ("p",),
+    "confidence": ("confidence",),
     "label": ("label", "expected", "target"),
     "latency-ms": ("latencyMs",),
     "input-tokens": ("inputTokens",),
     "output-tokens": ("outputTokens",),
 }
 _VERDICTS = ("status", "fail-probability")
-_RESULTS = (*_VERDICTS, *QUESTION_TYPES)
+_ANSWERS = (*QUESTION_TYPES, "pick")
+_RESULTS = (*_VERDICTS, *_ANSWERS)
+# These are read only beside `pick`.
+_OF_PICK = ("p", "confidence")
 
 
 @dataclass
@@ -55,7 +65,7 @@ class Columns:
     """Which column of another judge's table holds what. The names are folded, as by `fold`."""
 
     single: dict[str, str]
-    # The type of the question, if the table holds answers and not verdicts.
+    # The type of the question or "pick", if the table holds answers and not verdicts.
     kind: str | None
     # The column of each option's probability. A noul has one, for "true".
     probabilities: dict[str, str]
@@ -74,10 +84,11 @@ class ColumnMapping:
 
     def __init__(self, mapping: Mapping[str, str]) -> None:
         self._given = read_map(mapping, {fold(field): field for field in FIELDS})
-        kinds = [field for field in QUESTION_TYPES if field in self._given]
+        kinds = [field for field in _ANSWERS if field in self._given]
         if kinds and len(self._given.keys() & _RESULTS) > 1:
             raise InputError(
-                "map either verdicts (status, fail-probability) or one of noul, score and choice."
+                "map either verdicts (status, fail-probability) or one of noul, score, choice and "
+                "pick."
             )
 
     def describe(self) -> str:
@@ -86,7 +97,7 @@ class ColumnMapping:
         if "case" not in self._given:
             wanted.append("`caseId`")
         if not self._given.keys() & _RESULTS:
-            wanted.append("a result such as `status`, `failProbability` or `p_yes`")
+            wanted.append("a result such as `status`, `failProbability`, `p_yes` or `pick`")
         return f"{' and '.join(wanted)} (--map FIELD=COLUMN takes other names)"
 
     def is_header(self, names: set[str]) -> bool:
@@ -105,11 +116,14 @@ class ColumnMapping:
         found |= self._given
         kind = None
         probabilities = {}
-        ignored: tuple[str, ...] = QUESTION_TYPES
-        if results and results[0] in QUESTION_TYPES:
+        ignored: tuple[str, ...] = (*_ANSWERS, *_OF_PICK)
+        if results and results[0] == "pick":
+            kind = "pick"
+            ignored = (*_VERDICTS, *QUESTION_TYPES)
+        elif results and results[0] in QUESTION_TYPES:
             kind = results[0]
             probabilities = _option_columns(kind, found[kind])
-            ignored = _RESULTS
+            ignored = (*_RESULTS, *_OF_PICK)
         single = {field: fold(name) for field, name in found.items() if field not in ignored}
         return Columns(single, kind, probabilities)
 
@@ -130,11 +144,13 @@ def import_csv(
     *,
     rubric: str | None = None,
     judge: str | None = None,
+    levels: Sequence[str] = (),
 ) -> Imported:
     """Read a table with one check a row.
 
     `columns` maps the fields of `FIELDS` to column names, as `--map` does. `rubric`
-    is for rows that name none, and is by default the file's name.
+    is for rows that name none, and is by default the file's name. `levels` names the levels of a
+    score, lowest first.
     """
     mapping = ColumnMapping(columns or {})
     rows = list(read_table(path, mapping.is_header, mapping.describe()))
@@ -144,6 +160,7 @@ def import_csv(
     mapped = mapping.resolve(header.names)
     if _is_footer(rows[-1], mapped):
         rows.pop()
+    answers = _answer_reader(rows, mapped, checked_levels(levels))
     cases: dict[tuple[str, int], CaseResult] = {}
     ids = SeenIds(path)
     labels = LabelSet(path)
@@ -160,18 +177,48 @@ def import_csv(
         case = cases.setdefault(
             (case_id, repeat), CaseResult(case_id=case_id, repeat=repeat, checks=[])
         )
-        read_check = _answer if mapped.kind else _verdict
-        case.checks.append(read_check(row, mapped, case_id, rubric_id))
+        if answers and mapped.kind == "pick":
+            case.checks.append(answers.pick_check(row, case_id, rubric_id))
+        else:
+            read_check = _answer if answers else _verdict
+            case.checks.append(read_check(row, mapped, case_id, rubric_id))
         case.request = case.request or _request(row, mapped)
         case.metadata = case.metadata or row.others(mapped.used) or None
-        if label := _label(row, mapped, case_id, rubric_id):
+        if answers:
+            label = answers.label(row, case_id, rubric_id)
+        else:
+            label = _verdict_label(row, mapped, case_id, rubric_id)
+        if label:
             labels.add(label, row.line)
     results = list(cases.values())
     count_repeats_from_zero(results)
     rubric_ids = dict.fromkeys(check.rubric_id for case in results for check in case.checks)
-    rubrics = [RubricInfo(id=id_, kind=mapped.kind and "question") for id_ in rubric_ids]
+    names = answers.scale.names if answers and answers.scale else UNSET
+    kind = "question" if answers else None
+    rubrics = [RubricInfo(id=id_, kind=kind, levels=names) for id_ in rubric_ids]
     run = assemble("csv", path, judge, rubrics, results)
-    return Imported(run, labels.listed(), [f"Columns: {_describe(mapped, header)}."])
+    notes = [f"Columns: {_describe(mapped, header)}.", *(answers.notes() if answers else ())]
+    return Imported(run, labels.listed(), notes)
+
+
+def _answer_reader(rows: list[Row], columns: Columns, levels: list[str]) -> TableAnswers | None:
+    """Make the reader of a table's picks and true answers, unless it holds verdicts."""
+    if levels and columns.kind not in ("pick", "score"):
+        raise InputError(
+            "--levels names the levels of a score. It needs a `pick` column, or a column for each "
+            "level in `--map score=`."
+        )
+    if columns.kind is None:
+        return None
+    if columns.kind == "score":
+        titles = [str(rows[0].header.title(name)) for name in columns.probabilities.values()]
+        levels = levels or [_LEVEL_PREFIX.sub("", title) for title in titles]
+        if len(levels) != len(titles):
+            raise InputError(
+                f"--levels has {len(levels)} names, and the table has the probabilities of "
+                f"{len(titles)} levels. Name each."
+            )
+    return TableAnswers(rows, columns.single, columns.kind, columns.options, levels)
 
 
 def _is_footer(row: Row, columns: Columns) -> bool:
@@ -183,7 +230,7 @@ def _is_footer(row: Row, columns: Columns) -> bool:
 def _describe(columns: Columns, header: Header) -> str:
     """Say which column each field was read from, in the form that `--map` takes."""
     names = {field: header.title(column) for field, column in columns.single.items()}
-    if columns.kind:
+    if columns.probabilities and columns.kind:
         names[columns.kind] = ",".join(str(header.title(c)) for c in columns.probabilities.values())
     return ", ".join(f"{field}={name}" for field, name in names.items())
 
@@ -228,14 +275,6 @@ def _request(row: Row, columns: Columns) -> RequestInfo | None:
     return RequestInfo(latency_ms=latency, usage=usage) if usage or latency is not None else None
 
 
-def _label(row: Row, columns: Columns, case_id: str, rubric_id: str) -> Label | None:
-    column = columns.single.get("label")
-    if columns.kind is None:
-        expected = cast(Expected | None, row.word(column, get_args(Expected)))
-        return Label(case_id, rubric_id, expected, source="imported") if expected else None
-    text = row.text(column)
-    if option := Label(case_id, rubric_id, answer=text).option(columns.options):
-        return answer_label(case_id, rubric_id, columns.kind, option)
-    if text and row.filled(column):
-        row.refuse(column, suggest(text, columns.options))
-    return None
+def _verdict_label(row: Row, columns: Columns, case_id: str, rubric_id: str) -> Label | None:
+    expected = cast(Expected | None, row.word(columns.single.get("label"), get_args(Expected)))
+    return Label(case_id, rubric_id, expected, source="imported") if expected else None
