@@ -141,13 +141,18 @@ def prune(
     if models:
         _check_models(models, cassettes)
     for path in cassettes:
-        keys = used.get(path.resolve())
-        if used_files and keys is None:
+        listed = used.get(path.resolve())
+        if used_files and listed is None:
             warn(f"--used says nothing of {path}, so none of its answers is dropped.")
         redactor = redactor_from(secret_variables, fields, cassette=path)
-        changes = rewriting.prune(path, redactor, keys, answered_by=models, dry_run=dry_run)
+        changes = rewriting.prune(path, redactor, listed, answered_by=models, dry_run=dry_run)
         show_changes(path, changes, dry_run=dry_run)
-        if keys == set() and not dry_run and rewriting.remove_if_empty(path):
+        if changes.unlisted:
+            warn(
+                f"{path}: kept {plural(changes.unlisted, 'exchange')} that may be newer than the "
+                "list of used keys. Write that list again."
+            )
+        if listed and not (listed.used or dry_run) and rewriting.remove_if_empty(path):
             say(f"{path} is deleted, as nothing uses it.")
 
 

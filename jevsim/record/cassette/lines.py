@@ -18,6 +18,7 @@ from jevsim.record.cassette.exchange import VERSION, Exchange
 decode_exchange = msgspec.json.Decoder(Exchange).decode
 _UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
 _LINE_START = b'{"v":'
+LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _DISK_BLOCK_BYTES = 4096
 
 
@@ -38,6 +39,8 @@ def scan(
         except _UNREADABLE as error:
             if not content.strip():
                 continue
+            if cause := why_not_lines(content, stream):
+                raise InputError(cause, path, number) from None
             is_tail = not content.endswith(b"\n") and _is_torn(content)
             if torn is not None and (is_tail or _stops_short(content)):
                 torn.add(number)
@@ -157,6 +160,29 @@ def _stops_short(line: bytes) -> bool:
 
 class _Versioned(msgspec.Struct):
     v: int
+
+
+def why_not_lines(line: bytes, rest: BinaryIO) -> str | None:
+    """Explain an unreadable line by what has happened to its whole file, if anything has.
+
+    `rest` is the file from the next line on, and is left there.
+    """
+    if line.startswith(LFS_POINTER):
+        return (
+            "this is a Git LFS pointer, and the cassette itself was not downloaded. Run `git lfs "
+            "pull`; in GitHub Actions, give actions/checkout `lfs: true`."
+        )
+    if line.strip() not in (b"{", b"["):
+        return None
+    following = rest.read(1)
+    rest.seek(-len(following), os.SEEK_CUR)
+    if following not in (b" ", b"\t", b'"'):
+        return None
+    return (
+        "the JSON is pretty-printed, but a cassette has each exchange on one line. If an editor or "
+        "a formatter did that, undo it, or join the lines into a new file with `jq -c . FILE`. If "
+        "the file is another tool's, use `jevsim cassette import`."
+    )
 
 
 def _why_unreadable(line: bytes, error: Exception) -> str:

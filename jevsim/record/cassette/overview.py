@@ -13,13 +13,14 @@ import msgspec
 from jevsim.core.errors import InputError
 from jevsim.core.files import reading
 from jevsim.record.cassette.exchange import Exchange
-from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.cassette.lines import LFS_POINTER, read_exchanges
 from jevsim.record.providers.routing import stored_route
 from jevsim.record.providers.transcript import UnreadableError
 
 # A stream names its model in its first event.
 _STREAMED_MODEL = re.compile(r'"model(?:Version)?": ?"([^"]{1,200})"')
 _OUR_LINE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{"v": ?\d+, ?"key"')
+_OURS_PRETTY_PRINTED = re.compile(rb'\{\s+"v": ?\d+,\s+"key"')
 
 
 @dataclass
@@ -52,7 +53,7 @@ def find_cassettes(paths: Iterable[Path]) -> Iterator[Path]:
             yield path
             continue
         files = sorted(file for file in path.rglob("*.jsonl") if file.is_file())
-        if not (found := list(filter(is_cassette, files))):
+        if not (found := list(filter(_may_be_cassette, files))):
             raise InputError("this folder holds no cassette. Name a file or another folder.", path)
         yield from found
 
@@ -63,6 +64,17 @@ def is_cassette(path: Path) -> bool:
         start = stream.read(200)
     # A merge conflict may have put its marker first.
     return any(map(_OUR_LINE.match, start.splitlines()))
+
+
+def _may_be_cassette(path: Path) -> bool:
+    """Also take a cassette that can't be read as it is, which must not pass unmentioned."""
+    with reading(path) as stream:
+        start = stream.read(200)
+    return (
+        is_cassette(path)
+        or start.startswith(LFS_POINTER)
+        or bool(_OURS_PRETTY_PRINTED.search(start))
+    )
 
 
 def overview(path: Path) -> Overview:

@@ -17,6 +17,7 @@ from jevsim.record.cassette import lines
 from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.overview import answering_model
 from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.used_keys import UsedKeys, unused_recordings
 from jevsim.record.cassette.volatile import unmasked
 from jevsim.record.providers.wire import json_request
 
@@ -32,6 +33,8 @@ class Changes:
     rewritten: int = 0
     superseded: int = 0
     unused: int = 0
+    # Of the kept, those that no list of used keys uses, but that may be newer than one.
+    unlisted: int = 0
     outdated: int = 0
     torn: int = 0
     added: int = 0
@@ -89,14 +92,14 @@ def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
 def prune(
     path: Path,
     redactor: Redactor,
-    used: Collection[str] | None = None,
+    listed: UsedKeys | None = None,
     *,
     answered_by: Collection[str] = (),
     dry_run: bool = False,
 ) -> Changes:
     """Drop torn lines, superseded failures and the answers of some models, and scrub the rest.
 
-    If the `used` keys are given, every exchange with another key is dropped too.
+    What the `listed` runs left unused is dropped too, but nothing that was recorded after them.
     """
     changes = Changes()
 
@@ -105,10 +108,16 @@ def prune(
         renamed: dict[str, str] = {}
         superseded = superseded_lines(lines.read_exchanges(path, torn))
         changes.torn = len(torn)
-        if used is not None:
-            _check_not_rekeyed(path, used)
+        unused: set[str] = set()
+        if listed:
+            _check_not_rekeyed(path, listed.used)
+            for key, times in unused_recordings(path, listed.used).items():
+                if listed.is_known_unused(key, times):
+                    unused.add(key)
+                else:
+                    changes.unlisted += len(times)
         for line, exchange in lines.read_exchanges(path, torn):
-            if used is not None and exchange.key not in used:
+            if exchange.key in unused:
                 changes.unused += 1
             elif answered_by and answering_model(exchange) in answered_by:
                 changes.outdated += 1

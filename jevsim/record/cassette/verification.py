@@ -67,6 +67,9 @@ def _readable(path: Path, findings: list[Finding]) -> Iterator[tuple[int, bytes,
     """Yield the lines that can be read, and add a finding for each of the others."""
     with reading(path) as stream:
         for number, line in numbered_lines(stream, path):
+            if cause := lines.why_not_lines(line.removeprefix(BOM_UTF8), stream):
+                findings.append(Finding(number, cause))
+                return
             try:
                 found = [exchange for _, _, exchange in lines.scan(BytesIO(line), path)]
             except InputError as error:

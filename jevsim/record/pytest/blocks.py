@@ -123,6 +123,8 @@ class BlockHooks:
             elif call.excinfo and not call.excinfo.errisinstance(pytest.xfail.Exception):
                 vars(report)["jevsim_failed_as_expected"] = True
         # xdist carries a report's attributes to its controller.
+        if report.skipped:
+            vars(report)["jevsim_own_cassette"] = str(own_cassette(item))
         if report.skipped and uses_jevsim(item):
             vars(report)["jevsim_skipped"] = True
         if call.when == "teardown" and (self._usages or self._opened):

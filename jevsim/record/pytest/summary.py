@@ -12,12 +12,17 @@ import pytest
 
 from jevsim.core.errors import JevsimError
 from jevsim.core.text import message, plural
+from jevsim.record.pytest.skips import Skips
 from jevsim.record.pytest.usage import CassetteUsage, draft_of
 
 _MOST_LISTED = 10
 # pytest's options that leave tests out, and those under which no test runs.
 _NARROWING = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise")
 _RUNNING_NOTHING = ("collectonly", "setuponly", "setupplan")
+_SETBACKS = (
+    "These hold a new failure, so the old cassettes stay. Run --jevsim-rerecord again (delete the "
+    "draft to start over), or delete the old cassette if the failure is meant:"
+)
 
 
 @dataclass
@@ -43,8 +48,7 @@ class RunSummary:
         self._not_passed: set[str] = set()
         self._narrowed = False
         self._skipped = False
-        # The names of the test files in which anything was skipped.
-        self._with_skips: set[str] = set()
+        self._skips = Skips(config.rootpath)
         self._opened: set[Path] = set()
         self._warnings: dict[str, None] = {}
         self._lines: list[str] = []
@@ -54,14 +58,16 @@ class RunSummary:
             _clear_used_list(self._used_list)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self._skipped |= report.skipped
+        if report.skipped:
+            self._skipped = True
+            self._skips.add(report)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not (report.passed or hasattr(report, "jevsim_failed_as_expected")):
             self._not_passed.add(report.nodeid)
         self._skipped |= hasattr(report, "jevsim_skipped")
         if report.skipped:
-            self._with_skips.add(Path(report.fspath).stem)
+            self._skips.add(report)
         self._opened.update(Path(name).resolve() for name in getattr(report, "jevsim_opened", ()))
         if usages := getattr(report, "jevsim", None):
             self._counts["tests"] += vars(report)["jevsim_marked"]
@@ -91,7 +97,7 @@ class RunSummary:
                 is_whole = obstacle is None and not self._skipped
                 interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
                 self._replace_cassettes(is_whole=is_whole, interrupted=interrupted)
-                self._add_unused(is_whole=is_whole)
+                self._add_unused(is_whole=is_whole, with_orphans=obstacle is None)
             if self._used_list:
                 self._write_used(self._used_list, obstacle)
         except (JevsimError, OSError) as error:
@@ -137,26 +143,33 @@ class RunSummary:
 
     def _replace_cassettes(self, *, is_whole: bool, interrupted: bool) -> None:
         """Replace each cassette that was recorded afresh by its draft, if that is complete."""
+        from jevsim.record.pytest.drafts import find_setback, replace_with_draft
+
         replaced = 0
         drafts = []
+        setbacks = []
         for path, cassette in self._cassettes.items():
             draft = draft_of(path)
             if not (cassette.afresh and draft.exists()):
                 continue
             if not draft.stat().st_size:
                 draft.unlink()
-            elif cassette.complete and not (cassette.shared and interrupted):
+            elif not cassette.complete or (cassette.shared and interrupted):
+                drafts.append(self._shown(draft))
+            elif setback := find_setback(path, cassette.keys):
+                cassette.complete = False
+                setbacks.append(f"{self._shown(draft)}: {setback}")
+            else:
                 # After a whole run, no parameter of a fixture is left to need the old recordings.
                 keeps_old = cassette.shared and not (is_whole and cassette.of_fixture)
-                _replace_with_draft(path, keeps_old=keeps_old)
+                replace_with_draft(path, keeps_old=keeps_old)
                 replaced += 1
-            else:
-                drafts.append(self._shown(draft))
         if replaced:
             self._lines.append(f"{plural(replaced, 'cassette')} recorded afresh.")
         self._add_list("Unfinished, so the old cassettes stay. --jevsim-rerecord resumes:", drafts)
+        self._add_list(_SETBACKS, setbacks)
 
-    def _add_unused(self, *, is_whole: bool) -> None:
+    def _add_unused(self, *, is_whole: bool, with_orphans: bool) -> None:
         """List the recordings and the files that no test used."""
         from jevsim.record.cassette.lines import read_exchanges
 
@@ -165,13 +178,14 @@ class RunSummary:
             count = sum(exchange.key not in keys for _, exchange in read_exchanges(path))
             if count:
                 unused.append(f"{self._shown(path)}: {plural(count, 'recording')}")
-        if is_whole:
+        if with_orphans:
             unused += [f"{self._shown(path)}: no test has this name" for path in self._orphans()]
         self._add_list("Unused:", unused)
 
     def _orphans(self) -> list[Path]:
-        """The files that are named like a test's cassette, but that nothing in this run opened."""
+        """The files that are named like a test's cassette, but that belong to no test."""
         own = {path.parent for path, one in self._cassettes.items() if not one.shared}
+        own |= {path.parent for path in self._skips.cassettes}
         # A test file that was renamed leaves its whole folder behind.
         others = (other for home in {one.parent for one in own} for other in home.glob("*/"))
         patterns = self._config.getini("python_files")
@@ -184,11 +198,11 @@ class RunSummary:
         files = {
             path
             for folder in folders
-            if folder.name not in self._with_skips
             for path in folder.glob("*.jsonl")
             if path.name.lower().startswith(("test", "fixture-"))
         }
-        return sorted(files - self._cassettes.keys() - self._opened)
+        unopened = files - self._cassettes.keys() - self._opened
+        return sorted(path for path in unopened if not self._skips.may_need(path))
 
     def _used(self, *, with_shared: bool) -> dict[Path, set[str]]:
         """The keys used, for each cassette of which that is fully known."""
@@ -207,8 +221,7 @@ class RunSummary:
             self._lines.append(f"{self._shown(target)} was not written, as {obstacle}.")
             return
         used = self._used(with_shared=not self._skipped)
-        orphans = [] if self._skipped else self._orphans()
-        write_used_keys(target, used | {path: set() for path in orphans})
+        write_used_keys(target, used | {path: set() for path in self._orphans()})
         self._lines.append(f"The recordings that were used are listed in {self._shown(target)}.")
         if self._skipped and any(cassette.shared for cassette in self._cassettes.values()):
             self._lines.append("It leaves out shared cassettes, which skipped tests may need.")
@@ -222,27 +235,6 @@ class RunSummary:
     def _shown(self, path: Path) -> str:
         here = self._config.invocation_params.dir
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
-
-
-def _replace_with_draft(cassette: Path, *, keeps_old: bool) -> None:
-    """Put a draft in its cassette's place.
-
-    With `keeps_old`, what was not recorded again stays, since tests that did not run may need it.
-    """
-    from jevsim.core.files import write_lines
-    from jevsim.core.locks import locked
-    from jevsim.record.cassette.lines import read_exchanges
-
-    draft = draft_of(cassette)
-    if not (keeps_old and cassette.exists()):
-        draft.replace(cassette)
-        return
-    with locked(cassette):
-        fresh = [exchange for _, exchange in read_exchanges(draft)]
-        fresh_keys = {exchange.key for exchange in fresh}
-        kept = [old for _, old in read_exchanges(cassette) if old.key not in fresh_keys]
-        write_lines(cassette, [*kept, *fresh])
-    draft.unlink()
 
 
 def _clear_used_list(path: Path) -> None:

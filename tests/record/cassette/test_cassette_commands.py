@@ -130,7 +130,8 @@ def test_prune_keeps_what_any_list_uses_and_cassettes_that_none_names(cli):
 
 def test_the_frozen_list_of_used_keys_still_reads(tmp_path):
     used = read_used_keys([Path(shutil.copy(SAMPLE, tmp_path))])
-    assert used == {tmp_path.resolve() / "cassettes" / "a.jsonl": {"0123456789abcdef" * 2}}
+    assert list(used) == [tmp_path.resolve() / "cassettes" / "a.jsonl"]
+    assert [listed.used for listed in used.values()] == [{"0123456789abcdef" * 2}]
 
 
 def test_prune_scrubs_again_and_the_result_replays(cli, monkeypatch):
@@ -198,7 +199,7 @@ def test_merging_is_idempotent_and_loses_nothing(tmp_path_factory, first, second
     assert rewriting.add(path, [source], Redactor()).added == 0
 
 
-@pytest.mark.parametrize("content", ["", "[]", '{"version": 2, "cassettes": {}}', '{"version": 1}'])
+@pytest.mark.parametrize("content", ["", "[]", '{"version": 99, "cassettes": {}}', '{"version": 1}'])
 def test_a_bad_list_of_used_keys_prunes_nothing(cli, content):
     write(TAPE, exchange("a"))
     Path("used.json").write_text(content)

@@ -173,7 +173,11 @@ def test_it(n, request):
     assert "8 tests: 23 hits, 0 misses" in out
     used = json.loads((project.path / "used.json").read_text())
     keys = sorted({line["key"] for line in lines_of(project.path / "shared.jsonl")})
-    assert used == {"version": 1, "cassettes": {"shared.jsonl": keys}}
+    assert used == {
+        "version": 2,
+        "unused": {"shared.jsonl": {}},
+        "cassettes": {"shared.jsonl": keys},
+    }
     assert len(jev.requests) == 3 + 8
 
 

@@ -1,6 +1,7 @@
 """Running a command whose clients call the server."""
 
 import os
+import shutil
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -71,8 +72,10 @@ def run_command(command: Sequence[str], environ: Mapping[str, str]) -> int:
 
 
 def _start(command: Sequence[str], environ: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    # Windows itself looks only for an .exe, and npm is npm.cmd. `which` tries all of PATHEXT.
+    program = shutil.which(command[0], path=environ.get("PATH")) or command[0]
     try:
-        return subprocess.Popen(command, env=environ)
+        return subprocess.Popen([program, *command[1:]], env=environ)
     except OSError as error:
         raise InputError(
             f"can't run {clip(command[0])!r}: {error.strerror}. Name a program and its arguments; "

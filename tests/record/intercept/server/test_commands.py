@@ -217,6 +217,6 @@ def test_javascript_records_and_replays(cli, jev, monkeypatch, script):
     assert node("replay", "Charged twice").code == 0
     recorded, replayed = Path("answers.txt").read_text().splitlines()
     assert (recorded, json.loads(recorded)[0], len(jev.requests)) == (replayed, jev.model, 1)
-    assert list(map(len, read_used_keys([Path("used.json")]).values())) == [1]
+    assert [len(one.used) for one in read_used_keys([Path("used.json")]).values()] == [1]
     missed = node("replay", "Charged thrice")
     assert (missed.code, "1 missed" in missed.text) == (2, True)

@@ -1,0 +1,69 @@
+"""Deciding whether a new recording may replace a cassette, and replacing it."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from jevsim.core.files import move, write_lines
+from jevsim.core.locks import locked
+from jevsim.core.text import clip
+from jevsim.record.cassette.exchange import Exchange, is_transient
+from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.cassette.rewriting import superseded_lines
+from jevsim.record.pytest.usage import draft_of
+
+
+def find_setback(cassette: Path, asked: Collection[str]) -> str | None:
+    """Describe a failure in a cassette's draft that would take the place of a good recording.
+
+    A test may pass on its fallback, so passing shows nothing. A failure that the cassette has too
+    is what its test is about. Only the keys that this run `asked` for count.
+    """
+    failures = [one for one in _failures(draft_of(cassette)) if one.key in asked]
+    if not (failures and cassette.exists()):
+        return None
+    recorded = {exchange.key for _, exchange in read_exchanges(cassette)}
+    earlier = _failures(cassette)
+    expected = {exchange.key for exchange in earlier}
+    if any(map(_was_given_up, earlier)):
+        # Which call loses a race differs from one recording to the next.
+        failures = [one for one in failures if not _was_given_up(one)]
+    for failure in failures:
+        reply = failure.as_reply()
+        may_mend = reply.broken or is_transient(reply.status)
+        # A changed request has a new key, but an outage would still cost the old one's answer.
+        if failure.key not in expected and (may_mend or failure.key in recorded):
+            why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
+            request = failure.as_request()
+            return f"{request.method} {clip(request.endpoint, 200)} got {why}"
+    return None
+
+
+def _was_given_up(exchange: Exchange) -> bool:
+    return bool(exchange.timing and exchange.timing.gave_up)
+
+
+def _failures(path: Path) -> list[Exchange]:
+    """Return the errors that a cassette replays, a recorded function's exceptions among them."""
+    superseded = superseded_lines(read_exchanges(path))
+    return [
+        exchange
+        for line, exchange in read_exchanges(path)
+        if line not in superseded and (exchange.failed or exchange.response.status >= 400)
+    ]
+
+
+def replace_with_draft(cassette: Path, *, keeps_old: bool) -> None:
+    """Put a draft in its cassette's place.
+
+    With `keeps_old`, what was not recorded again stays, since tests that did not run may need it.
+    """
+    draft = draft_of(cassette)
+    with locked(cassette), locked(draft):
+        if not (keeps_old and cassette.exists()):
+            move(draft, cassette)
+            return
+        fresh = [exchange for _, exchange in read_exchanges(draft)]
+        fresh_keys = {exchange.key for exchange in fresh}
+        kept = [old for _, old in read_exchanges(cassette) if old.key not in fresh_keys]
+        write_lines(cassette, [*kept, *fresh])
+        draft.unlink()
