@@ -199,7 +199,7 @@ def test_merging_is_idempotent_and_loses_nothing(tmp_path_factory, first, second
     assert rewriting.add(path, [source], Redactor()).added == 0
 
 
-@pytest.mark.parametrize("content", ["", "[]", '{"version": 99, "cassettes": {}}', '{"version": 1}'])
+@pytest.mark.parametrize("content", ["", "[]", '{"version": 9, "cassettes": {}}', '{"version": 1}'])
 def test_a_bad_list_of_used_keys_prunes_nothing(cli, content):
     write(TAPE, exchange("a"))
     Path("used.json").write_text(content)
