@@ -18,6 +18,7 @@ from jevsim.evals.benchmark.answers import answer_figures
 from jevsim.evals.benchmark.automation import automation
 from jevsim.evals.benchmark.disagreements import status_disagreements
 from jevsim.evals.benchmark.format import METHOD, Benchmark, Level, PickedBy, Result
+from jevsim.evals.benchmark.metrics import metric_figures
 from jevsim.evals.benchmark.numbering import numbering_warnings
 from jevsim.evals.benchmark.rows import (
     ERROR,
@@ -89,17 +90,20 @@ def benchmark(
     joins = _join(run, labels, picked_by, method, remedy)
     slicer = Slicer(run, by)
     levels = []
+    metrics = {}
     for join in joins:
         source = None
         if tuned_on:
             # A level that the tuning labels lack must not fall back on picking from this run.
             source = tuning.get(join.sentences, join.labelled.take(np.arange(0)))
         levels.append(_level(join, labels, slicer, target_accuracy, source, method))
+        if not join.sentences and method > 1:
+            metrics = metric_figures(join.selection.rows, target_accuracy, source)
     answers = {}
     if not joins[0].sentences:
         answers = answer_figures(joins[0].labelled, slicer, confidences)
     warnings = _warnings(run, labels, joins, tuning_joins)
-    if target_accuracy is not None:
+    if target_accuracy is not None or metrics:
         warnings += cautions.tuning_warnings(run, tuned_on.run if tuned_on else None)
     info = cautions.run_info(run)
     summary = _measurements(run)
@@ -113,6 +117,7 @@ def benchmark(
             **asdict(levels[0]),
             sentences=levels[1] if len(levels) > 1 else None,
             answers=answers,
+            metrics=metrics,
             latency_ms=summary.latency_ms,
             usage=summary.usage,
             cost=None if run.simulated else run.cost,

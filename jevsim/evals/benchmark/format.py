@@ -14,6 +14,7 @@ from jevsim.core.documents import fit, parse_json
 from jevsim.core.errors import InputError
 from jevsim.core.files import read_document
 from jevsim.core.text import clip
+from jevsim.evals.benchmark.metrics_format import MetricFigures
 from jevsim.evals.figures.format import Estimate, Estimates, Section, Verdict
 from jevsim.evals.judges.usage import TotalUsage
 from jevsim.evals.rubrics.checks import Part
@@ -308,6 +309,8 @@ class Result(Level, kw_only=True):
     # The sentence level, where both are labelled.
     sentences: Level | None
     answers: dict[str, Answers]
+    # By rubric, for those that give a metric's score.
+    metrics: dict[str, MetricFigures] = {}
     latency_ms: Latency | None
     usage: TotalUsage | None
     cost: dict[str, Any] | None

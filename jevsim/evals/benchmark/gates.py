@@ -6,10 +6,18 @@ from jevsim.evals.benchmark.cautions import fitted_to_itself
 from jevsim.evals.benchmark.format import Benchmark, Result
 from jevsim.evals.figures.format import Verdict
 from jevsim.evals.figures.gates import SIMULATED, GateResult, Limits, apply_limits, verdict_of
-from jevsim.evals.figures.table import ANSWERS, UNLABELLED_CHECKS, VERDICTS, WHOLE_RUN, gates_of
+from jevsim.evals.figures.table import (
+    ANSWERS,
+    METRIC_SCORE,
+    UNLABELLED_CHECKS,
+    VERDICTS,
+    WHOLE_RUN,
+    gates_of,
+)
 from jevsim.evals.run.format import StoredRun, mixed_models
 
 _SKIPPED = "labelled pass or fail that the judge skipped; add --max-abstention-rate to allow some"
+_UNSCORED = "of a metric without a score; add --max-abstention-rate to allow some"
 
 
 def gate_benchmark(
@@ -37,6 +45,13 @@ def _apply_limit(result: Result, setting: str, limit: float) -> list[GateResult]
     ):
         for rubric_id, section in sections.items():
             by_rubric += apply_limits(group, section.estimates, limits, rubric_id)
+    of_metrics = []
+    for rubric_id, metric in result.metrics.items():
+        of_metrics += apply_limits(METRIC_SCORE, metric.estimates, limits, rubric_id)
+    if of_metrics and not result.automation.sample:
+        # The run has no probabilities, so the limit is for its metrics alone.
+        return of_metrics
+    by_rubric += of_metrics
     levels = result.levels()
     if levels:
         results = apply_limits(VERDICTS, levels[0].all_estimates(), limits) + by_rubric
@@ -60,7 +75,15 @@ def _obstacles(result: Result, run: StoredRun, limits: Limits) -> list[str]:
     ]
     if "max_abstention_rate" not in limits:
         gated_level = next(iter(result.levels()), result)
-        counts.append((gated_level.abstention.skipped, "check", _SKIPPED))
+        skipped = gated_level.abstention.skipped
+        of_scores = {figure.gate.setting for figure in METRIC_SCORE if figure.gate}
+        if limits.keys() <= of_scores:
+            # These gates need no verdict, so a metric with no threshold can pass them.
+            skipped -= sum(metric.without_verdict for metric in result.metrics.values())
+        counts.append((skipped, "check", _SKIPPED))
+        if limits.keys() & of_scores and "max_review_rate" not in limits:
+            unscored = sum(metric.unscored for metric in result.metrics.values())
+            counts.append((unscored, "labelled check", _UNSCORED))
     obstacles = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
     obstacles += [obstacle for level in levels for obstacle in level.obstacles]
     obstacles += filter(None, [mixed_models(run), fitted_to_itself(run)])

@@ -13,6 +13,7 @@ from jevsim.evals.benchmark.automation_report import (
     threshold_blocks,
 )
 from jevsim.evals.benchmark.format import Benchmark, Calibration, Level, Result
+from jevsim.evals.benchmark.metrics_report import metric_blocks, metric_gist
 from jevsim.evals.benchmark.population_report import WEIGHTED, population_blocks, population_gist
 from jevsim.evals.benchmark.run_report import describe_run
 from jevsim.evals.figures.table import UNLABELLED_CHECKS, VERDICTS
@@ -38,7 +39,11 @@ def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> 
     excerpts = excerpts or Excerpts()
     info = replace(benchmark.run, simulated=result.simulated or benchmark.run.simulated)
     facts = describe_run(info, result, result.cost)
-    blocks = [block for level in result.levels() for block in _level_blocks(level, excerpts)]
+    blocks: list[ReportBlock] = []
+    for rubric_id, metric in result.metrics.items():
+        blocks += metric_blocks(rubric_id, metric)
+    for level in result.levels():
+        blocks += _level_blocks(level, excerpts)
     if all(level is not result for level in result.levels()):
         blocks.insert(0, _counts(result))
     for rubric_id, answers in result.answers.items():
@@ -57,6 +62,8 @@ def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> 
 
 def _gist(result: Result) -> Iterator[str]:
     """Say the main findings in plain sentences."""
+    for name, metric in result.metrics.items():
+        yield from metric_gist(name, metric)
     for level in result.levels()[:1]:
         found = level.failure_detection.estimates
         sentences = {
@@ -110,7 +117,10 @@ def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[ReportBlock]:
     yield from shared.tiles("", VERDICTS, level.all_estimates())
     yield from population_blocks(level)
     bins = [(b.range, b.mean_predicted, b.estimates["observedFailRate"]) for b in calibration.bins]
-    yield automation_chart(automation) if automation.sample else Text(_NO_CURVE, "quiet")
+    # A metric has its own section, with its curve and the reason why it has no ECE.
+    only_metrics = isinstance(level, Result) and level.metrics and not automation.sample
+    if not only_metrics:
+        yield automation_chart(automation) if automation.sample else Text(_NO_CURVE, "quiet")
     chart, table = shared.reliability(
         "Predicted chance of failing", VERDICTS["observedFailRate"].name, bins
     )
@@ -119,7 +129,8 @@ def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[ReportBlock]:
         yield from threshold_blocks(automation)
     if calibration.computed:
         yield from (table, shared.noise_floor(calibration.ece_if_calibrated))
-    yield from (Text(remark, "quiet") for remark in _calibration_remarks(calibration))
+    if not only_metrics:
+        yield from (Text(remark, "quiet") for remark in _calibration_remarks(calibration))
     seen = {status for row in level.matrix.values() for status, count in row.items() if count}
     undecided = [status for status in ("review", "skipped", "error") if status in seen]
     title = "Labels (rows) and the judge's statuses"

@@ -50,12 +50,13 @@ _ANY_FLIP_RATE = Figure(
 _AUROC = Figure(
     key="auroc",
     name="AUROC",
-    meaning="This is how well the judge's probabilities tell two classes apart; 0.5 is chance.",
+    meaning="This is how well probabilities or scores tell two classes apart; 0.5 is chance.",
     method="The chance that a labelled failure has a higher fail score than a labelled pass.",
     unit="decimal",
     better="high",
     tile="if measured",
 )
+_MIN_AUROC = GateRule("min_auroc", "AUROC")
 _BRIER = Figure(
     key="brier",
     name="Brier score",
@@ -198,7 +199,7 @@ VERDICTS = FigureGroup(
     ),
     _ANY_FLIP_RATE,
     _FLIP_RATE,
-    _AUROC,
+    replace(_AUROC, gate=_MIN_AUROC),
     _BRIER,
     _ECE,
     Figure(
@@ -240,6 +241,90 @@ AUTOMATION = FigureGroup(
         method="Failed checks, over the labelled failures with scores, the undecided too.",
         better="high",
         column="Fail recall",
+    ),
+)
+
+METRIC_SCORE = FigureGroup(
+    "A metric's score",
+    "benchmark",
+    "`result.metrics`, for each metric that has labels",
+    replace(
+        _AUROC,
+        method="The chance that a labelled failure has a lower score than a labelled pass.",
+        tile="always",
+        gate=_MIN_AUROC,
+    ),
+    Figure(
+        key="passShare",
+        name="Always passing is right on",
+        meaning="This is the accuracy of passing every check, which a threshold has to beat.",
+        method="Checks labelled pass, over the checks labelled pass or fail that have a score.",
+        better=None,
+    ),
+    Figure(
+        key="tunedPrecision",
+        name="Precision, tuned threshold",
+        meaning="When the threshold from the tuning run fails a check, this is how often it is "
+        "right.",
+        method="The fail precision on this run of the threshold that `--tuned-on` suggests.",
+        better="high",
+        tile="if measured",
+        gate=GateRule("min_tuned_precision", "tuned precision"),
+    ),
+    Figure(
+        key="tunedRecall",
+        name="Recall, tuned threshold",
+        meaning="This is how many true failures the threshold from the tuning run catches.",
+        method="The fail recall on this run of the threshold that `--tuned-on` suggests.",
+        better="high",
+        tile="if measured",
+        gate=GateRule("min_tuned_recall", "tuned recall"),
+    ),
+)
+
+METRIC_THRESHOLDS = FigureGroup(
+    "A metric at each threshold",
+    "benchmark",
+    "the `points`, `suggestion` and `certified` of each of `result.metrics`",
+    AUTOMATION["failPrecision"],
+    replace(
+        AUTOMATION["failRecall"],
+        method="Scores below the threshold, over the labelled failures that have a score.",
+    ),
+    replace(
+        _ACCURACY,
+        name="Accuracy",
+        method="Right verdicts, over the checks labelled pass or fail that have a score.",
+        gate=None,
+    ),
+)
+
+METRIC_QUESTIONS = FigureGroup(
+    "A metric's questions",
+    "benchmark",
+    "the `questions` of each of `result.metrics`",
+    Figure(
+        key="meanValue",
+        name="Mean value",
+        meaning="This is what a question earns on average, from 0 to 1.",
+        method="The mean of its values, over the checks to which it applied, labelled or not.",
+        unit="decimal",
+        better=None,
+        column="Mean",
+    ),
+    Figure(
+        key="applied",
+        name="Applied",
+        meaning="This is how often a question counts towards the score.",
+        method="Checks in which it did not drop out, over all the checks that have a score.",
+        better=None,
+        column="Applied",
+    ),
+    replace(
+        _AUROC,
+        name="AUROC alone",
+        method="As for the score, of the question's values in the checks to which it applied.",
+        column="AUROC alone",
     ),
 )
 
@@ -519,6 +604,9 @@ SIDE_BY_SIDE = (RUN_ACCURACY, RUN_CALIBRATION, RUN_AGREEMENT)
 GROUPS = (
     VERDICTS,
     AUTOMATION,
+    METRIC_SCORE,
+    METRIC_THRESHOLDS,
+    METRIC_QUESTIONS,
     WHOLE_RUN,
     UNLABELLED_CHECKS,
     ANSWERS,

@@ -72,6 +72,15 @@ def auroc(positive: Flags, score: Floats, clusters: Clusters) -> Interval:
 
     The variance is DeLong's (1988), summed by cluster as in Obuchowski (1997).
     """
+    value, influence = auroc_influence(positive, score, clusters)
+    fewer = min(clusters.worth(positive), clusters.worth(~positive))
+    # A small class often lacks its rare badly ranked member, so allow for one that was not seen.
+    unseen = (0.5 / (fewer + 1)) ** 2 / 2
+    return bounded(value, clusters.variance(influence) + unseen, fewer)
+
+
+def auroc_influence(positive: Flags, score: Floats, clusters: Clusters) -> tuple[float, Floats]:
+    """The AUROC, and each row's influence on it. The variance of their mean is the AUROC's."""
     _, rank = np.unique(score.round(9), return_inverse=True)
     positives, negatives = (np.bincount(rank, clusters.weighted(s)) for s in (positive, ~positive))
     beats = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
@@ -80,10 +89,7 @@ def auroc(positive: Flags, score: Floats, clusters: Clusters) -> Interval:
     influence = len(score) * np.where(
         positive, (beats[rank] - value) / positives.sum(), (beaten[rank] - value) / negatives.sum()
     )
-    fewer = min(clusters.worth(positive), clusters.worth(~positive))
-    # A small class often lacks its rare badly ranked member, so allow for one that was not seen.
-    unseen = (0.5 / (fewer + 1)) ** 2 / 2
-    return bounded(value, clusters.variance(influence) + unseen, fewer)
+    return value, influence
 
 
 def brier(target: Ints, probabilities: Floats) -> Floats:

@@ -1,0 +1,155 @@
+"""What a metric's scores say against the labels, and the thresholds picked from them."""
+
+import numpy as np
+
+from jevsim.core.errors import InputError
+from jevsim.evals.benchmark.detection import NO_BINARY_LABELS, UNSEEN
+from jevsim.evals.benchmark.estimates import missing, rate, tidy
+from jevsim.evals.benchmark.metrics_format import MetricFigures, ScorePoint, ScoreThreshold
+from jevsim.evals.benchmark.metrics_questions import (
+    question_figures,
+    read_breakdowns,
+    separation,
+    weight_advice,
+)
+from jevsim.evals.benchmark.rows import FAIL, SKIPPED, Rows, groups
+from jevsim.evals.figures.format import Estimates
+from jevsim.evals.stats import cutoffs
+from jevsim.evals.stats.cutoffs import CUTOFFS
+from jevsim.evals.stats.intervals import Flags, Floats
+from jevsim.evals.stats.thresholds import MIN_DECIDED
+
+# The figures of a threshold from a tuning run, which have gates, by their keys on the curve.
+_TUNED = {"tunedPrecision": "failPrecision", "tunedRecall": "failRecall"}
+
+
+def metric_figures(
+    rows: Rows, target: float | None, tuning: Rows | None
+) -> dict[str, MetricFigures]:
+    """Measure each rubric that has scores and labels. `rows` are all of the run's checks.
+
+    Thresholds and weights are picked on `tuning`, or else on `rows` themselves.
+    """
+    figures = {}
+    for rubric, places in groups(np.where(_has_score(rows), rows.rubric, -1)):
+        if rubric < 0 or not (rows.expected[places] <= FAIL).any():
+            continue
+        rubric_id = rows.rubric_ids[rubric]
+        source = None if tuning is None else _usable(_of_rubric(tuning, rubric_id))
+        figures[rubric_id] = _measure(_of_rubric(rows, rubric_id), target, source)
+    return dict(sorted(figures.items()))
+
+
+def _measure(rows: Rows, target: float | None, tuning: Rows | None) -> MetricFigures:
+    """Measure the checks of one metric."""
+    has_score = _has_score(rows)
+    binary = rows.expected <= FAIL
+    usable = _usable(rows)
+    scores = _scores(usable)
+    estimates = {
+        "auroc": separation(usable, scores),
+        "passShare": rate(usable.clusters, ~usable.failing, usable.everything, NO_BINARY_LABELS),
+    }
+    points = []
+    if len(usable):
+        points = [ScorePoint(at, _at_threshold(usable, scores, at)) for at in CUTOFFS]
+    else:
+        estimates = dict.fromkeys(estimates, missing(UNSEEN))
+    suggestion, certified = _pick(usable if tuning is None else tuning, target)
+    for pick in (suggestion, certified):
+        if pick and pick.threshold is not None:
+            pick.estimates = _at_threshold(usable, scores, pick.threshold)
+            if tuning is not None:
+                pick.tuning_estimates = _at_threshold(tuning, _scores(tuning), pick.threshold)
+    for key, on_curve in _TUNED.items():
+        if tuning is None:
+            estimates[key] = missing("it takes a run to pick the threshold on, as --tuned-on")
+        elif suggestion.threshold is None:
+            estimates[key] = missing(f"no threshold was suggested, as {suggestion.reason}")
+        else:
+            estimates[key] = suggestion.estimates[on_curve]
+    return MetricFigures(
+        sample=int(np.count_nonzero(binary & has_score)),
+        unscored=int(np.count_nonzero(binary & ~has_score)),
+        without_verdict=int(np.count_nonzero(binary & has_score & (rows.status == SKIPPED))),
+        estimates=estimates,
+        points=points,
+        target_accuracy=target,
+        suggestion=suggestion,
+        certified=certified,
+        questions=question_figures(rows.take(has_score), usable),
+        weights=weight_advice(usable, tuning),
+    )
+
+
+def _at_threshold(rows: Rows, scores: Floats, threshold: float) -> Estimates:
+    """Measure the verdicts that one threshold would give."""
+    fails = cutoffs.fails(scores, threshold)
+    right = fails == rows.failing
+    return {
+        "failPrecision": rate(rows.clusters, right, fails, "no check fails"),
+        "failRecall": rate(
+            rows.clusters, fails, rows.failing, "no check is labelled fail", by_label=True
+        ),
+        "accuracy": rate(rows.clusters, right, rows.everything, NO_BINARY_LABELS),
+    }
+
+
+def _pick(rows: Rows, target: float | None) -> tuple[ScoreThreshold, ScoreThreshold | None]:
+    """Suggest a threshold and, if there is a target accuracy, certify one."""
+    if reason := _why_no_threshold(rows):
+        certified = None if target is None else ScoreThreshold(reason=reason)
+        return ScoreThreshold(reason=reason), certified
+    sample = (rows.failing, _scores(rows), rows.clusters)
+    failing = rows.clusters.average(rows.failing)
+    verdict = "failing" if failing > 0.5 else "passing"
+    baseline = f"beats always {verdict} ({max(failing, 1 - failing):.1%})"
+    reason = "no threshold separates failures from passes"
+    if target is not None:
+        reason = f"no threshold both reaches {target * 100:g}% and {baseline}"
+    threshold = cutoffs.suggested(*sample, target)
+    suggestion = ScoreThreshold(threshold=threshold, reason=reason if threshold is None else None)
+    if target is None:
+        return suggestion, None
+    if (found := cutoffs.certified(*sample, target)) is None:
+        return suggestion, ScoreThreshold(reason=f"{reason} with 95% confidence")
+    return suggestion, ScoreThreshold(
+        threshold=found.threshold, lower_bound=tidy(found.lower_bound)
+    )
+
+
+def _why_no_threshold(rows: Rows) -> str | None:
+    """Say why these checks can't support any threshold, if they can't."""
+    breakdowns = read_breakdowns(rows)
+    if breakdowns and breakdowns.strict:
+        return "a strict metric's threshold is always 1"
+    if (count := rows.units.count) < MIN_DECIDED:
+        return f"it takes {MIN_DECIDED} labelled checks with a score to pick one, not {count}"
+    auroc = separation(rows, _scores(rows))
+    if auroc.low is None:
+        return auroc.reason
+    if auroc.low <= 0.5:
+        return "the labels don't show that failures score lower than passes"
+    return None
+
+
+def _of_rubric(rows: Rows, rubric_id: str) -> Rows:
+    is_it = np.array([name == rubric_id for name in rows.rubric_ids], dtype=bool)
+    return rows.take(is_it[rows.rubric])
+
+
+def _usable(rows: Rows) -> Rows:
+    """Keep the checks that have a score, and a label of pass or fail from a sample with no gap."""
+    return rows.take(_has_score(rows) & (rows.expected <= FAIL) & (rows.gap == 0))
+
+
+def _has_score(rows: Rows) -> Flags:
+    return np.array([check.score is not None for check in rows.checks.tolist()], dtype=bool)
+
+
+def _scores(rows: Rows) -> Floats:
+    scores = np.array([check.score for check in rows.checks.tolist()], dtype=float)
+    if not np.isfinite(scores).all():
+        where = rows.describe(int(np.isfinite(scores).argmin()))
+        raise InputError(f"in the run, the score of {where} is not a number. Judge it again.")
+    return scores
