@@ -72,7 +72,7 @@ def run(
         output = _output_path(out or scratch)
         plan.protect_inputs(output)
         outcome = execute_run(plan, output)
-        result = Run(read_run(outcome.path), inputs=plan.inputs())
+        result = Run(read_run(outcome.path), inputs=plan.inputs(), cases=plan.dataset)
     for warning in (*plan.warnings, *outcome.header.settings.get("warnings", ())):
         warnings.warn(f"jevsim: {warning}", stacklevel=3)
     if outcome.missed:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict
 
 from msgspec.structs import asdict
 
@@ -21,13 +21,14 @@ from jevsim.evals.api.results import (
     ComparisonResult,
     Format,
 )
+from jevsim.evals.api.tables import CaseColumns, tabulate_disagreements
 from jevsim.evals.benchmark.answers import sole_answer
 from jevsim.evals.benchmark.build import Tuning, benchmark
 from jevsim.evals.benchmark.format import PickedBy
 from jevsim.evals.benchmark.gates import blind_spots, gate_benchmark
 from jevsim.evals.benchmark.run_report import run_report
 from jevsim.evals.benchmark.stale import mark_stale
-from jevsim.evals.cases.given_rows import source_of
+from jevsim.evals.cases.given_rows import Source, source_of
 from jevsim.evals.compare.cascade import cascade
 from jevsim.evals.compare.gates import gate_comparison, unjudged_cases
 from jevsim.evals.compare.judges import compare
@@ -47,7 +48,8 @@ if TYPE_CHECKING:
 class CheckRow(TypedDict):
     """One check. An imported case that failed before any check has a row with no rubric."""
 
-    case_id: str
+    # A number where the cases were numbered.
+    case_id: str | int
     repeat: int
     rubric_id: str | None
     status: Status
@@ -61,13 +63,22 @@ class CheckRow(TypedDict):
     model: str | None
     simulated: bool
     metadata: dict[str, Any]
+    # With `labels`, the check's own.
+    expected: NotRequired[str | None]
+    answer: NotRequired[object]
+    # With `labels` or `cases`, the text that was judged.
+    input: NotRequired[str | None]
+    output: NotRequired[str | None]
 
 
 class Run:
     """A judge's verdicts on a dataset. It comes from `jevsim.run` or `Run.load`."""
 
-    def __init__(self, stored: StoredRun, *, inputs: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, stored: StoredRun, *, inputs: Sequence[Path] = (), cases: Source | None = None
+    ) -> None:
         self._stored = stored
+        self._cases = cases.absolute() if isinstance(cases, Path) else cases
         self._inputs = [path.absolute() for path in inputs]
         # The file that holds this run, from which the labelling page takes the verdicts.
         self._path: Path | None = None
@@ -95,13 +106,31 @@ class Run:
         """How many checks have each status."""
         return summarise(self.cases, simulated=self.simulated).counts
 
-    def rows(self) -> list[CheckRow]:
-        """Return one dict for each check, as `pandas.DataFrame` takes them."""
+    def rows(self, labels: Data | None = None, *, cases: Data | None = None) -> list[CheckRow]:
+        """Return one dict for each check, as `pandas.DataFrame` takes them.
+
+        With `labels`, each has its label and its text too. A loaded run takes its text from
+        `cases`.
+        """
         rows = []
         for case in self.cases:
             rows += [self._row(case, check) for check in case.checks]
             if case.error and not case.checks:
                 rows.append(self._row(case, None))
+        columns = self._columns(cases)
+        truth = {}
+        if labels is not None:
+            truth = labels_of(source_of("labels", labels), self._stored).labels
+        for row in rows:
+            case_id = str(row["case_id"])
+            row["case_id"] = columns.id_of(case_id)
+            if labels is not None:
+                label = truth.get((case_id, row["rubric_id"] or ""))
+                row["expected"] = label.expected if label else None
+                row["answer"] = label.answer if label else None
+            if labels is not None or cases is not None:
+                text = columns.text_of(case_id)
+                row["input"], row["output"] = text["input"], text["output"]
         return rows
 
     @flags_explained
@@ -150,6 +179,7 @@ class Run:
             confidences=[share("confidence", level) for level in levels],
             picked_by=_picked_by(picked_by),
         )
+        tabulate_disagreements(measured.result, self._columns(None))
         result = BenchmarkResult._of(measured, self._stored)
         if limits:
             result.verdict = gate_benchmark(
@@ -227,7 +257,7 @@ class Run:
         truth = labels_of(source_of("tuned_labels", tuned_labels), tuning_run).labels
         stored = recalibrate(self._stored, tuning_run, truth, _picked_by(picked_by))
         give_id(stored)
-        return Run(stored, inputs=self._inputs)
+        return Run(stored, inputs=self._inputs, cases=self._cases)
 
     @flags_explained
     def sample(
@@ -310,6 +340,13 @@ class Run:
     @property
     def _name(self) -> str | None:
         return self._path.name if self._path else None
+
+    def _columns(self, cases: Data | None) -> CaseColumns:
+        """Take ids and texts from these cases, or else from the run's own if they are at hand."""
+        if cases is not None:
+            return CaseColumns(self._stored, source_of("cases", cases))
+        is_gone = isinstance(self._cases, Path) and not self._cases.is_file()
+        return CaseColumns(self._stored, None if is_gone else self._cases)
 
     def _row(self, case: CaseResult, check: Check | None) -> CheckRow:
         scores = check.scores if check else None
