@@ -1,5 +1,6 @@
 """Build the bundled profiles in fixtures/profiles from the figures in fixtures/published."""
 
+import csv
 import json
 from typing import Literal
 
@@ -10,9 +11,14 @@ from jevsim.core.wire.questions import NOUL_OPTIONS
 from jevsim.evals.experiments.tabulating import Sample, tabulate
 from jevsim.simulator.draws import Floats, Integers
 from jevsim.simulator.profiles import VERDICT_OPTIONS, Profile, Table, write_profile
+from jevsim.simulator.tables import whole_answers
 
 PUBLISHED = FIXTURES / "published"
 JEVALS = "Jevals (jevals.com), release 2026-09-18, suite 0.1.0. CC-BY-4.0."
+JEV_BENCH = (
+    "jev-bench (github.com/Running-Dolphins/jev-bench, commit 7c807650), "
+    "\N{COPYRIGHT SIGN} 2026 Running Dolphins S.r.l., MIT. Its licence is jev-banking77.LICENSE."
+)
 
 
 def read_answers(name: str) -> tuple[Integers, Floats]:
@@ -46,6 +52,19 @@ def from_answers(name: str, description: str, labels: str) -> Profile:
         description=f"{description}: {len(truths)} items, {answers.shape[1]} repeats each.",
         source=f"{JEVALS} Labels: {labels}.",
         tables=[tabulate(sample_of(truths, answers))],
+    )
+
+
+def banking77_sample() -> Sample:
+    """Jev's published picks on Banking77. They were not repeated."""
+    with (PUBLISHED / "jev-banking77.csv").open(newline="", encoding="utf-8") as stream:
+        rows = list(csv.DictReader(stream))
+    options = tuple(sorted({row["label"] for row in rows}))
+    truths, picks = (np.array([options.index(r[key]) for r in rows]) for key in ("label", "pick"))
+    chances = np.array([float(row["p"]) for row in rows])
+    answers = whole_answers(truths, picks, chances, len(options), ordered=False)
+    return Sample(
+        None, "choice", options, truths, answers, truths[:0], answers[:0], picks_only=True
     )
 
 
@@ -88,6 +107,12 @@ def build() -> list[Profile]:
         from_answers("jev-pubmedqa", "Jev's yes or no on PubMedQA", "PubMedQA (MIT)"),
         from_answers(
             "jev-helpsteer2", "Jev's helpfulness scores on HelpSteer2", "HelpSteer2 (CC-BY-4.0)"
+        ),
+        Profile(
+            name="jev-banking77",
+            description="Jev's choice among Banking77's 77 intents: 500 picks.",
+            source=f"{JEV_BENCH} Labels: PolyAI's Banking77 (CC-BY-4.0).",
+            tables=[tabulate(banking77_sample())],
         ),
         from_counts("jev-ragtruth", "ragtruth-response", "Jev on RAGTruth's responses", ragtruth),
         from_counts(

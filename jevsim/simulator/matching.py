@@ -87,6 +87,11 @@ def _same_type(table: Table, shape: Shape) -> tuple[Sampler, None, list[str]]:
         columns = [table.options.index(option) for option in shape.options]
     else:
         notes.append("the table's options have other names, and are matched by position")
+    if table.picks_only:
+        notes.append(
+            "the table has only picks and their probabilities, so those of the other options are "
+            "the simulator's own"
+        )
     if unseen := [option for option in table.options if not table.rows.get(option)]:
         notes.append(
             f"the table has no answers for the truth {clip(', '.join(unseen))}, and borrows "

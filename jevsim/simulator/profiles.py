@@ -61,7 +61,10 @@ class Table(StrictStruct, kw_only=True):
     # The standard deviation of the noise that blurs the log-odds of a drawn row.
     smoothing: Spread = 0.0
     jitter: Spread | None = None
-    # By true option: a count of answers, and then their probability for each option.
+    # Whether the real answers gave only their pick and its probability.
+    picks_only: bool = False
+    # By true option: a count of answers, and then their probability for each option. With
+    # `picks_only`, the count is followed by the pick's place in `options` and its probability.
     rows: dict[str, list[list[Amount]]]
 
     def __post_init__(self) -> None:
@@ -75,7 +78,9 @@ class Table(StrictStruct, kw_only=True):
         for truth, rows in self.rows.items():
             if truth not in fixed:
                 raise ValueError(f"{clip(truth)!r} is not an option. {suggest(truth, fixed)}")
-            if not all(len(row) == len(fixed) + 1 and row[0] and any(row[1:]) for row in rows):
+            if self.picks_only:
+                self._check_picks(truth, rows)
+            elif not all(len(row) == len(fixed) + 1 and row[0] and any(row[1:]) for row in rows):
                 raise ValueError(
                     f"each row of {clip(truth)!r} needs a count above 0 and then {len(fixed)} "
                     "probabilities that are not all 0"
@@ -84,6 +89,16 @@ class Table(StrictStruct, kw_only=True):
         has_rows = all(counts[:2]) if self.type == "verdict" else any(counts)
         if not has_rows:
             raise ValueError("a table needs rows, and a verdict table for both pass and fail")
+
+    def _check_picks(self, truth: str, rows: list[list[float]]) -> None:
+        if self.type not in ("choice", "score"):
+            raise ValueError("only the table of a choice or a score can have `picksOnly`")
+        places = range(len(self.options))
+        if not all(len(row) == 3 and row[0] and row[1] in places and row[2] <= 1 for row in rows):
+            raise ValueError(
+                f"each row of {clip(truth)!r} needs a count above 0, the pick's place in `options` "
+                "from 0, and its probability"
+            )
 
     def counts(self) -> list[float]:
         """Count the answers behind each true option."""

@@ -15,6 +15,8 @@ _TILT = 1.5
 _BORROWING = 2.0
 # What a score's printed 0.00 stands for, so that a tilt can move mass there.
 _UNPRINTED = 0.001
+# Where only a pick's probability is known: the most that a runner-up gets, as a share of it.
+_RUNNER_UP = 0.9
 
 
 class Sampler:
@@ -65,6 +67,10 @@ def rows_of(table: Table, truth: int) -> tuple[Floats, Floats]:
     """Return the counts and answers for one true option, or the nearest option's if it has none."""
     if own := table.rows.get(table.options[truth]):
         rows = np.array(own, dtype=np.float64)
+        if table.picks_only:
+            truths, picks = np.full(len(rows), truth), rows[:, 1].astype(np.int64)
+            size, ordered = len(table.options), table.type == "score"
+            return rows[:, 0], whole_answers(truths, picks, rows[:, 2], size, ordered=ordered)
         return rows[:, 0], rows[:, 1:] / rows[:, 1:].sum(axis=1, keepdims=True)
     donors = [other for other, option in enumerate(table.options) if table.rows.get(option)]
     nearest = min(donors, key=lambda other: abs(other - truth))
@@ -75,6 +81,24 @@ def rows_of(table: Table, truth: int) -> tuple[Floats, Floats]:
         return weights, answers @ (moved[:, None] == order)
     order[[truth, nearest]] = nearest, truth
     return weights, answers[:, order]
+
+
+def whole_answers(
+    truths: Integers, picks: Integers, chances: Floats, size: int, *, ordered: bool
+) -> Floats:
+    """Make up whole answers, for the simulator alone, from picks and their probabilities.
+
+    The rest of each answer goes to as few runners-up as leave the pick the likeliest: the nearest
+    levels of a score, or for a choice the true option and then those that follow the pick.
+    """
+    steps = np.arange(size) - picks[:, None]
+    is_true = np.arange(size) == truths[:, None]
+    distance = np.abs(steps) - is_true / 2 if ordered else np.where(is_true, 0.5, steps % size)
+    ranks = np.where(steps == 0, -1, distance).argsort(axis=1, kind="stable").argsort(axis=1)
+    # No pick can be the likeliest with less than an even share.
+    top = np.maximum(chances, 1 / size + 1e-6)[:, None]
+    each = np.maximum(_RUNNER_UP * top, (1 - top) / (size - 1))
+    return np.where(ranks == 0, top, np.clip(1 - top - (ranks - 1) * each, 0, each))
 
 
 def _with_neighbours(table: Table, level: int) -> tuple[Floats, Floats]:

@@ -11,18 +11,19 @@ from jevsim.core.text import clip, plural
 from jevsim.core.tolerance import EPSILON
 from jevsim.core.wire.limits import MAX_OPTIONS
 from jevsim.core.wire.questions import NOUL_OPTIONS
-from jevsim.evals.benchmark.answers import read_picks, sole_answer
+from jevsim.evals.benchmark.answers import Picks, read_picks, sole_answer
 from jevsim.evals.benchmark.probabilities import exclusions
 from jevsim.evals.benchmark.rows import REVIEW, Rows, check_rows, groups, respelt, sentence_rows
 from jevsim.evals.benchmark.selection import thinned
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.compare.judges import compare
 from jevsim.evals.experiments.batches import run_batches
-from jevsim.evals.experiments.tabulating import Sample, mean_change, tabulate
+from jevsim.evals.experiments.tabulating import Sample, tabulate
 from jevsim.evals.run.format import StoredRun
 from jevsim.evals.stats.calibration import bin_of
 from jevsim.simulator.draws import Floats, Integers
 from jevsim.simulator.profiles import VERDICT_OPTIONS, Profile, Table, TableType, Traits
+from jevsim.simulator.tables import whole_answers
 from jevsim.simulator.trials import answer_model, simulate_answers
 
 FIT_FIGURES = ("accuracy", "ECE", "coverage at 0.9")
@@ -129,6 +130,8 @@ def _verdict_sample(rubric: str, rows: Rows, sentences: bool, exclusion: str | N
 def _answer_sample(rubric: str, rows: Rows) -> Sample:
     """Make the sample of a rubric whose labels name the true option."""
     answers = [answer for answer in map(sole_answer, rows.checks) if answer]
+    if not all(answer.probabilities for answer in answers):
+        return _pick_sample(rubric, rows, read_picks(rows, answers), answers[0].type == "score")
     offered = answers[0].probabilities.keys()
     if any(answer.probabilities.keys() != offered for answer in answers):
         raise _UnfitError("its options differ from case to case")
@@ -145,6 +148,19 @@ def _answer_sample(rubric: str, rows: Rows) -> Sample:
     truths = read_picks(rows, answers)
     order = np.array([options.index(option) for option in truths.options])
     return _sample(rubric, kind, options, rows, order[truths.target], table)
+
+
+def _pick_sample(rubric: str, rows: Rows, picks: Picks, ordered: bool) -> Sample:
+    """Make the sample of a rubric whose answers give only their pick and its probability."""
+    size = len(picks.options)
+    if np.isnan(picks.confidence).any():
+        raise _UnfitError("some of its answers have no probability")
+    if not 2 <= size <= MAX_OPTIONS:
+        raise _UnfitError(f"it needs 2 to {MAX_OPTIONS} options")
+    answers = whole_answers(picks.target, picks.pick, picks.confidence, size, ordered=ordered)
+    kind: TableType = "score" if ordered else "choice"
+    sample = _sample(rubric, kind, tuple(picks.options), rows, picks.target, answers)
+    return sample._replace(picks_only=True)
 
 
 def _sample(
@@ -212,10 +228,10 @@ def _figures(table: Table, sample: Sample) -> list[FigureFit]:
     real = fit_figures(sample.answers[None], sample.truths)[0].tolist()
     if table.jitter is not None:
         names.append("mass moved by a repeat")
-        real.append(mean_change(sample.answers[sample.repeated], sample.repeats))
+        real.append(sample.mean_change(sample.answers[sample.repeated], sample.repeats))
     size = sample.answers.size
     trials = min(max(_SIMULATED_ANSWERS // size, 20), 400)
-    work = partial(_simulated_figures, table, sample.truths)
+    work = partial(_simulated_figures, table, sample)
     simulated = np.vstack([*run_batches(work, trials, size, None)])
     return [
         FigureFit(name, value, float(values.mean()), *np.quantile(values, (0.025, 0.975)))
@@ -223,13 +239,15 @@ def _figures(table: Table, sample: Sample) -> list[FigureFit]:
     ]
 
 
-def _simulated_figures(table: Table, truths: Integers, seeds: range) -> Floats:
+def _simulated_figures(table: Table, sample: Sample, seeds: range) -> Floats:
+    truths = sample.truths
     model = answer_model(Profile(tables=[table]), table, truths)
     answers = simulate_answers(model, truths, seeds)
     if table.jitter is None:
         return fit_figures(answers, truths)
     repeats = simulate_answers(model, truths, seeds, repeat=1)
-    return np.column_stack([fit_figures(answers, truths), list(map(mean_change, answers, repeats))])
+    changes = list(map(sample.mean_change, answers, repeats))
+    return np.column_stack([fit_figures(answers, truths), changes])
 
 
 def fit_correlation(

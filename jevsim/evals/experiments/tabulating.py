@@ -29,18 +29,28 @@ class Sample(NamedTuple):
     repeated: Integers
     repeats: Floats
     unit: Literal["case", "sentence"] = "case"
+    # Whether only each answer's pick and its probability are real. A table keeps no more.
+    picks_only: bool = False
+
+    def mean_change(self, first: Floats, later: Floats) -> float:
+        """The mean probability mass that moves between two answers, as far as it is known."""
+        if self.picks_only:
+            return float(np.abs(later.max(axis=-1) - first.max(axis=-1)).mean())
+        return float(np.abs(later - first).sum(axis=-1).mean() / 2)
 
 
 def tabulate(sample: Sample, smoothing_scale: float = SMOOTHING_SCALE) -> Table:
     """Make a profile's table from a sample, with its jitter if the sample has repeats."""
+    make_rows = _pick_rows if sample.picks_only else _rows
     table = Table(
         rubric=sample.rubric,
         type=sample.type,
         unit=sample.unit,
         options=list(sample.options),
         smoothing=round(smoothing_scale * len(sample.truths) ** -0.2, 3),
+        picks_only=sample.picks_only,
         rows={
-            sample.options[truth]: _rows(sample.answers[sample.truths == truth])
+            sample.options[truth]: make_rows(sample.answers[sample.truths == truth])
             for truth in np.unique(sample.truths).tolist()
         },
     )
@@ -68,14 +78,19 @@ def _rows(answers: Floats) -> list[list[float]]:
     ]
 
 
-def mean_change(first: Floats, later: Floats) -> float:
-    """The mean probability mass that moves between two answers to one question."""
-    return float(np.abs(later - first).sum(axis=-1).mean() / 2)
+def _pick_rows(answers: Floats) -> list[list[float]]:
+    """Each distinct pick and its probability, to a hundredth, after their count."""
+    pairs = np.column_stack([answers.argmax(axis=1), answers.max(axis=1).round(2)])
+    distinct, counts = np.unique(pairs, axis=0, return_counts=True)
+    return [
+        [count, int(pick), chance]
+        for count, (pick, chance) in zip(counts.tolist(), distinct.tolist(), strict=True)
+    ]
 
 
 def _jitter(table: Table, sample: Sample) -> float:
     """The jitter at which simulated repeats, rounding and all, move as much as the real ones."""
-    real = mean_change(sample.answers[sample.repeated], sample.repeats)
+    real = sample.mean_change(sample.answers[sample.repeated], sample.repeats)
     truths = np.resize(sample.truths, max(len(sample.truths), _JITTER_ANSWERS))
     truths = truths[:: len(truths) // _JITTER_ANSWERS]
     first = simulate_answers(answer_model(Profile(tables=[table]), table, truths), truths, [0])
@@ -84,7 +99,7 @@ def _jitter(table: Table, sample: Sample) -> float:
         jitter = (low + high) / 2
         profile = Profile(tables=[msgspec.structs.replace(table, jitter=jitter)])
         later = simulate_answers(answer_model(profile, table, truths), truths, [0], repeat=1)
-        if mean_change(first, later) < real:
+        if sample.mean_change(first, later) < real:
             low = jitter
         else:
             high = jitter
