@@ -115,7 +115,7 @@ def test_a_line_torn_anywhere_is_passed_over_and_then_replaced(tape):
         (b"<<<<<<< HEAD", "merge-conflict"),
         (b'{"v":1,"key":"ab', "torn"),
         (b'{"v":1,"key":ab}', "damaged"),
-        (b'{"v":3}', "Upgrade"),
+        (b'{"v":99}', "Upgrade"),
     ],
 )
 def test_a_bad_line_is_named(tape, line, cause):
