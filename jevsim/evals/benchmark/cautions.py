@@ -89,6 +89,11 @@ def queue_warnings(labels: Labels) -> list[str]:
             f"the labels pass over {plural(gaps, 'blank row')} of the queue. If those were left "
             "for being hard, the figures flatter the judge. Label them, as `unsure` if need be."
         )
+    if unsure := sum(map(attrgetter("unsure_answers"), labels.values())):
+        warnings.append(
+            f"the figures leave out {plural(unsure, 'row')} whose answer is `unsure`. If those are "
+            "the hard cases, that flatters the judge."
+        )
     if revised := sum(map(bool, map(attrgetter("revised_from"), labels.values()))):
         warnings.append(
             f"{plural(revised, 'label')} changed after the judge's verdict was shown, which may "

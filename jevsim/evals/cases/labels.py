@@ -17,13 +17,14 @@ from jevsim.evals.cases.cells import unguarded
 from jevsim.evals.cases.chances import DRAWN, allow_for_blanks, checked_inclusion
 from jevsim.evals.cases.column_advice import advise_on_labels
 from jevsim.evals.cases.given_rows import Source
+from jevsim.evals.cases.offered import offered_in
 from jevsim.evals.cases.records import (
     is_table,
     json_records,
     parse_cell,
     parse_object,
 )
-from jevsim.evals.cases.reviews import RowHistory
+from jevsim.evals.cases.reviews import RowHistory, is_answer, typed_label
 from jevsim.evals.cases.tables import read_table
 
 K = TypeVar("K")
@@ -64,6 +65,8 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     lopsided: bool = False
     # In a queue, the answers that the row's question offers, one a line.
     answer_options: str | None = None
+    # Set by `read_labels`: how many rows of a queue have no answer, as the reviewer was unsure.
+    unsure_answers: int = 0
     # Set by `match_labels`: the case of equal text from which this one has its label.
     same_as: str | None = None
 
@@ -139,7 +142,8 @@ def _read(path: Source, key_of: Callable[[Label], K]) -> dict[K, Label]:
             if label.inclusion is None:
                 raise InputError("the label needs `expected` or `answer`.", path, line)
             blanks[key_of(label)] = label
-            gaps[label.rubric_id] += 1
+            if not label.unsure_answers:
+                gaps[label.rubric_id] += 1
             continue
         # Reviewers who share a queue take turns at its rows, and one of them gets ahead.
         if gaps and not label.on_page:
@@ -149,13 +153,14 @@ def _read(path: Source, key_of: Callable[[Label], K]) -> dict[K, Label]:
             _merge_repeat(first, label, path, line)
     if blanks and not labels:
         raise UnlabelledQueueError(
-            f"none of the queue's {len(blanks):,} rows is labelled yet. Fill in `expected`, with "
-            "`jevsim label` or a spreadsheet.",
+            f"none of the queue's {len(blanks):,} rows is labelled yet. Fill in `expected` or "
+            "`answer`, with `jevsim label` or a spreadsheet.",
             path,
         )
     if not labels:
         raise InputError("it holds no labels. Each needs caseId, rubricId, expected.", path)
     if blanks:
+        next(iter(labels.values())).unsure_answers = sum(b.unsure_answers for b in blanks.values())
         chosen = [label for label in labels.values() if label.inclusion]
         allow_for_blanks(chosen, [blank for key, blank in blanks.items() if key not in labels])
     return labels
@@ -181,10 +186,43 @@ def _merge_repeat(first: Label, label: Label, path: Source, line: int) -> None:
         )
 
 
+def _with_answer(record: dict[str, Any], path: Source, line: int) -> dict[str, Any]:
+    """Settle `answer` and `expected` in a queue's row that offers answers. Others stay as they are.
+
+    Where the rubric has a pass rule, the verdict follows from the answer.
+    """
+    if "answerOptions" not in record:
+        return record
+    cells = {fold(name): str(cell).strip() for name, cell in record.items() if cell is not None}
+    offered = offered_in(cells)
+    if offered is None:
+        return record
+    try:
+        label = typed_label(cells, offered)
+    except ValueError as error:
+        raise InputError(str(error), path, line) from None
+    settled = {name: cell for name, cell in record.items() if fold(name) not in _VERDICTS}
+    if is_answer(label, offered):
+        settled["answer"] = label
+        if offered.passing:
+            settled["expected"] = "pass" if offered.passes(label) else "fail"
+    elif label == "unsure" and not offered.passing:
+        settled["unsureAnswers"] = 1
+    elif label in ("pass", "fail") and not offered.passing:
+        raise InputError(
+            "this question has no pass or fail. Write one of its `answerOptions` under `answer`.",
+            path,
+            line,
+        )
+    else:
+        settled["expected"] = label
+    return settled
+
+
 def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label:
     """Read a record whose cells may be as a reviewer left them in a queue."""
     fields = {}
-    for name, cell in record.items():
+    for name, cell in _with_answer(record, path, line).items():
         # Outside a queue, a column of such a name is the user's own.
         folded = fold(name)
         if folded in _FORMS and not _FORMS[folded].fullmatch(str(cell)):
@@ -211,7 +249,8 @@ def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label
         # The page fills in `revisedFrom`, but the label may have been retyped since. A column of
         # that name which the page did not write means nothing.
         with suppress(ValueError):
-            cells = {fold(name): str(cell) for name, cell in record.items() if cell}
+            filled = ((name, cell) for name, cell in record.items() if cell not in (None, ""))
+            cells = {fold(name): str(cell) for name, cell in filled}
             history = RowHistory.of_row(cells)
             label.revised_from = history.revised_from or None
             label.on_page = any(act.at and act.did == "label" for act in history.acts)

@@ -12,6 +12,7 @@ import msgspec
 from jevsim.core.spelling import fold
 from jevsim.core.text import clip
 from jevsim.evals.cases.cells import storable
+from jevsim.evals.cases.offered import Offered, offered_in
 
 CHOICES = ("pass", "fail", "unsure")
 DISPUTED = "disputed"
@@ -35,7 +36,9 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
 class RowHistory:
     """The acts on one row of a queue, with the labels and notes that they come to."""
 
-    def __init__(self, acts: Iterable[Action] = ()) -> None:
+    def __init__(self, acts: Iterable[Action] = (), offered: Offered | None = None) -> None:
+        # Set where the row is labelled with an answer to its question.
+        self.offered = offered
         self.acts: list[Action] = []
         self.labels: dict[str, str] = {}
         self.notes: dict[str, str] = {}
@@ -57,13 +60,11 @@ class RowHistory:
         Raises a ValueError that names the cell which can't be read.
         """
         try:
-            history = cls(msgspec.json.decode(row.get("reviews", "[]"), type=list[Action]))
+            acts = msgspec.json.decode(row.get("reviews", "[]"), type=list[Action])
         except msgspec.MsgspecError:
             raise ValueError("the `reviews` cell is damaged. Restore it, or empty it.") from None
-        typed = row.get("expected", "")
-        label = fold(typed) or typed
-        if label not in _LABELS:
-            raise ValueError(f"`expected` can't be {clip(typed)!r}. Use pass, fail or unsure.")
+        history = cls(acts, offered_in(row))
+        label = typed_label(row, history.offered)
         if not history.labels:
             typist = storable(row.get("reviewer", typist))
         if label != history.outcome:
@@ -105,6 +106,14 @@ class RowHistory:
             self.independent[act.by] = act.value
 
     @property
+    def choices(self) -> list[str]:
+        """The labels that a reviewer may give the row."""
+        if not self.offered:
+            return list(CHOICES)
+        verdicts = CHOICES if self.offered.passing else ["unsure"]
+        return list(dict.fromkeys([*self.offered.options, *verdicts]))
+
+    @property
     def outcome(self) -> str:
         """The row's label, which is `disputed` if reviewers disagree and empty if it has none."""
         return _outcome(self._current)
@@ -139,13 +148,40 @@ class RowHistory:
         """Return the cells that a queue stores for this history."""
         notes = {name: note for name, note in self.notes.items() if note}
         signed = (f"{name}: {note}" for name, note in notes.items())
-        return {
-            "expected": self.outcome,
+        label = {"expected": self.outcome}
+        if self.offered and is_answer(self.outcome, self.offered):
+            label = {"expected": "", "answer": self.outcome}
+        elif self.offered:
+            label["answer"] = ""
+        return label | {
             "note": "\n".join(signed if len(notes) > 1 else notes.values()),
             "reviewer": ", ".join(name for name in self._current if name != TYPIST),
             "revisedFrom": self.revised_from,
             "reviews": msgspec.json.encode(self.acts).decode(),
         }
+
+
+def typed_label(row: Mapping[str, str], offered: Offered | None) -> str:
+    """Read the label in a row's cells, or raise a ValueError.
+
+    A row that offers answers takes one under `expected` too, where reviewers are used to typing.
+    """
+    typed = row.get("expected", "")
+    if offered:
+        typed = row.get("answer") or typed
+        if answer := offered.named(typed):
+            return answer
+    label = fold(typed) or typed
+    if label in _LABELS:
+        return label
+    if offered:
+        return offered.read(typed)
+    raise ValueError(f"`expected` can't be {clip(typed)!r}. Use pass, fail or unsure.")
+
+
+def is_answer(label: str, offered: Offered) -> bool:
+    """Tell an answer to a row's question from a verdict, a doubt or a dispute."""
+    return label in offered.options or label not in _LABELS
 
 
 def _as_opinion(act: Action) -> Action:

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from jevsim.core.errors import JevsimError
-from jevsim.evals.labelling.review import PageRequest, QueueReview, View
+from jevsim.evals.labelling.review import PageRequest, QueueReview, UnofferedLabelError, View
 
 _FILES = {
     "/": ("index.html", "text/html"),
@@ -90,6 +90,8 @@ class LabellingApp:
             return _error(409, "Another queue is now served here. Reload the page.")
         try:
             return _json(await run_in_threadpool(action, page_request))
+        except UnofferedLabelError as error:
+            return _error(400, str(error))
         except JevsimError as error:
             return _error(409, str(error))
         except OSError as error:

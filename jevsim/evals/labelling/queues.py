@@ -6,7 +6,7 @@ only its own cells.
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,7 +27,8 @@ TEXT_COLUMNS = ("input", "output", "state", "conversation", "sources", "toolCall
 
 # Our columns in their order, with their widths in a workbook.
 _WIDTHS = (
-    {"caseId": 16, "rubricId": 18, "expected": 11, "note": 24, "criterion": 40}
+    {"caseId": 16, "rubricId": 18, "expected": 11, "answer": 16, "note": 24}
+    | {"answerOptions": 24, "passingAnswers": 18, "criterion": 40}
     | dict.fromkeys(TEXT_COLUMNS, 60)
     | dict.fromkeys(("reviewer", "source", "inclusion", "drawn", "fingerprint", "run"), 18)
     | {"revisedFrom": 13, "reviews": 40}
@@ -35,6 +36,8 @@ _WIDTHS = (
 _NAMES = {fold(name): name for name in _WIDTHS}
 # What does not fit one cell goes on in `output (2)`, `output (3)` and so on.
 _CONTINUED = re.compile(r"(.+) \((\d+)\)")
+# Excel's limit on the text of a cell's menu.
+_LONGEST_MENU = 255
 
 
 def new_row(
@@ -160,9 +163,20 @@ class LabelQueue:
         if part not in places:
             places[part] = len(self._sheet.header)
             title = f"{name} ({part + 1})" if part else name
-            choices = CHOICES if name == "expected" else ()
-            self._sheet.add_column(title, _WIDTHS.get(name, 12), choices)
+            self._sheet.add_column(title, _WIDTHS.get(name, 12), self._menu(name))
         return places[part]
+
+    def _menu(self, name: str) -> Sequence[str]:
+        """Return what a workbook offers in a column's cells. One menu serves all its rows."""
+        if name == "expected":
+            return CHOICES
+        offers = {row["answerOptions"] for row in self.rows if "answerOptions" in row}
+        if name != "answer" or len(offers) != 1:
+            return ()
+        menu = offers.pop() + "\nunsure"
+        if len(menu) > _LONGEST_MENU or "," in menu or '"' in menu:
+            return ()
+        return storable(menu).splitlines()
 
     def _put(self, line: int, name: str, value: CellValue) -> None:
         parts: list[CellValue] = [value]

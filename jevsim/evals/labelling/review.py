@@ -7,14 +7,17 @@ shown only after the queue has recorded that this reviewer saw them.
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, plural
+from jevsim.core.wire.answers import pick_of
+from jevsim.evals.benchmark.answers import sole_answer
 from jevsim.evals.cases.cells import storable
-from jevsim.evals.cases.reviews import DISPUTED, Action, ActionKind, RowHistory
+from jevsim.evals.cases.offered import offered_in
+from jevsim.evals.cases.reviews import DISPUTED, Action, ActionKind, RowHistory, is_answer
 from jevsim.evals.labelling.passages import split_passages
 from jevsim.evals.labelling.queues import TEXT_COLUMNS
 from jevsim.evals.labelling.store import QueueStore, reviewer_pairs, tally
@@ -31,6 +34,9 @@ class JudgeVerdict(msgspec.Struct, rename="camel"):
     simulated: bool
     # Whether another repeat of the case came out otherwise. The first repeat is the one shown.
     varies: bool
+    # For a row that offers answers: the one that it picked.
+    pick: str | None
+    pick_probability: float | None
 
 
 class RunVerdicts:
@@ -42,25 +48,47 @@ class RunVerdicts:
         self.simulated = run.simulated
         self._fingerprints = {case.case_id: case.fingerprint for case in run.cases}
         self._verdicts: dict[tuple[str, str], JudgeVerdict] = {}
+        self._scores: set[str] = set()
         for case in sorted(run.cases, key=lambda case: case.repeat):
             for check in case.checks:
                 failing = check.scores.unacceptable if check.scores else None
-                verdict = JudgeVerdict(check.status, failing, check.reason, run.simulated, False)
+                answer = sole_answer(check)
+                pick, chance = pick_of(answer) if answer else (None, None)
+                verdict = JudgeVerdict(
+                    check.status, failing, check.reason, run.simulated, False, pick, chance
+                )
+                if answer and answer.type == "score":
+                    self._scores.add(check.rubric_id)
                 first = self._verdicts.setdefault((case.case_id, check.rubric_id), verdict)
                 first.varies |= first.status != check.status
+                if check.status == "skipped":
+                    first.varies |= first.pick != pick
 
     def of(self, row: Mapping[str, str]) -> JudgeVerdict | None:
         """Return the verdict on a row, or None if the run lacks it or judged another text."""
         judged = self._fingerprints.get(row["caseId"])
         if judged and judged != row.get("fingerprint", judged):
             return None
-        return self._verdicts.get((row["caseId"], row["rubricId"]))
+        verdict = self._verdicts.get((row["caseId"], row["rubricId"]))
+        if verdict is None or verdict.pick is None:
+            return verdict
+        offered = offered_in(row)
+        if offered is None:
+            return msgspec.structs.replace(verdict, pick=None)
+        if row["rubricId"] not in self._scores:
+            return verdict
+        levels = {str(place): name for place, name in enumerate(offered.options)}
+        return msgspec.structs.replace(verdict, pick=levels.get(verdict.pick))
 
 
 # Someone who labelled this recently is taken to be still at work.
 _AT_WORK = timedelta(minutes=5)
 
 View = dict[str, Any]
+
+
+class UnofferedLabelError(InputError):
+    """A request with a label that its check can't have."""
 
 
 class PageRequest(msgspec.Struct, kw_only=True, rename="camel"):
@@ -71,7 +99,7 @@ class PageRequest(msgspec.Struct, kw_only=True, rename="camel"):
     # Whether the checks that others labelled are to be labelled again.
     second_opinion: bool = False
     key: CheckId | None = None
-    label: Literal["pass", "fail", "unsure"] | None = None
+    label: str | None = None
     # The reviewer's label as the page showed it, to notice a change from another tab.
     was: str = ""
     # To settle a dispute: the labels that the page showed.
@@ -108,6 +136,8 @@ class QueueReview:
         with self.store.current():
             self.store.row(key)  # Refuses a check that has left the queue.
             history = self.store.histories[key]
+            if request.label is not None and request.label not in history.choices:
+                raise UnofferedLabelError(f"{clip(request.label)!r} is no label for this check.")
             if request.note is not None:
                 note = storable(request.note).strip()
                 if note != history.notes.get(reviewer, ""):
@@ -239,6 +269,7 @@ class QueueReview:
         shown: View = {
             "key": key,
             "text": {n: split_passages(row[n]) for n in ("criterion", *TEXT_COLUMNS) if n in row},
+            "choices": history.choices,
             "label": history.labels.get(reviewer, ""),
             "note": history.notes.get(reviewer, ""),
         }
@@ -267,23 +298,34 @@ class QueueReview:
         differing: list[View] = []
         for key, history in self.store.histories.items():
             awaited = request.second_opinion and request.reviewer not in history.labels
-            if awaited or history.outcome not in ("pass", "fail"):
+            answered = bool(history.offered and is_answer(history.outcome, history.offered))
+            if awaited or not (answered or history.outcome in ("pass", "fail")):
                 continue
             if not (verdict := verdicts.of(self.store.row(key))):
                 counts["absent"] += 1
                 continue
             # A check's absence from the list gives its verdict away as well.
             self._reveal(request.reviewer, key)
-            if verdict.status == history.outcome:
+            said = verdict.status if verdict.status in ("pass", "fail") else None
+            judged = verdict.pick if answered else said
+            if judged == history.outcome:
                 counts["agreed"] += 1
-            elif verdict.status in ("pass", "fail"):
+            elif judged:
                 differing.append(
                     self._list_entry(key) | {"label": history.outcome, "verdict": verdict}
                 )
             else:
                 counts["undecided"] += 1
-        differing.sort(key=lambda line: -abs((line["verdict"].fail_probability or 0) - 0.5))
+        differing.sort(key=lambda line: -_sureness(line["verdict"]))
         return {**counts, "differing": differing, "simulated": verdicts.simulated}
+
+
+def _sureness(verdict: JudgeVerdict) -> float:
+    """Return the probability that the judge gave to what it said."""
+    if verdict.pick and verdict.pick_probability is not None:
+        return verdict.pick_probability
+    failing = verdict.fail_probability or 0
+    return max(failing, 1 - failing)
 
 
 def _is_stale(request: PageRequest, history: RowHistory) -> bool:

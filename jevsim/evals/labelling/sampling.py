@@ -16,6 +16,7 @@ from jevsim.evals.cases.chances import Draw, checked_inclusion
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.labels import FINGERPRINT, UnlabelledQueueError
 from jevsim.evals.cases.matching import StaleLabelsError
+from jevsim.evals.labelling.questions import asked_question
 from jevsim.evals.labelling.queues import LabelQueue, editing_queue, new_row
 from jevsim.evals.labelling.rounds import (
     LabelForecast,
@@ -86,6 +87,11 @@ def add_round(
             key = (row["caseId"], row["rubricId"])
             if chance := drawn.inclusion.get(key):
                 queue.update(index, {"inclusion": chance, **rounds.get(key, {})})
+        questions = {
+            name: question
+            for name in sorted({name for _, name in drawn.added})
+            if (question := asked_question(pools[name], rubrics.get(name)))
+        }
         for key in drawn.added:
             case_id, rubric_id = key
             case = cases.get(case_id)
@@ -93,8 +99,15 @@ def add_round(
             cells = new_row(*key, drawn.inclusion[key], case=case, rubric=rubric)
             if case_id in judged:
                 cells["fingerprint"] = judged[case_id]
+            if rubric_id in questions:
+                cells.update(questions[rubric_id].cells())
             queue.add(cells | rounds.get(key, {}), run=texts.run_path)
-    warnings = []
+    warnings = [
+        f"the run knows only those classes of {clip(name)!r} that the judge picked. Type any other "
+        "under `answer` in a spreadsheet, or add it to `answerOptions` to have it on the page."
+        for name, question in questions.items()
+        if not question.complete
+    ]
     if len(drawn.added) < size:
         warnings.append(
             f"only {plural(len(drawn.added), 'check')} could be added, as the queue now has all."

@@ -8,12 +8,11 @@ from itertools import combinations
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from jevsim.core.errors import InputError
 from jevsim.core.locks import locked
 from jevsim.core.text import clip
-from jevsim.evals.cases.reviews import DISPUTED, Action, RowHistory
+from jevsim.evals.cases.reviews import DISPUTED, Action, RowHistory, is_answer
 from jevsim.evals.labelling.queues import LabelQueue, read_queue
 from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.stats.agreement import agreement
@@ -170,7 +169,7 @@ class ReviewerPair(msgspec.Struct):
     """How well two reviewers agree."""
 
     names: tuple[str, str]
-    # The checks that both labelled pass or fail, each without sight of the other or the judge.
+    # The checks that both gave a verdict or an answer, without sight of the other or the judge.
     checks: int
     agreed: int
     share: Interval
@@ -183,17 +182,27 @@ def tally(histories: Collection[RowHistory]) -> QueueTally:
     return QueueTally(len(histories), outcomes.total(), outcomes, outcomes[DISPUTED], revised)
 
 
+def _kind_of(label: str, history: RowHistory) -> str | None:
+    """Name the set of labels that this one is from, or return None if it takes no side."""
+    if history.offered and is_answer(label, history.offered):
+        return "\n".join(history.offered.options)
+    return "verdict" if label in ("pass", "fail") else None
+
+
 def reviewer_pairs(histories: Collection[RowHistory]) -> list[ReviewerPair]:
     """Measure the agreement of each pair of reviewers who labelled a check independently."""
-    failing: dict[tuple[str, str], list[tuple[bool, bool]]] = defaultdict(list)
+    # For each check: the kind of its labels, and the two that were given.
+    given: dict[tuple[str, str], list[tuple[str, str, str]]] = defaultdict(list)
     for history in histories:
         labels = history.independent
-        decided = sorted(name for name in labels if labels[name] in ("pass", "fail"))
-        for one, other in combinations(decided, 2):
-            failing[one, other].append((labels[one] == "fail", labels[other] == "fail"))
+        kinds = {name: kind for name in labels if (kind := _kind_of(labels[name], history))}
+        for one, other in combinations(sorted(kinds), 2):
+            if kinds[one] == kinds[other]:
+                given[one, other].append((kinds[one], labels[one], labels[other]))
     pairs = []
-    for names in sorted(failing):
-        first, second = np.array(failing[names]).T
-        agreed = int(np.sum(first == second))
-        pairs.append(ReviewerPair(names, len(first), agreed, *agreement(first, second)))
+    for names in sorted(given):
+        kind_of_each, first, second = zip(*given[names], strict=True)
+        agreed = sum(one == other for _, one, other in given[names])
+        found = agreement(first, second, kind_of_each)
+        pairs.append(ReviewerPair(names, len(first), agreed, *found))
     return pairs

@@ -65,10 +65,39 @@ export function drawCheck({ key: [caseId, rubricId], text }, newRubric) {
       !present.length && quiet("The queue holds no text for this case. Look it up by its id.")));
 }
 
-function judgeChips({ status, failProbability, simulated, varies }) {
+const VERDICT_KEYS = { pass: "p", fail: "f", unsure: "u" };
+
+// Gives each label its keys, the one to show first. A level such as "4" or "4: good" has its own
+// digit, and then no digit may stand for a place in the row.
+export function keyedChoices(choices) {
+  const numbered = choices.some((choice) => /^[-+]?\d/.test(choice));
+  const digits = choices.map((choice, place) =>
+    numbered ? choice.match(/^\d(?=$|[\s:)]|\.\s)/)?.[0] : place < 9 && String(place + 1));
+  return choices.map((choice, place) => {
+    const letter = Object.hasOwn(VERDICT_KEYS, choice) && VERDICT_KEYS[choice];
+    const unique = digits.indexOf(digits[place]) === digits.lastIndexOf(digits[place]);
+    const digit = unique && (!letter || choices[0] === "pass") && digits[place];
+    return { choice, keys: [letter, digit].filter(Boolean) };
+  });
+}
+
+export function drawChoices({ choices, label }, choose) {
+  return keyedChoices(choices).map(({ choice, keys: [key] }) => {
+    const verdict = Object.hasOwn(VERDICT_KEYS, choice);
+    const attributes = {
+      "data-tone": verdict ? choice : "answer", "aria-pressed": String(choice === label), title: choice,
+      click: (event) => choose(choice, event),
+    };
+    const text = verdict ? choice[0].toUpperCase() + choice.slice(1) : choice;
+    return el("button", attributes, el("span", {}, text), " ", key && el("kbd", {}, key.toUpperCase()));
+  });
+}
+
+function judgeChips({ status, failProbability, simulated, varies, pick, pickProbability }) {
   const odds = failProbability === null ? "" : ` · p(fail) ${failProbability.toFixed(2)}`;
   return [
-    chip(status, `Judge: ${status}${odds}`),
+    pick && chip("answer", `Judge: ${pick}${pickProbability === null ? "" : ` · p ${pickProbability.toFixed(2)}`}`),
+    !(pick && status === "skipped") && chip(status, `Judge: ${status}${odds}`),
     varies && chip("unsure", "differs between repeats"),
     simulated && chip("simulated", "SIMULATED"),
   ];
@@ -161,7 +190,7 @@ export function drawReview(review, actions) {
     ],
     el("h2", {}, "Agreement between reviewers"),
     pairs.length > 0
-      ? [pairsTable(pairs), quiet("Over this queue's checks that both labelled pass or fail, before seeing the verdict or each other's label. Intervals are roughly 95%.")]
+      ? [pairsTable(pairs), quiet("Over this queue's checks that both gave a verdict or an answer, before seeing the verdict or each other's label. Intervals are roughly 95%.")]
       : quiet("No check has two independent labels yet. A second reviewer gives their name at the top and ticks “Second opinion”."));
 }
 

@@ -1,6 +1,6 @@
 // The page's state, requests and keys. The server decides what may be seen.
 
-import { chip, drawCheck, drawDone, drawRevealed, drawReview, el, markMatches } from "./draw.js";
+import { chip, drawCheck, drawChoices, drawDone, drawRevealed, drawReview, el, keyedChoices, markMatches } from "./draw.js";
 
 const $ = (id) => document.getElementById(id);
 const start = await (await fetch("start")).json();
@@ -87,7 +87,7 @@ function show(answer) {
     $("note").value = check.note;
   }
   $("revealed").replaceChildren(...drawRevealed(check, me.reviewer));
-  for (const button of $("choices").children) button.ariaPressed = button.dataset.tone === check.label;
+  $("choices").replaceChildren(...drawChoices(check, clickChoice));
   $("back").disabled = !tour && !answer.back;
   $("forward").disabled = !tour && !check.label;
   $("reveal").disabled = !check.label || Boolean(check.verdict);
@@ -178,6 +178,18 @@ function label(choice) {
   }, "Not saved. ");
 }
 
+function clickChoice(choice, event) {
+  // Left with the focus, the button would take the space bar that is meant to scroll.
+  event.currentTarget.blur();
+  // The second half of a double click would land on the next case.
+  if (event.detail < 2) label(choice);
+}
+
+function labelAction(key) {
+  const found = keyedChoices(view?.check?.choices ?? []).find(({ keys }) => keys.includes(key));
+  return found && (() => label(found.choice));
+}
+
 function reveal() {
   if (!view?.check || $("reveal").disabled) return;
   leave(async () => {
@@ -204,8 +216,6 @@ function settings() {
 }
 
 const KEYS = {
-  p: () => label("pass"), f: () => label("fail"), u: () => label("unsure"),
-  1: () => label("pass"), 2: () => label("fail"), 3: () => label("unsure"),
   arrowleft: () => move(-1), b: () => move(-1), arrowright: () => move(1),
   n: () => $("note").focus(), v: reveal, r: review, l: resume, s: switchPane, "?": settings,
 };
@@ -221,7 +231,8 @@ document.addEventListener("keydown", (event) => {
     $("note").blur();
     scrollablePanes()[0]?.focus({ preventScroll: true });
   } else {
-    const action = KEYS[event.key.toLowerCase()];
+    const key = event.key.toLowerCase();
+    const action = KEYS[key] ?? labelAction(key);
     if (!action || (event.shiftKey && event.key.startsWith("Arrow"))) return;
     // A key that is held down must not label one case after another.
     if (!event.repeat) action();
@@ -248,14 +259,6 @@ const CLICKS = {
   back: () => move(-1), forward: () => move(1), reveal,
 };
 for (const [id, action] of Object.entries(CLICKS)) $(id).addEventListener("click", action);
-for (const button of $("choices").children) {
-  button.addEventListener("click", (event) => {
-    // Left with the focus, the button would take the space bar that is meant to scroll.
-    button.blur();
-    // The second half of a double click would land on the next case.
-    if (event.detail < 2) label(button.dataset.tone);
-  });
-}
 
 $("name").textContent = start.name;
 resume();
