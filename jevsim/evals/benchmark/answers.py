@@ -10,12 +10,12 @@ from jevsim.core.errors import InputError
 from jevsim.core.text import clip, suggest
 from jevsim.core.tolerance import EPSILON
 from jevsim.core.wire.answers import Answer, noul_answer, pick_of
-from jevsim.evals.benchmark.answers_levels import GRADE_FIGURES, grade_estimates
+from jevsim.evals.benchmark.answers_levels import GRADE_FIGURES, class_estimates, grade_estimates
 from jevsim.evals.benchmark.answers_scales import level_names_in
 from jevsim.evals.benchmark.detection import UNSEEN, flip_rates
 from jevsim.evals.benchmark.disagreements import disagreement, worst
 from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
-from jevsim.evals.benchmark.format import Answers, ConfidenceBin, Coverage
+from jevsim.evals.benchmark.format import Answers, ClassFigures, ConfidenceBin, Coverage
 from jevsim.evals.benchmark.probabilities import MIN_SAMPLE, reliability
 from jevsim.evals.benchmark.rows import Rows, groups, numbered
 from jevsim.evals.benchmark.slices import RUBRIC, Slicer
@@ -126,6 +126,9 @@ def _figures(labelled: Rows, slicer: Slicer, confidences: list[float]) -> Answer
         estimates=estimates,
         matrix=_matrix(picks),
         options=options,
+        levels=levels,
+        averaged=0 if ratings is None else int(np.count_nonzero(ratings % 1)),
+        classes=_classes(rows, picks) if kind == "choice" else {},
         slices=[piece for piece in slicer.slices(rows, measure) if piece.field != RUBRIC],
         disagreements=[
             disagreement(rows, i, names[picks.target[i]], names[picks.pick[i]], picks.confidence[i])
@@ -151,6 +154,24 @@ def _ratings(rows: Rows, picks: Picks) -> Floats:
         [label.answer if isinstance(label.answer, float) else level for label, level in pairs],
         dtype=float,
     )
+
+
+def _classes(rows: Rows, picks: Picks) -> dict[str, ClassFigures]:
+    """Measure each option that is labelled or picked."""
+    classes = {}
+    for place in np.union1d(picks.target, picks.pick).tolist():
+        labelled, picked = picks.target == place, picks.pick == place
+        estimates = class_estimates(labelled, picked, rows.clusters)
+        if rows.gap.any():
+            estimates = dict.fromkeys(estimates, missing(UNSEEN))
+        classes[picks.options[place]] = ClassFigures(
+            labelled=int(labelled.sum()),
+            picked=int(picked.sum()),
+            precision=estimates["classPrecision"].value,
+            recall=estimates["classRecall"].value,
+            estimates=estimates,
+        )
+    return classes
 
 
 def read_picks(rows: Rows, answers: list[Answer]) -> Picks:

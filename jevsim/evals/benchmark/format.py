@@ -271,6 +271,16 @@ class Coverage(Section):
     estimates: Estimates
 
 
+class ClassFigures(Section):
+    """How well the judge finds one option of a choice. The counts are not weighted."""
+
+    labelled: int
+    picked: int
+    precision: float | None
+    recall: float | None
+    estimates: Estimates
+
+
 class Answers(Section, kw_only=True):
     """One question's answers against `answer` labels, all repeats pooled."""
 
@@ -297,6 +307,12 @@ class Answers(Section, kw_only=True):
     # Label -> pick -> count, without the zeros.
     matrix: dict[str, dict[str, int]] = {}
     options: list[str] = []
+    # For a score: the name of each of `options`, if the run has them.
+    levels: list[str] = []
+    # For a score: how many ratings lie between two levels, as means over raters do.
+    averaged: int = 0
+    # For a choice: each option that is labelled or picked.
+    classes: dict[str, ClassFigures] = {}
     bins: list[ConfidenceBin] = []
     by_confidence: list[Coverage] = []
     slices: list[Slice] = []
