@@ -29,6 +29,7 @@ from jevsim.evals.importers.sheets import SheetOptions, convert_sheet
 from jevsim.evals.importers.splitting import (
     SplitOptions,
     attach_labels,
+    labels_for,
     read_dataset,
     split_examples,
 )
@@ -221,7 +222,7 @@ def split(source: Path, labels: Path | None, **output: Any) -> None:
     """Divide a dataset that you already have."""
     converted = read_dataset(source)
     if labels:
-        attach_labels(converted, labels)
+        attach_labels(converted, labels_for(converted, labels))
     _save_own(converted, [source, *filter(None, [labels])], **output)
 
 

@@ -19,6 +19,9 @@ from jevsim.evals.cases.labels import Label, Labels, read_versioned_labels
 Texts = Mapping[str, str | None]
 """Each case's fingerprint by its id. An imported run may have none."""
 
+# How much larger a share of the labelled cases than of all the cases the copies may be.
+_MOST_SKEW = 0.05
+
 
 class StaleLabelsError(JevsimError):
     """Labels were made for other texts than their cases now have."""
@@ -63,6 +66,7 @@ def match_labels(
 
     labels, others = _by_own_case(given, texts, source)
     followed = _share_by_text(labels, others, texts)
+    _drop_skewing_copies(labels, len(texts))
     others = [label for label in others if (label.fingerprint, label.rubric_id) not in followed]
     stale = _stale(others, labels, texts, rubric_ids)
     problem = None
@@ -153,6 +157,28 @@ def _share_by_text(
             elif not any(label.inclusion for label in offered):
                 labels[case_id, name] = replace(offered[0], case_id=case_id, same_as=holder)
     return followed
+
+
+def _drop_skewing_copies(labels: Labels, case_count: int) -> None:
+    """Take back the shared labels of a rubric in whose sample they would weigh too much.
+
+    Where only some cases are labelled, one label on a stock reply would bring in all its copies,
+    and the figures would be those of the stock reply.
+    """
+    if not any(label.same_as for label in labels.values()):
+        return
+    labelled = defaultdict(set)
+    copies = defaultdict(list)
+    for (case_id, name), label in labels.items():
+        level = name.partition("#")[:2]
+        labelled[level].add(case_id)
+        if label.same_as:
+            copies[level].append((case_id, name))
+    for level, keys in copies.items():
+        copied = len({case_id for case_id, _ in keys})
+        if copied / len(labelled[level]) - copied / case_count > _MOST_SKEW:
+            for key in keys:
+                del labels[key]
 
 
 def _stale(

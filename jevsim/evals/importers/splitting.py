@@ -1,6 +1,7 @@
 """Dividing cases into a tuning and a held-out split, in whole groups."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -11,6 +12,7 @@ from jevsim.core.spelling import fold
 from jevsim.core.text import plural, suggest
 from jevsim.core.wire.chat import as_text
 from jevsim.evals.cases.cases import Case, read_cases
+from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.matching import match_labels
 from jevsim.evals.importers.examples import SPLITS, Converted, Example, Splits
 from jevsim.evals.importers.output import file_name
@@ -151,15 +153,19 @@ def read_dataset(path: Path) -> Converted:
     return Converted(examples=examples, rubrics={})
 
 
-def attach_labels(converted: Converted, source: Path) -> None:
+def labels_for(converted: Converted, source: Path) -> Iterable[Label]:
+    """Read the labels of a converted dataset from a file."""
+    texts = {example.case.id: example.case.fingerprint() for example in converted.examples}
+    # The labels that are written have fingerprints, so the source needs no memory of its own.
+    return match_labels(source, texts, None, remember=False).labels.values()
+
+
+def attach_labels(converted: Converted, labels: Iterable[Label]) -> None:
     """Give each example its labels, so that they go to their case's split."""
     by_id = {example.case.id: example for example in converted.examples}
-    texts = {case_id: example.case.fingerprint() for case_id, example in by_id.items()}
-    # The labels that are written have fingerprints, so the source needs no memory of its own.
-    labels = match_labels(source, texts, None, remember=False).labels
     strays = []
-    for label in labels.values():
-        if example := by_id.get(label.case_id):
+    for label in labels:
+        if example := by_id.get(label.case_id.strip()):
             example.labels.setdefault("labels", []).append(label)
         else:
             strays.append(label.case_id)

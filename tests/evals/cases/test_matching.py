@@ -95,6 +95,11 @@ def test_equal_texts_share_a_label_unless_it_is_weighted_or_disputed():
     assert len(match(texts, [label(0), label(1, "fail")]).labels) == 2
 
 
+def test_a_stock_reply_does_not_take_over_a_sample():
+    texts = OLD | dict.fromkeys([f"c{n}" for n in range(8)], OLD["c0"])
+    assert len(match(texts, [label(n) for n in (0, 10, 11, 12)]).labels) == 4
+
+
 def test_one_file_labels_two_versions():
     both = [label(0, "fail", fingerprint=OLD["c0"]), label(0, fingerprint=NEW["c0"])]
     for texts, expected in ((OLD, "fail"), (NEW, "pass")):
