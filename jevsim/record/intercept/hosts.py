@@ -24,9 +24,11 @@ class AllowedHosts:
 
     def mentions(self, domain: str | None) -> bool:
         """Whether any pattern could match a host in this domain."""
-        return domain is not None and (
-            self.names(f"any.{domain}") or any(domain in p for p in self._patterns)
-        )
+        return domain is not None and (self.names(f"any.{domain}") or self.spells_out(domain))
+
+    def spells_out(self, domain: str) -> bool:
+        """Whether any pattern holds this domain, as a bare `*` does not."""
+        return any(domain in pattern for pattern in self._patterns)
 
     def names(self, host: str) -> bool:
         """Whether a pattern matches this host. This machine has to be named like any other."""

@@ -9,7 +9,9 @@ from jevsim.core.wire.messages import HttpRequest, Reply
 from jevsim.record.backends import context
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.recorder import Forward
+from jevsim.record.intercept import strays
 from jevsim.record.intercept.block import PASS_THROUGH, Block, raise_to_client
+from jevsim.record.intercept.unrecordable import refuse_unrecordable
 from jevsim.record.providers.provider import Provider
 from jevsim.record.providers.routing import find_route
 
@@ -56,9 +58,13 @@ class OpenBlocks:
     def inherited(self) -> list[Block]:
         return self.as_child.blocks() if self.as_child else []
 
+    def every(self) -> list[Block]:
+        """Return all the blocks that are open here, or else those of the parent process."""
+        return list(self.by_backend.values()) or self.inherited()
+
     def listening(self) -> bool:
         """Whether the hooks are to catch the calling code's requests."""
-        return self.is_inside() and not context.is_unhooked()
+        return (self.is_inside() or bool(strays.origins())) and not context.is_unhooked()
 
     def wants(self, head: HttpRequest) -> bool:
         # Every block is asked, so that a thread that belongs to none must satisfy them all.
@@ -112,9 +118,14 @@ class OpenBlocks:
         for block in blocks:
             block.admit(host, is_http=False)
 
+    def admit_unrecordable(self, http_request: HttpRequest, client: str) -> None:
+        """Raise unless a `client` whose traffic can't be recorded may send this request."""
+        for block in self._candidates():
+            refuse_unrecordable(block, http_request, client)
+
     def resolved(self, host: str, addresses: list[str]) -> None:
         """Allow the addresses that an allowed name has resolved to."""
-        for block in list(self.by_backend.values()) or self.inherited():
+        for block in self.every():
             if host in block.hosts:
                 block.hosts.addresses.update(addresses)
 
@@ -128,7 +139,8 @@ class OpenBlocks:
         raise_to_client(error, http_request)
 
     def _candidates(self) -> list[Block]:
-        return self.own() or self.inherited()
+        return self.own() or self.inherited() or strays.ended_blocks()
 
 
 OPEN_BLOCKS = OpenBlocks()
+context.ended = strays.ended_backends

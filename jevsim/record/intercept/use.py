@@ -11,17 +11,16 @@ from typing import Any, TypeVar, cast
 from jevsim.core.errors import InputError
 from jevsim.core.settings import Settings
 from jevsim.record.backends.context import activate
-from jevsim.record.intercept import hooks
+from jevsim.record.intercept import hooks, strays
 from jevsim.record.intercept.arguments import Arguments, takes
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.controls import Controls
+from jevsim.record.intercept.fence import FENCE
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
-from jevsim.record.intercept.placeholders import Placeholders, wanted_providers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _lock = threading.Lock()
-_keys = Placeholders()
 
 
 @takes(Settings)
@@ -100,27 +99,29 @@ def opened(block: Block) -> Iterator[None]:
     """Send this context's HTTP traffic to a block."""
     try:
         with _lock:
+            if not OPEN_BLOCKS.is_inside():
+                hooks.forget_displaced()
             OPEN_BLOCKS.by_backend[block.backend] = block
             hooks.install()
-            supply_keys(block)
+            FENCE.update(OPEN_BLOCKS.every())
+            FENCE.supply_keys(block)
         if OPEN_BLOCKS.as_parent:
             OPEN_BLOCKS.as_parent.block_opened()
-        with activate(block.backend):
+        with activate(block.backend), strays.inside(block):
             yield
             block.finish_streams()
     finally:
         with _lock:
             # A forked child has no copy of it.
             is_own = OPEN_BLOCKS.by_backend.pop(block.backend, None) is not None
-            others = [*OPEN_BLOCKS.by_backend.values(), *OPEN_BLOCKS.inherited()]
-            if not OPEN_BLOCKS.is_inside():
-                hooks.remove()
-            if not any(other.backend.offline and not other.backend.is_guard for other in others):
-                _keys.withdraw()
+            FENCE.update(OPEN_BLOCKS.every())
         if is_own and block.backend.cassette:
             block.backend.cassette.close()
         if OPEN_BLOCKS.as_parent:
             OPEN_BLOCKS.as_parent.block_closed(block)
+        with _lock:
+            if not (OPEN_BLOCKS.is_inside() or strays.may_remain()):
+                hooks.remove()
 
 
 def _renew_lock() -> None:
@@ -131,8 +132,3 @@ def _renew_lock() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_lock)
-
-
-def supply_keys(block: Block) -> None:
-    for provider in filter(block.stands_in_for, wanted_providers(block.backend)):
-        _keys.supply(provider.placeholders())

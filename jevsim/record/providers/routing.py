@@ -99,6 +99,11 @@ def stored_route(path: str) -> RouteMatch:
     return RouteMatch(Provider(), Route("", resource=True), endpoint)
 
 
+def is_providers_host(host: str) -> bool:
+    """Whether a host serves nothing but a model's API."""
+    return bool(_providers_at(host.lower()))
+
+
 def client_of(headers: Mapping[str, str]) -> Provider | None:
     """Find the provider whose own SDK sent these headers."""
     return next((provider for provider in PROVIDERS.values() if provider.is_client(headers)), None)

@@ -96,11 +96,13 @@ def jevsim_controls(request: pytest.FixtureRequest) -> "Controls":
 def _blocks(config: pytest.Config) -> "BlockHooks":
     """The hooks that run tests in blocks, which are registered when first needed."""
     from jevsim.record.pytest.blocks import BlockHooks
+    from jevsim.record.pytest.strays import watch_for_strays
 
     blocks = config.pluginmanager.get_plugin(_BLOCKS)
     if not isinstance(blocks, BlockHooks):
         blocks = BlockHooks(config)
         config.pluginmanager.register(blocks, _BLOCKS)
+        watch_for_strays(config)
         _start_summary(config)
     return blocks
 

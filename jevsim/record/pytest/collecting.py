@@ -7,11 +7,12 @@ from contextlib import ExitStack
 import pytest
 
 from jevsim.core.errors import InputError, JevsimError
-from jevsim.record.intercept.placeholders import Placeholders
+from jevsim.record.intercept.placeholders import HOSTED_KEYS, Placeholders
 from jevsim.record.intercept.use import opened
 from jevsim.record.providers import PROVIDERS
 from jevsim.record.pytest.guard import Guard
 from jevsim.record.pytest.settings import SuiteSettings
+from jevsim.record.pytest.strays import watch_for_strays
 from jevsim.record.pytest.suite import read_or_empty, test_files
 
 _REMEDY = "Move the call into a marked test or one of its fixtures."
@@ -25,6 +26,7 @@ class CollectionHooks:
     def __init__(self, config: pytest.Config) -> None:
         self._stack = ExitStack()
         config.add_cleanup(self._stack.close)
+        watch_for_strays(config)
         flags = config.known_args_namespace
         if flags.jevsim_mode not in ("live", "record") and not flags.jevsim_rerecord:
             self._supply_keys(config)
@@ -72,7 +74,7 @@ class CollectionHooks:
         checking += [read_or_empty(folder / ".env") for folder in {config.rootpath, *folders}]
         keys = Placeholders()
         self._stack.callback(keys.withdraw)
-        for provider in PROVIDERS.values():
-            wanted = provider.placeholders()
+        hosted = ({name: placeholder} for name, placeholder in HOSTED_KEYS.items())
+        for wanted in (*(provider.placeholders() for provider in PROVIDERS.values()), *hosted):
             if not any(name.encode() in text for name in wanted for text in checking):
                 keys.supply(wanted)

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from jevsim.core.errors import JevsimError
-from jevsim.core.text import clip, printable
-from jevsim.core.wire.messages import HttpRequest, Reply, Request
+from jevsim.core.wire.messages import HttpRequest, Reply
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.options import Options
 from jevsim.record.backends.recorder import Forward
-from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.backends.refusing import RefusingBackend
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import PASS_THROUGH, Block
 from jevsim.record.intercept.tools import NoTools
@@ -41,23 +40,9 @@ class Guard(Block):
         return PASS_THROUGH
 
     def _open(self, options: Options, open_cassette: Callable[[Path], Cassette]) -> Backend:
-        return _RefusingBackend(self._remedy, self.fail_for)
+        return RefusingBackend("replay", self._refusal)
 
-
-class _RefusingBackend(Backend):
-    """A backend that answers nothing, and reports each request to `on_error`."""
-
-    mode = "replay"
-    offline = True
-    is_guard = True
-
-    def __init__(self, remedy: str, on_error: Callable[[JevsimError], None]) -> None:
-        self._remedy = remedy
-        self._on_error = on_error
-        super().__init__(Redactor())
-
-    def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply:
-        name = printable(f"{request.method} {clip(request.endpoint, 200)}")
+    def _refusal(self, name: str) -> JevsimError:
         error = JevsimError(f"jevsim_offline is set, so {name} was not sent. {self._remedy}")
-        self._on_error(error)
-        raise error
+        self.fail_for(error)
+        return error

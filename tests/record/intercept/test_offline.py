@@ -1,6 +1,7 @@
 """Offline means offline, and a miss can't be hidden."""
 
 import asyncio
+import gc
 import os
 import socket
 import sys
@@ -82,6 +83,10 @@ def test_an_unreadable_request_fails_a_replay_and_is_refused_by_the_simulator(ta
 
 
 def test_overlapping_tasks_keep_their_cassettes_and_leave_no_patch(jev, tmp_path):
+    # The hooks stay while the context of an earlier test's task does.
+    gc.collect()
+    with jevsim.use("live"):
+        pass
     before, live = patchable(), {}
     for name in "AB":
         with jevsim.use("record", cassette=tmp_path / name):
@@ -217,7 +222,7 @@ def test_placeholder_keys_come_and_go(monkeypatch):
         with jevsim.use("simulated"):
             pass
         assert os.environ["TYPESAFE_API_KEY"] and os.environ["ANTHROPIC_API_KEY"]
-        assert os.environ["OPENAI_API_KEY"] == before["OPENAI_API_KEY"]
+        assert os.environ["OPENAI_API_KEY"] == "jevsim-placeholder-key"
         raise ZeroDivisionError
     assert os.environ == before
     with jevsim.use("live"):

@@ -40,11 +40,10 @@ class Child:
 
     def environment(self, environ: Mapping[str, str]) -> dict[str, str]:
         """Return the environment for a process that this child starts in turn."""
-        config = replace(self.config, confined=False)
         try:
-            return self.parent.call(Parent.grandchild_environment, config, environ)
+            return self.parent.call(Parent.grandchild_environment, self.config, environ)
         except BlockEndedError:
-            return with_config(environ, config)
+            return with_config(environ, self.config)
 
     def _block(self, number: int) -> Block:
         if known := self._blocks.get(number):

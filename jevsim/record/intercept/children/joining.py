@@ -8,14 +8,15 @@ from jevsim.record.intercept.children.channel import BlockEndedError
 from jevsim.record.intercept.children.child import become_child
 from jevsim.record.intercept.children.config import VARIABLE, decode_config, undo_redirection
 from jevsim.record.intercept.children.parent import Parent
-from jevsim.record.intercept.use import supply_keys
+from jevsim.record.intercept.fence import FENCE
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 
 
 def join(encoded: str) -> None:
     """Install the hooks, and restore the environment that the parent changed.
 
-    The hooks see every request, so this process needs no variables that point at a server.
+    The hooks see every request, so this process needs no variables that point at a server. It
+    withholds the real keys itself, so that a block of its own can record with them.
     """
     config = decode_config(encoded)
     child = become_child(config)
@@ -29,5 +30,7 @@ def join(encoded: str) -> None:
             for name, key in child.parent.call(Parent.withheld_keys, config.withheld).items():
                 if os.environ.get(name) == PLACEHOLDER_KEY:
                     os.environ[name] = key
-        for block in child.blocks():
-            supply_keys(block)
+        blocks = child.blocks()
+        FENCE.update(blocks)
+        for block in blocks:
+            FENCE.supply_keys(block)

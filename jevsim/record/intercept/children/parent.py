@@ -54,12 +54,12 @@ class Parent:
         # The live requests whose replies the children have yet to hand in.
         self._forwards: dict[int, tuple[Block, Forward]] = {}
 
-    def child_config(self, blocks: list[Block], *, forking: bool = False) -> ChildConfig:
+    def child_config(self, blocks: list[Block]) -> ChildConfig:
         """Start listening, and return what a child that these blocks start must be told."""
         self.block_opened()
         # The strictest, for when no block is open.
         mode = max((block.backend.mode for block in blocks), key=lambda mode: mode != "live")
-        confined = any(block.confines_children or (forking and block.confined) for block in blocks)
+        confined = any(block.confined for block in blocks)
         number = blocks[0].number if len(blocks) == 1 else None
         return ChildConfig(self._port, self._key, number, mode, confined)
 
@@ -75,7 +75,7 @@ class Parent:
             if not (blocks := self._blocks_for(config.block)):
                 raise BlockEndedError
             server = self._server(config.block, addresses)
-            served = environment_for(server.url, environ, blocks[0].backend)
+            served = environment_for(server.url, environ, blocks[0].backend, blocks[0].hosts)
             served |= dict.fromkeys(addresses.keys() - served.keys(), server.url)
             changed = {name: value for name, value in served.items() if environ.get(name) != value}
             keys = {name: environ[name] for name in environ if changed.get(name) == PLACEHOLDER_KEY}

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from jevsim.core.environment import with_real_keys
 from jevsim.record.intercept.children.channel import BlockEndedError
 from jevsim.record.intercept.children.child import join_after_fork, this_child
 from jevsim.record.intercept.children.config import (
@@ -19,6 +20,7 @@ from jevsim.record.intercept.children.config import (
     undo_redirection,
 )
 from jevsim.record.intercept.children.parent import Parent
+from jevsim.record.intercept.fence import FENCE
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 
 _parent = Parent()
@@ -26,14 +28,14 @@ _parent = Parent()
 _forking = threading.local()
 
 
-def child_config(*, forking: bool = False) -> ChildConfig | None:
+def child_config() -> ChildConfig | None:
     """Return what a child that the calling code starts must be told, or None outside a block."""
     if blocks := OPEN_BLOCKS.own():
         OPEN_BLOCKS.as_parent = _parent
-        return _parent.child_config(blocks, forking=forking)
+        return _parent.child_config(blocks)
     if (child := this_child()) is None:
         return None
-    return child.config if forking else replace(child.config, confined=False)
+    return child.config
 
 
 def environment(given: Mapping[Any, Any] | None, process: Popen[Any] | None = None) -> Any:
@@ -51,12 +53,22 @@ def environment(given: Mapping[Any, Any] | None, process: Popen[Any] | None = No
         if earlier.withheld is not None and earlier.key == own.key:
             return environ
         undo_redirection(environ, earlier)
-    if (child := this_child()) and own.key == child.config.key:
-        return child.environment(environ)
+    # They are taken out again, and kept for a Python child to ask for.
+    real = with_real_keys(environ)
     try:
-        return _parent.environment(own, environ, process)
+        if (child := this_child()) and own.key == child.config.key:
+            served = child.environment(real)
+        else:
+            served = _parent.environment(own, real, process)
     except BlockEndedError:
         return given
+    config = decode_config(served[VARIABLE])
+    if config.withheld is None:
+        # No block is open to take them out.
+        served |= {name: environ[name] for name in real if real[name] != environ[name]}
+    proxy = FENCE.variables_for(OPEN_BLOCKS.own() or OPEN_BLOCKS.inherited())
+    redirected = config.redirected | {name: (real.get(name), proxy[name]) for name in proxy}
+    return served | proxy | {VARIABLE: replace(config, redirected=redirected).encode()}
 
 
 class JoinOnUnpickle:
@@ -74,7 +86,7 @@ class JoinOnUnpickle:
 
 def before_fork() -> None:
     """Note the child's config, and keep the parent's sockets as they are until the fork is done."""
-    given = child_config(forking=True)
+    given = child_config()
     _parent.lock.acquire()
     _forking.config = given
 

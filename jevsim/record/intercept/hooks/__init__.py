@@ -1,6 +1,7 @@
 """Hooks in the HTTP clients' network transports. In-process transports are left alone.
 
 They are installed once however many blocks overlap, and never lifted to let a request through.
+They stay, doing nothing for other code, while work that a block started may still be running.
 A client that is first imported inside a block is hooked then, so none is imported for our sake.
 """
 
@@ -9,15 +10,20 @@ from collections.abc import Callable, Container, Iterator
 from functools import partial, reduce, wraps
 from importlib import import_module
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from jevsim.record.intercept.hooks import (
     aiohttp_clients,
+    hosted_clients,
     httpx_clients,
     processes,
     sockets,
+    threads,
+    unrecordable,
     urllib_clients,
+    uvloop_loops,
 )
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.providers import PROVIDERS
@@ -31,10 +37,20 @@ _OFFLINE_FUNCTIONS = [
     for provider in PROVIDERS.values()
     for (module, name), function in provider.offline_functions.items()
 ]
-_MODULES = (*_CLIENTS, *processes.MODULES, *(module for module, *_ in _OFFLINE_FUNCTIONS))
+# Each of these has the `MODULES` that it hooks, and gives the `targets` in one of them.
+_GROUPS = (processes, threads, unrecordable, uvloop_loops, hosted_clients)
+_MODULES = dict.fromkeys(
+    [
+        *_CLIENTS,
+        *(module for group in _GROUPS for module in group.MODULES),
+        *(module for module, *_ in _OFFLINE_FUNCTIONS),
+    ]
+)
 _INHERITED = object()
 # By owner and name: what the owner itself held, and what replaced it.
 _installed: dict[tuple[Any, str], tuple[Any, Any]] = {}
+# By hook, what it replaced, for one that another tool's patch has covered and may put back.
+_displaced: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 def install() -> None:
@@ -61,13 +77,30 @@ def remove() -> None:
             setattr(owner, name, original)
 
 
+def forget_displaced() -> None:
+    """Have `install` renew each hook that was left in place, and that a patch has since undone."""
+    for (owner, name), (original, hook) in list(_installed.items()):
+        if vars(owner).get(name) is not hook:
+            del _installed[owner, name]
+            _displaced[hook] = original
+
+
 def _hook(module_name: str, module: ModuleType) -> None:
+    """Replace a module's functions. Several hooks on one function wrap each other."""
+    wanted: dict[tuple[Any, str], list[Callable[[Any], Any]]] = {}
     for owner, name, wrap in _targets(module_name, module):
         if (owner, name) not in _installed:
-            original = getattr(owner, name)
-            hook = wraps(original)(wrap(original))
-            _installed[owner, name] = vars(owner).get(name, _INHERITED), hook
-            setattr(owner, name, hook)
+            wanted.setdefault((owner, name), []).append(wrap)
+    for (owner, name), wrappers in wanted.items():
+        own = vars(owner).get(name, _INHERITED)
+        if _displaced and isinstance(own, FunctionType) and own in _displaced:
+            _installed[owner, name] = _displaced.pop(own), own
+            continue
+        hook = getattr(owner, name)
+        for wrap in wrappers:
+            hook = wraps(hook)(wrap(hook))
+        _installed[owner, name] = own, hook
+        setattr(owner, name, hook)
 
 
 def _targets(name: str, module: Any) -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
@@ -85,7 +118,8 @@ def _targets(name: str, module: Any) -> Iterator[tuple[Any, str, Callable[[Any],
             yield module.BaseConnector, "connect", aiohttp_clients.hook
         case "socket":
             yield from sockets.TARGETS
-    yield from processes.targets(name, module)
+    for group in _GROUPS:
+        yield from group.targets(name, module)
     for home, dotted, provider, function in _OFFLINE_FUNCTIONS:
         *owners, last = dotted.split(".")
         if home == name and hasattr(owner := reduce(getattr, owners, module), last):

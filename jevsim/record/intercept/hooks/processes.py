@@ -6,13 +6,14 @@ for it.
 
 import os
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from functools import reduce
 from types import ModuleType
 from typing import Any
 
+from jevsim.core.errors import JevsimError
 from jevsim.record.intercept.block import Block
+from jevsim.record.intercept.fence import FENCE
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 
 __tracebackhide__ = True
@@ -24,7 +25,7 @@ _shells_lock = threading.Lock()
 _shells: list[set[str]] = []
 
 
-def _environment(given: Any, process: Any = None) -> Any:
+def child_environment(given: Any, process: Any = None) -> Any:
     """Return the environment to start a process with, in place of the `given` one."""
     from jevsim.record.intercept.children.starting import environment
 
@@ -35,7 +36,7 @@ def _popen(original: Callable[..., Any]) -> Callable[..., Any]:
     def execute_child(process: Any, *args: Any) -> Any:
         if OPEN_BLOCKS.is_inside():
             # The seventh argument of `Popen._execute_child` is the environment.
-            args = (*args[:6], _environment(args[6], process), *args[7:])
+            args = (*args[:6], child_environment(args[6], process), *args[7:])
         return original(process, *args)
 
     return execute_child
@@ -43,7 +44,7 @@ def _popen(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _with_env(original: Callable[..., Any]) -> Callable[..., Any]:
     def start(path: Any, argv: Any, env: Any, **options: Any) -> Any:
-        env = _environment(env) if OPEN_BLOCKS.is_inside() else env
+        env = child_environment(env) if OPEN_BLOCKS.is_inside() else env
         return original(path, argv, env, **options)
 
     return start
@@ -58,7 +59,7 @@ def _execv(original: Callable[..., Any]) -> Callable[..., Any]:
 
 def _execve(original: Callable[..., Any]) -> Callable[..., Any]:
     def execve(path: Any, argv: Any, env: Any) -> Any:
-        return original(path, argv, _environment(env) if _is_child() else env)
+        return original(path, argv, child_environment(env) if _is_child() else env)
 
     return execve
 
@@ -83,7 +84,7 @@ def _in_environment(call: Callable[..., Any], *args: Any) -> Any:
 
     They are set with `putenv`, so `os.environ` does not show them to other threads.
     """
-    wanted = _environment(None) or {}
+    wanted = child_environment(None) or {}
     names = {name for name, value in wanted.items() if os.environ.get(name) != value}
     with _shells_lock:
         _shells.append(names)
@@ -95,10 +96,7 @@ def _in_environment(call: Callable[..., Any], *args: Any) -> Any:
         with _shells_lock:
             _shells.remove(names)
             for name in names.difference(*_shells):
-                if name in os.environ:
-                    os.putenv(name, os.environ[name])
-                else:
-                    os.unsetenv(name)
+                FENCE.restore(name)
 
 
 def _preparation(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -119,19 +117,33 @@ def _preparation(original: Callable[..., Any]) -> Callable[..., Any]:
     return get_preparation_data
 
 
+def _spawn(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep the fence from a fork server, which would pass it on to workers outside any block.
+
+    A worker that is in a block puts up its own as it joins.
+    """
+
+    def spawnv_passfds(*args: Any) -> Any:
+        with FENCE.lifted():
+            return original(*args)
+
+    return spawnv_passfds
+
+
 def _process_start(original: Callable[..., Any]) -> Callable[..., Any]:
     """Mark each worker with the number of the block that starts it."""
 
     def start(process: Any) -> Any:
         blocks = OPEN_BLOCKS.own()
-        process._jevsim_block = blocks[0].number if len(blocks) == 1 else None
+        if OPEN_BLOCKS.is_inside():
+            process._jevsim_block = blocks[0].number if len(blocks) == 1 else None
         return original(process)
 
     return start
 
 
 def _submission(original: Callable[..., Any]) -> Callable[..., Any]:
-    """Warn when a pool is given work that its workers will do outside the block."""
+    """Fail the block if it gives a pool work that its workers would do outside the block."""
 
     def submit(pool: Any, /, *args: Any, **options: Any) -> Any:
         blocks = OPEN_BLOCKS.own()
@@ -140,11 +152,12 @@ def _submission(original: Callable[..., Any]) -> Callable[..., Any]:
             and blocks[0].backend.mode != "live"
             and _has_outside_workers(pool, blocks[0])
         ):
-            warnings.warn(
-                "jevsim: this pool's workers were started outside this block, so their model calls "
-                "are not in it and may go live. Start the pool inside the block.",
-                stacklevel=2,
+            error = JevsimError(
+                "this pool's workers were started outside this block, where their model calls "
+                "would go live, so they were given no work. Start the pool inside the block."
             )
+            blocks[0].fail_for(error)
+            raise error
         return original(pool, *args, **options)
 
     return submit
@@ -171,6 +184,7 @@ _HOOKS: dict[str, dict[str, Hook]] = {
     },
     "subprocess": {"Popen._execute_child": _popen},
     "multiprocessing.spawn": {"get_preparation_data": _preparation},
+    "multiprocessing.util": {"spawnv_passfds": _spawn},
     "multiprocessing.process": {"BaseProcess.start": _process_start},
     "multiprocessing.pool": {"Pool._check_running": _submission},
     "concurrent.futures.process": {"ProcessPoolExecutor.submit": _submission},

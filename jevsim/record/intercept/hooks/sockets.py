@@ -12,7 +12,7 @@ __tracebackhide__ = True
 
 def _guard_look_up(look_up: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(host: Any, *args: Any, **kwargs: Any) -> Any:
-        name = _name_of(host)
+        name = name_of(host)
         # An address needs no name server, and may be one to listen on.
         if address_of(name):
             return look_up(host, *args, **kwargs)
@@ -29,13 +29,14 @@ def _guard_look_up(look_up: Callable[..., Any]) -> Callable[..., Any]:
 def _guard_address(call: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(self: socket.socket, *args: Any) -> Any:
         if self.family in (socket.AF_INET, socket.AF_INET6) and args and type(args[-1]) is tuple:
-            OPEN_BLOCKS.admit(_name_of(args[-1][0]))
+            OPEN_BLOCKS.admit(name_of(args[-1][0]))
         return call(self, *args)
 
     return guarded
 
 
-def _name_of(host: object) -> str:
+def name_of(host: object) -> str:
+    """Return a host as text, however it was given to a socket."""
     return host.decode("latin-1") if isinstance(host, bytes) else str(host or "")
 
 

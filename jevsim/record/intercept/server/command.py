@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.record.backends.backend import Backend
-from jevsim.record.intercept.placeholders import wanted_providers
+from jevsim.record.intercept.hosts import AllowedHosts
+from jevsim.record.intercept.placeholders import real_keys, wanted_hosted_keys, wanted_providers
 from jevsim.record.providers import PROVIDERS
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 
@@ -23,21 +24,21 @@ def server_variables(url: str, backend: Backend) -> dict[str, str]:
     return variables
 
 
-def environment_for(url: str, environ: Mapping[str, str], backend: Backend) -> dict[str, str]:
+def environment_for(
+    url: str, environ: Mapping[str, str], backend: Backend, *allowed: AllowedHosts
+) -> dict[str, str]:
     """Return the environment of a command whose clients are to call the server at `url`.
 
     Offline, the command gets no real key, so a client that ignores `url` can spend nothing. A
-    cloud's credentials stay, since the command may need them for its other services.
+    cloud's credentials stay, since the command may need them for its other services, and so
+    does the key of a service that is `allowed`.
     """
     changed = server_variables(url, backend)
     if backend.offline:
-        for provider in wanted_providers(backend):
-            for name, placeholder in provider.placeholders().items():
-                if not (provider.cloud and environ.get(name)):
-                    changed[name] = placeholder
-        for provider in PROVIDERS.values():
-            if environ.get(provider.key_variable):
-                changed[provider.key_variable] = PLACEHOLDER_KEY
+        wanted = [provider.placeholders() for provider in wanted_providers(backend)]
+        for placeholders in (*wanted, wanted_hosted_keys(backend)):
+            changed |= {name: placeholders[name] for name in placeholders if not environ.get(name)}
+        changed |= dict.fromkeys(real_keys(environ, *allowed), PLACEHOLDER_KEY)
     if any(name.lower() in ("http_proxy", "all_proxy") for name in environ):
         exempt = environ.get("no_proxy") or environ.get("NO_PROXY")
         if exempt != "*":

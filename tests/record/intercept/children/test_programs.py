@@ -1,6 +1,7 @@
 """Programs that are started in a block, in Python and in other languages."""
 
 import asyncio
+import gc
 import json
 import os
 import shutil
@@ -54,7 +55,7 @@ def test_python_keeps_its_variables_and_its_own_sitecustomize(jev, tmp_path, mon
     )
     with jevsim.use("simulated"):
         printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert printed.split() == ["theirs", jev.url, jev.key, "False", "False"]
+    assert printed.split() == ["theirs", jev.url, "jevsim-placeholder-key", "False", "False"]
 
 
 def test_a_python_that_cannot_join_is_served_like_any_program(jev):
@@ -135,6 +136,10 @@ def test_nothing_outlives_the_block(jev):
         descriptors = len(list(Path("/dev/fd").iterdir()))
         return set(threading.enumerate()), descriptors, dict(os.environ), os.system
 
+    # The hooks stay while the context of an earlier test's task does.
+    gc.collect()
+    with jevsim.use("live"):
+        pass
     before = state()
     with jevsim.use("simulated"):
         shell(curl("state"))

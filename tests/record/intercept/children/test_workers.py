@@ -242,10 +242,16 @@ def test_a_stream_that_a_worker_leaves_open_is_recorded_whole(tape):
     assert len(lines_of(tape)) == 1 and "[DONE]" in tape.read_text()
 
 
-def test_an_older_pool_is_warned_of(jev):
-    with FORK.Pool(1) as pool, jevsim.use("simulated"):  # noqa: SIM117
-        with pytest.warns(UserWarning, match="started outside this block"):
-            pool.apply(os.getpid)
+def test_an_older_pool_fails_the_block_and_is_given_no_work(jev):
+    with FORK.Pool(1) as pool:
+        with (
+            pytest.raises(jevsim.JevsimError, match="started outside"),
+            jevsim.use("simulated"),
+            pytest.raises(jevsim.JevsimError),
+        ):
+            pool.apply(ask, ("state",))
+        pool.apply(os.getpid)
+    assert jev.requests == []
 
 
 def test_what_workers_used_survives_a_prune(pytester, jev, cli):
