@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from jevsim.core.errors import InputError as InputError
     from jevsim.core.errors import JevsimError as JevsimError
     from jevsim.core.errors import MissError as MissError
+    from jevsim.evals.api.evaluate import AsyncConfig as AsyncConfig
+    from jevsim.evals.api.evaluate import DisplayConfig as DisplayConfig
+    from jevsim.evals.api.evaluate import ErrorConfig as ErrorConfig
+    from jevsim.evals.api.evaluate import assert_test as assert_test
+    from jevsim.evals.api.evaluate import evaluate as evaluate
     from jevsim.evals.api.judging import run as run
     from jevsim.evals.api.results import BenchmarkResult as BenchmarkResult
     from jevsim.evals.api.results import CascadeResult as CascadeResult
@@ -27,11 +32,6 @@ if TYPE_CHECKING:
     from jevsim.evals.metrics.cases import SingleTurnParams as SingleTurnParams
     from jevsim.evals.metrics.cases import ToolCall as ToolCall
     from jevsim.evals.metrics.cases import Turn as Turn
-    from jevsim.evals.metrics.evaluate import AsyncConfig as AsyncConfig
-    from jevsim.evals.metrics.evaluate import DisplayConfig as DisplayConfig
-    from jevsim.evals.metrics.evaluate import ErrorConfig as ErrorConfig
-    from jevsim.evals.metrics.evaluate import assert_test as assert_test
-    from jevsim.evals.metrics.evaluate import evaluate as evaluate
     from jevsim.evals.metrics.metric import ConversationalJevEval as ConversationalJevEval
     from jevsim.evals.metrics.metric import JevEval as JevEval
     from jevsim.evals.metrics.models import TypeSafeModel as TypeSafeModel
@@ -68,11 +68,11 @@ _HOMES = {
     "flakiness": "evals.experiments.flakiness",
     "labels_needed": "evals.experiments.sample_size",
     "threshold_transfer": "evals.experiments.transfer",
-    "AsyncConfig": "evals.metrics.evaluate",
-    "DisplayConfig": "evals.metrics.evaluate",
-    "ErrorConfig": "evals.metrics.evaluate",
-    "assert_test": "evals.metrics.evaluate",
-    "evaluate": "evals.metrics.evaluate",
+    "AsyncConfig": "evals.api.evaluate",
+    "DisplayConfig": "evals.api.evaluate",
+    "ErrorConfig": "evals.api.evaluate",
+    "assert_test": "evals.api.evaluate",
+    "evaluate": "evals.api.evaluate",
     "ConversationalTestCase": "evals.metrics.cases",
     "LLMTestCase": "evals.metrics.cases",
     "MultiTurnParams": "evals.metrics.cases",

@@ -23,8 +23,24 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
+class TestCaseObject(Protocol):
+    """An `LLMTestCase` or a `ConversationalTestCase`, ours or deepeval's."""
+
+    @property
+    def flaky(self) -> Any: ...
+
+
+class MetricObject(Protocol):
+    """A `JevEval` or a `ConversationalJevEval`, ours or deepeval's."""
+
+    def measure(self, test_case: Any) -> Any: ...
+
+
 StrPath = str | PathLike[str]
 Data = StrPath | Iterable[Mapping[str, Any]] | Frame
+Cases = Data | Iterable[TestCaseObject]
+# Whole labels, or bare verdicts: in the order of the cases, by case, or either of those by rubric.
+LabelData = Data | Iterable[bool | str | None] | Mapping[str, Any]
 
 
 def number(name: str, value: Any, least: float, most: float, *, whole: bool = False) -> Any:

@@ -4,7 +4,7 @@ import inspect
 import math
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,24 +12,35 @@ from typing import Any
 from jevsim.core.errors import InputError, MissError
 from jevsim.core.spelling import SpellingError, convert
 from jevsim.core.text import suggest
-from jevsim.evals.api.arguments import Data, StrPath, flags_explained, number
+from jevsim.evals.api.arguments import (
+    Cases,
+    Data,
+    LabelData,
+    MetricObject,
+    StrPath,
+    flags_explained,
+    number,
+)
+from jevsim.evals.api.given_data import are_bare_verdicts, case_source, label_rows, listed
 from jevsim.evals.api.results import CascadeResult
 from jevsim.evals.api.runs import IncompleteRunError, Run, loaded
+from jevsim.evals.cases.cases import read_cases
 from jevsim.evals.cases.given_rows import source_of
 from jevsim.evals.compare.cascade_format import Cascade
 from jevsim.evals.judges.usage import read_price
+from jevsim.evals.rubrics.format import read_rubrics
 from jevsim.evals.run.cascades import cascade_judge
 from jevsim.evals.run.format import read_run
 from jevsim.evals.run.options import OPTIONS, Option, RunOptions
-from jevsim.evals.run.plans import plan_run
+from jevsim.evals.run.plans import RunPlan, plan_run
 from jevsim.evals.run.runner import execute_run
 from jevsim.simulator.profiles import Profile, Traits
 
 
 @flags_explained
 def run(
-    cases: Data | None = None,
-    rubrics: Data | None = None,
+    cases: Cases | None = None,
+    rubrics: Data | Iterable[MetricObject] | None = None,
     *,
     map: Mapping[str, str] | None = None,
     mode: str | None = None,
@@ -47,14 +58,15 @@ def run(
     simulate_misses: bool = False,
     seed: int | None = None,
     profile: StrPath | None = None,
-    truth: Data | None = None,
+    truth: LabelData | None = None,
     beside: Run | StrPath | None = None,
     **traits: float,
 ) -> Run:
     """Judge cases by rubrics, as `jevsim run` does with the flags of the same names.
 
-    `cases`, `rubrics` and `truth` are paths, lists of dicts or DataFrames. `judge` is a name, as in
-    "openai:MODEL", a function or a cascade. `traits` are the simulated judge's: `accuracy=0.9`.
+    `cases`, `rubrics` and `truth` are paths, lists of dicts or DataFrames. They may also be test
+    cases, metrics and a verdict for each case. `judge` is a name, as in "openai:MODEL", a function
+    or a cascade. `traits` are the simulated judge's: `accuracy=0.9`.
     Inside `jevsim.use` or a marked test, a run with no `mode` follows that block.
 
     A miss raises `MissError`. An empty dataset raises `IncompleteRunError`, and so does a case
@@ -62,7 +74,7 @@ def run(
     """
     arguments = dict(locals())
     __tracebackhide__ = True
-    plan = plan_run(_read_options(arguments))
+    plan = _plan(arguments)
     if map:
         from jevsim.evals.importers.sheets import mapped_cases
 
@@ -84,6 +96,28 @@ def run(
     return result
 
 
+def _plan(arguments: dict[str, Any]) -> RunPlan:
+    """Plan a run whose cases, rubrics and truth may be a program's own objects."""
+    cases, rubrics, truth = (listed(arguments[name]) for name in ("cases", "rubrics", "truth"))
+    metrics = None
+    if isinstance(rubrics, list) and any(hasattr(rubric, "measure") for rubric in rubrics):
+        from jevsim.evals.api.given_metrics import GivenMetrics
+
+        metrics = GivenMetrics(rubrics, cases)
+        cases, rubrics = metrics.cases, metrics.rubrics
+    sources = {
+        "cases": None if cases is None else case_source(cases),
+        "rubrics": None if rubrics is None else source_of("rubrics", rubrics),
+    }
+    if are_bare_verdicts(truth) and sources["cases"] and sources["rubrics"]:
+        case_ids = [case.id for case in read_cases(sources["cases"])]
+        rubric_ids = [rubric.id for _, rubric in read_rubrics(sources["rubrics"])]
+        truth = label_rows("truth", truth, case_ids, rubric_ids)
+    sources["truth"] = None if truth is None else source_of("truth", truth)
+    options = _read_options(arguments | sources)
+    return metrics.plan(options) if metrics else plan_run(options)
+
+
 def _read_options(arguments: Mapping[str, Any]) -> RunOptions:
     """Check the arguments of `run` that are options of a run, as the table of options says."""
     values: dict[str, Any] = {"traits": _read_traits(arguments["traits"])}
@@ -98,8 +132,6 @@ def _read_value(name: str, value: Any, option: Option) -> Any:
     match option.kind:
         case "path":
             return Path(value)
-        case "rows":
-            return source_of(name, value)
         case "integer" | "number":
             return number(name, value, option.least, option.most, whole=option.kind == "integer")
         case "price":

@@ -6,10 +6,10 @@ from typing import Self
 from msgspec.structs import asdict
 
 from jevsim.core.text import plural
-from jevsim.evals.api.arguments import Data, StrPath
+from jevsim.evals.api.arguments import Cases, StrPath
+from jevsim.evals.api.given_data import case_source
 from jevsim.evals.benchmark.format import Benchmark
 from jevsim.evals.benchmark.report import benchmark_report
-from jevsim.evals.cases.given_rows import source_of
 from jevsim.evals.compare.cascade_format import Cascade
 from jevsim.evals.compare.cascade_report import cascade_report
 from jevsim.evals.compare.format import Comparison
@@ -41,7 +41,7 @@ class BenchmarkResult(Benchmark, dict=True):
         save_result(self, self._report(None), Path(path))
 
     def report(
-        self, path: StrPath | None = None, *, cases: Data | None = None, format: Format = None
+        self, path: StrPath | None = None, *, cases: Cases | None = None, format: Format = None
     ) -> str:
         """Return the benchmark's page, and write it to `path` if one is given.
 
@@ -60,8 +60,8 @@ class BenchmarkResult(Benchmark, dict=True):
     def _repr_html_(self) -> str:
         return self._report(None).notebook()
 
-    def _report(self, cases: Data | None) -> Report:
-        source = None if cases is None else source_of("cases", cases)
+    def _report(self, cases: Cases | None) -> Report:
+        source = None if cases is None else case_source(cases)
         return benchmark_report(self, Excerpts(self.__dict__.get("quoted"), source))
 
 

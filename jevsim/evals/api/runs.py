@@ -13,7 +13,16 @@ from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.files import refuse_overwrite
 from jevsim.core.text import plural
 from jevsim.core.wire.answers import pick_of
-from jevsim.evals.api.arguments import Data, StrPath, flags_explained, number, share
+from jevsim.evals.api.arguments import (
+    Cases,
+    Data,
+    LabelData,
+    StrPath,
+    flags_explained,
+    number,
+    share,
+)
+from jevsim.evals.api.given_data import case_source, label_source
 from jevsim.evals.api.limits import checked_limits
 from jevsim.evals.api.results import (
     BenchmarkResult,
@@ -106,7 +115,9 @@ class Run:
         """How many checks have each status."""
         return summarise(self.cases, simulated=self.simulated).counts
 
-    def rows(self, labels: Data | None = None, *, cases: Data | None = None) -> list[CheckRow]:
+    def rows(
+        self, labels: LabelData | None = None, *, cases: Cases | None = None
+    ) -> list[CheckRow]:
         """Return one dict for each check, as `pandas.DataFrame` takes them.
 
         With `labels`, each has its label and its text too. A loaded run takes its text from
@@ -120,7 +131,7 @@ class Run:
         columns = self._columns(cases)
         truth = {}
         if labels is not None:
-            truth = labels_of(source_of("labels", labels), self._stored).labels
+            truth = labels_of(label_source("labels", labels, self._stored), self._stored).labels
         for row in rows:
             case_id = str(row["case_id"])
             row["case_id"] = columns.id_of(case_id)
@@ -136,13 +147,13 @@ class Run:
     @flags_explained
     def benchmark(
         self,
-        labels: Data,
+        labels: LabelData,
         *,
         map: Mapping[str, str] | None = None,
         picked_by: PickedBy | None = None,
         target_accuracy: float | None = None,
         tuned_on: "Run | StrPath | None" = None,
-        tuned_labels: Data | None = None,
+        tuned_labels: LabelData | None = None,
         by: str | Iterable[str] = (),
         confidence: float | Iterable[float] = (),
         allow_simulated: bool = False,
@@ -153,12 +164,14 @@ class Run:
         Each gate is an argument of its own, such as `min_recall=0.9`.
         """
         limits = checked_limits("benchmark", gates)
-        if tuned_on and target_accuracy is None:
+        has_scores = (check.score is not None for case in self.cases for check in case.checks)
+        # A metric's threshold can be suggested without a target.
+        if tuned_on and target_accuracy is None and not any(has_scores):
             raise InputError("--tuned-on picks a threshold, so it needs --target-accuracy.")
         if tuned_labels is not None and not tuned_on:
             raise InputError("--tuned-labels needs --tuned-on, the run that they label.")
         levels = confidence if isinstance(confidence, Iterable) else [confidence]
-        source = source_of("labels", labels)
+        source = label_source("labels", labels, self._stored)
         if map:
             from jevsim.evals.importers.sheets import mapped_labels
 
@@ -167,7 +180,11 @@ class Run:
         tuning = None
         if tuned_on:
             tuning_run = loaded(tuned_on)._stored
-            own = source if tuned_labels is None else source_of("tuned_labels", tuned_labels)
+            own = (
+                source
+                if tuned_labels is None
+                else label_source("tuned_labels", tuned_labels, tuning_run)
+            )
             tuning = Tuning(tuning_run, labels_of(own, tuning_run).labels)
         measured = benchmark(
             self._stored,
@@ -193,7 +210,7 @@ class Run:
     def compare(
         self,
         other: "Run | StrPath | Iterable[Run | StrPath]",
-        labels: Data | None = None,
+        labels: LabelData | None = None,
         *,
         shared: bool = False,
         picked_by: PickedBy | None = None,
@@ -215,7 +232,11 @@ class Run:
             raise InputError("the list of other runs is empty. Give at least one.")
         stored = [run._stored for run in runs]
         names = [run._name for run in runs]
-        truth = None if labels is None else labels_of(source_of("labels", labels), *stored).labels
+        truth = (
+            None
+            if labels is None
+            else labels_of(label_source("labels", labels, self._stored), *stored).labels
+        )
         compared = compare(stored, names, truth, _picked_by(picked_by), shared=shared)
         result = ComparisonResult(**asdict(compared))
         unjudged = unjudged_cases(self._stored, truth) if truth and not shared else 0
@@ -228,7 +249,7 @@ class Run:
     def cascade(
         self,
         second: "Run | StrPath",
-        labels: Data,
+        labels: LabelData,
         *,
         shared: bool = False,
         picked_by: PickedBy | None = None,
@@ -240,7 +261,9 @@ class Run:
         found = cascade(
             [self._stored, other._stored],
             [self._name, other._name],
-            labels_of(source_of("labels", labels), self._stored, other._stored).labels,
+            labels_of(
+                label_source("labels", labels, self._stored), self._stored, other._stored
+            ).labels,
             _picked_by(picked_by),
             shared=shared,
             margin=share("margin", margin),
@@ -250,11 +273,15 @@ class Run:
 
     @flags_explained
     def recalibrate(
-        self, tuned_on: "Run | StrPath", tuned_labels: Data, *, picked_by: PickedBy | None = None
+        self,
+        tuned_on: "Run | StrPath",
+        tuned_labels: LabelData,
+        *,
+        picked_by: PickedBy | None = None,
     ) -> "Run":
         """Return a copy whose probabilities are corrected by a labelled run of the same judge."""
         tuning_run = loaded(tuned_on)._stored
-        truth = labels_of(source_of("tuned_labels", tuned_labels), tuning_run).labels
+        truth = labels_of(label_source("tuned_labels", tuned_labels, tuning_run), tuning_run).labels
         stored = recalibrate(self._stored, tuning_run, truth, _picked_by(picked_by))
         give_id(stored)
         return Run(stored, inputs=self._inputs, cases=self._cases)
@@ -267,7 +294,7 @@ class Run:
         *,
         seed: int = 0,
         rubric: str | Iterable[str] = (),
-        cases: Data | None = None,
+        cases: Cases | None = None,
         map: Mapping[str, str] | None = None,
         rubrics: Data | None = None,
     ) -> "QueueRound":
@@ -277,7 +304,7 @@ class Run:
 
         texts = RunSources(
             run_path=self._path,
-            cases=None if cases is None else source_of("cases", cases),
+            cases=None if cases is None else case_source(cases),
             rubrics=None if rubrics is None else source_of("rubrics", rubrics),
             inputs=self._inputs,
         )
@@ -299,7 +326,7 @@ class Run:
     @flags_explained
     def more_labels(
         self,
-        labels: Data | None = None,
+        labels: LabelData | None = None,
         *,
         margin: float | None = None,
         target_accuracy: float | None = None,
@@ -312,21 +339,21 @@ class Run:
             raise InputError("say what the labels are for, with --margin or --target-accuracy.")
         return more_labels(
             self._stored,
-            None if labels is None else source_of("labels", labels),
+            None if labels is None else label_source("labels", labels, self._stored),
             margin=number("margin", margin, 0.0001, 0.5),
             target_accuracy=share("target_accuracy", target_accuracy),
             only=_names(rubric),
         )
 
     def report(
-        self, path: StrPath | None = None, *, cases: Data | None = None, format: Format = None
+        self, path: StrPath | None = None, *, cases: Cases | None = None, format: Format = None
     ) -> str:
         """Return the page of the checks that did not pass, and write it to `path` if given.
 
         With `cases` it quotes whole responses.
         """
         refuse_overwrite(Path(path) if path else None, *self._inputs)
-        excerpts = Excerpts(self._stored, None if cases is None else source_of("cases", cases))
+        excerpts = Excerpts(self._stored, None if cases is None else case_source(cases))
         return write_report(run_report(self._stored, excerpts), path, format)
 
     def __repr__(self) -> str:
@@ -341,10 +368,10 @@ class Run:
     def _name(self) -> str | None:
         return self._path.name if self._path else None
 
-    def _columns(self, cases: Data | None) -> CaseColumns:
+    def _columns(self, cases: Cases | None) -> CaseColumns:
         """Take ids and texts from these cases, or else from the run's own if they are at hand."""
         if cases is not None:
-            return CaseColumns(self._stored, source_of("cases", cases))
+            return CaseColumns(self._stored, case_source(cases))
         is_gone = isinstance(self._cases, Path) and not self._cases.is_file()
         return CaseColumns(self._stored, None if is_gone else self._cases)
 
@@ -385,6 +412,9 @@ def _picked_by(word: PickedBy | None) -> PickedBy | None:
 
 def loaded(run: Run | StrPath) -> Run:
     """The run itself, or the one in the file at this path."""
+    # What `evaluate` returns holds its run.
+    if isinstance(held := getattr(run, "run", None), Run):
+        return held
     if not isinstance(run, Run | str | PathLike):
         raise InputError(f"a {type(run).__name__} is not a run. Give a Run, or the path of one.")
     return run if isinstance(run, Run) else Run.load(run)

@@ -16,7 +16,9 @@ from jevsim.core.errors import InputError, MissError
 from jevsim.core.text import clip
 from jevsim.core.wire.messages import SIMULATED_MODEL, Origin, Request
 from jevsim.evals.metrics.cases import LLMTestCase
+from jevsim.evals.metrics.metric import ConversationalJevEval, JevEval, Metric
 from jevsim.evals.metrics.results import MetricData
+from jevsim.evals.metrics.scoring import Breakdown
 from jevsim.record.backends import context
 from jevsim.record.backends.backend import ReplyWatch
 
@@ -26,6 +28,28 @@ def is_deepeval_metric(metric: object) -> bool:
     if module is None:
         return False
     return isinstance(metric, module.BaseMetric | module.BaseConversationalMetric)
+
+
+def adopt_jev_eval(metric: Any) -> Metric | None:
+    """Return our metric for one of deepeval's two JevEval classes, and None for any other.
+
+    It writes no reasons, since deepeval's asks no LLM for them.
+    """
+    theirs = type(metric)
+    ours = {cls.__name__: cls for cls in (JevEval, ConversationalJevEval)}.get(theirs.__name__)
+    if ours is None or not theirs.__module__.startswith("deepeval."):
+        return None
+    return ours(
+        metric.name,
+        metric.evaluation_params,
+        metric.questions,
+        metric.system_one_model,
+        threshold=metric.threshold,
+        strict_mode=metric.strict_mode,
+        async_mode=metric.async_mode,
+        flaky=metric.flaky,
+        include_reason=False,
+    )
 
 
 class DeepevalEvaluator:
@@ -102,10 +126,17 @@ class DeepevalEvaluator:
             score=metric.score,
             success=metric.is_successful(),
             reason=metric.reason,
+            score_breakdown=_breakdown(metric),
             simulated=simulated,
             evaluation_model=SIMULATED_MODEL if simulated else metric.evaluation_model,
             **measured,
         )
+
+
+def _breakdown(metric: Any) -> Breakdown | None:
+    """Return the breakdown of a JevEval. Other metrics keep other things under that name."""
+    breakdown = getattr(metric, "score_breakdown", None)
+    return breakdown if hasattr(metric, "questions") and isinstance(breakdown, list) else None
 
 
 @contextmanager

@@ -58,6 +58,20 @@ class TypeSafeModel:
         environment = os.environ.get("TYPESAFE_API_KEY"), os.environ.get("TYPESAFE_BASE_URL")
         return _shared_judge(self, environment, os.getpid())
 
+    def applied_to(self, settings: JudgeSettings) -> JudgeSettings:
+        """Return a run's settings with this model's key, address and price."""
+        pricing = settings.pricing
+        if pricing is None and self.cost_per_input_token is not None:
+            pricing = Pricing(self.cost_per_input_token * 1e6)
+        timeout = max(self.timeout, settings.timeout_s)
+        return replace(
+            settings,
+            api_key=self.api_key,
+            base_url=self.base_url,
+            timeout_s=timeout,
+            pricing=pricing,
+        )
+
     def cost_of(self, info: RequestInfo) -> float | None:
         """Return a request's cost in US dollars, at the given price or, if Jev answered, Jev's."""
         price = self.cost_per_input_token

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from jevsim.core.text import clip, plural
-from jevsim.evals.metrics.results import EvaluationResult, MetricData, MetricSummary, TestResult
+from jevsim.evals.metrics.results import Evaluation, MetricData, MetricSummary, TestResult
 from jevsim.evals.report.blocks import Grid, ReportBlock, Text
 from jevsim.evals.report.console import NOT_MEASURED
 from jevsim.evals.report.figures import NOT_AVAILABLE, decimal, percent
@@ -16,13 +16,13 @@ _VERDICT_WORDS = {True: "pass", False: "fail", None: "scored"}
 _Row = tuple[TestResult, MetricData]
 
 
-def evaluation_report(evaluation: EvaluationResult) -> Report:
+def evaluation_report(evaluation: Evaluation) -> Report:
     cases = plural(len(evaluation.test_results), "test case")
     blocks = list(_blocks(evaluation))
     return Report(kind="Evaluation", title=cases, simulated=evaluation.simulated, blocks=blocks)
 
 
-def _blocks(evaluation: EvaluationResult) -> Iterator[ReportBlock]:
+def _blocks(evaluation: Evaluation) -> Iterator[ReportBlock]:
     rows = [(result, data) for result in evaluation.test_results for data in result.metrics_data]
     failures = [row for row in rows if row[1].success is False]
     if len(rows) <= _MOST_ROWS:

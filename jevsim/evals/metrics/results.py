@@ -102,8 +102,8 @@ class MetricSummary:
 
 
 @dataclass(kw_only=True)
-class EvaluationResult:
-    """What `evaluate` returns: a result for each test case and a summary of each metric."""
+class Evaluation:
+    """What `evaluate` found: a result for each test case and a summary of each metric."""
 
     test_results: list[TestResult]
     # One for each metric, in the order given.

@@ -76,7 +76,7 @@ class StateBuilder:
             value = get(case, name)
             if _is_missing(name, value):
                 raise self._lacking(case, get)
-            plain = value if type(value) is str else _plain_field(name, value)
+            plain = value if type(value) is str else plain_field(name, value)
             if value not in _EMPTY:
                 found[name] = plain
         if turns is None:
@@ -89,7 +89,7 @@ class StateBuilder:
             return [{"content": turn.content, "role": turn.role} for turn in turns]
         return [
             {
-                name: value if type(value) is str else _plain_field(name, value)
+                name: value if type(value) is str else plain_field(name, value)
                 for name in self._of_turns
                 if (value := getattr(turn, name, None)) is not None
             }
@@ -116,7 +116,8 @@ def _field_name(param: Any, known: type[Enum]) -> str:
     return name
 
 
-def _plain_field(name: str, value: Any) -> Any:
+def plain_field(name: str, value: Any) -> Any:
+    """Convert a field of a test case to what the judge is shown of it."""
     # Anything else would reach Jev as its repr, or a NaN as null, and be judged all the same.
     if not isinstance(value, str | dict | list | tuple):
         raise InputError(f"`{name}` must be {_expected_type(name)}, not {clip(repr(value))}.")

@@ -1,7 +1,7 @@
 """The kinds `jev-eval` and `conversational-jev-eval`: the metrics, applied to a dataset."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from jevsim.core.documents import StrictStruct
 from jevsim.core.errors import InputError
@@ -61,44 +61,43 @@ class _MetricParams(StrictStruct):
     system_one_model: str | None = None
 
 
-class JevEvalKind(Kind):
-    """Scores each case as a `JevEval` would, in a request of the rubric's own."""
+class MetricKind(Kind):
+    """Scores each case as a metric would, in a request of the rubric's own.
 
-    conversational: ClassVar = False
+    A subclass finds the metric's parts, and hands them to `_set_up`.
+    """
 
-    def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
-        super().__init__(rubric, thresholds)
-        if rubric.thresholds:
-            raise ValueError("a metric has no `thresholds`. Set `params.threshold` instead.")
-        params = self.params(_MetricParams)
-        self._states = self._state_builder(params.evaluation_params)
-        questions = [_question(index, given) for index, given in enumerate(params.questions)]
-        self._scorer = Scorer(questions, strict=params.strict_mode)
-        # Reading the params takes a null for an absent key, but here it means a score alone.
-        score_only = any(fold(k) == "threshold" and v is None for k, v in rubric.params.items())
-        self._threshold = settle_threshold(
-            None if score_only else params.threshold, strict=params.strict_mode
-        )
-        self._keys = list(self._scorer.questions)
-        topic = tuple((key, _sides(question)) for key, question in self._scorer.questions.items())
+    conversational = False
+
+    def _set_up(
+        self,
+        states: StateBuilder,
+        scorer: Scorer,
+        threshold: float | None,
+        model: str | None,
+        llm: Any,
+    ) -> None:
+        """`model` is Jev's, if not the run's. `llm` writes the reasons, and is None for none."""
+        self._states = states
+        self._scorer = scorer
+        self._threshold = threshold
+        self._keys = list(scorer.questions)
+        topic = tuple((key, _sides(question)) for key, question in scorer.questions.items())
         self._meaning = Meaning(self.id, (topic,))
-        self._model = params.system_one_model
-        self._llm = llm_name(params.model)
+        self._model = model
+        self._llm = llm
         self._endings: dict[Status, str] = {
-            "pass": f" reaches the threshold of {self._threshold}.",
-            "fail": f" is below the threshold of {self._threshold}.",
+            "pass": f" reaches the threshold of {threshold}.",
+            "fail": f" is below the threshold of {threshold}.",
             "skipped": " has no threshold to meet.",
         }
-        self.explains = params.include_reason
+        self.explains = llm is not None
 
     def plan(self, case: Case) -> Plan | Check:
-        turns = None
-        if self.conversational:
-            turns = case.turns or _turns_of(case)
-            if not turns:
-                return self.verdict(case, "review", "Not judged: the case has no `turns`.")
+        if not self._fits(case):
+            return self.verdict(case, "skipped", "The metric is for the other kind of test case.")
         try:
-            state = self._states.build(case, turns, _field)
+            state = self._state(case)
         except MissingTestCaseParamsError as error:
             return self.verdict(case, "review", f"Not judged: {error}")
         return Plan(self._scorer.questionnaire, self._meaning, state, self._model)
@@ -134,30 +133,68 @@ class JevEvalKind(Kind):
                 check.reason = f"{check.reason} No reason was written: {reason.error}."
             else:
                 check.reason = reason.text or simulated_reason(check.breakdown or [])
-                check.reason_model = None if reason.simulated else self._llm
+                check.reason_model = None if reason.simulated else llm_name(self._llm)
         return reasons
 
-    def _state_builder(self, listed: list[str]) -> StateBuilder:
-        """Read `evaluationParams`, and refuse the fields that a dataset can't show to a judge."""
-        names = [_SPELLINGS.get(fold(name), name) for name in listed]
-        builder = StateBuilder(names, conversational=self.conversational)
-        for name in names:
-            if name in _NEVER_SENT:
-                raise ValueError(
-                    f"a dataset's {name} may hold labels, so no judge is shown any. "
-                    f"Take {name!r} out of `params.evaluationParams`."
-                )
-            if not self.conversational and name not in _IN_A_DATASET:
-                raise ValueError(
-                    f"a dataset's cases have no {name!r}. Take it out of `params.evaluationParams`."
-                )
-        return builder
+    def _fits(self, case: Case) -> bool:
+        """Whether the metric is for this kind of case. A dataset's case can be read as either."""
+        return True
+
+    def _state(self, case: Case) -> dict[str, Any]:
+        turns = None
+        if self.conversational:
+            turns = case.turns or _turns_of(case)
+            if not turns:
+                raise MissingTestCaseParamsError("the case has no `turns`.")
+        return self._states.build(case, turns, _field)
+
+
+class JevEvalKind(MetricKind):
+    """The rubric whose `params` describe a `JevEval`."""
+
+    def __init__(self, rubric: Rubric, thresholds: Thresholds) -> None:
+        super().__init__(rubric, thresholds)
+        if rubric.thresholds:
+            raise ValueError("a metric has no `thresholds`. Set `params.threshold` instead.")
+        params = self.params(_MetricParams)
+        names = [_SPELLINGS.get(fold(name), name) for name in params.evaluation_params]
+        states = StateBuilder(names, conversational=self.conversational)
+        check_dataset_fields(states, conversational=self.conversational)
+        questions = [_question(index, given) for index, given in enumerate(params.questions)]
+        scorer = Scorer(questions, strict=params.strict_mode)
+        # Reading the params takes a null for an absent key, but here it means a score alone.
+        score_only = any(fold(k) == "threshold" and v is None for k, v in rubric.params.items())
+        threshold = settle_threshold(
+            None if score_only else params.threshold, strict=params.strict_mode
+        )
+        llm = llm_name(params.model)
+        self._set_up(
+            states,
+            scorer,
+            threshold,
+            params.system_one_model,
+            llm if params.include_reason else None,
+        )
 
 
 class ConversationalJevEvalKind(JevEvalKind):
-    """Scores each case's conversation as a `ConversationalJevEval` would."""
+    """The rubric whose `params` describe a `ConversationalJevEval`."""
 
-    conversational: ClassVar = True
+    conversational = True
+
+
+def check_dataset_fields(states: StateBuilder, *, conversational: bool) -> None:
+    """Raise `ValueError` if a metric lists a field that a dataset can't show to a judge."""
+    for name in states.names:
+        if name in _NEVER_SENT:
+            raise ValueError(
+                f"a dataset's {name} may hold labels, so no judge is shown any. "
+                f"Take {name!r} out of `params.evaluationParams`."
+            )
+        if not conversational and name not in _IN_A_DATASET:
+            raise ValueError(
+                f"a dataset's cases have no {name!r}. Take it out of `params.evaluationParams`."
+            )
 
 
 def _question(index: int, given: _QuestionParams) -> MetricQuestion:

@@ -8,7 +8,7 @@ import msgspec
 
 from jevsim.core.tolerance import reaches
 from jevsim.core.wire.queries import Query
-from jevsim.evals.judges.catalogue import open_judge
+from jevsim.evals.judges.catalogue import open_judge, read_name
 from jevsim.evals.judges.costs import Forecast, cost_of, usd_of
 from jevsim.evals.judges.judge import Judge, JudgeSettings
 from jevsim.evals.judges.usage import RequestInfo, TotalUsage, Usage
@@ -63,6 +63,8 @@ class RunJudges:
             self.first = _open_stage(chosen.first, settings)
             self.second = _open_stage(chosen.second, settings)
         else:
+            if options.jev and not callable(chosen) and read_name(chosen or "jev")[0] == "jev":
+                settings = options.jev.applied_to(settings)
             judge = open_judge(chosen, settings, config.provider.model)
             self.first = Stage(judge, config.recalibration)
         if simulated and (self.second or self.first.scalings):

@@ -12,7 +12,7 @@ its signature, so that editors can show it.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -20,6 +20,8 @@ import msgspec
 
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.judges.usage import Pricing
+from jevsim.evals.metrics.models import TypeSafeModel
+from jevsim.evals.rubrics.kind import Kind as RubricKind
 from jevsim.evals.run.config import MAX_CONCURRENCY, CascadeSetting
 from jevsim.evals.run.format import StoredRun
 from jevsim.simulator.profiles import Profile, Traits
@@ -115,6 +117,9 @@ class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
     beside: Annotated[
         Path | StoredRun | None, Option("run", "Be a second judge of this simulated run's truth.")
     ] = None
+    # Where a program gave metric objects: these as rubrics, and their key and address for Jev.
+    kinds: Sequence[RubricKind] = ()
+    jev: TypeSafeModel | None = None
     # Only the traits that were set, such as --accuracy, for all rubrics or for one. They are laid
     # over `profile`, and `Traits` declares them.
     traits: Profile = msgspec.field(default_factory=Profile)

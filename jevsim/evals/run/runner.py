@@ -71,7 +71,9 @@ class _Runner:
         self._plan = plan
         config = plan.config
         thresholds = config.thresholds.over(Thresholds())
-        kinds = load_kinds(plan.rubrics, thresholds, config.provider.reason_model)
+        kinds = plan.options.kinds or load_kinds(
+            plan.rubrics, thresholds, config.provider.reason_model
+        )
         self._judges = RunJudges(config, plan.options, simulated=plan.mode == "simulated")
         self._planner = JobPlanner(
             dataset=plan.dataset,

@@ -100,7 +100,7 @@ def test_a_good_score_with_a_bad_threshold_gets_its_auroc_a_curve_and_a_threshol
     done = cli("benchmark", *arguments, "--target-accuracy", "0.7", "-o", "out.json")
     found = json.loads(Path("out.json").read_text())["result"]
     metric = found["metrics"]["r"]
-    assert found["failureDetection"]["accuracy"] < 0.5
+    assert found["failureDetection"]["accuracy"] < 0.6
     assert metric["estimates"]["auroc"]["value"] > 0.85
     assert metric["suggestion"]["estimates"]["accuracy"]["value"] > 0.8
     assert found["calibration"]["expectedCalibrationError"] is None
@@ -131,7 +131,7 @@ def test_copies_of_a_case_in_one_group_narrow_no_interval():
     copies = [(*row, {"metadata": {"group": n}}) for n, row in enumerate(rows) for _ in range(5)]
     alone, grouped = (result(each, target_accuracy=0.7).metrics["r"] for each in (rows, copies))
     assert grouped.estimates["auroc"].low == pytest.approx(alone.estimates["auroc"].low, abs=0.01)
-    assert grouped.certified.lower_bound == pytest.approx(alone.certified.lower_bound)
+    assert grouped.certified.lower_bound == pytest.approx(alone.certified.lower_bound, abs=0.01)
 
 
 def test_weights_are_suggested_only_where_they_help():

@@ -303,3 +303,17 @@ def test_a_foreign_metrics_missing_field_is_an_error_or_skipped(deepeval, llm):
         jevsim.evaluate(*arguments)
     skipping = jevsim.ErrorConfig(skip_on_missing_params=True)
     assert jevsim.evaluate(*arguments, error_config=skipping).summaries[0].skipped == 1
+
+
+def test_a_run_of_deepevals_objects_replays_what_deepeval_recorded(deepeval, jev, tape):
+    pairs = [build(deepeval, seed) for seed in range(25)]
+    with jevsim.use("record", cassette=tape):
+        recorded = [metric.measure(case, _show_indicator=False) for metric, case in pairs]
+    with jevsim.use("replay", cassette=tape):
+        runs = [jevsim.run([case], [metric]) for metric, case in pairs]
+        evaluated = [jevsim.evaluate([case], [metric]).run for metric, case in pairs[:3]]
+    assert [run.rows()[0]["score"] for run in runs] == pytest.approx(recorded, abs=1e-9)
+    for saved, run in zip(evaluated, runs, strict=False):
+        assert saved.cases[0].case_id == run.cases[0].case_id
+        values = [[x["value"] for x in each.cases[0].checks[0].breakdown] for each in (saved, run)]
+        assert values[0] == pytest.approx(values[1], abs=1e-9)

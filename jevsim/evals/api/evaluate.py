@@ -1,16 +1,27 @@
 """`evaluate` and `assert_test`: many metrics on many test cases."""
 
+import copy
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from jevsim.core.errors import InputError, JevsimError
+from jevsim.core.modes import Mode
+from jevsim.core.secrets import Scrubber
+from jevsim.evals.api.arguments import Cases, LabelData, StrPath
 from jevsim.evals.metrics.deepeval_metrics import DeepevalEvaluator, is_deepeval_metric
 from jevsim.evals.metrics.evaluator import CONCURRENCY, Evaluator, warn_of_missing_reasons
 from jevsim.evals.metrics.metric import Metric, describe
-from jevsim.evals.metrics.results import EvaluationResult, MetricData, MetricSummary, TestResult
+from jevsim.evals.metrics.results import Evaluation, MetricData, MetricSummary, TestResult
 from jevsim.evals.metrics.state import MissingTestCaseParamsError
+from jevsim.record.backends import context
+
+if TYPE_CHECKING:
+    # They bring numpy, which measuring has no use for.
+    from jevsim.evals.api.results import BenchmarkResult, Format
+    from jevsim.evals.api.runs import Run
 
 _AnyEvaluator = Evaluator | DeepevalEvaluator
 
@@ -44,6 +55,47 @@ class ErrorConfig:
     skip_on_missing_params: bool = False
 
 
+@dataclass(kw_only=True)
+class EvaluationResult(Evaluation):
+    """What `evaluate` returns. It can be saved, benchmarked and reported, with no new request."""
+
+    # Copies, since a program may change its test cases and metrics for the next evaluation.
+    _test_cases: list[Any] = field(repr=False, compare=False)
+    _metrics: list[Any] = field(repr=False, compare=False)
+    _evaluators: list[_AnyEvaluator] = field(repr=False, compare=False)
+    _mode: Mode = field(repr=False, compare=False)
+    _scrubber: Scrubber = field(repr=False, compare=False)
+
+    @cached_property
+    def run(self) -> "Run":
+        """The results as a run, in which each metric is a rubric."""
+        from jevsim.evals.api.evaluation_run import stored_run
+        from jevsim.evals.api.runs import Run
+        from jevsim.evals.cases.given_rows import source_of
+        from jevsim.evals.metrics.datasets import as_cases
+        from jevsim.evals.rubrics.given_metrics import rubric_ids
+
+        evaluators = dict(zip(rubric_ids(self._metrics), self._evaluators, strict=True))
+        ours = [each for each in self._evaluators if isinstance(each, Evaluator)]
+        cases = as_cases(self._test_cases, [name for each in ours for name in each.states.names])
+        stored = stored_run(self, cases, evaluators, self._mode, self._scrubber)
+        return Run(stored, cases=source_of("cases", cases))
+
+    def save(self, path: StrPath) -> None:
+        """Write the run, as the file that the commands read."""
+        self.run.save(path)
+
+    def benchmark(self, labels: LabelData, **options: Any) -> "BenchmarkResult":
+        """Measure the metrics against labels. The options are those of `Run.benchmark`."""
+        return self.run.benchmark(labels, **options)
+
+    def report(
+        self, path: StrPath | None = None, *, cases: Cases | None = None, format: "Format" = None
+    ) -> str:
+        """Return the page of the checks that did not pass, and write it to `path` if given."""
+        return self.run.report(path, cases=cases, format=format)
+
+
 def evaluate(
     test_cases: Iterable[Any],
     metrics: Sequence[Any],
@@ -67,11 +119,17 @@ def evaluate(
     evaluators = _evaluators(metrics, errors)
     results = _blank_results(test_cases, evaluators)
     summaries = _measure(results, metrics, evaluators, async_settings, display, errors)
+    backend = context.current()
     evaluation = EvaluationResult(
         test_results=results,
         summaries=summaries,
         identifier=identifier,
         hyperparameters=hyperparameters,
+        _test_cases=[copy.copy(result.test_case) for result in results],
+        _metrics=list(map(copy.copy, metrics)),
+        _evaluators=evaluators,
+        _mode=backend.mode if backend else "live",
+        _scrubber=Scrubber(backend.redactor.secrets if backend else ()),
     )
     if display.print_results:
         from jevsim.evals.metrics.report import evaluation_report
