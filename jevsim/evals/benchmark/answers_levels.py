@@ -7,7 +7,7 @@ from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
 from jevsim.evals.figures.format import Estimate, Estimates
 from jevsim.evals.stats import ordinal
 from jevsim.evals.stats.clusters import Clusters
-from jevsim.evals.stats.intervals import Flags, Floats, Ints, exact_lower_bound
+from jevsim.evals.stats.intervals import Flags, Floats, Ints, wilson
 
 GRADE_FIGURES = ("spearman", "weightedKappa", "withinOne", "bias")
 
@@ -44,16 +44,16 @@ def class_estimates(labelled: Flags, picked: Flags, clusters: Clusters) -> Estim
 def _share(
     clusters: Clusters, hits: Flags, among: Flags, if_none: str, *, by_label: bool = False
 ) -> Estimate:
-    """Estimate a rate, with an interval that is at least as wide as Clopper and Pearson's.
+    """Estimate a rate, with its interval widened by a continuity correction.
 
-    Wilson's alone misses too often on the few rows of a rare class, and near 100%.
+    Without one, Wilson's interval misses too often on the few rows of a rare class, and near 100%.
     """
     estimate = rate(clusters, hits, among, if_none, by_label=by_label)
     if estimate.value is None or estimate.low is None or estimate.high is None:
         return estimate
     size = clusters.effective_size(hits, among, by_label=by_label)
-    counts = np.array([estimate.value, 1 - estimate.value]) * size
-    least_hits, least_misses = exact_lower_bound(counts, size, 0.025)
-    estimate.low = min(estimate.low, tidy(least_hits))
-    estimate.high = max(estimate.high, tidy(1 - least_misses))
+    count = estimate.value * size
+    lows, highs = wilson(np.clip([count - 0.5, count + 0.5], 0, size), size)
+    estimate.low = min(estimate.low, tidy(lows[0]))
+    estimate.high = max(estimate.high, tidy(highs[1]))
     return estimate

@@ -39,9 +39,17 @@ def placed(labels: Labels, run: StoredRun) -> Labels:
         scales[rubric_id] = Scale(names)
     places = with_places(labels, scales)
     for rubric_id, scale in scales.items():
-        if rubric_id in unnamed or (scale.numbers and is_stored_place(rated[rubric_id], scale)):
+        if rubric_id in unnamed or (scale.renumbered and is_stored_place(rated[rubric_id], scale)):
             _refuse_if_shifted(run, rubric_id, labels, places)
     return places
+
+
+def name_levels_by_place(run: StoredRun) -> None:
+    """Name each score's levels 0, 1 and so on, as the first edition of the methods read ratings."""
+    for rubric in run.rubrics:
+        first = next((answer for _, answer in _answers(run, rubric.id)), None)
+        if first and first.type == "score" and first.probabilities:
+            rubric.levels = list(map(str, range(len(first.probabilities))))
 
 
 def _answers(run: StoredRun, rubric_id: str) -> Iterator[tuple[str, Answer]]:

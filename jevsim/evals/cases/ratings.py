@@ -56,6 +56,8 @@ class Scale:
         self.top = len(names) - 1
         # The levels' own numbers, if each name starts with one and they run one way.
         self.numbers = _numbers(names)
+        # Whether a level's own number can be taken for the place of another.
+        self.renumbered = bool(self.numbers) and self.numbers != list(range(len(names)))
         self._by_name = _unique([_DESCRIPTION.split(name)[0] for name in names])
         if self.numbers:
             words = [_NUMBERED.sub("", name, count=1).lstrip("-\u2013\u2014 ") for name in names]
@@ -96,7 +98,7 @@ class Scale:
 
     def spelling(self, place: float) -> int | float | str:
         """Write a place for a labels file: the level's own number if it has one, as text."""
-        if not self.numbers or self.numbers == list(range(self.top + 1)):
+        if not self.renumbered:
             return int(place) if place == int(place) else place
         below = min(int(place), self.top - 1)
         start, end = self.numbers[below : below + 2]

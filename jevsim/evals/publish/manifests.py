@@ -47,6 +47,7 @@ class Recomputed(StrictStruct, kw_only=True):
     rubric: str | None = None
     judge: str | None = None
     options: list[str] = []
+    levels: list[str] = []
 
 
 class SimulatedCurve(StrictStruct, kw_only=True):

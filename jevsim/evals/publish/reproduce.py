@@ -15,6 +15,7 @@ from jevsim.core.files import read_document
 from jevsim.core.text import clip, closest, plural
 from jevsim.core.tolerance import EPSILON
 from jevsim.core.wire.messages import SIMULATED_MODEL
+from jevsim.evals.benchmark.answers_scales import name_levels_by_place
 from jevsim.evals.benchmark.build import benchmark
 from jevsim.evals.benchmark.format import METHOD, Benchmark
 from jevsim.evals.cases.labels import Labels
@@ -127,6 +128,8 @@ def _check_figures(
             "recorded run.",
             files.manifest,
         )
+    if manifest.published and manifest.published.method == 1:
+        name_levels_by_place(run)
     result = measure(run, labels, manifest).result
     obtained = figures_in(msgspec.to_builtins(result))
     figures = [_compare(f, obtained, manifest.decimals, files.manifest) for f in manifest.figures]

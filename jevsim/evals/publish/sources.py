@@ -86,7 +86,9 @@ def _import(source: Recomputed, files: Files) -> Imported:
     path = files.find(source.answers)
     match source.format:
         case "csv":
-            return import_csv(path, source.columns, rubric=source.rubric, judge=source.judge)
+            return import_csv(
+                path, source.columns, rubric=source.rubric, judge=source.judge, levels=source.levels
+            )
         case "jevsim":
             return Imported(read_run(path), [])
         case "jeval":
