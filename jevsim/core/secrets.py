@@ -1,26 +1,43 @@
 """Keeping the environment's keys, and other secrets, out of every file that we write."""
 
-import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import msgspec
+
+from jevsim.core.environment import real_environment
 
 T = TypeVar("T")
 
 SCRUBBED = "[secret]"
 
-# A variable whose name ends in one of these holds a secret.
-_SECRET_SUFFIXES = (
-    "_API_KEY",
-    "_AUTH_TOKEN",
-    "_ACCESS_TOKEN",
-    "_AD_TOKEN",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "AWS_BEARER_TOKEN_BEDROCK",
+# The words that make a key or a token an ordinary id, as in CACHE_KEY or X-Partition-Key.
+NOT_SECRET = (
+    "public|publishable|gpg|cache|partition|sort|primary|foreign|row|routing|shard|object|s3|file"
+    "|project|space|issue|tenant|idempotency|page|next|continuation|eos|bos|pad|unk|stop"
 )
+# The providers' own clients read keys from such variables, so even an odd value is one.
+_PROVIDERS_VARIABLE = re.compile(
+    r"(_API_KEY|_(AUTH|ACCESS|AD)_TOKEN|AWS_(SECRET_ACCESS_KEY|SESSION_TOKEN|BEARER_TOKEN_BEDROCK))$"
+)
+_SECRET_VARIABLE = re.compile(
+    r"(?:^|_)(?:(?:API|ACCESS|SECRET|PRIVATE)_?KEYS?|(?:API|AUTH|ACCESS)?TOKEN|SECRET|CREDENTIALS?"
+    r"|[A-Z]*PASS(?:WORD|WD|PHRASE))(?:_|$)|_(?:PASS|PWD|PAT)$"
+)
+_KEY_VARIABLE = re.compile(r"(?:^|_)KEY(?:_?\d+)?$")
+# A variable that only says something about a secret, or holds an id.
+_OTHER_VARIABLE = re.compile(
+    rf"(?:^|_)(?:{NOT_SECRET.upper()})_(?:KEY|TOKEN)$|_(?:FILE|PATH|DIR|UR[LI]|ENDPOINT|NAME|ID|ARN"
+    r"|TYPE|HEADER|PREFIX|MODEL|REGION|VERSION|SCOPES?|ISSUER|AUDIENCE|EXPIRY|EXPIRATION|AT)$"
+)
+_ADDRESS_VARIABLE = re.compile(r"(?:UR[LI]|DSN|PROXY|CONNECTION_STRING)$")
+_NOT_A_SECRET = re.compile(
+    r"[A-Za-z]{,15}|[\d.,_ -]{,15}|<.*>|(?:[~.]*/|\w:\\).*\.\w{1,5}|(?:/[a-z_.-]+)+|\w+://.*"
+)
+PASSWORD_IN_ADDRESS = re.compile(r"""(?<=://)[^\s/:@"'\\]{,200}:([^\s/"\\]{1,500})@(?=[\w\[])""")
 # The fewest characters of a secret that count as a piece of it.
 _PIECE = 8
 # In a mask of the hidden characters: each run between them, even an empty one at either end.
@@ -36,12 +53,41 @@ def looks_like_a_key(value: str) -> bool:
     return len(value) >= 8 and not is_plain_word
 
 
+def is_distinctive(value: str) -> bool:
+    """Whether a credential's value can be told from a word, a number or a path in any text."""
+    return looks_like_a_key(value) and not _NOT_A_SECRET.fullmatch(value)
+
+
+@lru_cache(4096)
+def may_hold_secret(variable: str) -> bool:
+    """Whether a variable's name says that it holds a secret, or an address that may have one."""
+    name = variable.upper()
+    if _PROVIDERS_VARIABLE.search(name) or _ADDRESS_VARIABLE.search(name):
+        return True
+    is_named = _SECRET_VARIABLE.search(name) or _KEY_VARIABLE.search(name)
+    return bool(is_named) and not _OTHER_VARIABLE.search(name)
+
+
 def with_environment_keys(secrets: Iterable[str]) -> set[str]:
-    """The given secrets, and the keys in variables whose names say that they hold one."""
-    keys = (
-        os.environ.get(name, "").strip() for name in os.environ if name.endswith(_SECRET_SUFFIXES)
-    )
-    return {*filter(None, secrets), *filter(looks_like_a_key, keys)}
+    """The given secrets, and those in variables whose names say that they hold one."""
+    found = set(filter(None, secrets))
+    environment = real_environment()
+    for name in filter(may_hold_secret, environment):
+        found.update(_secrets_of(name.upper(), environment[name].strip()))
+    return found
+
+
+@lru_cache(256)
+def _secrets_of(variable: str, value: str) -> tuple[str, ...]:
+    """Return the secrets in a variable's value. The vaguer its name, the more it takes."""
+    if _PROVIDERS_VARIABLE.search(variable):
+        return (value,) if looks_like_a_key(value) else ()
+    if address := PASSWORD_IN_ADDRESS.search(value):
+        return tuple(filter(is_distinctive, (address[1], unquote(address[1]))))
+    if _ADDRESS_VARIABLE.search(variable):
+        return ()
+    is_long_enough = len(value) >= 16 or _SECRET_VARIABLE.search(variable)
+    return (value,) if is_long_enough and is_distinctive(value) else ()
 
 
 def scrub(value: Any, secrets: list[str]) -> Any:

@@ -8,18 +8,19 @@ import ast
 import inspect
 import linecache
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from textwrap import dedent
 from types import CodeType
 from typing import Any, NamedTuple
 
+from jevsim.core.definitions import definitions_of, parsed
+
 _PLAIN = (str, bytes, int, float, type(None))
 _ADDING = ("append", "extend", "add", "update", "setdefault")
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 class Version(NamedTuple):
@@ -137,7 +138,7 @@ def version_on_disk(module: str, name: str, folders: Iterable[Path]) -> str | No
 
 def _version_in(file: str, name: str) -> str | None:
     """The version of a top-level function, from the text of its file."""
-    for node in reversed(_parsed(file).body):
+    for node in reversed(parsed(file).body):
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == f"{name}.version":
             return str(node.value.value) if isinstance(node.value, ast.Constant) else None
     return _digest_in(file, name)
@@ -146,49 +147,20 @@ def _version_in(file: str, name: str) -> str | None:
 def _digest_in(file: str, name: str) -> str | None:
     """The digest of a top-level function and what it uses, or None if there is none."""
     functions = (ast.FunctionDef, ast.AsyncFunctionDef)
-    if any(isinstance(node, functions) and node.name == name for node in _parsed(file).body):
+    if any(isinstance(node, functions) and node.name == name for node in parsed(file).body):
         return _digest(_used(file, [name]))
     return None
 
 
 def _used(file: str, names: Iterable[str]) -> list[str]:
     """The text of each statement that defines one of these names, or one that those use."""
-    wanted = set(names)
-    statements = [(node, set(_defined(node))) for node in _parsed(file).body]
-    # By their first lines.
-    found: dict[int, ast.stmt] = {}
-    while True:
-        new = {
-            node.lineno: node
-            for node, defined in statements
-            if defined & wanted and node.lineno not in found
-        }
-        if not new:
-            break
-        found |= new
-        for statement in new.values():
-            wanted |= {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
     lines = file.split("\n")
     texts = []
-    for _, statement in sorted(found.items()):
+    for statement in definitions_of(names, parsed(file).body):
         decorators = getattr(statement, "decorator_list", ())
         start = min(node.lineno for node in (statement, *decorators))
         texts.append("\n".join(lines[start - 1 : statement.end_lineno]))
     return texts
-
-
-def _defined(node: ast.stmt) -> Iterator[str]:
-    """The names that a top-level statement defines."""
-    if isinstance(node, _DEFINITIONS):
-        yield node.name
-    elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
-        for target in getattr(node, "targets", None) or [getattr(node, "target", node)]:
-            yield from (name.id for name in ast.walk(target) if isinstance(name, ast.Name))
-
-
-@lru_cache(8)
-def _parsed(file: str) -> ast.Module:
-    return ast.parse(file)
 
 
 def _digest(texts: Iterable[str]) -> str:

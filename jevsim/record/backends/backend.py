@@ -112,7 +112,7 @@ class Backend:
 
     def _for_caller(self, request: Request, reply: Reply, redacted: Reply) -> Reply:
         """Pick the redacted reply, unless it hands out a credential that the caller needs."""
-        return reply if self.redactor.learn(request, reply) else redacted
+        return reply if self.redactor.learn(request, reply) else self.redactor.restored(redacted)
 
     def _forward(
         self, request: Request, show: ReplyWatch | None, follows: str | None = None
@@ -159,7 +159,7 @@ class Backend:
         """Count an exchange as served, and return its reply with today's ids in it."""
         self.served[exchange.key] = self.served.get(exchange.key, 0) + 1
         self.hits += 1
-        reply = exchange.as_reply()
+        reply = self.redactor.restored(exchange.as_reply())
         # A web tool's reply may go into a prompt, so it keeps its layout.
         as_text = request.path.startswith("http")
         return self.ids.put_back(reply, exchange.volatile, request.volatile, as_text=as_text)

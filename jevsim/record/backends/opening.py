@@ -34,7 +34,9 @@ def open_backend(
     def cassette() -> Cassette:
         if not options.cassette:
             raise InputError(f"the {options.mode} mode needs a cassette. Name its file.")
-        return open_cassette(Path(options.cassette))
+        opened = open_cassette(Path(options.cassette))
+        redactor.consult(opened, replays=options.mode == "replay")
+        return opened
 
     def simulation() -> Simulation:
         # Importing numpy would double the start of a replay.

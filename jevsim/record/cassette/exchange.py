@@ -22,6 +22,7 @@ from jevsim.record.cassette.volatile import unmasked
 from jevsim.record.providers.endings import has_failed
 from jevsim.record.providers.routing import stored_route
 from jevsim.record.providers.tools import is_tool
+from jevsim.record.providers.tools.marks import has_newer_key
 
 VERSION = 3
 
@@ -185,7 +186,7 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
 
 def _needs_version_3(request: Request) -> bool:
     """Tell whether a release that reads up to version 2 would replay this request wrongly."""
-    return request.timing is not None
+    return request.timing is not None or has_newer_key(request)
 
 
 def _is_simulated(reply: Reply) -> bool:

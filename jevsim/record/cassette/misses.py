@@ -17,6 +17,7 @@ from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.volatile import loose_key, unmasked
 from jevsim.record.cassette.volatile_kinds import KINDS
 from jevsim.record.providers.tools import FUNCTION, is_tool
+from jevsim.record.providers.tools.marks import DIGEST, newer_parts
 
 _SHOWN_DIFFERENCES = 4
 
@@ -34,7 +35,7 @@ def explain_misses(
     if among is None:
         among = cassette.exchanges()
     return [
-        printable(_explain(cassette, request, nearest, volatile))
+        printable(_explain(cassette, request, nearest, volatile) + _key_advice(request, nearest))
         for request, nearest in zip(requests, find_nearest(requests, among), strict=True)
     ]
 
@@ -61,11 +62,39 @@ def _explain(
             return _volatile_advice(nearest, wanted, volatile, cassette.path)
     if recorded.path != request.path:
         if request.path.startswith(FUNCTION):
-            return f"Its code has changed, or its version, since line {nearest.line} was recorded."
+            return (
+                "Its code has changed, or a constant or helper that it uses, or its version, since "
+                f"line {nearest.line} was recorded."
+            )
         was = unmasked(recorded).path
         if is_tool(request.path) or was != unmasked(request).path:
             return f"The nearest recording, on line {nearest.line}, went to:\n  {clip(was, 500)}"
     return _describe_differences(nearest, request)
+
+
+def _key_advice(request: Request, nearest: Nearest | None) -> str:
+    """Explain a miss that may come from what counts in a key, and not from a change of code."""
+    if nearest is None or nearest.request.key() == request.key():
+        return ""
+    advice = ""
+    known = newer_parts(nearest.request)
+    if added := [part for part in newer_parts(request) if part not in known]:
+        advice += (
+            f"\nEarlier releases left out of the key {' and '.join(added)}. If one of them "
+            f"recorded line {nearest.line}, that may be another call's answer, so record it again."
+        )
+    if _digests_in(request) != _digests_in(nearest.request):
+        advice += (
+            f"\n{DIGEST}...] is the digest of a password, key or token. If that is only a "
+            "credential, keep it in a variable whose name says so, or name it in secrets= or "
+            "ignore=, and record again."
+        )
+    return advice
+
+
+def _digests_in(request: Request) -> list[str]:
+    text = request.path + request.body.decode(errors="replace")
+    return [rest.partition("]")[0] for rest in text.split(DIGEST)[1:]]
 
 
 def _describe_differences(nearest: Nearest, request: Request) -> str:

@@ -1,5 +1,6 @@
 """Keeping credentials, and the fields that a user names, out of cassettes and messages."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -9,10 +10,21 @@ from urllib.parse import quote, quote_plus
 
 import msgspec
 
-from jevsim.core.secrets import SCRUBBED, Scrubber, looks_like_a_key, scrub, with_environment_keys
+from jevsim.core.secrets import (
+    SCRUBBED,
+    Scrubber,
+    looks_like_a_key,
+    may_hold_secret,
+    scrub,
+    with_environment_keys,
+)
 from jevsim.core.wire.messages import Reply, Request
-from jevsim.core.wire.streams import decoded, framing_of
+from jevsim.core.wire.streams import Framing, decoded, framing_of
+from jevsim.record.cassette.concealing import Concealer
 from jevsim.record.cassette.echoes import scrub_split, scrub_stream
+from jevsim.record.cassette.learned import LearnedSecrets
+from jevsim.record.cassette.local_services import LocalServices
+from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.volatile import Volatile, unmasked
 from jevsim.record.providers import tools
 from jevsim.record.providers.credentials import (
@@ -23,9 +35,12 @@ from jevsim.record.providers.credentials import (
     signatures_in,
 )
 from jevsim.record.providers.routing import stored_route
+from jevsim.record.providers.tools.marks import DIGEST
 from jevsim.simulator.pins import strings_in
 
 _DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
+# A shorter cookie may be a setting or an id, which a replay sends with no cookie to know it by.
+_SHORTEST_SESSION = 20
 
 
 class Redactor:
@@ -33,21 +48,38 @@ class Redactor:
 
     Credentials all become one mark, so that a cassette replays with another key or none. A named
     field becomes a digest of its value, so that requests which differ only there stay distinct.
+    A secret that one request shows is known by its value in all that follows.
     """
 
     def __init__(
         self, secrets: Iterable[str] = (), fields: Iterable[str] = (), volatile: Iterable[str] = ()
     ) -> None:
         self.volatile = Volatile(volatile)
-        self.secrets = with_environment_keys(secrets)
-        self._keys = Scrubber()
         self.fields = frozenset(fields)
-        self._texts = (*self.secrets, *self.fields)
+        self._named = tuple(filter(None, secrets))
+        self.secrets = set(self._named)
+        self._read_environment()
+        self._learned = LearnedSecrets()
+        self._concealer = Concealer(self._learned)
+        self._services = LocalServices()
+        self._replayed: Cassette | None = None
+        self._last_credentials: tuple[str, ...] = ()
+
+    def consult(self, cassette: Cassette, *, replays: bool) -> None:
+        """Fit the keys that follow to a cassette: to its local services and its older lines."""
+        self._services = LocalServices(path for path in cassette.paths if path.startswith("http"))
+        self._replayed = cassette if replays else None
 
     def request(self, request: Request) -> Request:
         """Return the request as it is keyed and stored: redacted, and then masked."""
         plain = unmasked(request)
         redacted = self.redacted(plain)
+        if (
+            self._replayed
+            and redacted is not plain
+            and (stored := self._as_stored(plain, redacted))
+        ):
+            return stored
         if request.volatile and not self.volatile:
             # A stored request that is only being scrubbed again keeps its placeholders, if it can.
             masked = self.redacted(request)
@@ -57,6 +89,82 @@ class Redactor:
 
     def redacted(self, request: Request) -> Request:
         """Return a request without its secrets and named fields. Volatile values stay."""
+        if self._environment != self._look_at_environment():
+            self._read_environment()
+        if request.secrets != self._last_credentials:
+            self._learn_credentials(request)
+        request = self._concealed(self._without_known(request))
+        return self._services.marked(request) if tools.is_tool(request.path) else request
+
+    def restored(self, reply: Reply) -> Reply:
+        """Give a stored reply the passwords and ids that its caller sent, in place of digests."""
+        if DIGEST.encode() not in reply.content:
+            return reply
+        is_json = reply.content.lstrip().startswith((b"{", b"[", b'"', b"data:", b"event:"))
+        content = self._learned.restored(reply.content, is_json=is_json)
+        return msgspec.structs.replace(reply, content=content)
+
+    def _as_stored(self, plain: Request, redacted: Request) -> Request | None:
+        """Find a request that the cassette holds with a value that was no known secret then."""
+        assert self._replayed is not None
+        if self.fields or any(_encoded(secret) in plain.body for secret in self._named):
+            return None
+        if (plain.path, plain.body) == (redacted.path, redacted.body):
+            return None
+        if self._replayed.count(self.volatile.mask(redacted).key()):
+            return None
+        if tools.is_tool(plain.path):
+            plain = self._services.marked(plain)
+        stored = self.volatile.mask(plain)
+        return stored if self._replayed.count(stored.key()) else None
+
+    def _read_environment(self) -> None:
+        """Take in the environment's secrets, which code may load after its block has begun."""
+        self._variables = list(filter(may_hold_secret, list(os.environ)))
+        self._environment = self._look_at_environment()
+        self.secrets = with_environment_keys(self.secrets)
+        self._keys = Scrubber()
+        self._texts = (*self.secrets, *self.fields)
+
+    def _look_at_environment(self) -> object:
+        return len(os.environ), list(map(os.environ.get, self._variables))
+
+    def _learn_credentials(self, request: Request) -> None:
+        cookies = request.target.headers.get("cookie", "") if request.target else ""
+        for secret in request.secrets:
+            is_setting = secret in cookies and len(secret) < _SHORTEST_SESSION
+            if not (is_setting or secret in self.secrets):
+                self._learned.add(secret)
+        self._last_credentials = request.secrets
+
+    def _concealed(self, request: Request) -> Request:
+        """Conceal the secrets that a request names, and those that earlier requests have shown."""
+        path, body = request.path, request.body
+        is_tool = tools.is_tool(path)
+        # First by value, since a token that was seen as a credential is nothing else.
+        path, body = self._without_learned(path, body)
+        known = len(self._learned.marks)
+        if "?" in path:
+            path = self._concealer.path(path, is_tool=is_tool)
+        if is_tool:
+            body = self._concealer.tool_body(body, is_call=request.method == tools.CALL)
+        elif _has_links_to_conceal(request):
+            body = self._concealer.links(body.decode()).encode()
+        if len(self._learned.marks) > known:
+            path, body = self._without_learned(path, body)
+        if path == request.path and body == request.body:
+            return request
+        return msgspec.structs.replace(request, path=path, body=body)
+
+    def _without_learned(self, path: str, body: bytes) -> tuple[str, bytes]:
+        if not self._learned.marks:
+            return path, body
+        if not path.startswith(tools.FUNCTION):
+            path = self._hidden(path)
+        return path, self._learned.hidden(body)
+
+    def _without_known(self, request: Request) -> Request:
+        """Take out the named fields, and the secrets of the settings, environment and request."""
         if tools.is_tool(request.path):
             request = self._without_secrets_in_address(request)
         elif "?" in request.path:
@@ -86,6 +194,8 @@ class Redactor:
 
     def reply(self, request: Request, reply: Reply) -> Reply:
         """Return the reply as it is stored. Errors and LLMs may echo the request's secrets."""
+        self._learn_credentials(request)
+        self._concealed(request)
         self.learn(request, reply)
         if cookies := reply.headers.get("set-cookie"):
             given = request.secrets + credentials_in("set-cookie", cookies)
@@ -105,12 +215,31 @@ class Redactor:
                 if not secret.isdigit():
                     for form in _forms(secret):
                         content = content.replace(form.encode(), SCRUBBED.encode())
-        if secrets and (framing := framing_of(reply.status, reply.headers)):
-            content = scrub_stream(content, framing, secrets)
+        framing = framing_of(reply.status, reply.headers)
+        if framing and (split := [*secrets, *self._learned.latest()]):
+            content = scrub_stream(content, framing, split)
         if b'"token"' in content or _may_hold(content, self._marks_for(request)):
             keeps_fields = reply.ok and stored_route(request.path).provider.data_field is not None
             content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
+        if self._learned.marks:
+            headers = {name: self._hidden(value) for name, value in headers.items()}
+            content = self._without_learned_in(content, framing)
         return msgspec.structs.replace(reply, headers=headers, content=content)
+
+    def _without_learned_in(self, content: bytes, framing: Framing | None) -> bytes:
+        if framing is None:
+            return self._learned.hidden(content)
+        # An event may state its length, so it is written anew.
+        pieces = []
+        for piece in framing.pieces(content):
+            data = framing.read(piece).data
+            hidden = self._learned.hidden(data)
+            pieces.append(piece if hidden == data else framing.with_data(piece, hidden))
+        return b"".join(pieces)
+
+    def _hidden(self, text: str) -> str:
+        data = text.encode(errors="surrogatepass")
+        return self._learned.hidden(data).decode(errors="surrogatepass")
 
     def learn(self, request: Request, reply: Reply) -> bool:
         """Treat the credentials that a reply hands out as secrets from now on.
@@ -128,6 +257,8 @@ class Redactor:
             if isinstance(body, dict):
                 found += (*minted_in(body), *provider.minted(request, body))
         minted = {s for s in found if isinstance(s, str) and looks_like_a_key(s)} - {SCRUBBED}
+        # A reply that repeats the id that it was asked about hands nothing out.
+        minted = {s for s in minted if self._learned.marks.get(s, SCRUBBED) == SCRUBBED}
         if not minted <= self.secrets:
             self.secrets = self.secrets | minted
             self._texts = (*self.secrets, *self.fields)
@@ -135,8 +266,7 @@ class Redactor:
 
     def text(self, text: str, request: Request) -> str:
         """Remove the secrets, those of this request too, from a message."""
-        scrubbed: str = scrub(text, self._secrets_for(request))
-        return scrubbed
+        return self._hidden(scrub(text, self._secrets_for(request)))
 
     def _without_secrets_in_address(self, request: Request) -> Request:
         forms = [form for secret in self._secrets_for(request) for form in _forms(secret)]
@@ -190,6 +320,15 @@ class Redactor:
             name: _digest(item) if name in self.fields else self._digest_fields(item)
             for name, item in value.items()
         }
+
+
+def _has_links_to_conceal(request: Request) -> bool:
+    """Whether a model call may hold a link with a secret, as in a prompt or an image's address."""
+    body = request.body
+    if not ((b"=" in body or b"@" in body) and b"://" in body):
+        return False
+    # Jev's state is a case under judgement, and its links may be what is judged.
+    return not stored_route(request.path).provider.has_no_credential_field(request)
 
 
 @lru_cache(64)

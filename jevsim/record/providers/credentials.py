@@ -8,20 +8,30 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
+from jevsim.core.secrets import NOT_SECRET
+
 # What a client is given offline, where it refuses to start without a key.
 PLACEHOLDER_KEY = "jevsim-placeholder-key"
 
 _CREDENTIAL_FIELDS = {"api_key", "apiKey", "api-key", "access_token", "authorization"}
+# Gateways take the keys of the service behind them, such as `aws_secret_access_key`.
+_GATEWAY_FIELD = re.compile(
+    r"(?:(?:api|access|secret)_key(?:_id)?|_secret|(?:access|session|auth|ad|api|bearer)_token)$"
+)
 # Where an LLM is given the keys to other services: MCP servers and Azure's data sources.
 _SERVICE_LISTS = ("tools", "mcp_servers", "data_sources")
 _SERVICE_FIELDS = {"authorization", "authorization_token", "key", "connection_string"}
 # A body that has one of those fields has one of these. Few, as every LLM request is searched.
-CREDENTIAL_MARKS = (b'"api', b'"access_token', b'"authorization', b'"authentic', b'"server_url')
+CREDENTIAL_MARKS = (
+    *(b'"api', b"_key", b'_token"', b'_secret"'),
+    *(b'"authorization', b'"authentic', b'"server_url'),
+)
 _CREDENTIAL_NAME = re.compile(
     r"authorization|cookie|secret|password|credential|signature|(api|access|subscription)[-_]?key"
     r"|^(key|sig)$|auth$|(?<!page)(?<!page[-_])token$",
     re.IGNORECASE,
 )
+_KEY_HEADER = re.compile(rf"(?!.*(?:{NOT_SECRET})-?key$).*(?:-|auth|app)key$", re.IGNORECASE)
 _MINTED_FIELDS = ("access_token", "refresh_token", "id_token", "client_secret", "api_key", "secret")
 _LINK = re.compile(r"https?://\S+\?\S+")
 
@@ -30,6 +40,17 @@ _LINK = re.compile(r"https?://\S+\?\S+")
 def is_credential(name: str) -> bool:
     """Whether a header or a query parameter of this name carries a credential."""
     return bool(_CREDENTIAL_NAME.search(name))
+
+
+@lru_cache(1024)
+def is_credential_header(name: str) -> bool:
+    """Whether a header carries a credential, as any service's own `X-Service-Key` does."""
+    return is_credential(name) or bool(_KEY_HEADER.match(name))
+
+
+@lru_cache(1024)
+def _is_credential_field(name: str) -> bool:
+    return name in _CREDENTIAL_FIELDS or bool(_GATEWAY_FIELD.search(name))
 
 
 def is_credential_in_link(name: str) -> bool:
@@ -76,7 +97,7 @@ def credential_fields(body: object) -> Iterator[tuple[dict[str, Any], str]]:
     """
     if not isinstance(body, dict):
         return
-    yield from ((body, name) for name in sorted(body.keys() & _CREDENTIAL_FIELDS))
+    yield from ((body, name) for name in sorted(filter(_is_credential_field, body)))
     for services in map(body.get, _SERVICE_LISTS):
         if not isinstance(services, list):
             continue
@@ -91,7 +112,7 @@ def credential_fields(body: object) -> Iterator[tuple[dict[str, Any], str]]:
                     continue
             yield from ((holder, name) for name in sorted(names))
             if isinstance(headers := holder.get("headers"), dict):
-                yield from ((headers, name) for name in headers if is_credential(name))
+                yield from ((headers, name) for name in headers if is_credential_header(name))
 
 
 def minted_in(reply: dict[str, Any]) -> Iterator[Any]:

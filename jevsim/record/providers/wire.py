@@ -13,6 +13,7 @@ from jevsim.record.providers.credentials import (
     credentials_among,
     credentials_in,
     is_credential,
+    is_credential_header,
     is_credential_in_link,
 )
 from jevsim.record.providers.routing import RouteMatch, stored_route
@@ -29,7 +30,7 @@ def read_request(sent: HttpRequest, found: RouteMatch) -> Request:
     headers = sent.headers
     provider, route, tail = found
     parameters, secrets = _read_url(sent.url, not route.json_only)
-    for name in filter(is_credential, headers):
+    for name in filter(is_credential_header, headers):
         secrets += credentials_in(name, headers[name])
     if route.key_path:
         path, _, query = route.key_path.partition("?")

@@ -4,6 +4,7 @@ Applications import this module, so it loads the rest of jevsim only inside a bl
 """
 
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -48,9 +49,10 @@ def recorded(
 ) -> Any:
     """Record what a function returns or raises, by its name and arguments, and replay that.
 
-    Outside a block that records or replays, it is the plain function. An edit to its source makes
-    its recordings miss, unless it has a `version`, which then does so when it changes. `name`
-    keeps them through a renaming. The arguments named in `ignore` are neither compared nor stored.
+    Outside a block that records or replays, it is the plain function. An edit to its source, or to
+    a constant or helper that it uses from its file, makes its recordings miss, unless it has a
+    `version`, which then does so when it changes. `name` keeps them through a renaming. The
+    arguments and attributes named in `ignore` are neither compared nor stored.
     """
     ignored = frozenset([ignore] if isinstance(ignore, str) else ignore)
 
@@ -103,15 +105,18 @@ def _check(function: Any, name: str | None) -> None:
 
 
 def _closure(function: Any) -> Iterator[tuple[str, object]]:
-    """Yield the plain values that a function was made with. They are compared, and never stored."""
+    """Yield the plain values that a function was made with, as they are at that moment."""
     function = inspect.unwrap(function)
     if inspect.isfunction(function):
         cells = function.__closure__ or ()
         for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
             # A variable that is assigned later has no value yet.
             with suppress(ValueError):
-                if isinstance(cell.cell_contents, str | int | float):
-                    yield name, cell.cell_contents
+                value = cell.cell_contents
+                if isinstance(value, str | int | float | tuple | os.PathLike):
+                    yield name, value
+                elif type(value) is dict and value:
+                    yield name, dict(value)
 
 
 def _begin(

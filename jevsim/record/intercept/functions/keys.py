@@ -1,12 +1,10 @@
 """A function's call as a request: its name, its version and its arguments."""
 
-import ast
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from enum import Enum
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,12 +14,21 @@ import msgspec
 from jevsim.core.errors import InputError
 from jevsim.core.text import suggest
 from jevsim.core.wire.messages import Request
+from jevsim.record.intercept.functions.settings import (
+    UnkeyableSettingError,
+    credentials_among,
+    describe,
+    settings_of,
+)
+from jevsim.record.intercept.functions.source import source_query
 from jevsim.record.intercept.functions.values import UnrecordableError, encode
 from jevsim.record.providers.tools import CALL, FUNCTION
-from jevsim.record.providers.tools.secrets import is_secret, secrets_in_text, without_secrets
+from jevsim.record.providers.tools.marks import CLOSURE
+from jevsim.record.providers.tools.secrets import secrecy, secrets_in_text, without_secrets
 from jevsim.record.providers.wire import json_request
 
-_NOT_CODE = ("ctx", "kind", "type_comment", "decorator_list", "annotation", "returns")
+# A test server has a new one in every run.
+_PICKED_PORT = re.compile(r"(?:(?<=//127\.0\.0\.1)|(?<=//localhost)):[3-6]\d{4}\b")
 
 
 class KeyBuilder:
@@ -37,6 +44,7 @@ class KeyBuilder:
     ) -> None:
         self.closure = closure
         self.name = name or _name_of(function)
+        self._function = function
         self._ignored = ignored
         self._owner = function.__self__ if inspect.ismethod(function) else None
         try:
@@ -46,20 +54,22 @@ class KeyBuilder:
         known = list(self._signature.parameters)
         known += getattr(getattr(inspect.unwrap(function), "__code__", None), "co_freevars", ())
         # An owner's settings and `**kwargs` may have any name.
-        takes_any_name = self._owner or "self" in known or "**" in str(self._signature)
+        takes_any_name = (
+            self._owner or "self" in known or "cls" in known or "**" in str(self._signature)
+        )
         if not takes_any_name and not ignored.issubset(known):
             unknown = min(ignored.difference(known))
             raise InputError(
                 f"{self.name} has no argument {unknown!r} to ignore. {suggest(unknown, known)}"
             )
         if version is None:
-            query = f"source={_source_digest(function, self.name)}"
+            query = source_query(function, self.name)
         else:
             query = f"version={quote(str(version))}"
         self._path = f"{FUNCTION}{quote(self.name, safe='<>')}?{query}"
 
     def request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
-        """Return the request for a call, with no secret in it.
+        """Return the request for a call, without its credentials. A `Redactor` does the rest.
 
         Raises `TypeError`, as the function would, for arguments that it doesn't take.
         """
@@ -75,10 +85,15 @@ class KeyBuilder:
                 if name not in self._ignored:
                     arguments = rest | arguments
         body = {}
+        secrets: list[str] = []
+        for name in self._ignored:
+            secrets += credentials_among(name, bound.arguments.get(name, kwargs.get(name)))
+        if closure := _describe_closure(self.closure, secrets):
+            body[CLOSURE] = closure
         for name in arguments.keys() - self._ignored:
             try:
                 if name in ("self", "cls"):
-                    body[name] = self._settings(arguments[name])
+                    body[name] = self._describe_owner(arguments[name], secrets)
                 else:
                     body[name] = encode(arguments[name])
             except UnrecordableError as error:
@@ -88,32 +103,34 @@ class KeyBuilder:
                         f"recorded. Pass plain data or, if the result doesn't depend on it, write "
                         f"@jevsim.recorded(ignore=[{name!r}])."
                     ) from None
-        secrets: list[str] = []
         body = without_secrets(body, secrets)
-        secrets += secrets_in_text(msgspec.json.encode(body).decode())
+        secrets += secrets_in_text(msgspec.json.encode(body).decode(), certain=True)
         return json_request(CALL, self._path, body, tuple(secrets))
 
-    def _settings(self, owner: Any) -> dict[str, Any]:
-        """Describe a method's owner by the plain values it was built with, not by its state."""
-        kind = owner if inspect.isclass(owner) else type(owner)
-        settings: dict[str, Any] = {"$class": kind.__qualname__}
-        if owner is kind:
-            return settings
-        names = set(getattr(kind, "model_fields", ()))
-        for base in kind.__mro__:
-            if inspect.isfunction(initialiser := vars(base).get("__init__")):
-                names.update(inspect.signature(initialiser).parameters)
-        for name in sorted(names - self._ignored):
-            private = inspect.getattr_static(owner, f"_{name}", None)
-            value = inspect.getattr_static(owner, name, private)
-            if inspect.ismemberdescriptor(value) or isinstance(value, property):
-                value = getattr(owner, f"_{name}", None) or getattr(owner, name, None)
-            if is_secret(name, value, in_link=True):
-                continue
-            if isinstance(value, str | int | float | Enum | tuple | frozenset):
-                with suppress(UnrecordableError):
-                    settings[name] = encode(value)
-        return settings
+    def _describe_owner(self, owner: Any, secrets: list[str]) -> dict[str, Any]:
+        try:
+            return settings_of(owner, self._function, self._ignored, secrets)
+        except UnkeyableSettingError as error:
+            name, kind = error.args
+            raise InputError(
+                f"{self.name} uses self.{name}, which holds {kind} and can't be compared. Keep "
+                "what chooses the answer in attributes of its own, and write "
+                f"@jevsim.recorded(ignore=[{name!r}])."
+            ) from None
+
+
+def _describe_closure(closure: dict[str, object], secrets: list[str]) -> dict[str, Any]:
+    """Describe the values that a function was made with, and add the credentials to `secrets`."""
+    described = {}
+    for name, value in closure.items():
+        if secrecy(name, value, in_link=True) == "credential":
+            secrets += credentials_among(name, value)
+            continue
+        if isinstance(value, str):
+            value = _PICKED_PORT.sub("", value)
+        with suppress(UnrecordableError):
+            described[name] = describe(value)
+    return described
 
 
 def _name_of(function: Callable[..., Any]) -> str:
@@ -123,42 +140,3 @@ def _name_of(function: Callable[..., Any]) -> str:
         module = Path(getattr(sys.modules.get(module), "__file__", None) or "__main__").stem
     name = getattr(function, "__qualname__", function.__name__).replace(".<locals>", "")
     return f"{module.rpartition('.')[2]}.{name}".lstrip(".")
-
-
-def _source_digest(function: Callable[..., Any], name: str) -> str:
-    """Hash a function's code, leaving out its name, docstring, decorators and annotations."""
-    if inspect.isbuiltin(function):
-        return "builtin"
-    try:
-        source = inspect.getsource(function)
-        # A method is indented, and the lines of its strings may not be.
-        is_indented = source[0].isspace()
-        tree: Any = ast.parse(f"if 1:\n{source}" if is_indented else source).body[0]
-    except (OSError, TypeError, SyntaxError):
-        raise InputError(
-            f"the source of {name} can't be read, so an edit to it would go unnoticed. Write "
-            "@jevsim.recorded(version=1), and raise that number when it changes."
-        ) from None
-    if is_indented:
-        tree = tree.body[0]
-    if isinstance(tree, ast.FunctionDef | ast.AsyncFunctionDef):
-        body = tree.body if ast.get_docstring(tree) is None else tree.body[1:]
-        tree = [tree.args, body]
-    return sha256(ascii(_shape(tree)).encode()).hexdigest()[:12]
-
-
-def _shape(node: Any) -> Any:
-    """Reduce a syntax tree to plain data, which is part of keys and so must never change.
-
-    Layout, comments and the empty fields that a new Python adds are left out.
-    """
-    if isinstance(node, list):
-        return [_shape(item) for item in node]
-    if not isinstance(node, ast.AST):
-        return node
-    fields = sorted(ast.iter_fields(node), key=lambda field: field[0])
-    kept = {n: _shape(v) for n, v in fields if n not in _NOT_CODE and v is not None and v != []}
-    if isinstance(node, ast.JoinedStr):
-        # Some releases of Python 3.12 put empty strings between an f-string's parts.
-        kept["values"] = [_shape(v) for v in node.values if getattr(v, "value", None) != ""]
-    return type(node).__name__, kept

@@ -2,18 +2,27 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 from urllib.parse import unquote
 
 from jevsim.core.secrets import SCRUBBED, looks_like_a_key
 
+Secrecy = Literal["credential", "password", "token"]
+"""A `credential` can be nothing else, and stays out of a key. The others may choose the answer, so
+they count as digests. A `password` may be easy to guess, and a `token` looks random."""
+
 # These match a name in lower case and without its separators.
 _CERTAIN = re.compile(
-    r"(secret|passw(or)?d|credential|authorization|clientassertion|codeverifier"
+    r"(.secret|.credential|authorization|clientassertion|codeverifier"
     r"|(api|access|secret|private|subscription)key(id)?"
-    r"|(access|refresh|id|auth|api|security|session|bearer|subject)token)$|^(pwd|jwt)$"
+    r"|(access|refresh|id|auth|api|security|session|bearer|subject)token)$|^jwt$"
 )
-_CERTAIN_IN_LINKS = re.compile(r"signature$|^(sig|auth|appid)$")
+_CERTAIN_IN_LINKS = re.compile(r"signature$|^(sig|auth)$")
+_PASSWORD = re.compile(r"passw(or)?d$|passphrase$|^(pwd|secret|credential)$")
+_TOKEN_IN_LINKS = ("key", "appid")
+# The forms of OpenAI's, Google's, GitHub's, Hugging Face's and Slack's keys, and a signed token.
+_ISSUED = re.compile(r"(sk-|AIza|gh[pousr]_|github_pat_|hf_|xox[a-z]-|eyJ[\w-]+\.)[\w.-]{20,}")
 _PAGING = re.compile(r"page|next|continu|cursor|sync|scroll|progress|resum")
 _SIGNATURE = re.compile(r"signature$|^sig$", re.IGNORECASE)
 # What Amazon, Google, Azure and OAuth 1 sign along: the time, the signer and a nonce.
@@ -26,7 +35,11 @@ _TOKEN = re.compile(r"(?!0x)[\w.~+/=%|:-]{16,8192}")
 # Letters and digits that take turns, as they don't in report-2024.pdf.
 _MIXED = re.compile(r"[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d")
 # What takes a key's place where there is none, as in CI.
-_STAND_IN = re.compile(r"|none|x{3,}|.*(dummy|placeholder|redacted|filtered).*|\[secret]", re.I)
+_STAND_IN = re.compile(
+    r"|none|x{3,}|\[secret]|[<\[]?((jevsim|sk|test|my)[-_])?(dummy|placeholder|redacted|filtered)"
+    r"([-_]?(api|key|token|secret|password|value))*[>\]]?",
+    re.IGNORECASE,
+)
 _PROSE = re.compile(r"(?!bearer |basic |token )\S+\s+\S", re.IGNORECASE)
 # Telegram, Slack and Discord put a credential in the path.
 _IN_PATH = re.compile(
@@ -41,18 +54,49 @@ _ESCAPE = re.compile(r"\\u00([0-9a-fA-F]{2})|\\/")
 _SIGN_IN_KEPT = ("grant_type", "scope", "audience", "resource")
 
 
-def is_secret(name: str, value: object, *, in_link: bool = False) -> bool:
-    """Whether a named value is a credential.
+def secrecy(name: str, value: object, *, in_link: bool = False) -> Secrecy | None:
+    """Say what kind of secret a named value is, or return None if it is ordinary data."""
+    if not isinstance(value, str | None) or not (kind := _secrecy_of_name(name, in_link)):
+        return None
+    text = value or ""
+    if _PROSE.match(text) and "pass" not in name.lower():
+        return None
+    if kind == "credential" or is_stand_in(text) or _ISSUED.fullmatch(text):
+        return "credential"
+    return kind if kind == "password" or looks_random(text) else None
 
-    Where the name leaves doubt, the value must look like a token, or stand in for one.
-    """
-    if not isinstance(value, str | None):
-        return False
+
+@lru_cache(4096)
+def _secrecy_of_name(name: str, in_link: bool) -> Secrecy | None:
     name = re.sub(r"[-_.]", "", name[-60:].lower())
     if _CERTAIN.search(name) or (in_link and _CERTAIN_IN_LINKS.search(name)):
-        return "passw" in name or not _PROSE.match(value or "")
-    doubtful = (name.endswith("token") and not _PAGING.search(name)) or (in_link and name == "key")
-    return doubtful and (bool(_STAND_IN.fullmatch((value or "")[:99])) or looks_random(value or ""))
+        return "credential"
+    if _PASSWORD.search(name):
+        return "password"
+    if name.endswith("token") and not is_paging(name):
+        return "token"
+    return "token" if in_link and name in _TOKEN_IN_LINKS else None
+
+
+def is_secret(name: str, value: object, *, in_link: bool = False) -> bool:
+    """Whether a named value may be a credential."""
+    return secrecy(name, value, in_link=in_link) is not None
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether a value only takes the place of a key, as on a machine that has none."""
+    return bool(_STAND_IN.fullmatch(value[:99]))
+
+
+def is_paging(name: str) -> bool:
+    """Whether a token of this name is a place in a list."""
+    return bool(_PAGING.search(name))
+
+
+def signing_names(names: list[str]) -> set[str]:
+    """Pick the parameters of a link that change with its signature, if it has one."""
+    is_signed = any(map(_SIGNATURE.search, names))
+    return set(filter(_SIGNING.fullmatch, names)) if is_signed else set()
 
 
 def looks_random(value: str) -> bool:
@@ -81,7 +125,7 @@ def without_secrets(value: Any, secrets: list[str], depth: int = 2) -> Any:
         return {name: value[name] for name in _SIGN_IN_KEPT if name in value}
     kept = {}
     for name, item in value.items():
-        if not is_secret(name, item):
+        if secrecy(name, item) != "credential":
             kept[name] = without_secrets(item, secrets, depth - 1)
         elif item:
             secrets.append(item.removeprefix("Bearer "))
@@ -90,28 +134,34 @@ def without_secrets(value: Any, secrets: list[str], depth: int = 2) -> Any:
 
 def unsigned(parameters: list[tuple[str, str]], secrets: list[str]) -> list[tuple[str, str]]:
     """Take a query's credentials out into `secrets`, and drop what changes with its signature."""
-    is_signed = any(_SIGNATURE.search(name) for name, _ in parameters)
+    signing = signing_names([name for name, _ in parameters])
     kept = []
     for name, value in parameters:
-        if is_secret(name, value, in_link=True):
+        if secrecy(name, value, in_link=True) == "credential":
             secrets.append(value)
-        elif not (is_signed and _SIGNING.fullmatch(name)):
+        elif name not in signing:
             kept.append((name, value))
     return kept
 
 
-def secrets_in_text(text: str) -> Iterator[str]:
-    """Yield the credentials in a text, each as it is written and as decoded."""
+def secrets_in_text(text: str, *, certain: bool = False) -> Iterator[str]:
+    """Yield what may be credentials in a text, or the `certain` ones, as written and as decoded."""
     for pattern in (_FIELD, _ELEMENT, _PARAMETER):
         for name, written in pattern.findall(text):
-            if is_secret(name, written, in_link=pattern is _PARAMETER) and _is_real(name, written):
+            kind = secrecy(name, written, in_link=pattern is _PARAMETER)
+            if kind and (kind == "credential" or not certain) and _is_real(name, written):
                 plain = _ESCAPE.sub(lambda found: chr(int(found[1] or "2f", 16)), written)
                 yield from (written, plain, unquote(plain))
 
 
+def is_example(value: str) -> bool:
+    """Whether a value only shows where a key would go, as YOUR_API_KEY and {key} do."""
+    return bool(re.fullmatch(r"[A-Z_]+|[<{$].*", value))
+
+
 def _is_real(name: str, value: str) -> bool:
     """Whether a value is a real credential, and not an example such as YOUR_API_KEY."""
-    is_example = re.fullmatch(r"[A-Z_]+|[<{$].*", value) or SCRUBBED[:-1] in unquote(value)
+    is_shown = is_example(value) or SCRUBBED[:-1] in unquote(value)
     # A form's label, as in "password": "Passwort", may be in any prompt.
     is_word = value.isalpha() and len(value) < 16 and not name.lower().endswith("token")
-    return looks_like_a_key(value) and not (is_example or is_word or _STAND_IN.fullmatch(value))
+    return looks_like_a_key(value) and not (is_shown or is_word or is_stand_in(value))

@@ -12,9 +12,11 @@ from jevsim.core.secrets import SCRUBBED
 from jevsim.core.wire.hosts import is_local
 from jevsim.core.wire.messages import HttpRequest, Reply, Request
 from jevsim.record.providers.bodies import RefusedRequestError, read_body
-from jevsim.record.providers.credentials import credentials_in, is_credential
+from jevsim.record.providers.credentials import credentials_in, is_credential_header
 from jevsim.record.providers.tools import PERISHABLE_HEADER, Tools, rpc
+from jevsim.record.providers.tools.marks import HEADER
 from jevsim.record.providers.tools.secrets import (
+    is_paging,
     secrets_in_text,
     unsigned,
     without_secret_in_path,
@@ -23,11 +25,23 @@ from jevsim.record.providers.tools.secrets import (
 from jevsim.record.providers.uploads import describe_upload, is_json
 from jevsim.record.providers.wire import json_request
 
-# The request headers that choose an answer. Any other may hold a credential or a fresh id.
+# The headers that have always been in a key, where they stand under their bare names.
 _KEY_HEADER = re.compile(
     r"range|accept-language|prefer|if-(none-)?match|last-event-id|soapaction|x-amz-target"
     r"|notion-version|(accept|content)-profile|.*(api-version|tenant(-?id)?|namespace)"
 )
+# The headers that choose no answer. They tell of the connection, the client or this one attempt.
+_NOISE = re.compile(
+    r"host|connection|keep-alive|te|expect|priority|dnt|date|pragma|cache-control|origin|referer"
+    r"|accept(-encoding|-charset)?|content-(length|type|encoding|md5|digest)|transfer-encoding"
+    r"|upgrade-insecure-requests|x-requested-with|traceparent|tracestate|baggage|b3|newrelic"
+    r"|(sec|proxy|mcp|amz-sdk|x-(stainless|fern|b3|datadog|amz-checksum|amz-sdk|sdk))-.*"
+    r"|x-(amz|ms|goog)-(date|content-sha256|trailer|decoded-content-length|api-client)"
+    r"|.*(user-?agent|(request|correlation|trace|span|invocation)-?id|trace(-context)?|timestamp"
+    r"|nonce|idempoten.*|retry-count|(client|sdk)-(version|name|info|meta|source))"
+)
+# What a client accepts when it wants whatever an API usually gives.
+_USUAL_ACCEPT = re.compile(r"\*/\*|json|event-stream")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -50,18 +64,26 @@ def read_web_request(sent: HttpRequest) -> Request:
     headers = sent.headers
     method = sent.method.upper()
     secrets = [unquote(url.password or url.username or "")]
-    for name in filter(is_credential, headers):
-        secrets += credentials_in(name, headers[name])
+    marks = {}
+    for name, value in headers.items():
+        if is_credential_header(name) and not is_paging(name):
+            secrets += credentials_in(name, value)
+        elif _KEY_HEADER.fullmatch(name):
+            marks[name] = value
+        elif not _NOISE.fullmatch(name):
+            marks[HEADER + name] = value
     given = parse_qsl(url.query, keep_blank_values=True, errors="surrogateescape")
     parameters = sorted(unsigned(given, secrets), key=lambda parameter: parameter[0])
-    marks = {name: headers[name] for name in headers if _KEY_HEADER.fullmatch(name)}
-    if method == "GET" and headers.get("accept", "*/*") != "*/*":
-        marks["accept"] = headers["accept"]
+    accept = headers.get("accept", "*/*")
+    if method == "GET" and accept != "*/*":
+        marks["accept"] = accept
+    elif not _USUAL_ACCEPT.search(accept):
+        marks[HEADER + "accept"] = accept
     kind, body = _read_body(sent)
     body = rpc.without_ids(without_secrets(body, secrets))
     if kind:
         marks["body"] = kind
-    secrets += secrets_in_text(msgspec.json.encode([parameters, body]).decode())
+    secrets += secrets_in_text(msgspec.json.encode([parameters, body]).decode(), certain=True)
     query = [urlencode(parameters, errors="surrogateescape")] if parameters else []
     query += [f"@{name}={quote_plus(value)}" for name, value in sorted(marks.items())]
     path = without_secret_in_path(_origin(sent) + (url.path or "/"), secrets)
@@ -91,7 +113,7 @@ def _origin(sent: HttpRequest) -> str:
     """Return a request's scheme, host and port as they go into the key."""
     url = urlsplit(sent.url)
     host = sent.host.lower().rstrip(".")
-    # Test servers pick their ports.
+    # Test servers pick their ports. `LocalServices` tells them apart.
     is_plain = is_local(host) or url.port in (None, _DEFAULT_PORTS.get(url.scheme))
     host = f"[{host}]" if ":" in host else host
     return f"{url.scheme}://{host}" + ("" if is_plain else f":{url.port}")

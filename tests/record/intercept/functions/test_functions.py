@@ -190,7 +190,7 @@ def test_a_method_is_known_by_the_settings_of_its_object(tape):
         def find(self, query, connection):
             return f"{query} in {self.name}"
 
-    with record(tape):
+    with record(tape, secrets="k3y9a8b7c6d5e4f3g2"):
         for name in "ab":
             Index(name, "k3y9a8b7c6d5e4f3g2").find("x", object())
     with replay(tape):

@@ -88,9 +88,10 @@ def test_a_signed_link(web, tape, query, by_redirect):
         lambda url, key: requests.post(url, {"user": "a", "password": key}),
     ],
 )
-def test_a_key_that_is_echoed_is_not_stored_or_needed(web, tape, send):
+def test_a_key_that_is_echoed_is_not_stored_or_needed(web, tape, send, monkeypatch):
     web.serve("/s", {"echo": SECRET})
     for mode, key in (("record", SECRET), ("replay", "dummy")):
+        monkeypatch.setenv("SHOP_TOKEN", key)
         with using(mode, tape):
             assert send(f"{web.url}/s", key).json() == {"echo": "[secret]"}
     assert SECRET not in tape.read_text()
