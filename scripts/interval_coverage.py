@@ -5,13 +5,15 @@ Usage: python scripts/interval_coverage.py [TRIALS]
 
 import sys
 from collections import Counter
+from collections.abc import Iterable
+from statistics import NormalDist
 
 import numpy as np
 
 from jevsim.evals.stats import calibration, thresholds
 from jevsim.evals.stats.clusters import Clusters
 from jevsim.evals.stats.intervals import Flags, Floats, Interval, Ints, ratio
-from jevsim.evals.stats.paired import mean_change
+from jevsim.evals.stats.paired import mean_change, precision_change
 from jevsim.evals.stats.prevalence import Observed, corrected_rate
 
 FAIL_RATE = 0.3
@@ -21,6 +23,14 @@ DESIGNS = {
     "1,000 cases": (1000, 1),
     "60 cases of 1-8 rows": (60, 8),
     "300 cases of 1-8 rows": (300, 8),
+}
+# Name -> groups, the cases in each, and the share that truly fail.
+PAIR_DESIGNS = {
+    "300 cases, 13% fail": (300, 1, 0.13),
+    "300 cases, 3% fail": (300, 1, 0.03),
+    "50 groups of 4, 40% fail": (50, 4, 0.4),
+    "50 groups of 4, 5% fail": (50, 4, 0.05),
+    "20 groups of 10, 13% fail": (20, 10, 0.13),
 }
 
 
@@ -94,14 +104,77 @@ def threshold_misses(cases: int, most: int, trials: int, target: float) -> dict[
     return {name: count / trials for name, count in counts.items()}
 
 
+def draw_pair(
+    rng: np.random.Generator, groups: int, size: int, fail_rate: float
+) -> tuple[Ints, Flags, Flags, Flags]:
+    """Each case's group and label, and whether each of two judges fails it.
+
+    Half of what decides a label belongs to the group, and so does part of the judges' noise.
+    """
+    group = np.repeat(np.arange(groups), size)
+
+    def noise() -> Floats:
+        return (rng.normal(size=groups)[group] + rng.normal(size=len(group))) / np.sqrt(2)
+
+    failing = noise() < NormalDist().inv_cdf(fail_rate)
+    evidence = np.where(failing, 1.1, -1.1) + 0.8 * noise()
+    return group, failing, evidence + 0.6 * noise() > 0, evidence + 0.6 * noise() > 0.5
+
+
+def pair_figures(
+    rng: np.random.Generator, groups: int, size: int, fail_rate: float
+) -> dict[str, Interval | None]:
+    """The figures of a comparison. One whose denominator is empty is None."""
+    group, failing, first, second = draw_pair(rng, groups, size, fail_rate)
+    clusters = Clusters(group)
+
+    def rate(hits: Flags, among: Flags) -> Interval | None:
+        return clusters.rate(hits, among) if among.any() else None
+
+    everything = group >= 0
+    caught = (second * 1.0 - first)[failing]
+    return {
+        "accuracy": rate(first == failing, everything),
+        "always passing": rate(~failing, everything),
+        "recall": rate(first, failing),
+        "precision": rate(failing, first),
+        "flipped, agreed or escalated": rate(first != second, everything),
+        "accuracy difference": mean_change(
+            (second == failing) * 1.0 - (first == failing), clusters
+        ),
+        "recall difference": mean_change(caught, Clusters(group[failing])) if len(caught) else None,
+        "precision difference": precision_change(failing, first, second, clusters),
+    }
+
+
+def pair_coverage(groups: int, size: int, fail_rate: float, trials: int) -> dict[str, float]:
+    """How often each interval of a comparison holds the truth, among the trials that have it."""
+    rng = np.random.default_rng(0)
+    truth = pair_figures(rng, 500_000, 1, fail_rate)
+    covered: Counter[str] = Counter()
+    measured: Counter[str] = Counter()
+    for _ in range(trials):
+        for name, found in pair_figures(rng, groups, size, fail_rate).items():
+            if found:
+                measured[name] += 1
+                covered[name] += found.low <= truth[name].value <= found.high
+    return {name: covered[name] / measured[name] for name in truth}
+
+
+def print_table(designs: Iterable[str], columns: list[dict[str, float]]) -> None:
+    print("| |", " | ".join(designs), "|\n" + "|---" * (len(columns) + 1) + "|")
+    for name in columns[0]:
+        print(f"| {name} |", " | ".join(f"{column[name]:.1%}" for column in columns), "|")
+
+
 def main(trials: int) -> None:
     columns = [
         coverage(*design, trials) | threshold_misses(*design, trials, 0.9)
         for design in DESIGNS.values()
     ]
-    print("| |", " | ".join(DESIGNS), "|\n" + "|---" * (len(DESIGNS) + 1) + "|")
-    for name in columns[0]:
-        print(f"| {name} |", " | ".join(f"{column[name]:.1%}" for column in columns), "|")
+    print_table(DESIGNS, columns)
+    print()
+    print_table(PAIR_DESIGNS, [pair_coverage(*design, trials) for design in PAIR_DESIGNS.values()])
 
 
 if __name__ == "__main__":

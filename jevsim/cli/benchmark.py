@@ -26,9 +26,9 @@ def command(
 ) -> None:
     """Measure a run against labels.
 
-    With a gate, the exit code is 1 if a figure misses its limit. It is 2 if a figure is n/a, checks
-    are missing or too many are in review. Skipped checks count as missing unless
-    --max-abstention-rate bounds them.
+    With a gate, the exit code is 1 if a figure misses its limit. It is 2 if a figure is n/a or
+    rests on too few labels, checks are missing or too many are in review. Skipped checks count as
+    missing unless --max-abstention-rate bounds them.
     """
     from jevsim.core.files import refuse_overwrite
     from jevsim.evals.api.runs import Run

@@ -31,6 +31,7 @@ from jevsim.evals.importers.splitting import (
     attach_labels,
     labels_for,
     read_dataset,
+    settle_groups,
     split_examples,
 )
 from jevsim.evals.report.console import say
@@ -267,12 +268,11 @@ def _save_own(
     seed: int,
 ) -> None:
     """Split the user's own cases as the options say, and write them."""
+    settle_groups(converted, group)
     if share == 0:
         splits = {"": converted.examples}
     else:
-        splits = split_examples(
-            converted, folder, SplitOptions(share=share, seed=seed, group=group)
-        )
+        splits = split_examples(converted, folder, SplitOptions(share=share, seed=seed))
     _save_dataset(converted, splits, sources, folder, force=force)
 
 

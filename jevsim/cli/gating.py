@@ -9,6 +9,7 @@ import click
 
 from jevsim.cli.options import PATH, F
 from jevsim.evals.figures.figure import Command
+from jevsim.evals.figures.gates import MIN_LABELS
 from jevsim.evals.figures.table import gates_of
 
 
@@ -58,11 +59,19 @@ def tuning_options(command: F) -> F:
 
 
 def gate_options(name: Command) -> Callable[[F], F]:
-    """Add a flag for each of a command's gates in the table of figures, and --allow-simulated."""
+    """Add a flag for each of a command's gates in the table of figures, and their options."""
 
     def add(command: F) -> F:
         command = click.option(
             "--allow-simulated", is_flag=True, help="Let the gates pass on simulated answers."
+        )(command)
+        command = click.option(
+            "--min-labels",
+            type=click.IntRange(1, 2**63),
+            default=MIN_LABELS,
+            show_default=True,
+            metavar="N",
+            help="The fewest labels that a gated figure may rest on.",
         )(command)
         for rule, figure in reversed(gates_of(name).items()):
             is_count = figure.unit == "count"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict
@@ -34,7 +35,7 @@ from jevsim.evals.api.tables import CaseColumns, tabulate_disagreements
 from jevsim.evals.benchmark.answers import sole_answer
 from jevsim.evals.benchmark.build import Tuning, benchmark
 from jevsim.evals.benchmark.format import PickedBy
-from jevsim.evals.benchmark.gates import blind_spots, gate_benchmark
+from jevsim.evals.benchmark.gates import blind_spots, fits_both_readings, gate_benchmark
 from jevsim.evals.benchmark.run_report import run_report
 from jevsim.evals.benchmark.stale import mark_stale
 from jevsim.evals.cases.given_rows import Source, source_of
@@ -42,6 +43,8 @@ from jevsim.evals.compare.cascade import cascade
 from jevsim.evals.compare.gates import gate_comparison, unjudged_cases
 from jevsim.evals.compare.judges import compare
 from jevsim.evals.compare.recalibration import recalibrate
+from jevsim.evals.figures.gates import MIN_LABELS, under_both_readings
+from jevsim.evals.figures.table import PAIRED
 from jevsim.evals.report.saving import write_report
 from jevsim.evals.rubrics.checks import Check, Status
 from jevsim.evals.run.excerpts import Excerpts
@@ -156,6 +159,7 @@ class Run:
         tuned_labels: LabelData | None = None,
         by: str | Iterable[str] = (),
         confidence: float | Iterable[float] = (),
+        min_labels: int = MIN_LABELS,
         allow_simulated: bool = False,
         **gates: float | None,
     ) -> BenchmarkResult:
@@ -186,7 +190,8 @@ class Run:
                 else label_source("tuned_labels", tuned_labels, tuning_run)
             )
             tuning = Tuning(tuning_run, labels_of(own, tuning_run).labels)
-        measured = benchmark(
+        measure = partial(
+            benchmark,
             self._stored,
             matched.labels,
             labels_path=str(source),
@@ -194,14 +199,22 @@ class Run:
             by=_names(by),
             tuned_on=tuning,
             confidences=[share("confidence", level) for level in levels],
-            picked_by=_picked_by(picked_by),
         )
+        measured = measure(picked_by=_picked_by(picked_by))
         tabulate_disagreements(measured.result, self._columns(None))
         result = BenchmarkResult._of(measured, self._stored)
         if limits:
-            result.verdict = gate_benchmark(
-                result, self._stored, limits, allow_simulated=allow_simulated
+            gate = partial(
+                gate_benchmark,
+                run=self._stored,
+                limits=limits,
+                min_labels=_floor(min_labels),
+                allow_simulated=allow_simulated,
             )
+            result.verdict = gate(result)
+            if fits_both_readings(result.result):
+                by_verdict = gate(measure(picked_by="verdict"))
+                result.verdict = under_both_readings(result.verdict, by_verdict)
             result.warnings += blind_spots(result, limits)
         mark_stale(result, matched)
         return result
@@ -214,6 +227,7 @@ class Run:
         *,
         shared: bool = False,
         picked_by: PickedBy | None = None,
+        min_labels: int = MIN_LABELS,
         allow_simulated: bool = False,
         **gates: float | None,
     ) -> ComparisonResult:
@@ -222,8 +236,9 @@ class Run:
         Each gate is an argument of its own, such as `max_flip_rate=0.05`.
         """
         limits = checked_limits("compare", gates)
-        if "max_accuracy_drop" in limits and labels is None:
-            raise InputError("--max-accuracy-drop needs --labels.")
+        for figure in PAIRED:
+            if figure.gate and figure.gate.setting in limits and labels is None:
+                raise InputError(f"{figure.gate.flag} needs --labels.")
         if picked_by and labels is None:
             raise InputError("--picked-by needs --labels.")
         others = other if isinstance(other, Iterable) and not isinstance(other, str) else [other]
@@ -240,9 +255,18 @@ class Run:
         compared = compare(stored, names, truth, _picked_by(picked_by), shared=shared)
         result = ComparisonResult(**asdict(compared))
         unjudged = unjudged_cases(self._stored, truth) if truth and not shared else 0
-        result.verdict = gate_comparison(
-            result, limits, unjudged=unjudged, allow_simulated=allow_simulated
+        gate = partial(
+            gate_comparison,
+            run=self._stored,
+            limits=limits,
+            unjudged=unjudged,
+            min_labels=_floor(min_labels),
+            allow_simulated=allow_simulated,
         )
+        result.verdict = gate(result)
+        if limits and result.fits_both_readings:
+            by_verdict = gate(compare(stored, names, truth, "verdict", shared=shared))
+            result.verdict = under_both_readings(result.verdict, by_verdict)
         return result
 
     @flags_explained
@@ -402,6 +426,10 @@ class IncompleteRunError(JevsimError):
 
 def _names(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _floor(min_labels: int) -> int:
+    return number("min_labels", min_labels or 0, 1, math.inf, whole=True)
 
 
 def _picked_by(word: PickedBy | None) -> PickedBy | None:

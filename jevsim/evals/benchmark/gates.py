@@ -5,7 +5,14 @@ from jevsim.core.tolerance import reaches
 from jevsim.evals.benchmark.cautions import fitted_to_itself
 from jevsim.evals.benchmark.format import Benchmark, Result
 from jevsim.evals.figures.format import Verdict
-from jevsim.evals.figures.gates import SIMULATED, GateResult, Limits, apply_limits, verdict_of
+from jevsim.evals.figures.gates import (
+    SIMULATED,
+    GateResult,
+    Limits,
+    apply_limits,
+    too_few_labels,
+    verdict_of,
+)
 from jevsim.evals.figures.table import (
     ANSWERS,
     METRIC_SCORE,
@@ -21,7 +28,7 @@ _UNSCORED = "of a metric without a score; add --max-abstention-rate to allow som
 
 
 def gate_benchmark(
-    benchmark: Benchmark, run: StoredRun, limits: Limits, *, allow_simulated: bool
+    benchmark: Benchmark, run: StoredRun, limits: Limits, *, min_labels: int, allow_simulated: bool
 ) -> Verdict:
     """Hold a benchmark's figures to the limits."""
     results = []
@@ -29,6 +36,15 @@ def gate_benchmark(
         if rule.setting in limits:
             results += _apply_limit(benchmark.result, rule.setting, limits[rule.setting])
     obstacles = _obstacles(benchmark.result, run, limits)
+    obstacles += too_few_labels(results, min_labels, repeats_of(run))
+    # A limit that is missed needs no further reason, and must not turn into an incomplete one.
+    if all(result.gate.passed for result in results):
+        obstacles += _met_by_passing(benchmark.result, limits)
+        if not limits.keys() & {"max_review_rate", "max_abstention_rate"}:
+            obstacles += [
+                f"{spot.removesuffix('.')}; add --max-review-rate to allow that"
+                for spot in blind_spots(benchmark, limits)
+            ]
     if run.simulated and not allow_simulated:
         obstacles.append(SIMULATED)
     return verdict_of(results, obstacles)
@@ -88,6 +104,37 @@ def _obstacles(result: Result, run: StoredRun, limits: Limits) -> list[str]:
     obstacles += [obstacle for level in levels for obstacle in level.obstacles]
     obstacles += filter(None, [mixed_models(run), fitted_to_itself(run)])
     return obstacles
+
+
+def _met_by_passing(result: Result, limits: Limits) -> list[str]:
+    """Object to a limit on accuracy that a judge would meet by passing everything.
+
+    It stands if the judge is shown to do better than that, or if its recall is bounded too.
+    """
+    limit = limits.get("min_accuracy")
+    if limit is None or limits.get("min_recall") or not result.levels():
+        return []
+    estimates = result.levels()[0].all_estimates()
+    passing = estimates["alwaysPassing"].value
+    if passing is None or not reaches(passing, limit):
+        return []
+    recall = estimates["recall"].value or 0
+    if (estimates["accuracy"].low or 0) > passing or reaches(recall, limit):
+        return []
+    return [
+        f"always passing would score {passing:.1%} and meet the limit on accuracy too, and the "
+        "judge is not shown to do better; add --min-recall"
+    ]
+
+
+def fits_both_readings(result: Result) -> bool:
+    """Tell whether some labels may have been picked by verdict or by class, and nobody has said."""
+    return any(x.basis == "either" for level in result.levels() for x in level.population.values())
+
+
+def repeats_of(run: StoredRun) -> int:
+    """Count how often the run judged each case, at the most."""
+    return len({case.repeat for case in run.cases}) or 1
 
 
 def absent_cases(run: StoredRun) -> int:

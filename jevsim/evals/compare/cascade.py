@@ -1,6 +1,7 @@
 """What a cascade of two judges would have done, worked out from a run of each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from jevsim.evals.benchmark import cautions
 from jevsim.evals.benchmark.detection import UNSEEN
 from jevsim.evals.benchmark.estimates import measured, missing, rate
 from jevsim.evals.benchmark.format import PickedBy
-from jevsim.evals.benchmark.rows import Rows
+from jevsim.evals.benchmark.rows import FAIL, Rows
 from jevsim.evals.cases.labels import Labels
+from jevsim.evals.compare import failures
 from jevsim.evals.compare.cascade_format import Advice, Cascade, CascadePoint, Stage
 from jevsim.evals.compare.costs import case_costs, compared_run, questions_of
 from jevsim.evals.compare.pairing import align, mark
-from jevsim.evals.compare.side_by_side import undecided, unweighted_rate
+from jevsim.evals.compare.side_by_side import judged_rate, undecided, unweighted_rate
+from jevsim.evals.figures.format import Estimates
 from jevsim.evals.run.format import StoredRun
 from jevsim.evals.run.judges import confidence_of
 from jevsim.evals.stats.intervals import Flags
@@ -36,6 +39,21 @@ _REASONS: dict[Advice, str] = {
     "unknown": "The labels can't tell. On {}, no threshold is shown to beat the first judge "
     "alone, though one might gain up to {}. Label more with `jevsim sample`.",
 }
+_ONLY_BY_PASSING = (
+    "Use the first judge alone. The second raises accuracy only by passing more checks, true "
+    "failures among them."
+)
+_ACCURACY_MISLEADS = (
+    "No threshold is advised. The first judge is the more accurate only by passing more checks, "
+    "true failures among them. Choose by recall and precision."
+)
+_NEITHER_FINDS = (
+    "No threshold is advised, since the labels don't show that either judge finds failures."
+)
+_EITHER_READING = (
+    "No threshold is advised, since that depends on whether the labels were picked by verdict or "
+    "by class. Say which with --picked-by."
+)
 
 
 class _Pair:
@@ -48,6 +66,35 @@ class _Pair:
         self._asked = [np.fromiter(map(questions_of, rows.checks), float) for rows in self._rows]
         self._known = self._marks[0].known
         self._clusters = first.take(self._known).clusters
+        self._binary = first.expected <= FAIL
+        self._verdicts = [rows.take(self._binary) for rows in self._rows]
+
+    def overruled(
+        self, advice: Advice, candidates: Sequence[CascadePoint]
+    ) -> tuple[Advice, str] | None:
+        """Return other advice and its reason, if always passing would have earned this advice."""
+        first, second = self._verdicts
+        if advice in ("cascade", "second") or not len(first) or first.failing.all():
+            return None
+        if not any(map(failures.finds_failures, self._verdicts)):
+            return "unknown", _NEITHER_FINDS
+        behind = (candidates[-1].estimates["overFirst"].value or 0) < 0
+        if advice == "first" and behind and failures.owed_to_passing(first, second):
+            return "unknown", _ACCURACY_MISLEADS
+        hollow = any(point.owed_to_passing and point.p_value <= _RISK for point in candidates)
+        if hollow and failures.finds_failures(first):
+            return "first", _ONLY_BY_PASSING
+        return None
+
+    def _failures(self, escalated: Flags) -> tuple[Estimates, bool]:
+        """Measure the failures that a cascade finds, and say if it leads only by passing more."""
+        first, second = self._verdicts
+        status = np.where(escalated[self._binary], second.status, first.status)
+        joint = replace(first, status=status)
+        # A second judge that finds no failures can do nothing but lift the first one's alarms.
+        lifts_alarms = (status != first.status).any() and not failures.finds_failures(second)
+        owed = (lifts_alarms and not first.failing.all()) or failures.owed_to_passing(joint, first)
+        return failures.failures_found(joint) | failures.failure_changes(first, joint), bool(owed)
 
     def point(
         self, threshold: float | None, escalated: Flags, *, both: bool = True
@@ -72,6 +119,8 @@ class _Pair:
         if first.gap.any():
             estimates = dict.fromkeys(estimates, missing(UNSEEN, len(gain)))
         share = unweighted_rate(first, escalated)
+        shares = {"escalatedOnJudged": judged_rate(first, second, escalated), "escalated": share}
+        found, owed_to_passing = self._failures(escalated)
         costs = []
         if both:
             costs.append(self._spent(0, first.everything))
@@ -89,7 +138,8 @@ class _Pair:
             usd_per_thousand=usd,
             mean_ms=ms,
             p_value=change_p_value(gain, self._clusters) / 2 if ahead else 1.0,
-            estimates={"escalated": share} | estimates,
+            owed_to_passing=owed_to_passing,
+            estimates=shares | found | estimates,
         )
 
     def _spent(self, stage: int, chosen: Flags) -> tuple[Any, Any]:
@@ -116,7 +166,9 @@ def cascade(
 ) -> Cascade:
     """Measure the cascade of two runs at each threshold, and advise on one."""
     margin = MARGIN if margin is None else margin
-    (first, second), problems, obstacles, notes = align(runs, labels, picked_by, shared=shared)
+    (first, second), problems, obstacles, notes, either = align(
+        runs, labels, picked_by, shared=shared
+    )
     if not len(first):
         raise InputError(
             f"no check can be compared: {'; '.join(problems)}. Give two runs of the same cases."
@@ -142,6 +194,12 @@ def cascade(
         reason = f"No threshold is advised, since {[*obstacles, UNSEEN][0]}."
     else:
         advice, best, reason = _advise(curve, *alone, margin)
+        if instead := pair.overruled(advice, [*curve, alone[1]]):
+            advice, reason = instead
+    if either and advice != "unknown":
+        other = cascade(runs, names, labels, "verdict", shared=shared, margin=margin)
+        if (other.advice, other.recommended) != (advice, best):
+            advice, best, reason = "unknown", None, _EITHER_READING
     return Cascade(
         first=_stage(runs[0], names[0]),
         second=_stage(runs[1], names[1]),
@@ -166,7 +224,7 @@ def _advise(
     """Choose the cheapest point that is shown to beat the first judge and is near the best."""
     candidates = [*curve, second]
     within = _points(margin)
-    if proven := [point for point in candidates if point.p_value <= _RISK]:
+    if proven := [p for p in candidates if p.p_value <= _RISK and not p.owed_to_passing]:
         top = max(point.accuracy_on_all or 0 for point in proven)
         good = [point for point in proven if reaches(point.accuracy_on_all or 0, top - margin)]
         if good[-1] is second and _no_dearer(second, good[0]):
@@ -188,7 +246,7 @@ def _no_dearer(second: CascadePoint, other: CascadePoint) -> bool:
         return second.usd_per_thousand <= other.usd_per_thousand
     if second.mean_ms is not None and other.mean_ms is not None:
         return second.mean_ms <= other.mean_ms
-    return other.escalated == 1
+    return other.estimates["escalatedOnJudged"].value == 1
 
 
 def _points(share: float) -> str:
@@ -201,18 +259,23 @@ def _notes(first: StoredRun, second: StoredRun, curve: list[CascadePoint]) -> li
     notes = []
     if edited := cautions.edited_rubrics(first, second):
         notes.append(f"these rubrics differ between the runs: {clip(', '.join(edited), 200)}")
+    if first.simulated or second.simulated:
+        notes.append(
+            "a simulated run has no cost or time. To price a real judge, use `jevsim run --mode "
+            "live --dry-run`"
+        )
     if cautions.is_held_out(first):
         notes.append(
             "these cases are a held-out split, which no longer gives a fair figure once a "
             "threshold is picked on it. Pick it on the tuning split"
         )
-    doubted = curve[-2].escalated
+    doubted = curve[-2].estimates["escalatedOnJudged"].value or 0
     wrong = 1 - (curve[0].accuracy_on_all or 1)
     if doubted < wrong / 2:
         notes.append(
             f"the first judge is not right on {wrong:.0%} of the labelled checks, yet is under "
-            f"{curve[-2].threshold:g} on only {doubted:.0%} of all. `jevsim recalibrate` may "
-            "bring its doubts into range"
+            f"{curve[-2].threshold:g} on only {doubted:.0%} of those judged. `jevsim "
+            "recalibrate` may bring its doubts into range"
         )
     return notes
 

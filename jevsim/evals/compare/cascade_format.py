@@ -24,6 +24,8 @@ class CascadePoint(Section, kw_only=True):
     mean_ms: float | None
     # Of the one-sided test that it beats the first judge alone, allowing for the others tried.
     p_value: float
+    # Whether any lead over the first judge comes only from passing more checks.
+    owed_to_passing: bool = False
     estimates: Estimates
 
 

@@ -7,6 +7,7 @@ from jevsim.evals.benchmark.blocks import figure_cell, rates, share_axis
 from jevsim.evals.compare.cascade_format import Cascade, CascadePoint
 from jevsim.evals.compare.side_by_side_report import (
     accuracy_axis,
+    always_passing_line,
     costs_of,
     describe_compared_run,
     points,
@@ -16,7 +17,7 @@ from jevsim.evals.compare.side_by_side_report import (
 from jevsim.evals.figures.figure import Figure
 from jevsim.evals.figures.table import CASCADE
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, Guide, ReportBlock, Text
-from jevsim.evals.report.figures import percent
+from jevsim.evals.report.figures import in_words, percent
 from jevsim.evals.report.report import Report
 
 
@@ -29,20 +30,51 @@ def cascade_report(cascade: Cascade) -> Report:
             "First (A)": describe_compared_run(cascade.first),
             "Second (B)": describe_compared_run(cascade.second),
         },
-        lead=[cascade.reason, *_outcome(cascade)],
+        lead=[
+            cascade.reason,
+            *_failures(cascade),
+            *_outcome(cascade),
+            *always_passing_line(cascade.first_alone.estimates),
+        ],
         blocks=list(_blocks(cascade)),
         alerts=[Text(f"Incomplete: {problem}.", "warning") for problem in cascade.problems],
     )
 
 
+def _chosen(cascade: Cascade) -> CascadePoint | None:
+    """Return the point at the threshold that a run would use, if there is one."""
+    return next((point for point in cascade.curve if point.threshold == cascade.threshold), None)
+
+
+def _failures(cascade: Cascade) -> Iterator[str]:
+    """Give the recall and precision of each judge alone, and of the cascade at its threshold."""
+    named = {"The first judge alone": cascade.first_alone, "The second alone": cascade.second_alone}
+    if chosen := _chosen(cascade):
+        named["The cascade"] = chosen
+    for name, point in named.items():
+        recall = point.estimates.get("recallOnAll")
+        if recall is None or recall.value is None:
+            return
+        precision = in_words(point.estimates["precision"])
+        yield f"{name} has a recall of {in_words(recall)} and a precision of {precision}."
+        if point.threshold is not None:
+            yield f"Against the first, its recall is {points(point.estimates['recallDifference'])}."
+
+
+def _escalated(point: CascadePoint) -> float:
+    """Return the share of the judged checks that escalate. Earlier files have it of all checks."""
+    share = point.estimates.get("escalatedOnJudged")
+    return point.escalated if share is None else share.value or 0
+
+
 def _outcome(cascade: Cascade) -> Iterator[str]:
     """Say what the cascade gains and costs at its threshold."""
-    point = next((point for point in cascade.curve if point.threshold == cascade.threshold), None)
+    point = _chosen(cascade)
     if point is None or point.accuracy_on_all is None:
         return
     yours = "" if cascade.threshold == cascade.recommended else "your threshold of "
     yield (
-        f"At {yours}{point.threshold:g}, {percent(point.escalated)} of the checks escalate and "
+        f"At {yours}{point.threshold:g}, {percent(_escalated(point))} of the checks escalate and "
         f"{percent(point.accuracy_on_all)} are right."
     )
     yield f"Against the second judge alone that is {points(point.estimates['overSecond'])}."
@@ -57,20 +89,29 @@ def _blocks(cascade: Cascade) -> Iterator[ReportBlock]:
     if cascade.first_alone.accuracy_on_all is not None:
         if costs := costs_of(candidates):
             yield _chart(cascade, f"Accuracy against {costs.noun}", costs.axis, costs.values)
-        shares = [point.escalated for point in candidates]
+        shares = list(map(_escalated, candidates))
         yield _chart(
             cascade, "Accuracy against the share escalated", share_axis("Escalated"), shares
         )
+    stored = cascade.first_alone.estimates
     columns = {
         heading: [_cell(figure, point) for point in candidates]
         for heading, figure in CASCADE.columns().items()
+        if figure.key in stored and figure.replaced_by not in stored
     }
     # The first judge alone is what the others are measured from.
     columns[CASCADE["overFirst"].name][0] = Cell("")
     columns |= spend_columns(candidates)
     names = [_threshold_name(cascade, point.threshold or 0) for point in cascade.curve]
-    rows = list(zip(["A alone", *names, "B alone"], *columns.values(), strict=True))
-    yield Grid(f"{plural(cascade.compared, 'check')}, by threshold", ["Below", *columns], rows)
+    names = ["A alone", *names, "B alone"]
+    judged = stored.get("escalatedOnJudged", stored["escalated"]).total
+    # Recall and precision get a table of their own, since one table would not fit a terminal.
+    found = {name: columns.pop(name) for name in ("Recall", "Precision") if name in columns}
+    tables = {"Failures found": found, plural(judged, "check"): columns}
+    for title, table in tables.items():
+        if table:
+            rows = list(zip(names, *table.values(), strict=True))
+            yield Grid(f"{title}, by threshold", ["Below", *table], rows)
     yield Text(
         "A check escalates if its likelier side or pick is below the threshold. A check that is "
         "left undecided is not right.",
@@ -90,8 +131,8 @@ def _threshold_name(cascade: Cascade, threshold: float) -> str:
 
 
 def _cell(figure: Figure, point: CascadePoint) -> Cell:
-    if figure.key == "escalated":
-        return Cell(percent(point.escalated))
+    if figure.key in ("escalated", "escalatedOnJudged"):
+        return Cell(percent(_escalated(point)))
     estimate = point.estimates.get(figure.key)
     return figure_cell(figure, estimate) if estimate else Cell("")
 

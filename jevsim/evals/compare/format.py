@@ -58,7 +58,12 @@ class RunFigures(Section, kw_only=True):
     """One run's figures on some checks. Cost and time are each case's, split by its questions."""
 
     estimates: Estimates
+    # Of the tests against run A. The adjusted ones allow for the other runs that are compared.
     p_value: float | None = None
+    adjusted_p_value: float | None = None
+    adjusted_recall_p_value: float | None = None
+    # Whether the more accurate of this run and A leads only by passing more checks.
+    owed_to_passing: bool = False
     usd_per_thousand: float | None
     mean_ms: float | None
 
@@ -90,6 +95,8 @@ class Comparison(Section, kw_only=True, omit_defaults=True):
     matrix: dict[str, dict[str, int]]
     flips: list[Flip]
     paired: Paired | None
+    # Whether the labels may have been picked by verdict or by class. The figures take the latter.
+    fits_both_readings: bool = False
     verdict: Verdict | None = None
     runs: list[ComparedRun] = []
     overall: RubricFigures | None = None

@@ -6,15 +6,16 @@ import numpy as np
 
 from jevsim.evals.benchmark import cautions
 from jevsim.evals.benchmark.answers import sole_answer
-from jevsim.evals.benchmark.detection import UNSEEN
+from jevsim.evals.benchmark.detection import UNSEEN, always_passing
 from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
 from jevsim.evals.benchmark.format import PickedBy
 from jevsim.evals.benchmark.rows import ERROR, FAIL, Rows, objects
 from jevsim.evals.cases.labels import Labels
+from jevsim.evals.compare import failures
 from jevsim.evals.compare.costs import compared_run
 from jevsim.evals.compare.format import LETTERS, SCHEMA_VERSION, Comparison, Flip, Paired
 from jevsim.evals.compare.pairing import Marks, align, mark, verdict_of
-from jevsim.evals.compare.side_by_side import figures_by_rubric, unweighted_rate
+from jevsim.evals.compare.side_by_side import figures_by_rubric, judged_rate, unweighted_rate
 from jevsim.evals.figures.format import Estimates
 from jevsim.evals.rubrics.checks import STATUSES, Check
 from jevsim.evals.run.format import StoredRun
@@ -31,12 +32,12 @@ def compare(
     shared: bool = False,
 ) -> Comparison:
     """Compare each later run with the first, on the checks that they all hold."""
-    tables, problems, _, notes = align(runs, labels, picked_by, shared=shared)
+    tables, problems, _, notes, either = align(runs, labels, picked_by, shared=shared)
     marks = mark(tables) if labels and len(tables[0]) else None
     pairs = []
     differences = []
     for place in range(1, len(tables)):
-        paired = _paired(tables[0], marks[0], marks[place]) if marks else None
+        paired = _paired(tables[0], tables[place], marks[0], marks[place]) if marks else None
         pair = _changes(tables[0], tables[place], paired)
         pairs.append(pair)
         prefix = f"in {LETTERS[place]}, " if len(runs) > 2 else ""
@@ -45,6 +46,12 @@ def compare(
     result.others = pairs[1:]
     result.problems = problems
     result.notes = differences + notes
+    if marks and result.others and cautions.is_held_out(runs[0]):
+        result.notes.append(
+            "these cases are a held-out split, which no longer gives a fair figure once the best "
+            "of several runs is picked on it. Pick it on the tuning split"
+        )
+    result.fits_both_readings = either
     result.simulated = any(run.simulated for run in runs)
     result.runs = list(map(compared_run, runs, names))
     if result.compared:
@@ -73,6 +80,10 @@ def _changes(a: Rows, b: Rows, paired: Paired | None) -> Comparison:
         for row in np.flatnonzero(flipped).tolist()
     ]
     flips.sort(key=lambda flip: (-(flip.drift or 0), flip.case_id, flip.rubric_id, flip.repeat))
+    flip_rates = {
+        "flipRateOnJudged": judged_rate(a, b, flipped),
+        "flipRate": unweighted_rate(a, flipped),
+    }
     counts = np.bincount(a.status * ERROR + b.status, minlength=ERROR**2).reshape(ERROR, ERROR)
     return Comparison(
         schema_version=SCHEMA_VERSION,
@@ -83,7 +94,7 @@ def _changes(a: Rows, b: Rows, paired: Paired | None) -> Comparison:
         notes=_notes(a, b),
         compared=len(a),
         new_failures=int(np.count_nonzero((b.status == FAIL) & (a.status != FAIL))),
-        estimates={"flipRate": unweighted_rate(a, flipped)} | _drift_estimates(a, drift, shift),
+        estimates=flip_rates | _drift_estimates(a, drift, shift),
         max_drift=None if np.isnan(drift).all() else tidy(np.nanmax(drift)),
         matrix={
             status: dict(zip(STATUSES, row, strict=False))
@@ -138,7 +149,7 @@ def _drift_estimates(rows: Rows, drift: Floats, shift: Floats) -> Estimates:
     return estimates
 
 
-def _paired(a: Rows, before: Marks, after: Marks) -> Paired:
+def _paired(a: Rows, b: Rows, before: Marks, after: Marks) -> Paired:
     """Test which of two runs is right more often on the same labelled checks."""
     known = before.known
     right_a, right_b = before.right, after.right
@@ -153,6 +164,10 @@ def _paired(a: Rows, before: Marks, after: Marks) -> Paired:
     }
     if a.gap.any():
         estimates = dict.fromkeys(estimates, missing(UNSEEN, len(changes)))
+    old, new = map(failures.with_verdict_labels, (a, b))
+    estimates |= failures.failure_changes(old, new)
+    if len(old):
+        estimates["alwaysPassing"] = always_passing(old)
     return Paired(
         fixed=int((changes > 0).sum()),
         broken=int((changes < 0).sum()),

@@ -42,6 +42,8 @@ class Aligned(NamedTuple):
     # Those of the problems that bend the figures, where the others only leave checks out.
     obstacles: list[str]
     notes: list[str]
+    # Whether the labels may have been picked by verdict or by class, and nobody has said which.
+    fits_both_readings: bool
 
 
 class Marks(NamedTuple):
@@ -98,6 +100,7 @@ def align(
     obstacles = [MIXED] if len({run.simulated for run in runs}) > 1 else []
     obstacles += dict.fromkeys(filter(None, map(mixed_models, runs)))
     tables = [rows.take(~edited & ~errors) for rows in tables]
+    either = False
     if labels and len(tables[0]):
         # Labels that went by a judge's verdict are taken to have gone by the first's.
         selection = select(tables[0], labels, picked_by)
@@ -108,9 +111,10 @@ def align(
         )
         notes += [warning.removesuffix(".") for warning in warnings]
         obstacles += selection.obstacles
+        either = any(pool.basis == "either" for pool in selection.pools)
     if not shared:
         problems = absent + problems
-    return Aligned(tables, problems + obstacles, obstacles, notes)
+    return Aligned(tables, problems + obstacles, obstacles, notes, either)
 
 
 def mark(tables: Sequence[Rows]) -> list[Marks]:

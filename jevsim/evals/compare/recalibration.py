@@ -47,7 +47,7 @@ def recalibrate(
             f"a recalibration doesn't carry over, since {differences[0]}. Tune on a run of the "
             "same judge and rubrics."
         )
-    [rows], _, obstacles, notes = align([tuning], labels, picked_by)
+    [rows], _, obstacles, notes, _ = align([tuning], labels, picked_by)
     if obstacles:
         raise InputError(f"nothing can be fitted to the tuning run, since {obstacles[0]}.")
     labelled = rows.take(rows.expected != UNLABELLED)

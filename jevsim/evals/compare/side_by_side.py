@@ -6,15 +6,16 @@ import numpy as np
 
 from jevsim.evals.benchmark import answers, probabilities
 from jevsim.evals.benchmark.detection import UNSEEN
-from jevsim.evals.benchmark.estimates import measured, missing, rate
+from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
 from jevsim.evals.benchmark.rows import FAIL, REVIEW, SKIPPED, UNLABELLED, Rows, groups, objects
+from jevsim.evals.compare import failures
 from jevsim.evals.compare.costs import case_costs, questions_of
 from jevsim.evals.compare.format import RubricFigures, RunFigures
 from jevsim.evals.compare.pairing import Marks, verdict_of
 from jevsim.evals.figures.format import Estimate, Estimates
 from jevsim.evals.stats.calibration import ece_interval
 from jevsim.evals.stats.intervals import Flags, Ints
-from jevsim.evals.stats.paired import change_p_value, error_correlation, mean_change
+from jevsim.evals.stats.paired import change_p_value, error_correlation, holm, mean_change
 
 _NO_LABELS = "no check has a label"
 
@@ -39,12 +40,16 @@ def figures_by_rubric(tables: Sequence[Rows], marks: Sequence[Marks] | None) -> 
             agreed = (verdicts[0][places] == verdicts[index][places]) & (base.status == rows.status)
             if index:
                 figures.estimates["agreement"] = unweighted_rate(base, agreed)
+                figures.estimates["agreementOnJudged"] = judged_rate(base, rows, agreed)
             if marks:
                 ours, theirs = marks[index].take(places), marks[0].take(places)
+                figures.estimates |= failures.failures_found(failures.with_verdict_labels(rows))
                 figures.estimates |= _against_labels(rows, ours)
                 if index and ours.known.any() and not rows.gap.any():
                     _add_against_first(figures, rows, ours, theirs, agreed)
+                    _add_failure_changes(figures, base, rows)
             runs.append(figures)
+        _allow_for_rivals(runs)
         found.append(RubricFigures(rubric_id, len(places), runs))
     return found
 
@@ -52,6 +57,12 @@ def figures_by_rubric(tables: Sequence[Rows], marks: Sequence[Marks] | None) -> 
 def unweighted_rate(rows: Rows, hits: Flags) -> Estimate:
     """Estimate a share of all the checks, in which the labels' weights have no part."""
     return rate(rows.unweighted, hits, rows.everything, "the runs share no check")
+
+
+def judged_rate(first: Rows, second: Rows, hits: Flags) -> Estimate:
+    """Estimate a share of the checks that either run judged, without the labels' weights."""
+    judged = first.applicable | second.applicable
+    return rate(first.unweighted, hits, judged, "both runs skipped every check")
 
 
 def undecided(rows: Rows) -> Flags:
@@ -78,6 +89,27 @@ def _against_labels(rows: Rows, marks: Marks) -> Estimates:
         "expectedCalibrationError": error,
         "auroc": probabilities.auroc(labelled),
     }
+
+
+def _add_failure_changes(figures: RunFigures, first: Rows, rows: Rows) -> None:
+    """Add how a run differs from run A in the failures that it finds."""
+    before, after = map(failures.with_verdict_labels, (first, rows))
+    figures.estimates |= failures.failure_changes(before, after)
+    figures.adjusted_recall_p_value = failures.recall_p_value(before, after)
+    if gain := figures.estimates["difference"].value:
+        ahead, behind = (after, before) if gain > 0 else (before, after)
+        figures.owed_to_passing = failures.owed_to_passing(ahead, behind)
+
+
+def _allow_for_rivals(runs: Sequence[RunFigures]) -> None:
+    """Adjust the tests for their number. Among many equal runs, some differ from A by luck."""
+    tested = [run for run in runs if run.p_value is not None]
+    for run, p_value in zip(tested, holm([run.p_value or 0 for run in tested]), strict=True):
+        run.adjusted_p_value = tidy(p_value)
+    tested = [run for run in runs if run.adjusted_recall_p_value is not None]
+    adjusted = holm([run.adjusted_recall_p_value or 0 for run in tested])
+    for run, p_value in zip(tested, adjusted, strict=True):
+        run.adjusted_recall_p_value = tidy(p_value)
 
 
 def _add_against_first(

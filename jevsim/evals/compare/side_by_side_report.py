@@ -8,7 +8,7 @@ from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark.blocks import figure_cell, rates
 from jevsim.evals.compare.format import LETTERS, ComparedRun, Comparison, RubricFigures, RunFigures
 from jevsim.evals.figures.figure import Figure, FigureGroup
-from jevsim.evals.figures.format import Estimate
+from jevsim.evals.figures.format import Estimate, Estimates
 from jevsim.evals.figures.table import SIDE_BY_SIDE
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, ReportBlock, Text
 from jevsim.evals.report.figures import NOT_AVAILABLE, dollars, in_points, percent
@@ -45,24 +45,75 @@ def describe_compared_run(compared_run: ComparedRun) -> str:
 
 
 def gist(comparison: Comparison) -> list[str]:
-    """Say of each later run whether it is right more often than A."""
+    """Say of each later run whether it catches more failures than A, and is right more often."""
     if not comparison.overall:
         return []
+    first, *rivals = comparison.overall.runs
     lines = []
-    for letter, run in zip(LETTERS, comparison.overall.runs, strict=False):
-        change = run.estimates.get("difference")
-        if change is None or change.value is None or run.p_value is None:
-            continue
-        figures = f"{points(change)} on {plural(change.total, 'labelled check')}"
-        excludes_zero = (change.low or 0) * (change.high or 0) > 0
-        if run.p_value < 0.05 and excludes_zero:
-            direction = "more" if change.value > 0 else "less"
-            lines.append(f"{letter} is right {direction} often than A: {figures}.")
-        else:
-            # Near the edge, the exact test is the more cautious of the two.
-            test = f", p = {run.p_value:.2f}" if excludes_zero else ""
-            lines.append(f"The labels can't tell {letter} from A: {figures}{test}.")
+    for letter, run in zip(LETTERS[1:], rivals, strict=False):
+        lines += [*_on_failures(letter, run, first), *_on_accuracy(letter, run)]
+    lines += always_passing_line(first.estimates)
+    if rivals[1:] and rivals[0].adjusted_p_value is not None:
+        lines.append(
+            f"These findings allow for {len(rivals)} comparisons with A. Each interval is for its "
+            "own comparison alone."
+        )
     return lines
+
+
+def always_passing_line(estimates: Estimates) -> list[str]:
+    """Say what a judge that passes everything would score, where the labels tell."""
+    passing = estimates.get("alwaysPassing")
+    if passing is None or passing.value is None:
+        return []
+    return [f"Always passing would be right on {percent(passing.value)}, and catch no failure."]
+
+
+def _on_failures(letter: str, run: RunFigures, first: RunFigures) -> Iterator[str]:
+    """Set a run's recall and precision beside those of A."""
+    change = run.estimates.get("recallDifference")
+    if change is None or change.value is None:
+        return
+    recall, precision = (
+        f"{percent(run.estimates[key].value)} against {percent(first.estimates[key].value)}"
+        for key in ("recallOnAll", "precision")
+    )
+    finding = f"{letter} is not shown to differ from A in the failures that it catches"
+    if _is_shown(change, run.adjusted_recall_p_value):
+        finding = f"{letter} catches {'more' if change.value > 0 else 'fewer'} failures than A"
+    failures = plural(change.total, "labelled failure")
+    yield f"{finding}: recall is {recall}, or {points(change)} on {failures}."
+    change = run.estimates["precisionDifference"]
+    difference = "" if change.value is None else f", or {points(change)}"
+    yield f"Its precision is {precision}{difference}."
+
+
+def _on_accuracy(letter: str, run: RunFigures) -> Iterator[str]:
+    """Say whether a run is right more often than A, unless passing more is all that does it."""
+    change = run.estimates.get("difference")
+    # Earlier releases stored no adjusted value.
+    p_value = run.p_value if run.adjusted_p_value is None else run.adjusted_p_value
+    if change is None or change.value is None or p_value is None:
+        return
+    figures = f"{points(change)} on {plural(change.total, 'labelled check')}"
+    if not _is_shown(change, p_value):
+        # Near the edge, the exact test is the more cautious of the two.
+        test = f", p = {p_value:.2f}" if _is_shown(change, 0) else ""
+        yield f"The labels can't tell {letter} from A: {figures}{test}."
+    elif run.owed_to_passing:
+        ahead = letter if change.value > 0 else "A"
+        yield (
+            f"Its accuracy differs by {figures}. That is no reason to prefer {ahead}, which leads "
+            "only by passing more checks."
+        )
+    else:
+        direction = "more" if change.value > 0 else "less"
+        yield f"{letter} is right {direction} often than A: {figures}."
+
+
+def _is_shown(change: Estimate, p_value: float | None) -> bool:
+    """Tell whether both the test and the interval rule out that there is no difference."""
+    return p_value is not None and p_value < 0.05 and (change.low or 0) * (change.high or 0) > 0
 
 
 def points(change: Estimate) -> str:
@@ -138,6 +189,7 @@ def figure_tables(comparison: Comparison, *groups: FigureGroup) -> Iterator[Grid
             heading: [_cell(run, figure) for _, _, run in shown]
             for heading, figure in group.columns().items()
             if any(_has(run, figure.key) for _, _, run in shown)
+            and not any(figure.replaced_by in run.estimates for _, _, run in shown)
         }
         yield from _table(group.title, shown, columns)
 
@@ -158,7 +210,7 @@ def _cell(run: RunFigures, figure: Figure) -> Cell:
     estimate = run.estimates.get(figure.key)
     if estimate is None:
         return Cell("")
-    if figure.key == "undecided" or estimate.value is None:
+    if figure.key in ("undecided", "alwaysPassing") or estimate.value is None:
         return Cell(percent(estimate.value))
     return figure_cell(figure, estimate)
 

@@ -40,6 +40,8 @@ class TruePoint(Section):
     threshold: float
     decided_share: float
     accuracy: float | None
+    # Of all the failures, the share that it catches. Earlier files lack it.
+    recall: float | None = None
 
 
 class SizePoint(Section):

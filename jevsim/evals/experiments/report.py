@@ -93,6 +93,13 @@ def _labels_needed(result: results.LabelsNeeded) -> Iterator[ReportBlock]:
     chances = _chance_by_size(
         f"Chance of certifying {target}", sizes, [p.certified for p in points]
     )
+    lowest = result.truth[0]
+    if lowest.recall is not None:
+        yield Text(
+            f"At the threshold 0.50 this judge catches {percent(lowest.recall)} of the failures, "
+            f"and is right on {percent(lowest.accuracy)} of what it decides. Always passing is "
+            f"right on {percent(1 - result.base_rate)}."
+        )
     yield chances
     yield Chart(
         "Width of the 95% interval",

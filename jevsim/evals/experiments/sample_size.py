@@ -36,7 +36,8 @@ def labels_needed(
     sizes = study.check_sizes(sizes)
     profile = study.settle_profile(profile, traits)
     model = study.judge_model(profile, rubric)
-    work = partial(_trials, model, seed, sizes, target_accuracy)
+    bar = study.bar_for(model, target_accuracy)
+    work = partial(_trials, model, seed, sizes, bar)
     outcomes = np.dstack([*run_batches(work, trials, sizes[-1], executor)])
     truth = study.truth_of(model)
     points = [
@@ -53,7 +54,9 @@ def labels_needed(
         seed=seed,
         trials=trials,
         judge=study.judge_of(profile, model),
-        notes=study.notes_of(profile, model) + _out_of_reach(truth, target_accuracy),
+        notes=study.notes_of(profile, model)
+        + study.rare_failure_notes(model, truth, target_accuracy)
+        + _out_of_reach(truth, bar),
         target_accuracy=target_accuracy,
         base_rate=tidy(fail_rate_of(model)),
         truth=truth.points(),

@@ -15,7 +15,7 @@ from jevsim.evals.experiments.batches import MAX_TRIALS, trial_streams
 from jevsim.evals.experiments.format import JudgeInfo, TruePoint
 from jevsim.evals.figures.format import Estimate
 from jevsim.evals.stats.intervals import Flags, ratio, wilson
-from jevsim.evals.stats.thresholds import THRESHOLDS, curve
+from jevsim.evals.stats.thresholds import THRESHOLDS, bar, curve
 from jevsim.simulator.draws import Floats
 from jevsim.simulator.model import Model
 from jevsim.simulator.profiles import Profile, Traits, load_profile, refuse_conflict, traits_of
@@ -34,6 +34,8 @@ SIZES = (50, 100, 200, 500, 1000, 2000)
 MAX_SIZE = 1_000_000
 # The usual bar for a study's chance of success.
 ENOUGH = 0.8
+# A recall under this is no use to anyone.
+_NEXT_TO_NOTHING = 0.1
 _ENDLESS = 200_000
 
 
@@ -42,14 +44,19 @@ class TrueShares(NamedTuple):
 
     decided: Floats
     correct: Floats
+    # Of the failures alone, the share that is caught.
+    recall: Floats
 
     @property
     def accuracy(self) -> Floats:
         return ratio(self.correct, self.decided)
 
     def points(self) -> list[TruePoint]:
-        rows = zip(THRESHOLDS, self.decided, self.accuracy, strict=True)
-        return [TruePoint(level, tidy(share), mean_of(right)) for level, share, right in rows]
+        rows = zip(THRESHOLDS, self.decided, self.accuracy, self.recall, strict=True)
+        return [
+            TruePoint(level, tidy(share), mean_of(right), tidy(recall))
+            for level, share, right, recall in rows
+        ]
 
     def doubts(self, target: float) -> list[str]:
         """Return a note for each threshold whose accuracy is too near the target to call."""
@@ -126,7 +133,29 @@ def truth_of(model: Model) -> TrueShares:
     fails = np.array([[False], [True]])
     counts = curve(*judge_streams(model, trial_streams(0, range(2), _ENDLESS, "truth"), fails))
     weights = np.array([1 - fail_rate_of(model), fail_rate_of(model)]) / _ENDLESS
-    return TrueShares(weights @ counts.decided, weights @ counts.correct)
+    recall = counts.true_positive[1] / _ENDLESS
+    return TrueShares(weights @ counts.decided, weights @ counts.correct, recall)
+
+
+def bar_for(model: Model, target: float) -> float:
+    """Return the accuracy that a threshold must reach, which is more than always passing scores."""
+    return bar(target, 1 - fail_rate_of(model))
+
+
+def rare_failure_notes(model: Model, truth: TrueShares, target: float) -> list[str]:
+    """Warn if the judge finds next to no failures, or if always passing meets the target."""
+    notes = []
+    if (recall := truth.recall.max()) < _NEXT_TO_NOTHING:
+        notes.append(
+            f"This judge finds nothing, or next to nothing: it catches {recall:.1%} of the "
+            "failures at best. No number of labels makes it useful."
+        )
+    if bar_for(model, target) > target:
+        notes.append(
+            f"Always passing scores {1 - fail_rate_of(model):.1%} and meets the target, so a "
+            "threshold counts only if it beats that."
+        )
+    return notes
 
 
 def check_count(name: str, count: int, most: int = MAX_SIZE) -> None:

@@ -42,7 +42,7 @@ def threshold_transfer(
     study.check_sizes([size, fresh_size])
     profile = study.settle_profile(profile, traits)
     model = study.judge_model(profile, rubric)
-    work = partial(_trials, model, seed, size, fresh_size, target_accuracy)
+    work = partial(_trials, model, seed, size, fresh_size, study.bar_for(model, target_accuracy))
     of_suggested, of_certified = np.dstack(
         [*run_batches(work, trials, size + fresh_size, executor)]
     )
@@ -51,7 +51,9 @@ def threshold_transfer(
         seed=seed,
         trials=trials,
         judge=study.judge_of(profile, model),
-        notes=study.notes_of(profile, model) + truth.doubts(target_accuracy),
+        notes=study.notes_of(profile, model)
+        + study.rare_failure_notes(model, truth, target_accuracy)
+        + truth.doubts(target_accuracy),
         target_accuracy=target_accuracy,
         base_rate=tidy(fail_rate_of(model)),
         tuning_size=size,

@@ -6,12 +6,16 @@ What was not measured never passes a gate.
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from jevsim.core.text import plural
 from jevsim.core.tolerance import reaches
 from jevsim.evals.figures.figure import Figure, GateRule
 from jevsim.evals.figures.format import Estimate, Estimates, Gate, Outcome, Verdict
 
 # The limits that the user set, by each gate's `setting`.
 Limits = Mapping[str, float]
+
+# The fewest labels that a gated figure may rest on, unless the user sets another floor.
+MIN_LABELS = 10
 
 SIMULATED = "the answers are simulated; add --allow-simulated to gate on them"
 
@@ -54,6 +58,36 @@ def verdict_of(results: Sequence[GateResult], obstacles: list[str]) -> Verdict:
     trusted = not obstacles and all(gate.value is not None for gate in gates)
     outcome = overall_outcome([result.outcome for result in results], trusted=trusted)
     return Verdict(outcome, gates, obstacles)
+
+
+def too_few_labels(results: Sequence[GateResult], floor: int, repeats: int) -> list[str]:
+    """Object to each figure that rests on too few labels. The repeats of a check share one."""
+    obstacles = []
+    for gate, _, estimate in results:
+        labels = -(-estimate.total // repeats)
+        if gate.value is not None and labels < floor:
+            obstacles.append(
+                f"{gate.name} rests on {plural(labels, 'label')}, and a gate needs {floor:,}. "
+                "Label more, or lower that floor with --min-labels"
+            )
+    return obstacles
+
+
+def under_both_readings(by_class: Verdict, by_verdict: Verdict) -> Verdict:
+    """Let gates pass only if they do so however the labels were picked."""
+    if by_class.outcome != "passed" or by_verdict.outcome == "passed":
+        return by_class
+    unmet = [
+        f"{gate.name} is {'n/a' if gate.value is None else format(gate.value, '.3g')}"
+        for gate in by_verdict.gates
+        if not gate.passed
+    ]
+    obstacle = (
+        "the gates hold if the labels were balanced by true class, but if they were picked by the "
+        f"judge's verdict, {' and '.join(unmet or by_verdict.obstacles)}. Say which with "
+        "--picked-by"
+    )
+    return Verdict("incomplete", by_class.gates, [obstacle])
 
 
 def overall_outcome(outcomes: Sequence[Outcome], *, trusted: bool) -> Outcome:

@@ -109,6 +109,40 @@ _POINTS_OVER_A = Figure(
     better="high",
     column="Points over A",
 )
+_PRECISION = Figure(
+    key="precision",
+    name="Failure precision",
+    meaning="When the judge says fail, this is how often it is right.",
+    method="True failures, over the checks labelled pass or fail that the judge failed.",
+    better="high",
+    column="Precision",
+)
+_RECALL_ON_ALL = Figure(
+    key="recallOnAll",
+    name="Recall on all",
+    meaning="Of all the true failures, this is how many the judge catches.",
+    method="Failed checks, over the checks labelled fail, the undecided too.",
+    better="high",
+    column="Recall",
+)
+_RECALL_OVER_A = Figure(
+    key="recallDifference",
+    name="Recall over A",
+    meaning="This is how many more of the true failures are caught than in run A.",
+    method="The paired difference in recall on all, in percentage points.",
+    unit="points",
+    better="high",
+    column="Recall over A",
+)
+_PRECISION_OVER_A = Figure(
+    key="precisionDifference",
+    name="Precision over A",
+    meaning="This is how much more often a verdict of fail is right than in run A.",
+    method="The paired difference in failure precision, in percentage points.",
+    unit="points",
+    better="high",
+    column="Precision over A",
+)
 _REVIEW_RATE = Figure(
     key="reviewRate",
     name="Review rate",
@@ -130,15 +164,7 @@ VERDICTS = FigureGroup(
     "Verdicts against labels",
     "benchmark",
     "the sections of `result` and of `result.sentences`. Their `slices` have the main ones",
-    Figure(
-        key="precision",
-        name="Failure precision",
-        meaning="When the judge says fail, this is how often it is right.",
-        method="True failures, over the checks labelled pass or fail that the judge failed.",
-        better="high",
-        column="Precision",
-        gate=GateRule("min_precision", "precision"),
-    ),
+    replace(_PRECISION, gate=GateRule("min_precision", "precision")),
     Figure(
         key="recall",
         name="Failure recall",
@@ -417,13 +443,21 @@ CHANGES = FigureGroup(
     "From one run to another",
     "compare",
     "the top level, and each of `others`",
+    Figure(
+        key="flipRateOnJudged",
+        name="Flipped",
+        meaning="Of the checks that were judged, this is how many come out differently.",
+        method="Checks whose status differs between the runs, or whose pick does if the question "
+        "has no pass rule, over the checks that either run judged.",
+        better="low",
+        gate=GateRule("max_flip_rate", "flip rate"),
+    ),
     replace(
         _FLIP_RATE,
-        name="Flipped",
-        method="Checks whose status differs between the runs, or whose pick does if the question "
-        "has no pass rule, over the checks compared.",
+        name="Flipped, of all",
+        method="The same checks, over all that were compared, also those that both runs skipped.",
         tile="always",
-        gate=GateRule("max_flip_rate", "flip rate"),
+        replaced_by="flipRateOnJudged",
     ),
     Figure(
         key="meanDrift",
@@ -458,9 +492,30 @@ PAIRED = FigureGroup(
     "Both runs against labels",
     "compare",
     "`paired`",
+    _RECALL_OVER_A,
+    _PRECISION_OVER_A,
+    Figure(
+        key="recallDrop",
+        name="Recall drop",
+        meaning="This is how many fewer of the true failures are caught than in run A.",
+        method="Recall on all of A, minus that of B. Only a gate stores it.",
+        better="low",
+        tile="never",
+        gate=GateRule("max_recall_drop", "recall drop"),
+    ),
+    Figure(
+        key="precisionDrop",
+        name="Precision drop",
+        meaning="This is how much less often a verdict of fail is right than in run A.",
+        method="Failure precision of A, minus that of B. Only a gate stores it.",
+        better="low",
+        tile="never",
+        gate=GateRule("max_precision_drop", "precision drop"),
+    ),
     replace(_ACCURACY_ON_ALL, key="accuracyA", name="Right in A", method="Accuracy on all, of A."),
     replace(_ACCURACY_ON_ALL, key="accuracyB", name="Right in B", method="Accuracy on all, of B."),
     _POINTS_OVER_A,
+    _ALWAYS_PASSING,
     Figure(
         key="accuracyDrop",
         name="Accuracy drop",
@@ -474,6 +529,16 @@ PAIRED = FigureGroup(
 
 _EACH_RUN = "each of the `runs` of `overall` and of `rubrics`"
 
+RUN_FAILURES = FigureGroup(
+    "Failures found",
+    "compare",
+    _EACH_RUN,
+    _RECALL_ON_ALL,
+    _RECALL_OVER_A,
+    _PRECISION,
+    _PRECISION_OVER_A,
+)
+
 RUN_ACCURACY = FigureGroup(
     "Accuracy",
     "compare",
@@ -481,6 +546,7 @@ RUN_ACCURACY = FigureGroup(
     _ACCURACY_ON_ALL,
     replace(_UNDECIDED, column="Undecided"),
     _POINTS_OVER_A,
+    replace(_ALWAYS_PASSING, column="Always passing"),
 )
 
 RUN_CALIBRATION = FigureGroup(
@@ -496,12 +562,21 @@ RUN_AGREEMENT = FigureGroup(
     "compare",
     _EACH_RUN,
     Figure(
-        key="agreement",
+        key="agreementOnJudged",
         name="Same verdict",
+        meaning="Of the checks that were judged, this is on how many a run says the same as run A.",
+        method="Checks that did not flip, over the checks that either run judged.",
+        better=None,
+        column="Same verdict",
+    ),
+    Figure(
+        key="agreement",
+        name="Same verdict, of all",
         meaning="This is how often a run says the same as run A.",
         method="Checks that did not flip, over the checks compared.",
         better=None,
-        column="Same verdict",
+        column="Same, of all",
+        replaced_by="agreementOnJudged",
     ),
     Figure(
         key="accuracyIfAgreed",
@@ -527,13 +602,28 @@ CASCADE = FigureGroup(
     "cascade",
     "`firstAlone`, `secondAlone` and each point of `curve`",
     Figure(
-        key="escalated",
+        key="escalatedOnJudged",
         name="Escalated",
-        meaning="This is the share of checks that go on to the second judge.",
-        method="Checks whose likelier side or pick is below the threshold, over all the checks.",
+        meaning="Of the checks that are judged, this is the share that go on to the second judge.",
+        method="Checks whose likelier side or pick is below the threshold, over the checks that "
+        "either run judged.",
         better="low",
         column="Escalated",
     ),
+    Figure(
+        key="escalated",
+        name="Escalated, of all",
+        meaning="This is the share of checks that go on to the second judge.",
+        method="Checks whose likelier side or pick is below the threshold, over all the checks.",
+        better="low",
+        column="Escalated, of all",
+        replaced_by="escalatedOnJudged",
+    ),
+    _RECALL_ON_ALL,
+    _PRECISION,
+    replace(_RECALL_OVER_A, column=None),
+    replace(_PRECISION_OVER_A, column=None),
+    _ALWAYS_PASSING,
     _ACCURACY_ON_ALL,
     _UNDECIDED,
     replace(
@@ -600,7 +690,7 @@ RERUNS = FigureGroup(
     ),
 )
 
-SIDE_BY_SIDE = (RUN_ACCURACY, RUN_CALIBRATION, RUN_AGREEMENT)
+SIDE_BY_SIDE = (RUN_FAILURES, RUN_ACCURACY, RUN_CALIBRATION, RUN_AGREEMENT)
 GROUPS = (
     VERDICTS,
     AUTOMATION,

@@ -1,6 +1,6 @@
 """Dividing cases into a tuning and a held-out split, in whole groups."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
@@ -24,8 +24,6 @@ class SplitOptions:
 
     share: float = 0.5
     seed: int = 0
-    # The field of the metadata whose equal values stay together.
-    group: str | None = None
 
     def holds_out(self, group: str) -> bool:
         """Draw one group alone, so that more logs never move a held-out case into tuning."""
@@ -80,6 +78,23 @@ class _SavedSplit:
         return sides.pop() if len(sides) == 1 else None
 
 
+def settle_groups(converted: Converted, field: str | None) -> None:
+    """Group the examples by a field of their metadata, if one is named, and note their groups.
+
+    A benchmark takes the cases that share a `groupId` as one cluster.
+    """
+    examples = converted.examples
+    if field is not None and (loose := _regroup(examples, field)):
+        converted.notes.append(f"Found no {field!r} in {plural(loose, 'case')}.")
+    sizes = Counter(example.source for example in examples)
+    for example in examples:
+        if sizes[example.source] > 1:
+            # A digest, since a source may be a customer's name or a whole text.
+            group = {"groupId": sha256(example.source.encode()).hexdigest()[:12]}
+            metadata = example.case.metadata or {}
+            example.case.metadata = metadata | group if field else group | metadata
+
+
 def split_examples(converted: Converted, folder: Path, options: SplitOptions) -> Splits:
     """Divide the examples, and note the split and the task in their metadata.
 
@@ -87,8 +102,6 @@ def split_examples(converted: Converted, folder: Path, options: SplitOptions) ->
     their group there. Other groups are drawn, unless the dataset comes with a split of its own.
     """
     examples = converted.examples
-    if options.group is not None and (loose := _regroup(examples, options.group)):
-        converted.notes.append(f"Found no {options.group!r} in {plural(loose, 'case')}.")
     held_out = converted.held_out
     if held_out is None:
         held_out = set(filter(options.holds_out, {example.source for example in examples}))

@@ -57,12 +57,24 @@ def group_leaders(run: StoredRun) -> dict[str, str]:
         if spellings := sorted(name for name in names if fold(name) == field):
             leaders = _clusters_only(_by_metadata(run.cases, spellings), cases) | leaders
     named = leaders.keys() | leaders.values()
-    by_input = {case.case_id: case.grouped_with for case in run.cases if case.grouped_with}
-    for case_id, first in _clusters_only(by_input, cases).items():
+    for case_id, first in _clusters_only(_by_input(run.cases), cases).items():
         if case_id not in named:
             leaders[case_id] = first
     # A group's first case may itself belong to another group, which then takes in both.
     return {case_id: leaders.get(first, first) for case_id, first in leaders.items()}
+
+
+def _by_input(cases: list[CaseResult]) -> dict[str, str]:
+    """Map each case to the first with its input. An older run shows only which are copies."""
+    first_ids: dict[str, str] = {}
+    leaders = {}
+    for case in cases:
+        first = case.grouped_with
+        if first is None and case.fingerprint:
+            first = first_ids.setdefault(case.fingerprint, case.case_id)
+        if first and first != case.case_id:
+            leaders[case.case_id] = first
+    return leaders
 
 
 def _by_metadata(cases: list[CaseResult], spellings: list[str]) -> dict[str, str]:

@@ -237,6 +237,11 @@ def _choose_profile(plan: RunPlan) -> None:
     options = plan.options
     if options.simulate_misses and plan.mode != "replay":
         raise InputError("--simulate-misses goes with --mode replay.")
+    if plan.mode == "simulated" and options.price:
+        plan.warnings.append(
+            "--price has no effect, since a simulated run has no cost. To price a real judge, use "
+            "--mode live --dry-run."
+        )
     if plan.mode == "simulated" or options.simulate_misses:
         plan.profile = _with_traits(load_profile(plan.config.profile), options.traits)
         return

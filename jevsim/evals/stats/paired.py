@@ -1,6 +1,7 @@
 """Comparing two judges on the same checks."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,6 +40,42 @@ def mean_change(changes: Floats, clusters: Clusters) -> Interval:
     half = Z * math.sqrt(clusters.variance(changes) * kept**2 + 2 / padded**2)
     low, high = max(value * kept - half, -1.0), min(value * kept + half, 1.0)
     return Interval(value, min(low, value), max(high, value))
+
+
+def precision_change(
+    failing: Flags, before: Flags, after: Flags, clusters: Clusters
+) -> Interval | None:
+    """The difference between the precision of two judges. None if either flags nothing.
+
+    The interval is the delta method's, by cluster. As in `mean_change`, each judge gets rows that
+    the other did not flag, half of them rightly, so that it keeps a width on small counts.
+    """
+    if not (before.any() and after.any()):
+        return None
+    value = clusters.average(failing, after) - clusters.average(failing, before)
+    centre = variance = 0.0
+    influence = np.zeros(clusters.count)
+    for sign, flagged in ((-1, before), (1, after)):
+        sizes, hits = clusters.totals(flagged), clusters.totals(flagged & failing)
+        # An added row is as heavy as a typical cluster of those that were flagged.
+        unit = float(sizes @ sizes / sizes.sum())
+        total = float(sizes.sum()) + 2 * unit
+        precision = (float(hits.sum()) + unit) / total
+        centre += sign * precision
+        influence += sign * (hits - precision * sizes) / total
+        variance += (unit / total) ** 2 * (precision**2 + (1 - precision) ** 2)
+    half = Z * math.sqrt(variance + float(influence @ influence))
+    low, high = max(centre - half, -1.0), min(centre + half, 1.0)
+    return Interval(value, min(low, value), max(high, value))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values by Holm's (1979) method, so that 5% is the chance of any false finding."""
+    order = np.argsort(p_values)
+    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
+    return [float(p) for p in adjusted]
 
 
 def error_correlation(first: Flags, second: Flags, clusters: Clusters) -> Interval | None:
