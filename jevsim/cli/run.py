@@ -227,7 +227,6 @@ def _benchmark(outcome: Outcome, config: Config) -> tuple[Benchmark | None, str 
     except StaleLabelsError as error:
         return None, str(error)
     measured = benchmark(run, matched.labels, labels_path=labels)
-    measured.warnings += matched.warnings
     return measured, matched.problem and f"{labels}: {matched.problem} The figures leave them out."
 
 

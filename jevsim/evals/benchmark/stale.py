@@ -7,7 +7,6 @@ from jevsim.evals.figures.format import Verdict
 
 def mark_stale(benchmark: Benchmark, matched: MatchedLabels) -> None:
     """Make a benchmark incomplete if any of its labels was stale, with or without gates."""
-    benchmark.warnings += matched.warnings
     if not matched.problem:
         return
     verdict = benchmark.verdict or Verdict("incomplete", [], [])

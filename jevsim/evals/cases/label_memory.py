@@ -13,6 +13,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.files import write_lines
 from jevsim.core.json_records import file_records
 from jevsim.evals.cases.labels import Label
+from jevsim.evals.report.console import warn
 
 SUFFIX = ".fingerprints"
 _VERSION = 1
@@ -53,7 +54,6 @@ class LabelMemory:
     def __init__(self, labels_path: Path) -> None:
         real = labels_path.resolve() if labels_path.is_symlink() else labels_path
         self.path = real.with_name(real.name + SUFFIX)
-        self.warnings: list[str] = []
         # By case id, and then by fingerprint.
         self._verdicts: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
         # By fingerprint alone, since sorting a sheet moves texts and their labels to other ids.
@@ -92,9 +92,9 @@ class LabelMemory:
                 label.fingerprint = texts[label.case_id]
             new += kept
             if kept:
-                self.warnings.append(
-                    "the labels changed throughout when their texts did, so those that stayed the "
-                    f"same ({len(kept):,}) are taken to have been checked against the new texts."
+                warn(
+                    f"{self.path.stem} changed throughout when its texts did, so the labels that "
+                    f"stayed the same ({len(kept):,}) are taken to hold for the new texts too."
                 )
         for label in new:
             assert label.fingerprint
@@ -117,7 +117,7 @@ class LabelMemory:
                 raise PermissionError
             write_lines(self.path, lines)
         except OSError:
-            self.warnings.append(
+            warn(
                 f"{self.path.name} can't be written beside the labels, so nothing will notice if "
                 "their cases change. Use them once in a folder that can be written, and keep that "
                 "file."

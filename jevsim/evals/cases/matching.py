@@ -37,7 +37,6 @@ class MatchedLabels:
     stale: list[Label]
     # What is stale and how to go on, if anything is.
     problem: str | None
-    warnings: list[str]
 
 
 def match_labels(
@@ -68,11 +67,12 @@ def match_labels(
     followed = _share_by_text(labels, others, texts)
     _drop_skewing_copies(labels, len(texts))
     others = [label for label in others if (label.fingerprint, label.rubric_id) not in followed]
-    stale = _stale(others, labels, texts, rubric_ids)
+    remembered = set(map(id, unmarked))
+    stale = _stale(others, labels, texts, rubric_ids, remembered)
     problem = None
     if stale:
         total = len(stale) + sum(case_id in texts for case_id, _ in labels)
-        problem = _explain(stale, total, unmarked, memory)
+        problem = _explain(stale, total, remembered, memory)
         if len(stale) > stale_share * total:
             raise StaleLabelsError(f"{source}: {problem}")
     for label in others:
@@ -80,7 +80,7 @@ def match_labels(
             labels.setdefault((label.case_id, label.rubric_id), label)
     if memory and remember:
         memory.save()
-    return MatchedLabels(labels, stale, problem, memory.warnings if memory else [])
+    return MatchedLabels(labels, stale, problem)
 
 
 def _respell(labels: Iterable[Label], texts: Texts, rubric_ids: Collection[str]) -> None:
@@ -182,19 +182,31 @@ def _drop_skewing_copies(labels: Labels, case_count: int) -> None:
 
 
 def _stale(
-    others: list[Label], labels: Labels, texts: Texts, rubric_ids: Collection[str]
+    others: list[Label],
+    labels: Labels,
+    texts: Texts,
+    rubric_ids: Collection[str],
+    remembered: set[int],
 ) -> list[Label]:
-    """Pick the labels of changed cases whose new text has no label under the same rubric."""
+    """Pick the labels of changed cases whose new text has no label under the same rubric.
+
+    `remembered` has the `id` of each label that came with no fingerprint.
+    """
     changed = [label for label in others if label.case_id in texts]
     if not changed:
         return []
     covered = {(case_id, *name.partition("#")[:2]) for case_id, name in labels}
     stale = []
     for label in changed:
-        # A new text has other sentences, so any label of a sentence covers them all.
         rubric, mark, _ = label.rubric_id.partition("#")
         is_asked = rubric in rubric_ids or label.rubric_id in rubric_ids
-        if is_asked and (label.case_id, rubric, mark) not in covered:
+        # Another version has other sentences, so a label of any of them covers it. A file without
+        # fingerprints is of one version, and each of its rows counts.
+        if id(label) in remembered:
+            is_covered = (label.case_id, label.rubric_id) in labels
+        else:
+            is_covered = (label.case_id, rubric, mark) in covered
+        if is_asked and not is_covered:
             stale.append(label)
     return stale
 
@@ -204,14 +216,13 @@ def _agree(one: Label, other: Label) -> bool:
 
 
 def _explain(
-    stale: list[Label], total: int, unmarked: list[Label], memory: LabelMemory | None
+    stale: list[Label], total: int, remembered: set[int], memory: LabelMemory | None
 ) -> str:
     """Say which labels are stale, and how to go on."""
     case_ids = list(dict.fromkeys(label.case_id for label in stale))
     named = ", ".join(repr(clip(case_id)) for case_id in case_ids[:5])
     if len(case_ids) > 5:
         named += f" and {len(case_ids) - 5:,} more"
-    remembered = set(map(id, unmarked))
     were_remembered = {id(label) in remembered for label in stale}
     steps = []
     if memory and True in were_remembered:

@@ -60,12 +60,19 @@ def test_a_relabelled_row_is_fresh_and_the_rest_are_not(relabelled):
     assert stale_ids(matched) == [f"c{n}" for n in range(20) if n not in relabelled]
 
 
-def test_a_file_made_for_the_new_texts_is_fresh_and_no_longer_fits_the_old():
+def test_a_file_made_for_the_new_texts_is_fresh_and_no_longer_fits_the_old(capsys):
     match(OLD, labelled())
     matched = match(NEW, labelled(range(0, 20, 2)))
-    assert (matched.stale, len(matched.warnings)) == ([], 1)
+    assert not matched.stale
+    assert "changed throughout" in capsys.readouterr().err
     assert not match(NEW).stale
     assert len(match(OLD).stale) == 10
+
+
+def test_one_relabelled_sentence_does_not_excuse_the_others():
+    match(OLD, [label(0, rubricId="tone#s1"), label(0, rubricId="tone#s2")])
+    matched = match(NEW, [label(0, "fail", rubricId="tone#s1"), label(0, rubricId="tone#s2")])
+    assert [stale.rubric_id for stale in matched.stale] == ["tone#s2"]
 
 
 def test_the_remedies_work():
@@ -121,11 +128,12 @@ def test_a_rubric_in_another_letter_case_is_joined():
     assert list(match(OLD, labels).labels) == [("c0", "tone"), ("c0", "tone#s1")]
 
 
-def test_a_read_only_folder_is_not_written_to():
+def test_a_read_only_folder_is_not_written_to(capsys):
     write_lines(PATH, labelled())
     Path().chmod(0o555)
     try:
-        assert "can't be written" in match(OLD).warnings[0]
+        match(OLD)
+        assert "can't be written" in capsys.readouterr().err
     finally:
         Path().chmod(0o755)
     assert not MEMORY.exists()

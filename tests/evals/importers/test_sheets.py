@@ -92,7 +92,9 @@ def test_labels_come_from_a_column_a_rubric_in_the_sheets_own_words(cli):
     flags = "--map", "label.tone=Polite?"
     assert "line 2: is the label 'Yes' a pass or a fail?" in convert(cli, rows, *flags).text
     assert convert(cli, rows, *flags, "--pass", "yes", "--fail", "No").code == 0
-    assert read_jsonl("out/labels.jsonl") == [
+    written = read_jsonl("out/labels.jsonl")
+    assert all(label.pop("fingerprint") for label in written)
+    assert written == [
         {"caseId": "a", "rubricId": "tone", "expected": "pass", "source": "imported"},
         {"caseId": "b", "rubricId": "tone", "expected": "fail", "source": "imported"},
     ]
