@@ -6,12 +6,29 @@ from collections.abc import Iterator
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark import blocks as shared
 from jevsim.evals.benchmark.format import Answers
-from jevsim.evals.figures.table import ANSWERS
+from jevsim.evals.figures.table import ANSWERS, CLASSES
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, ReportBlock, Text
+from jevsim.evals.report.figures import in_words, value_and_interval
 from jevsim.evals.run.excerpts import Excerpts
 
 _MAX_MATRIX_OPTIONS = 12
 _SHOWN_CONFUSIONS = 15
+
+
+def answer_gist(rubric_id: str, answers: Answers) -> Iterator[str]:
+    """Say the main findings about one question in plain sentences."""
+    found = answers.estimates
+    name = clip(rubric_id)
+    if "withinOne" not in found:
+        yield f"Its answers to {name} are right on {in_words(found['accuracy'])}."
+        return
+    if found["spearman"].value is not None:
+        value, ends = value_and_interval(ANSWERS["spearman"], found["spearman"])
+        yield f"Its grades for {name} have a rank correlation of {value} ({ends}) with the labels."
+    yield (
+        f"Its grades for {name} are within one level on {in_words(found['withinOne'])}, and "
+        f"exactly right on {in_words(found['accuracy'])}."
+    )
 
 
 def answer_blocks(answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]:
@@ -24,15 +41,52 @@ def answer_blocks(answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]
     yield Text(f"Question type {counts}. All repeats are pooled.", "quiet")
     # Except for a score question, the loss only repeats the Brier score.
     figures = [figure for figure in ANSWERS if figure.key != "loss" or answers.type == "score"]
+    if answers.brier is None:
+        # The rest lack what the Brier score lacks, and one reason is enough.
+        figures = [figure for figure in figures if figure.key not in ("loss", "skill")]
     yield from shared.tiles("", figures, answers.estimates)
+    if answers.averaged:
+        yield Text(
+            f"{plural(answers.averaged, 'label')} fell between two levels. Spearman, bias and "
+            "within one level take a rating as it is, and the other figures its nearest level.",
+            "quiet",
+        )
+    if answers.classes:
+        yield _class_table(answers)
+    if answers.by_confidence:
+        yield from _confidence_blocks(answers)
+    yield _confusions(answers)
+    yield from shared.slice_tables(answers.slices, ANSWERS)
+    yield from shared.disagreements(answers.disagreements, excerpts)
+
+
+def _class_table(answers: Answers) -> Grid:
+    """List each class of a choice, those with the most mistakes first."""
+
+    def mistakes(name: str) -> int:
+        found = answers.classes[name]
+        return found.labelled + found.picked - 2 * answers.matrix.get(name, {}).get(name, 0)
+
+    rows: list[list[Cell | str]] = [
+        [
+            clip(name, 40),
+            *(shared.rate_cell(answers.classes[name].estimates[f.key]) for f in CLASSES),
+        ]
+        for name in sorted(answers.classes, key=mistakes, reverse=True)
+    ]
+    is_long = len(rows) > _MAX_MATRIX_OPTIONS
+    header = ["Class", *CLASSES.columns()]
+    return Grid("By class, most mistakes first", header, rows, "folded" if is_long else "open")
+
+
+def _confidence_blocks(answers: Answers) -> Iterator[ReportBlock]:
+    """Show how the pick's probability relates to its being right."""
     bins = [(item.range, item.mean_confidence, item.estimates["accuracy"]) for item in answers.bins]
     chart, table = _coverage(answers)
     yield from (chart, *shared.reliability("Probability of the pick", "Right", bins))
     if answers.expected_calibration_error is not None:
         yield shared.noise_floor(answers.ece_if_calibrated)
-    yield from (table, _confusions(answers))
-    yield from shared.slice_tables(answers.slices, ANSWERS)
-    yield from shared.disagreements(answers.disagreements, excerpts)
+    yield table
 
 
 def _coverage(answers: Answers) -> tuple[Chart, Grid]:
@@ -60,7 +114,14 @@ def _confusions(answers: Answers) -> Grid:
     """Show the confusion table or, for many options, the commonest confusions."""
     if len(answers.options) <= _MAX_MATRIX_OPTIONS:
         title = "Labels (rows) and the judge's picks"
-        return shared.confusion(title, answers.matrix, answers.options)
+        names = dict(zip(answers.options, answers.options, strict=True))
+        if len(set(answers.levels)) == len(names):
+            names = dict(zip(answers.options, answers.levels, strict=True))
+        matrix = {
+            names.get(label, label): {names.get(pick, pick): n for pick, n in picks.items()}
+            for label, picks in answers.matrix.items()
+        }
+        return shared.confusion(title, matrix, list(names.values()))
     # A matrix of very many options can't be read.
     pairs = (
         (-count, label, pick)

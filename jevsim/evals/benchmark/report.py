@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark import blocks as shared
-from jevsim.evals.benchmark.answers_report import answer_blocks
+from jevsim.evals.benchmark.answers_report import answer_blocks, answer_gist
 from jevsim.evals.benchmark.automation_report import (
     automation_chart,
     detection_chart,
@@ -82,8 +82,7 @@ def _gist(result: Result) -> Iterator[str]:
         yield from population_gist(level)
     for name, answers in result.answers.items():
         if answers.sample:
-            accuracy = in_words(answers.estimates["accuracy"])
-            yield f"Its answers to {clip(name)} are right on {accuracy}."
+            yield from answer_gist(name, answers)
     yield "In brackets are the counts and the 95% interval, which more labels narrow."
 
 

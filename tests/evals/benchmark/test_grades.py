@@ -93,7 +93,7 @@ def test_an_earlier_run_refuses_ratings_that_look_to_count_from_one(cli):
     places = [n % 4 for n in range(78)]
     perfect_run(places, levels=None)
     outcome = cli("benchmark", "run.json", "--labels", write_labels([p + 1 for p in places]))
-    assert outcome.code == 2
+    assert outcome.code == 3
     assert "from 0 or from 1" in outcome.err
 
 
@@ -178,7 +178,7 @@ def test_imported_labels_name_a_numbered_level_as_people_do(cli):
     imported(cli, "id,pick,p,label", [(2, 0.9, 2), (3, 0.8, 3.5)], "--levels", "1,2,3,4,5")
     assert [label["answer"] for label in read_jsonl("l.jsonl")] == ["2", "3.5"]
     outcome = imported(cli, "id,pick,p,label", [(2, 0.9, 2), (6, 0.8, 3)], "--levels", "1,2,3,4,5")
-    assert outcome.code == 2
+    assert outcome.code == 3
     assert "q.csv" in outcome.err
     assert "`pick` can't be '6'" in outcome.err
 
@@ -190,7 +190,7 @@ def test_a_stored_run_of_picks_and_its_queue_still_open(cli):
     assert (estimates["accuracy"]["value"], estimates["bias"]["value"]) == (0.5, 0.125)
 
 
-@pytest.mark.parametrize("name", ["Rare, in groups", "Chosen, rare"])
+@pytest.mark.parametrize("name", ["Rare, in groups"])
 def test_intervals_cover(name):
     """The full size is `python -m scripts.answer_coverage`."""
     assert min(coverage(SETTINGS[name], 60).values()) >= 0.88

@@ -66,6 +66,6 @@ def test_two_reviewers_who_give_other_grades_dispute_them(cli):
         bob.label(case, grades[1])
     [pair] = ana.post("/review")["pairs"]
     assert (pair["checks"], pair["agreed"]) == (2, 1)
-    typed = {row["caseId"]: row.get("answer") for row in read_queue(Path("q.csv")).rows}
-    assert (typed["c0"], typed["c1"]) == ("2", "disputed")
+    typed = {row["caseId"]: row for row in read_queue(Path("q.csv")).rows}
+    assert (typed["c0"]["answer"], typed["c1"]["expected"]) == ("2", "disputed")
     assert "disagree" in cli("benchmark", "run.json", "--labels", "q.csv").err
