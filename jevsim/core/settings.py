@@ -214,6 +214,14 @@ class Settings:
             not_at=("server", "pytest_flag"),
         ),
     ] = ()
+    run_tools: Annotated[
+        bool,
+        Row(
+            "switch",
+            "In the simulated mode, really run recorded functions and the calls to record_hosts.",
+            not_at=("server",),
+        ),
+    ] = False
     allow_hosts: Annotated[
         Iterable[str],
         Row(

@@ -19,6 +19,7 @@ from jevsim.core.wire.messages import Request
 from jevsim.simulator.chat import Completion, Prompt, unscripted
 from jevsim.simulator.faults import Fault, Faults, SimulatedTimeout
 from jevsim.simulator.scripts import Scripts
+from jevsim.simulator.tool_scripts import ToolScripts
 
 if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
@@ -62,6 +63,7 @@ class Simulation:
         self.faults = faults or Faults()
         self.has_faults = faults is not None
         self.scripts = Scripts()
+        self.tool_scripts = ToolScripts()
         # Called when there can be no answer, since the code under test may catch that error.
         self.on_error: Callable[[JevsimError], None] | None = None
         self._zero_tokens = zero_tokens
@@ -90,7 +92,7 @@ class Simulation:
         """Describe the pins and scripts that came to nothing, or didn't suit their request."""
         pins = self.judge.pins.unmatched()
         idle = (f"no simulated question met the pin {clip(name)!r}." for name in pins)
-        return [*idle, *self.scripts.complaints()]
+        return [*idle, *self.scripts.complaints(), *self.tool_scripts.complaints()]
 
     @contextmanager
     def answering(self) -> Iterator[None]:

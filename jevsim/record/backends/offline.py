@@ -1,7 +1,11 @@
 """The modes that need no key and open no connection."""
 
+from collections.abc import Callable
+
 import msgspec
 
+from jevsim.core.errors import MissError
+from jevsim.core.text import clip, printable
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss, ReplyWatch
 from jevsim.record.backends.ids import filled_in
@@ -11,22 +15,61 @@ from jevsim.record.providers.provider import MODELS, SimulatedCall
 from jevsim.record.providers.routing import route_of
 from jevsim.record.providers.tools import is_tool
 from jevsim.simulator.simulation import Simulation
+from jevsim.simulator.tool_scripts import tool_name
 
 
 class SimulatedBackend(Backend):
-    """Answers every request from the simulation."""
+    """Answers a model from the simulation, and a tool from a script or a cassette.
+
+    `open_replay` opens that cassette, when a tool first needs it.
+    """
 
     mode = "simulated"
     offline = True
     simulation: Simulation
 
-    def __init__(self, redactor: Redactor, simulation: Simulation) -> None:
+    def __init__(
+        self,
+        redactor: Redactor,
+        simulation: Simulation,
+        open_replay: Callable[[], Backend] | None = None,
+    ) -> None:
         self.simulation = simulation
+        self._open_replay = open_replay
+        self._replay: Backend | None = None
         super().__init__(redactor)
 
     def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply:
+        if is_tool(request.path):
+            with self.simulation.answering():
+                return self._answer_tool(request)
         show = self._show(self.redactor.request(request), "simulated") if self.watch else None
         return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
+
+    def _answer_tool(self, request: Request) -> Reply:
+        redacted = self.redactor.request(request)
+        reply = self.simulation.tool_scripts.next_for(request) or self._recording_of(request)
+        if reply:
+            return self._show_hit(redacted, reply)
+        self._show(redacted, "miss")
+        name = printable(clip(tool_name(redacted), 200))
+        raise MissError(
+            f"the simulated mode runs no recorded tool, and has neither a script nor a recording "
+            f"of this call of {name}. Give its result with controls.script_tool({name!r}, ...), "
+            "record it in the block's cassette, or let tools really run with run_tools=True."
+        )
+
+    def _recording_of(self, request: Request) -> Reply | None:
+        with self._lock:
+            if self._open_replay and not self._replay:
+                self._replay = self._open_replay()
+                # A prune must keep what was served here.
+                self._replay.served = self.served
+        if not self._replay:
+            return None
+        with self._replay as replay:
+            outcome = replay.look_up(request)
+        return outcome if isinstance(outcome, Reply) else None
 
 
 class ReplayBackend(Backend):

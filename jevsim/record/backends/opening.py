@@ -1,6 +1,7 @@
 """The one place where a mode becomes a backend."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
 
@@ -49,6 +50,10 @@ def open_backend(
             made.steer_by(Path(options.steering))
         return made
 
+    def replay() -> Backend:
+        plain = replace(options, mode="replay", simulate_misses=False)
+        return open_backend(plain, open_cassette=open_cassette)
+
     match options.mode:
         case "live":
             return LiveBackend(redactor)
@@ -58,5 +63,5 @@ def open_backend(
             stand_in = simulation() if options.simulate_misses else None
             return ReplayBackend(redactor, cassette(), stand_in)
         case "simulated":
-            return SimulatedBackend(redactor, simulation())
+            return SimulatedBackend(redactor, simulation(), replay if options.cassette else None)
     assert_never(options.mode)

@@ -59,6 +59,19 @@ class Controls:
         """
         self._steered("script").scripts.add(reply, tool_calls, when)
 
+    def script_tool(self, tool: str, result: Any = None, *, status: int | None = None) -> None:
+        """Queue what a recorded tool gives in the simulated mode, where it does not run.
+
+        `tool` is a function's name, and `result` what it returns or, if an exception, raises. Or
+        it is a request such as "DELETE /orders/*", and `result` the body of a reply with `status`.
+        A tool's results are served in order, and the last one from then on.
+        """
+        from jevsim.record.intercept.tool_results import scripted_reply
+
+        if self._mode != "simulated":
+            raise InputError(f"script_tool() is for the simulated mode, and this is {self._mode}.")
+        self._steered("script_tool").tool_scripts.add(tool, scripted_reply(tool, result, status))
+
     def _steered(self, method: str) -> Simulation:
         """Return the simulation, or explain that this mode has none for `method` to steer."""
         if self._simulation is None:

@@ -96,6 +96,7 @@ class _EndedBlock(Block):
             record_hosts=ended.record_hosts,
             allow_hosts=ended.allow_hosts,
             ignore_routes=ended.ignore_routes,
+            run_tools=ended.run_tools,
         )
         super().__init__(options, confined=False)
 

@@ -53,8 +53,10 @@ class ToolRules:
 
     @property
     def apply(self) -> bool:
-        """Whether tools are recorded or replayed here. With no cassette, they simply run."""
-        return self._options.mode in ("record", "replay") and _running.get() is None
+        """Whether the block answers or records tools here. Otherwise they simply run."""
+        mode = self._options.mode
+        runs_them = mode == "live" or (mode == "simulated" and self._options.run_tools)
+        return not runs_them and _running.get() is None
 
     def records(self, host: str) -> bool:
         """Whether the HTTP requests to this host are recorded or replayed."""
@@ -98,7 +100,7 @@ class ToolRules:
         """Say what the user can do about a host that is blocked."""
         listed = f"[{_shown(host)!r}]"
         if self._options.mode == "simulated":
-            first = "This mode reads no cassette, so mock that call"
+            first = "Mock that call"
         elif is_http:
             first = f"Record it with record_hosts={listed}"
         else:

@@ -83,10 +83,11 @@ class RunSummary:
         cassette = self._cassettes.setdefault(Path(usage["cassette"]), _CassetteTotals())
         cassette.shared |= usage["shared"]
         cassette.of_fixture |= usage["of_fixture"]
+        # A simulated test may have been served its tools' recordings.
+        cassette.keys.update(usage["keys"])
         if usage["opened"]:
             cassette.opened = True
             cassette.afresh |= usage["afresh"]
-            cassette.keys.update(usage["keys"])
             cassette.complete &= passed and not usage["counts"]["unrecorded"]
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:

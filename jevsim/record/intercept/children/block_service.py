@@ -163,6 +163,9 @@ class BlockService:
     def script(self, reply: Any, tool_calls: ToolCalls | None, when: str | None) -> None:
         self._simulation.scripts.add(reply, tool_calls, when)
 
+    def script_tool(self, name: str, reply: Reply) -> None:
+        self._simulation.tool_scripts.add(name, reply)
+
     def has_scripts(self) -> bool:
         return bool(self._simulation.scripts)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequen
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
 from jevsim.core.errors import JevsimError, MissError
-from jevsim.core.wire.messages import Request
+from jevsim.core.wire.messages import Reply, Request
 from jevsim.core.wire.queries import Query
 from jevsim.record.backends.misses import Misses
 from jevsim.record.cassette.exchange import Exchange
@@ -21,6 +21,7 @@ from jevsim.record.intercept.request_log import RequestLog, SentRequest
 from jevsim.simulator.pins import Option, PinnedAnswer, Pins
 from jevsim.simulator.scripts import Scripts, ToolCalls
 from jevsim.simulator.simulation import Simulation
+from jevsim.simulator.tool_scripts import ToolScripts
 
 if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
@@ -131,6 +132,7 @@ class RemoteSimulation(Simulation):
         self._block = block
         self.judge = cast("Simulator", _RemoteSimulator(block))
         self.scripts = _RemoteScripts(block)
+        self.tool_scripts = _RemoteToolScripts(block)
         self.on_error = self._fail_block
 
     def _fail_block(self, error: JevsimError) -> None:
@@ -170,6 +172,14 @@ class _RemotePins(Pins):
 
     def add(self, name: str, answer: PinnedAnswer | None, truth: Option | None) -> None:
         self._block.call(BlockService.pin, name, answer, truth)
+
+
+class _RemoteToolScripts(ToolScripts):
+    def __init__(self, block: BlockClient) -> None:
+        self._block = block
+
+    def add(self, name: str, reply: Reply) -> None:
+        self._block.call(BlockService.script_tool, name, reply)
 
 
 class _RemoteScripts(Scripts):

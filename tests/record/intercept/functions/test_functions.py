@@ -82,10 +82,10 @@ def test_calls_replay_by_their_arguments_and_in_order(tape, stock, calls):
         stock("tea", shop="other")
 
 
-def test_without_a_cassette_it_is_the_plain_function(stock):
+def test_where_tools_run_it_is_the_plain_function(stock):
     assert stock(object()) == 1
     for number, mode in enumerate(("live", "simulated"), 2):
-        with jevsim.use(mode):
+        with jevsim.use(mode, run_tools=True):
             assert stock(object()) == number
 
 
