@@ -16,7 +16,7 @@ from jevsim.core.secrets import PASSWORD_IN_ADDRESS, SCRUBBED
 from jevsim.record.cassette.learned import LearnedSecrets
 from jevsim.record.providers.credentials import credentials_in, is_credential_header
 from jevsim.record.providers.tools import FUNCTION
-from jevsim.record.providers.tools.marks import CLOSURE, DIGEST, HEADER, SETTINGS
+from jevsim.record.providers.tools.marks import CLOSURE, DIGEST, DIGESTED, HEADER, SETTINGS
 from jevsim.record.providers.tools.secrets import (
     Secrecy,
     is_example,
@@ -73,7 +73,10 @@ class Concealer:
             if is_tool and value == SCRUBBED and secrecy(name, value, in_link=True):
                 # It is a known credential after all, which another machine may leave out.
                 continue
-            if kind and not _CONCEALED.fullmatch(value):
+            if DIGESTED.fullmatch(value):
+                # A replay sends the digest where the recording sent a token.
+                parameter = f"{name}={value}"
+            elif kind and not _CONCEALED.fullmatch(value):
                 parameter = f"{name}={self._mark(value, kind)}"
             kept.append(parameter)
         return f"{endpoint}?{'&'.join(kept)}" if kept else endpoint
@@ -102,15 +105,16 @@ class Concealer:
         kept = {}
         for name, item in value.items():
             kind = secrecy(name, item, in_link=is_setting)
-            if item == SCRUBBED and kind and (depth < 2 or is_setting):
-                # It is a known credential after all, which is left out here like any other.
+            if kind == "credential" and (is_setting or (depth < 2 and item == SCRUBBED)):
+                # It is left out, since a machine that lacks it may have None there.
+                self._mark(item or "", kind, name)
                 continue
             if isinstance(item, str) and (kind := kind or _secrecy_of_field(name, item)):
                 kept[name] = self._mark(item, kind, name)
             elif is_call and name in ("auth", "cookies") and isinstance(item, dict | list):
                 kept[name] = self._sign_in(name, item)
             else:
-                holds_settings = is_call and name in ("self", SETTINGS, CLOSURE)
+                holds_settings = is_setting or (is_call and name in ("self", CLOSURE))
                 kept[name] = self._value(
                     item, depth=depth + 1, is_call=is_call, is_setting=holds_settings
                 )
@@ -146,6 +150,8 @@ class Concealer:
         for name, (written_name, equals, value) in zip(names, parameters, strict=True):
             if name in signing:
                 value = SCRUBBED
+            elif DIGESTED.fullmatch(unquote(value)):
+                value = unquote(value)
             elif equals and not is_example(value):
                 kind = _secrecy_in_link(name, unquote(value))
                 value = self._mark(unquote(value), kind) if kind else value

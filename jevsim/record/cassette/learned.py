@@ -2,17 +2,18 @@
 
 import re
 import threading
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
 import msgspec
 
 from jevsim.core.secrets import SCRUBBED, is_distinctive
-from jevsim.record.providers.tools.marks import DIGEST
+from jevsim.core.wire.messages import Reply
+from jevsim.core.wire.streams import decoded, framing_of
+from jevsim.record.cassette.echoes import Edit, edit_content
+from jevsim.record.providers.tools.marks import DIGESTED
 from jevsim.record.providers.tools.secrets import is_example, is_stand_in
 
-_DIGEST = re.compile(re.escape(DIGEST.encode()) + rb"[0-9a-f]{32}]")
 # Up to this many spellings are searched for one by one, which is faster than the index.
 _FEW = 16
 
@@ -27,7 +28,7 @@ class LearnedSecrets:
         self.marks: dict[str, str] = {}
         # The secret behind each spelling, as in JSON or in a link, and behind each digest.
         self._by_spelling: dict[bytes, str] = {}
-        self._by_digest: dict[bytes, str] = {}
+        self._by_digest: dict[str, str] = {}
         # Spellings by each run of four among their last seven bytes. Wherever one lies in a
         # text, one of these runs starts at a multiple of four.
         self._by_run: dict[int, list[bytes]] = {}
@@ -42,41 +43,58 @@ class LearnedSecrets:
         with self._lock:
             self.marks[secret] = mark
             if mark != SCRUBBED:
-                self._by_digest[mark.encode()] = secret
+                self._by_digest[mark] = secret
             for spelling in _spellings(secret):
                 self._by_spelling[spelling] = secret
                 for start in range(-7, -3):
                     run = _runs(spelling[start:])[0]
                     self._by_run.setdefault(run, []).append(spelling)
 
-    def latest(self) -> list[str]:
-        """List the last few credentials, to look for where a stream may have split them."""
-        with self._lock:
-            last = list(islice(reversed(self.marks.items()), _FEW))
-        return [secret for secret, mark in last if mark == SCRUBBED]
-
     def hidden(self, content: bytes) -> bytes:
         """Replace the secrets in a text or in encoded JSON by their marks."""
+        for spelling in self._found_in(content):
+            content = content.replace(spelling, self.marks[self._by_spelling[spelling]].encode())
+        return content
+
+    def hidden_in(self, reply: Reply) -> bytes:
+        """Return a reply's content without the secrets, even those that a stream splits."""
+        if framing_of(reply.status, reply.headers):
+            return edit_content(reply, self._hiding)
+        return self.hidden(reply.content)
+
+    def restored_in(self, reply: Reply) -> bytes:
+        """Return a reply's content with the values of the digests that this block knows."""
+        if not self._by_digest:
+            return reply.content
+        if framing_of(reply.status, reply.headers):
+            return edit_content(reply, self._restoring)
+        is_json = decoded(reply.content) is not None
+
+        def value_of(found: re.Match[bytes]) -> bytes:
+            secret = self._by_digest.get(found[0].decode(), found[0].decode())
+            return msgspec.json.encode(secret)[1:-1] if is_json else secret.encode()
+
+        return re.sub(DIGESTED.pattern.encode(), value_of, reply.content)
+
+    def _found_in(self, content: bytes) -> list[bytes]:
+        """List the spellings in a content, the longest first, as one may contain another."""
         with self._lock:
             candidates: Iterable[bytes] = self._by_spelling
             if len(self._by_spelling) > _FEW:
                 shared = self._by_run.keys() & _runs(content)
                 candidates = {spelling for run in shared for spelling in self._by_run[run]}
             found = [spelling for spelling in candidates if spelling in content]
-        # Longest first, as one secret may contain another.
-        for spelling in sorted(found, key=lambda spelling: (-len(spelling), spelling)):
-            content = content.replace(spelling, self.marks[self._by_spelling[spelling]].encode())
-        return content
+        return sorted(found, key=lambda spelling: (-len(spelling), spelling))
 
-    def restored(self, content: bytes, *, is_json: bool) -> bytes:
-        """Put back the values whose digests a content holds, if this block has sent them."""
+    def _hiding(self, text: str) -> Iterator[Edit]:
+        if spellings := self._found_in(text.encode()):
+            for found in re.finditer("|".join(re.escape(s.decode()) for s in spellings), text):
+                yield Edit(*found.span(), self.marks[self._by_spelling[found[0].encode()]])
 
-        def value_of(digest: re.Match[bytes]) -> bytes:
-            if (secret := self._by_digest.get(digest[0])) is None:
-                return digest[0]
-            return msgspec.json.encode(secret)[1:-1] if is_json else secret.encode()
-
-        return _DIGEST.sub(value_of, content) if self._by_digest else content
+    def _restoring(self, text: str) -> Iterator[Edit]:
+        for found in DIGESTED.finditer(text):
+            if found[0] in self._by_digest:
+                yield Edit(*found.span(), self._by_digest[found[0]])
 
 
 def _spellings(secret: str) -> set[bytes]:

@@ -19,8 +19,8 @@ from jevsim.core.secrets import (
     with_environment_keys,
 )
 from jevsim.core.wire.messages import Reply, Request
-from jevsim.core.wire.streams import Framing, decoded, framing_of
-from jevsim.record.cassette.concealing import Concealer
+from jevsim.core.wire.streams import decoded, framing_of
+from jevsim.record.cassette.concealing import Concealer, digest
 from jevsim.record.cassette.echoes import scrub_split, scrub_stream
 from jevsim.record.cassette.learned import LearnedSecrets
 from jevsim.record.cassette.local_services import LocalServices
@@ -36,6 +36,7 @@ from jevsim.record.providers.credentials import (
 )
 from jevsim.record.providers.routing import stored_route
 from jevsim.record.providers.tools.marks import DIGEST
+from jevsim.record.providers.tools.secrets import listed_tokens
 from jevsim.simulator.pins import strings_in
 
 _DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
@@ -100,9 +101,69 @@ class Redactor:
         """Give a stored reply the passwords and ids that its caller sent, in place of digests."""
         if DIGEST.encode() not in reply.content:
             return reply
-        is_json = reply.content.lstrip().startswith((b"{", b"[", b'"', b"data:", b"event:"))
-        content = self._learned.restored(reply.content, is_json=is_json)
-        return msgspec.structs.replace(reply, content=content)
+        return msgspec.structs.replace(reply, content=self._learned.restored_in(reply))
+
+    def reply(self, request: Request, reply: Reply) -> Reply:
+        """Return the reply as it is stored. Errors and LLMs may echo the request's secrets."""
+        self._learn_credentials(request)
+        self._concealed(request)
+        self.learn(request, reply)
+        if cookies := reply.headers.get("set-cookie"):
+            given = request.secrets + credentials_in("set-cookie", cookies)
+            request = msgspec.structs.replace(request, secrets=given)
+        if self.fields and not reply.ok:
+            # An error may quote a redacted value under a name of its own.
+            quoted = tuple(self._redacted_texts(msgspec.json.decode(request.body)))
+            request = msgspec.structs.replace(request, secrets=request.secrets + quoted)
+        secrets = self._secrets_for(request)
+        headers = {name: scrub(value, secrets) for name, value in reply.headers.items()}
+        content = reply.content
+        if tools.is_tool(request.path):
+            if tools.is_perishable(request, reply):
+                headers[tools.PERISHABLE_HEADER] = "true"
+            # In place, since the caller may quote the text. Digits alone may be a JSON number.
+            for secret in secrets:
+                if not secret.isdigit():
+                    for form in _forms(secret):
+                        content = content.replace(form.encode(), SCRUBBED.encode())
+        if secrets and (framing := framing_of(reply.status, reply.headers)):
+            content = scrub_stream(content, framing, secrets)
+        if b'"token"' in content or _may_hold(content, self._marks_for(request)):
+            keeps_fields = reply.ok and stored_route(request.path).provider.data_field is not None
+            content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
+        if self._learned.marks:
+            headers = {name: self._hidden(value) for name, value in headers.items()}
+            content = self._learned.hidden_in(msgspec.structs.replace(reply, content=content))
+        return msgspec.structs.replace(reply, headers=headers, content=content)
+
+    def learn(self, request: Request, reply: Reply) -> bool:
+        """Treat the credentials that a reply hands out as secrets from now on.
+
+        Returns whether it hands out any that its caller needs.
+        """
+        provider, route, _ = stored_route(request.path)
+        if route.json_only:
+            return False
+        if provider is tools.TOOLS:
+            for token in listed_tokens(reply.content.decode(errors="replace")):
+                self._learned.add(token, digest(token, "token"))
+            found = list(tools.handed_out(request, reply))
+        else:
+            body = decoded(reply.content)
+            found = list(signatures_in((*reply.headers.values(), *strings_in(body))))
+            if isinstance(body, dict):
+                found += (*minted_in(body), *provider.minted(request, body))
+        minted = {s for s in found if isinstance(s, str) and looks_like_a_key(s)} - {SCRUBBED}
+        # What may be an id keeps its digest, so that requests for two of them stay apart.
+        minted = {s for s in minted if self._learned.marks.get(s, SCRUBBED) == SCRUBBED}
+        if not minted <= self.secrets:
+            self.secrets = self.secrets | minted
+            self._texts = (*self.secrets, *self.fields)
+        return bool(minted) and not (provider is tools.TOOLS and tools.is_page(reply))
+
+    def text(self, text: str, request: Request) -> str:
+        """Remove the secrets, those of this request too, from a message."""
+        return self._hidden(scrub(text, self._secrets_for(request)))
 
     def _as_stored(self, plain: Request, redacted: Request) -> Request | None:
         """Find a request that the cassette holds with a value that was no known secret then."""
@@ -192,81 +253,9 @@ class Redactor:
             value = self._digest_fields(value)
         return msgspec.structs.replace(request, body=msgspec.json.encode(value))
 
-    def reply(self, request: Request, reply: Reply) -> Reply:
-        """Return the reply as it is stored. Errors and LLMs may echo the request's secrets."""
-        self._learn_credentials(request)
-        self._concealed(request)
-        self.learn(request, reply)
-        if cookies := reply.headers.get("set-cookie"):
-            given = request.secrets + credentials_in("set-cookie", cookies)
-            request = msgspec.structs.replace(request, secrets=given)
-        if self.fields and not reply.ok:
-            # An error may quote a redacted value under a name of its own.
-            quoted = tuple(self._redacted_texts(msgspec.json.decode(request.body)))
-            request = msgspec.structs.replace(request, secrets=request.secrets + quoted)
-        secrets = self._secrets_for(request)
-        headers = {name: scrub(value, secrets) for name, value in reply.headers.items()}
-        content = reply.content
-        if tools.is_tool(request.path):
-            if tools.is_perishable(request, reply):
-                headers[tools.PERISHABLE_HEADER] = "true"
-            # In place, since the caller may quote the text. Digits alone may be a JSON number.
-            for secret in secrets:
-                if not secret.isdigit():
-                    for form in _forms(secret):
-                        content = content.replace(form.encode(), SCRUBBED.encode())
-        framing = framing_of(reply.status, reply.headers)
-        if framing and (split := [*secrets, *self._learned.latest()]):
-            content = scrub_stream(content, framing, split)
-        if b'"token"' in content or _may_hold(content, self._marks_for(request)):
-            keeps_fields = reply.ok and stored_route(request.path).provider.data_field is not None
-            content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
-        if self._learned.marks:
-            headers = {name: self._hidden(value) for name, value in headers.items()}
-            content = self._without_learned_in(content, framing)
-        return msgspec.structs.replace(reply, headers=headers, content=content)
-
-    def _without_learned_in(self, content: bytes, framing: Framing | None) -> bytes:
-        if framing is None:
-            return self._learned.hidden(content)
-        # An event may state its length, so it is written anew.
-        pieces = []
-        for piece in framing.pieces(content):
-            data = framing.read(piece).data
-            hidden = self._learned.hidden(data)
-            pieces.append(piece if hidden == data else framing.with_data(piece, hidden))
-        return b"".join(pieces)
-
     def _hidden(self, text: str) -> str:
         data = text.encode(errors="surrogatepass")
         return self._learned.hidden(data).decode(errors="surrogatepass")
-
-    def learn(self, request: Request, reply: Reply) -> bool:
-        """Treat the credentials that a reply hands out as secrets from now on.
-
-        Returns whether it hands out any that its caller needs.
-        """
-        provider, route, _ = stored_route(request.path)
-        if route.json_only:
-            return False
-        if provider is tools.TOOLS:
-            found = list(tools.handed_out(request, reply))
-        else:
-            body = decoded(reply.content)
-            found = list(signatures_in((*reply.headers.values(), *strings_in(body))))
-            if isinstance(body, dict):
-                found += (*minted_in(body), *provider.minted(request, body))
-        minted = {s for s in found if isinstance(s, str) and looks_like_a_key(s)} - {SCRUBBED}
-        # A reply that repeats the id that it was asked about hands nothing out.
-        minted = {s for s in minted if self._learned.marks.get(s, SCRUBBED) == SCRUBBED}
-        if not minted <= self.secrets:
-            self.secrets = self.secrets | minted
-            self._texts = (*self.secrets, *self.fields)
-        return bool(minted) and not (provider is tools.TOOLS and tools.is_page(reply))
-
-    def text(self, text: str, request: Request) -> str:
-        """Remove the secrets, those of this request too, from a message."""
-        return self._hidden(scrub(text, self._secrets_for(request)))
 
     def _without_secrets_in_address(self, request: Request) -> Request:
         forms = [form for secret in self._secrets_for(request) for form in _forms(secret)]

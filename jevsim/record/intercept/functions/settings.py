@@ -46,7 +46,7 @@ def settings_of(
 
     Its credentials are added to `secrets`. Raises `UnkeyableSettingError`.
     """
-    kind = owner if inspect.isclass(owner) else type(owner)
+    kind: Any = owner if inspect.isclass(owner) else type(owner)
     usage = _usage(kind, inspect.unwrap(getattr(method, "__func__", method)))
     given = set() if owner is kind else _parameters(kind)
     read = set(usage.read)
@@ -66,13 +66,14 @@ def settings_of(
         if value is _ABSENT or _is_machinery(value):
             continue
         spellings = {name, f"_{name}", name.lstrip("_")}
+        is_log = isinstance(value, list | set) and spellings & usage.changed
         if spellings & ignored or secrecy(name, value, in_link=True) == "credential":
             secrets += credentials_among(name, value)
         elif name in given and isinstance(value, _PLAIN) and _is_encodable(value):
             settings[name] = encode(value)
-        elif value is not None and not (
-            isinstance(value, list | set) and spellings & usage.changed
-        ):
+        elif spellings & read and _is_known_by_name(value):
+            further[name] = value.__qualname__
+        elif value is not None and not is_log:
             try:
                 further[name] = describe(value)
             except UnrecordableError as error:
@@ -96,10 +97,11 @@ def describe(value: Any, depth: int = 0) -> Any:
             return [describe(item, depth + 1) for item in value]
         if isinstance(value, dict):
             return {str(name): describe(item, depth + 1) for name, item in value.items()}
-        if not (_is_users(type(value)) and hasattr(value, "__dict__")):
+        kind: Any = type(value)
+        if not (_is_users(kind) and hasattr(value, "__dict__")):
             raise
     parts = {name: item for name, item in vars(value).items() if not _is_machinery(item)}
-    return {"$class": type(value).__qualname__} | describe(dict(sorted(parts.items())), depth + 1)
+    return {"$class": kind.__qualname__} | describe(dict(sorted(parts.items())), depth + 1)
 
 
 def credentials_among(name: str, value: object, depth: int = 0) -> list[str]:
@@ -123,8 +125,10 @@ def _parameters(kind: type) -> set[str]:
     names = set(getattr(kind, "model_fields", ()))
     for base in kind.__mro__:
         if inspect.isfunction(initialiser := vars(base).get("__init__")):
-            parameters = list(inspect.signature(initialiser).parameters.values())
-            names.update(parameter.name for parameter in parameters[1:])
+            for parameter in list(inspect.signature(initialiser).parameters.values())[1:]:
+                # A library's `**kwargs` only passes on what has a name elsewhere.
+                if _is_users(base) or not str(parameter).startswith("*"):
+                    names.add(parameter.name)
     return names
 
 
@@ -207,6 +211,11 @@ def _is_encodable(value: Any) -> bool:
         encode(value)
         return True
     return False
+
+
+def _is_known_by_name(value: Any) -> bool:
+    """Whether a value is a class or a function of a module, which holds no values of its own."""
+    return (inspect.isclass(value) or inspect.isfunction(value)) and "<" not in value.__qualname__
 
 
 def _is_machinery(value: Any) -> bool:

@@ -1,5 +1,7 @@
 """The parts of a tool's key that came with version 3 of a cassette's lines."""
 
+import re
+
 from jevsim.core.wire.messages import Request
 
 # In a path, before the name of a header, the place of a local service, and a digest of the
@@ -10,8 +12,9 @@ USES = "uses="
 # In a function's arguments, the names of its closure and of its object's further settings.
 CLOSURE = "$closure"
 SETTINGS = "$settings"
-# How the digest of a value that may be a secret begins.
+# How the digest of a value that may be a secret begins, and all of it.
 DIGEST = "[secret:"
+DIGESTED = re.compile(r"\[secret:[0-9a-f]{32}]")
 
 _MEANINGS = {
     f"@{HEADER}": "most headers",

@@ -1,12 +1,13 @@
 """Finding credentials in any service's traffic, where a name such as `key` may as well be data."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Literal
 from urllib.parse import unquote
 
-from jevsim.core.secrets import SCRUBBED, looks_like_a_key
+from jevsim.core.secrets import PASSWORD_IN_ADDRESS, SCRUBBED, is_distinctive, looks_like_a_key
 
 Secrecy = Literal["credential", "password", "token"]
 """A `credential` can be nothing else, and stays out of a key. The others may choose the answer, so
@@ -51,7 +52,7 @@ _FIELD = re.compile(r'"([\w-]{3,40})\\?" ?: ?\\?"((?:[^"\\\s]|\\/|\\u00\w\w){8,8
 _ELEMENT = re.compile(r"<(\w{3,40})>([^<\s]{8,8192})</")
 _PARAMETER = re.compile(r"""(?:\A|[?&#]|&amp;|\\u0026)([\w-]{3,40})=([^&#\s"'<>\\)\]]{8,8192})""")
 _ESCAPE = re.compile(r"\\u00([0-9a-fA-F]{2})|\\/")
-_SIGN_IN_KEPT = ("grant_type", "scope", "audience", "resource")
+_SIGN_IN_KEPT = ("grant_type", "scope", "audience", "resource", "username", "password")
 
 
 def secrecy(name: str, value: object, *, in_link: bool = False) -> Secrecy | None:
@@ -121,8 +122,9 @@ def without_secrets(value: Any, secrets: list[str], depth: int = 2) -> Any:
     if "grant_type" in value:
         # A sign-in by OAuth. Its code and the client's id are as absent from CI as its secret.
         texts = ((name, item) for name, item in value.items() if isinstance(item, str))
-        secrets += [v for n, v in texts if is_secret(n, v) or n in ("code", "assertion")]
-        return {name: value[name] for name in _SIGN_IN_KEPT if name in value}
+        dropped = ((name, item) for name, item in texts if name not in _SIGN_IN_KEPT)
+        secrets += [v for n, v in dropped if is_secret(n, v) or n in ("code", "assertion")]
+        value = {name: value[name] for name in _SIGN_IN_KEPT if name in value}
     kept = {}
     for name, item in value.items():
         if secrecy(name, item) != "credential":
@@ -152,6 +154,18 @@ def secrets_in_text(text: str, *, certain: bool = False) -> Iterator[str]:
             if kind and (kind == "credential" or not certain) and _is_real(name, written):
                 plain = _ESCAPE.sub(lambda found: chr(int(found[1] or "2f", 16)), written)
                 yield from (written, plain, unquote(plain))
+    for written in PASSWORD_IN_ADDRESS.findall(text):
+        if is_distinctive(written) and _is_real("password", written):
+            yield from (written, unquote(written))
+
+
+def listed_tokens(text: str) -> set[str]:
+    """Find the tokens that a text has several of under one name, as a list has its items' ids."""
+    by_name: defaultdict[str, set[str]] = defaultdict(set)
+    for name, value in _FIELD.findall(text):
+        if secrecy(name, value) == "token":
+            by_name[name].add(value)
+    return {token for tokens in by_name.values() if len(tokens) > 1 for token in tokens}
 
 
 def is_example(value: str) -> bool:

@@ -106,6 +106,7 @@ REQUESTS = {
     "key": lambda url, value: requests.get(url, params={"key": value}),
     "token": lambda url, value: requests.post(url, json={"token": value}),
     "password": lambda url, value: requests.post(url, {"user": "ann", "password": value}),
+    "oauth": lambda url, value: requests.post(url, {"grant_type": "password", "password": value}),
     "user": lambda url, value: requests.get(url, headers={"X-User-Id": value}),
     "partition": lambda url, value: requests.get(url, headers={"X-Partition-Key": value}),
     "page": lambda url, value: requests.get(url, headers={"X-Continuation-Token": value}),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 
 import pytest
@@ -144,6 +145,27 @@ def test_tokens_in_a_list_keep_their_calls_apart(web, tape):
         assert prices(1) == [1, 0]
     with using("replay", tape):
         assert prices(-1) == [0, 1]
+    assert SECRET not in tape.read_text()
+
+
+def test_a_password_that_a_stream_splits_is_hidden_and_put_back(web, tape):
+    deltas = [
+        {"choices": [{"index": 0, "delta": {"content": p}}]} for p in (SECRET[:9], SECRET[9:])
+    ]
+    events = "".join(f"data: {data}\n\n" for data in (*map(json.dumps, deltas), "[DONE]"))
+    web.serve(CHAT, events.encode(), headers=[("content-type", "text/event-stream")])
+    for mode in ("record", "replay"):
+        with using(mode, tape):
+            fetch(password=SECRET)
+            stream = requests.post(web.url + CHAT, json=prompt("Hi") | {"stream": True}).text
+        assert "".join(re.findall(r'"content": ?"(.*?)"', stream)) == SECRET
+    assert SECRET[9:] not in tape.read_text()
+
+
+def test_a_key_among_an_objects_settings_is_not_needed(tape):
+    for mode, key in (("record", SECRET), ("replay", None)):
+        with using(mode, tape):
+            assert "acme" in Database({"tenant": "acme", "api_key": key}).count()
     assert SECRET not in tape.read_text()
 
 
