@@ -143,6 +143,10 @@ def _fail_on_system_error(error: OSError) -> int:
 
 
 def _fail(problem: str, code: int) -> int:
+    from jevsim.core.secrets import Scrubber, scrub
+
+    # A message may quote the user's data, and CI keeps its logs.
+    problem = scrub(problem, Scrubber().secrets)
     try:
         click.echo(message(f"Error: {problem}"), err=True)
     except OSError:
