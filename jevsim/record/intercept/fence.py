@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from jevsim.core.environment import REPLACED
 from jevsim.core.wire.messages import HttpRequest
 from jevsim.record.intercept.block import Block
+from jevsim.record.intercept.children.channel import BlockEndedError
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.intercept.placeholders import (
     Placeholders,
@@ -32,6 +33,8 @@ class Fence:
         self._proxy: RefusingProxy | None = None
         # It stays the same from block to block, for a child or a channel that lasts.
         self._port = 0
+        # How many test runs keep the proxy between their blocks, as its thread is slow to start.
+        self.keepers = 0
         # The variables that have been set with `putenv`.
         self._variables: dict[str, str] = {}
 
@@ -55,7 +58,7 @@ class Fence:
                 self._proxy = RefusingProxy(_admit, self._port)
             self._port = self._proxy.port
         self._put(self._proxy.variables() if self._proxy and needs_proxy and is_offline else {})
-        if self._proxy and not needs_proxy:
+        if self._proxy and not (needs_proxy or self.keepers):
             self._proxy.close()
             self._proxy = None
 
@@ -89,7 +92,7 @@ class Fence:
         if self._proxy:
             self._proxy.disown()
         self._proxy = None
-        self._port = 0
+        self._port = self.keepers = 0
 
     def _put(self, variables: dict[str, str]) -> None:
         earlier, self._variables = self._variables, variables
@@ -114,6 +117,8 @@ def _is_fenced(block: Block) -> bool:
 
 
 def _admit(request: HttpRequest) -> None:
+    if not OPEN_BLOCKS.is_inside():
+        raise BlockEndedError
     OPEN_BLOCKS.admit_unrecordable(request, "a client that jevsim has no hook in")
 
 

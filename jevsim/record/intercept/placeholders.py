@@ -46,6 +46,7 @@ _MODEL_KEYS = {
     "replicate.com": ("REPLICATE_API_TOKEN", "REPLICATE_API_KEY"),
     "vercel.sh": ("AI_GATEWAY_API_KEY",),
 }
+_HOST_OF_KEY = {name: host for host, names in _MODEL_KEYS.items() for name in names}
 # The clients that speak another provider's API and refuse to start without a key of their own, by
 # module: their classes, and the key's variable.
 HOSTED_CLIENTS = {
@@ -81,12 +82,11 @@ class Placeholders:
 
 def real_keys(environ: Mapping[str, str], *allowed: AllowedHosts) -> list[str]:
     """List the variables that hold a model's key, except those that an allowed host may need."""
-    names = set(environ)
     return [
         name
-        for domain, variables in _MODEL_KEYS.items()
-        for name in names.intersection(variables)
-        if environ[name].strip() and not any(hosts.spells_out(domain) for hosts in allowed)
+        for name in _HOST_OF_KEY.keys() & environ
+        if environ[name].strip()
+        and not any(hosts.spells_out(_HOST_OF_KEY[name]) for hosts in allowed)
     ]
 
 

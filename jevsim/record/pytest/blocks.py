@@ -13,6 +13,8 @@ import pytest
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import Block
+from jevsim.record.intercept.fence import FENCE
+from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.pytest.cassette_blocks import CassetteBlock, CassetteBlocks
 from jevsim.record.pytest.cassette_names import fixture_cassette, own_cassette
 from jevsim.record.pytest.guard import Guard
@@ -45,6 +47,7 @@ class BlockHooks:
         self._opened: set[Path] = set()
         self._earlier_on_open = Cassette.on_open
         Cassette.on_open = self._opened.add
+        FENCE.keepers += 1
 
     @cached_property
     def _settings(self) -> SuiteSettings:
@@ -137,6 +140,8 @@ class BlockHooks:
 
     def pytest_unconfigure(self) -> None:
         self._blocks.close()
+        FENCE.keepers -= 1
+        FENCE.update(OPEN_BLOCKS.every())
         Cassette.on_open = self._earlier_on_open
 
     def _open_if_due(self, item: pytest.Item) -> None:

@@ -138,7 +138,7 @@ def test_nothing_outlives_the_block(jev):
 
     # The hooks stay while the context of an earlier test's task does.
     gc.collect()
-    with jevsim.use("live"):
+    with jevsim.use("simulated"):
         pass
     before = state()
     with jevsim.use("simulated"):
