@@ -76,8 +76,7 @@ class EvaluationResult(Evaluation):
         from jevsim.evals.rubrics.given_metrics import rubric_ids
 
         evaluators = dict(zip(rubric_ids(self._metrics), self._evaluators, strict=True))
-        ours = [each for each in self._evaluators if isinstance(each, Evaluator)]
-        cases = as_cases(self._test_cases, [name for each in ours for name in each.states.names])
+        cases = as_cases(self._test_cases, self._metrics)
         stored = stored_run(self, cases, evaluators, self._mode, self._scrubber)
         return Run(stored, cases=source_of("cases", cases))
 

@@ -50,7 +50,7 @@ def stored_run(
         mode=mode,
         simulated=evaluation.simulated or mode == "simulated",
         provider=ProviderInfo(model=names_of(tally.models) or None),
-        dataset=DatasetInfo("test_cases", content.hexdigest()[:16], len(cases)),
+        dataset=DatasetInfo("cases", content.hexdigest()[:16], len(cases)),
         rubrics=rubrics,
         settings=_mixed_models(results),
         cost=None if cost is None else {"estimatedUsd": round(cost, 9)},

@@ -30,8 +30,7 @@ class GivenMetrics:
         self.rubrics = [{"id": rubric.id, "kind": rubric.kind} for rubric in self._rubrics]
         self.cases = cases
         if isinstance(cases, list) and any(map(is_test_case, cases)):
-            shown = [name for evaluator in self._evaluators for name in evaluator.states.names]
-            self.cases = as_cases(cases, shown)
+            self.cases = as_cases(cases, metrics)
             self._test_cases = {x.id: given for x, given in zip(self.cases, cases, strict=True)}
             self._refuse_unfitting()
 

@@ -103,7 +103,7 @@ def benchmark(
     if not joins[0].sentences:
         answers = answer_figures(joins[0].labelled, slicer, confidences)
     warnings = _warnings(run, labels, joins, tuning_joins)
-    if target_accuracy is not None or metrics:
+    if target_accuracy is not None or tuned_on:
         warnings += cautions.tuning_warnings(run, tuned_on.run if tuned_on else None)
     info = cautions.run_info(run)
     summary = _measurements(run)

@@ -1,6 +1,8 @@
 """The gates of a benchmark: which figures they hold, and what keeps them from passing."""
 
-from jevsim.core.text import plural
+import math
+
+from jevsim.core.text import clip, plural
 from jevsim.core.tolerance import reaches
 from jevsim.evals.benchmark.cautions import fitted_to_itself
 from jevsim.evals.benchmark.format import Benchmark, Result
@@ -37,6 +39,8 @@ def gate_benchmark(
             results += _apply_limit(benchmark.result, rule.setting, limits[rule.setting])
     obstacles = _obstacles(benchmark.result, run, limits)
     obstacles += too_few_labels(results, min_labels, repeats_of(run))
+    if "min_auroc" in limits:
+        obstacles += _too_few_to_rank(benchmark.result, min_labels, repeats_of(run))
     # A limit that is missed needs no further reason, and must not turn into an incomplete one.
     if all(result.gate.passed for result in results):
         obstacles += _met_by_passing(benchmark.result, limits)
@@ -103,6 +107,26 @@ def _obstacles(result: Result, run: StoredRun, limits: Limits) -> list[str]:
     obstacles = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
     obstacles += [obstacle for level in levels for obstacle in level.obstacles]
     obstacles += filter(None, [mixed_models(run), fitted_to_itself(run)])
+    return obstacles
+
+
+def _too_few_to_rank(result: Result, min_labels: int, repeats: int) -> list[str]:
+    """Object to an AUROC whose rarer label is too rare, however many labels there are in all."""
+    samples = {
+        f"AUROC of {clip(rubric_id)}": (metric.sample, metric.failures)
+        for rubric_id, metric in result.metrics.items()
+    }
+    for level in result.levels()[:1]:
+        failures = level.automation.points[0].estimates["failRecall"].total
+        samples["AUROC"] = (level.automation.sample, failures)
+    obstacles = []
+    for name, (sample, failures) in samples.items():
+        rarer = math.ceil(min(failures, sample - failures) / repeats)
+        if sample and rarer < min_labels:
+            obstacles.append(
+                f"{name} rests on {plural(rarer, 'check')} with the rarer label, and a gate needs "
+                f"{min_labels:,}. Label more, or lower that floor with --min-labels"
+            )
     return obstacles
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from jevsim.core.errors import InputError
+from jevsim.core.tolerance import EPSILON
 from jevsim.evals.benchmark.detection import NO_BINARY_LABELS, UNSEEN
 from jevsim.evals.benchmark.estimates import missing, rate, tidy
 from jevsim.evals.benchmark.metrics_format import MetricFigures, ScorePoint, ScoreThreshold
@@ -12,13 +13,14 @@ from jevsim.evals.benchmark.metrics_questions import (
     separation,
     weight_advice,
 )
-from jevsim.evals.benchmark.rows import FAIL, SKIPPED, Rows, groups
+from jevsim.evals.benchmark.rows import FAIL, SKIPPED, Rows
 from jevsim.evals.figures.format import Estimates
 from jevsim.evals.stats import cutoffs
 from jevsim.evals.stats.cutoffs import CUTOFFS
 from jevsim.evals.stats.intervals import Flags, Floats
 from jevsim.evals.stats.thresholds import MIN_DECIDED
 
+_METRIC_KINDS = ("jev-eval", "conversational-jev-eval", "deepeval")
 # The figures of a threshold from a tuning run, which have gates, by their keys on the curve.
 _TUNED = {"tunedPrecision": "failPrecision", "tunedRecall": "failRecall"}
 
@@ -30,10 +32,12 @@ def metric_figures(
 
     Thresholds and weights are picked on `tuning`, or else on `rows` themselves.
     """
+    labelled = rows.take(rows.expected <= FAIL)
+    # A metric counts even if it scored no labelled check, or its gates would pass unseen.
+    declared = {rubric.id for rubric in rows.run.rubrics if rubric.kind in _METRIC_KINDS}
+    is_metric = np.array([name in declared for name in rows.rubric_ids], dtype=bool)
     figures = {}
-    for rubric, places in groups(np.where(_has_score(rows), rows.rubric, -1)):
-        if rubric < 0 or not (rows.expected[places] <= FAIL).any():
-            continue
+    for rubric in np.unique(labelled.rubric[is_metric[labelled.rubric] | _has_score(labelled)]):
         rubric_id = rows.rubric_ids[rubric]
         source = None if tuning is None else _usable(_of_rubric(tuning, rubric_id))
         figures[rubric_id] = _measure(_of_rubric(rows, rubric_id), target, source)
@@ -48,13 +52,16 @@ def _measure(rows: Rows, target: float | None, tuning: Rows | None) -> MetricFig
     scores = _scores(usable)
     estimates = {
         "auroc": separation(usable, scores),
-        "passShare": rate(usable.clusters, ~usable.failing, usable.everything, NO_BINARY_LABELS),
+        "alwaysPassing": rate(
+            usable.clusters, ~usable.failing, usable.everything, NO_BINARY_LABELS
+        ),
     }
     points = []
     if len(usable):
         points = [ScorePoint(at, _at_threshold(usable, scores, at)) for at in CUTOFFS]
     else:
-        estimates = dict.fromkeys(estimates, missing(UNSEEN))
+        reason = UNSEEN if rows.gap.any() else "no check labelled pass or fail has a score"
+        estimates = dict.fromkeys(estimates, missing(reason))
     suggestion, certified = _pick(usable if tuning is None else tuning, target)
     for pick in (suggestion, certified):
         if pick and pick.threshold is not None:
@@ -70,6 +77,7 @@ def _measure(rows: Rows, target: float | None, tuning: Rows | None) -> MetricFig
             estimates[key] = suggestion.estimates[on_curve]
     return MetricFigures(
         sample=int(np.count_nonzero(binary & has_score)),
+        failures=int(np.count_nonzero(rows.failing & has_score)),
         unscored=int(np.count_nonzero(binary & ~has_score)),
         without_verdict=int(np.count_nonzero(binary & has_score & (rows.status == SKIPPED))),
         estimates=estimates,
@@ -125,7 +133,10 @@ def _why_no_threshold(rows: Rows) -> str | None:
         return "a strict metric's threshold is always 1"
     if (count := rows.units.count) < MIN_DECIDED:
         return f"it takes {MIN_DECIDED} labelled checks with a score to pick one, not {count}"
-    auroc = separation(rows, _scores(rows))
+    scores = _scores(rows)
+    if scores.min() < -EPSILON or scores.max() > 1 + EPSILON:
+        return "the scores are not from 0 to 1"
+    auroc = separation(rows, scores)
     if auroc.low is None:
         return auroc.reason
     if auroc.low <= 0.5:

@@ -46,6 +46,8 @@ class MetricFigures(Section, kw_only=True):
     """One metric's scores against labels of pass and fail, all repeats pooled."""
 
     sample: int
+    # How many of those are labelled fail.
+    failures: int
     # The labelled checks that have no score, such as those of a case that lacks a field.
     unscored: int
     # The labelled checks that have a score and no verdict, as the metric has no threshold.

@@ -21,21 +21,37 @@ _TABLE_STEP = 5
 _CHANCE = 0.5
 
 
-def metric_gist(name: str, metric: MetricFigures) -> Iterator[str]:
-    """Say in a sentence or two how well a metric's score works."""
+def metrics_gist(metrics: dict[str, MetricFigures]) -> Iterator[str]:
+    """Say how well each metric's score works, ahead of what is said of the run's verdicts."""
+    for name, metric in metrics.items():
+        yield from _gist(name, metric)
+    if any(metric.suggestion.threshold is not None for metric in metrics.values()):
+        yield "What follows is at the threshold that the run used."
+
+
+def _gist(name: str, metric: MetricFigures) -> Iterator[str]:
     auroc = metric.estimates["auroc"]
     if auroc.value is not None:
         yield f"The score of {clip(name)} has an AUROC of {_auroc(auroc)}, where 0.5 is chance."
-    if metric.suggestion.threshold is not None:
-        yield f"Its suggested threshold is {metric.suggestion.threshold:.2f}."
+    pick = metric.suggestion
+    if pick.threshold is not None:
+        recall, accuracy = (
+            percent(pick.estimates[key].value) for key in ("failRecall", "accuracy")
+        )
+        yield (
+            f"The suggested threshold of {pick.threshold:.2f} would catch {recall} of the "
+            f"failures, and be right on {accuracy}."
+        )
 
 
 def metric_blocks(name: str, metric: MetricFigures) -> Iterator[ReportBlock]:
     """Show a metric's AUROC, its curve, the thresholds picked on it, and its questions."""
     yield Heading(f"The score of {clip(name)}")
-    text = f"{plural(metric.sample, 'check')} with a score and a label of pass or fail"
+    text = (
+        f"{plural(metric.sample, 'labelled check')} with a score, {metric.failures:,} of them fail"
+    )
     if metric.unscored:
-        text += f", and {metric.unscored:,} with such a label and no score"
+        text += f"; {metric.unscored:,} more without a score"
     yield Text(f"{text}. A score is no probability, so it has no ECE.", "quiet")
     yield from tiles("", METRIC_SCORE, metric.estimates)
     if metric.points:
@@ -71,11 +87,18 @@ def _chart(metric: MetricFigures, title: str, *keys: str) -> Chart:
         for key in keys
     ]
     guides = [Guide(f"{how} {x:.2f}", "x", x) for x, how in _picked(metric).items()]
-    always_passing = metric.estimates["passShare"].value
+    always_passing = metric.estimates["alwaysPassing"].value
     if "accuracy" in keys and always_passing is not None:
         guides.append(Guide("Always passing", "y", always_passing))
     caption = f"A score below the threshold fails. Bands are 95% intervals; n = {metric.sample:,}."
-    return Chart(title, caption, Axis("Threshold", limits=(0, 1)), share_axis(), series, guides)
+    return Chart(
+        title,
+        caption,
+        Axis("Threshold", limits=(0, 1), fractions=True),
+        share_axis(),
+        series,
+        guides,
+    )
 
 
 def _threshold_table(metric: MetricFigures) -> Grid:

@@ -13,7 +13,7 @@ from jevsim.evals.benchmark.automation_report import (
     threshold_blocks,
 )
 from jevsim.evals.benchmark.format import Benchmark, Calibration, Level, Result
-from jevsim.evals.benchmark.metrics_report import metric_blocks, metric_gist
+from jevsim.evals.benchmark.metrics_report import metric_blocks, metrics_gist
 from jevsim.evals.benchmark.population_report import WEIGHTED, population_blocks, population_gist
 from jevsim.evals.benchmark.run_report import describe_run
 from jevsim.evals.figures.table import UNLABELLED_CHECKS, VERDICTS
@@ -62,8 +62,7 @@ def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> 
 
 def _gist(result: Result) -> Iterator[str]:
     """Say the main findings in plain sentences."""
-    for name, metric in result.metrics.items():
-        yield from metric_gist(name, metric)
+    yield from metrics_gist(result.metrics)
     for level in result.levels()[:1]:
         found = level.failure_detection.estimates
         sentences = {

@@ -280,12 +280,9 @@ METRIC_SCORE = FigureGroup(
         tile="always",
         gate=_MIN_AUROC,
     ),
-    Figure(
-        key="passShare",
-        name="Always passing is right on",
-        meaning="This is the accuracy of passing every check, which a threshold has to beat.",
+    replace(
+        _ALWAYS_PASSING,
         method="Checks labelled pass, over the checks labelled pass or fail that have a score.",
-        better=None,
     ),
     Figure(
         key="tunedPrecision",

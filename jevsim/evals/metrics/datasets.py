@@ -42,13 +42,15 @@ def is_test_case(value: object) -> bool:
     return hasattr(value, "flaky") and (hasattr(value, "turns") or hasattr(value, "actual_output"))
 
 
-def as_cases(test_cases: Sequence[Any], shown: Iterable[str] = ()) -> list[Case]:
-    """Make a dataset's case of each test case. `shown` names the fields that the judge sees.
+def as_cases(test_cases: Sequence[Any], metrics: Iterable[Any] = ()) -> list[Case]:
+    """Make a dataset's case of each test case. `metrics` are those that will judge them.
 
     A case's id is its name. Without a name of its own it gets a digest of its content, so a label
     follows the text wherever it stands in the list.
     """
-    extra = [name for name in _NO_FIELD if name in set(shown)]
+    listed = (getattr(metric, "evaluation_params", None) or () for metric in metrics)
+    shown = {getattr(param, "value", param) for params in listed for param in params}
+    extra = [name for name in _NO_FIELD if name in shown]
     cases = [_case(index, test_case, extra) for index, test_case in enumerate(test_cases)]
     names = Counter(case.id for case in cases)
     copies: Counter[str] = Counter()

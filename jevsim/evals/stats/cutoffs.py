@@ -11,7 +11,7 @@ import numpy as np
 
 from jevsim.core.tolerance import EPSILON
 from jevsim.evals.stats.clusters import Clusters
-from jevsim.evals.stats.intervals import Flags, Floats, exact_lower_bound
+from jevsim.evals.stats.intervals import Flags, Floats, exact_lower_bound, exceeds
 from jevsim.evals.stats.thresholds import RISK, bar
 
 CUTOFFS = tuple(step / 50 for step in range(1, 51))
@@ -33,11 +33,9 @@ def suggested(
     failing: Flags, scores: Floats, clusters: Clusters, target: float | None
 ) -> float | None:
     """Pick the best threshold on these checks, of those that reach any target accuracy."""
-    qualifies = np.ones(len(CUTOFFS), dtype=bool)
-    if target is not None:
-        accuracy = np.array([clusters.average(right) for right in _right(failing, scores)])
-        qualifies = accuracy >= _bar(failing, clusters, target) - EPSILON
-    index = _best(failing, scores, clusters, qualifies)
+    accuracy, balanced = _accuracies(failing, scores, clusters)
+    least = 0 if target is None else _bar(failing, clusters, target)
+    index = _best(balanced, accuracy >= least - EPSILON)
     return None if index is None else CUTOFFS[index]
 
 
@@ -49,17 +47,32 @@ def certified(
     The bounds are exact binomial ones with Bonferroni's correction. They hold at all thresholds at
     once, so the same labels may choose among them.
     """
+    accuracy, balanced = _accuracies(failing, scores, clusters)
+    least = _bar(failing, clusters, target)
     everything = np.ones(len(scores), dtype=bool)
-    verdicts = _right(failing, scores)
-    sizes = np.array([clusters.effective_size(right, everything) for right in verdicts])
-    accuracy = np.array([clusters.average(right) for right in verdicts])
-    bounds = exact_lower_bound(accuracy * sizes, sizes, RISK / len(CUTOFFS))
-    index = _best(failing, scores, clusters, bounds >= _bar(failing, clusters, target))
-    return None if index is None else Certified(CUTOFFS[index], float(bounds[index]))
+    sizes = np.zeros(len(CUTOFFS))
+    for candidate in np.flatnonzero(accuracy > least).tolist():
+        right = fails(scores, CUTOFFS[candidate]) == failing
+        sizes[candidate] = clusters.effective_size(right, everything)
+    risk = RISK / len(CUTOFFS)
+    index = _best(balanced, exceeds(accuracy * sizes, sizes, least, risk))
+    if index is None:
+        return None
+    bound = exact_lower_bound(accuracy[index] * sizes[index], sizes[index], risk)
+    return Certified(CUTOFFS[index], float(bound))
 
 
-def _right(failing: Flags, scores: Floats) -> list[Flags]:
-    return [fails(scores, threshold) == failing for threshold in CUTOFFS]
+def _accuracies(failing: Flags, scores: Floats, clusters: Clusters) -> tuple[Floats, Floats]:
+    """Return the accuracy and the balanced accuracy at each threshold. It needs both labels."""
+    # How many of the thresholds each score reaches.
+    reached = np.searchsorted(np.array(CUTOFFS) - EPSILON, scores, side="right")
+    failures, passes = (
+        np.bincount(reached, clusters.weighted(side), len(CUTOFFS) + 1).cumsum()
+        for side in (failing, ~failing)
+    )
+    caught, let_through = failures[:-1], passes[-1] - passes[:-1]
+    accuracy = (caught + let_through) / (failures[-1] + passes[-1])
+    return accuracy, (caught / failures[-1] + let_through / passes[-1]) / 2
 
 
 def _bar(failing: Flags, clusters: Clusters, target: float) -> float:
@@ -68,14 +81,8 @@ def _bar(failing: Flags, clusters: Clusters, target: float) -> float:
     return bar(target, max(share, 1 - share))
 
 
-def _best(failing: Flags, scores: Floats, clusters: Clusters, qualifies: Flags) -> int | None:
+def _best(balanced: Floats, qualifies: Flags) -> int | None:
     """Find the qualifying threshold with the highest balanced accuracy, if that is above 0.5."""
-    balanced = np.array(
-        [
-            (clusters.average(right, failing) + clusters.average(right, ~failing)) / 2
-            for right in _right(failing, scores)
-        ]
-    )
     best = balanced[qualifies].max(initial=0)
     if best <= 0.5 + EPSILON:
         return None

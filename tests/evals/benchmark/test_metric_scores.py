@@ -10,6 +10,7 @@ from sklearn import metrics as sk
 from sklearn.linear_model import Ridge
 
 from jevsim.evals.stats.weighting import RIDGE, fit_slopes
+from scripts import metric_coverage as study
 from tests.evals.benchmark.runs import check, make, measure, result, save
 
 QUESTIONS = ("Is the order checked?", "Is the tone warm?", "Is the amount <b>stated</b>?")
@@ -55,7 +56,7 @@ def test_the_figures_equal_scikit_learns(weighted):
     metric = result(rows).metrics["r"]
     auroc = sk.roc_auc_score(failing, -scores, **weights)
     assert metric.estimates["auroc"].value == pytest.approx(auroc)
-    assert metric.estimates["passShare"].value == pytest.approx(
+    assert metric.estimates["alwaysPassing"].value == pytest.approx(
         sk.accuracy_score(failing, np.zeros_like(failing), **weights)
     )
     balanced = {}
@@ -120,7 +121,7 @@ def test_no_threshold_is_picked_for_what_one_verdict_for_all_would_earn(fail_rat
     metric = result(rows, target_accuracy=0.75).metrics["r"]
     assert metric.certified.threshold is None
     if metric.suggestion.threshold is not None:
-        share = metric.estimates["passShare"].value
+        share = metric.estimates["alwaysPassing"].value
         assert metric.suggestion.estimates["accuracy"].value > max(share, 1 - share)
     if not gap:
         assert result(rows).metrics["r"].suggestion.threshold is None
@@ -171,3 +172,24 @@ def test_scores_need_no_breakdown(breakdown):
     metric = measure(*make(rows)).result.metrics["r"]
     assert metric.suggestion.threshold
     assert (metric.questions, metric.weights) == ([], None)
+
+
+def test_an_auroc_of_few_failures_or_of_no_scores_passes_no_gate(cli):
+    failing, values = draw(fail_rate=0.04, gaps=(0.6, 0.6, 0.6))
+    arguments = save(*make(rows_of(failing, values)))
+    assert cli("benchmark", *arguments, "--min-auroc", "0.8").code == 2
+    assert cli("benchmark", *arguments, "--min-auroc", "0.8", "--min-labels", "2").code == 0
+    rows = rows_of(*draw()) + [("fail", check("review", rubricId="other"))] * 3
+    arguments = save(*make(rows, rubrics=[{"id": "other", "kind": "jev-eval"}]))
+    assert cli("benchmark", *arguments, "--min-auroc", "0.8").code == 2
+
+
+def test_the_intervals_and_the_advice_hold_in_seeded_trials(monkeypatch):
+    """A small size of `python -m scripts.metric_coverage`, with room for its noise."""
+    monkeypatch.setattr(study, "POPULATION", 20_000)
+    design = study.Design(80, 0.2, most_rows=4)
+    assert min(study.coverage(design, 100).values()) >= 0.88
+    certified, false = study.certificates(design, 20)
+    assert certified > 0.5
+    assert false <= 0.05
+    assert study.weights_suggested(design, study.EVEN, 40) <= 0.05
