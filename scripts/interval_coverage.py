@@ -13,7 +13,7 @@ import numpy as np
 from jevsim.evals.stats import calibration, thresholds
 from jevsim.evals.stats.clusters import Clusters
 from jevsim.evals.stats.intervals import Flags, Floats, Interval, Ints, ratio
-from jevsim.evals.stats.paired import mean_change, precision_change
+from jevsim.evals.stats.paired import holm, mcnemar, mean_change, precision_change
 from jevsim.evals.stats.prevalence import Observed, corrected_rate
 
 FAIL_RATE = 0.3
@@ -106,8 +106,8 @@ def threshold_misses(cases: int, most: int, trials: int, target: float) -> dict[
 
 def draw_pair(
     rng: np.random.Generator, groups: int, size: int, fail_rate: float
-) -> tuple[Ints, Flags, Flags, Flags]:
-    """Each case's group and label, and whether each of two judges fails it.
+) -> tuple[Ints, Flags, Floats, Flags]:
+    """Each case's group and label, one judge's fail probability, and another's verdict.
 
     Half of what decides a label belongs to the group, and so does part of the judges' noise.
     """
@@ -118,14 +118,16 @@ def draw_pair(
 
     failing = noise() < NormalDist().inv_cdf(fail_rate)
     evidence = np.where(failing, 1.1, -1.1) + 0.8 * noise()
-    return group, failing, evidence + 0.6 * noise() > 0, evidence + 0.6 * noise() > 0.5
+    probability = 1 / (1 + np.exp(-2 * (evidence + 0.6 * noise())))
+    return group, failing, probability, evidence + 0.6 * noise() > 0.5
 
 
 def pair_figures(
     rng: np.random.Generator, groups: int, size: int, fail_rate: float
 ) -> dict[str, Interval | None]:
     """The figures of a comparison. One whose denominator is empty is None."""
-    group, failing, first, second = draw_pair(rng, groups, size, fail_rate)
+    group, failing, probability, second = draw_pair(rng, groups, size, fail_rate)
+    first = probability > 0.5
     clusters = Clusters(group)
 
     def rate(hits: Flags, among: Flags) -> Interval | None:
@@ -138,6 +140,9 @@ def pair_figures(
         "always passing": rate(~failing, everything),
         "recall": rate(first, failing),
         "precision": rate(failing, first),
+        "Brier score": clusters.mean((probability - failing) ** 2),
+        "AUROC": calibration.auroc(failing, probability, clusters) if failing.any() else None,
+        "ECE": calibration.ece_interval(failing, probability, 5, clusters),
         "flipped, agreed or escalated": rate(first != second, everything),
         "accuracy difference": mean_change(
             (second == failing) * 1.0 - (first == failing), clusters
@@ -161,6 +166,18 @@ def pair_coverage(groups: int, size: int, fail_rate: float, trials: int) -> dict
     return {name: covered[name] / measured[name] for name in truth}
 
 
+def false_findings(rivals: int, trials: int) -> dict[str, float]:
+    """How often some rival is said to differ from a judge that is just as good, on 300 cases."""
+    rng = np.random.default_rng(0)
+    counts: Counter[str] = Counter()
+    for _ in range(trials):
+        right = rng.random((rivals + 1, 300)) < 0.8
+        p_values = mcnemar((right[1:] & ~right[0]).sum(axis=1), (~right[1:] & right[0]).sum(axis=1))
+        counts["each tested alone"] += p_values.min() < 0.05
+        counts["with Holm's adjustment"] += min(holm(list(p_values))) < 0.05
+    return {name: count / trials for name, count in counts.items()}
+
+
 def print_table(designs: Iterable[str], columns: list[dict[str, float]]) -> None:
     print("| |", " | ".join(designs), "|\n" + "|---" * (len(columns) + 1) + "|")
     for name in columns[0]:
@@ -175,6 +192,8 @@ def main(trials: int) -> None:
     print_table(DESIGNS, columns)
     print()
     print_table(PAIR_DESIGNS, [pair_coverage(*design, trials) for design in PAIR_DESIGNS.values()])
+    print()
+    print_table(["False findings among 13 equal judges"], [false_findings(12, trials)])
 
 
 if __name__ == "__main__":

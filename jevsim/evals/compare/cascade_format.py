@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec import UNSET, UnsetType
+
 from jevsim.evals.benchmark.format import read_versioned
 from jevsim.evals.compare.format import ComparedRun, from_version_1
 from jevsim.evals.figures.format import Estimates, Section
@@ -25,7 +27,7 @@ class CascadePoint(Section, kw_only=True):
     # Of the one-sided test that it beats the first judge alone, allowing for the others tried.
     p_value: float
     # Whether any lead over the first judge comes only from passing more checks.
-    owed_to_passing: bool = False
+    owed_to_passing: bool | UnsetType = UNSET
     estimates: Estimates
 
 

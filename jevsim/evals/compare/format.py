@@ -4,6 +4,8 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
+from msgspec import UNSET, UnsetType
+
 from jevsim.evals.benchmark.format import RunInfo, read_versioned
 from jevsim.evals.figures.format import Estimates, Section, Verdict
 from jevsim.evals.run.format import Latency
@@ -58,12 +60,12 @@ class RunFigures(Section, kw_only=True):
     """One run's figures on some checks. Cost and time are each case's, split by its questions."""
 
     estimates: Estimates
-    # Of the tests against run A. The adjusted ones allow for the other runs that are compared.
+    # Of the test of accuracy against run A.
     p_value: float | None = None
-    adjusted_p_value: float | None = None
-    adjusted_recall_p_value: float | None = None
+    # By the key of each difference from A, its p-value, allowing for the other runs compared.
+    adjusted_p_values: dict[str, float] | UnsetType = UNSET
     # Whether the more accurate of this run and A leads only by passing more checks.
-    owed_to_passing: bool = False
+    owed_to_passing: bool | UnsetType = UNSET
     usd_per_thousand: float | None
     mean_ms: float | None
 

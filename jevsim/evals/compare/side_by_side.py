@@ -32,6 +32,7 @@ def figures_by_rubric(tables: Sequence[Rows], marks: Sequence[Marks] | None) -> 
     for rubric_id, places in scopes:
         base = first.take(places)
         runs = []
+        tested = []
         for index, whole in enumerate(tables):
             rows = whole.take(places)
             costs = run_costs[index]
@@ -47,9 +48,11 @@ def figures_by_rubric(tables: Sequence[Rows], marks: Sequence[Marks] | None) -> 
                 figures.estimates |= _against_labels(rows, ours)
                 if index and ours.known.any() and not rows.gap.any():
                     _add_against_first(figures, rows, ours, theirs, agreed)
-                    _add_failure_changes(figures, base, rows)
+                    before, after = map(failures.with_verdict_labels, (base, rows))
+                    _add_failure_changes(figures, before, after)
+                    tested.append((figures, failures.recall_p_value(before, after)))
             runs.append(figures)
-        _allow_for_rivals(runs)
+        _allow_for_rivals(tested)
         found.append(RubricFigures(rubric_id, len(places), runs))
     return found
 
@@ -91,25 +94,26 @@ def _against_labels(rows: Rows, marks: Marks) -> Estimates:
     }
 
 
-def _add_failure_changes(figures: RunFigures, first: Rows, rows: Rows) -> None:
+def _add_failure_changes(figures: RunFigures, before: Rows, after: Rows) -> None:
     """Add how a run differs from run A in the failures that it finds."""
-    before, after = map(failures.with_verdict_labels, (first, rows))
     figures.estimates |= failures.failure_changes(before, after)
-    figures.adjusted_recall_p_value = failures.recall_p_value(before, after)
     if gain := figures.estimates["difference"].value:
         ahead, behind = (after, before) if gain > 0 else (before, after)
         figures.owed_to_passing = failures.owed_to_passing(ahead, behind)
 
 
-def _allow_for_rivals(runs: Sequence[RunFigures]) -> None:
-    """Adjust the tests for their number. Among many equal runs, some differ from A by luck."""
-    tested = [run for run in runs if run.p_value is not None]
-    for run, p_value in zip(tested, holm([run.p_value or 0 for run in tested]), strict=True):
-        run.adjusted_p_value = tidy(p_value)
-    tested = [run for run in runs if run.adjusted_recall_p_value is not None]
-    adjusted = holm([run.adjusted_recall_p_value or 0 for run in tested])
-    for run, p_value in zip(tested, adjusted, strict=True):
-        run.adjusted_recall_p_value = tidy(p_value)
+def _allow_for_rivals(tested: Sequence[tuple[RunFigures, float | None]]) -> None:
+    """Adjust the tests for their number. Among many equal runs, some differ from A by luck.
+
+    Each run comes with the p-value of its difference in recall, which all have or none has.
+    """
+    p_values = {
+        "difference": [run.p_value for run, _ in tested if run.p_value is not None],
+        "recallDifference": [p_value for _, p_value in tested if p_value is not None],
+    }
+    adjusted = {key: holm(values) for key, values in p_values.items() if values}
+    for place, (run, _) in enumerate(tested):
+        run.adjusted_p_values = {key: tidy(values[place]) for key, values in adjusted.items()}
 
 
 def _add_against_first(

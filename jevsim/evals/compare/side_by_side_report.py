@@ -53,7 +53,7 @@ def gist(comparison: Comparison) -> list[str]:
     for letter, run in zip(LETTERS[1:], rivals, strict=False):
         lines += [*_on_failures(letter, run, first), *_on_accuracy(letter, run)]
     lines += always_passing_line(first.estimates)
-    if rivals[1:] and rivals[0].adjusted_p_value is not None:
+    if rivals[1:] and rivals[0].adjusted_p_values:
         lines.append(
             f"These findings allow for {len(rivals)} comparisons with A. Each interval is for its "
             "own comparison alone."
@@ -79,7 +79,7 @@ def _on_failures(letter: str, run: RunFigures, first: RunFigures) -> Iterator[st
         for key in ("recallOnAll", "precision")
     )
     finding = f"{letter} is not shown to differ from A in the failures that it catches"
-    if _is_shown(change, run.adjusted_recall_p_value):
+    if _is_shown(change, (run.adjusted_p_values or {}).get("recallDifference")):
         finding = f"{letter} catches {'more' if change.value > 0 else 'fewer'} failures than A"
     failures = plural(change.total, "labelled failure")
     yield f"{finding}: recall is {recall}, or {points(change)} on {failures}."
@@ -92,7 +92,7 @@ def _on_accuracy(letter: str, run: RunFigures) -> Iterator[str]:
     """Say whether a run is right more often than A, unless passing more is all that does it."""
     change = run.estimates.get("difference")
     # Earlier releases stored no adjusted value.
-    p_value = run.p_value if run.adjusted_p_value is None else run.adjusted_p_value
+    p_value = (run.adjusted_p_values or {}).get("difference", run.p_value)
     if change is None or change.value is None or p_value is None:
         return
     figures = f"{points(change)} on {plural(change.total, 'labelled check')}"

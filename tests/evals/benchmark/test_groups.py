@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 import pytest
+from statsmodels.stats.proportion import proportion_confint
 
 import jevsim
-from jevsim.evals.stats.intervals import wilson
-from tests.evals.benchmark.runs import check, result
+from tests.evals.benchmark.runs import check, make, result, save
 
-RUBRICS = [{"id": "r", "kind": "custom", "criterion": "The reply is polite."}]
+OUTCOMES = {"acceptable": "It is polite.", "unacceptable": "It is rude."}
+RUBRICS = [{"id": "r", "kind": "custom", "criterion": "The reply is polite.", "outcomes": OUTCOMES}]
 
 
 def trials(name_of):
@@ -32,7 +33,8 @@ def test_copies_within_a_group_are_worth_one_case(name_of):
     found = result(trials(name_of))
     assert (found.case_count, found.group_count) == (200, 50)
     accuracy = found.failure_detection.estimates["accuracy"]
-    assert (accuracy.low, accuracy.high) == pytest.approx(wilson(40, 50), abs=0.005)
+    expected = proportion_confint(40, 50, method="wilson")
+    assert (accuracy.low, accuracy.high) == pytest.approx(expected, abs=0.005)
 
 
 def test_a_category_is_no_cluster():
@@ -70,3 +72,20 @@ def test_the_groups_that_a_conversion_finds_reach_the_benchmark(cli, holdout):
     Path("log.jsonl").write_text("\n".join(map(json.dumps, lines)))
     cli("dataset", "chat", "log.jsonl", "--holdout", holdout, "-o", "data")
     assert groups_in(max(Path("data").glob("dataset*"), key=lambda path: path.stat().st_size)) == 3
+
+
+def test_a_folder_from_before_groups_and_the_bar_of_always_passing_still_checks(cli):
+    folder = Path(__file__).parents[2] / "frozen" / "published-v2-groups"
+    assert cli("reproduce", folder).code == 0
+    today = jevsim.Run.load(folder / "run.json").benchmark(
+        list(map(json.loads, (folder / "labels.jsonl").read_text().splitlines())),
+        target_accuracy=0.6,
+    )
+    assert (today.result.group_count, today.result.automation.certified.threshold) == (10, None)
+
+
+def test_groups_survive_publishing_without_text(cli):
+    rows = trials(lambda task, n: {"metadata": {"groupId": f"private-{task}"}})
+    assert cli("publish", *save(*make(rows)), "--without-text", "-o", "out").code == 0
+    assert json.loads(Path("out/benchmark.json").read_text())["result"]["groupCount"] == 50
+    assert "private-" not in Path("out/run.json").read_text()

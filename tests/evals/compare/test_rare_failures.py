@@ -43,7 +43,7 @@ def test_the_figures_of_a_comparison_equal_scikit_learns(cli):
     for key, score in (("recall", recall_score), ("precision", precision_score)):
         expected = score(FAILING, GOOD) - score(FAILING, STRICT)
         assert found[f"{key}Difference"] == pytest.approx(expected)
-    assert second.adjusted_recall_p_value == pytest.approx(binomtest(5, 5).pvalue)
+    assert second.adjusted_p_values["recallDifference"] == pytest.approx(binomtest(5, 5).pvalue)
 
 
 @pytest.mark.parametrize(("a", "b", "ahead"), [(STRICT, LENIENT, "B"), (LENIENT, STRICT, "A")])
@@ -166,7 +166,8 @@ def test_many_rivals_are_allowed_for_and_held_out_cases_get_a_warning(cli):
     assert "B is right more often" in alone
     assert "out split" not in alone
     among_many = first.compare(rivals, "a.jsonl")
-    assert among_many.overall.runs[1].adjusted_p_value == pytest.approx(12 * binomtest(6, 6).pvalue)
+    adjusted = among_many.overall.runs[1].adjusted_p_values["difference"]
+    assert adjusted == pytest.approx(12 * binomtest(6, 6).pvalue)
     assert "is right more often" not in among_many.report(format="markdown")
     assert any("held-out split" in note for note in among_many.notes)
 
