@@ -429,7 +429,7 @@ def _names(names: str | Iterable[str]) -> list[str]:
 
 
 def _floor(min_labels: int) -> int:
-    return number("min_labels", min_labels or 0, 1, math.inf, whole=True)
+    return int(number("min_labels", min_labels or 0, 1, math.inf, whole=True))
 
 
 def _picked_by(word: PickedBy | None) -> PickedBy | None:

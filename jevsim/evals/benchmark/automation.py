@@ -45,6 +45,18 @@ def automation(
     return result
 
 
+def certify_under_both(by_class: Automation, by_verdict: Automation) -> None:
+    """Withdraw a certificate that depends on how the labels were picked."""
+    ours, theirs = by_class.certified, by_verdict.certified
+    if not ours or not theirs or ours.threshold is None:
+        return
+    if ours.threshold != theirs.threshold:
+        reason = "it depends on how the labels were picked; say how with --picked-by"
+        by_class.certified = Certificate(target_accuracy=ours.target_accuracy, reason=reason)
+    elif ours.lower_bound is not None and theirs.lower_bound is not None:
+        ours.lower_bound = min(ours.lower_bound, theirs.lower_bound)
+
+
 def _point(rows: Rows, threshold: float) -> Point:
     """Measure what one threshold would decide."""
     passes, fails = stats.decide(rows.pass_mass, rows.fail_mass, threshold)

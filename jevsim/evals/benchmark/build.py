@@ -15,7 +15,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.evals.benchmark import cautions, detection, population, probabilities
 from jevsim.evals.benchmark.answers import answer_figures
-from jevsim.evals.benchmark.automation import automation
+from jevsim.evals.benchmark.automation import automation, certify_under_both
 from jevsim.evals.benchmark.disagreements import status_disagreements
 from jevsim.evals.benchmark.format import METHOD, Benchmark, Level, PickedBy, Result
 from jevsim.evals.benchmark.metrics import metric_figures
@@ -99,6 +99,18 @@ def benchmark(
         levels.append(_level(join, labels, slicer, target_accuracy, source, method))
         if not join.sentences and method > 1:
             metrics = metric_figures(join.selection.rows, target_accuracy, source)
+    pools = [pool for join in tuning_joins or joins for pool in join.selection.pools]
+    if target_accuracy is not None and method > 1 and any(p.basis == "either" for p in pools):
+        other = benchmark(
+            run,
+            labels,
+            labels_path="",
+            target_accuracy=target_accuracy,
+            tuned_on=tuned_on,
+            picked_by="verdict",
+        ).result
+        for level, by_verdict in zip(levels, (other, other.sentences or other), strict=False):
+            certify_under_both(level.automation, by_verdict.automation)
     answers = {}
     if not joins[0].sentences:
         answers = answer_figures(joins[0].labelled, slicer, confidences)

@@ -125,9 +125,9 @@ def test_equal_inclusion_changes_no_figure():
     assert plain.population["r"].estimates == weighted.population["r"].estimates
 
 
-def test_balanced_labels_keep_their_gates_and_show_both_readings(cli):
+def test_balanced_labels_are_gated_and_shown_under_both_readings(cli):
     outcome, written = gated(cli, BALANCED, "--min-recall", 0.9)
-    assert outcome.code == 0
+    assert (outcome.code, "verdict, recall is 0.794" in outcome.text) == (2, True)
     assert "--picked-by class" in outcome.text
     readings = written["result"]["readings"]["r"]
     assert readings["byVerdict"]["recall"]["value"] == pytest.approx(324 / (324 + 84))

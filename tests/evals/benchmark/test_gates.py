@@ -8,7 +8,7 @@ EVASIVE = [CAUGHT] + [MISSED] * 99 + [PASSED] * 100
 
 
 def test_the_abstention_rate_counts_skipped_checks(cli):
-    files = save(*make([*EVASIVE[:-1], ("pass", check("review", 0.4))]))
+    files = *save(*make([*EVASIVE[:-1], ("pass", check("review", 0.4))])), "--min-labels", 1
     outcome = cli("benchmark", *files, "--min-recall", 0.9, "--max-abstention-rate", 0.499)
     assert (outcome.code, "review and skip rate is 0.500" in outcome.text) == (1, True)
     assert cli("benchmark", *files, "--min-recall", 0.9, "--max-abstention-rate", 0.5).code == 0
@@ -17,7 +17,7 @@ def test_the_abstention_rate_counts_skipped_checks(cli):
 def test_the_review_rate_is_that_of_a_run_in_ci(cli):
     """Skipped checks are no part of it, and too many in review exit 2."""
     rows = [("pass", check("review", 0.4))] + [PASSED] * 3 + [MISSED] * 6
-    gates = *save(*make(rows)), "--max-abstention-rate", 1, "--max-review-rate"
+    gates = *save(*make(rows * 3)), "--max-abstention-rate", 1, "--max-review-rate"
     outcome = cli("benchmark", *gates, 0.24)
     assert (outcome.code, "review rate is 0.250" in outcome.text) == (2, True)
     assert cli("benchmark", *gates, 0.25).code == 0
@@ -29,7 +29,7 @@ def test_the_review_rate_is_that_of_a_run_in_ci(cli):
 def test_unbounded_skips_pass_no_gate(cli, gate):
     outcome = cli("benchmark", *save(*make(EVASIVE)), gate, 0.9)
     assert (outcome.code, "99 checks labelled pass or fail that" in outcome.text) == (2, True)
-    rightly_skipped = [CAUGHT, ("skipped", check("skipped"))] + [PASSED] * 100
+    rightly_skipped = [CAUGHT] * 10 + [("skipped", check("skipped"))] + [PASSED] * 100
     assert cli("benchmark", *save(*make(rightly_skipped)), gate, 0.9).code == 0
 
 
@@ -60,7 +60,9 @@ def test_skips_hide_no_new_failures(cli):
 def test_a_question_that_b_leaves_unanswered_is_a_drop_in_accuracy(cli):
     answered = ({"answer": True}, check("skipped", answers={"r": {"type": "noul", "noul": 0.9}}))
     b = [answered] + [({"answer": True}, check("skipped"))] * 3
-    outcome = compare(cli, [answered] * 4, b, "--labels", "a.jsonl", "--max-accuracy-drop", 0.1)
+    outcome = compare(
+        cli, [answered] * 12, b * 3, "--labels", "a.jsonl", "--max-accuracy-drop", 0.1
+    )
     assert (outcome.code, "accuracy drop is 0.750" in outcome.text) == (1, True)
 
 

@@ -66,7 +66,16 @@ def test_runs_that_cannot_be_compared(cli, other, problem):
 
 
 @pytest.mark.parametrize(
-    "name", ["comparison-v1", "comparison-v1-runs", "comparison-v2", "cascade-v1", "cascade-v2"]
+    "name",
+    [
+        "comparison-v1",
+        "comparison-v1-runs",
+        "comparison-v2",
+        "comparison-v2-recall",
+        "cascade-v1",
+        "cascade-v2",
+        "cascade-v2-recall",
+    ],
 )
 def test_stored_comparisons_and_cascades_open_whole(cli, name):
     path = FROZEN / f"{name}.json"

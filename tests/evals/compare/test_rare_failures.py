@@ -128,6 +128,9 @@ def test_a_gate_holds_under_both_readings_until_the_user_says(cli):
     assert run.benchmark(labels, min_recall=0.85, picked_by="class")
     assert run.benchmark(labels, min_recall=0.85, picked_by="verdict").verdict.outcome == "failed"
     assert run.benchmark(labels, min_recall=0.6)
+    for picked_by, threshold in ((None, None), ("class", 0.5)):
+        found = run.benchmark(labels, target_accuracy=0.79, picked_by=picked_by).result
+        assert found.automation.certified.threshold == threshold
 
 
 def test_a_flip_in_a_late_repeat_counts(cli):
