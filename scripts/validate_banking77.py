@@ -16,13 +16,13 @@ NAMES = ("Accuracy", "ECE", "Coverage at 0.9", "Pick changes over five requests"
 # As jev-bench reports it for 300 of the items, whose answers are not bundled.
 PUBLISHED_FLIPS = 0.03
 REQUESTS = 5
-SEEDS = 200
+SEEDS = 100
+BUNDLED = load_profile("jev-banking77")
 
 
 def simulated(profile: Profile, truths: Integers, seed: int) -> Floats:
     """Return the figures of one simulated run on these labels."""
-    like = load_profile("jev-banking77").tables[0]
-    model = answer_model(profile, like, truths)
+    model = answer_model(profile, BUNDLED.tables[0], truths)
     answers = np.vstack([simulate_answers(model, truths, [seed], n) for n in range(REQUESTS)])
     picks = answers.argmax(axis=-1)
     return np.append(fit_figures(answers[:1], truths)[0], (picks != picks[0]).any(axis=0).mean())
@@ -41,8 +41,8 @@ def main() -> None:
     print(f"| | {' | '.join(NAMES)} |\n{'|---' * (len(NAMES) + 1)}|")
     print(f"| Jev | {' | '.join(f'{value:.3f}' for value in real)} |")
     runs = {
-        f"`{name}`": [simulated(load_profile(name), sample.truths, s) for s in range(SEEDS)]
-        for name in ("jev-banking77", "default")
+        f"`{profile.name}`": [simulated(profile, sample.truths, seed) for seed in range(SEEDS)]
+        for profile in (BUNDLED, load_profile("default"))
     }
     runs["Fitted to the other half"] = [held_out(sample, seed) for seed in range(SEEDS)]
     for name, figures in runs.items():

@@ -10,6 +10,7 @@ import pytest
 
 from jevsim.evals.labelling.queues import read_queue
 from tests.evals.labelling.queues import REASON, make_queue
+from tests.evals.labelling.test_answers import LEVELS, sampled
 
 webdriver = pytest.importorskip("selenium.webdriver")
 
@@ -154,3 +155,15 @@ def test_two_tabs_and_two_reviewers_at_phone_width(tmp_path, browser, serve):
     page.click("#disputes button", "#revealed", "ana: pass")
     page.press("f", "#review")
     assert cells(queue) == ["fail", ""]
+
+
+def test_a_score_is_graded_by_its_levels_own_digits(cli, tmp_path, browser, serve):
+    sampled(cli, "queue.csv", "score", LEVELS)
+    queue, page = tmp_path / "queue.csv", Page(browser)
+    browser.get(serve(queue)[1])
+    page.wait_for("#choices", "Unsure")
+    page.press("p4", "#count", "1 of 12")
+    page.click("#choices button", "#count", "2 of 12")
+    page.press("b", "#choices [aria-pressed=true]", "1")
+    page.press("v", "#revealed", "Judge: ")
+    assert cells(queue, "answer")[:3] == ["4", "1", ""]

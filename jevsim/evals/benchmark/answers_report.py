@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from dataclasses import replace
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark import blocks as shared
@@ -42,8 +43,9 @@ def answer_blocks(answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]
     # Except for a score question, the loss only repeats the Brier score.
     figures = [figure for figure in ANSWERS if figure.key != "loss" or answers.type == "score"]
     if answers.brier is None:
-        # The rest lack what the Brier score lacks, and one reason is enough.
-        figures = [figure for figure in figures if figure.key not in ("loss", "skill")]
+        # The loss and the skill are n/a for the same reason, which is given once.
+        figures = [figure for figure in figures if figure.key not in ("brier", "loss", "skill")]
+        figures.append(replace(ANSWERS["brier"], tile="always"))
     yield from shared.tiles("", figures, answers.estimates)
     if answers.averaged:
         yield Text(
