@@ -48,9 +48,10 @@ def test_all_run_and_state_their_evidence(cli, monkeypatch):
     assert "Accuracy 0.9127 0.9127 ok" in done.text
     assert "Jevals (jevals.com), release 2026-09-18, suite 0.1.0. CC-BY-4.0." in done.text
     assert "jev-pubmedqa recomputed from published answers 11 of 11 ok" in done.text
+    assert "jev-banking77 recomputed from published answers 12 of 12 ok" in done.text
     assert "jeval-ragtruth simulated from published counts 40 of 40 ok" in done.text
     assert done.text.count("checks the simulator and the arithmetic, not Jev") == 3
-    assert done.text.count("Not comparable") == 6
+    assert done.text.count("Not comparable") == 8
     assert [name for name in bundled_manifests() if name not in listed.out.split()] == []
     assert list(Path().iterdir()) == []
 
