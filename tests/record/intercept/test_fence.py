@@ -125,12 +125,25 @@ def test_a_model_is_refused_even_at_an_allowed_host(site):
     assert site.paths == []
 
 
-@pytest.mark.parametrize("flags", [("-I",), ()])
+@pytest.mark.parametrize("flags", [("-E",), ()])
 def test_a_python_child_is_blocked(site, flags):
     code = f"import urllib.request as r; r.urlopen('http://{ELSEWHERE}:{site.server_port}/')"
     with blocked(ELSEWHERE):
         output([sys.executable, *flags, "-c", code])
     assert site.paths == []
+
+
+def test_an_isolated_python_is_in_the_block_and_runs_as_asked(site, tmp_path):
+    script = tmp_path / "child.py"
+    script.write_text(
+        "import socket, sys\n"
+        "print(__name__, sys.flags.isolated, sys.argv, __file__)\n"
+        f"socket.create_connection(('{ELSEWHERE}', {site.server_port}))"
+    )
+    command = [sys.executable, "-Iu", "-X", "utf8", script, "-c"]
+    with blocked(ELSEWHERE):
+        printed = output(command)
+    assert printed == output(command)
 
 
 def test_the_users_own_proxy_carries_what_is_allowed(site, monkeypatch):

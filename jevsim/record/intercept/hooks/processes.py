@@ -35,8 +35,16 @@ def child_environment(given: Any, process: Any = None) -> Any:
 def _popen(original: Callable[..., Any]) -> Callable[..., Any]:
     def execute_child(process: Any, *args: Any) -> Any:
         if OPEN_BLOCKS.is_inside():
-            # The seventh argument of `Popen._execute_child` is the environment.
-            args = (*args[:6], child_environment(args[6], process), *args[7:])
+            from jevsim.record.intercept.children.isolated import joining_command
+
+            # The first argument of `Popen._execute_child` is the command, and the seventh is the
+            # environment.
+            args = (
+                joining_command(args[0]),
+                *args[1:6],
+                child_environment(args[6], process),
+                *args[7:],
+            )
         return original(process, *args)
 
     return execute_child

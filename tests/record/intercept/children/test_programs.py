@@ -60,7 +60,7 @@ def test_python_keeps_its_variables_and_its_own_sitecustomize(jev, tmp_path, mon
 
 def test_a_python_that_cannot_join_is_served_like_any_program(jev):
     with jevsim.use("simulated", seed=2):
-        printed = subprocess.check_output([sys.executable, "-I", work.__file__, "state"])
+        printed = subprocess.check_output([sys.executable, "-E", work.__file__, "state"])
         assert json.loads(printed) == ask("state")
     assert jev.requests == []
 
