@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from jevsim.core.documents import parse_json
 from jevsim.core.errors import InputError
@@ -41,7 +42,7 @@ class TruePoint(Section):
     decided_share: float
     accuracy: float | None
     # Of all the failures, the share that it catches. Earlier files lack it.
-    recall: float | None = None
+    recall: float | UnsetType = UNSET
 
 
 class SizePoint(Section):

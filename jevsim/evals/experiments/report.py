@@ -94,7 +94,7 @@ def _labels_needed(result: results.LabelsNeeded) -> Iterator[ReportBlock]:
         f"Chance of certifying {target}", sizes, [p.certified for p in points]
     )
     lowest = result.truth[0]
-    if lowest.recall is not None:
+    if isinstance(lowest.recall, float):
         yield Text(
             f"At the threshold 0.50 this judge catches {percent(lowest.recall)} of the failures, "
             f"and is right on {percent(lowest.accuracy)} of what it decides. Always passing is "
