@@ -9,7 +9,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import spearmanr
+from scipy.stats import spearmanr  # type: ignore[import-untyped]
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from jevsim.evals.benchmark.answers import confidence_estimates

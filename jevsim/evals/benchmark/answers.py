@@ -149,11 +149,9 @@ def _figures(labelled: Rows, slicer: Slicer, confidences: list[float]) -> Answer
 
 def _ratings(rows: Rows, picks: Picks) -> Floats:
     """Return the rating of each answer to a score, which may lie between two levels."""
-    pairs = zip(rows.labels, picks.target.tolist(), strict=True)
-    return np.array(
-        [label.answer if isinstance(label.answer, float) else level for label, level in pairs],
-        dtype=float,
-    )
+    means = (label.answer if isinstance(label.answer, float) else 0.0 for label in rows.labels)
+    remainders = np.array([mean - nearest_level(mean) for mean in means])
+    return np.asarray(picks.target + remainders).round(9)
 
 
 def _classes(rows: Rows, picks: Picks) -> dict[str, ClassFigures]:

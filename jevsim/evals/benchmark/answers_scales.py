@@ -1,17 +1,15 @@
 """Reading a labels file's ratings by the scales of a run's score questions."""
 
+import math
 from collections.abc import Iterator
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.core.wire.answers import Answer, pick_of
-from jevsim.evals.cases.answer_labels import is_stored_place, with_places
+from jevsim.evals.cases.answer_labels import may_be_place, with_places
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.cases.ratings import Scale, number_in
 from jevsim.evals.run.format import StoredRun
-
-# With fewer ratings, the judge's picks say too little about how they count.
-_TELLING = 10
 
 
 def level_names_in(run: StoredRun) -> dict[str, list[str]]:
@@ -34,12 +32,15 @@ def placed(labels: Labels, run: StoredRun) -> Labels:
             continue
         names = named.get(rubric_id) or (label.answer_options or "").splitlines()
         if not names:
+            names = list(map(str, range(len(first.probabilities))))
+            if set(names) != first.probabilities.keys():
+                # Another tool's run may have the levels' names as its options.
+                continue
             unnamed.add(rubric_id)
-            names = sorted(first.probabilities, key=lambda option: (len(option), option))
         scales[rubric_id] = Scale(names)
     places = with_places(labels, scales)
     for rubric_id, scale in scales.items():
-        if rubric_id in unnamed or (scale.renumbered and is_stored_place(rated[rubric_id], scale)):
+        if rubric_id in unnamed or (scale.renumbered and may_be_place(rated[rubric_id])):
             _refuse_if_shifted(run, rubric_id, labels, places)
     return places
 
@@ -64,7 +65,7 @@ def _answers(run: StoredRun, rubric_id: str) -> Iterator[tuple[str, Answer]]:
 def _refuse_if_shifted(run: StoredRun, rubric_id: str, given: Labels, places: Labels) -> None:
     """Refuse ratings that were taken to count from 0, if they look to count from 1.
 
-    They do if none is 0, and the judge mostly picks the level just below them.
+    They do if none is 0, and the judge picks the level below a rating far more often than it.
     """
     gaps = []
     for case_id, answer in _answers(run, rubric_id):
@@ -76,7 +77,9 @@ def _refuse_if_shifted(run: StoredRun, rubric_id: str, given: Labels, places: La
         pick = number_in(pick_of(answer)[0])
         if pick is not None:
             gaps.append(round(label.answer - pick))
-    if len(gaps) >= _TELLING and gaps.count(1) > max(len(gaps) / 2, 2 * gaps.count(0)):
+    lower, same = gaps.count(1), gaps.count(0)
+    # A sign test, at three standard errors.
+    if lower - same > 3 * math.sqrt(lower + same):
         raise InputError(
             f"the ratings of {clip(rubric_id)!r} could count from 0 or from 1: none is 0, and the "
             "judge mostly picks one level lower. Write each level's name, as text. If the run is "

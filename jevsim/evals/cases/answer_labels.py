@@ -1,7 +1,7 @@
 """Turning the `answer` labels of score questions into places on their scales."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -18,12 +18,11 @@ def with_places(labels: Labels, scales: Mapping[str, Scale]) -> Labels:
     groups: defaultdict[tuple[str, bool], list[tuple[str, str]]] = defaultdict(list)
     for key, label in labels.items():
         if label.answer is not None and key[1] in scales:
-            groups[key[1], is_stored_place(label, scales[key[1]])].append(key)
+            groups[key[1], may_be_place(label)].append(key)
     placed = dict(labels)
     for (rubric_id, stored), keys in groups.items():
         scale = scales[rubric_id]
-        ratings = [labels[key].answer or 0 for key in keys]
-        if stored and _are_places(ratings, scale):
+        if stored and all(_is_place(labels[key].answer, scale) for key in keys):
             continue
         try:
             places = scale.places([str(labels[key].answer) for key in keys])
@@ -37,14 +36,16 @@ def with_places(labels: Labels, scales: Mapping[str, Scale]) -> Labels:
     return placed
 
 
-def is_stored_place(label: Label, scale: Scale) -> bool:
+def may_be_place(label: Label) -> bool:
     """Tell whether a label is as `--truth-out` and `--labels-out` write a place.
 
     They write a JSON number under one of two sources. A level's own number they write as text.
     """
-    kinds = (int,) if scale.numbers else (int, float)
-    return label.source in ("synthetic", "imported") and type(label.answer) in kinds
+    return label.source in ("synthetic", "imported") and type(label.answer) in (int, float)
 
 
-def _are_places(ratings: Sequence[object], scale: Scale) -> bool:
-    return all(isinstance(r, int | float) and 0 <= r <= scale.top for r in ratings)
+def _is_place(answer: object, scale: Scale) -> bool:
+    # On a scale with its own numbers, no place between two levels was ever written.
+    if isinstance(answer, float) and scale.renumbered:
+        return False
+    return isinstance(answer, int | float) and 0 <= answer <= scale.top

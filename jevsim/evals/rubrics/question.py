@@ -57,6 +57,9 @@ class QuestionKind(Kind):
 
     def option_for(self, answer: Rating) -> str:
         """Return the option that a user means by true, 2, "billing" or a level's text."""
+        # Of the levels "1" to "5", the text "4" names the fourth, though its option is "3".
+        if self.scale and isinstance(answer, str) and answer in self.scale.names:
+            return str(self.scale.names.index(answer))
         if option := Label("", "", answer=answer).option(self.options):
             return option
         if self.question.type == "score" and answer in self.question.criteria:

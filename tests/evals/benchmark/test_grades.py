@@ -105,6 +105,12 @@ def test_labels_that_jevsim_stored_keep_their_meaning(cli, levels, source):
     assert answers(cli, write_labels(places, source=source))["accuracy"] == 1
 
 
+def test_whole_numbers_among_imported_means_are_levels_too(cli):
+    perfect_run([1, 2, 2])
+    found = answers(cli, write_labels([2, 3, 3.3], source="imported"))
+    assert (found["accuracy"], found["estimates"]["bias"]["value"]) == (1, -0.1)
+
+
 @pytest.mark.parametrize("raters", [1, 3])
 def test_the_figures_of_grades_are_scipys_and_scikit_learns(cli, raters):
     random = np.random.RandomState(raters)

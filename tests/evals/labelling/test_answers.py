@@ -58,6 +58,11 @@ def test_answers_are_given_on_the_page(cli, kind, criteria, params):
     assert result["failureDetection"]["accuracy"] == (1 if params else None)
 
 
+def test_a_pass_rule_names_numbered_levels_by_their_text(cli):
+    sampled(cli, "q.csv", "score", LEVELS, passWhen=["4", "5"])
+    assert read_queue(Path("q.csv")).rows[0]["passingAnswers"].split() == ["4", "5"]
+
+
 def test_two_reviewers_who_give_other_grades_dispute_them(cli):
     sampled(cli, "q.csv", "score", LEVELS)
     ana, bob = Tab(Path("q.csv")), Tab(Path("q.csv"), "bob", secondOpinion=True)
