@@ -63,6 +63,8 @@ class Timing(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc
     gave_up: bool = False
     # Those that ran out since the recording's previous line.
     timeouts: tuple[Timeout, ...] = ()
+    # If the cassette already had lines for the request, how many answers this caller had had.
+    repeat: int | None = None
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):
@@ -117,6 +119,8 @@ class Reply(msgspec.Struct, gc=False):
     broken: Break | None = None
     # How long an entry point waits before each event of this stream.
     pace_s: float = 0
+    # The `Turn` that an entry point waits for before each part, if the line has a timing.
+    turn: Any = None
 
     @property
     def ok(self) -> bool:

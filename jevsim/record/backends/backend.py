@@ -1,17 +1,21 @@
 """What the backends of all four modes share."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Self
-
-from msgspec.structs import replace
 
 from jevsim.core.modes import Mode
 from jevsim.core.wire.messages import SIMULATED_HEADER, Origin, Reply, Request
-from jevsim.record.backends.callers import Callers
+from jevsim.record.backends.follows import Followers
 from jevsim.record.backends.ids import IdPairs
 from jevsim.record.backends.losses import LossGuard
 from jevsim.record.backends.misses import Misses
+from jevsim.record.backends.order.callers import Roster
+from jevsim.record.backends.order.occurrences import Occurrences
+from jevsim.record.backends.order.timeline import Timeline
+from jevsim.record.backends.order.turns import HEAD
 from jevsim.record.backends.recorder import Forward, Unfinished
 from jevsim.record.cassette.exchange import Exchange, now
 from jevsim.record.cassette.redaction import Redactor
@@ -21,6 +25,12 @@ from jevsim.simulator.simulation import Simulation
 
 UNWRITTEN = Reply(200, {SIMULATED_HEADER: "true"}, b"")
 """The stand-in for a simulated reply that the caller has asked to write for itself."""
+
+_WHOSE = (
+    "Several threads recorded it with different answers, and this one was started in another way "
+    "than any of them, so nothing says which answer is its own."
+)
+_GIVEN_UP = "Its caller gave up on it when it was recorded, and has now kept waiting."
 
 ReplyWatch = Callable[[Reply], None]
 Watch = Callable[[Request, Origin, str | None], ReplyWatch | None]
@@ -51,6 +61,11 @@ class Backend:
     losses: LossGuard | None = None
     # A guard gets a stray thread's requests only while no other backend is open.
     is_guard = False
+    # A block with a cassette has these, which name its callers and order their replies.
+    timeline: Timeline | None = None
+    roster: Roster | None = None
+    # Whether a replay gives the last answer to a request again. A block turns it off.
+    allows_repeats = True
 
     def __init__(self, redactor: Redactor) -> None:
         self.redactor = redactor
@@ -62,7 +77,11 @@ class Backend:
         self.unrecorded = 0
         self.misses = Misses(self.cassette, redactor.volatile.entries)
         self.ids = IdPairs(redactor.volatile)
-        self.callers = Callers()
+        self._followers = Followers()
+        # By key, what is left of the recordings that say who asked.
+        self._occurrences: dict[str, Occurrences] = {}
+        # By key and caller, how many answers a recording or one of those has given.
+        self._answered: Counter[tuple[str, str]] = Counter()
         self.unfinished: set[Unfinished] = set()
         self.watch: Watch | None = None
         self._lock = threading.RLock()
@@ -73,6 +92,12 @@ class Backend:
     def __exit__(self, *_: object) -> None:
         if self.cassette:
             self.cassette.close()
+
+    def keep_order(self) -> None:
+        """Give the callers who send their names their own replies, in their recorded turns."""
+        if self.cassette:
+            self.timeline = Timeline(self.cassette, records=not self.offline)
+            self.roster = self.timeline.roster
 
     def look_up(
         self, request: Request, *, fresh: bool = False, write: bool = True
@@ -115,12 +140,15 @@ class Backend:
         return reply if self.redactor.learn(request, reply) else self.redactor.restored(redacted)
 
     def _forward(
-        self, request: Request, show: ReplyWatch | None, follows: str | None = None
+        self,
+        request: Request,
+        show: ReplyWatch | None,
+        store: Callable[[Request, Reply], Reply] | None = None,
     ) -> Forward:
-        """Make the `Forward` of a live request, whose reply comes back to `keep`."""
+        """Make the `Forward` of a live request, whose reply comes back to `store` or `keep`."""
 
         def keep(request: Request, reply: Reply) -> Reply:
-            kept = self.keep(replace(request, follows=follows), reply)
+            kept = (store or self.keep)(request, reply)
             if show:
                 show(self.redactor.reply(request, kept))
             return kept
@@ -130,21 +158,22 @@ class Backend:
     def _serve(self, cassette: Cassette, request: Request, key: str) -> Reply | None:
         """Serve the next good reply to a redacted request, if the cassette has one left.
 
-        Which of several is next depends on the request's ids if it has volatile values, on its
-        caller if it is a tool's, and otherwise on how often it has been asked.
+        Which of several is next depends on its caller if the lines name theirs, on its ids if it
+        has volatile values, and otherwise on how often it has been asked.
         """
-        for_tool = is_tool(request.path)
-        if not for_tool:
-            self.callers.note_model_call(key)
         with self._lock:
+            recording = cassette.timings.first_recording.get(key)
+            timeline = self.timeline
+            if recording and timeline and recording != timeline.id and request.caller is not None:
+                return self._serve_own(cassette, timeline, request, key, request.caller)
             served = self.served.get(key, 0)
             if served >= cassette.count(key):
                 return None
             occurrence: int | None = served
             if request.volatile:
                 occurrence = self.ids.choose(cassette, key, request)
-            elif for_tool and not cassette.answer(key, 0).volatile:
-                occurrence = self.callers.choose(cassette, key)
+            elif is_tool(request.path) and not cassette.answer(key, 0).volatile:
+                occurrence = self._followers.choose(cassette, key, self._follows(request))
             if occurrence is None:
                 return None
             exchange = cassette.answer(key, occurrence)
@@ -155,10 +184,63 @@ class Backend:
                 self.ids.take(key, occurrence)
             return self._hit(exchange, request)
 
+    def _serve_own(
+        self, cassette: Cassette, timeline: Timeline, request: Request, key: str, caller: str
+    ) -> Reply | None:
+        """Serve a caller's own recording of a request, with its turn."""
+        if (left := self._occurrences.get(key)) is None:
+            left = self._occurrences[key] = Occurrences(cassette, key, with_failures=self.offline)
+        line = left.choose(caller, self._answered[key, caller], self._follows(request))
+        if request.volatile and left.has_answers() and not (line and line.exchange.failed):
+            occurrence = self.ids.choose(cassette, key, request, line and line.occurrence)
+            if line is None or line.occurrence != occurrence:
+                line = None if occurrence is None else left.with_number(occurrence)
+        elif line is None and left.has_answers():
+            self.misses.reasons[key] = _WHOSE
+        if line is None or bool(line.exchange.volatile) != bool(request.volatile):
+            return None
+        left.take(line, caller)
+        if request.volatile and line.occurrence is not None:
+            self.ids.take(key, line.occurrence)
+        exchange = line.exchange
+        reply = self._hit(exchange, request)
+        if exchange.timing:
+            reply.turn = timeline.replayed(exchange.timing, exchange.latency_ms, caller)
+            reply.turn.on_kept = partial(self._not_given_up, request, caller)
+        return reply
+
+    def _not_given_up(self, request: Request, caller: str, part: int) -> None:
+        """Take back a call that was to be given up. It is looked up again, unless it has begun."""
+        key = request.key()
+        with self._lock:
+            self.hits -= 1
+            self._answered[key, caller] -= 1
+            self.misses.reasons[key] = _GIVEN_UP
+        if part != HEAD:
+            self.misses.add(request)
+
+    def _follows(self, request: Request) -> str | None:
+        """Return the key of the last model call that a request's caller made."""
+        if self.roster is None or request.caller is None:
+            return None
+        return self.roster.last_calls.get(request.caller)
+
+    def _note_asked(self, request: Request, key: str) -> None:
+        if self.roster and request.caller is not None and not is_tool(request.path):
+            self.roster.last_calls[request.caller] = key
+
+    def _note_answered(self, exchange: Exchange, caller: str | None) -> None:
+        is_failure = exchange.failed and not (exchange.timing and exchange.timing.gave_up)
+        if caller is not None and not is_failure:
+            self._answered[exchange.key, caller] += 1
+
     def _hit(self, exchange: Exchange, request: Request) -> Reply:
         """Count an exchange as served, and return its reply with today's ids in it."""
         self.served[exchange.key] = self.served.get(exchange.key, 0) + 1
         self.hits += 1
+        self._note_asked(request, exchange.key)
+        if not self.offline or exchange.key in self._occurrences:
+            self._note_answered(exchange, request.caller)
         reply = self.redactor.restored(exchange.as_reply())
         # A web tool's reply may go into a prompt, so it keeps its layout.
         as_text = request.path.startswith("http")

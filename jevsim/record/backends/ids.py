@@ -47,11 +47,14 @@ class IdPairs:
         self._taken: set[tuple[str, int]] = set()
         self._by_key: dict[str, _Occurrences] = {}
 
-    def choose(self, cassette: Cassette, key: str, request: Request) -> int | None:
+    def choose(
+        self, cassette: Cassette, key: str, request: Request, own: int | None = None
+    ) -> int | None:
         """Choose the recording for a masked request: one about the same ids, or else the next.
 
         So the conversations of several threads may interleave in any way, once each has begun.
-        Returns None if no recording that is left can answer it.
+        The caller's `own` recording comes first, unless the ids speak against it. Returns None if
+        no recording that is left can answer it.
         """
         if cassette.count(key) == 1 and not self._minted:
             return None if (key, 0) in self._taken else 0
@@ -74,6 +77,9 @@ class IdPairs:
         queues = {pair: left(known.by_id.get(pair, deque())) for pair in sorted(telling)}
         if not all(queues[pair] for pair in needed):
             return None
+        told = {pair for pair, queue in queues.items() if queue}
+        if own is not None and (key, own) not in self._taken and told <= known.ids[own]:
+            return own
         for queue in sorted((*filter(None, queues.values()), left(known.in_order)), key=len):
             for occurrence in queue:
                 if (key, occurrence) not in self._taken and needed <= known.ids[occurrence]:

@@ -27,6 +27,8 @@ class Misses:
         self.remedy = 'Record it with the mode "record".'
         self.hint: Callable[[Sequence[Request]], str | None] | None = None
         self.explains_all = False
+        # By key, why a request missed although the cassette has it.
+        self.reasons: dict[str, str] = {}
         self._cassette = cassette
         self._volatile = volatile
         self._first: list[Request] = []
@@ -60,7 +62,7 @@ class Misses:
         lines = [f"{total} not in the cassette {self._cassette.path}."]
         reasons = explain_misses(self._cassette, shown, self._volatile, among)
         for request, why in zip(shown, reasons, strict=True):
-            lines.append(f"{request.method} {request.path}: {why}")
+            lines.append(f"{request.method} {request.path}: {self.reasons.get(request.key(), why)}")
         if self.hint and (hint := self.hint(shown)):
             lines.append(hint)
         return MissError("\n".join([*dict.fromkeys(lines), self.remedy]))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from jevsim.core.errors import MissError
-from jevsim.core.text import clip, printable
+from jevsim.core.text import clip, plural, printable
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss, ReplyWatch
 from jevsim.record.backends.ids import filled_in
@@ -16,6 +16,11 @@ from jevsim.record.providers.routing import route_of
 from jevsim.record.providers.tools import is_tool
 from jevsim.simulator.simulation import Simulation
 from jevsim.simulator.tool_scripts import tool_name
+
+_SENT_AGAIN = (
+    "It is recorded {}, and has now been sent more often. If one answer will do for every repeat, "
+    "set allow_repeats."
+)
 
 
 class SimulatedBackend(Backend):
@@ -75,8 +80,8 @@ class SimulatedBackend(Backend):
 class ReplayBackend(Backend):
     """Answers from the cassette, and counts what that lacks as a miss.
 
-    After a request's last recording it gives that again, unless it has volatile values. If it has a
-    `simulation`, that answers the misses, except those of tools.
+    After a request's last recording it gives that again, if it `allows_repeats` or the request only
+    reads. If it has a `simulation`, that answers the misses, except those of tools.
     """
 
     mode = "replay"
@@ -96,6 +101,8 @@ class ReplayBackend(Backend):
         reply = self._serve(self.cassette, redacted, key) or self._serve_again(redacted, key, fresh)
         if reply:
             return self._show_hit(redacted, reply)
+        if self.timeline:
+            self.timeline.fall_out_of_step()
         if self.simulation and not is_tool(request.path):
             show = self._show(redacted, "simulated")
             return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
@@ -118,11 +125,20 @@ class ReplayBackend(Backend):
         with self._lock:
             stored = self.cassette.count(key)
             failure = self.cassette.failure(key)
+            if request.caller is not None and (left := self._occurrences.get(key)):
+                if left.has_answers():
+                    return None
+                # Such a failure is one caller's, and has been served if it is this one's.
+                if failure and failure.timing:
+                    failure = None
             if failure is not None and failure.after >= stored:
                 exchange = failure
-            elif stored and may_repeat:
+            elif not (stored and may_repeat):
+                return None
+            elif self.allows_repeats or request.method in ("GET", "HEAD"):
                 exchange = self.cassette.answer(key, stored - 1)
             else:
+                self.misses.reasons.setdefault(key, _SENT_AGAIN.format(plural(stored, "time")))
                 return None
             if bool(exchange.volatile) != bool(request.volatile):
                 return None

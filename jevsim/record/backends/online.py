@@ -2,10 +2,13 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from jevsim.core.text import clip
 from jevsim.core.wire.messages import Reply, Request, VolatileValues
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.losses import LossGuard
+from jevsim.record.backends.order.timeline import LiveCall
 from jevsim.record.backends.recorder import Forward
 from jevsim.record.cassette.exchange import Exchange, is_storable, is_transient, make_exchange, now
 from jevsim.record.cassette.redaction import Redactor
@@ -43,6 +46,8 @@ class RecordBackend(Backend):
         self._warnings: dict[str, str] = {}
         # By key, the volatile values of the last request that failed.
         self._failed_with: dict[str, VolatileValues | None] = {}
+        # The keys that lines from before this block have answered.
+        self._replayed: set[str] = set()
         super().__init__(redactor)
         self.losses = LossGuard(cassette)
 
@@ -50,27 +55,45 @@ class RecordBackend(Backend):
         self, request: Request, *, fresh: bool = False, write: bool = True
     ) -> Reply | Forward:
         redacted = self.redactor.request(request)
-        if reply := self._serve(self.cassette, redacted, redacted.key()):
+        key = redacted.key()
+        if reply := self._serve(self.cassette, redacted, key):
+            self._replayed.add(key)
             self._show_hit(redacted, reply)
             if PERISHABLE_HEADER in reply.headers:
+                if reply.turn:
+                    reply.turn.leave()
                 self.check_storable()
                 return Forward(request, partial(self._renew, reply), self.unfinished, stores=True)
             return reply
         self.check_storable()
         with self._lock:
             self.unrecorded += 1
-        follows = self.callers.follows(redacted.key()) if is_tool(request.path) else None
-        return self._forward(request, self._show(redacted, "live"), follows)
+        call = None
+        if self.timeline and request.caller is not None:
+            call = self.timeline.live(request.caller)
+        store = partial(self._store, replace(redacted, follows=self._follows(request)), call)
+        self._note_asked(request, key)
+        forward = self._forward(request, self._show(redacted, "live"), store)
+        forward.turn = call
+        return forward
 
     def keep(self, request: Request, reply: Reply) -> Reply:
         """Store a live reply, and return it as a replay will give it."""
+        return self._store(self.redactor.request(request), None, request, reply)
+
+    def _store(
+        self, stored: Request, call: LiveCall | None, request: Request, reply: Reply
+    ) -> Reply:
+        """Keep a reply under the request as it was redacted when it was asked."""
+        if call:
+            call.leave()
         reply.recorded_at = now()
         redacted = self.redactor.reply(request, reply)
-        stored = self.redactor.request(request)
         key = stored.key()
         if not is_storable(stored, reply.status):
             self._warnings[key] = f"{_name(stored)} got HTTP {reply.status}, which won't replay."
             return redacted
+        stored = self._timed(stored, key, call)
         exchange = make_exchange(stored, redacted)
         with self._lock, self.losses.storing():
             self._warnings.pop(key, None)
@@ -87,6 +110,7 @@ class RecordBackend(Backend):
             self.unrecorded -= 1
             if stored.volatile:
                 self._note_volatile(stored, exchange)
+            self._note_answered(exchange, request.caller)
             self.served.setdefault(key, 0)
             if not exchange.failed:
                 self.served[key] += 1
@@ -100,6 +124,16 @@ class RecordBackend(Backend):
 
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(self._warnings.values()))
+
+    def _timed(self, stored: Request, key: str, call: LiveCall | None) -> Request:
+        """Add its timing to a request, or else drop the call that it follows if that is no use."""
+        if call:
+            is_added = key in self._replayed or key in self._occurrences
+            if timing := call.timing(self._answered[key, call.caller] if is_added else None):
+                return replace(stored, timing=timing)
+        if is_tool(stored.path) and key not in self._followers.out_of_step:
+            return stored
+        return replace(stored, follows=None)
 
     def _renew(self, stored: Reply, request: Request, reply: Reply) -> Reply:
         """Pass on a live reply in place of a stored one whose token or session has expired.
@@ -134,19 +168,20 @@ class RecordBackend(Backend):
         """Store a failure unless an equal one is stored, and return the one that will replay."""
         key = failure.key
         reply = failure.as_reply()
+        timing = failure.timing
         may_mend = is_transient(reply.status) or is_tool(failure.request.path)
-        if may_mend:
+        if may_mend and not (timing and timing.gave_up):
             why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
             self._warnings[key] = (
                 f"{_name(failure.as_request())} got {why}. "
                 "That failure replays until it is recorded again."
             )
         earlier = self.cassette.failure(key)
-        if earlier and _gist(earlier) == _gist(failure):
+        if earlier and not (timing or earlier.timing) and _gist(earlier) == _gist(failure):
             return earlier
         self.cassette.append(failure)
         self.recorded += 1
-        if may_mend and not reply.ok:
+        if may_mend and not (reply.ok or timing):
             self._transient[key] = failure
         return failure
 

@@ -8,6 +8,7 @@ from typing import Protocol
 from jevsim.core.errors import JevsimError
 from jevsim.core.wire.messages import Break, Reply, Request
 from jevsim.core.wire.streams import Framing, ServerSentEvents, framing_of
+from jevsim.record.backends.order.turns import Turn
 from jevsim.record.providers.endings import signal_of
 from jevsim.record.providers.provider import Signal
 from jevsim.record.providers.routing import stored_route
@@ -52,6 +53,8 @@ class Forward:
         self.unfinished = set() if unfinished is None else unfinished
         self.stores = stores
         self.started = time.perf_counter()
+        # What the entry point waits for before it hands over each part of the reply.
+        self.turn: Turn | None = None
 
     def begin(self, status: int, headers: Mapping[str, str]) -> "Recorder":
         """Start recording a reply whose status and headers have arrived."""
@@ -98,6 +101,8 @@ class Recorder:
         self._provider = stored_route(forward.request.path).provider
         self._content = bytearray()
         self._scanned = 0
+        # How many whole events of a stream have come.
+        self.events = 0
 
     def feed(self, chunk: bytes) -> None:
         """Take a chunk of a stream, and finish if it holds the event that ends the stream."""
@@ -109,6 +114,7 @@ class Recorder:
         while end := self._framing.end(content, self._scanned, seen):
             signal = self._signal(self._framing, end)
             self._scanned = end
+            self.events += 1
             self.is_closing |= signal in ("last", "failed")
             if signal == "end":
                 self.finish()

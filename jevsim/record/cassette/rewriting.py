@@ -17,6 +17,7 @@ from jevsim.record.cassette import lines
 from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.overview import answering_model
 from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.timings import Timings
 from jevsim.record.cassette.used_keys import UsedKeys, unused_recordings
 from jevsim.record.cassette.volatile import unmasked
 from jevsim.record.providers.wire import json_request
@@ -51,7 +52,7 @@ def keyed_request(exchange: Exchange) -> Request:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return request
     canonical = json_request(request.method, request.path, body)
-    return msgspec.structs.replace(canonical, volatile=request.volatile, follows=request.follows)
+    return msgspec.structs.replace(request, path=canonical.path, body=canonical.body)
 
 
 def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
@@ -76,12 +77,19 @@ def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
     """Find the failures that can't replay, as an answer or a later failure replaced them."""
     answers: Counter[str] = Counter()
     failures: dict[str, list[tuple[int, int]]] = {}
+    timings = Timings()
+    timed_failures = set()
     for line, exchange in exchanges:
-        if exchange.failed:
+        timings.add(line, exchange)
+        if exchange.failed and exchange.timing:
+            timed_failures.add(line)
+        elif exchange.failed:
             failures.setdefault(exchange.key, []).append((line, exchange.after))
         else:
             answers[exchange.key] += 1
-    return {
+    # One with a timing is replaced only by a retry of the same caller.
+    retried = timed_failures.difference(*timings.setbacks.values())
+    return retried | {
         line
         for key, found in failures.items()
         for line, after in found

@@ -13,6 +13,7 @@ import msgspec
 from jevsim.core.errors import InputError
 from jevsim.record.cassette import lines
 from jevsim.record.cassette.exchange import Exchange
+from jevsim.record.cassette.timings import Timings
 
 # Enough of a line to hold its key and its time.
 _MARK_BYTES = 256
@@ -50,6 +51,7 @@ class Cassette:
         self._answers: dict[str, int] = {}
         self._repeats: dict[str, list[int]] = {}
         self._failures: dict[str, int] = {}
+        self.timings = Timings()
         # The paths of its requests.
         self.paths: set[str] = set()
         # Where the last line that is indexed starts.
@@ -102,6 +104,14 @@ class Cassette:
             return None
         with self._reading() as stream:
             return self._read(stream, key, self._failures[key]) if key in self._failures else None
+
+    def setbacks(self, key: str) -> list[Exchange]:
+        """Read a request's lines that have a timing and no good answer, and that still replay."""
+        if key not in self.timings.setbacks:
+            return []
+        with self._reading() as stream:
+            offsets = self.timings.setbacks.get(key, ())
+            return [self._read(stream, key, offset) for offset in offsets]
 
     def append(self, exchange: Exchange) -> None:
         """Write an exchange to the end of the file, and index it."""
@@ -170,6 +180,7 @@ class Cassette:
         self._answers = {}
         self._repeats = {}
         self._failures = {}
+        self.timings = Timings()
         self._identity = None
         self._last = -1
         stream.seek(0)
@@ -195,6 +206,8 @@ class Cassette:
     def _index(self, exchange: Exchange, offset: int) -> None:
         self.paths.add(exchange.request.path)
         self._last = offset
+        if exchange.timing or self.timings.setbacks:
+            self.timings.add(offset, exchange)
         if exchange.failed:
             self._failures[exchange.key] = offset
         elif self._answers.setdefault(exchange.key, offset) != offset:

@@ -62,7 +62,7 @@ class RequestHandler(Protocol):
     def answer(self, http_request: HttpRequest) -> Reply | Forward:
         """Return the reply to a request, or a `Forward` if the client is to send it.
 
-        A reply that never comes is raised, as `TimeoutError` or `ConnectionError`.
+        The hook waits for a reply's turn with `in_turn`, which raises one that never comes.
         """
 
 
@@ -89,6 +89,7 @@ class Block:
         # The placeholder goes where a real key went, so it must leave the same mark.
         scrubbing = replace(options, secrets=(*options.secrets, PLACEHOLDER_KEY))
         self.backend = self._open(scrubbing, open_cassette)
+        self._keep_order()
         self.log = RequestLog(self.backend.cassette)
         self.controls = Controls(options.mode, self.log, self.backend.simulation)
         host_rule = AllowedHosts if confined else AnyHost
@@ -139,7 +140,7 @@ class Block:
             return None
         redact = bool(self.options.redact or self.options.secrets)
         try:
-            return self.backend.look_up_verbatim(request, redact=redact)
+            return self.backend.look_up_verbatim(self.with_caller(request), redact=redact)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
             # A guess has passed no check. Reading the request in full says what is wrong with it.
             return None
@@ -160,7 +161,7 @@ class Block:
             request = (
                 read_request(http_request, found) if found else web.read_web_request(http_request)
             )
-            outcome = self.backend.look_up(scoped_to_function(request))
+            outcome = self.backend.look_up(self.with_caller(scoped_to_function(request)))
             if isinstance(outcome, Miss):
                 raise self.backend.misses.error_for_latest(outcome.request)
         except SimulatedTimeout as error:
@@ -169,14 +170,21 @@ class Block:
             return self._refuse(http_request, error)
         except JevsimError as error:
             raise_to_client(error, http_request)
-        if isinstance(outcome, Reply) and not outcome.status:
-            raise outcome.break_error()
         if isinstance(outcome, Forward):
             outcome.keep = partial(self._keep, outcome.keep)
             return outcome
-        if found is None:
+        if found is None and outcome.status:
             outcome = web.answering(http_request, outcome)
         return paced(outcome, self.options.pace)
+
+    def with_caller(self, request: Request) -> Request:
+        """Name the task or thread that is sending a request, if this block keeps their order."""
+        backend = self.backend
+        if backend.roster is None or (caller := backend.roster.asking()) is None:
+            return request
+        if backend.timeline:
+            backend.timeline.heard_from(None, caller)
+        return msgspec.structs.replace(request, caller=caller)
 
     def finish_streams(self) -> None:
         """Read and record the rest of each live stream that its reader has left open."""
@@ -232,6 +240,9 @@ class Block:
 
     def _open(self, options: Options, open_cassette: Callable[[Path], Cassette]) -> Backend:
         return open_backend(options, open_cassette=open_cassette)
+
+    def _keep_order(self) -> None:
+        self.backend.keep_order()
 
     def _watch(self) -> None:
         """Have the backend report its requests to the log, and its errors to this block."""

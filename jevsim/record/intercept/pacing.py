@@ -9,6 +9,7 @@ from jevsim.core.wire.messages import Reply
 from jevsim.core.wire.streams import framing_of
 
 _TIMED_OUT = "the client's read time-out is shorter than the pace of this stream"
+_GIVEN_UP = "the rest of this stream was not waited for when it was recorded"
 
 
 def paced(reply: Reply, pace_s: float) -> Reply:
@@ -19,8 +20,8 @@ def paced(reply: Reply, pace_s: float) -> Reply:
 
 
 def pieces_of(reply: Reply) -> Iterator[bytes]:
-    """Split a paced stream into its events. Any other reply is one piece, unless it is empty."""
-    framing = framing_of(reply.status, reply.headers) if reply.pace_s else None
+    """Split a stream that has a pace or turns into its events. Any other reply is one piece."""
+    framing = framing_of(reply.status, reply.headers) if reply.pace_s or reply.turn else None
     return framing.pieces(reply.content) if framing else filter(None, [reply.content])
 
 
@@ -30,8 +31,13 @@ def paced_chunks(reply: Reply, timeout: object = None) -> Iterator[bytes]:
     It raises as a socket would, if the reply is broken or the reader's `timeout` runs out.
     """
     wait_s = _wait_s(reply, timeout)
-    for piece in pieces_of(reply):
-        time.sleep(wait_s)
+    for part, piece in enumerate([*pieces_of(reply), None], 1):
+        if reply.turn and not reply.turn.wait(part):
+            raise TimeoutError(_GIVEN_UP)
+        if piece is None:
+            break
+        if reply.pace_s:
+            time.sleep(wait_s)
         if wait_s < reply.pace_s:
             raise TimeoutError(_TIMED_OUT)
         yield piece
@@ -44,8 +50,13 @@ async def async_paced_chunks(reply: Reply, timeout: object = None) -> AsyncItera
     import anyio
 
     wait_s = _wait_s(reply, timeout)
-    for piece in pieces_of(reply):
-        await anyio.sleep(wait_s)
+    for part, piece in enumerate([*pieces_of(reply), None], 1):
+        if reply.turn and not await reply.turn.wait_async(part):
+            raise TimeoutError(_GIVEN_UP)
+        if piece is None:
+            break
+        if not reply.turn or reply.pace_s:
+            await anyio.sleep(wait_s)
         if wait_s < reply.pace_s:
             raise TimeoutError(_TIMED_OUT)
         yield piece

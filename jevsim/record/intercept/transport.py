@@ -1,7 +1,8 @@
-"""`jevsim.Transport`: a mode for one httpx2 or httpx client, with nothing patched."""
+"""`jevsim.Transport`: a mode for one httpx2 or httpx client, with no client patched."""
 
 import sys
 import threading
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from jevsim.record.intercept.arguments import Arguments, method_takes
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.controls import Controls
 from jevsim.record.intercept.hooks.httpx_clients import handle, handle_async
+from jevsim.record.intercept.use import follow_callers, stop_following
 
 
 @dataclass(kw_only=True)
@@ -33,16 +35,21 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         self._sync: dict[type, Any] = {}
         self._async: dict[type, Any] = {}
         self._lock = threading.Lock()
+        follow_callers(self._block)
+        if timeline := self._block.backend.timeline:
+            weakref.finalize(self, timeline.close)
 
     @property
     def controls(self) -> Controls:
         return self._block.controls
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        follow_callers(self._block)
         response: httpx2.Response = handle(_library(request), self._block, request, self._send)
         return response
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        follow_callers(self._block)
         response: httpx2.Response = await handle_async(
             _library(request), self._block, request, self._asend
         )
@@ -61,6 +68,7 @@ class Transport(httpx2.BaseTransport, httpx2.AsyncBaseTransport):
         self._end()
 
     def _end(self) -> None:
+        stop_following(self._block)
         if self._block.backend.cassette:
             self._block.backend.cassette.close()
         self._block.raise_for_faults(sys.exception())

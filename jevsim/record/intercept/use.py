@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from jevsim.core.errors import InputError
 from jevsim.core.settings import Settings
 from jevsim.record.backends.context import activate
+from jevsim.record.backends.order.timeline import open_timelines
 from jevsim.record.intercept import hooks, strays
 from jevsim.record.intercept.arguments import Arguments, takes
 from jevsim.record.intercept.block import Block
@@ -103,6 +104,8 @@ def opened(block: Block) -> Iterator[None]:
                 hooks.forget_displaced()
             OPEN_BLOCKS.by_backend[block.backend] = block
             hooks.install()
+            if block.backend.timeline:
+                block.backend.timeline.open()
             FENCE.update(OPEN_BLOCKS.every())
             FENCE.supply_keys(block)
         if OPEN_BLOCKS.as_parent:
@@ -119,9 +122,25 @@ def opened(block: Block) -> Iterator[None]:
             block.backend.cassette.close()
         if OPEN_BLOCKS.as_parent:
             OPEN_BLOCKS.as_parent.block_closed(block)
+        stop_following(block)
+
+
+def follow_callers(block: Block) -> None:
+    """Have a transport's block name the tasks and threads that start from now on."""
+    timeline = block.backend.timeline
+    if timeline and timeline not in open_timelines:
         with _lock:
-            if not (OPEN_BLOCKS.is_inside() or strays.may_remain()):
-                hooks.remove()
+            timeline.open()
+            hooks.install_starts()
+
+
+def stop_following(block: Block) -> None:
+    """Stop naming a block's callers, and remove the hooks that nothing needs any more."""
+    with _lock:
+        if block.backend.timeline:
+            block.backend.timeline.close()
+        if not (OPEN_BLOCKS.is_inside() or strays.may_remain()):
+            hooks.remove()
 
 
 def _renew_lock() -> None:

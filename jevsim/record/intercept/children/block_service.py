@@ -13,6 +13,7 @@ from jevsim.core.modes import Mode
 from jevsim.core.wire.messages import Origin, Reply, Request
 from jevsim.core.wire.queries import Query
 from jevsim.record.backends.options import Options
+from jevsim.record.backends.order.turns import Verdict
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import Block
@@ -133,6 +134,27 @@ class BlockService:
 
     def error_for_all_misses(self) -> MissError | None:
         return self._backend.misses.error_for_all()
+
+    # The timeline, which forgets a call once it is over
+
+    def poll_turn(
+        self, number: int, part: int, process: int, *, is_idle: bool
+    ) -> tuple[Verdict, bool]:
+        """Return the verdict on a part of a reply, and whether its call is then over."""
+        timeline = self._backend.timeline
+        if not (timeline and (call := timeline.lent.get(number))):
+            return "go", True
+        if is_idle:
+            timeline.heard_from(process, call.caller)
+        return call.poll(part, is_loop_idle=is_idle), call.is_over
+
+    def stop_turn(self, number: int, part: int, *, gave_up: bool) -> None:
+        if self._backend.timeline and (call := self._backend.timeline.lent.get(number)):
+            call.stop(part, gave_up=gave_up)
+
+    def leave_turn(self, number: int) -> None:
+        if self._backend.timeline and (call := self._backend.timeline.lent.get(number)):
+            call.leave()
 
     # The cassette
 

@@ -6,12 +6,15 @@ from msgspec.structs import replace
 
 from jevsim.record.backends import context
 from jevsim.record.backends.backend import Backend
+from jevsim.record.backends.order.callers import open_rosters
+from jevsim.record.backends.order.timeline import open_timelines
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.children.channel import BlockEndedError, ChannelClient
 from jevsim.record.intercept.children.config import ChildConfig, with_config
 from jevsim.record.intercept.children.parent import Parent
 from jevsim.record.intercept.children.remote import EndedBlock, RemoteBlock
 from jevsim.record.intercept.children.remote_parts import BlockClient, RemoteLog, RemoteSimulation
+from jevsim.record.intercept.children.remote_turns import RemoteTurns
 from jevsim.record.intercept.controls import Controls
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 
@@ -23,6 +26,7 @@ class Child:
         self.config = replace(config, redirected={}, withheld=None)
         self.parent = ChannelClient[Parent](config.port, config.key)
         self._blocks: dict[int, Block] = {}
+        self.turns = RemoteTurns(config.caller)
         self._ended: list[Block] = [] if config.mode == "live" else [EndedBlock(config.mode)]
 
     def blocks(self) -> list[Block]:
@@ -48,7 +52,9 @@ class Child:
     def _block(self, number: int) -> Block:
         if known := self._blocks.get(number):
             return known
-        return RemoteBlock(BlockClient(self.parent, number), confined=self.config.confined)
+        return RemoteBlock(
+            BlockClient(self.parent, number), self.turns, confined=self.config.confined
+        )
 
 
 def this_child() -> Child | None:
@@ -61,6 +67,9 @@ def become_child(config: ChildConfig) -> Child:
     """Send the calls that belong to none of this process's own blocks to the parent."""
     child = Child(config)
     OPEN_BLOCKS.as_child = child
+    # A fork has copies of the parent's.
+    open_timelines.clear()
+    open_rosters[:] = [child.turns.roster]
     context.inherited = child.backends
     return child
 

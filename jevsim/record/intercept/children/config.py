@@ -26,6 +26,8 @@ class ChildConfig(msgspec.Struct, frozen=True):
     redirected: dict[str, tuple[str | None, str]] = {}
     # The number under which the parent has the API keys that it took out of the environment.
     withheld: int | None = None
+    # The name that the child has among its block's callers.
+    caller: str = ""
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from jevsim.core.text import clip
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.backend import UNWRITTEN, Miss
+from jevsim.record.backends.order.timeline import Call
 from jevsim.record.backends.recorder import Forward
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.children.block_service import BlockService
@@ -32,6 +33,8 @@ class Forwarded(NamedTuple):
 
     number: int
     stores: bool
+    # The number of its turn, if it has one.
+    turn: int | None
 
 
 class Parent:
@@ -155,17 +158,32 @@ class Parent:
         return self._withheld[number]
 
     def look_up(
-        self, number: int, request: Request, *, fresh: bool, write: bool, zero_tokens: bool
+        self,
+        number: int,
+        request: Request,
+        process: int,
+        *,
+        fresh: bool,
+        write: bool,
+        zero_tokens: bool,
     ) -> Reply | Miss | Forwarded | None:
         """Look a request up in a block. None stands for `UNWRITTEN`, which is known by identity."""
         block = self._block(number)
         zeros_wanted.set(zero_tokens)
+        timeline = block.backend.timeline
+        if timeline and request.caller is not None:
+            timeline.heard_from(process, request.caller)
         outcome = block.backend.look_up(request, fresh=fresh, write=write)
         if outcome is UNWRITTEN:
             return None
-        if not isinstance(outcome, Forward):
+        if isinstance(outcome, Miss):
             return outcome
-        forwarded = Forwarded(next(self._numbers), outcome.stores)
+        turn = None
+        if timeline and isinstance(outcome.turn, Call):
+            turn = timeline.lend(outcome.turn, process)
+        if isinstance(outcome, Reply):
+            return replace(outcome, turn=turn)
+        forwarded = Forwarded(next(self._numbers), outcome.stores, turn)
         if outcome.stores:
             self._forwards[forwarded.number] = block, outcome
         return forwarded

@@ -1,5 +1,6 @@
 """A parent's block as its Python child sees it."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -27,6 +28,7 @@ from jevsim.record.intercept.children.remote_parts import (
     RemoteServed,
     RemoteSimulation,
 )
+from jevsim.record.intercept.children.remote_turns import RemoteTurn, RemoteTurns
 from jevsim.record.intercept.tools import NoTools
 from jevsim.simulator.simulation import caller_needs_zeros
 
@@ -42,10 +44,13 @@ class RemoteBackend(Backend):
     The child sends a live request itself, through its own client, and hands in the reply.
     """
 
-    def __init__(self, block: BlockClient, info: BlockInfo, options: Options) -> None:
+    def __init__(
+        self, block: BlockClient, info: BlockInfo, options: Options, turns: RemoteTurns
+    ) -> None:
         # The state that `Backend.__init__` sets up is in the parent.
         self._block = block
         self._options = options
+        self._turns = turns
         self.mode = info.mode
         self.offline = info.offline
         self.is_guard = info.is_guard
@@ -69,6 +74,10 @@ class RemoteBackend(Backend):
     def unrecorded(self) -> int:  # type: ignore[override]
         return self._block.call(BlockService.unrecorded)
 
+    def keep_order(self) -> None:
+        if self.cassette:
+            self.roster = self._turns.roster
+
     def look_up(
         self, request: Request, *, fresh: bool = False, write: bool = True
     ) -> Reply | Miss | Forward:
@@ -76,6 +85,7 @@ class RemoteBackend(Backend):
             Parent.look_up,
             self._block.number,
             request,
+            os.getpid(),
             fresh=fresh,
             write=write,
             zero_tokens=caller_needs_zeros(),
@@ -86,8 +96,13 @@ class RemoteBackend(Backend):
         if isinstance(answer, Forwarded):
             self._show(request, "live", _LOGGED)
             keep = partial(self._keep_forwarded, answer)
-            return Forward(request, keep, self.unfinished, stores=answer.stores)
+            forward = Forward(request, keep, self.unfinished, stores=answer.stores)
+            if answer.turn:
+                forward.turn = RemoteTurn(self._turns, self._block, answer.turn)
+            return forward
         reply = answer or UNWRITTEN
+        if reply.turn:
+            reply.turn = RemoteTurn(self._turns, self._block, reply.turn)
         self._show(request, "simulated" if reply.simulated else "cassette", _LOGGED)
         return reply
 
@@ -134,7 +149,8 @@ class RemoteBackend(Backend):
 class RemoteBlock(Block):
     """A block of the parent's, which answers the hooks of this process."""
 
-    def __init__(self, block: BlockClient, *, confined: bool) -> None:
+    def __init__(self, block: BlockClient, turns: RemoteTurns, *, confined: bool) -> None:
+        self._turns = turns
         self._client = block
         self._info = block.call(BlockService.info)
         options = self._info.options
@@ -149,7 +165,7 @@ class RemoteBlock(Block):
             Finalize(None, self.finish_streams, exitpriority=0)
 
     def _open(self, options: Options, open_cassette: Callable[[Path], Cassette]) -> Backend:
-        return RemoteBackend(self._client, self._info, options)
+        return RemoteBackend(self._client, self._info, options, self._turns)
 
     def _watch(self) -> None:
         """Log nothing here, since the parent's log has the requests."""

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from jevsim.core.environment import with_real_keys
+from jevsim.record.backends.order import callers
 from jevsim.record.intercept.children.channel import BlockEndedError
 from jevsim.record.intercept.children.child import join_after_fork, this_child
 from jevsim.record.intercept.children.config import (
@@ -21,6 +22,7 @@ from jevsim.record.intercept.children.config import (
 )
 from jevsim.record.intercept.children.parent import Parent
 from jevsim.record.intercept.fence import FENCE
+from jevsim.record.intercept.hooks.starts import name_in_block
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 
 _parent = Parent()
@@ -28,14 +30,19 @@ _parent = Parent()
 _forking = threading.local()
 
 
-def child_config() -> ChildConfig | None:
-    """Return what a child that the calling code starts must be told, or None outside a block."""
+def child_config(label: str = "process") -> ChildConfig | None:
+    """Return what a child that the calling code starts must be told, or None outside a block.
+
+    The child is named as the next of the calling code's with this `label`.
+    """
     if blocks := OPEN_BLOCKS.own():
         OPEN_BLOCKS.as_parent = _parent
-        return _parent.child_config(blocks)
-    if (child := this_child()) is None:
+        config = _parent.child_config(blocks)
+    elif child := this_child():
+        config = child.config
+    else:
         return None
-    return child.config
+    return replace(config, caller=name_in_block(callers.start(label, callers.THREAD)) or "")
 
 
 def environment(given: Mapping[Any, Any] | None, process: Popen[Any] | None = None) -> Any:
@@ -44,7 +51,7 @@ def environment(given: Mapping[Any, Any] | None, process: Popen[Any] | None = No
     An environment that has been through here before comes out the same, as `subprocess` may call
     `os`.
     """
-    if (own := child_config()) is None:
+    if (own := child_config("program")) is None:
         return given
     pairs = (os.environ if given is None else given).items()
     environ = {os.fsdecode(name): os.fsdecode(value) for name, value in pairs}
@@ -68,7 +75,11 @@ def environment(given: Mapping[Any, Any] | None, process: Popen[Any] | None = No
         served |= {name: environ[name] for name in real if real[name] != environ[name]}
     proxy = FENCE.variables_for(OPEN_BLOCKS.own() or OPEN_BLOCKS.inherited())
     redirected = config.redirected | {name: (real.get(name), proxy[name]) for name in proxy}
-    return served | proxy | {VARIABLE: replace(config, redirected=redirected).encode()}
+    return (
+        served
+        | proxy
+        | {VARIABLE: replace(config, redirected=redirected, caller=own.caller).encode()}
+    )
 
 
 class JoinOnUnpickle:

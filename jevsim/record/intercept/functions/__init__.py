@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from jevsim.core.errors import InputError
@@ -73,20 +73,12 @@ def recorded(
         def call(*args: Any, **kwargs: Any) -> Any:
             if (begun := _begin(key_builder, args, kwargs)) is None:
                 return function(*args, **kwargs)
-            if begun.is_stored:
-                return begun.replay()
-            with begun.running():
-                result = function(*args, **kwargs)
-            return begun.keep(result)
+            return begun.finish(partial(function, *args, **kwargs))
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
             if (begun := _begin(key_builder, args, kwargs)) is None:
                 return await function(*args, **kwargs)
-            if begun.is_stored:
-                return begun.replay()
-            with begun.running():
-                result = await function(*args, **kwargs)
-            return begun.keep(result)
+            return await begun.finish_async(partial(function, *args, **kwargs))
 
         return wraps(function)(call_async if inspect.iscoroutinefunction(function) else call)
 

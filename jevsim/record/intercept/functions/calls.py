@@ -1,6 +1,6 @@
 """One call of a recorded function inside a block."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
@@ -9,7 +9,15 @@ import msgspec
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.backend import Miss
+from jevsim.record.backends.order.callers import unreplayed
 from jevsim.record.backends.recorder import Forward
+from jevsim.record.intercept.arrival import (
+    arriving,
+    arriving_async,
+    in_turn,
+    in_turn_async,
+    is_cancellation,
+)
 from jevsim.record.intercept.block import Block, raise_to_client
 from jevsim.record.intercept.functions import exceptions, values
 from jevsim.record.intercept.functions.keys import KeyBuilder
@@ -37,11 +45,7 @@ def begin(
 
 
 class FunctionCall:
-    """A call that has been looked up.
-
-    If it `is_stored`, `replay` it. Otherwise run the function under `running`, and `keep` its
-    result.
-    """
+    """A call that has been looked up, and that `finish` replays or records."""
 
     def __init__(
         self, block: Block, key_builder: KeyBuilder, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -51,13 +55,35 @@ class FunctionCall:
         block.tools.claim(key_builder.name, key_builder.closure)
         self._read: Callable[[], Request] = lambda: key_builder.request(args, kwargs)
         self._request = self._read()
-        outcome = block.backend.look_up(self._request)
-        if isinstance(outcome, Miss):
-            raise block.backend.misses.error_for_latest(outcome.request)
-        self._outcome = outcome
-        self.is_stored = isinstance(outcome, Reply)
+        self._outcome = self._look_up()
 
-    def replay(self) -> Any:
+    def finish(self, function: Callable[[], Any]) -> Any:
+        """Return or raise, in its turn, what the function does or did."""
+        self._outcome = in_turn(self._look_up, self._outcome)
+        if isinstance(self._outcome, Reply):
+            return self._replay()
+        with self._running(), arriving(self._outcome), unreplayed():
+            result = function()
+        return self._keep(result)
+
+    async def finish_async(self, function: Callable[[], Awaitable[Any]]) -> Any:
+        self._outcome = await in_turn_async(self._look_up, self._outcome)
+        if isinstance(self._outcome, Reply):
+            return self._replay()
+        with self._running():
+            async with arriving_async(self._outcome):
+                with unreplayed():
+                    result = await function()
+        return self._keep(result)
+
+    def _look_up(self) -> Reply | Forward:
+        backend = self._block.backend
+        outcome = backend.look_up(self._block.with_caller(self._request))
+        if isinstance(outcome, Miss):
+            raise backend.misses.error_for_latest(outcome.request)
+        return outcome
+
+    def _replay(self) -> Any:
         """Return or raise what the function did when it was recorded."""
         assert isinstance(self._outcome, Reply)
         if self._outcome.ok:
@@ -70,7 +96,7 @@ class FunctionCall:
         raise error
 
     @contextmanager
-    def running(self) -> Iterator[None]:
+    def _running(self) -> Iterator[None]:
         """Store the exception that the function raises, if any."""
         try:
             with running_function(self._name):
@@ -86,15 +112,18 @@ class FunctionCall:
                     f"{', '.join(lost)}. If the caller needs that, raise an exception of your own."
                 )
             raise
-        except BaseException:
-            self._caution("was cancelled or interrupted, so that call won't replay.")
+        except BaseException as error:
+            if not (is_cancellation(error) and self._outcome.turn):
+                self._caution("was interrupted, so that call won't replay.")
             raise
 
-    def keep(self, result: Any) -> Any:
+    def _keep(self, result: Any) -> Any:
         """Store the result, and return it as a replay will give it, which is without secrets."""
         try:
             content = msgspec.json.encode({"returned": values.encode(result)})
         except values.UnrecordableError as error:
+            if self._outcome.turn:
+                self._outcome.turn.leave()
             message = (
                 f"{self._name} returned {error}, which can't be recorded. Return JSON-like "
                 "values, dataclasses or pydantic models."

@@ -5,6 +5,7 @@ They stay, doing nothing for other code, while work that a block started may sti
 A client that is first imported inside a block is hooked then, so none is imported for our sake.
 """
 
+import builtins
 import sys
 from collections.abc import Callable, Container, Iterator
 from functools import partial, reduce, wraps
@@ -14,12 +15,14 @@ from types import FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from jevsim.record.backends.order.callers import open_rosters
 from jevsim.record.intercept.hooks import (
     aiohttp_clients,
     hosted_clients,
     httpx_clients,
     processes,
     sockets,
+    starts,
     threads,
     unrecordable,
     urllib_clients,
@@ -38,7 +41,7 @@ _OFFLINE_FUNCTIONS = [
     for (module, name), function in provider.offline_functions.items()
 ]
 # Each of these has the `MODULES` that it hooks, and gives the `targets` in one of them.
-_GROUPS = (processes, threads, unrecordable, uvloop_loops, hosted_clients)
+_GROUPS = (processes, threads, unrecordable, uvloop_loops, hosted_clients, starts)
 _MODULES = dict.fromkeys(
     [
         *_CLIENTS,
@@ -51,10 +54,27 @@ _INHERITED = object()
 _installed: dict[tuple[Any, str], tuple[Any, Any]] = {}
 # By hook, what it replaced, for one that another tool's patch has covered and may put back.
 _displaced: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+_only_starts = False
 
 
 def install() -> None:
     """Hook each client that is imported, and watch for the others. Calling it again is harmless."""
+    global _only_starts
+    if _only_starts:
+        _restore()
+        _only_starts = False
+    _install()
+
+
+def install_starts() -> None:
+    """Hook only the starts of tasks and threads, for a transport, unless all is hooked already."""
+    global _only_starts
+    if not _installed:
+        _only_starts = True
+        _install()
+
+
+def _install() -> None:
     if _WATCHER not in sys.meta_path:
         sys.meta_path.insert(0, _WATCHER)
     for name in filter(sys.modules.get, _MODULES):
@@ -63,7 +83,13 @@ def install() -> None:
 
 
 def remove() -> None:
-    """Put back every function that was replaced."""
+    """Put back every function that was replaced, except those that an open transport needs."""
+    _restore()
+    if open_rosters:
+        install_starts()
+
+
+def _restore() -> None:
     if _WATCHER in sys.meta_path:
         sys.meta_path.remove(_WATCHER)
     while _installed:
@@ -96,7 +122,8 @@ def _hook(module_name: str, module: ModuleType) -> None:
         if _displaced and isinstance(own, FunctionType) and own in _displaced:
             _installed[owner, name] = _displaced.pop(own), own
             continue
-        hook = getattr(owner, name)
+        # A module may be given its own version of a built-in.
+        hook = getattr(owner, name, None) or getattr(builtins, name)
         for wrap in wrappers:
             hook = wraps(hook)(wrap(hook))
         _installed[owner, name] = own, hook
@@ -105,6 +132,9 @@ def _hook(module_name: str, module: ModuleType) -> None:
 
 def _targets(name: str, module: Any) -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
     """Yield each function of a module to replace: its owner, its name and its hook."""
+    if _only_starts:
+        yield from starts.targets(name, module)
+        return
     match name:
         case "httpx2" | "httpx":
             yield module.HTTPTransport, "handle_request", partial(httpx_clients.hook, module)

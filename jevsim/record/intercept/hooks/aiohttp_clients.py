@@ -12,6 +12,11 @@ from typing import Any
 
 from jevsim.core.wire.messages import HttpRequest, Reply
 from jevsim.record.backends.recorder import Forward
+from jevsim.record.intercept.arrival import (
+    arriving_async,
+    give_up,
+    in_turn_async,
+)
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.intercept.pacing import pieces_of
 
@@ -33,15 +38,26 @@ def hook(original: Callable[..., Any]) -> Callable[..., Any]:
         head = HttpRequest(request.method, str(request.url), request.url.host or "", headers)
         if "upgrade" in headers or not OPEN_BLOCKS.wants(head):
             return await send()
-        outcome = OPEN_BLOCKS.answer(head.with_body(await _read(request)))
+        whole = head.with_body(await _read(request))
+        outcome = await in_turn_async(partial(OPEN_BLOCKS.answer, whole))
         if isinstance(outcome, Reply):
+            # This client gets a stream in one turn, as it does while recording.
+            if outcome.turn:
+                outcome.turn.leave()
             return _connection(connector, request, outcome)
         if outcome.stores:
             # A session may have been told not to decode.
             request.headers["Accept-Encoding"] = "identity"
             request.response_class = _recording(request.response_class, outcome)
         with outcome.sending():
-            return await send()
+            try:
+                return await send()
+            except asyncio.CancelledError:
+                give_up(outcome)
+                raise
+            except Exception:
+                async with arriving_async(outcome):
+                    raise
 
     return connect
 
@@ -117,8 +133,9 @@ def _recording(response_class: Any, forward: Forward) -> Any:
 
     async def start(response: Any, connection: Any) -> Any:
         with forward.sending():
-            await response_class.start(response, connection)
-            content = await response.content.read()
+            async with arriving_async(forward):
+                await response_class.start(response, connection)
+                content = await response.content.read()
         content = forward.begin(response.status, response.headers).finish(content)
         response.content = StreamReader(_protocol(), max(len(content), 1 << 16))
         response.content.feed_data(content)

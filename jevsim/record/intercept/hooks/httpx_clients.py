@@ -1,14 +1,15 @@
 """Hooks in httpx and httpx2. The two share no classes, so each function is given the module."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import aclosing, closing, contextmanager
+from contextlib import AsyncExitStack, closing, contextmanager
 from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
 from jevsim.core.wire.messages import HttpRequest, Reply
 from jevsim.record.backends.context import unhooked
-from jevsim.record.backends.recorder import Forward, Recorder
+from jevsim.record.backends.recorder import Recorder
+from jevsim.record.intercept.arrival import arriving, arriving_async, in_turn, in_turn_async
 from jevsim.record.intercept.block import RequestHandler
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.intercept.pacing import async_paced_chunks, paced_chunks
@@ -42,14 +43,16 @@ def handle(httpx: ModuleType, handler: RequestHandler, request: Any, send: Send)
     """Answer an httpx request from the handler, or `send` it and record the response."""
     url = request.url
     is_plain = request.method == "POST" and not url.query
-    if is_plain and (reply := handler.replay_quickly(url.path, request.read)):
+    reply = handler.replay_quickly(url.path, request.read) if is_plain else None
+    if reply and reply.turn is None:
         return _response(httpx, request, reply)
     if not handler.wants(head := _head(request)):
         return send(request)
-    outcome = _answer(httpx, handler, request, head, request.read())
+    with _as_httpx_errors(httpx, request):
+        outcome = in_turn(partial(handler.answer, head.with_body(request.read())), reply)
     if isinstance(outcome, Reply):
         return _response(httpx, request, outcome)
-    with unhooked(), outcome.sending():
+    with unhooked(), outcome.sending(), arriving(outcome):
         live = send(request)
         if not outcome.stores:
             return live
@@ -77,21 +80,27 @@ async def handle_async(
     url = request.url
     is_plain = request.method == "POST" and not url.query
     reply = handler.replay_quickly(url.path, lambda: body) if is_plain else None
-    outcome = reply or _answer(httpx, handler, request, head, body)
+    if reply and reply.turn is None:
+        return _response(httpx, request, reply)
+    with _as_httpx_errors(httpx, request):
+        outcome = await in_turn_async(partial(handler.answer, head.with_body(body)), reply)
     if isinstance(outcome, Reply):
         return _response(httpx, request, outcome)
-    with unhooked(), outcome.sending():
-        live = await send(request)
-        if not outcome.stores:
-            return live
-        recorder = outcome.begin(live.status_code, live.headers)
-        live.request = request
-        if recorder.is_stream:
-            stream_type = _stream_type(AsyncRelay, httpx.AsyncByteStream)
-            relay = stream_type(recorder, live.aiter_bytes(), live.aclose)
-            return httpx.Response(200, headers=_live_headers(recorder, live), stream=relay)
-        async with aclosing(live):
-            content = await live.aread()
+    async with AsyncExitStack() as unless_handed_over:
+        with unhooked(), outcome.sending():
+            async with arriving_async(outcome):
+                live = await send(request)
+                if not outcome.stores:
+                    return live
+                recorder = outcome.begin(live.status_code, live.headers)
+                live.request = request
+                unless_handed_over.push_async_callback(live.aclose)
+                content = b"" if recorder.is_stream else await live.aread()
+        unless_handed_over.pop_all()
+    if recorder.is_stream:
+        stream_type = _stream_type(AsyncRelay, httpx.AsyncByteStream)
+        relay = stream_type(recorder, live.aiter_bytes(), live.aclose)
+        return httpx.Response(200, headers=_live_headers(recorder, live), stream=relay)
     kept = recorder.finish(content)
     return httpx.Response(
         live.status_code, headers=_live_headers(recorder, live), stream=httpx.ByteStream(kept)
@@ -113,12 +122,11 @@ def _head(request: Any) -> HttpRequest:
     return HttpRequest(request.method, str(request.url), request.url.host, headers)
 
 
-def _answer(
-    httpx: ModuleType, handler: RequestHandler, request: Any, head: HttpRequest, body: bytes
-) -> Reply | Forward:
-    """Ask the handler, and raise a reply that never comes as httpx's own error."""
+@contextmanager
+def _as_httpx_errors(httpx: ModuleType, request: Any) -> Iterator[None]:
+    """Raise a reply that never comes as httpx's own error."""
     try:
-        return handler.answer(head.with_body(body))
+        yield
     except TimeoutError as error:
         raise httpx.ReadTimeout(str(error), request=request) from None
     except ConnectionError as error:
@@ -129,14 +137,14 @@ def _response(httpx: ModuleType, request: Any, reply: Reply) -> Any:
     # As bytes, since httpx refuses a header that is given as text and isn't ASCII.
     raw = [(name.encode(), value.encode()) for name, value in reply.headers.items()]
     stream = httpx.ByteStream(reply.content)
-    if reply.broken or reply.pace_s:
+    if reply.broken or reply.pace_s or reply.turn:
         kind = _stream_type(_PacedStream, httpx.SyncByteStream, httpx.AsyncByteStream)
         stream = kind(httpx, reply, request)
     return httpx.Response(reply.status, headers=raw, stream=stream)
 
 
 class _PacedStream:
-    """The body of a reply that arrives at a pace, or that breaks off."""
+    """The body of a reply that arrives at a pace or in turns, or that breaks off."""
 
     def __init__(self, httpx: ModuleType, reply: Reply, request: Any) -> None:
         self._httpx = httpx
@@ -151,6 +159,13 @@ class _PacedStream:
         with self._own_errors():
             async for piece in async_paced_chunks(self._reply, self._timeout):
                 yield piece
+
+    def close(self) -> None:
+        if self._reply.turn:
+            self._reply.turn.leave()
+
+    async def aclose(self) -> None:
+        self.close()
 
     @contextmanager
     def _own_errors(self) -> Iterator[None]:

@@ -12,7 +12,9 @@ from urllib.response import addinfourl
 
 from jevsim.core.wire.messages import HttpRequest, Reply
 from jevsim.record.backends.context import unhooked
+from jevsim.record.backends.order.activity import parked
 from jevsim.record.backends.recorder import Forward
+from jevsim.record.intercept.arrival import arriving, in_turn
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.intercept.pacing import paced_chunks
 from jevsim.record.intercept.relay import Relay
@@ -55,7 +57,7 @@ def _urlopen(
 
     url = http_request.url
     try:
-        outcome = OPEN_BLOCKS.answer(http_request)
+        outcome = in_turn(partial(OPEN_BLOCKS.answer, http_request))
     except TimeoutError as error:
         raise ReadTimeoutError(pool, url, str(error)) from None
     except ConnectionError as error:
@@ -108,7 +110,7 @@ def urllib_hook(original: Callable[..., Any]) -> Callable[..., Any]:
         if not isinstance(request.data, bytes | None):
             request.data = _read(request.data)
         try:
-            outcome = OPEN_BLOCKS.answer(head.with_body(request.data or b""))
+            outcome = in_turn(partial(OPEN_BLOCKS.answer, head.with_body(request.data or b"")))
         except ConnectionError as error:
             raise URLError(error) from None
         if isinstance(outcome, Reply):
@@ -141,7 +143,12 @@ def _urllib_response(url: str, status: int, headers: dict[str, str], body: Any) 
 def _send(forward: Forward, send: Callable[..., Any], *args: Any, **options: Any) -> Any:
     """Send a request unhooked, so that a client which retries by calling itself is caught once."""
     with unhooked(), forward.sending():
-        return send(*args, **options)
+        try:
+            with parked():
+                return send(*args, **options)
+        except BaseException:
+            with arriving(forward):
+                raise
 
 
 def _live_chunks(live: Any) -> Iterator[bytes]:
@@ -167,9 +174,10 @@ def _replay(reply: Reply, timeout: object) -> tuple[int, dict[str, str], Any]:
         except ConnectionError:
             raise IncompleteRead(b"") from None
 
-    is_plain = not (reply.broken or reply.pace_s)
-    body = io.BytesIO(reply.content) if is_plain else io.BufferedReader(_ChunkFile(pieces()))
-    return reply.status, reply.headers, body
+    if not (reply.broken or reply.pace_s or reply.turn):
+        return reply.status, reply.headers, io.BytesIO(reply.content)
+    chunks = _ChunkFile(pieces(), reply.turn.leave) if reply.turn else _ChunkFile(pieces())
+    return reply.status, reply.headers, io.BufferedReader(chunks)
 
 
 def _record(
@@ -178,13 +186,14 @@ def _record(
     """Return a live response's status, its headers and a file that reads its recorded body."""
     recorder = forward.begin(live.status, live.headers)
     if recorder.is_stream:
-        relay = Relay(recorder, chunks, live.close)
+        with arriving(forward):
+            relay = Relay(recorder, chunks, live.close)
         return (
             live.status,
             recorder.headers,
             io.BufferedReader(_ChunkFile(iter(relay), relay.close)),
         )
-    with live, forward.sending():
+    with live, forward.sending(), arriving(forward):
         content = b"".join(chunks)
     return live.status, recorder.headers, io.BytesIO(recorder.finish(content))
 

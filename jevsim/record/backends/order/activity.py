@@ -1,0 +1,109 @@
+"""Telling whether a program has dealt with its last reply, by whether all its threads now wait."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+
+# A thread that stands still for this long is in a sleep, a lock or a read.
+_STILL_S = 0.02
+# A thread that works for this long has other business, and is not waited for again until it rests.
+_BUSY_S = 1.0
+# Python waits in these functions until something wakes it.
+_RESTING = {
+    ("threading", "join"),
+    ("threading", "_wait_for_tstate_lock"),
+    ("concurrent.futures.thread", "_worker"),
+}
+
+_parked: set[int] = set()
+
+
+@contextmanager
+def parked() -> Iterator[None]:
+    """Count this thread as waiting, while it is inside a call."""
+    ident = threading.get_ident()
+    was_parked = ident in _parked
+    _parked.add(ident)
+    try:
+        yield
+    finally:
+        if not was_parked:
+            _parked.discard(ident)
+
+
+class Activity:
+    """Watches a set of threads, which may grow meanwhile."""
+
+    def __init__(self, threads: set[threading.Thread]) -> None:
+        self._threads = threads
+        # For each thread that may be working: where it was last seen, and since when.
+        self._places: dict[threading.Thread, tuple[object, float]] = {}
+        self._busy_since: dict[threading.Thread, float] = {}
+
+    def is_idle(self) -> bool:
+        """Tell whether every thread but this one is waiting for something."""
+        others = self._threads - {threading.current_thread()}
+        if not others:
+            return True
+        now = time.monotonic()
+        frames = sys._current_frames()
+        # Holding this frame in its own variable would make a cycle.
+        del frames[threading.get_ident()]
+        is_idle = True
+        for thread in others:
+            frame = frames.get(thread.ident or 0)
+            if frame is None or not thread.is_alive():
+                self._threads.discard(thread)
+                self._places.pop(thread, None)
+                self._busy_since.pop(thread, None)
+            elif thread.ident in _parked or self._is_waiting(thread, frame, now):
+                self._busy_since.pop(thread, None)
+            elif now - self._busy_since.setdefault(thread, now) < _BUSY_S:
+                is_idle = False
+        return is_idle
+
+    def restart(self) -> None:
+        """Forget what was seen of this thread, which has a reply to deal with."""
+        thread = threading.current_thread()
+        self._places.pop(thread, None)
+        self._busy_since.pop(thread, None)
+
+    def _is_waiting(self, thread: threading.Thread, frame: FrameType, now: float) -> bool:
+        function = frame.f_globals.get("__name__"), frame.f_code.co_name
+        if function in _RESTING:
+            return True
+        if frame.f_code is threading.Condition.wait.__code__:
+            return _awaits_notice(frame)
+        if function == ("selectors", "select") and frame.f_back:
+            return not getattr(frame.f_back.f_locals.get("self"), "_ready", None)
+        place = id(frame), frame.f_lasti
+        seen, since = self._places.get(thread, (None, now))
+        if seen != place:
+            self._places[thread] = place, now
+            return False
+        return now - since >= _STILL_S and not _is_running(thread)
+
+
+def _awaits_notice(frame: FrameType) -> bool:
+    """Tell whether a thread in `Condition.wait` is yet to be woken.
+
+    Every future, queue, event and semaphore waits there. So does `Thread.start`, but not for long.
+    """
+    outer = frame.f_back and frame.f_back.f_back
+    if outer and outer.f_code.co_qualname == "Thread.start":
+        return False
+    variables = frame.f_locals
+    return variables.get("waiter") in variables["self"]._waiters
+
+
+def _is_running(thread: threading.Thread) -> bool:
+    """Tell whether Linux has a thread waiting only for a processor or the disk."""
+    try:
+        status = Path(f"/proc/self/task/{thread.native_id}/stat").read_bytes()
+    except OSError:
+        return False
+    return status.rpartition(b")")[2].split()[0] in (b"R", b"D")
