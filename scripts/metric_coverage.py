@@ -1,7 +1,8 @@
 """Measure, in seeded trials, how far a benchmark's figures for a metric's score can be trusted.
 
 It prints how often each interval covers the truth, how often a certified threshold misses its
-target, and how often weights are suggested where they help and where they don't.
+target, and how often weights are suggested where they help and where they don't. The last
+takes a quarter of the trials, as each is slow.
 
 Usage: python -m scripts.metric_coverage [TRIALS]
 """
@@ -169,7 +170,7 @@ def main(trials: int) -> None:
         certified, false = certificates(design, trials)
         print(f"  a threshold is certified in {certified:.1%}, and falsely in {false:.1%}")
         even, noise, uneven = (
-            weights_suggested(design, gaps, trials) for gaps in (EVEN, NOISE, WITH_NOISE)
+            weights_suggested(design, gaps, trials // 4) for gaps in (EVEN, NOISE, WITH_NOISE)
         )
         print(
             f"  weights are suggested in {even:.1%} where equal ones are best, {noise:.1%} where "

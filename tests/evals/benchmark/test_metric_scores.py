@@ -3,15 +3,18 @@
 import json
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from scipy.stats import beta
 from sklearn import metrics as sk
 from sklearn.linear_model import Ridge
 
+from jevsim.evals.benchmark.format import read_benchmark
 from jevsim.evals.stats.weighting import RIDGE, fit_slopes
 from scripts import metric_coverage as study
 from tests.evals.benchmark.runs import check, make, measure, result, save
+from tests.paths import FROZEN
 
 QUESTIONS = ("Is the order checked?", "Is the tone warm?", "Is the amount <b>stated</b>?")
 
@@ -193,3 +196,11 @@ def test_the_intervals_and_the_advice_hold_in_seeded_trials(monkeypatch):
     assert certified > 0.5
     assert false <= 0.05
     assert study.weights_suggested(design, study.EVEN, 40) <= 0.05
+
+
+def test_a_stored_benchmark_of_a_metric_opens_whole(cli):
+    path = FROZEN / "benchmark-v1-metrics.json"
+    stored = json.loads(path.read_text())["result"]["metrics"]
+    assert json.loads(msgspec.json.encode(read_benchmark(path).result.metrics)) == stored
+    assert cli("report", str(path), "-o", "page.md").code == 0
+    assert "Suggested weights" in Path("page.md").read_text()
