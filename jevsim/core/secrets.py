@@ -37,7 +37,10 @@ _ADDRESS_VARIABLE = re.compile(r"(?:UR[LI]|DSN|PROXY|CONNECTION_STRING)$")
 _NOT_A_SECRET = re.compile(
     r"[A-Za-z]{,15}|[\d.,_ -]{,15}|<.*>|(?:[~.]*/|\w:\\).*\.\w{1,5}|(?:/[a-z_.-]+)+|\w+://.*"
 )
-PASSWORD_IN_ADDRESS = re.compile(r"""(?<=://)[^\s/:@"'\\]{,200}:([^\s/"\\]{1,500})@(?=[\w\[])""")
+# As in postgres://user:password@host. After a port, an @ belongs to something else.
+PASSWORD_IN_ADDRESS = re.compile(
+    r"""(?<=://)[^\s/:@"'\\]{,200}:(?!\d+[?#,;)])([^\s/"\\]{1,500})@(?=[\w\[])"""
+)
 # The fewest characters of a secret that count as a piece of it.
 _PIECE = 8
 # In a mask of the hidden characters: each run between them, even an empty one at either end.

@@ -12,7 +12,7 @@ from urllib.parse import unquote, unquote_plus
 
 import msgspec
 
-from jevsim.core.secrets import PASSWORD_IN_ADDRESS, SCRUBBED
+from jevsim.core.secrets import PASSWORD_IN_ADDRESS, SCRUBBED, looks_like_a_key
 from jevsim.record.cassette.learned import LearnedSecrets
 from jevsim.record.providers.credentials import credentials_in, is_credential_header
 from jevsim.record.providers.tools import FUNCTION
@@ -20,6 +20,8 @@ from jevsim.record.providers.tools.marks import CLOSURE, DIGEST, DIGESTED, HEADE
 from jevsim.record.providers.tools.secrets import (
     Secrecy,
     is_example,
+    is_paging,
+    is_stand_in,
     looks_random,
     secrecy,
     signing_names,
@@ -28,6 +30,7 @@ from jevsim.record.providers.tools.secrets import (
 # A mark of ours, or a placeholder of a volatile value.
 _CONCEALED = re.compile(r"\[secret(:[0-9a-f]{32})?]|<[\w: -]+>")
 _QUERY = re.compile(r"""\?[\w.%-]{1,60}=(?:\[secret[:\w]*]|[^\s"'<>\\)\]#`])*""")
+_DSN = re.compile(r"(?i)(?:^|[ ;])(?:host|server|dbname|data source|uid|accountname)=")
 _PASSWORD_IN_DSN = re.compile(r"(?i)(?:^|(?<=[ ;]))(?:password|pwd|accountkey)=([^\s;]+)")
 _AUTH_KEY = re.compile(r"(?i)auth[-_]?key")
 # Stored keys depend on the salt and the costs, so they never change.
@@ -95,7 +98,7 @@ class Concealer:
 
     def _value(self, value: Any, *, depth: int, is_call: bool, is_setting: bool = False) -> Any:
         if isinstance(value, str):
-            if is_call and "=" in value:
+            if is_call and "=" in value and _DSN.search(value):
                 value = _PASSWORD_IN_DSN.sub(self._password, value)
             return self.links(value)
         if isinstance(value, list):
@@ -109,6 +112,10 @@ class Concealer:
                 # It is left out, since a machine that lacks it may have None there.
                 self._mark(item or "", kind, name)
                 continue
+            is_data = depth >= 2 and isinstance(item, str) and not is_stand_in(item)
+            if kind == "credential" and is_data and not looks_like_a_key(item):
+                # Deep in a body it may be data, as in "authorization": "denied".
+                kind = None
             if isinstance(item, str) and (kind := kind or _secrecy_of_field(name, item)):
                 kept[name] = self._mark(item, kind, name)
             elif is_call and name in ("auth", "cookies") and isinstance(item, dict | list):
@@ -187,6 +194,7 @@ def _secrecy_in_link(name: str, value: str) -> Secrecy | None:
 
 def _secrecy_of_field(name: str, value: str) -> Secrecy | None:
     """Know a credential among headers that are given as data."""
-    is_cookie = name.lower() == "cookie" and "=" in value
-    is_header = name.lower().startswith("x-") and is_credential_header(name)
+    name = name.lower()
+    is_cookie = name == "cookie" and "=" in value
+    is_header = name.startswith("x-") and is_credential_header(name) and not is_paging(name)
     return "credential" if is_cookie or is_header or _AUTH_KEY.fullmatch(name) else None

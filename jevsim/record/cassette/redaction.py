@@ -28,9 +28,9 @@ from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.volatile import Volatile, unmasked
 from jevsim.record.providers import tools
 from jevsim.record.providers.credentials import (
-    CREDENTIAL_MARKS,
     credential_fields,
     credentials_in,
+    may_have_credential_field,
     minted_in,
     signatures_in,
 )
@@ -75,11 +75,7 @@ class Redactor:
         """Return the request as it is keyed and stored: redacted, and then masked."""
         plain = unmasked(request)
         redacted = self.redacted(plain)
-        if (
-            self._replayed
-            and redacted is not plain
-            and (stored := self._as_stored(plain, redacted))
-        ):
+        if redacted is not plain and (stored := self._as_stored(plain, redacted)):
             return stored
         if request.volatile and not self.volatile:
             # A stored request that is only being scrubbed again keeps its placeholders, if it can.
@@ -167,17 +163,19 @@ class Redactor:
 
     def _as_stored(self, plain: Request, redacted: Request) -> Request | None:
         """Find a request that the cassette holds with a value that was no known secret then."""
-        assert self._replayed is not None
-        if self.fields or any(_encoded(secret) in plain.body for secret in self._named):
+        if self._replayed is None or (plain.path, plain.body) == (redacted.path, redacted.body):
             return None
-        if (plain.path, plain.body) == (redacted.path, redacted.body):
+        if self.fields or any(_encoded(secret) in plain.body for secret in self._named):
             return None
         if self._replayed.count(self.volatile.mask(redacted).key()):
             return None
-        if tools.is_tool(plain.path):
-            plain = self._services.marked(plain)
-        stored = self.volatile.mask(plain)
-        return stored if self._replayed.count(stored.key()) else None
+        for earlier in (self._without_known(plain), plain):
+            if tools.is_tool(plain.path):
+                earlier = self._services.marked(earlier)
+            stored = self.volatile.mask(earlier)
+            if self._replayed.count(stored.key()):
+                return stored
+        return None
 
     def _read_environment(self) -> None:
         """Take in the environment's secrets, which code may load after its block has begun."""
@@ -232,11 +230,10 @@ class Redactor:
             request = self._without_secrets_in_query(request)
         body = request.body
         provider = stored_route(request.path).provider
-        marks = self._marks_for(request)
-        if not provider.has_no_credential_field(request):
-            marks = (*marks, *CREDENTIAL_MARKS)
+        may_have_field = not provider.has_no_credential_field(request)
+        has_field = may_have_field and may_have_credential_field(body)
         # Most bodies hold nothing to redact, and need not be decoded.
-        if not any(map(body.__contains__, marks)):
+        if not (has_field or any(map(body.__contains__, self._marks_for(request)))):
             return request
         value = msgspec.json.decode(body)
         secrets = self._secrets_for(request)

@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
+import msgspec
+
 from jevsim.core.secrets import NOT_SECRET
 
 # What a client is given offline, where it refuses to start without a key.
@@ -21,11 +23,9 @@ _GATEWAY_FIELD = re.compile(
 # Where an LLM is given the keys to other services: MCP servers and Azure's data sources.
 _SERVICE_LISTS = ("tools", "mcp_servers", "data_sources")
 _SERVICE_FIELDS = {"authorization", "authorization_token", "key", "connection_string"}
-# A body that has one of those fields has one of these. Few, as every LLM request is searched.
-CREDENTIAL_MARKS = (
-    *(b'"api', b"_key", b'_token"', b'_secret"'),
-    *(b'"authorization', b'"authentic', b'"server_url'),
-)
+# A list of services that has one of those fields, or headers, has one of these.
+_SERVICE_MARKS = (b'"authorization', b'"authentic', b'"server_url', b'"mcp"', b'"url"')
+_top_level = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _CREDENTIAL_NAME = re.compile(
     r"authorization|cookie|secret|password|credential|signature|(api|access|subscription)[-_]?key"
     r"|^(key|sig)$|auth$|(?<!page)(?<!page[-_])token$",
@@ -88,6 +88,18 @@ def credentials_among(body: object) -> tuple[str, ...]:
     """Return the values of a decoded request's own credential fields."""
     values = (holder[name] for holder, name in credential_fields(body))
     return tuple(value.rpartition(" ")[2] for value in values if isinstance(value, str))
+
+
+def may_have_credential_field(body: bytes) -> bool:
+    """Whether encoded JSON is worth decoding for `credential_fields`. Most is not."""
+    if not body.startswith(b"{"):
+        return False
+    for name, value in _top_level(body).items():
+        if _is_credential_field(name):
+            return True
+        if name in _SERVICE_LISTS and any(map(bytes(value).__contains__, _SERVICE_MARKS)):
+            return True
+    return False
 
 
 def credential_fields(body: object) -> Iterator[tuple[dict[str, Any], str]]:

@@ -62,8 +62,12 @@ def secrecy(name: str, value: object, *, in_link: bool = False) -> Secrecy | Non
     text = value or ""
     if _PROSE.match(text) and "pass" not in name.lower():
         return None
-    if kind == "credential" or is_stand_in(text) or _ISSUED.fullmatch(text):
+    if is_stand_in(text) or _ISSUED.fullmatch(text):
         return "credential"
+    if kind == "credential":
+        # As in `?auth=false`, which is a setting.
+        is_setting = not (_secrecy_of_name(name, False) or looks_like_a_key(text))
+        return None if is_setting else kind
     return kind if kind == "password" or looks_random(text) else None
 
 

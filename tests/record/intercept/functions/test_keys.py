@@ -74,6 +74,9 @@ CALLS = {
     "token": lambda value: echo(token=value),
     "deep token": lambda value: echo(order={"items": [{"token": value}]}),
     "name of a secret": lambda value: echo(secret=f"prod/{value}"),
+    "deep word": lambda value: echo(orders=[{"authorization": value[:3]}]),
+    "query": lambda value: echo(sql=f"select * from users where password={value}"),
+    "link": lambda value: echo(url=f"https://a.test:8443?auth={value[:3]}&to=ann@b.test"),
     "auth": lambda value: echo(auth=("ann", value)),
 }
 

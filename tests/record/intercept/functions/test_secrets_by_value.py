@@ -48,6 +48,7 @@ def mcp(**settings):
 BODIES = {
     "server_url": lambda key: mcp(server_url=f"https://m.test/mcp?api_key={key}"),
     "header": lambda key: mcp(headers={"X-Service-Key": key}),
+    "both": lambda key: mcp(server_url=f"https://m.test/?sig={key}", authorization="[secret]"),
     "image": lambda key: prompt(
         [{"image_url": f"https://s3.test/a.png?X-Amz-Date={key[:2]}&X-Amz-Signature={key}"}]
     ),
