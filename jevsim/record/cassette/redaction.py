@@ -16,7 +16,6 @@ from jevsim.core.secrets import (
     looks_like_a_key,
     may_hold_secret,
     scrub,
-    with_environment_keys,
 )
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.core.wire.streams import decoded, framing_of
@@ -181,8 +180,8 @@ class Redactor:
         """Take in the environment's secrets, which code may load after its block has begun."""
         self._variables = list(filter(may_hold_secret, list(os.environ)))
         self._environment = self._look_at_environment()
-        self.secrets = with_environment_keys(self.secrets)
         self._keys = Scrubber()
+        self.secrets = self.secrets.union(self._keys.secrets)
         self._texts = (*self.secrets, *self.fields)
 
     def _look_at_environment(self) -> object:
