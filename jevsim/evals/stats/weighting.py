@@ -44,7 +44,8 @@ def reweigh(
 ) -> Reweighting | None:
     """Fit weights, and cross-validate them against the `current` ones. None if labels are too few.
 
-    They help if the gain in AUROC on unseen cases is beyond chance, by DeLong's paired test.
+    They help if their AUROC on unseen cases is clearly above both 0.5 and the current one, by
+    DeLong's test.
     """
     if min(len(np.unique(clusters.ids[side])) for side in (failing, ~failing)) < MIN_OF_EACH_LABEL:
         return None
@@ -67,7 +68,9 @@ def reweigh(
     before, influence_before = auroc_influence(failing, -scores, clusters)
     after, influence_after = auroc_influence(failing, -unseen, clusters)
     error = math.sqrt(clusters.variance(influence_after - influence_before))
-    helps = after - before >= max(Z * error, MIN_GAIN)
+    # Where every question is noise, some weights beat the current ones by luck alone.
+    beats_chance = after - Z * math.sqrt(clusters.variance(influence_after)) > 0.5
+    helps = beats_chance and after - before >= max(Z * error, MIN_GAIN)
     return Reweighting(fit(np.ones(len(scores), dtype=bool)), after, helps)
 
 
