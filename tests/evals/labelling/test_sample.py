@@ -214,10 +214,10 @@ def test_labels_of_another_text_pass_no_gate(cli, path):
 
     judged().sample(9, path, cases=cases, rubrics=rubrics)
     fill(path, {case["id"]: "pass" for case in cases})
-    assert judged().benchmark(path, min_accuracy=0, allow_simulated=True)
+    assert judged().benchmark(path)
     cases[3]["output"] = "It is something else."
     with pytest.raises(jevsim.JevsimError, match=r"1 of 9 labels is stale.*'c3'"):
-        judged().benchmark(path, min_accuracy=0, allow_simulated=True)
+        judged().benchmark(path)
     with pytest.raises(jevsim.JevsimError, match="Start a new queue"):
         judged().sample(1, path, cases=cases, rubrics=rubrics)
 
@@ -226,7 +226,7 @@ def test_labels_of_another_text_pass_no_gate(cli, path):
 def test_a_fingerprint_of_another_form_is_the_users_own(cli, cell):
     label = {"expected": "pass", "fingerprint": cell}
     files = save(*make([(label, check("pass", 0.1), {"fingerprint": "f" * 16})]))
-    assert cli("benchmark", *files, "--min-accuracy", 1).code == 0
+    assert cli("benchmark", *files).code == 0
 
 
 def test_cases_that_came_after_the_draw_are_warned_of(cli, truth):
