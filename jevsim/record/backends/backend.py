@@ -72,6 +72,8 @@ class Backend:
         # How often each key has been answered, which is also the number of its next occurrence.
         self.served: dict[str, int] = {}
         self.hits = 0
+        # The hits whose reply was given to another version of the request.
+        self.stale_hits = 0
         self.recorded = 0
         # The requests that went live to be recorded, and whose replies are not stored so far.
         self.unrecorded = 0
@@ -238,6 +240,7 @@ class Backend:
         """Count an exchange as served, and return its reply with today's ids in it."""
         self.served[exchange.key] = self.served.get(exchange.key, 0) + 1
         self.hits += 1
+        self.stale_hits += exchange.stale
         self._note_asked(request, exchange.key)
         if not self.offline or exchange.key in self._occurrences:
             self._note_answered(exchange, request.caller)

@@ -30,7 +30,8 @@ class LiveBackend(Backend):
 class RecordBackend(Backend):
     """Answers from the cassette where it can, and records the rest.
 
-    It asks the service for each occurrence that is not stored, and again for each that failed.
+    It asks the service for each occurrence that is not stored, and again for each that failed or
+    is stale.
     """
 
     mode = "record"
@@ -40,6 +41,7 @@ class RecordBackend(Backend):
 
     def __init__(self, redactor: Redactor, cassette: Cassette) -> None:
         self.cassette = cassette
+        cassette.ignore_stale()
         # By key, the failures that this backend has written and that a retry may yet mend.
         self._transient: dict[str, Exchange] = {}
         # By key, what to warn of unless a later reply mends it.

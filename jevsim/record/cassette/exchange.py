@@ -66,6 +66,8 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
     key: str
     # An error or an invalid answer: it replays, but a recording asks again and supersedes it.
     failed: bool = False
+    # Whether the reply was given to another version of the request. See `stale.py`.
+    stale: bool = False
     # How many good answers to its request came before a failure.
     after: int = 0
     # The key of the model call that came before it in the same thread or task. Only a tool's line,

@@ -17,6 +17,7 @@ from jevsim.record.cassette import lines
 from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.overview import answering_model
 from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.stale import StaleLines, as_stale
 from jevsim.record.cassette.timings import Timings
 from jevsim.record.cassette.used_keys import UsedKeys, unused_recordings
 from jevsim.record.cassette.volatile import unmasked
@@ -59,7 +60,8 @@ def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
     """Return the line that recording the same exchange would write now."""
     request = keyed_request(exchange)
     reply = redactor.reply(unmasked(request), exchange.as_reply())
-    return make_exchange(redactor.request(request), reply, exchange.after)
+    remade = make_exchange(redactor.request(request), reply, exchange.after)
+    return as_stale(remade) if exchange.stale else remade
 
 
 def _relinked(old: Exchange, new: Exchange, renamed: dict[str, str]) -> Exchange:
@@ -74,22 +76,29 @@ def _relinked(old: Exchange, new: Exchange, renamed: dict[str, str]) -> Exchange
 
 
 def superseded_lines(exchanges: Iterable[tuple[int, Exchange]]) -> set[int]:
-    """Find the failures that can't replay, as an answer or a later failure replaced them."""
+    """Find the failures and the stale lines that can't replay, as other lines replaced them."""
     answers: Counter[str] = Counter()
+    stale = StaleLines()
+    stale_answers: dict[int, str] = {}
     failures: dict[str, list[tuple[int, int]]] = {}
     timings = Timings()
     timed_failures = set()
     for line, exchange in exchanges:
         timings.add(line, exchange)
+        stale.add(line, exchange)
         if exchange.failed and exchange.timing:
             timed_failures.add(line)
         elif exchange.failed:
             failures.setdefault(exchange.key, []).append((line, exchange.after))
         else:
             answers[exchange.key] += 1
+            if exchange.stale:
+                stale_answers[line] = exchange.key
+    answers.subtract(key for line, key in stale_answers.items() if line in stale.replaced)
     # One with a timing is replaced only by a retry of the same caller.
     retried = timed_failures.difference(*timings.setbacks.values())
-    return retried | {
+    replaced = retried | stale.replaced
+    return replaced | {
         line
         for key, found in failures.items()
         for line, after in found
@@ -179,6 +188,8 @@ def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
             request = redactor.request(plain)
             reply = redactor.reply(plain, exchange.as_reply())
             remade = make_exchange(request, reply, answers[request.key()])
+            if exchange.stale:
+                remade = as_stale(remade)
             new = _relinked(exchange, remade, renamed)
             if not new.failed:
                 answers[new.key] += 1

@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, ClassVar
@@ -13,6 +13,7 @@ import msgspec
 from jevsim.core.errors import InputError
 from jevsim.record.cassette import lines
 from jevsim.record.cassette.exchange import Exchange
+from jevsim.record.cassette.stale import StaleLines
 from jevsim.record.cassette.timings import Timings
 
 # Enough of a line to hold its key and its time.
@@ -56,6 +57,8 @@ class Cassette:
         self.paths: set[str] = set()
         # Where the last line that is indexed starts.
         self._last = -1
+        self._has_stale = False
+        self._ignores_stale = False
         if Cassette.on_open:
             Cassette.on_open(self.location)
         if path.is_dir():
@@ -76,6 +79,13 @@ class Cassette:
             start = self._last + len(stream.readline())
             for _, offset, exchange in lines.scan(stream, self.path):
                 self._index(exchange, start + offset)
+
+    def ignore_stale(self) -> None:
+        """Leave stale lines out of the index from now on, so that a recording asks again."""
+        self._ignores_stale = True
+        if self._has_stale:
+            with self._reading() as stream:
+                self._load(stream)
 
     def close(self) -> None:
         with self._lock:
@@ -176,7 +186,8 @@ class Cassette:
         self._stream = stream
         return stream
 
-    def _load(self, stream: BinaryIO) -> None:
+    def _load(self, stream: BinaryIO, left_out: Container[int] = ()) -> None:
+        """Index the file, but for the lines at some offsets."""
         self._answers = {}
         self._repeats = {}
         self._failures = {}
@@ -184,8 +195,16 @@ class Cassette:
         self._identity = None
         self._last = -1
         stream.seek(0)
+        stale = StaleLines()
         for _, offset, exchange in lines.scan(stream, self.path):
-            self._index(exchange, offset)
+            if offset not in left_out:
+                self._index(exchange, offset)
+                if exchange.stale or stale.standing:
+                    stale.add(offset, exchange)
+        if stale.replaced and not self._ignores_stale:
+            self._load(stream, stale.replaced)
+            return
+        self._has_stale = bool(stale.standing) and not self._ignores_stale
         self._note_mark(stream, self._last)
         self._identity = os.fstat(stream.fileno())
         self.exists = True
@@ -206,6 +225,8 @@ class Cassette:
     def _index(self, exchange: Exchange, offset: int) -> None:
         self.paths.add(exchange.request.path)
         self._last = offset
+        if exchange.stale and self._ignores_stale:
+            return
         if exchange.timing or self.timings.setbacks:
             self.timings.add(offset, exchange)
         if exchange.failed:

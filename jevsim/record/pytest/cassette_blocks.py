@@ -128,6 +128,7 @@ def _counts(block: Block) -> dict[str, int]:
         unrecorded = sum(not found for found in stored)
     return dict(
         block.log.counts(),
+        stale=block.backend.stale_hits,
         recorded=block.backend.recorded,
         unrecorded=unrecorded,
         let_through=block.let_through,

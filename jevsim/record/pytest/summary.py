@@ -134,6 +134,11 @@ class RunSummary:
         names = {"live": "sent live", "recorded": "recorded", "simulated": "simulated"}
         parts += [f"{counts[name]:,} {words}" for name, words in names.items() if counts[name]]
         self._lines.append(f"{plural(counts['tests'], 'test')}: {', '.join(parts)}")
+        if counts["stale"]:
+            self._lines.append(
+                f"Stale: {plural(counts['stale'], 'answer')}, given to another version of the "
+                "request. --jevsim-mode=record asks again."
+            )
         if counts["unrecorded"]:
             requests = plural(counts["unrecorded"], "request")
             self._lines.append(f"{requests} got no reply that can be stored, and won't replay.")
