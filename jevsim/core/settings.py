@@ -133,6 +133,16 @@ class Settings:
         ),
     ] = False
 
+    allow_repeats: Annotated[
+        bool,
+        Row(
+            "switch",
+            "In replay, give a request's last answer again when it is sent more often than it was "
+            "recorded. The server always does.",
+            not_at=("server",),
+        ),
+    ] = False
+
     # The simulator.
     seed: Annotated[int, Row("integer", "The simulator's seed.", steers_simulator=True)] = 0
     profile: Annotated[

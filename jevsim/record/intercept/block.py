@@ -242,6 +242,7 @@ class Block:
         return open_backend(options, open_cassette=open_cassette)
 
     def _keep_order(self) -> None:
+        self.backend.allows_repeats = self.options.allow_repeats
         self.backend.keep_order()
 
     def _watch(self) -> None:

@@ -45,8 +45,8 @@ def test_what_one_client_records_all_replay_in_any_order(jev, tape, recorder):
     with jevsim.use("record", cassette=tape):
         assert POSTS[recorder](url, body_of("A é"))["answers"]["polite"]["noul"] == 0.1
         POSTS[recorder](url, body_of("B"))
-    with jevsim.use("replay", cassette=tape):
-        for post in POSTS.values():
+    for post in POSTS.values():
+        with jevsim.use("replay", cassette=tape):
             assert post(url, body_of("B"))["answers"]["polite"]["noul"] == 0.9
             assert post(url, body_of("A é"))["answers"]["polite"]["noul"] == 0.1
     assert len(jev.requests) == 2
@@ -132,7 +132,7 @@ def test_repeats_replay_in_order_and_bit_for_bit(jev, tape):
     for mode in ("record", "record", "replay"):
         with jevsim.use(mode, cassette=tape), TypeSafeClient() as client:
             assert [noul(client, "same") for _ in values] == values
-    with jevsim.use("replay", cassette=tape), TypeSafeClient() as client:
+    with jevsim.use("replay", cassette=tape, allow_repeats=True), TypeSafeClient() as client:
         assert [noul(client, "same") for _ in range(6)][-3:] == [values[-1]] * 3
     assert len(jev.requests) == 4
 

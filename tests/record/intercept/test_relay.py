@@ -108,6 +108,7 @@ def test_events_pass_as_they_arrive_and_replay_whole(site, tape, read, count):
         assert read(site.url, count, seen.set) == ["one", "two", "three"][:count]
     with jevsim.use("replay", cassette=tape):
         assert read(site.url, 1, seen.set) == ["one"]
+    with jevsim.use("replay", cassette=tape):
         assert read(site.url, None, seen.set) == ["one", "two", "three"]
     assert len(site.paths) == 1
 

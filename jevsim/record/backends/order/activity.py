@@ -12,12 +12,7 @@ from types import FrameType
 _STILL_S = 0.02
 # A thread that works for this long has other business, and is not waited for again until it rests.
 _BUSY_S = 1.0
-# Python waits in these functions until something wakes it.
-_RESTING = {
-    ("threading", "join"),
-    ("threading", "_wait_for_tstate_lock"),
-    ("concurrent.futures.thread", "_worker"),
-}
+_JOINING = {("threading", "join"), ("threading", "_wait_for_tstate_lock")}
 
 _parked: set[int] = set()
 
@@ -53,14 +48,14 @@ class Activity:
         frames = sys._current_frames()
         # Holding this frame in its own variable would make a cycle.
         del frames[threading.get_ident()]
+        alive = set(threading.enumerate())
         is_idle = True
         for thread in others:
-            frame = frames.get(thread.ident or 0)
-            if frame is None or not thread.is_alive():
+            if thread.ident not in frames or thread not in alive:
                 self._threads.discard(thread)
                 self._places.pop(thread, None)
                 self._busy_since.pop(thread, None)
-            elif thread.ident in _parked or self._is_waiting(thread, frame, now):
+            elif thread.ident in _parked or self._is_waiting(thread, frames, others, now):
                 self._busy_since.pop(thread, None)
             elif now - self._busy_since.setdefault(thread, now) < _BUSY_S:
                 is_idle = False
@@ -72,10 +67,31 @@ class Activity:
         self._places.pop(thread, None)
         self._busy_since.pop(thread, None)
 
-    def _is_waiting(self, thread: threading.Thread, frame: FrameType, now: float) -> bool:
+    def _is_waiting(
+        self,
+        thread: threading.Thread,
+        frames: dict[int, FrameType],
+        watched: set[threading.Thread],
+        now: float,
+    ) -> bool:
+        """Tell whether a thread waits, and has not been woken.
+
+        The standard library's waits show that in their variables. Any other is known by its
+        standing still.
+        """
+        frame = frames[thread.ident or 0]
         function = frame.f_globals.get("__name__"), frame.f_code.co_name
-        if function in _RESTING:
-            return True
+        if function in _JOINING:
+            joined = frame.f_locals["self"]
+            if joined.ident == threading.get_ident():
+                return True
+            if joined not in threading.enumerate():
+                return False
+            self._threads.add(joined)
+            return joined in watched
+        if function == ("concurrent.futures.thread", "_worker"):
+            variables = frame.f_locals
+            return "work_item" not in variables and variables["work_queue"].empty()
         if frame.f_code is threading.Condition.wait.__code__:
             return _awaits_notice(frame)
         if function == ("selectors", "select") and frame.f_back:

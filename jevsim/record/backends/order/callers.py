@@ -6,7 +6,7 @@ function is counted apart, so the tasks that a library starts for itself rename 
 
 import itertools
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from hashlib import sha256
@@ -67,6 +67,13 @@ def start(function: str, kind: str, parent: Caller | None = None) -> Caller:
     return caller
 
 
+def watch(threads: Iterable[threading.Thread]) -> None:
+    """Add the threads that this one has given work to, to the rosters that have this one."""
+    for roster in list(open_rosters):
+        if threading.current_thread() in roster.threads:
+            roster.threads.update(threads)
+
+
 def named(name: str) -> Caller:
     """Make the caller for a job that another process has named."""
     caller = Caller(next(_births), frozenset(), is_replayed=True)
@@ -121,7 +128,8 @@ class Roster:
         self.places: WeakKeyDictionary[Caller, Place] = WeakKeyDictionary()
         # By name, the key of the last model call that a caller made, or its parent before it.
         self.last_calls: dict[str, str] = {}
-        # The threads that have asked, or have started one who did.
+        # The threads that may have a reply to deal with: the block's own, those that have asked,
+        # and those that they give work to.
         self.threads: set[threading.Thread] = set()
         self._main = main
 

@@ -37,14 +37,14 @@ class Occurrences:
         lines = [Line(cassette.answer(key, n), n) for n in range(cassette.count(key))]
         lines += [Line(exchange, None) for exchange in cassette.setbacks(key)]
         self._timings = cassette.timings
+        # Whether a caller whose line is a failure gets none, and so goes live.
+        self._asks_again = not with_failures
         self._by_caller: dict[str, deque[Line]] = {}
         # Lines that were added to earlier ones say which repeat of their caller's they answer.
         self._added: dict[tuple[str, int], Line] = {}
         self._failed: dict[str, Line] = {}
         for line in sorted(lines, key=self._when_asked):
             timing = line.exchange.timing
-            if line.is_failure and not with_failures:
-                continue
             if timing and timing.repeat is not None:
                 self._added[line.caller, timing.repeat] = line
             else:
@@ -58,6 +58,14 @@ class Occurrences:
 
         Returns None if no line is left, or if nothing says which of several is theirs.
         """
+        line = self._likeliest(caller, repeat, follows)
+        if line and line.is_failure and self._asks_again:
+            self.take(line, caller)
+            del self._failed[caller]
+            return None
+        return line
+
+    def _likeliest(self, caller: str, repeat: int, follows: str | None) -> Line | None:
         if line := self._added.get((caller, repeat)) or self._failed.get(caller):
             return line
         own = self._by_caller[caller][0] if caller in self._by_caller else None

@@ -42,7 +42,6 @@ class Timeline:
         self.roster = Roster()
         self.id = os.urandom(6).hex()
         self.lock = threading.RLock()
-        self.records = records
         self.calls: set[Call] = set()
         self.recordings: dict[str, Recording] = {}
         self.timers: WeakValueDictionary[tuple[str, int], Timer] = WeakValueDictionary()
@@ -52,7 +51,7 @@ class Timeline:
         self.lent: dict[int, Call] = {}
         self.last_tick = 0
         self.has_timed_calls = False
-        # The time-outs that the next line will store.
+        # The time-outs that ran out as they came. A recording stores them in its next line.
         self.timeouts: list[Timeout] = []
         self._cassette = cassette
         self._activity = Activity(self.roster.threads)
@@ -68,6 +67,7 @@ class Timeline:
             if self not in open_timelines:
                 open_timelines.append(self)
                 open_rosters.append(self.roster)
+                self.roster.threads.add(threading.current_thread())
 
     def close(self) -> None:
         with self.lock:
@@ -135,7 +135,7 @@ class Timeline:
         """Put a waiter in line if it is not there, and tell whether it is at the front."""
         now = time.monotonic()
         waiter.seen_at = now
-        if waiter.place is None:
+        if waiter.place is None or waiter.place[:2] != (rank, tick):
             waiter.place = rank, tick, next(self._arrivals)
             waiter.thread = threading.get_ident()
             heapq.heappush(self._line, (waiter.place, waiter))
@@ -187,6 +187,9 @@ class Timeline:
     def _enter(self, name: str) -> Recording:
         recording = Recording(*self._cassette.timings.of_recording(name))
         self.recordings[name] = recording
+        for early in self.timeouts:
+            if timeout := recording.timeouts_by_owner.get((early.caller, early.number)):
+                recording.note([timeout.tick])
         newest = max(other.rank for other in self.recordings.values())
         for other in self.recordings.values():
             if other.rank < newest or self.has_timed_calls:
@@ -280,7 +283,8 @@ class LiveCall(Call):
     @property
     def is_timed(self) -> bool:
         """Whether its line has to say who asked, and when."""
-        return self.caller != MAIN or self.has_overlapped or self._gave_up
+        is_plain = self.caller == MAIN and not (self.has_overlapped or self._gave_up)
+        return self.timeline.has_timed_calls or not is_plain
 
     def poll(self, part: int, *, is_loop_idle: bool = True, blocks: bool = False) -> Verdict:
         timeline = self.timeline
@@ -308,10 +312,10 @@ class LiveCall(Call):
         """Return what the line of this call, which has ended, is to store."""
         timeline = self.timeline
         with timeline.lock:
-            if not (self.is_timed or timeline.timeouts):
+            timeouts, timeline.timeouts = tuple(timeline.timeouts), []
+            if not self.is_timed:
                 return None
             timeline.has_timed_calls = True
-            timeouts, timeline.timeouts = tuple(timeline.timeouts), []
             steps = tuple(self._steps) or ((timeline.tick(), HEAD),)
             return Timing(
                 timeline.id, self.caller, self._asked, steps, self._gave_up, timeouts, repeat
@@ -397,13 +401,13 @@ class Timer(Waiter):
             for recording in timeline.recordings.values():
                 if recording.is_under_way:
                     return self._follow(recording, is_loop_idle, blocks)
-            if self.place and self.place[0] != math.inf:
-                timeline.step_out(self)
             verdict = self._as_it_comes(is_loop_idle, blocks)
-            matters = timeline.calls or timeline.has_timed_calls
-            if verdict == "go" and timeline.records and matters:
+            if verdict == "go":
                 timeout = Timeout(timeline.tick(), self.caller, self._number, self._ms)
                 timeline.timeouts.append(timeout)
+                # It may decide what a call that is under way is good for.
+                for call in timeline.calls:
+                    call.has_overlapped = True
             return verdict
 
     def _follow(self, recording: Recording, is_loop_idle: bool, blocks: bool) -> Verdict:

@@ -109,7 +109,7 @@ def name_in_block(caller: Caller) -> str | None:
 
 
 def _thread_start(original: Callable[..., Any]) -> Callable[..., Any]:
-    def start(thread: Any) -> Any:
+    def start(thread: Any) -> None:
         target = getattr(thread, "_target", None)
         home = getattr(target or type(thread), "__module__", None) or ""
         # A pool starts its workers as it needs them, so only their jobs have names.
@@ -117,7 +117,8 @@ def _thread_start(original: Callable[..., Any]) -> Callable[..., Any]:
         if open_rosters and not is_worker and thread.ident is None:
             caller = callers.start(_label(target or type(thread)), THREAD)
             thread.run = partial(_run_thread, thread, vars(thread).get("run"), thread.run, caller)
-        return original(thread)
+        original(thread)
+        callers.watch([thread])
 
     return start
 
@@ -136,6 +137,7 @@ def _thread_submit(original: Callable[..., Any]) -> Callable[..., Any]:
         # A job for another interpreter is pickled, and can't be followed there.
         if open_rosters and type(pool).__name__ != "InterpreterPoolExecutor":
             function = Job(function, callers.start(_label(function), THREAD), None)
+            callers.watch(tuple(getattr(pool, "_threads", ())))
         return original(pool, function, *args, **options)
 
     return submit

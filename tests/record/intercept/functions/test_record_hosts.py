@@ -76,8 +76,8 @@ def test_what_one_client_records_all_replay(web, tape, client):
     web.serve("/search", {"error": "no results"})
     with using("record", tape):
         assert PLAIN[client](f"{web.url}/search?b=2&a=1", {"q": "x"}) == {"error": "no results"}
-    with using("replay", tape):
-        for post in PLAIN.values():
+    for post in PLAIN.values():
+        with using("replay", tape):
             assert post("http://127.0.0.1:1/search?a=1&b=2", {"q": "x"}) == {"error": "no results"}
     assert len(web.seen) == 1
 
