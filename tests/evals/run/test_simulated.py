@@ -131,7 +131,7 @@ def test_a_failing_case_has_a_failing_sentence_and_a_sentence_label_is_obeyed(cl
     [
         ({"type": "noul", "instructions": "Is it?"}, [True, "no"], ["true", "false"]),
         ({"type": "choice", "criteria": {"a": None, "b": None}}, ["b", "A"], ["b", "a"]),
-        ({"type": "score", "criteria": ["low", "mid", "high"]}, [2, "mid"], ["2", "1"]),
+        ({"type": "score", "criteria": ["low", "mid", "high"]}, [0, "mid"], ["0", "1"]),
     ],
 )
 def test_answer_labels_are_the_truth_of_a_question(cli, question, answers, choices):
