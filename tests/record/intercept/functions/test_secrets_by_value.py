@@ -170,6 +170,20 @@ def test_a_key_among_an_objects_settings_is_not_needed(tape):
     assert SECRET not in tape.read_text()
 
 
+@jevsim.recorded
+def sign_up(name):
+    # A recorded function's own model call shows the key while that function is still running.
+    requests.post(os.environ["SHOP"] + CHAT, json=prompt("Hi"), headers={"x-api-key": name})
+
+
+def test_a_call_keeps_the_key_that_it_was_looked_up_by(web, tape, monkeypatch):
+    monkeypatch.setenv("SHOP", web.url)
+    for mode in ("record", "replay"):
+        with using(mode, tape):
+            sign_up(SECRET)
+    assert web.seen == [CHAT]
+
+
 def test_a_variable_that_is_loaded_inside_the_block(web, tape, monkeypatch):
     for mode, key in (("record", SECRET), ("replay", OTHER)):
         monkeypatch.delenv("GITHUB_TOKEN", raising=False)
