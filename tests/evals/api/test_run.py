@@ -114,7 +114,7 @@ def test_a_gate_that_does_not_pass_is_false():
     run = simulate(truth=LABELS)
     assert run.benchmark(LABELS)
     assert not run.benchmark(LABELS, min_accuracy=0)
-    assert run.benchmark(LABELS, min_accuracy=0, allow_simulated=True)
+    assert run.benchmark(LABELS, min_accuracy=0, min_labels=6, allow_simulated=True)
     strict = run.benchmark(LABELS, max_ece=0, allow_simulated=True)
     assert not strict
     assert "ECE is" in repr(strict)
@@ -214,4 +214,7 @@ def test_a_sheet_is_judged_sampled_and_benchmarked_through_its_own_columns(cli):
     run.save("run.json")
     flags = ("--map", "id=Ticket", "--map", "output=Reply", "--map", "label.r=Verdict")
     gate = ("--min-recall", 0.6, "--allow-simulated")
-    assert cli("benchmark", "run.json", "--labels", "sheet.csv", *flags, *gate).code == 1
+    assert (
+        cli("benchmark", "run.json", "--labels", "sheet.csv", *flags, *gate, "--min-labels", 1).code
+        == 1
+    )
