@@ -263,6 +263,21 @@ SUITE_ROWS = {
         "Record afresh. A cassette is replaced only when its tests have passed.",
         only_at=("pytest_flag",),
     ),
+    "accept": Row(
+        "switch",
+        "Keep the old answers for requests that have changed, as stale, in the tests that pass.",
+        only_at=("pytest_flag",),
+    ),
+    "adopt": Row(
+        "switch",
+        "Give each test that has the vcr marker a jevsim cassette, made from its old one.",
+        only_at=("pytest_flag",),
+    ),
+    "vcr": Row(
+        "switch",
+        "Answer the tests that have the vcr marker from jevsim's cassettes.",
+        only_at=("pytest_config",),
+    ),
     "used": Row(
         "path",
         "After a whole, passing run, list the recordings used, for `jevsim cassette prune`.",

@@ -128,11 +128,11 @@ def _from_jevkit(
         yield jev_call(
             {"model": asked} | msgspec.structs.asdict(record.request),
             {"model": record.model, "answers": record.answers, "usage": usage},
-            time=_time_of(record.ts),
+            time=time_of(record.ts),
         )
 
 
-def _time_of(stamp: str | float | None) -> str | None:
+def time_of(stamp: str | float | None) -> str | None:
     """Convert ISO 8601, an HTTP date or Unix seconds to our form. A time with no zone is UTC."""
     if stamp is None:
         return None
@@ -164,8 +164,13 @@ def _from_vcr(
             skipped[pair] += 1
             continue
         request, reply = pair
-        secrets = {s for s in (*request.secrets, *everywhere) if not _STAND_IN.fullmatch(s)}
+        secrets = {s for s in (*request.secrets, *everywhere) if not is_stand_in(s)}
         yield msgspec.structs.replace(request, secrets=tuple(secrets)), reply
+
+
+def is_stand_in(credential: str) -> bool:
+    """Tell whether an old cassette's credential is only the word that took a real one's place."""
+    return bool(_STAND_IN.fullmatch(credential))
 
 
 def _credentials(interactions: list[Interaction]) -> set[str]:
@@ -200,5 +205,5 @@ def _vcr_call(interaction: Interaction, hosts: tuple[str, ...]) -> tuple[Request
     if not is_storable(request, status):
         return f"status {status} is never stored"
     reply = Reply(status, reply_headers, decoded_content(interaction))
-    reply.recorded_at = _time_of(reply_headers.get("date"))
+    reply.recorded_at = time_of(reply_headers.get("date"))
     return request, reply

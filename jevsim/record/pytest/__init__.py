@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from jevsim.core.settings import LIST_KINDS, ROWS, SUITE_ROWS, Row
-from jevsim.record.pytest.suite import DESELECTED, mentions_jevsim, uses_jevsim
+from jevsim.record.pytest.suite import DESELECTED, SERVES_VCR, mentions_jevsim, uses_jevsim
 
 if TYPE_CHECKING:
     from jevsim.record.intercept.controls import Controls
@@ -54,7 +54,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     flags = early_config.known_args_namespace
     if flags.help or flags.version:
         return
-    if flags.jevsim_mode or early_config.getini("jevsim_offline") or mentions_jevsim(early_config):
+    serves_vcr = flags.jevsim_adopt or early_config.getini("jevsim_vcr")
+    if serves_vcr:
+        from jevsim.record.pytest.vcr import fixtures
+
+        early_config.stash[SERVES_VCR] = True
+        fixtures.register(early_config, lambda item: _blocks(item.config).open(item))
+    is_asked_for = serves_vcr or flags.jevsim_mode or early_config.getini("jevsim_offline")
+    if is_asked_for or mentions_jevsim(early_config):
         from jevsim.record.pytest.collecting import CollectionHooks
 
         early_config.pluginmanager.register(CollectionHooks(early_config))
@@ -71,9 +78,26 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(
             f"--jevsim-rerecord records, so it can't go with --jevsim-mode={option.jevsim_mode}."
         )
+    keeps = option.jevsim_adopt or option.jevsim_accept
+    if keeps:
+        _check_keeping(option)
     # xdist's controller collects nothing, so it can't tell whether any test is marked.
-    if option.jevsim_used or getattr(option, "dist", "no") != "no":
+    if keeps or option.jevsim_used or getattr(option, "dist", "no") != "no":
         _start_summary(config)
+
+
+def _check_keeping(option: Any) -> None:
+    """Refuse a flag that contradicts `--jevsim-adopt` or `--jevsim-accept`."""
+    flag = "--jevsim-adopt" if option.jevsim_adopt else "--jevsim-accept"
+    others = {
+        "--jevsim-accept": option.jevsim_adopt and option.jevsim_accept,
+        "--jevsim-rerecord": option.jevsim_rerecord,
+        "--jevsim-simulate-misses": option.jevsim_simulate_misses,
+        f"--jevsim-mode={option.jevsim_mode}": option.jevsim_mode not in (None, "replay"),
+    }
+    for other, is_given in others.items():
+        if is_given:
+            raise pytest.UsageError(f"{flag} replays old answers, so it can't go with {other}.")
 
 
 def pytest_deselected(items: list[pytest.Item]) -> None:

@@ -19,7 +19,7 @@ from jevsim.record.pytest.cassette_blocks import CassetteBlock, CassetteBlocks
 from jevsim.record.pytest.cassette_names import fixture_cassette, own_cassette
 from jevsim.record.pytest.guard import Guard
 from jevsim.record.pytest.settings import Node, SuiteSettings
-from jevsim.record.pytest.suite import uses_jevsim
+from jevsim.record.pytest.suite import has_vcr_marker, uses_jevsim
 from jevsim.record.pytest.usage import CassetteUsage
 
 __tracebackhide__ = True
@@ -43,6 +43,10 @@ class BlockHooks:
         self._item: pytest.Item | None = None
         # What the next report will take to the summary.
         self._usages: list[CassetteUsage] = []
+        # The blocks that have ended since, each with the number of setbacks before it began.
+        self._ended: list[tuple[CassetteBlock, int]] = []
+        # How many reports have been of a failure or a skip.
+        self._setbacks = 0
         # Every cassette that was opened, also by a test's own `jevsim.use`.
         self._opened: set[Path] = set()
         self._earlier_on_open = Cassette.on_open
@@ -71,7 +75,7 @@ class BlockHooks:
         stack = ExitStack()
         stack.enter_context(self._blocks.entered(current))
         item.stash[_BLOCK] = current.block
-        item.addfinalizer(partial(self._close_test, item, stack, current))
+        item.addfinalizer(partial(self._close_test, item, stack, current, self._setbacks))
         return current.block
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -88,7 +92,7 @@ class BlockHooks:
             return (yield)
         # Finalizers run last to first, so these two stand around the fixture's own teardown.
         teardown = ExitStack()
-        request.addfinalizer(partial(self._close, teardown, current))
+        request.addfinalizer(partial(self._close, teardown, current, self._setbacks))
         try:
             with self._blocks.entered(current):
                 return (yield from self._failing_for_faults(current.block))
@@ -130,6 +134,10 @@ class BlockHooks:
             vars(report)["jevsim_own_cassette"] = str(own_cassette(item))
         if report.skipped and uses_jevsim(item):
             vars(report)["jevsim_skipped"] = True
+        if not (report.passed or hasattr(report, "jevsim_failed_as_expected")):
+            self._setbacks += 1
+        if call.when == "teardown":
+            self._save_kept(report)
         if call.when == "teardown" and (self._usages or self._opened):
             vars(report)["jevsim"] = self._usages
             self._usages = []
@@ -144,6 +152,17 @@ class BlockHooks:
         FENCE.update(OPEN_BLOCKS.every())
         Cassette.on_open = self._earlier_on_open
 
+    def _save_kept(self, report: pytest.TestReport) -> None:
+        """Store what was adopted or accepted in the blocks during which every test passed."""
+        passed = [current for current, before in self._ended if before == self._setbacks]
+        self._ended = []
+        try:
+            if kept := list(filter(None, map(self._blocks.save_kept, passed))):
+                vars(report)["jevsim_kept"] = kept
+        except (JevsimError, OSError) as error:
+            report.outcome = "failed"
+            report.longrepr = f"jevsim could not store the cassette: {error}"
+
     def _open_if_due(self, item: pytest.Item) -> None:
         is_marked = uses_jevsim(item)
         if is_marked or self._is_offline:
@@ -153,7 +172,8 @@ class BlockHooks:
         return CassetteBlock(Guard(self._settings.guard_options(), _UNMARKED))
 
     def _for_test(self, item: pytest.Item) -> CassetteBlock:
-        return self._blocks.new(self._settings.options_for(item), own_cassette(item))
+        options = self._settings.options_for(item)
+        return self._blocks.new(options, own_cassette(item), for_vcr=has_vcr_marker(item))
 
     def _for_fixture(self, fixture: "pytest.FixtureDef[Any]", scope: Node) -> CassetteBlock | None:
         """A fixture's block. It has one if any of its tests is marked, whichever asks first."""
@@ -165,13 +185,16 @@ class BlockHooks:
         own = fixture_cassette(fixture.argname, scope, fixture.func)
         return self._blocks.new(self._settings.fixture_options(scope, users), own, for_fixture=True)
 
-    def _close_test(self, item: pytest.Item, stack: ExitStack, current: CassetteBlock) -> None:
+    def _close_test(
+        self, item: pytest.Item, stack: ExitStack, current: CassetteBlock, setbacks: int
+    ) -> None:
         if _BLOCK in item.stash:
             del item.stash[_BLOCK]
-        self._close(stack, current)
+        self._close(stack, current, setbacks)
 
-    def _close(self, stack: ExitStack, current: CassetteBlock) -> None:
+    def _close(self, stack: ExitStack, current: CassetteBlock, setbacks: int) -> None:
         stack.close()
+        self._ended.append((current, setbacks))
         self._usages.append(self._blocks.usage(current))
         self._fail_for_caught_faults(current.block)
 

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -12,10 +12,13 @@ import pytest
 
 from jevsim.core.locks import locked
 from jevsim.core.wire.messages import Request
+from jevsim.record.backends.keeping import AcceptingBackend, KeepingBackend
 from jevsim.record.backends.options import Options
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.use import opened
+from jevsim.record.pytest.keeping import KeepingBlock
+from jevsim.record.pytest.kept import Kept
 from jevsim.record.pytest.suite import DESELECTED
 from jevsim.record.pytest.usage import CassetteUsage, draft_of
 
@@ -45,18 +48,35 @@ class CassetteBlocks:
         # The shared cassettes that it is this worker's turn to record.
         self._locked: set[Path] = set()
 
-    def new(self, options: Options, own: Path, *, for_fixture: bool = False) -> CassetteBlock:
+    def new(
+        self, options: Options, own: Path, *, for_fixture: bool = False, for_vcr: bool = False
+    ) -> CassetteBlock:
         """Make a block on the cassette that the options name, or else on its `own`.
 
         A fixture's own cassette counts as shared, by its parameters and by xdist's workers.
         """
+        flags = self._config.option
+        if for_vcr:
+            # vcrpy tells two tests' answers to one request apart by their files alone.
+            options.cassette = None
         is_shared = bool(options.cassette) or for_fixture
         path = Path(options.cassette or own)
-        afresh = self._config.option.jevsim_rerecord and options.mode == "record"
+        afresh = flags.jevsim_rerecord and options.mode == "record"
         options.cassette = draft_of(path) if afresh else path
-        confined = self._is_offline or not for_fixture
-        block = Block(options, self._open_shared if is_shared else Cassette, confined=confined)
-        block.confines_children = self._is_offline
+        is_offline = bool(self._is_offline or flags.jevsim_adopt)
+        block_type = KeepingBlock
+        keeper: type[KeepingBackend] | None = AcceptingBackend if flags.jevsim_accept else None
+        if for_vcr:
+            from jevsim.record.pytest.vcr.adopting import AdoptingBackend
+            from jevsim.record.pytest.vcr.block import VcrBlock
+
+            block_type = VcrBlock
+            # A cassette that is there may have been paid for since.
+            if flags.jevsim_adopt and not path.exists():
+                keeper = AdoptingBackend
+        opener = self._open_shared if is_shared else Cassette
+        block = block_type(options, opener, confined=is_offline or not for_fixture, keeper=keeper)
+        block.confines_children = is_offline
         block.backend.misses.remedy = _REMEDY
         if path == own:
             block.backend.misses.hint = partial(_earlier_name, own)
@@ -65,7 +85,9 @@ class CassetteBlocks:
     @contextmanager
     def entered(self, current: CassetteBlock) -> Iterator[None]:
         """Send this context's traffic to a block."""
-        with self._recording_lock(current), opened(current.block):
+        block = current.block
+        displacing = block.displacing_others() if isinstance(block, KeepingBlock) else nullcontext()
+        with displacing, self._recording_lock(current), opened(block):
             yield
 
     @contextmanager
@@ -100,6 +122,14 @@ class CassetteBlocks:
             counts=_counts(block),
             warnings=block.warnings(),
         )
+
+    def save_kept(self, current: CassetteBlock) -> Kept | None:
+        """Store the answers that a block has adopted or accepted, once its tests have passed."""
+        backend = current.block.backend
+        if not (isinstance(backend, KeepingBackend) and backend.kept):
+            return None
+        backend.save(is_shared=current.shared)
+        return Kept(lines=len(backend.kept), changes=backend.changes)
 
     def close(self) -> None:
         for cassette in self._shared.values():

@@ -82,6 +82,8 @@ class SuiteSettings:
     def _mode(self, marked: str | None) -> Mode:
         flags = self._config.option
         flag = "record" if flags.jevsim_rerecord else flags.jevsim_mode
+        if flags.jevsim_adopt or flags.jevsim_accept:
+            flag = "replay"
         mode = parse_mode(marked or flag or "replay")
         if flag in OFFLINE and mode not in OFFLINE:
             # Whoever asks for an offline run gets one, whatever a marker says.

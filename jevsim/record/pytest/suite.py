@@ -12,14 +12,21 @@ import pytest
 
 # Set in the config's stash if this process has left out any of the tests that it collected.
 DESELECTED = pytest.StashKey[bool]()
+# Set there if `jevsim_vcr` or `--jevsim-adopt` is.
+SERVES_VCR = pytest.StashKey[bool]()
 
 _USE = re.compile(rb"mark\.jevsim|jevsim_controls|jevsim\.use\b|from jevsim import")
 
 
 def uses_jevsim(item: pytest.Item) -> bool:
-    """Whether a test has the marker, or the fixture that implies it."""
+    """Whether a test has the marker, the fixture that implies it, or a `vcr` marker to serve."""
     has_fixture = "jevsim_controls" in getattr(item, "fixturenames", ())
-    return has_fixture or item.get_closest_marker("jevsim") is not None
+    return has_fixture or item.get_closest_marker("jevsim") is not None or has_vcr_marker(item)
+
+
+def has_vcr_marker(item: pytest.Item) -> bool:
+    """Whether a test has the `vcr` marker, in a run where jevsim serves that."""
+    return SERVES_VCR in item.config.stash and item.get_closest_marker("vcr") is not None
 
 
 def mentions_jevsim(config: pytest.Config) -> bool:

@@ -12,6 +12,7 @@ import pytest
 
 from jevsim.core.errors import JevsimError
 from jevsim.core.text import message, plural
+from jevsim.record.pytest.kept import KeptSummary
 from jevsim.record.pytest.skips import Skips
 from jevsim.record.pytest.usage import CassetteUsage, draft_of
 
@@ -49,6 +50,7 @@ class RunSummary:
         self._narrowed = False
         self._skipped = False
         self._skips = Skips(config.rootpath)
+        self._kept = KeptSummary(config)
         self._opened: set[Path] = set()
         self._warnings: dict[str, None] = {}
         self._lines: list[str] = []
@@ -65,6 +67,7 @@ class RunSummary:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not (report.passed or hasattr(report, "jevsim_failed_as_expected")):
             self._not_passed.add(report.nodeid)
+        self._kept.add(report)
         self._skipped |= hasattr(report, "jevsim_skipped")
         if report.skipped:
             self._skips.add(report)
@@ -99,6 +102,10 @@ class RunSummary:
                 interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
                 self._replace_cassettes(is_whole=is_whole, interrupted=interrupted)
                 self._add_unused(is_whole=is_whole, with_orphans=obstacle is None)
+            if self._config.option.jevsim_adopt:
+                self._lines += self._kept.adoption()
+            if self._config.option.jevsim_accept:
+                self._lines += self._kept.acceptance()
             if self._used_list:
                 self._write_used(self._used_list, obstacle)
         except (JevsimError, OSError) as error:
@@ -134,7 +141,7 @@ class RunSummary:
         names = {"live": "sent live", "recorded": "recorded", "simulated": "simulated"}
         parts += [f"{counts[name]:,} {words}" for name, words in names.items() if counts[name]]
         self._lines.append(f"{plural(counts['tests'], 'test')}: {', '.join(parts)}")
-        if counts["stale"]:
+        if counts["stale"] and not self._config.option.jevsim_adopt:
             self._lines.append(
                 f"Stale: {plural(counts['stale'], 'answer')}, given to another version of the "
                 "request. --jevsim-mode=record asks again."

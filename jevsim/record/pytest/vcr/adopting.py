@@ -1,0 +1,138 @@
+"""The backend of a test that is being adopted."""
+
+from contextvars import ContextVar
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from jevsim.core.errors import JevsimError, MissError
+from jevsim.core.text import clip, printable
+from jevsim.core.wire.messages import HttpRequest, Reply, Request
+from jevsim.record.backends.keeping import KeepingBackend, describe_change
+from jevsim.record.cassette.exchange import make_exchange
+from jevsim.record.cassette.importing import is_stand_in, time_of
+from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.stale import as_stale
+from jevsim.record.cassette.store import Cassette
+from jevsim.record.cassette.vcr_file import Interaction, decoded_content
+from jevsim.record.providers.bodies import RefusedRequestError
+from jevsim.record.providers.routing import find_route, stored_route
+from jevsim.record.providers.tools import is_tool, web
+from jevsim.record.providers.wire import read_request
+from jevsim.record.pytest.vcr.filters import credentials_of
+from jevsim.record.pytest.vcr.players import Played, Player
+
+__tracebackhide__ = True
+
+# The request that is being answered, before the suite's filters, which its old cassette applies.
+UNFILTERED: ContextVar[HttpRequest | None] = ContextVar("jevsim_unfiltered", default=None)
+
+
+class AdoptingBackend(KeepingBackend):
+    """Answers from the test's old cassette, and keeps each answer under today's request."""
+
+    def __init__(self, redactor: Redactor, cassette: Cassette) -> None:
+        super().__init__(redactor, cassette)
+        # The old cassettes that are open. The last one answers.
+        self.players: list[Player] = []
+        # For each that was asked, the places of the answers that it gave.
+        self._played: dict[Player, list[int]] = {}
+        self._old_secrets: tuple[str, ...] = ()
+
+    def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply:
+        redacted = self.redactor.request(request)
+        sent = UNFILTERED.get() or request.target
+        with self._lock:
+            played = self._play(sent) if sent and self.players else None
+            if played is None:
+                self._show(redacted, "miss")
+                raise self._miss(redacted)
+            changes = self._changes(played, request, redacted)
+            self._played[self.players[-1]].append(played.place)
+            reply = self._keep(request, redacted, played.interaction, changes)
+        return self._show_hit(redacted, reply)
+
+    def _play(self, sent: HttpRequest) -> Played | None:
+        player = self.players[-1]
+        if player not in self._played:
+            self._played[player] = []
+            # One request's key may turn up in the reply to another.
+            found = (credentials_of(_request_of(one)) for one in player.interactions())
+            secrets = {secret for some in found for secret in some if not is_stand_in(secret)}
+            self._old_secrets += tuple(secrets)
+        return player.play(sent)
+
+    def _keep(
+        self, request: Request, redacted: Request, old: Interaction, changes: list[str]
+    ) -> Reply:
+        try:
+            content = decoded_content(old)
+        except ValueError as error:
+            raise JevsimError(f"{self.players[-1].path}: {error}") from None
+        headers = {n: v for n, v in old.reply_headers.items() if n != "content-encoding"}
+        reply = Reply(old.status, headers, content, recorded_at=time_of(headers.get("date")))
+        with_old_secrets = replace(request, secrets=(*request.secrets, *self._old_secrets))
+        key = redacted.key()
+        earlier = [line for line in self.kept if line.key == key]
+        answers = sum(not line.failed for line in earlier)
+        exchange = make_exchange(redacted, self.redactor.reply(with_old_secrets, reply), answers)
+        # In a cassette, a line that is not stale would take the place of the stale ones before it.
+        if not changes and any(line.stale for line in earlier):
+            changes = ["an earlier answer to the same request"]
+        if changes:
+            exchange = as_stale(exchange)
+        # Such a redirect leads to the same key, which holds the answer.
+        if not (300 <= old.status < 400 and stored_route(request.path).route.key_path):
+            self.kept.append(exchange)
+            if changes:
+                self.changes.append(changes)
+        return self._hit(exchange, redacted)
+
+    def _changes(self, played: Played, request: Request, redacted: Request) -> list[str]:
+        """Say how today's request differs from the one that an answer was given to."""
+        today = request.target
+        assert today is not None
+        old = _request_of(played.interaction)
+        changes = []
+        if old.host and old.host != today.host:
+            changes.append(f"the host, which was {clip(old.host, 100)}")
+        before = self._played[self.players[-1]]
+        # A model's answer depends on the request alone. A service's depends on the earlier ones.
+        has_state = stored_route(request.path).route.resource
+        if played.place in before and request.method not in ("GET", "HEAD"):
+            changes.append("how often the request is sent")
+        elif has_state and played.place < max(before, default=0):
+            changes.append("the order of the requests")
+        if not old.host or (today.body and not old.body):
+            return [*changes, "unknown, as the old cassette left the request out"]
+        try:
+            recorded = self.redactor.request(_read(old, today, request))
+        except RefusedRequestError:
+            return [*changes, "unknown, as the old cassette's request can't be read"]
+        return changes + describe_change(recorded, redacted)
+
+    def _miss(self, redacted: Request) -> MissError:
+        name = printable(f"{redacted.method} {clip(redacted.endpoint, 200)}")
+        if self.players:
+            return MissError(f"the old cassette has no answer to {name}: {self.players[-1].path}")
+        return MissError(
+            f"no old cassette is open to answer {name}. Adopting needs the suite's own plugin "
+            "(pytest-recording, pytest-vcr or cassetter), or its own call of use_cassette."
+        )
+
+
+def _request_of(old: Interaction) -> HttpRequest:
+    return HttpRequest(old.method, old.url, urlsplit(old.url).hostname or "", old.headers, old.body)
+
+
+def _read(old: HttpRequest, today: HttpRequest, request: Request) -> Request:
+    """Read an old request as today's was read. The headers that it lacks may have been filtered."""
+    headers = today.headers | old.headers
+    if "user-agent" in today.headers:
+        headers["user-agent"] = today.headers["user-agent"]
+    # vcrpy may have stored the body decoded.
+    if "content-encoding" not in old.headers:
+        headers.pop("content-encoding", None)
+    whole = replace(old, headers=headers)
+    found = None if is_tool(request.path) else find_route(whole)
+    return read_request(whole, found) if found else web.read_web_request(whole)

@@ -1,0 +1,126 @@
+"""The block of a test that has the `vcr` marker."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pytest
+
+from jevsim.core.errors import JevsimError
+from jevsim.core.wire.hosts import is_local
+from jevsim.core.wire.messages import HttpRequest, Reply, Request
+from jevsim.record.backends.keeping import KeepingBackend
+from jevsim.record.backends.options import Options
+from jevsim.record.backends.recorder import Forward
+from jevsim.record.cassette.store import Cassette
+from jevsim.record.intercept.block import PASS_THROUGH
+from jevsim.record.intercept.hosts import AllowedHosts
+from jevsim.record.providers.routing import may_be_model_call
+from jevsim.record.pytest.keeping import KeepingBlock
+from jevsim.record.pytest.vcr.adopting import UNFILTERED, AdoptingBackend
+from jevsim.record.pytest.vcr.filters import Filters, as_keyed, credentials_of
+from jevsim.record.pytest.vcr.players import open_as_players, open_as_view
+from jevsim.record.pytest.vcr.view import CassetteView, VcrRequest
+
+__tracebackhide__ = True
+
+
+class VcrBlock(KeepingBlock):
+    """A block that records every host, as vcrpy does, through the suite's own filters."""
+
+    def __init__(
+        self,
+        options: Options,
+        open_cassette: Callable[[Path], Cassette],
+        *,
+        confined: bool,
+        keeper: type[KeepingBackend] | None,
+    ) -> None:
+        everything = replace(options, record_hosts=(*options.record_hosts, "*", "localhost"))
+        super().__init__(everything, open_cassette, confined=confined, keeper=keeper)
+        self.view = CassetteView(self.backend)
+        self._filters = Filters({})
+
+    @property
+    def is_adopting(self) -> bool:
+        return isinstance(self.backend, AdoptingBackend)
+
+    @contextmanager
+    def displacing_others(self) -> Iterator[None]:
+        with pytest.MonkeyPatch.context() as patch:
+            if isinstance(self.backend, AdoptingBackend):
+                open_as_players(patch, self.backend.players)
+            else:
+                open_as_view(patch, self.view)
+            yield
+
+    def configure(self, vcr_options: Mapping[str, Any], *, may_reach_ignored: bool) -> None:
+        """Take the options that the suite gives to vcrpy."""
+        self._filters = Filters(vcr_options)
+        if may_reach_ignored and self._filters.ignored_hosts:
+            self.hosts = AllowedHosts([*self.options.allow_hosts, *self._filters.ignored_hosts])
+
+    def wants(self, head: HttpRequest) -> bool:
+        if self._filters.ignores(head.host):
+            if may_be_model_call(head):
+                return True
+            self.admit(head.host)
+            return False
+        return super().wants(head)
+
+    def replay_quickly(self, path: str, read: Callable[[], bytes]) -> None:
+        """Take no shortcut, which would pass by the filters and the view."""
+
+    def answer(self, http_request: HttpRequest) -> Reply | Forward:
+        is_ignored = self._filters.ignores(http_request.host)
+        filtered = None if is_ignored else self._filters.request(http_request)
+        if filtered is None:
+            if is_local(http_request.host) or not self._find_route(http_request):
+                return self._let_pass(http_request)
+            # vcrpy would pay for such a call on every run. Offline, no model is called.
+            filtered = VcrRequest.of(http_request)
+        keyed = as_keyed(http_request, filtered) if self.backend.cassette else http_request
+        token = UNFILTERED.set(http_request)
+        try:
+            outcome = super().answer(keyed)
+        except JevsimError as error:
+            if self.is_adopting:
+                self.fail_for(error)
+            raise
+        finally:
+            UNFILTERED.reset(token)
+        if isinstance(outcome, Reply):
+            found = self._find_route(http_request)
+            if not (found and found.route.placeholder is not None):
+                self.view.add(filtered, outcome, is_played=True)
+        elif outcome is not PASS_THROUGH:
+            outcome.keep = partial(self._keep_filtered, outcome.keep, http_request, filtered)
+        return outcome
+
+    def _let_pass(self, sent: HttpRequest) -> Forward:
+        """Send on a request that the suite has vcrpy ignore, if its host may be reached."""
+        self.admit(sent.host)
+        if self._find_route(sent):
+            self.count_let_through()
+        return PASS_THROUGH
+
+    def _keep_filtered(
+        self,
+        keep: Callable[[Request, Reply], Reply],
+        sent: HttpRequest,
+        shown: VcrRequest,
+        request: Request,
+        reply: Reply,
+    ) -> Reply:
+        """Store a live reply as the suite's hooks leave it, without the keys that they removed."""
+        filtered = self._filters.response(reply)
+        if filtered is None:
+            return reply
+        secrets = (*request.secrets, *credentials_of(sent))
+        kept = keep(msgspec.structs.replace(request, secrets=secrets), filtered)
+        self.view.add(shown, kept, is_played=False)
+        return kept
