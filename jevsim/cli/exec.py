@@ -1,7 +1,7 @@
 """The `jevsim exec` command, which runs the server for as long as another command runs."""
 
 import os
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +49,11 @@ def command(
     allowed = AllowedHosts(resolve_options([given], [Path()]).allow_hosts)
     app = open_app(options)
     blocked: list[str] = []
-    fence = confining(allowed, blocked.append) if app.backend.offline else nullcontext({})
-    with app.backend as backend, AppServer(app) as server, fence as proxy_variables:
+    with app.backend as backend, AppServer(app) as server, ExitStack() as fence:
         environ = environment_for(server.url, os.environ, backend, allowed)
-        code = run_command(words, environ | proxy_variables)
+        if backend.offline:
+            environ |= fence.enter_context(confining(allowed, blocked.append))
+        code = run_command(words, environ)
     for message in dict.fromkeys(blocked):
         log(message)
     show_summary(app)

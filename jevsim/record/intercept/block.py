@@ -72,7 +72,7 @@ class Block:
     A reply that is still on its way at its end has been paid for, and is stored all the same.
     """
 
-    # Whether the host rule holds in the programs and spawned workers that it starts.
+    # Whether the host rule holds even in a child that an unconfined block started earlier.
     confines_children = False
 
     def __init__(

@@ -3,6 +3,7 @@
 import asyncio
 import queue
 import threading
+import urllib.request
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import pytest
@@ -96,18 +97,17 @@ def test_a_pools_job_belongs_to_whoever_submitted_it(jev, ask, reported):
 
 
 def test_a_metric_is_refused_too(jev, reported):
-    from jevsim.record.backends import context
-
+    fields = [jevsim.SingleTurnParams.ACTUAL_OUTPUT]
+    metric = jevsim.JevEval(name="x", evaluation_params=fields, questions=[jevsim.Noul("Polite?")])
     with jevsim.use("simulated"):
         worker = Worker()
-    assert worker.do(context.current).is_guard
-    assert context.current() is None
+    with pytest.raises(jevsim.JevsimError, match="outlived"):
+        worker.do(lambda: metric.measure(jevsim.LLMTestCase(input="Hi", actual_output="Hello")))
     worker.stop()
+    assert (len(reported), jev.requests) == (1, [])
 
 
-def test_hooks_that_stayed_are_renewed_after_another_tool_has_undone_them(jev, ask, monkeypatch):
-    import urllib.request
-
+def test_hooks_that_stayed_are_renewed_after_another_tool_has_undone_them(jev, ask):
     original = urllib.request.AbstractHTTPHandler.do_open
     original = getattr(original, "__wrapped__", original)
     with jevsim.use("simulated"):
