@@ -66,7 +66,7 @@ def _gist(result: Result) -> Iterator[str]:
     for level in result.levels()[:1]:
         found = level.failure_detection.estimates
         sentences = {
-            "Of the true failures that the judge decides, it catches": found["recall"],
+            "Of the failures that it decides, the judge catches": found["recall"],
             "When it says fail, it is right on": found["precision"],
             "When it decides, it is right on": found["accuracy"],
             "Always passing would be right on": level.estimates.get("alwaysPassing"),

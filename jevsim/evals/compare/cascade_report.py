@@ -107,7 +107,10 @@ def _blocks(cascade: Cascade) -> Iterator[ReportBlock]:
     judged = stored.get("escalatedOnJudged", stored["escalated"]).total
     # Recall and precision get a table of their own, since one table would not fit a terminal.
     found = {name: columns.pop(name) for name in ("Recall", "Precision") if name in columns}
-    tables = {"Failures found": found, plural(judged, "check"): columns}
+    tables: dict[str, dict[str, list[Cell]]] = {
+        "Failures found": found,
+        plural(judged, "check"): columns,
+    }
     for title, table in tables.items():
         if table:
             rows = list(zip(names, *table.values(), strict=True))
