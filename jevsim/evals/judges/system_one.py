@@ -26,6 +26,7 @@ from jevsim.evals.judges.judge import (
 from jevsim.evals.judges.usage import RequestInfo, Usage
 from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
 from jevsim.record.backends.batch import Call, Progress, exchange
+from jevsim.record.backends.context import with_caller
 from jevsim.record.backends.live import ServiceError
 from jevsim.record.providers.jev.keys import jev_request
 
@@ -59,16 +60,25 @@ class SystemOneJudge(Judge):
         """Serve what is recorded whole, then what other exchanges hold, and send the rest."""
         results: dict[int, JudgeResult] = {}
         pending: dict[int, Request] = {}
-        for index, query in enumerate(queries):
+
+        def request_for(query: Query) -> Request:
+            """Make a query's request. One that comes alone, as a metric's does, takes turns."""
             request = self._request(query)
+            is_alone = len(queries) == 1 and query is queries[0]
+            return with_caller(backend, request) if is_alone else request
+
+        for index, query in enumerate(queries):
+            request = request_for(query)
             if reply := backend.look_up_verbatim(request):
+                if reply.turn:
+                    reply.turn.wait()
                 results[index] = self._read(query, reply)
             else:
                 pending[index] = request
 
         def exchange_all(parts: dict[int, Query]) -> dict[int, JudgeResult]:
             calls = [
-                Call(self._request(part), partial(self.send, part), part.repeat > 0)
+                Call(request_for(part), partial(self.send, part), part.repeat > 0)
                 for part in parts.values()
             ]
             outcomes = exchange(backend, calls, concurrency, progress)

@@ -13,6 +13,7 @@ from jevsim.evals.metrics.llm import ReasonWriter, read_completion
 from jevsim.evals.metrics.scoring import Breakdown, Scorer
 from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
 from jevsim.record.backends.batch import Call, exchange
+from jevsim.record.backends.context import with_caller
 from jevsim.record.backends.live import ServiceError
 from jevsim.record.providers.jev.keys import SYSTEM_ONE
 from jevsim.record.providers.wire import json_request
@@ -66,6 +67,8 @@ def write_reasons(
     """Ask the LLM, through the backend, for a reason for each item of the batch."""
     with closing(ReasonWriter(model)) as llm:
         calls = [_call(backend, llm, answered) for answered in batch]
+        if len(calls) == 1:
+            calls = [calls[0]._replace(request=with_caller(backend, calls[0].request))]
         replies = exchange(backend, calls, concurrency)
     return [_read(reply) for reply in replies]
 

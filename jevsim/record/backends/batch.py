@@ -8,6 +8,7 @@ from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.backend import Backend, Miss
 from jevsim.record.backends.context import unhooked
 from jevsim.record.backends.live import ServiceError
+from jevsim.record.backends.order.activity import parked
 from jevsim.record.backends.recorder import Forward
 
 Progress = Callable[[int], None]
@@ -41,6 +42,9 @@ def exchange(
             queues.setdefault(key, []).append(index)
             forwards[index] = outcome
         else:
+            if isinstance(outcome, Reply) and outcome.turn:
+                outcome.turn.wait()
+                outcome.turn.leave()
             results[index] = outcome
     if progress:
         progress(len(results))
@@ -57,10 +61,15 @@ def exchange(
 
 def _send(backend: Backend, call: Call, forward: Forward) -> Reply | ServiceError:
     try:
-        with unhooked():
+        with unhooked(), parked():
             reply = call.send()
+        if forward.turn:
+            forward.turn.wait()
     except ServiceError as error:
         return ServiceError(backend.redactor.text(str(error), call.request))
+    finally:
+        if forward.turn:
+            forward.turn.leave()
     return forward.keep(call.request, reply)
 
 

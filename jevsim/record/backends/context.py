@@ -1,10 +1,13 @@
-"""Which backend the running code is inside."""
+"""Which backend the running code is inside, and who that code is to it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
+from msgspec.structs import replace
+
 from jevsim.core.errors import JevsimError
+from jevsim.core.wire.messages import Request
 from jevsim.record.backends.backend import Backend
 
 SEVERAL_BLOCKS = (
@@ -74,3 +77,15 @@ def current() -> Backend | None:
     if len(blocks) > 1:
         raise JevsimError(SEVERAL_BLOCKS)
     return blocks[0] if blocks else None
+
+
+def with_caller(backend: Backend, request: Request) -> Request:
+    """Name the task or thread that is sending a request, if the backend keeps their order.
+
+    Its reply then has a turn to wait for, so the caller must have no other request under way.
+    """
+    if backend.roster is None or (caller := backend.roster.asking()) is None:
+        return request
+    if backend.timeline:
+        backend.timeline.heard_from(None, caller)
+    return replace(request, caller=caller)

@@ -14,6 +14,7 @@ from jevsim.core.errors import JevsimError, MissError
 from jevsim.core.text import clip, printable
 from jevsim.core.wire.messages import SIMULATED_HEADER, HttpRequest, Reply, Request
 from jevsim.record.backends.backend import Backend, Miss
+from jevsim.record.backends.context import with_caller
 from jevsim.record.backends.opening import open_backend
 from jevsim.record.backends.options import Options
 from jevsim.record.backends.recorder import Forward
@@ -140,7 +141,7 @@ class Block:
             return None
         redact = bool(self.options.redact or self.options.secrets)
         try:
-            return self.backend.look_up_verbatim(self.with_caller(request), redact=redact)
+            return self.backend.look_up_verbatim(with_caller(self.backend, request), redact=redact)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
             # A guess has passed no check. Reading the request in full says what is wrong with it.
             return None
@@ -161,7 +162,7 @@ class Block:
             request = (
                 read_request(http_request, found) if found else web.read_web_request(http_request)
             )
-            outcome = self.backend.look_up(self.with_caller(scoped_to_function(request)))
+            outcome = self.backend.look_up(with_caller(self.backend, scoped_to_function(request)))
             if isinstance(outcome, Miss):
                 raise self.backend.misses.error_for_latest(outcome.request)
         except SimulatedTimeout as error:
@@ -176,15 +177,6 @@ class Block:
         if found is None and outcome.status:
             outcome = web.answering(http_request, outcome)
         return paced(outcome, self.options.pace)
-
-    def with_caller(self, request: Request) -> Request:
-        """Name the task or thread that is sending a request, if this block keeps their order."""
-        backend = self.backend
-        if backend.roster is None or (caller := backend.roster.asking()) is None:
-            return request
-        if backend.timeline:
-            backend.timeline.heard_from(None, caller)
-        return msgspec.structs.replace(request, caller=caller)
 
     def finish_streams(self) -> None:
         """Read and record the rest of each live stream that its reader has left open."""

@@ -9,6 +9,7 @@ import msgspec
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.backend import Miss
+from jevsim.record.backends.context import with_caller
 from jevsim.record.backends.order.callers import unreplayed
 from jevsim.record.backends.recorder import Forward
 from jevsim.record.intercept.arrival import (
@@ -78,7 +79,7 @@ class FunctionCall:
 
     def _look_up(self) -> Reply | Forward:
         backend = self._block.backend
-        outcome = backend.look_up(self._block.with_caller(self._request))
+        outcome = backend.look_up(with_caller(backend, self._request))
         if isinstance(outcome, Miss):
             raise backend.misses.error_for_latest(outcome.request)
         return outcome

@@ -152,11 +152,11 @@ class _PacedStream:
         self._timeout = request.extensions.get("timeout", {}).get("read")
 
     def __iter__(self) -> Iterator[bytes]:
-        with self._own_errors():
+        with self._own_errors(), closing(self):
             yield from paced_chunks(self._reply, self._timeout)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        with self._own_errors():
+        with self._own_errors(), closing(self):
             async for piece in async_paced_chunks(self._reply, self._timeout):
                 yield piece
 
