@@ -98,7 +98,7 @@ class Backend:
     def keep_order(self) -> None:
         """Give the callers who send their names their own replies, in their recorded turns."""
         if self.cassette:
-            self.timeline = Timeline(self.cassette, records=not self.offline)
+            self.timeline = Timeline(self.cassette)
             self.roster = self.timeline.roster
 
     def look_up(
@@ -191,7 +191,7 @@ class Backend:
     ) -> Reply | None:
         """Serve a caller's own recording of a request, with its turn."""
         if (left := self._occurrences.get(key)) is None:
-            left = self._occurrences[key] = Occurrences(cassette, key, with_failures=self.offline)
+            left = self._occurrences[key] = Occurrences(cassette, key, asks_again=not self.offline)
         line = left.choose(caller, self._answered[key, caller], self._follows(request))
         if request.volatile and left.has_answers() and not (line and line.exchange.failed):
             occurrence = self.ids.choose(cassette, key, request, line and line.occurrence)

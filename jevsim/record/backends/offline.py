@@ -98,7 +98,10 @@ class ReplayBackend(Backend):
     def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply | Miss:
         redacted = self.redactor.request(request)
         key = redacted.key()
-        reply = self._serve(self.cassette, redacted, key) or self._serve_again(redacted, key, fresh)
+        reply = self._serve(self.cassette, redacted, key)
+        # A judge, which writes its own simulated replies, says which of its repeats must be fresh.
+        repeats = self.allows_repeats or not write
+        reply = reply or self._serve_again(redacted, key, fresh=fresh, repeats=repeats)
         if reply:
             return self._show_hit(redacted, reply)
         if self.timeline:
@@ -116,7 +119,9 @@ class ReplayBackend(Backend):
         reply = self._serve(self.cassette, request, key)
         return reply and self._show_hit(request, reply, key)
 
-    def _serve_again(self, request: Request, key: str, fresh: bool) -> Reply | None:
+    def _serve_again(
+        self, request: Request, key: str, *, fresh: bool, repeats: bool
+    ) -> Reply | None:
         """Answer a request that has no good reply left to serve.
 
         It gets the failure that was recorded after those replies, or else the last of them again.
@@ -135,7 +140,7 @@ class ReplayBackend(Backend):
                 exchange = failure
             elif not (stored and may_repeat):
                 return None
-            elif self.allows_repeats or request.method in ("GET", "HEAD"):
+            elif repeats or request.method in ("GET", "HEAD"):
                 exchange = self.cassette.answer(key, stored - 1)
             else:
                 self.misses.reasons.setdefault(key, _SENT_AGAIN.format(plural(stored, "time")))

@@ -73,7 +73,7 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
     # The key of the model call that came before it in the same thread or task. Only a tool's line,
     # or one with a `timing`, has it.
     follows: str | None = None
-    # Left out if the block's own thread made the call, and no other call overlapped it.
+    # Left out for as long as the block's own thread makes one call after another.
     timing: Timing | None = None
     recorded_at: str | None
     latency_ms: float | None

@@ -33,12 +33,12 @@ class Occurrences:
     the model call before each, and then by order where that is the same on every run.
     """
 
-    def __init__(self, cassette: Cassette, key: str, *, with_failures: bool) -> None:
+    def __init__(self, cassette: Cassette, key: str, *, asks_again: bool) -> None:
         lines = [Line(cassette.answer(key, n), n) for n in range(cassette.count(key))]
         lines += [Line(exchange, None) for exchange in cassette.setbacks(key)]
         self._timings = cassette.timings
         # Whether a caller whose line is a failure gets none, and so goes live.
-        self._asks_again = not with_failures
+        self._asks_again = asks_again
         self._by_caller: dict[str, deque[Line]] = {}
         # Lines that were added to earlier ones say which repeat of their caller's they answer.
         self._added: dict[tuple[str, int], Line] = {}

@@ -38,7 +38,7 @@ open_timelines: list["Timeline"] = []
 class Timeline:
     """The calls of one block that are under way, and the line in which their replies wait."""
 
-    def __init__(self, cassette: Cassette, *, records: bool) -> None:
+    def __init__(self, cassette: Cassette) -> None:
         self.roster = Roster()
         self.id = os.urandom(6).hex()
         self.lock = threading.RLock()
