@@ -106,8 +106,9 @@ def _blocks(cascade: Cascade) -> Iterator[ReportBlock]:
     names = ["A alone", *names, "B alone"]
     judged = stored.get("escalatedOnJudged", stored["escalated"]).total
     # Recall and precision get a table of their own, since one table would not fit a terminal.
-    found = {name: columns.pop(name) for name in ("Recall", "Precision") if name in columns}
-    tables: dict[str, dict[str, list[Cell]]] = {
+    headings = [CASCADE[key].column for key in ("recallOnAll", "precision")]
+    found = {name: columns.pop(name) for name in list(columns) if name in headings}
+    tables = {
         "Failures found": found,
         plural(judged, "check"): columns,
     }
