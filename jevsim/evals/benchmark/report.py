@@ -62,7 +62,9 @@ def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> 
 
 def _gist(result: Result) -> Iterator[str]:
     """Say the main findings in plain sentences."""
-    yield from metrics_gist(result.metrics)
+    # Beside rubrics that have probabilities, a metric is left to its own section.
+    if not result.automation.sample:
+        yield from metrics_gist(result.metrics)
     for level in result.levels()[:1]:
         found = level.failure_detection.estimates
         sentences = {

@@ -311,6 +311,7 @@ def test_a_run_of_deepevals_objects_replays_what_deepeval_recorded(deepeval, jev
         recorded = [metric.measure(case, _show_indicator=False) for metric, case in pairs]
     with jevsim.use("replay", cassette=tape):
         runs = [jevsim.run([case], [metric]) for metric, case in pairs]
+    with jevsim.use("replay", cassette=tape):
         evaluated = [jevsim.evaluate([case], [metric]).run for metric, case in pairs[:3]]
     assert [run.rows()[0]["score"] for run in runs] == pytest.approx(recorded, abs=1e-9)
     for saved, run in zip(evaluated, runs, strict=False):
