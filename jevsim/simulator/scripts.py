@@ -1,4 +1,4 @@
-"""The replies that a test has written for a simulated LLM."""
+"""The replies and errors that a test has written for a simulated model."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -15,10 +15,19 @@ from jevsim.simulator.schemas import fits
 ToolCalls = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 
+class ScriptedError(NamedTuple):
+    """An error reply, with a body of its own or else a message to put in the provider's shape."""
+
+    status: int
+    message: str
+    body: bytes | None
+
+
 class _Script(NamedTuple):
     completion: Completion
     # Whether the text is a value's JSON.
     is_value: bool
+    error: ScriptedError | None = None
 
 
 @dataclass
@@ -30,6 +39,9 @@ class _Sequence:
     # The place after the last one that was a metric's reason.
     explained: int = 0
 
+    def upcoming(self) -> _Script:
+        return self.scripts[min(self.served, len(self.scripts) - 1)]
+
 
 class Scripts:
     """A test's scripted replies, each with an optional condition on the prompt.
@@ -40,23 +52,41 @@ class Scripts:
     def __init__(self) -> None:
         self._sequences: dict[str, _Sequence] = {}
         self._not_offered: dict[str, str] = {}
+        self.has_errors = False
         self._lock = threading.Lock()
 
     def __bool__(self) -> bool:
         return bool(self._sequences)
 
-    def add(self, reply: Any, tool_calls: ToolCalls | None, when: str | None) -> None:
-        if reply is None and not tool_calls:
-            raise InputError("a script says nothing. Give it a reply or tool_calls=.")
+    def add(
+        self, reply: Any, tool_calls: ToolCalls | None, when: str | None, status: int | None = None
+    ) -> None:
+        if reply is None and not tool_calls and status is None:
+            raise InputError("a script says nothing. Give it a reply, tool_calls= or status=.")
         if not isinstance(when, str | None):
             raise InputError(f"when= takes text from the prompt, not {clip(repr(when))}.")
-        is_value = not isinstance(reply, str | None)
-        completion = Completion(
-            _encode(reply) if is_value else reply, _tool_calls(tool_calls or ())
-        )
+        if status is None:
+            is_value = not isinstance(reply, str | None)
+            text = _encode(reply) if is_value else reply
+            script = _Script(Completion(text, _tool_calls(tool_calls or ())), is_value)
+        elif tool_calls:
+            raise InputError("an error calls no tool. Give status= or tool_calls=, not both.")
+        else:
+            script = _Script(Completion(f"HTTP {status}"), False, _error(status, reply))
         with self._lock:
             sequence = self._sequences.setdefault(when or "", _Sequence())
-            sequence.scripts.append(_Script(completion, is_value))
+            sequence.scripts.append(script)
+            self.has_errors |= script.error is not None
+
+    def next_error(self, prompt: str) -> ScriptedError | None:
+        """Serve the next script that a prompt meets, if that is an error."""
+        with self._lock:
+            if not (met := self._met_by(prompt)):
+                return None
+            error = met[0].upcoming().error
+            if error:
+                met[0].served += 1
+            return error
 
     def next_for(self, prompt: Prompt) -> Completion | None:
         """Serve the next script that a prompt meets, as a tool call if the prompt forces one."""
@@ -64,8 +94,8 @@ class Scripts:
             if not (met := self._met_by(prompt.text)):
                 return None
             sequence = met[0]
+            completion, is_value, _ = sequence.upcoming()
             sequence.served += 1
-            completion, is_value = sequence.scripts[min(sequence.served, len(sequence.scripts)) - 1]
         if completion.calls:
             self._check_calls(completion.calls, prompt.offered)
             return completion
@@ -86,9 +116,12 @@ class Scripts:
             for sequence in self._met_by(prompt):
                 place = min(sequence.explained, len(sequence.scripts) - 1)
                 place = max(place, sequence.served)
-                if place < len(sequence.scripts) and not sequence.scripts[place].completion.calls:
+                if place >= len(sequence.scripts):
+                    continue
+                completion, _, error = sequence.scripts[place]
+                if not (completion.calls or error):
                     sequence.explained = place + 1
-                    return sequence.scripts[place].completion.text
+                    return completion.text
         return None
 
     def unused(self) -> list[str]:
@@ -96,7 +129,7 @@ class Scripts:
         return [
             clip(completion.text or ", ".join(call.name for call in completion.calls))
             for sequence in self._sequences.values()
-            for completion, _ in sequence.scripts[max(sequence.served, sequence.explained) :]
+            for completion, *_ in sequence.scripts[max(sequence.served, sequence.explained) :]
         ]
 
     def complaints(self) -> list[str]:
@@ -132,6 +165,14 @@ class Scripts:
                     f"a script called the tool {clip(name)!r}, which the request did not offer. "
                     + hint
                 )
+
+
+def _error(status: int, reply: Any) -> ScriptedError:
+    if type(status) is not int or not 400 <= status <= 599:
+        raise InputError(f"status= takes an error's, from 400 to 599, not {clip(repr(status))}.")
+    if isinstance(reply, str | None):
+        return ScriptedError(status, reply or f"Scripted HTTP {status}.", None)
+    return ScriptedError(status, "", reply if isinstance(reply, bytes) else _encode(reply).encode())
 
 
 def _best_call(tools: Sequence[Tool], value: Any) -> ToolUse:

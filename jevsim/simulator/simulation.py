@@ -33,6 +33,7 @@ class ScriptEntry(msgspec.Struct, forbid_unknown_fields=True):
     reply: Any = None
     tool_calls: dict[str, Any] | list[Any] | None = None
     when: str | None = None
+    status: int | None = None
 
 
 class PinEntry(msgspec.Struct, forbid_unknown_fields=True):
@@ -81,7 +82,7 @@ class Simulation:
         try:
             for number, script in enumerate(file.scripts, 1):
                 place = f"script {number}"
-                self.scripts.add(script.reply, script.tool_calls, script.when)
+                self.scripts.add(script.reply, script.tool_calls, script.when, script.status)
             for number, pin in enumerate(file.pins, 1):
                 place = f"pin {number}"
                 self.judge.pins.add(pin.question, pin.answer, pin.truth)

@@ -17,6 +17,7 @@ from jevsim.core.text import clip
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.offline import ReplayBackend
 from jevsim.record.cassette.differences import differences
+from jevsim.record.cassette.errors import in_sequence, keeping_place
 from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.lines import read_exchanges
 from jevsim.record.cassette.nearest import find_nearest
@@ -37,6 +38,7 @@ class KeepingBackend(ReplayBackend):
 
     def save(self, *, is_shared: bool) -> None:
         """Store what was kept. If the cassette `is_shared`, other tests need its old lines."""
+        self.kept = in_sequence(self.kept)
         path = self.cassette.location
         path.parent.mkdir(parents=True, exist_ok=True)
         with locked(path):
@@ -84,7 +86,7 @@ class AcceptingBackend(KeepingBackend):
         as_text = request.path.startswith("http")
         reply = self.ids.put_back(old.as_reply(), old.volatile, request.volatile, as_text=as_text)
         placed = replace(request, follows=old.follows, timing=old.timing)
-        new = as_stale(make_exchange(placed, reply, old.after))
+        new = as_stale(keeping_place(old, make_exchange(placed, reply, old.after)))
         self._taken[old.key] += 1
         self._successors[nearest.line] = new
         self.kept.append(new)

@@ -99,9 +99,11 @@ class ReplayBackend(Backend):
         redacted = self.redactor.request(request)
         key = redacted.key()
         reply = self._serve(self.cassette, redacted, key)
-        # A judge, which writes its own simulated replies, says which of its repeats must be fresh.
-        repeats = self.allows_repeats or not write
-        reply = reply or self._serve_again(redacted, key, fresh=fresh, repeats=repeats)
+        stored = redacted
+        if reply is None:
+            # A judge, which writes its own simulated replies, says which repeats must be fresh.
+            repeats = self.allows_repeats or not write
+            reply, stored = self._serve_otherwise(redacted, key, fresh=fresh, repeats=repeats)
         if reply:
             return self._show_hit(redacted, reply)
         if self.timeline:
@@ -109,15 +111,35 @@ class ReplayBackend(Backend):
         if self.simulation and not is_tool(request.path):
             show = self._show(redacted, "simulated")
             return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
-        self.misses.add(redacted)
+        self.misses.add(stored)
         self._show(redacted, "miss")
-        return Miss(redacted)
+        return Miss(stored)
 
     def look_up_verbatim(self, request: Request, *, redact: bool = True) -> Reply | None:
         request = self.redactor.request(request) if redact else self.redactor.volatile.mask(request)
         key = request.key()
         reply = self._serve(self.cassette, request, key)
         return reply and self._show_hit(request, reply, key)
+
+    def _serve_otherwise(
+        self, request: Request, key: str, *, fresh: bool, repeats: bool
+    ) -> tuple[Reply | None, Request]:
+        """Answer a request that has no good reply left under its own spelling.
+
+        What is stored under that spelling comes first, so that each of two equal recordings keeps
+        its own answer. Returns the reply, if any, and the request as the cassette spells it.
+        """
+        is_held = self.cassette.holds(key)
+        if is_held and (reply := self._serve_again(request, key, fresh=fresh, repeats=repeats)):
+            return reply, request
+        others = self.cassette.other_spellings(request)
+        for other in others:
+            if reply := self._serve(self.cassette, other, other.key()):
+                return reply, other
+        if is_held:
+            return None, request
+        last = others[-1] if others else request
+        return self._serve_again(last, last.key(), fresh=fresh, repeats=repeats), last
 
     def _serve_again(
         self, request: Request, key: str, *, fresh: bool, repeats: bool

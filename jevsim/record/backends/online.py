@@ -10,9 +10,19 @@ from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.losses import LossGuard
 from jevsim.record.backends.order.timeline import LiveCall
 from jevsim.record.backends.recorder import Forward
-from jevsim.record.cassette.exchange import Exchange, is_storable, is_transient, make_exchange, now
+from jevsim.record.cassette.errors import as_answer, is_rejection
+from jevsim.record.cassette.exchange import (
+    Exchange,
+    is_storable,
+    is_transient,
+    make_exchange,
+    now,
+    refuses_access,
+)
 from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.store import Cassette
+from jevsim.record.cassette.volatile import unmasked
+from jevsim.record.providers.endings import has_failed
 from jevsim.record.providers.tools import PERISHABLE_HEADER, is_tool, rpc
 
 
@@ -44,6 +54,8 @@ class RecordBackend(Backend):
         cassette.ignore_stale()
         # By key, the failures that this backend has written and that a retry may yet mend.
         self._transient: dict[str, Exchange] = {}
+        # By key and caller, the errors that will keep their places if an answer follows them.
+        self._rejections: dict[tuple[str, str | None], list[Exchange]] = {}
         # By key, what to warn of unless a later reply mends it.
         self._warnings: dict[str, str] = {}
         # By key, the volatile values of the last request that failed.
@@ -58,7 +70,12 @@ class RecordBackend(Backend):
     ) -> Reply | Forward:
         redacted = self.redactor.request(request)
         key = redacted.key()
-        if reply := self._serve(self.cassette, redacted, key):
+        reply = self._serve(self.cassette, redacted, key)
+        stored = redacted
+        if reply is None and not self.cassette.holds(key):
+            reply, stored = self._serve_respelt(redacted)
+            key = stored.key()
+        if reply:
             self._replayed.add(key)
             self._show_hit(redacted, reply)
             if PERISHABLE_HEADER in reply.headers:
@@ -73,11 +90,26 @@ class RecordBackend(Backend):
         call = None
         if self.timeline and request.caller is not None:
             call = self.timeline.live(request.caller)
-        store = partial(self._store, replace(redacted, follows=self._follows(request)), call)
+        store = partial(self._store, replace(stored, follows=self._follows(request)), call)
         self._note_asked(request, key)
-        forward = self._forward(request, self._show(redacted, "live"), store)
+        forward = self._forward(request, self._show(stored, "live"), store)
         forward.turn = call
         return forward
+
+    def _serve_respelt(self, request: Request) -> tuple[Reply | None, Request]:
+        """Serve a reply that is stored under another spelling, and return that spelling too.
+
+        With no reply left, the spelling is the one to record under. That is an earlier recording's
+        if there is one, so that the new line follows its answers or replaces its failure.
+        """
+        others = self.cassette.other_spellings(request)
+        for other in others:
+            if reply := self._serve(self.cassette, other, other.key()):
+                return reply, other
+        for other in reversed(others):
+            if other.key() in self._replayed or not self.cassette.count(other.key()):
+                return None, other
+        return None, request
 
     def keep(self, request: Request, reply: Reply) -> Reply:
         """Store a live reply, and return it as a replay will give it."""
@@ -95,6 +127,9 @@ class RecordBackend(Backend):
         if not is_storable(stored, reply.status):
             self._warnings[key] = f"{_name(stored)} got HTTP {reply.status}, which won't replay."
             return redacted
+        if (key, request.caller) in self._rejections and not has_failed(unmasked(stored), redacted):
+            with self._lock, self.losses.storing():
+                self._keep_rejections(key, request.caller)
         stored = self._timed(stored, key, call)
         exchange = make_exchange(stored, redacted)
         with self._lock, self.losses.storing():
@@ -106,6 +141,9 @@ class RecordBackend(Backend):
             if exchange.failed:
                 failure = make_exchange(stored, redacted, after=self.cassette.count(key))
                 exchange = self._keep_failure(failure)
+                # A server outlives its callers' runs, between which a key may have been mended.
+                if is_rejection(exchange) and (self.timeline or not refuses_access(reply.status)):
+                    self._rejections.setdefault((key, request.caller), []).append(exchange)
             else:
                 self.cassette.append(exchange)
                 self.recorded += 1
@@ -166,13 +204,30 @@ class RecordBackend(Backend):
                 "Unless that was its retry, a replay will lack an answer: record again."
             )
 
+    def _keep_rejections(self, key: str, caller: str | None) -> None:
+        """Store as answers the errors that a caller got before the answer that has now come."""
+        for failure in self._rejections.pop((key, caller), ()):
+            line = as_answer(failure)
+            if timing := failure.timing:
+                repeat = None if timing.repeat is None else self._answered[key, timing.caller]
+                line.timing = replace(timing, timeouts=(), repeat=repeat)
+            elif self.cassette.retract(failure):
+                self.recorded -= 1
+            self.cassette.append(line)
+            self.recorded += 1
+            self.served[key] += 1
+            self._note_answered(line, caller)
+            if line.volatile:
+                self._failed_with.pop(key, None)
+                self.ids.take(key, self.cassette.count(key) - 1)
+
     def _keep_failure(self, failure: Exchange) -> Exchange:
         """Store a failure unless an equal one is stored, and return the one that will replay."""
         key = failure.key
         reply = failure.as_reply()
         timing = failure.timing
         may_mend = is_transient(reply.status) or is_tool(failure.request.path)
-        if may_mend and not (timing and timing.gave_up):
+        if (may_mend or refuses_access(reply.status)) and not (timing and timing.gave_up):
             why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
             self._warnings[key] = (
                 f"{_name(failure.as_request())} got {why}. "

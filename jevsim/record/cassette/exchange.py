@@ -30,8 +30,6 @@ VERSION = 3
 _FIRST_HEADERS = ("content-type", "x-typesafe-request-id", "x-request-id", "request-id")
 _KEPT_HEADERS = (*_FIRST_HEADERS, UNUSABLE_HEADER)
 _PROTOCOL_HEADERS = ("location", "content-disposition")
-# These say something about the key or the account, and nothing about the request.
-_REFUSED_ACCESS = (401, 402, 403)
 # Most clients obey one of these, and so retry a failure that can't mend without waiting.
 _NO_WAIT = {"retry-after": "0", "retry-after-ms": "1"}
 _NO_BODY = msgspec.Raw()
@@ -111,14 +109,19 @@ def is_transient(status: int) -> bool:
     return status in (408, 409, 429) or not 400 <= status < 500
 
 
+def refuses_access(status: int) -> bool:
+    """Tell whether a failure is about the key or the account, and not about the request."""
+    return status in (401, 402, 403)
+
+
 def is_storable(request: Request, status: int) -> bool:
     """Tell whether a reply with this status belongs in a cassette.
 
-    A model's refusal of access does not. Nor does a redirect on a route with a `key_path`, since it
-    leads to the same key, which holds the answer.
+    A redirect on a route with a `key_path` does not, since it leads to the same key, which holds
+    the answer.
     """
     leads_back = 300 <= status < 400 and stored_route(request.path).route.key_path
-    return is_tool(request.path) or (status not in _REFUSED_ACCESS and not leads_back)
+    return not leads_back
 
 
 def now() -> str:

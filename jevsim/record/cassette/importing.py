@@ -19,6 +19,7 @@ from jevsim.core.text import clip
 from jevsim.core.wire.answers import TokenUsage
 from jevsim.core.wire.hosts import is_recorded
 from jevsim.core.wire.messages import HttpRequest, Reply, Request
+from jevsim.record.cassette.errors import in_sequence
 from jevsim.record.cassette.exchange import Exchange, is_storable, make_exchange
 from jevsim.record.cassette.overview import is_cassette
 from jevsim.record.cassette.redaction import Redactor
@@ -67,10 +68,10 @@ def refuse_cassette(source: Path) -> None:
 
 def as_recordings(calls: Iterable[tuple[Request, Reply]], redactor: Redactor) -> Recordings:
     """Redact calls into exchanges, leaving out the failures that were asked again."""
-    exchanges = [
+    exchanges = in_sequence(
         make_exchange(redactor.request(request), redactor.reply(request, reply))
         for request, reply in calls
-    ]
+    )
     superseded = superseded_lines(enumerate(exchanges))
     recordings = Recordings()
     for index, exchange in enumerate(exchanges):
@@ -203,7 +204,7 @@ def _vcr_call(interaction: Interaction, hosts: tuple[str, ...]) -> tuple[Request
     else:
         request = read_request(sent, found)
     if not is_storable(request, status):
-        return f"status {status} is never stored"
+        return "a redirect to the same request"
     reply = Reply(status, reply_headers, decoded_content(interaction))
     reply.recorded_at = time_of(reply_headers.get("date"))
     return request, reply

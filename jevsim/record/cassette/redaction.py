@@ -21,6 +21,8 @@ from jevsim.core.wire.messages import Reply, Request
 from jevsim.core.wire.streams import decoded, framing_of
 from jevsim.record.cassette.concealing import Concealer, digest
 from jevsim.record.cassette.echoes import scrub_split, scrub_stream
+from jevsim.record.cassette.errors import without_key_hints
+from jevsim.record.cassette.exchange import refuses_access
 from jevsim.record.cassette.learned import LearnedSecrets
 from jevsim.record.cassette.local_services import LocalServices
 from jevsim.record.cassette.store import Cassette
@@ -121,6 +123,8 @@ class Redactor:
                 if not secret.isdigit():
                     for form in _forms(secret):
                         content = content.replace(form.encode(), SCRUBBED.encode())
+        elif refuses_access(reply.status):
+            content = without_key_hints(content, secrets)
         if secrets and (framing := framing_of(reply.status, reply.headers)):
             content = scrub_stream(content, framing, secrets)
         if b'"token"' in content or _may_hold(content, self._marks_for(request)):

@@ -14,6 +14,7 @@ from jevsim.core.files import MAX_LINE_BYTES, replacing
 from jevsim.core.locks import locked
 from jevsim.core.wire.messages import Request
 from jevsim.record.cassette import lines
+from jevsim.record.cassette.errors import keeping_place
 from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.overview import answering_model
 from jevsim.record.cassette.redaction import Redactor
@@ -61,6 +62,7 @@ def scrubbed(exchange: Exchange, redactor: Redactor) -> Exchange:
     request = keyed_request(exchange)
     reply = redactor.reply(unmasked(request), exchange.as_reply())
     remade = make_exchange(redactor.request(request), reply, exchange.after)
+    remade = keeping_place(exchange, remade)
     return as_stale(remade) if exchange.stale else remade
 
 
@@ -187,7 +189,7 @@ def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
             plain = unmasked(keyed_request(exchange))
             request = redactor.request(plain)
             reply = redactor.reply(plain, exchange.as_reply())
-            remade = make_exchange(request, reply, answers[request.key()])
+            remade = keeping_place(exchange, make_exchange(request, reply, answers[request.key()]))
             if exchange.stale:
                 remade = as_stale(remade)
             new = _relinked(exchange, remade, renamed)

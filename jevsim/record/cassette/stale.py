@@ -6,7 +6,7 @@ again, and what it stores takes the place of all the stale lines of that request
 
 from msgspec.structs import replace
 
-from jevsim.record.cassette.exchange import Exchange, is_transient
+from jevsim.record.cassette.exchange import Exchange, is_transient, refuses_access
 
 # An earlier release would take a stale line for a true recording.
 _FIRST_VERSION = 3
@@ -28,7 +28,8 @@ class StaleLines:
         if exchange.stale:
             self.standing.setdefault(exchange.key, []).append(position)
         elif exchange.key in self.standing:
-            # An outage while recording must not cost the answer that there was.
-            is_outage = exchange.failed and is_transient(exchange.response.status)
+            # An outage or an expired key must not cost the answer that there was.
+            status = exchange.response.status
+            is_outage = exchange.failed and (is_transient(status) or refuses_access(status))
             if not is_outage:
                 self.replaced.update(self.standing.pop(exchange.key))

@@ -11,10 +11,12 @@ from typing import BinaryIO, ClassVar
 import msgspec
 
 from jevsim.core.errors import InputError
+from jevsim.core.wire.messages import Request
 from jevsim.record.cassette import lines
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.stale import StaleLines
 from jevsim.record.cassette.timings import Timings
+from jevsim.record.providers.spelling import has_spellings, plain_key
 
 # Enough of a line to hold its key and its time.
 _MARK_BYTES = 256
@@ -57,6 +59,9 @@ class Cassette:
         self.paths: set[str] = set()
         # Where the last line that is indexed starts.
         self._last = -1
+        # By plain key, a line of each spelling of a request. Only a request that is not stored as
+        # it is spelt needs this, so it is made then.
+        self._spellings: dict[bytes, dict[str, int]] | None = None
         self._has_stale = False
         self._ignores_stale = False
         if Cassette.on_open:
@@ -98,6 +103,21 @@ class Cassette:
     def count(self, key: str) -> int:
         """Return how many good replies to a request are stored."""
         return 1 + len(self._repeats.get(key, ())) if key in self._answers else 0
+
+    def holds(self, key: str) -> bool:
+        return key in self._answers or key in self._failures
+
+    def other_spellings(self, request: Request) -> list[Request]:
+        """Return a request in each other spelling that is stored, in the order of the file."""
+        if not (request.path in self.paths and has_spellings(request.path)):
+            return []
+        own = request.key()
+        with self._reading() as stream:
+            if self._spellings is None:
+                self._index_spellings(stream)
+            found = (self._spellings or {}).get(plain_key(request), {})
+            others = [self._read(stream, key, at) for key, at in found.items() if key != own]
+        return [msgspec.structs.replace(request, body=one.as_request().body) for one in others]
 
     def answer(self, key: str, occurrence: int) -> Exchange:
         """Read one of the good replies to a request. The first has the `occurrence` 0."""
@@ -147,6 +167,10 @@ class Cassette:
             if offset is None or not lines.retract(self.location, offset, failure):
                 return False
             del self._failures[failure.key]
+            if self._spellings and has_spellings(failure.request.path):
+                spelt = self._spellings.get(plain_key(failure.as_request()), {})
+                if spelt.get(failure.key) == offset:
+                    del spelt[failure.key]
             self._last = -1
             return True
 
@@ -192,6 +216,7 @@ class Cassette:
         self._repeats = {}
         self._failures = {}
         self.timings = Timings()
+        self._spellings = None
         self._identity = None
         self._last = -1
         stream.seek(0)
@@ -225,6 +250,8 @@ class Cassette:
     def _index(self, exchange: Exchange, offset: int) -> None:
         self.paths.add(exchange.request.path)
         self._last = offset
+        if self._spellings is not None:
+            _add_spelling(self._spellings, exchange, offset)
         if exchange.stale and self._ignores_stale:
             return
         if exchange.timing or self.timings.setbacks:
@@ -233,6 +260,13 @@ class Cassette:
             self._failures[exchange.key] = offset
         elif self._answers.setdefault(exchange.key, offset) != offset:
             self._repeats.setdefault(exchange.key, []).append(offset)
+
+    def _index_spellings(self, stream: BinaryIO) -> None:
+        spellings: dict[bytes, dict[str, int]] = {}
+        stream.seek(0)
+        for _, offset, exchange in lines.scan(stream, self.path):
+            _add_spelling(spellings, exchange, offset)
+        self._spellings = spellings
 
     def _read(self, stream: BinaryIO, key: str, offset: int) -> Exchange:
         stream.seek(offset)
@@ -246,3 +280,8 @@ class Cassette:
 
     def _rewritten(self) -> InputError:
         return InputError("the cassette was rewritten while in use. Run this again.", self.path)
+
+
+def _add_spelling(spellings: dict[bytes, dict[str, int]], exchange: Exchange, offset: int) -> None:
+    if has_spellings(exchange.request.path):
+        spellings.setdefault(plain_key(exchange.as_request()), {}).setdefault(exchange.key, offset)

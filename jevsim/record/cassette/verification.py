@@ -10,6 +10,7 @@ from typing import NamedTuple
 from jevsim.core.errors import InputError
 from jevsim.core.files import numbered_lines, reading
 from jevsim.record.cassette import lines
+from jevsim.record.cassette.errors import keeping_place
 from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.rewriting import keyed_request, scrubbed, superseded_lines
@@ -49,6 +50,7 @@ def verify(path: Path, redactor: Redactor) -> Verification:
         for number, line, exchange in _readable(path, findings):
             count += 1
             remade = make_exchange(keyed_request(exchange), exchange.as_reply(), exchange.after)
+            remade = keeping_place(exchange, remade)
             problems = [*_damage(exchange, remade), *_leaks(line, exchange, remade, redactor)]
             findings.extend(Finding(number, problem) for problem in problems)
             # An LLM's error may be what a test is about. Jev's invalid answer never is.

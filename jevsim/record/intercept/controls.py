@@ -49,15 +49,23 @@ class Controls:
         self._steered("pin").judge.pins.add(question, answer, truth)
 
     def script(
-        self, reply: Any = None, *, tool_calls: ToolCalls | None = None, when: str | None = None
+        self,
+        reply: Any = None,
+        *,
+        tool_calls: ToolCalls | None = None,
+        when: str | None = None,
+        status: int | None = None,
     ) -> None:
         """Queue an LLM's reply: text, a value to send as JSON, or calls as `{name: arguments}`.
 
         Where the request forces a tool, a value becomes that tool's arguments.
         With `when` it is only for prompts that contain that text. Replies with the same `when`
         are served in order, and the last one from then on.
+
+        With `status` it is an error, for Jev and embeddings too. Text is then its message, in the
+        provider's own shape, and a value or bytes are its whole body.
         """
-        self._steered("script").scripts.add(reply, tool_calls, when)
+        self._steered("script").scripts.add(reply, tool_calls, when, status)
 
     def script_tool(self, tool: str, result: Any = None, *, status: int | None = None) -> None:
         """Queue what a recorded tool gives in the simulated mode, where it does not run.

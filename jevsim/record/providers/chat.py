@@ -54,7 +54,7 @@ class ChatFormat:
                 return draft.content(self.events(whole), self.stream_type)
             return draft.json(whole)
 
-        return draft.attempt(answer)
+        return draft.attempt(answer, lambda: self.read(body).text)
 
 
 def refuse_without(draft: SimulatedCall, body: Any, required: Iterable[str]) -> Reply | None:

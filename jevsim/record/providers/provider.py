@@ -23,6 +23,8 @@ from jevsim.record.providers.transcript import (
     join_pieces,
 )
 from jevsim.simulator.faults import Fault
+from jevsim.simulator.pins import strings_in
+from jevsim.simulator.scripts import ScriptedError
 from jevsim.simulator.simulation import Simulation
 
 Json = dict[str, Any]
@@ -34,6 +36,14 @@ A stream is whole once it has "finished". After its "last" event only an "end" m
 
 MODELS = "/v1/models"
 EPOCH = "1970-01-01T00:00:00+00:00"
+
+_ERROR_KINDS = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+}
 
 # What a reader raises on JSON in another shape, which a gateway may send under any path.
 _WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -302,10 +312,13 @@ class SimulatedCall(NamedTuple):
             "answers Jev, chats and embeddings. Record this request instead."
         )
 
-    def attempt(self, answer: Callable[[Fault | None], Reply]) -> Reply:
-        """Answer one attempt, unless the next simulated fault turns the request away.
+    def attempt(
+        self, answer: Callable[[Fault | None], Reply], prompt: Callable[[], str] | None = None
+    ) -> Reply:
+        """Answer one attempt, unless a simulated fault or a scripted error turns the request away.
 
-        Any other fault is passed to `answer`, which damages its reply accordingly.
+        Any other fault is passed to `answer`, which damages its reply accordingly. `prompt` gives
+        the text in which a script's condition is looked for, if that is not all of the body's.
         """
         fault = self.simulation.next_fault(self.request)
         if fault and fault.kind == "overloaded":
@@ -319,4 +332,24 @@ class SimulatedCall(NamedTuple):
             reply.headers["retry-after"] = str(math.ceil(wait_s))
             reply.headers["retry-after-ms"] = str(math.ceil(wait_s * 1000))
             return reply
+        scripts = self.simulation.scripts
+        if scripts.has_errors:
+            text = prompt() if prompt else "\n".join(strings_in(self.body()))
+            if error := scripts.next_error(text):
+                return self._scripted(error)
         return answer(fault)
+
+    def _scripted(self, error: ScriptedError) -> Reply:
+        if error.body is None:
+            kind = _ERROR_KINDS.get(error.status, "invalid_request_error")
+            reply = self.error(
+                error.status, "api_error" if error.status >= 500 else kind, error.message
+            )
+        else:
+            is_json = error.body.lstrip().startswith((b"{", b"["))
+            reply = self.content(
+                error.body, "application/json" if is_json else "text/plain", error.status
+            )
+        # A client that retries need not wait.
+        reply.headers |= {"retry-after": "0", "retry-after-ms": "1"}
+        return reply

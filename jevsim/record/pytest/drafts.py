@@ -6,7 +6,7 @@ from pathlib import Path
 from jevsim.core.files import move, write_lines
 from jevsim.core.locks import locked
 from jevsim.core.text import clip
-from jevsim.record.cassette.exchange import Exchange, is_transient
+from jevsim.record.cassette.exchange import Exchange, is_transient, refuses_access
 from jevsim.record.cassette.lines import read_exchanges
 from jevsim.record.cassette.rewriting import superseded_lines
 from jevsim.record.pytest.usage import draft_of
@@ -29,7 +29,7 @@ def find_setback(cassette: Path, asked: Collection[str]) -> str | None:
         failures = [one for one in failures if not _was_given_up(one)]
     for failure in failures:
         reply = failure.as_reply()
-        may_mend = reply.broken or is_transient(reply.status)
+        may_mend = reply.broken or is_transient(reply.status) or refuses_access(reply.status)
         # A changed request has a new key, but an outage would still cost the old one's answer.
         if failure.key not in expected and (may_mend or failure.key in recorded):
             why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"

@@ -148,13 +148,13 @@ def test_only_the_success_after_rate_limits_is_stored(jev, tape, request):
         assert noul(TypeSafeClient(), "A") == live
 
 
+@pytest.mark.filterwarnings("ignore:jevsim.*until it is recorded again")
 @pytest.mark.parametrize("status", [400, 401, 402])
 def test_the_next_recording_asks_again_after_an_error(jev, tape, status):
     jev.script.extend([(status, {"detail": "no"}), *answering(0.3)])
     with jevsim.use("record", cassette=tape), pytest.raises(TypeSafeAPIError):
         noul(TypeSafeClient(), "A")
-    expected = TypeSafeAPIError if status == 400 else jevsim.MissError
-    with pytest.raises(expected), jevsim.use("replay", cassette=tape):
+    with pytest.raises(TypeSafeAPIError), jevsim.use("replay", cassette=tape):
         noul(TypeSafeClient(), "A")
     for mode in ("record", "replay"):
         with jevsim.use(mode, cassette=tape):

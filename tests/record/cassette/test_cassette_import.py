@@ -81,10 +81,10 @@ def test_what_cannot_replay_is_left_out_and_counted(cli):
         interaction("a", "data: {}\n\n", **events),
         interaction("b", "data: {}\n\ndata: [DONE]\n\n", **events),
     )
-    for reason in ("neither Jev nor an LLM", "status 401", "failed, and then asked again"):
+    for reason in ("neither Jev nor an LLM", "failed, and then asked again"):
         assert f"1 left out: {reason}" in outcome.text
     kept = [(line["request"]["body"]["messages"], "failed" in line) for line in stored()]
-    assert kept == [(["a"], True), (["b"], False)]
+    assert kept == [(["Hi"], True), (["a"], True), (["b"], False)]
 
 
 def test_replies_are_stored_readable_with_their_date(cli):

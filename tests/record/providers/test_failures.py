@@ -69,13 +69,6 @@ def test_a_failure_after_an_answer_replays_after_it(service, tape, ask, cli):
         assert cli("cassette", "prune", tape).code == cli("cassette", "verify", tape).code == 0
 
 
-def test_a_refused_key_is_not_stored_and_the_recording_says_so(service, tape):
-    service.script.append(Answer({}, status=401))
-    with pytest.warns(match="401, which won't replay"), jevsim.use("record", cassette=tape):
-        httpx.post(service.url + CHAT, json={})
-    assert lines_of(tape) == []
-
-
 @pytest.mark.parametrize("post", PLAIN.values(), ids=PLAIN)
 def test_a_connection_that_fails_does_so_in_replay(service, tape, post):
     service.script += [Answer(None)] * 4

@@ -182,8 +182,10 @@ class BlockService:
     def pin(self, question: str, answer: PinnedAnswer | None, truth: Option | None) -> None:
         self._simulation.judge.pins.add(question, answer, truth)
 
-    def script(self, reply: Any, tool_calls: ToolCalls | None, when: str | None) -> None:
-        self._simulation.scripts.add(reply, tool_calls, when)
+    def script(
+        self, reply: Any, tool_calls: ToolCalls | None, when: str | None, status: int | None
+    ) -> None:
+        self._simulation.scripts.add(reply, tool_calls, when, status)
 
     def script_tool(self, name: str, reply: Reply) -> None:
         self._simulation.tool_scripts.add(name, reply)

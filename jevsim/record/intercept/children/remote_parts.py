@@ -189,8 +189,10 @@ class _RemoteScripts(Scripts):
     def __bool__(self) -> bool:
         return self._block.call(BlockService.has_scripts)
 
-    def add(self, reply: Any, tool_calls: ToolCalls | None, when: str | None) -> None:
-        self._block.call(BlockService.script, reply, tool_calls, when)
+    def add(
+        self, reply: Any, tool_calls: ToolCalls | None, when: str | None, status: int | None = None
+    ) -> None:
+        self._block.call(BlockService.script, reply, tool_calls, when, status)
 
     def next_reason(self, prompt: str) -> str | None:
         return self._block.call(BlockService.next_scripted_reason, prompt)

@@ -9,7 +9,7 @@ from jevsim.core.errors import JevsimError, MissError
 from jevsim.core.text import clip, printable
 from jevsim.core.wire.messages import HttpRequest, Reply, Request
 from jevsim.record.backends.keeping import KeepingBackend, describe_change
-from jevsim.record.cassette.exchange import make_exchange
+from jevsim.record.cassette.exchange import is_storable, make_exchange
 from jevsim.record.cassette.importing import is_stand_in, time_of
 from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.stale import as_stale
@@ -74,15 +74,13 @@ class AdoptingBackend(KeepingBackend):
         with_old_secrets = replace(request, secrets=(*request.secrets, *self._old_secrets))
         key = redacted.key()
         earlier = [line for line in self.kept if line.key == key]
-        answers = sum(not line.failed for line in earlier)
-        exchange = make_exchange(redacted, self.redactor.reply(with_old_secrets, reply), answers)
+        exchange = make_exchange(redacted, self.redactor.reply(with_old_secrets, reply))
         # In a cassette, a line that is not stale would take the place of the stale ones before it.
         if not changes and any(line.stale for line in earlier):
             changes = ["an earlier answer to the same request"]
         if changes:
             exchange = as_stale(exchange)
-        # Such a redirect leads to the same key, which holds the answer.
-        if not (300 <= old.status < 400 and stored_route(request.path).route.key_path):
+        if is_storable(request, old.status):
             self.kept.append(exchange)
             if changes:
                 self.changes.append(changes)

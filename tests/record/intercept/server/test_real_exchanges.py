@@ -55,7 +55,7 @@ def test_jevs_exchanges_replay_through_its_sdk(cli, jev, exchanges):
         for exchange in exchanges
     ]
     Path("vcr.json").write_text(json.dumps({"interactions": interactions}))
-    assert "status 401 is never stored" in cli("cassette", "import", "vcr.json", "-o", TAPE).text
+    assert cli("cassette", "import", "vcr.json", "-o", TAPE).code == 0
     successes = [exchange for exchange in exchanges if exchange["status"] == 200]
     with replaying(jev.url) as sdk:
         for exchange in successes:
