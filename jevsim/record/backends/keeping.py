@@ -68,12 +68,14 @@ class AcceptingBackend(KeepingBackend):
     def _serve(self, cassette: Cassette, request: Request, key: str) -> Reply | None:
         return None if self._taken[key] else super()._serve(cassette, request, key)
 
-    def _serve_again(self, request: Request, key: str, fresh: bool) -> Reply | None:
+    def _serve_again(
+        self, request: Request, key: str, *, fresh: bool, repeats: bool
+    ) -> Reply | None:
         with self._lock:
             if self._taken[key]:
                 return None
             if self.cassette.count(key) or self.cassette.failure(key):
-                return super()._serve_again(request, key, fresh)
+                return super()._serve_again(request, key, fresh=fresh, repeats=repeats)
             return self._accept(request) or self._repeat(request, key)
 
     def _accept(self, request: Request) -> Reply | None:
