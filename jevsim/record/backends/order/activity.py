@@ -50,16 +50,21 @@ class Activity:
         del frames[threading.get_ident()]
         alive = set(threading.enumerate())
         is_idle = True
+        waiting = []
         for thread in others:
             if thread.ident not in frames or thread not in alive:
                 self._threads.discard(thread)
                 self._places.pop(thread, None)
                 self._busy_since.pop(thread, None)
-            elif thread.ident in _parked or self._is_waiting(thread, frames, others, now):
+            elif thread.ident in _parked:
                 self._busy_since.pop(thread, None)
+            elif self._is_waiting(thread, frames, others, now):
+                self._busy_since.pop(thread, None)
+                waiting.append(thread.ident or 0)
             elif now - self._busy_since.setdefault(thread, now) < _BUSY_S:
                 is_idle = False
-        return is_idle
+        # One of them may have moved on while this looked at another.
+        return is_idle and _are_still_in({ident: frames[ident] for ident in waiting})
 
     def restart(self) -> None:
         """Forget what was seen of this thread, which has a reply to deal with."""
@@ -102,6 +107,12 @@ class Activity:
             self._places[thread] = place, now
             return False
         return now - since >= _STILL_S and not _is_running(thread)
+
+
+def _are_still_in(frames: dict[int, FrameType]) -> bool:
+    current = sys._current_frames()
+    del current[threading.get_ident()]
+    return all(current.get(ident) is frame for ident, frame in frames.items())
 
 
 def _awaits_notice(frame: FrameType) -> bool:

@@ -78,11 +78,9 @@ class Turn:
             if verdict == "next" and not is_idle:
                 rounds += 1
                 await asyncio.sleep(0)
-            elif verdict == "next":
-                await self._nap(loop, self._poll_s)
             else:
                 rounds = 0
-                await self._nap(loop, self._nap_s)
+                await self._nap(loop, self._poll_s if verdict == "next" else self._nap_s)
 
     async def _nap(self, loop: Any, seconds: float) -> None:
         woken = loop.create_future()

@@ -221,7 +221,7 @@ def _call_at(original: Callable[..., Any]) -> Callable[..., Any]:
             elif verdict == "wait":
                 loop.call_later(_POSTPONED_S, run_out, 0)
             elif is_idle:
-                loop.call_later(POLL_S, run_out, rounds)
+                loop.call_later(POLL_S, run_out, 0)
             else:
                 loop.call_soon(run_out, rounds + 1)
 

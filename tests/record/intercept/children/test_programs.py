@@ -69,7 +69,7 @@ def test_another_language_records_once_and_replays(jev, tape):
     with jevsim.use("record", cassette=tape):
         recorded = noul_of(shell(curl("hello")))
     assert len(lines_of(tape)) == len(jev.requests) == 1
-    with jevsim.use("replay", cassette=tape) as controls:
+    with jevsim.use("replay", cassette=tape, allow_repeats=True) as controls:
         assert noul_of(shell(curl("hello"))) == ask("hello") == recorded
         assert jev.key not in shell("env")
     assert [sent.source for sent in controls.requests] == ["cassette"] * 2

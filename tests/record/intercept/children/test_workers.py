@@ -35,7 +35,7 @@ def test_a_worker_records_replays_and_is_steered(method, jev, tape):
         recorded = list(pool.map(ask, states))
     with pool:
         assert len(lines_of(tape)) == len(jev.requests) == 5
-        with jevsim.use("replay", cassette=tape) as controls:
+        with jevsim.use("replay", cassette=tape, allow_repeats=True) as controls:
             assert list(pool.map(ask, states)) == list(map(ask, states)) == recorded
         assert [sent.body["state"] for sent in controls.requests] == states * 2
 
@@ -71,7 +71,7 @@ def test_forks_from_a_busy_parent_get_the_right_answers(jev, tape):
         while not stop.is_set():
             assert ask(states[0]) == recorded[0]
 
-    with jevsim.use("replay", cassette=tape), ThreadPoolExecutor(2) as threads:
+    with jevsim.use("replay", cassette=tape, allow_repeats=True), ThreadPoolExecutor(2) as threads:
         busy = [threads.submit(keep_asking) for _ in range(2)]
         try:
             with FORK.Pool(3, maxtasksperchild=1) as pool:
