@@ -163,7 +163,7 @@ def _ratio_variance(counts: Floats, sizes: Ints | Floats, *, bootstrap: bool) ->
     else:
         residuals = counts - counts.sum() / sizes.sum() * sizes
         variance = float(np.square(residuals).sum()) / float(sizes.sum()) ** 2
-    return variance * clusters / (clusters - 1) * (_student(clusters - 1) / Z) ** 2
+    return variance * clusters / (clusters - 1) * (student(clusters - 1) / Z) ** 2
 
 
 @lru_cache(maxsize=2)
@@ -174,6 +174,6 @@ def _resamples(clusters: int) -> Floats:
     return np.bincount(cells.ravel(), minlength=cells.size).reshape(cells.shape).astype(float)
 
 
-def _student(freedom: int) -> float:
+def student(freedom: int) -> float:
     """Student's 97.5% quantile by Fisher's expansion."""
     return Z + 2.372271 / freedom + 2.822499 / freedom**2 + 2.555850 / freedom**3
