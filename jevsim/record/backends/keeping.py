@@ -137,7 +137,8 @@ def describe_change(recorded: Request, sent: Request) -> list[str]:
     bodies = (_sorted(request.body) for request in (recorded, sent))
     for difference in differences(*bodies):
         place = re.split(r": |\n", difference, maxsplit=1)[0]
-        places.append(re.sub(r"\[\d+\]", "[]", place).removeprefix("$.").replace("$", "the body"))
+        place = re.sub(r"\[\d+\]", "[]", place).removeprefix("$").removeprefix(".")
+        places.append(place or "the body")
     return list(dict.fromkeys(places))
 
 

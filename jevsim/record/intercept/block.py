@@ -24,7 +24,7 @@ from jevsim.record.intercept.hosts import AllowedHosts, AnyHost, BlockedError
 from jevsim.record.intercept.pacing import paced
 from jevsim.record.intercept.placeholders import placeholder_reply
 from jevsim.record.intercept.request_log import RequestLog
-from jevsim.record.intercept.tools import ToolRules, scoped_to_function
+from jevsim.record.intercept.tools import ToolRules, held_hosts, scoped_to_function
 from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 from jevsim.record.providers.provider import Provider
@@ -95,7 +95,9 @@ class Block:
         self.controls = Controls(options.mode, self.log, self.backend.simulation)
         host_rule = AllowedHosts if confined else AnyHost
         self.hosts = host_rule(options.allow_hosts)
-        self.tools = ToolRules(options, self.hosts, self.backend)
+        if held := held_hosts(self.backend, self.hosts):
+            self.options = replace(options, record_hosts=(*options.record_hosts, *held))
+        self.tools = ToolRules(self.options, self.hosts, self.backend)
         # The model calls that went live from an offline mode, to hosts that the user allowed.
         self.let_through = 0
         # The first error, other than a miss, that fails the block even if it was caught.

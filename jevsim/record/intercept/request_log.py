@@ -21,6 +21,8 @@ from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.volatile import unmasked
 
 _MOST_BYTES_IN_MEMORY = 1 << 20
+# Suites that watch their event loop fail a test for any write to a file.
+_MOST_BYTES_IN_A_LOOP = 64 << 20
 
 _Span = tuple[int, int]
 """An offset and a size."""
@@ -123,7 +125,7 @@ class RequestLog:
     def _store(self, body: bytes) -> _Span:
         span = self._size, self._bodies.write(body)
         self._size += len(body)
-        if self._size > self._room_in_memory:
+        if self._size > self._room_in_memory and _may_wait_for_disk(self._size):
             self._move_to_disk()
         return span
 
@@ -141,3 +143,9 @@ class RequestLog:
         file.write(self._bodies.read())
         self._bodies = file
         self._room_in_memory = math.inf
+
+
+def _may_wait_for_disk(size: int) -> bool:
+    """Tell whether this thread may write a file: outside an event loop, or as memory runs short."""
+    asyncio = sys.modules.get("asyncio")
+    return size > _MOST_BYTES_IN_A_LOOP or not (asyncio and asyncio._get_running_loop())

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from msgspec.structs import replace
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, printable
-from jevsim.core.wire.hosts import is_recorded
+from jevsim.core.wire.hosts import is_local, is_recorded
 from jevsim.core.wire.messages import Request
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.options import Options
@@ -37,6 +37,17 @@ def scoped_to_function(request: Request) -> Request:
         return request
     joint = "&" if "?" in request.path else "?"
     return replace(request, path=f"{request.path}{joint}within={quote(name)}")
+
+
+def held_hosts(backend: Backend, allowed: AllowedHosts) -> list[str]:
+    """List the hosts that a backend's cassette has recordings of, and so answers unasked.
+
+    Those that the user lets through are left out. So is this machine, which has many services.
+    """
+    paths = backend.cassette.paths if backend.cassette else ()
+    origins = {path.split("/", 3)[2] for path in paths if path.startswith(("http://", "https://"))}
+    hosts = {urlsplit(f"//{origin.partition('?')[0]}").hostname or "" for origin in origins}
+    return sorted(host for host in hosts if not (is_local(host) or allowed.names(host)))
 
 
 class ToolRules:

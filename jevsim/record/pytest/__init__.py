@@ -91,13 +91,14 @@ def _check_keeping(option: Any) -> None:
     flag = "--jevsim-adopt" if option.jevsim_adopt else "--jevsim-accept"
     others = {
         "--jevsim-accept": option.jevsim_adopt and option.jevsim_accept,
+        "--jevsim-used": option.jevsim_adopt and option.jevsim_used,
         "--jevsim-rerecord": option.jevsim_rerecord,
         "--jevsim-simulate-misses": option.jevsim_simulate_misses,
         f"--jevsim-mode={option.jevsim_mode}": option.jevsim_mode not in (None, "replay"),
     }
     for other, is_given in others.items():
         if is_given:
-            raise pytest.UsageError(f"{flag} replays old answers, so it can't go with {other}.")
+            raise pytest.UsageError(f"{flag} can't go with {other}. Run them one at a time.")
 
 
 def pytest_deselected(items: list[pytest.Item]) -> None:

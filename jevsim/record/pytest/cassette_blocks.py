@@ -15,6 +15,7 @@ from jevsim.core.wire.messages import Request
 from jevsim.record.backends.keeping import AcceptingBackend, KeepingBackend
 from jevsim.record.backends.options import Options
 from jevsim.record.cassette.store import Cassette
+from jevsim.record.cassette.volatile_kinds import parse_volatile
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.use import opened
 from jevsim.record.pytest.keeping import KeepingBlock
@@ -69,7 +70,9 @@ class CassetteBlocks:
         if for_vcr:
             from jevsim.record.pytest.vcr.adopting import AdoptingBackend
             from jevsim.record.pytest.vcr.block import VcrBlock
+            from jevsim.record.pytest.vcr.volatile import kinds_in
 
+            options.volatile = parse_volatile([*parse_volatile(options.volatile), *kinds_in(path)])
             block_type = VcrBlock
             # A cassette that is there may have been paid for since.
             if flags.jevsim_adopt and not path.exists():

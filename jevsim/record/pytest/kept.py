@@ -1,5 +1,6 @@
 """What the summary says of the answers that `--jevsim-adopt` and `--jevsim-accept` have kept."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TypedDict
@@ -9,7 +10,8 @@ import pytest
 from jevsim.core.text import clip, plural
 
 _MOST_LISTED = 10
-_SKIPPED = "it was skipped"
+_STALE = "A stale answer replays, and --jevsim-mode=record asks for it again."
+_ERROR_NAME = re.compile(r"^(?:Failed|jevsim[\w.]+): ")
 
 
 class Kept(TypedDict):
@@ -31,17 +33,19 @@ class KeptSummary:
         self._ran: set[str] = set()
         # By place, the tests in which it has changed.
         self._changed: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        # By test, why it did not pass.
-        self._left: dict[str, str] = {}
+        # By test, why it failed.
+        self._failed: dict[str, str] = {}
+        self._skipped: set[str] = set()
 
     def add(self, report: pytest.TestReport) -> None:
         self._ran.add(report.nodeid)
         if report.failed:
             crash = getattr(report.longrepr, "reprcrash", None)
             message = crash.message if crash else str(report.longrepr)
-            self._left.setdefault(report.nodeid, clip(message.strip().partition("\n")[0], 200))
+            first = _ERROR_NAME.sub("", message.strip().partition("\n")[0])
+            self._failed.setdefault(report.nodeid, clip(first, 200))
         elif report.skipped and not hasattr(report, "jevsim_failed_as_expected"):
-            self._left.setdefault(report.nodeid, _SKIPPED)
+            self._skipped.add(report.nodeid)
         for kept in getattr(report, "jevsim_kept", ()):
             self._kept.add(report.nodeid)
             self._lines += kept["lines"]
@@ -56,17 +60,22 @@ class KeptSummary:
             f"Adopted {len(self._kept):,} of {plural(len(self._ran), 'test')}, with "
             f"{plural(self._lines, 'answer')}."
         )
-        if idle := self._ran - self._kept - self._left.keys():
+        if idle := self._ran - self._kept - self._skipped - self._failed.keys():
             yield f"{plural(len(idle), 'test')} made no request, or had a jevsim cassette already."
         if self._stale:
             yield (
-                f"Stale: {plural(self._stale, 'answer')}, as the request has changed since it was "
-                "recorded. They replay, and --jevsim-mode=record asks again. What has changed:"
+                f"Stale: {plural(self._stale, 'answer')}. What has changed in the requests since "
+                "they were recorded:"
             )
             yield from self._changes()
-        if self._left:
-            yield "Not adopted, so keep their old cassettes (-v lists them all):"
-            yield from self._listed([f"{test}: {why}" for test, why in self._left.items()])
+            yield _STALE
+        left = [f"{test}: {why}" for test, why in self._failed.items()]
+        left += [f"{test}: it was skipped" for test in sorted(self._skipped)]
+        if left:
+            yield "Not adopted, so keep their old cassettes:"
+            yield from self._listed(left)
+        if not self._ran - self._skipped - self._failed.keys():
+            return
         if not self._config.getini("jevsim_vcr"):
             yield "Now add this to pytest's configuration:"
             yield "  jevsim_vcr = true"
@@ -82,8 +91,8 @@ class KeptSummary:
             yield from self._changes()
         else:
             yield "No changed request was accepted."
-        if failed := sum(why != _SKIPPED for why in self._left.values()):
-            yield f"Nothing was accepted for the {plural(failed, 'test')} that failed."
+        if self._failed:
+            yield f"Nothing was accepted for the {plural(len(self._failed), 'test')} that failed."
 
     def _changes(self) -> Iterator[str]:
         by_count = sorted(self._changed.items(), key=lambda entry: (-len(entry[1]), entry[0]))
@@ -98,4 +107,4 @@ class KeptSummary:
         most = len(entries) if self._config.option.verbose > 0 else _MOST_LISTED
         yield from (f"  {entry}" for entry in entries[:most])
         if len(entries) > most:
-            yield f"  and {len(entries) - most:,} more"
+            yield f"  and {len(entries) - most:,} more, which -v lists"

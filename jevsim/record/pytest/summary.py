@@ -101,7 +101,9 @@ class RunSummary:
                 is_whole = obstacle is None and not self._skipped
                 interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
                 self._replace_cassettes(is_whole=is_whole, interrupted=interrupted)
-                self._add_unused(is_whole=is_whole, with_orphans=obstacle is None)
+                # Adopting may key its lines anew as it stores them.
+                if not self._config.option.jevsim_adopt:
+                    self._add_unused(is_whole=is_whole, with_orphans=obstacle is None)
             if self._config.option.jevsim_adopt:
                 self._lines += self._kept.adoption()
             if self._config.option.jevsim_accept:

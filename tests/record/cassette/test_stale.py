@@ -14,6 +14,7 @@ from jevsim.record.cassette.rewriting import add, prune, rekey
 from jevsim.record.cassette.stale import as_stale
 from jevsim.record.cassette.verification import verify
 from jevsim.record.providers.wire import json_request
+from tests.paths import FROZEN
 
 REQUEST = json_request("POST", "/v1/chat/completions", {"model": "m", "messages": []})
 
@@ -48,6 +49,10 @@ def test_a_recording_takes_the_place_of_stale_lines(cassette, status):
     assert replayed(cassette) == (b'{"said":"new"}', 0)
     prune(cassette, Redactor())
     assert [line.response.status for _, line in read_exchanges(cassette)] == [status]
+
+
+def test_the_frozen_sample_replays():
+    assert replayed(FROZEN / "cassette-v3-stale.jsonl") == (b'{"said":"a"}', 1)
 
 
 def test_an_outage_leaves_the_stale_answer(cassette):

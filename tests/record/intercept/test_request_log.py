@@ -1,11 +1,16 @@
 """The replies in `controls.requests`."""
 
+import asyncio
+import tempfile
+
 import httpx2
 import pytest
 from openai import OpenAI
 from typesafe_sdk import TypeSafeClient
 
 import jevsim
+from jevsim.core.wire.messages import Request
+from jevsim.record.intercept.request_log import RequestLog
 from tests.record.providers.services import Answer, Service
 
 KEY = "made-up-key-0123456789"
@@ -68,3 +73,14 @@ def test_a_metric_shows_its_reply_too(jev, tape):
     with jevsim.use("record", cassette=tape) as controls:
         metric.measure(jevsim.LLMTestCase(input="Help.", actual_output="Yes."))
     assert [sent.reply["model"] for sent in controls.requests] == [jev.model]
+
+
+def test_an_event_loop_does_not_wait_for_the_disk(monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", None)
+    log = RequestLog(None)
+
+    async def ask():
+        log.add(Request("POST", "/v1/messages", b'"%b"' % (b"x" * (2 << 20))), "miss", None)
+
+    asyncio.run(ask())
+    assert len(log.read()[0].body) == 2 << 20

@@ -1,11 +1,12 @@
 """The backend of a test that is being adopted."""
 
 from contextvars import ContextVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
 from jevsim.core.errors import JevsimError, MissError
+from jevsim.core.secrets import SCRUBBED
 from jevsim.core.text import clip, printable
 from jevsim.core.wire.messages import HttpRequest, Reply, Request
 from jevsim.record.backends.keeping import KeepingBackend, describe_change
@@ -15,12 +16,14 @@ from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.stale import as_stale
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.vcr_file import Interaction, decoded_content
+from jevsim.record.cassette.volatile import Volatile, unmasked
 from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.routing import find_route, stored_route
 from jevsim.record.providers.tools import is_tool, web
 from jevsim.record.providers.wire import read_request
 from jevsim.record.pytest.vcr.filters import credentials_of
 from jevsim.record.pytest.vcr.players import Played, Player
+from jevsim.record.pytest.vcr.volatile import new_kinds
 
 __tracebackhide__ = True
 
@@ -38,12 +41,33 @@ class AdoptingBackend(KeepingBackend):
         # For each that was asked, the places of the answers that it gave.
         self._played: dict[Player, list[int]] = {}
         self._old_secrets: tuple[str, ...] = ()
+        # The ready kinds of volatile value that have turned out to differ from the old ones.
+        self._new_kinds: set[str] = set()
+
+    def save(self, *, is_shared: bool) -> None:
+        volatile = Volatile({*self.redactor.volatile.entries, *self._new_kinds})
+        lines = []
+        stale_keys = set()
+        for line in self.kept:
+            request = volatile.mask(unmasked(line.as_request()))
+            remade = make_exchange(request, line.as_reply())
+            # A line that is not stale would take the place of the stale ones before it.
+            if line.stale or remade.key in stale_keys:
+                remade = as_stale(remade)
+                stale_keys.add(remade.key)
+                if not line.stale:
+                    self.changes.append(["an earlier answer to the same request"])
+            lines.append(remade)
+        self.kept = lines
+        super().save(is_shared=is_shared)
 
     def look_up(self, request: Request, *, fresh: bool = False, write: bool = True) -> Reply:
         redacted = self.redactor.request(request)
         sent = UNFILTERED.get() or request.target
         with self._lock:
-            played = self._play(sent) if sent and self.players else None
+            played = None
+            if sent and self.players:
+                played = self._play(sent) or self._play_scrubbed(request, redacted)
             if played is None:
                 self._show(redacted, "miss")
                 raise self._miss(redacted)
@@ -62,6 +86,23 @@ class AdoptingBackend(KeepingBackend):
             self._old_secrets += tuple(secrets)
         return player.play(sent)
 
+    def _play_scrubbed(self, request: Request, redacted: Request) -> Played | None:
+        """Answer a request that quotes an earlier reply, from which a secret has been scrubbed.
+
+        The old request still holds that secret, so the suite's matchers see a difference.
+        """
+        url = unquote(request.target.url) if request.target else ""
+        if SCRUBBED not in url and SCRUBBED.encode() not in request.body:
+            return None
+        player = self.players[-1]
+        for place, interaction in enumerate(player.interactions()):
+            old = _request_of(interaction)
+            recorded = self._recorded(old, request)
+            is_unplayed = place not in self._played[player]
+            if is_unplayed and recorded and not describe_change(recorded, redacted):
+                return player.play(old)
+        return None
+
     def _keep(
         self, request: Request, redacted: Request, old: Interaction, changes: list[str]
     ) -> Reply:
@@ -72,12 +113,7 @@ class AdoptingBackend(KeepingBackend):
         headers = {n: v for n, v in old.reply_headers.items() if n != "content-encoding"}
         reply = Reply(old.status, headers, content, recorded_at=time_of(headers.get("date")))
         with_old_secrets = replace(request, secrets=(*request.secrets, *self._old_secrets))
-        key = redacted.key()
-        earlier = [line for line in self.kept if line.key == key]
         exchange = make_exchange(redacted, self.redactor.reply(with_old_secrets, reply))
-        # In a cassette, a line that is not stale would take the place of the stale ones before it.
-        if not changes and any(line.stale for line in earlier):
-            changes = ["an earlier answer to the same request"]
         if changes:
             exchange = as_stale(exchange)
         if is_storable(request, old.status):
@@ -103,11 +139,31 @@ class AdoptingBackend(KeepingBackend):
             changes.append("the order of the requests")
         if not old.host or (today.body and not old.body):
             return [*changes, "unknown, as the old cassette left the request out"]
-        try:
-            recorded = self.redactor.request(_read(old, today, request))
-        except RefusedRequestError:
+        if (recorded := self._recorded(old, request)) is None:
             return [*changes, "unknown, as the old cassette's request can't be read"]
-        return changes + describe_change(recorded, redacted)
+        if not (places := describe_change(recorded, redacted)):
+            return changes
+        kinds = new_kinds(recorded, redacted).difference(self.redactor.volatile.entries)
+        self._new_kinds |= kinds
+        return [*changes, *places, *(f"{kind} values, now volatile" for kind in sorted(kinds))]
+
+    def _recorded(self, old: HttpRequest, today: Request) -> Request | None:
+        """Read and redact an old request as today's was, or return None if it can't be read."""
+        assert today.target is not None
+        # The headers that it lacks may have been filtered out.
+        headers = today.target.headers | old.headers
+        if "user-agent" in today.target.headers:
+            headers["user-agent"] = today.target.headers["user-agent"]
+        # vcrpy may have stored the body decoded.
+        if "content-encoding" not in old.headers:
+            headers.pop("content-encoding", None)
+        whole = replace(old, headers=headers)
+        found = None if is_tool(today.path) else find_route(whole)
+        try:
+            read = read_request(whole, found) if found else web.read_web_request(whole)
+        except RefusedRequestError:
+            return None
+        return self.redactor.request(replace(read, secrets=(*read.secrets, *self._old_secrets)))
 
     def _miss(self, redacted: Request) -> MissError:
         name = printable(f"{redacted.method} {clip(redacted.endpoint, 200)}")
@@ -121,16 +177,3 @@ class AdoptingBackend(KeepingBackend):
 
 def _request_of(old: Interaction) -> HttpRequest:
     return HttpRequest(old.method, old.url, urlsplit(old.url).hostname or "", old.headers, old.body)
-
-
-def _read(old: HttpRequest, today: HttpRequest, request: Request) -> Request:
-    """Read an old request as today's was read. The headers that it lacks may have been filtered."""
-    headers = today.headers | old.headers
-    if "user-agent" in today.headers:
-        headers["user-agent"] = today.headers["user-agent"]
-    # vcrpy may have stored the body decoded.
-    if "content-encoding" not in old.headers:
-        headers.pop("content-encoding", None)
-    whole = replace(old, headers=headers)
-    found = None if is_tool(request.path) else find_route(whole)
-    return read_request(whole, found) if found else web.read_web_request(whole)
