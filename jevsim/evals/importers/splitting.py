@@ -81,17 +81,17 @@ class _SavedSplit:
 def settle_groups(converted: Converted, field: str | None) -> None:
     """Group the examples by a field of their metadata, if one is named, and note their groups.
 
-    A benchmark takes the cases that share a `groupId` as one cluster.
+    A benchmark takes the cases that share a `groupId` or a `sourceId` as one cluster.
     """
     examples = converted.examples
     if field is not None and (loose := _regroup(examples, field)):
         converted.notes.append(f"Found no {field!r} in {plural(loose, 'case')}.")
     sizes = Counter(example.source for example in examples)
     for example in examples:
-        if sizes[example.source] > 1:
+        metadata = example.case.metadata or {}
+        if sizes[example.source] > 1 and metadata.get("sourceId") != example.source:
             # A digest, since a source may be a customer's name or a whole text.
             group = {"groupId": sha256(example.source.encode()).hexdigest()[:12]}
-            metadata = example.case.metadata or {}
             example.case.metadata = metadata | group if field else group | metadata
 
 

@@ -9,8 +9,9 @@ from jevsim.core.wire.chat import as_text
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.run.format import CaseResult, StoredRun
 
-# The fields of the metadata that name a group. `jevsim dataset` writes the first.
-_FIELDS = ("groupid", "group")
+# The fields of the metadata that name a group. `jevsim dataset` writes the first, and
+# the last for RAGTruth.
+_FIELDS = ("groupid", "group", "sourceid")
 # A group with more than this share of the cases, and more than this many, is a category or a
 # fixed prompt. So few clusters would leave nothing to estimate a variance from.
 _MAX_SHARE = 0.2
@@ -24,12 +25,24 @@ class EqualInputs:
 
     def __init__(self) -> None:
         # A hash stands for each input, so that no text is kept.
-        self._first_ids: dict[int, str] = {}
+        self._first: dict[int, tuple[str, object]] = {}
+        self._source_sizes: Counter[str] = Counter()
 
     def earlier(self, case: Case) -> str | None:
-        """Return the id of the first case with this input, unless it is this case itself."""
-        first = self._first_ids.setdefault(hash(msgspec.json.encode(_input_of(case))), case.id)
-        return None if first == case.id else first
+        """Return the id of the first case with this input, if the run has to note it.
+
+        It need not for that case itself, nor where a shared `sourceId` makes the two a cluster.
+        """
+        source = (case.metadata or {}).get("sourceId")
+        digest = hash(msgspec.json.encode(_input_of(case)))
+        first_id, first_source = self._first.setdefault(digest, (case.id, source))
+        if first_id == case.id:
+            return None
+        if isinstance(source, str) and source == first_source:
+            self._source_sizes[source] += 1
+            if self._source_sizes[source] < _ALWAYS_A_GROUP:
+                return None
+        return first_id
 
 
 def _input_of(case: Case) -> object:

@@ -25,6 +25,7 @@ def trials(name_of):
     [
         lambda task, n: {"metadata": {"groupId": f"t{task}"}},
         lambda task, n: {"metadata": {"Group": task if n % 2 else float(task)}},
+        lambda task, n: {"metadata": {"sourceId": f"s{task}"}},
         lambda task, n: {"groupedWith": f"c{4 * task}"} if n % 4 else {},
         lambda task, n: {"fingerprint": f"{task:016x}"},
     ],
