@@ -164,10 +164,6 @@ class Settings:
         str | os.PathLike[str] | None,
         Row("path", "A JSON or TOML file of scripts and pins.", steers_simulator=True),
     ] = None
-    zero_tokens: Annotated[
-        bool,
-        Row("switch", "Give simulated token counts as 0, and not as null.", steers_simulator=True),
-    ] = False
     pace: Annotated[
         float, Row("seconds", "The wait before each event of a replayed or simulated stream.")
     ] = 0

@@ -56,8 +56,6 @@ class Completion(NamedTuple):
 
     text: str | None = None
     calls: tuple[ToolUse, ...] = ()
-    # Whether to give token counts, as zeros, where the API lets a reply go without.
-    zeros: bool = False
 
 
 def unscripted(prompt: Prompt) -> Completion:

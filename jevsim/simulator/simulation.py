@@ -1,14 +1,11 @@
 """One use of the simulator: its judge, its faults, and what a test has pinned and scripted."""
 
-import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from hashlib import sha256
 from pathlib import Path
-from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
@@ -25,8 +22,6 @@ if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
 
 _BROKEN_OFF = '{"simulated": "a reply that breaks o'
-# Set for a request whose caller's stack is in another process.
-zeros_wanted = ContextVar("jevsim_zeros", default=False)
 
 
 class ScriptEntry(msgspec.Struct, forbid_unknown_fields=True):
@@ -57,9 +52,7 @@ class Simulation:
     It is safe to share between threads.
     """
 
-    def __init__(
-        self, judge: "Simulator", faults: Faults | None = None, *, zero_tokens: bool = False
-    ) -> None:
+    def __init__(self, judge: "Simulator", faults: Faults | None = None) -> None:
         self.judge = judge
         self.faults = faults or Faults()
         self.has_faults = faults is not None
@@ -67,7 +60,6 @@ class Simulation:
         self.tool_scripts = ToolScripts()
         # Called when there can be no answer, since the code under test may catch that error.
         self.on_error: Callable[[JevsimError], None] | None = None
-        self._zero_tokens = zero_tokens
         self._attempts: Counter[str] = Counter()
         self._lock = threading.Lock()
 
@@ -115,14 +107,8 @@ class Simulation:
     def say(self, prompt: Prompt, fault: Fault | None) -> Completion:
         """Return the reply to a prompt. A fault uses up no script, so that the retry gets it."""
         if fault:
-            completion = Completion(_BROKEN_OFF if fault.kind == "malformed" else None)
-        else:
-            completion = self.scripts.next_for(prompt) or unscripted(prompt)
-        return completion._replace(zeros=prompt.cues_json or self.gives_zeros())
-
-    def gives_zeros(self) -> bool:
-        """Tell whether this reply's token counts are zeros. deepeval's models crash on null."""
-        return self._zero_tokens or zeros_wanted.get() or caller_needs_zeros()
+            return Completion(_BROKEN_OFF if fault.kind == "malformed" else None)
+        return self.scripts.next_for(prompt) or unscripted(prompt)
 
     def stem(self, request: Request) -> str:
         """Return the hash that the ids in a request's reply are made of."""
@@ -134,16 +120,3 @@ class Simulation:
             attempt = self._attempts[key]
             self._attempts[key] += 1
         return self.faults.draw(self.judge.seed, key, attempt)
-
-
-def caller_needs_zeros() -> bool:
-    """Tell whether the request comes from deepeval's models, which need token counts."""
-    return _is_called_by("deepeval.models.")
-
-
-def _is_called_by(package: str) -> bool:
-    """Tell whether a package is on the stack. Its requests look like any SDK's own."""
-    frame: FrameType | None = sys._getframe() if package[:-1] in sys.modules else None
-    while frame and not str(frame.f_globals.get("__name__")).startswith(package):
-        frame = frame.f_back
-    return frame is not None

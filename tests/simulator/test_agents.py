@@ -194,9 +194,9 @@ def test_allowed_and_custom_tools_are_called_as_forced():
         assert (item.type, item.input) == ("custom_tool_call", "SELECT 1")
 
 
-def test_token_counts_are_zeros_on_request():
+def test_token_counts_are_zeros_on_the_wire_and_not_measured_in_a_result():
     chat = {"model": "m", "messages": HELLO}
-    with jevsim.use("simulated", zero_tokens=True):
+    with jevsim.use("simulated"):
         assert post("/chat/completions", chat)["usage"]["total_tokens"] == 0
         assert post("/responses", {"model": "m"})["usage"]["total_tokens"] == 0
         assert post("/systemone", JEV)["usage"]["input_tokens"] == 0

@@ -72,7 +72,8 @@ def google(client, stream, want):
         models.generate_content_stream(**ask) if stream else [models.generate_content(**ask)]
     )
     assert chunks[-1].candidates[0].finish_reason == "STOP"
-    assert (chunks[-1].model_version, chunks[-1].usage_metadata) == ("jevsim-simulated", None)
+    assert chunks[-1].model_version == "jevsim-simulated"
+    assert chunks[-1].usage_metadata.total_token_count == 0
     parts = [part for chunk in chunks for part in chunk.candidates[0].content.parts]
     calls = [(p.function_call.name, p.function_call.args) for p in parts if p.function_call]
     return "".join(part.text or "" for part in parts), calls
@@ -147,7 +148,7 @@ def llama(client, stream, want):
     ask = {"format": SCHEMA} if want == "schema" else {"tools": tools if want else None}
     reply = client.chat("llama", HELLO, stream=stream, **ask)
     chunks = list(reply) if stream else [reply]
-    assert (chunks[-1].done, chunks[-1].eval_count) == (True, None)
+    assert (chunks[-1].done, chunks[-1].eval_count) == (True, 0)
     calls = [call.function for chunk in chunks for call in chunk.message.tool_calls or ()]
     return "".join(c.message.content for c in chunks), [(c.name, c.arguments) for c in calls]
 

@@ -48,7 +48,7 @@ def test_a_reply_is_marked_and_agrees_with_the_fast_door(service):
     assert json.loads(reply.content) == {
         "model": "jevsim-simulated",
         "answers": {k: to_wire(q, direct.answers[k]) for k, q in QUESTIONNAIRE.questions.items()},
-        "usage": {"input_tokens": None, "output_tokens": None},
+        "usage": {"input_tokens": 0, "output_tokens": 0},
     }
 
 

@@ -51,7 +51,8 @@ def chat(clients, stream):
             whole = events.get_final_completion()
     else:
         whole = clients.chat("Hello")
-    assert whole.usage is None
+    # A stream has counts only on request.
+    assert whole.usage is None if stream else whole.usage.total_tokens == 0
     message = whole.choices[0].message
     calls = [(c.function.name, json.loads(c.function.arguments)) for c in message.tool_calls or ()]
     return whole.model, message.content or "", calls
@@ -65,7 +66,7 @@ def responses(clients, stream):
         assert text == whole.output_text
     else:
         whole = clients.openai.responses.create(model="m", input="Hello")
-    assert whole.usage is None
+    assert whole.usage.total_tokens == 0
     calls = [(i.name, json.loads(i.arguments)) for i in whole.output if i.type == "function_call"]
     return whole.model, whole.output_text, calls
 

@@ -45,7 +45,7 @@ def open_backend(
         from jevsim.simulator.profiles import load_profile
 
         judge = simulator or Simulator(options.seed, load_profile(options.profile))
-        made = Simulation(judge, options.faults, zero_tokens=options.zero_tokens)
+        made = Simulation(judge, options.faults)
         if options.steering:
             made.steer_by(Path(options.steering))
         return made

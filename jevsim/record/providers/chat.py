@@ -1,4 +1,8 @@
-"""What the chat APIs' simulated replies have in common."""
+"""What the chat APIs' simulated replies have in common.
+
+Clients and applications add up token counts, so every reply has them where the real API would.
+Nothing was counted, so they are 0, and jevsim reports them as not measured.
+"""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -55,6 +59,11 @@ class ChatFormat:
             return draft.json(whole)
 
         return draft.attempt(answer, lambda: self.read(body).text)
+
+
+def token_count(content: Json) -> Callable[[SimulatedCall], Reply]:
+    """Simulate a route that counts tokens. Nothing is counted, so `content` holds a 0."""
+    return lambda draft: draft.attempt(lambda _: draft.json(content))
 
 
 def refuse_without(draft: SimulatedCall, body: Any, required: Iterable[str]) -> Reply | None:
@@ -125,10 +134,24 @@ def words(text: str) -> list[str]:
     return re.findall(r"\S+\s*|\s+", text)
 
 
-def named_events(events: Iterable[Json]) -> bytes:
-    """Encode server-sent events, each named by its `type`."""
+def tokens(text: str) -> list[str]:
+    """Split a text into the pieces that get log probabilities. None spans two of its `words`."""
+    return re.findall(r"\w+|\W", text)
+
+
+def token_logprobs(text: str, *, with_top: bool) -> list[Json]:
+    """List a text's log probabilities in OpenAI's shape.
+
+    The simulator has only one thing to say, so each token is certain and has no alternative.
+    """
+    chosen = ({"token": t, "logprob": 0.0, "bytes": list(t.encode())} for t in tokens(text))
+    return [token | {"top_logprobs": [token] if with_top else []} for token in chosen]
+
+
+def named_events(events: Iterable[Json], name_field: str = "type") -> bytes:
+    """Encode server-sent events, each named by one of its fields."""
     return b"".join(
-        b"event: %b\ndata: %b\n\n" % (event["type"].encode(), msgspec.json.encode(event))
+        b"event: %b\ndata: %b\n\n" % (event[name_field].encode(), msgspec.json.encode(event))
         for event in events
     )
 

@@ -11,8 +11,24 @@ from tests.paths import FROZEN
 from tests.record.backends.traffic import CAUGHT, FAULTY, SIMULATED, outcome, record, simulate
 
 SAMPLE = FROZEN / "wire-v1"
-# The one intended difference from the sample, in which these model lists have Jev's id header.
+# The intended differences from the sample. In it, these model lists have Jev's id header.
 OWN_ID_HEADERS = {"models of openai": "x-request-id", "models of anthropic": "request-id"}
+# And it lacks values that clients need. Each entry has the released text and today's.
+NEEDED_BY_CLIENTS = {
+    "Jev's token counts": (
+        '"usage":{"input_tokens":null,"output_tokens":null}',
+        '"usage":{"input_tokens":0,"output_tokens":0}',
+    ),
+    "the stage of an Anthropic model's life": (
+        '"display_name":"jevsim"',
+        '"display_name":"jevsim","lifecycle":"active"',
+    ),
+}
+CHAT_COUNTS = '"usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}'
+RESPONSE_COUNTS = (
+    '"usage":{"input_tokens":0,"input_tokens_details":{"cached_tokens":0,"cache_write_tokens":0},'
+    '"output_tokens":0,"output_tokens_details":{"reasoning_tokens":0},"total_tokens":0}'
+)
 
 
 @cache
@@ -27,7 +43,21 @@ def case_of(line):
 
 
 def replies(name, case):
-    return json.loads(frozen(name)[case])["replies"]
+    released = json.loads(frozen(name)[case])["replies"]
+    return [one if one == "timeout" else one | {"text": today(one["text"])} for one in released]
+
+
+def today(text):
+    """Add to a released reply what its clients need."""
+    for released, new in NEEDED_BY_CLIENTS.values():
+        text = text.replace(released, new)
+    if '"object":"chat.completion",' in text:
+        return f"{text[:-1]},{CHAT_COUNTS}}}"
+    if '"object":"response",' in text:
+        # Of a stream, only the last event has the counts.
+        before, _, after = text.rpartition('"usage":null')
+        return before + RESPONSE_COUNTS + after
+    return text
 
 
 def unreachable(request):

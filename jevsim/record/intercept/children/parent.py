@@ -23,7 +23,6 @@ from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.intercept.server.command import environment_for
 from jevsim.record.providers import PROVIDERS
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
-from jevsim.simulator.simulation import zeros_wanted
 
 _ADDRESSES = [name for provider in PROVIDERS.values() for name in provider.url_variables]
 
@@ -165,11 +164,9 @@ class Parent:
         *,
         fresh: bool,
         write: bool,
-        zero_tokens: bool,
     ) -> Reply | Miss | Forwarded | None:
         """Look a request up in a block. None stands for `UNWRITTEN`, which is known by identity."""
         block = self._block(number)
-        zeros_wanted.set(zero_tokens)
         timeline = block.backend.timeline
         if timeline and request.caller is not None:
             timeline.heard_from(process, request.caller)

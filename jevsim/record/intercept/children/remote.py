@@ -30,7 +30,6 @@ from jevsim.record.intercept.children.remote_parts import (
 )
 from jevsim.record.intercept.children.remote_turns import RemoteTurn, RemoteTurns
 from jevsim.record.intercept.tools import NoTools
-from jevsim.simulator.simulation import caller_needs_zeros
 
 __tracebackhide__ = True
 
@@ -88,7 +87,6 @@ class RemoteBackend(Backend):
             os.getpid(),
             fresh=fresh,
             write=write,
-            zero_tokens=caller_needs_zeros(),
         )
         if isinstance(answer, Miss):
             self._show(request, "miss", _LOGGED)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from jevsim.core.errors import JevsimError, MissError
 from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.record.providers.anthropic.readers import MESSAGE
-from jevsim.record.providers.anthropic.simulated import MESSAGES
+from jevsim.record.providers.anthropic.simulated import COUNT_TOKENS, MESSAGES
 from jevsim.record.providers.provider import (
     EPOCH,
     Json,
@@ -17,7 +17,14 @@ from jevsim.record.providers.provider import (
     model_list,
 )
 
-_MODEL = {"id": SIMULATED_MODEL, "type": "model", "created_at": EPOCH, "display_name": "jevsim"}
+_COUNT = "/v1/messages/count_tokens"
+_MODEL = {
+    "id": SIMULATED_MODEL,
+    "type": "model",
+    "created_at": EPOCH,
+    "display_name": "jevsim",
+    "lifecycle": "active",
+}
 _MODELS = {"data": [_MODEL], "has_more": False, "first_id": None, "last_id": None}
 
 
@@ -32,7 +39,9 @@ class Anthropic(Provider):
     readers = {"/v1/messages": MESSAGE}
     routes = (
         Route("/v1/messages", simulate=MESSAGES, key_path="/v1/messages", json_only=True),
-        Route("/v1/messages/count_tokens", key_path="/v1/messages/count_tokens", json_only=True),
+        # Vercel's AI SDK expects the /v1 in the base URL, where Anthropic's own SDK does not.
+        Route("^/messages", None, MESSAGES, key_path="/v1/messages", json_only=True),
+        Route(_COUNT, simulate=COUNT_TOKENS, key_path=_COUNT, json_only=True),
         model_list(_MODELS, "anthropic"),
         Route("/v1/messages/batches(/.+)?", always, resource=True),
         Route("/v1/(files|skills)(/.+)?", lambda sent: "beta=true" in sent.url, resource=True),
@@ -44,6 +53,11 @@ class Anthropic(Provider):
 
     def is_wanted(self, recorded: Collection[str] | None) -> bool:
         return True
+
+    def upstream(self, base: str, path: str) -> str:
+        if path == "/messages":
+            return f"{base.removesuffix('/v1')}/v1/messages"
+        return super().upstream(base, path)
 
     def own_headers(self, key: str) -> dict[str, str]:
         return {"x-api-key": key, "anthropic-version": "2023-06-01"}

@@ -1,4 +1,4 @@
-"""Simulated messages. They have the token counts that Anthropic's clients demand: zeros."""
+"""Simulated messages and token counts."""
 
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from jevsim.record.providers.chat import (
     named_events,
     names_in,
     text_in,
+    token_count,
     tools_in,
     words,
 )
@@ -70,5 +71,6 @@ def _message_events(whole: Json) -> bytes:
 
 
 MESSAGES = ChatFormat(_read, _message, _message_events, ("model", "messages", "max_tokens"))
+COUNT_TOKENS = token_count({"input_tokens": 0})
 # A cloud has the model in the path.
 HOSTED_MESSAGES = replace(MESSAGES, required=("messages", "max_tokens"))

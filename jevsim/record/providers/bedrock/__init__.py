@@ -64,7 +64,7 @@ class Bedrock(Provider):
         Route(f"{_MODEL}/invoke", _names_its_model, simulated.invoke),
         # Each maker's events are its own, so only the stream's end shows that it is whole.
         Route(f"{_MODEL}/invoke-with-response-stream", always, simulated.invoke, resource=True),
-        Route(f"{_MODEL}/count-tokens", _names_its_model),
+        Route(f"{_MODEL}/count-tokens", _names_its_model, simulated.COUNT_TOKENS),
         Route(f"/({_OTHERS})(/.+)?", None, resource=True),
     )
 

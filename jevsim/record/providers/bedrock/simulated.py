@@ -1,4 +1,4 @@
-"""Bedrock's simulated replies. Converse demands token counts and a latency, so they are zeros."""
+"""Bedrock's simulated replies. Converse demands a latency, which is 0 like the token counts."""
 
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +17,7 @@ from jevsim.record.providers.chat import (
     forced_among,
     names_in,
     text_in,
+    token_count,
     tools_in,
     words,
 )
@@ -88,6 +89,7 @@ CONVERSE = ChatFormat(
     _read, _conversed, lambda whole: _frames(_steps(whole)), (), lambda _: False, frames.MEDIA_TYPE
 )
 CONVERSE_STREAM = replace(CONVERSE, streams=lambda _: True)
+COUNT_TOKENS = token_count({"inputTokens": 0})
 
 
 def _hosted(chat: ChatFormat) -> ChatFormat:
@@ -95,7 +97,8 @@ def _hosted(chat: ChatFormat) -> ChatFormat:
 
     def events(whole: Json) -> bytes:
         values = (event.value() for event in ServerSentEvents().events(chat.events(whole)))
-        return _chunks(filter(None, values))
+        # Invoke has no closing event that holds only OpenAI's token counts.
+        return _chunks(value for value in values if value and dig(value, "choices") != [])
 
     return replace(chat, events=events, required=("messages",))
 

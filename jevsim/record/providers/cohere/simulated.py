@@ -20,7 +20,7 @@ from jevsim.record.providers.embeddings import EmbeddingFormat, Vector, in_base6
 from jevsim.record.providers.provider import Json
 from jevsim.simulator.chat import Completion, Prompt
 
-_ZEROS = {kind: {"input_tokens": 0, "output_tokens": 0} for kind in ("billed_units", "tokens")}
+_NO_TOKENS = {kind: {"input_tokens": 0, "output_tokens": 0} for kind in ("billed_units", "tokens")}
 
 
 def _read(body: Json) -> Prompt:
@@ -52,7 +52,8 @@ def _chat(turn: Completion, stem: str, request: Json) -> Json:
         "id": f"{SIMULATED_MODEL}-{stem}",
         "finish_reason": "TOOL_CALL" if turn.calls else "COMPLETE",
         "message": message,
-    } | ({"usage": _ZEROS} if turn.zeros else {})
+        "usage": _NO_TOKENS,
+    }
 
 
 def _chat_events(whole: Json) -> bytes:
@@ -70,7 +71,7 @@ def _chat_events(whole: Json) -> bytes:
         filled = {"function": {"arguments": call["function"]["arguments"]}}
         events.append(step("tool-call-start", index, tool_calls=opened))
         events += [step("tool-call-delta", index, tool_calls=filled), step("tool-call-end", index)]
-    ending = {name: whole[name] for name in ("finish_reason", "usage") if name in whole}
+    ending = {name: whole[name] for name in ("finish_reason", "usage")}
     return named_events([*events, {"type": "message-end", "delta": ending}]) + b"data: [DONE]\n\n"
 
 
@@ -82,7 +83,7 @@ def _v1_chat(turn: Completion, stem: str, request: Json) -> Json:
             {"name": name, "parameters": msgspec.json.decode(arguments)}
             for name, arguments in turn.calls
         ]
-    return whole | ({"meta": _ZEROS} if turn.zeros else {})
+    return whole | {"meta": _NO_TOKENS}
 
 
 def _v1_chat_lines(whole: Json) -> bytes:
@@ -135,6 +136,7 @@ def _floats(vectors: list[Vector], request: Json) -> Json:
         "response_type": "embeddings_floats",
         "embeddings": vectors,
         "texts": each(request, "texts"),
+        "meta": {"billed_units": {"input_tokens": 0}},
     }
 
 

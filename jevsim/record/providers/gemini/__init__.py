@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from jevsim.core.wire.messages import HttpRequest, Request
+from jevsim.core.wire.messages import HttpRequest, Reply, Request
+from jevsim.core.wire.streams import decoded
 from jevsim.record.providers.anthropic.readers import MESSAGE
+from jevsim.record.providers.chat import dig
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 from jevsim.record.providers.gemini import simulated
+from jevsim.record.providers.gemini.interactions import INTERACT, INTERACTION, LAST_EVENTS
 from jevsim.record.providers.gemini.readers import CONTENT
 from jevsim.record.providers.openai.readers import COMPLETION
 from jevsim.record.providers.provider import Json, Provider, Route, Signal, always
@@ -18,6 +21,8 @@ _VERSION = r"/v1(?:alpha|beta1?)?"
 _MODEL = f"(?:{_VERSION})?/(?:models|tunedModels)/[^/:]+"
 _PLACE = "projects/[^/]+/locations/([^/]+)/"
 _PUBLISHED = f"(?:{_VERSION})?/(?:(?:{_PLACE})?publishers/[^/]+/models|{_PLACE}endpoints)/[^/:]+"
+# What tells a path of Vertex from one of Gemini.
+_OWN_VERSION = f"(/v1beta1|{_VERSION}(?=/projects/))"
 _PROJECT = "jevsim-placeholder"
 _TOKEN = {"access_token": PLACEHOLDER_KEY, "expires_in": 86400, "token_type": "Bearer"}
 _ACCOUNT = {"email": "default", "scopes": []}
@@ -60,13 +65,18 @@ class Gemini(Provider):
     overloaded_status = 503
     key_headers = ("x-goog-upload-command", "x-goog-upload-offset")
     kept_headers = ("x-goog-upload-url", "x-goog-upload-status")
-    readers = {":generateContent": CONTENT, ":streamGenerateContent": CONTENT}
+    readers = {
+        ":generateContent": CONTENT,
+        ":streamGenerateContent": CONTENT,
+        "/interactions": INTERACTION,
+    }
     routes: tuple[Route, ...] = (
         Route(f"{_MODEL}:generateContent", always, simulated.GENERATE),
         Route(f"{_MODEL}:streamGenerateContent", always, simulated.stream),
         Route(f"{_MODEL}:embedContent", always, simulated.EMBED),
         Route(f"{_MODEL}:batchEmbedContents", always, simulated.EMBED_BATCH),
-        Route(f"{_MODEL}:countTokens", always),
+        Route(f"{_MODEL}:countTokens", always, simulated.COUNT_TOKENS),
+        Route(f"{_VERSION}/interactions", simulate=INTERACT),
         Route(f"{_VERSION}/(cachedContents|fileSearchStores).*", always, resource=True),
         Route(f"/upload{_VERSION}/files", _is_upload, resource=True),
         Route(f"/upload{_VERSION}/fileSearchStores/.+", always, resource=True),
@@ -105,7 +115,13 @@ class Gemini(Provider):
         match event:
             case {"candidates": [*_, {"finishReason": _}]} | {"promptFeedback": {"blockReason": _}}:
                 return "finished"
-        return None
+            case {"interaction": {"status": "failed"}} | {"status": "failed"}:
+                return "failed"
+        return "last" if event.get("event_type") in LAST_EVENTS else None
+
+    def has_failed(self, request: Request, reply: Reply) -> bool:
+        is_interaction = request.method == "POST" and request.endpoint.endswith("/interactions")
+        return is_interaction and dig(decoded(reply.content), "status") == "failed"
 
     def error_body(self, kind: str, message: str) -> Json:
         code, status = _ERRORS.get(kind, (400, "INVALID_ARGUMENT"))
@@ -127,8 +143,10 @@ class Vertex(Gemini):
         Route(f"{_PUBLISHED}:streamRawPredict", always, simulated.raw_predict, resource=True),
         Route(f"{_PUBLISHED}:predict", always, simulated.predict),
         Route(f"{_PUBLISHED}:embedContent", always, simulated.EMBED),
+        Route(f"{_PUBLISHED}:countTokens", always, simulated.COUNT_TOKENS),
+        Route(f"{_OWN_VERSION}/(?:{_PLACE})?interactions", simulate=INTERACT),
         Route(f"{_PUBLISHED}:\\w+", always, resource=True),
-        Route(f"(/v1beta1|{_VERSION}(?=/projects/))/.+", None, resource=True),
+        Route(f"{_OWN_VERSION}/.+", None, resource=True),
         Route("/token", _is_sign_in, placeholder=_TOKEN),
         Route("/computeMetadata/v1/.+/token", _asks_metadata, placeholder=_TOKEN),
         Route("/computeMetadata/v1/instance(/.+)?", _asks_metadata, placeholder=_ACCOUNT),

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply
+from jevsim.record.providers.anthropic.simulated import COUNT_TOKENS as COUNT_CLAUDES_TOKENS
 from jevsim.record.providers.anthropic.simulated import HOSTED_MESSAGES
 from jevsim.record.providers.chat import (
     ChatFormat,
@@ -15,6 +16,8 @@ from jevsim.record.providers.chat import (
     forced_among,
     names_in,
     text_in,
+    token_count,
+    tokens,
     tools_in,
     words,
 )
@@ -25,7 +28,7 @@ from jevsim.simulator.chat import Completion, Prompt
 from jevsim.simulator.schemas import minimal_instance
 
 _MOST_CANDIDATES = 8
-_ZEROS = {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0}
+_NO_TOKENS = {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0}
 
 
 def _get(value: Any, *names: str) -> Any:
@@ -60,31 +63,46 @@ def _read(body: Json) -> Prompt:
     )
 
 
+def _logprobs(text: str, *, with_top: bool) -> Json:
+    """Write a candidate's log probabilities. Each token is certain, and has no alternative."""
+    chosen = [{"token": token, "logProbability": 0.0} for token in tokens(text)]
+    top = [{"candidates": [token]} for token in chosen] if with_top else []
+    return {
+        "avgLogprobs": 0.0,
+        "logprobsResult": {"chosenCandidates": chosen, "topCandidates": top},
+    }
+
+
 def _response(turn: Completion, stem: str, request: Json) -> Json:
     parts: list[Json] = [] if turn.text is None else [{"text": turn.text}]
     for name, arguments in turn.calls:
         parts.append({"functionCall": {"name": name, "args": msgspec.json.decode(arguments)}})
     asked = _get(request, "generationConfig", "candidateCount")
-    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    candidate: Json = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    if _get(request, "generationConfig", "responseLogprobs"):
+        with_top = bool(_get(request, "generationConfig", "logprobs"))
+        candidate |= _logprobs(turn.text or "", with_top=with_top)
     count = int(asked) if asked in range(1, _MOST_CANDIDATES + 1) else 1
-    whole: Json = {
+    return {
         "candidates": [candidate | {"index": index} for index in range(count)],
         "modelVersion": SIMULATED_MODEL,
         "responseId": stem,
+        "usageMetadata": _NO_TOKENS,
     }
-    if turn.zeros:
-        whole["usageMetadata"] = _ZEROS
-    return whole
 
 
 def _chunks(whole: Json) -> list[Json]:
     """Split a reply into one chunk for each word or call."""
+    first = whole["candidates"][0]
+    with_top = bool(dig(first, "logprobsResult", "topCandidates"))
     pieces = []
-    for part in whole["candidates"][0]["content"]["parts"]:
+    for part in first["content"]["parts"]:
         pieces += [{"text": word} for word in words(part.get("text", ""))] or [part]
     chunks = []
     for place in range(max(len(pieces), 1)):
         piece: Json = {"content": {"role": "model", "parts": pieces[place : place + 1]}}
+        if "logprobsResult" in first:
+            piece |= _logprobs("".join(each(piece, "content", "parts", "text")), with_top=with_top)
         if place >= len(pieces) - 1:
             piece["finishReason"] = "STOP"
         candidates = [piece | {"index": one["index"]} for one in whole["candidates"]]
@@ -97,6 +115,7 @@ def _events(whole: Json) -> bytes:
 
 
 GENERATE = ChatFormat(_read, _response, _events, ("contents",), lambda _: False)
+COUNT_TOKENS = token_count({"totalTokens": 0})
 _AS_EVENTS = replace(GENERATE, streams=lambda _: True)
 _AS_ARRAY = replace(
     _AS_EVENTS,
@@ -116,7 +135,9 @@ def stream(draft: SimulatedCall) -> Reply:
 def raw_predict(draft: SimulatedCall) -> Reply:
     """Simulate another maker's model, in that maker's format."""
     body = draft.body()
-    if "/count-tokens:" in draft.request.path or not dig(body, "messages"):
+    if "/count-tokens:" in draft.request.path:
+        return COUNT_CLAUDES_TOKENS(draft)
+    if not dig(body, "messages"):
         raise draft.unanswerable()
     if "anthropic_version" in body:
         return HOSTED_MESSAGES(draft)

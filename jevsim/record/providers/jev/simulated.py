@@ -28,8 +28,7 @@ def simulate(draft: SimulatedCall) -> Reply:
         answers = {key: to_wire(questions[key], drawn.answers[key]) for key in questions}
         if fault:
             _damage_answer(answers, fault)
-        count = 0 if draft.simulation.gives_zeros() else None
-        usage = {"input_tokens": count, "output_tokens": count}
+        usage = {"input_tokens": 0, "output_tokens": 0}
         return draft.json({"model": SIMULATED_MODEL, "answers": answers, "usage": usage})
 
     return draft.attempt(answer)

@@ -11,6 +11,7 @@ from jevsim.record.providers.chat import (
     json_lines,
     names_in,
     text_in,
+    token_logprobs,
     tools_in,
     words,
 )
@@ -19,6 +20,7 @@ from jevsim.record.providers.provider import EPOCH, Json
 from jevsim.simulator.chat import Completion, Prompt
 
 _HEAD = {"model": SIMULATED_MODEL, "created_at": EPOCH}
+_ENDING = {"done": True, "done_reason": "stop", "prompt_eval_count": 0, "eval_count": 0}
 _LINES = "application/x-ndjson"
 _DIMENSIONS = 768
 
@@ -34,9 +36,12 @@ def _read(body: Json) -> Prompt:
     )
 
 
-def _ended(turn: Completion, content: Json) -> Json:
-    zeros = {"prompt_eval_count": 0, "eval_count": 0} if turn.zeros else {}
-    return _HEAD | content | {"done": True, "done_reason": "stop"} | zeros
+def _ended(turn: Completion, request: Json, content: Json) -> Json:
+    whole = _HEAD | content | _ENDING
+    if request.get("logprobs"):
+        with_top = bool(request.get("top_logprobs"))
+        whole["logprobs"] = token_logprobs(turn.text or "", with_top=with_top)
+    return whole
 
 
 def _chat(turn: Completion, stem: str, request: Json) -> Json:
@@ -46,7 +51,7 @@ def _chat(turn: Completion, stem: str, request: Json) -> Json:
             {"function": {"name": name, "arguments": msgspec.json.decode(arguments)}}
             for name, arguments in turn.calls
         ]
-    return _ended(turn, {"message": message})
+    return _ended(turn, request, {"message": message})
 
 
 def _chat_lines(whole: Json) -> bytes:
@@ -60,7 +65,7 @@ def _chat_lines(whole: Json) -> bytes:
 
 
 def _generated(turn: Completion, stem: str, request: Json) -> Json:
-    return _ended(turn, {"response": turn.text or ""})
+    return _ended(turn, request, {"response": turn.text or ""})
 
 
 def _generated_lines(whole: Json) -> bytes:
@@ -79,6 +84,8 @@ def _inputs(body: Json, model: str) -> tuple[list[Any], Any]:
 CHAT = ChatFormat(_read, _chat, _chat_lines, ("model",), _streams, _LINES)
 GENERATE = ChatFormat(_read, _generated, _generated_lines, ("model",), _streams, _LINES)
 EMBED = EmbeddingFormat(
-    _inputs, lambda vectors, _: {"model": SIMULATED_MODEL, "embeddings": vectors}, ("model",)
+    _inputs,
+    lambda vectors, _: {"model": SIMULATED_MODEL, "embeddings": vectors, "prompt_eval_count": 0},
+    ("model",),
 )
 EMBED_ONE = EmbeddingFormat(_inputs, lambda vectors, _: {"embedding": vectors[0]}, ("model",))

@@ -7,10 +7,9 @@ from urllib.parse import quote, urlencode
 
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply, Request
 from jevsim.core.wire.streams import decoded
-from jevsim.record.providers.openai.chat import CHAT
-from jevsim.record.providers.openai.embeddings import EMBEDDINGS
+from jevsim.record.providers.openai.imitators import chat, completions, embeddings
 from jevsim.record.providers.openai.readers import COMPLETION, RESPONSE
-from jevsim.record.providers.openai.responses import RESPONSES
+from jevsim.record.providers.openai.responses import INPUT_TOKENS, RESPONSES
 from jevsim.record.providers.provider import (
     Json,
     Provider,
@@ -47,14 +46,15 @@ class OpenAI(Provider):
     kept_headers = ("openai-poll-after-ms",)
     readers = {"/completions": COMPLETION, "/responses": RESPONSE}
     routes = (
-        Route("/chat/completions", always, CHAT, key_path=CHAT_COMPLETIONS, json_only=True),
+        Route("/chat/completions", always, chat, key_path=CHAT_COMPLETIONS, json_only=True),
         Route("/responses", simulate=RESPONSES, key_path="/v1/responses", json_only=True),
-        Route("/embeddings", simulate=EMBEDDINGS, key_path="/v1/embeddings", json_only=True),
-        Route("/v1/completions", key_path="/v1/completions", json_only=True),
+        Route("/embeddings", simulate=embeddings, key_path="/v1/embeddings", json_only=True),
+        Route("/v1/completions", simulate=completions, key_path="/v1/completions", json_only=True),
         Route("/v1/moderations", key_path="/v1/moderations", json_only=True),
         model_list({"object": "list", "data": [_MODEL]}, "openai"),
-        Route("/completions"),
-        Route("/responses/(compact|input_tokens)"),
+        Route("/completions", simulate=completions),
+        Route("/responses/input_tokens", simulate=INPUT_TOKENS),
+        Route("/responses/compact"),
         Route("/(responses/resp_|conversations/conv_|vector_stores/vs_).+", always, resource=True),
         Route("/(audio|images)/[a-z]+", resource=True),
         Route("/v1/(?!.*/v1/).+", None, resource=True),

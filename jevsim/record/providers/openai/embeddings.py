@@ -1,4 +1,4 @@
-"""Simulated embeddings. The SDK's type demands token counts, so they are zeros."""
+"""Simulated embeddings."""
 
 from typing import Any
 
@@ -19,6 +19,8 @@ def _read(body: Json, model: str) -> tuple[list[Any], Any]:
 def _list(vectors: list[Vector], request: Json) -> Json:
     write = in_base64 if request.get("encoding_format") == "base64" else list
     return {
+        # Mistral's clients demand an id.
+        "id": SIMULATED_MODEL,
         "object": "list",
         "model": SIMULATED_MODEL,
         "data": [

@@ -10,6 +10,8 @@ from jevsim.record.providers.chat import (
     named_events,
     names_in,
     text_in,
+    token_count,
+    token_logprobs,
     words,
 )
 from jevsim.record.providers.openai.tools import free_text, offered_and_forced
@@ -21,7 +23,7 @@ _CALLS = {
     "function_call": ("arguments", "function_call_arguments"),
     "custom_tool_call": ("input", "custom_tool_call_input"),
 }
-_ZEROS = {
+_NO_TOKENS = {
     "input_tokens": 0,
     "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
     "output_tokens": 0,
@@ -51,7 +53,10 @@ def _read(body: Json) -> Prompt:
 def _response(turn: Completion, stem: str, request: Json) -> Json:
     output: list[Json] = []
     if turn.text is not None:
-        part = {"type": "output_text", "text": turn.text, "annotations": [], "logprobs": []}
+        logprobs = []
+        if "message.output_text.logprobs" in each(request, "include"):
+            logprobs = token_logprobs(turn.text, with_top=bool(request.get("top_logprobs")))
+        part = {"type": "output_text", "text": turn.text, "annotations": [], "logprobs": logprobs}
         output.append({"id": f"msg_{stem}", "type": "message", "role": "assistant"})
         output[0]["content"] = [part]
     for index, call in enumerate(turn.calls):
@@ -72,7 +77,7 @@ def _response(turn: Completion, stem: str, request: Json) -> Json:
         "parallel_tool_calls": request.get("parallel_tool_calls", True),
         "tool_choice": request.get("tool_choice", "auto"),
         "tools": request.get("tools", []),
-        "usage": _ZEROS if turn.zeros else None,
+        "usage": _NO_TOKENS,
     }
 
 
@@ -106,11 +111,14 @@ def _item_steps(item: Json, place: Json) -> Iterator[tuple[str, Json]]:
         return
     [part] = item["content"]
     place = place | {"content_index": 0}
-    yield "content_part.added", place | {"part": part | {"text": ""}}
+    yield "content_part.added", place | {"part": part | {"text": "", "logprobs": []}}
+    with_top = bool(each(part, "logprobs", "top_logprobs"))
     for word in words(part["text"]):
-        yield "output_text.delta", place | {"delta": word, "logprobs": []}
-    yield "output_text.done", place | {"text": part["text"], "logprobs": []}
+        logprobs = part["logprobs"] and token_logprobs(word, with_top=with_top)
+        yield "output_text.delta", place | {"delta": word, "logprobs": logprobs}
+    yield "output_text.done", place | {"text": part["text"], "logprobs": part["logprobs"]}
     yield "content_part.done", place | {"part": part}
 
 
 RESPONSES = ChatFormat(_read, _response, _response_events)
+INPUT_TOKENS = token_count({"object": "response.input_tokens", "input_tokens": 0})

@@ -14,7 +14,9 @@ def offered_and_forced(body: Json) -> tuple[list[Tool], list[Tool]]:
     choice = body.get("tool_choice")
     tools = [] if choice == "none" else tools_in(_flat(body.get("tools")), _schema)
     if dig(choice, "type") != "allowed_tools":
-        return tools, forced_among(tools, names_in(_flat(choice)), any_one=choice == "required")
+        # Mistral says "any".
+        any_one = choice in ("required", "any")
+        return tools, forced_among(tools, names_in(_flat(choice)), any_one=any_one)
     allowed = dig(choice, "allowed_tools") or choice
     tools = forced_among(tools, names_in(_flat(dig(allowed, "tools"))), any_one=False)
     return tools, tools if dig(allowed, "mode") == "required" else []

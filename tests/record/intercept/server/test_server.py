@@ -290,6 +290,16 @@ def test_each_route_goes_to_its_upstream_with_nothing_added(upstream, monkeypatc
     assert not any({"authorization", "cookie"} & headers.keys() for _, headers in upstream.seen)
 
 
+@pytest.mark.parametrize("base", ["/base", "/base/v1"])
+def test_anthropics_messages_need_no_version_in_their_path(upstream, base):
+    # As Vercel's AI SDK sends them.
+    headers = {"anthropic-version": "2023-06-01"}
+    with serving("live", upstream=upstream.url + base) as server:
+        assert post(f"{server.url}/messages", json={}, headers=headers).json() == {"fine": True}
+        assert post(f"{server.url}/messages", json={}).status_code == 404
+    assert [path for path, _ in upstream.seen] == ["/base/v1/messages"]
+
+
 def test_an_upstream_that_hangs_up_gives_502_and_replays_so(jev, tape):
     jev.verify_request = lambda *_: False
     with serving("record", "--cassette", tape, upstream=jev.url) as server:

@@ -1,0 +1,196 @@
+"""Text completions, token counts, log probabilities and interactions, with the real clients."""
+
+import json
+
+import anthropic
+import boto3
+import httpx2
+import ollama
+import openai
+import pytest
+from google import genai
+from google.genai import interactions as interaction_types
+from google.oauth2.credentials import Credentials
+from pydantic import TypeAdapter
+
+import jevsim
+from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.providers.routing import stored_route
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+# A closed port.
+URL = "http://127.0.0.1:9"
+HELLO = [{"role": "user", "content": "Hello"}]
+SAID = "Très bien: 7"
+TOKENS = ["Très", " ", "bien", ":", " ", "7"]
+SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+TOOLS = [{"type": "function", "name": name, "parameters": SCHEMA} for name in ("find", "finish")]
+STRICT = {"api_key": "none", "_strict_response_validation": True, "max_retries": 0}
+
+
+@pytest.fixture
+def controls():
+    with jevsim.use("simulated") as controls:
+        yield controls
+
+
+@pytest.fixture(scope="module")
+def gpt():
+    return openai.OpenAI(base_url=f"{URL}/v1", **STRICT)
+
+
+@pytest.fixture(scope="module", params=["gemini", "vertex"])
+def google(request):
+    options = {"http_options": {"base_url": URL}}
+    if request.param == "gemini":
+        return genai.Client(api_key="none", **options)
+    place = {"project": "p", "location": "global", "credentials": Credentials("made-up")}
+    return genai.Client(vertexai=True, **place, **options)
+
+
+def post(path, body, client="any"):
+    """Return a reply's body, or each event of a stream."""
+    text = httpx2.post(URL + path, json=body, headers={"user-agent": client}, verify=False).text
+    events = [json.loads(line[6:]) for line in text.splitlines() if line.startswith("data: {")]
+    return events or json.loads(text)
+
+
+def test_a_batch_of_prompts_gets_n_completions_each(gpt, controls):
+    controls.script(" on")
+    whole = gpt.completions.create(model="m", prompt=["Go", "Carry"], n=2, echo=True, logprobs=0)
+    texts = [(choice.index, choice.text) for choice in whole.choices]
+    assert texts == [(0, "Go on"), (1, "Go on"), (2, "Carry on"), (3, "Carry on")]
+    assert whole.choices[0].logprobs.text_offset == [0, 2, 3]
+    assert (whole.model, whole.usage.total_tokens) == ("jevsim-simulated", 0)
+
+
+def test_a_completion_streams(controls):
+    # The SDK's type demands a finish reason that the real API leaves null until the end.
+    client = openai.OpenAI(base_url=URL, api_key="none")
+    controls.script(SAID)
+    options = {"stream": True, "stream_options": {"include_usage": True}, "logprobs": 1}
+    *chunks, counts = client.completions.create(model="m", prompt=[1, 2], **options)
+    choices = [chunk.choices[0] for chunk in chunks]
+    assert "".join(choice.text for choice in choices) == SAID
+    assert [choice.finish_reason for choice in choices] == [None, None, None, "stop"]
+    assert (choices[2].logprobs.text_offset, counts.usage.total_tokens) == ([11], 0)
+
+
+def test_log_probabilities_of_openai_spell_the_reply(gpt, controls):
+    controls.script(SAID)
+    chat = {"model": "m", "messages": HELLO, "logprobs": True, "top_logprobs": 5}
+    response = {"model": "m", "input": "Hello", "include": ["message.output_text.logprobs"]}
+    with gpt.chat.completions.stream(**chat) as stream:
+        chats = [stream.get_final_completion(), gpt.chat.completions.create(**chat)]
+    for whole in chats:
+        listed = whole.choices[0].logprobs.content
+        assert [one.top_logprobs[0].token for one in listed] == TOKENS
+        assert b"".join(bytes(one.bytes) for one in listed).decode() == SAID
+    with gpt.responses.stream(**response) as stream:
+        deltas = [event for event in stream if event.type == "response.output_text.delta"]
+        [part] = stream.get_final_response().output[0].content
+    assert [one.token for delta in deltas for one in delta.logprobs] == TOKENS
+    assert [(one.token, one.logprob) for one in part.logprobs] == [(t, 0) for t in TOKENS]
+
+
+def test_log_probabilities_of_gemini_spell_the_reply(google, controls):
+    controls.script(SAID)
+    ask = {"model": "m", "contents": "Hello", "config": {"response_logprobs": True, "logprobs": 2}}
+    models = google.models
+    for chunks in ([models.generate_content(**ask)], models.generate_content_stream(**ask)):
+        results = [chunk.candidates[0].logprobs_result for chunk in chunks]
+        assert [one.token for result in results for one in result.chosen_candidates] == TOKENS
+
+
+def test_log_probabilities_of_ollama_spell_the_reply(controls):
+    controls.script(SAID)
+    listed = ollama.Client(URL).chat("m", HELLO, logprobs=True).logprobs
+    assert [one.token for one in listed] == TOKENS
+
+
+def test_a_request_to_count_tokens_gets_zero(gpt, controls):
+    claude = anthropic.Anthropic(base_url=URL, **STRICT)
+    hosted = anthropic.AnthropicVertex(
+        region="global", project_id="p", access_token="none", base_url=URL
+    )
+    aws = {"aws_access_key_id": "a", "aws_secret_access_key": "b", "region_name": "us-east-1"}
+    bedrock = boto3.Session(**aws).client("bedrock-runtime", endpoint_url=URL)
+    assert gpt.responses.input_tokens.count(model="m", input="Hello").input_tokens == 0
+    for messages in (claude.messages, claude.beta.messages, hosted.messages):
+        assert messages.count_tokens(model="m", messages=HELLO).input_tokens == 0
+    assert bedrock.count_tokens(modelId="a.b", input={"converse": {}})["inputTokens"] == 0
+    assert claude.models.list().data[0].id == "jevsim-simulated"
+
+
+def test_google_counts_zero_tokens(google, controls):
+    assert google.models.count_tokens(model="m", contents="Hello").total_tokens == 0
+
+
+def test_an_interaction_calls_tools_and_fills_a_schema(google, controls):
+    ask = {"model": "m", "tools": TOOLS, "generation_config": {"tool_choice": "any"}}
+    first = google.interactions.create(input="Hello", **ask)
+    [call] = first.steps
+    assert (first.status, call.name, call.arguments) == ("requires_action", "find", {"n": 0})
+    result = [{"type": "function_result", "call_id": call.id, "result": "None."}]
+    second = google.interactions.create(input=result, previous_interaction_id=first.id, **ask)
+    assert second.steps[0].name == "finish"
+    wanted = {"type": "text", "mime_type": "application/json", "schema": SCHEMA}
+    last = google.interactions.create(model="m", input="Hello", response_format=wanted)
+    assert (last.output_text, last.usage.total_tokens) == ('{"n":0}', 0)
+
+
+def test_an_interaction_meets_the_types_that_its_client_does_not_check(controls):
+    controls.script(SAID, tool_calls={"find": {"n": 1}})
+    ask = {"model": "m", "input": "Hello", "tools": TOOLS}
+    whole = interaction_types.Interaction.model_validate(post("/v1beta/interactions", ask))
+    assert [type(step).__name__ for step in whole.steps] == ["ModelOutputStep", "FunctionCallStep"]
+    events = TypeAdapter(list[interaction_types.InteractionSSEEvent]).validate_python(
+        post("/v1beta/interactions", ask | {"stream": True})
+    )
+    assert "Unknown" not in repr(events)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("path", "body", "calls"),
+    [
+        ("/v1/completions", {"prompt": "Hello"}, []),
+        ("/v1beta/interactions", {"input": "Hello", "tools": TOOLS}, [("find", {"n": 1})]),
+    ],
+)
+def test_what_is_recorded_replays_and_can_be_read(tmp_path, path, body, calls, stream):
+    tape = tmp_path / "tape.jsonl"
+    body = body | {"model": "m", "stream": stream}
+    service = jevsim.Transport("simulated")
+    service.controls.script(SAID, tool_calls=dict(calls) or None)
+    with httpx2.Client(transport=jevsim.Transport("record", cassette=tape, upstream=service)) as c:
+        live = c.post(URL + path, json=body).text
+    with httpx2.Client(transport=jevsim.Transport("replay", cassette=tape)) as client:
+        assert client.post(URL + path, json=body).text == live
+    [(_, exchange)] = read_exchanges(tape)
+    request = exchange.as_request()
+    said = stored_route(request.path).provider.read(request, exchange.as_reply())
+    assert (said.prompt[0].text, said.text, said.cut_short) == ("Hello", SAID, False)
+    assert [(call.name, call.arguments) for call in said.tool_calls] == calls
+
+
+# What follows is demanded by the types of mistralai 3.14 and together 3.7.
+@pytest.mark.parametrize("client", ["mistral-client-python/3.14.0", "Together/Python 3.7.0"])
+def test_a_call_is_streamed_whole_to_the_clients_that_demand_it(controls, client):
+    tools = [{"type": "function", "function": {"name": "find", "parameters": SCHEMA}}]
+    ask = {"model": "m", "messages": HELLO, "tools": tools, "tool_choice": "any", "stream": True}
+    _, called, ending = post("/v1/chat/completions", ask, client)
+    [call] = called["choices"][0]["delta"]["tool_calls"]
+    assert call["function"] == {"name": "find", "arguments": '{"n":0}'}
+    assert ending["usage"]["total_tokens"] == 0
+    assert ("role" in ending["choices"][0]["delta"]) == client.startswith("Together")
+
+
+def test_mistral_gets_its_own_embeddings_and_completions(controls):
+    client = "mistral-client-python/3.14.0"
+    embedded = post("/v1/embeddings", {"model": "mistral-embed", "input": "a"}, client)
+    assert (embedded["id"], len(embedded["data"][0]["embedding"])) == ("jevsim-simulated", 1024)
+    controls.script("pass", when="def f")
+    filled = post("/v1/fim/completions", {"model": "m", "prompt": "def f():"}, client)
+    assert filled["choices"][0]["message"]["content"] == "pass"
