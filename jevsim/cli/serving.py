@@ -13,12 +13,14 @@ from jevsim.cli.setting_flags import flag_for, given_settings
 from jevsim.core.errors import InputError
 from jevsim.core.settings import ROWS, rows_at
 from jevsim.evals.report.console import SIMULATED_NOTICE, say, warn
+from jevsim.record.backends.misses import Misses
 from jevsim.record.backends.opening import open_backend
 from jevsim.record.backends.options import Layer, resolve_options
 from jevsim.record.intercept.server.app import App
 from jevsim.record.intercept.server.upstreams import choose_upstreams
 from jevsim.record.providers import PROVIDERS
 
+_MOST_CAUSES = 10
 _OPTIONS: list[Callable[[Any], Any]] = [
     *(flag_for(row) for row in rows_at("server")),
     *(
@@ -65,6 +67,11 @@ def log(message: str) -> None:
         say(f"jevsim: {message}", stderr=True)
 
 
+def _show_causes(misses: Misses, cassette: str) -> None:
+    for cause, count in list(misses.causes(cassette).items())[:_MOST_CAUSES]:
+        log(f"{count:,} of the misses explained above: {cause.what}. {cause.remedy}")
+
+
 def show_summary(app: App) -> None:
     """Say how the requests were answered, with any warnings."""
     backend = app.backend
@@ -78,6 +85,8 @@ def show_summary(app: App) -> None:
     }
     shown = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
     log(f"{shown or 'no request was answered'}.")
+    if backend.cassette and backend.misses.count > 1:
+        _show_causes(backend.misses, str(backend.cassette.path))
     for warning in backend.warnings():
         log(warning)
     if app.simulated:

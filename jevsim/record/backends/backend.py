@@ -77,7 +77,7 @@ class Backend:
         self.recorded = 0
         # The requests that went live to be recorded, and whose replies are not stored so far.
         self.unrecorded = 0
-        self.misses = Misses(self.cassette, redactor.volatile.entries)
+        self.misses = Misses(self.cassette, redactor.volatile.entries, self.served)
         self.ids = IdPairs(redactor.volatile)
         self._followers = Followers()
         # By key, what is left of the recordings that say who asked.

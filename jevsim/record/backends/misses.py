@@ -1,18 +1,34 @@
 """The misses of one use of a mode, which fail it even if the calling code catches them."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from jevsim.core.errors import MissError
 from jevsim.core.text import plural
 from jevsim.core.wire.messages import Request
 from jevsim.record.cassette.exchange import Exchange
-from jevsim.record.cassette.misses import explain_misses
+from jevsim.record.cassette.misses import (
+    Explanation,
+    explain_misses,
+    rekey_command,
+    volatile_setting,
+)
 from jevsim.record.cassette.nearest import Shortlist
 from jevsim.record.cassette.store import Cassette
 
-_KEPT = 3
+_KEPT = 10
+_MOST_CAUSES = 3
 _MOST_SEARCHES = 5
+_UNANSWERED = "a recorded request has no answer left for its caller"
+
+
+class Cause(NamedTuple):
+    """What a group of misses has in common, and what would mend them."""
+
+    what: str
+    remedy: str
 
 
 class Misses:
@@ -22,16 +38,29 @@ class Misses:
     `explains_all` set, the others are explained from an index of the cassette's words.
     """
 
-    def __init__(self, cassette: Cassette | None, volatile: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        cassette: Cassette | None,
+        volatile: tuple[str, ...] = (),
+        served: Mapping[str, int] | None = None,
+    ) -> None:
         self.count = 0
+        # How often an SDK has sent a request again because it missed. `count` leaves those out.
+        self.retries = 0
         self.remedy = 'Record it with the mode "record".'
+        # How to keep an old answer for a changed request, where that can be done.
+        self.accepting: str | None = None
         self.hint: Callable[[Sequence[Request]], str | None] | None = None
         self.explains_all = False
         # By key, why a request missed although the cassette has it.
         self.reasons: dict[str, str] = {}
         self._cassette = cassette
         self._volatile = volatile
+        self._served = served
         self._first: list[Request] = []
+        # By key, the explanations so far, without their details. They outlast `clear`.
+        self._explained: dict[str, Explanation] = {}
+        self._missed: set[str] = set()
         self._searches = 0
         self._shortlist: Shortlist | None = None
         self._lock = threading.Lock()
@@ -39,7 +68,13 @@ class Misses:
         self._explaining = threading.Lock()
 
     def add(self, request: Request) -> None:
+        headers = request.target.headers if request.target else {}
+        is_retry = headers.get("x-stainless-retry-count", "0") != "0"
         with self._lock:
+            if is_retry and request.key() in self._missed:
+                self.retries += 1
+                return
+            self._missed.add(request.key())
             self.count += 1
             if len(self._first) < _KEPT:
                 self._first.append(request)
@@ -47,6 +82,7 @@ class Misses:
     def clear(self) -> None:
         self.count = 0
         self._first = []
+        self._missed = set()
         self._searches = 0
 
     def error_for(
@@ -57,15 +93,50 @@ class Misses:
     ) -> MissError:
         """Make the error for these redacted requests, which may be the first of `count`."""
         assert self._cassette is not None
-        total = plural(count or len(requests), "request")
+        missed = count or len(requests)
+        total = plural(missed, "request")
         shown = requests[:_KEPT]
         lines = [f"{total} not in the cassette {self._cassette.path}."]
-        reasons = explain_misses(self._cassette, shown, self._volatile, among)
-        for request, why in zip(shown, reasons, strict=True):
-            lines.append(f"{request.method} {request.path}: {self.reasons.get(request.key(), why)}")
+        groups: defaultdict[object, list[tuple[Request, Explanation]]] = defaultdict(list)
+        explained = explain_misses(self._cassette, shown, self._volatile, among, self._served)
+        for request, found in zip(shown, explained, strict=True):
+            if reason := self.reasons.get(request.key()):
+                found = Explanation(reason, _UNANSWERED)
+            brief = self._explained[request.key()] = found._replace(detail="")
+            groups[brief].append((request, found))
+        for (request, found), *alike in list(groups.values())[:_MOST_CAUSES]:
+            lines.append(f"{request.method} {request.path}: {found.detail}")
+            if alike:
+                among_first = f" of the first {len(shown)}" if len(shown) < missed else ""
+                lines.append(f"{len(alike) + 1}{among_first} have this cause: {found.cause}.")
+        if len(groups) > _MOST_CAUSES:
+            lines.append(f"And {plural(len(groups) - _MOST_CAUSES, 'other cause')}.")
         if self.hint and (hint := self.hint(shown)):
             lines.append(hint)
-        return MissError("\n".join([*dict.fromkeys(lines), self.remedy]))
+        unmended = [group[0][1] for group in groups.values() if group[0][1].volatile is None]
+        if unmended:
+            lines.append(self._remedy(any(found.is_acceptable for found in unmended)))
+        return MissError("\n".join(lines))
+
+    def causes(self, cassette: str) -> dict[Cause, int]:
+        """Count the explained requests by cause. A remedy calls the cassette by the given name."""
+        counts: Counter[Cause] = Counter()
+        for found, count in Counter(list(self._explained.values())).items():
+            remedy = self._remedy(found.is_acceptable)
+            if found.volatile is not None:
+                steps = []
+                if found.volatile != self._volatile:
+                    steps.append(f"set {volatile_setting(found.volatile)}")
+                if found.needs_rekey:
+                    steps.append(f"run: {rekey_command(cassette, found.volatile)}")
+                remedy = f"To match them, {' and '.join(steps)}"
+            counts[Cause(found.cause, remedy)] += count
+        return dict(counts.most_common())
+
+    def _remedy(self, is_acceptable: bool) -> str:
+        if is_acceptable and self.accepting:
+            return f"{self.accepting}\n{self.remedy}"
+        return self.remedy
 
     def error_for_latest(self, request: Request) -> MissError:
         """Make the error that the caller of a request gets as soon as it misses."""

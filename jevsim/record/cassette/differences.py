@@ -1,5 +1,6 @@
 """Saying in a few lines how two JSON values differ."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,6 +22,16 @@ def differences(recorded: Any, sent: Any, path: str = "$") -> Iterator[str]:
             yield _both(path, *_changed_words(recorded, sent))
     elif _json(recorded) != _json(sent):
         yield _both(path, clip(_json(recorded)), clip(_json(sent)))
+
+
+def changed_places(recorded: Any, sent: Any) -> list[str]:
+    """Name the places where two decoded bodies differ.
+
+    A place has no list positions, so that one change has one name in all of a suite's requests.
+    """
+    paths = (re.split(r": |\n", found, maxsplit=1)[0] for found in differences(recorded, sent))
+    places = (re.sub(r"\[\d+\]", "[]", path).removeprefix("$.") for path in paths)
+    return list(dict.fromkeys("the body" if place == "$" else place for place in places))
 
 
 def shared_ends(first: Sequence[Any], second: Sequence[Any]) -> tuple[int, int]:

@@ -5,10 +5,11 @@ search first picks a few candidates: by a quick estimate in one pass, or from a 
 there are many requests to search for.
 """
 
+import re
 import string
 from bisect import insort
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
@@ -30,6 +31,9 @@ _MOST_CANDIDATES = 8
 _MOST_MEASURED = 32
 # Two requests that are further apart are not versions of each other.
 _MOST_UNSHARED = 0.6
+# A recording that has answered already is named only if it is nearer than the others by this much.
+_USED_PENALTY = 0.1
+_ID_NUMBER = re.compile(rb"(<jevsim:[a-z_]+):\d+>")
 
 
 class Distance(NamedTuple):
@@ -49,9 +53,13 @@ class Comparable:
         plain = unmasked(request)
         self._endpoint = plain.endpoint
         # The query says what is asked, as the body does.
-        self._text = plain.path.encode() + b" " + plain.body
+        self._whole = plain.path.encode() + b" " + plain.body
+        # Volatile values differ in every turn of a conversation, and would drown a real change.
+        self._text = self._whole
+        if request.volatile:
+            self._text = _ID_NUMBER.sub(rb"\1>", request.path.encode() + b" " + request.body)
         # Requests that differ only in ids and times are equal without their hex digits.
-        self._outline = self._text.translate(None, _HEX_DIGITS)
+        self._outline = self._whole.translate(None, _HEX_DIGITS)
 
     @cached_property
     def word_pairs(self) -> set[tuple[bytes, bytes]]:
@@ -68,7 +76,7 @@ class Comparable:
     def distance(self, other: "Comparable") -> Distance | None:
         """Measure how far the other request is, or return None if it went to another endpoint."""
         if self._is_same_but_volatile(other):
-            return Distance(-1, self._text != other._text)
+            return Distance(-1, self._whole != other._whole)
         if not self._has_same_endpoint(other):
             return None
         shared = len(self.word_pairs & other.word_pairs)
@@ -78,7 +86,7 @@ class Comparable:
     def estimate(self, other: "Comparable") -> int | None:
         """Guess how many bytes differ, without splitting words. It serves to pick candidates."""
         if self._is_same_but_volatile(other):
-            return -2 if self._text == other._text else -1
+            return -2 if self._whole == other._whole else -1
         if not self._has_same_endpoint(other):
             return None
         # Shared sentences see past scattered edits, and shared ends past one edit in a long one.
@@ -106,7 +114,9 @@ class Nearest(NamedTuple):
 
 
 def find_nearest(
-    requests: Sequence[Request], exchanges: Iterable[tuple[int, Exchange]]
+    requests: Sequence[Request],
+    exchanges: Iterable[tuple[int, Exchange]],
+    is_used: Callable[[Request], bool] = lambda _: False,
 ) -> list[Nearest | None]:
     """Find the nearest recording of each request, in one pass over the numbered exchanges."""
     wanted = [Comparable(request) for request in requests]
@@ -120,7 +130,7 @@ def find_nearest(
             ):
                 insort(best, _Candidate(estimate, line, stored))
                 del best[_MOST_MEASURED:]
-    return [_nearest_of(best, sent) for sent, best in zip(wanted, candidates, strict=True)]
+    return [_nearest_of(best, sent, is_used) for sent, best in zip(wanted, candidates, strict=True)]
 
 
 class _Candidate(NamedTuple):
@@ -129,12 +139,19 @@ class _Candidate(NamedTuple):
     stored: Comparable
 
 
-def _nearest_of(candidates: list[_Candidate], sent: Comparable) -> Nearest | None:
+def _nearest_of(
+    candidates: list[_Candidate], sent: Comparable, is_used: Callable[[Request], bool]
+) -> Nearest | None:
     measured = []
     for _, line, stored in candidates:
         if distance := sent.distance(stored):
             measured.append(Nearest(distance, line, stored.request))
-    return min(measured, default=None)
+
+    def rank(found: Nearest) -> tuple[float, Nearest]:
+        penalty = _USED_PENALTY if is_used(found.request) else 0
+        return found.distance.unshared + penalty, found
+
+    return min(measured, key=rank, default=None)
 
 
 class TermIndex(Generic[T]):
@@ -223,7 +240,7 @@ def _words(text: bytes) -> list[bytes]:
 
 
 def _single_words(request: Request) -> set[int]:
-    return set(map(hash, _words(unmasked(request).body)))
+    return set(map(hash, _words(request.body)))
 
 
 def _marks(request: Request) -> tuple[int, int]:

@@ -51,6 +51,6 @@ def test_a_miss_whose_query_alone_differs_names_the_recording(tmp_path):
     cassette = Cassette(write(tmp_path / TAPE, stored))
     sent = stored.as_request()
     sent = type(sent)(sent.method, f"{sent.path}?api-version=2", sent.body)
-    assert explain_misses(cassette, [sent]) == [
+    assert [found.detail for found in explain_misses(cassette, [sent])] == [
         "The nearest recording, on line 1, went to:\n  /v1/systemone"
     ]

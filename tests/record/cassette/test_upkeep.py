@@ -82,7 +82,7 @@ def test_a_hit_does_not_wait_for_a_miss_to_be_explained(tmp_path, monkeypatch):
 
     def explain(*_):
         explaining.set()
-        return ["after the hit" if was_answered.wait(5) else "before the hit"]
+        return [misses.Explanation("after the hit" if was_answered.wait(5) else "before", "")]
 
     monkeypatch.setattr(misses, "explain_misses", explain)
     tape = write(tmp_path / TAPE, exchange("a"))
