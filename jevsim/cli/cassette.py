@@ -1,5 +1,6 @@
 """The `jevsim cassette` commands that list, check and rewrite cassettes."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -204,7 +205,15 @@ def merge(sources: Paths, output: Path, secret_variables: Names, fields: Names) 
 
 @command.command("import")
 @_sources
-@_output
+@click.option(
+    "-o",
+    "--out",
+    "output",
+    type=DataPath("Name a .jsonl file or a folder.", path_type=str),
+    required=True,
+    metavar="CASSETTE|FOLDER/",
+    help="The cassette to add to, or a folder that gets one for each file.",
+)
 @click.option("--model", help="The model that was asked for, where a source doesn't say.")
 @click.option(
     "--record-host",
@@ -217,29 +226,87 @@ def merge(sources: Paths, output: Path, secret_variables: Names, fields: Names) 
 @volatile_option
 def import_recordings(
     sources: Paths,
-    output: Path,
+    output: str,
     model: str | None,
     hosts: Names,
     secret_variables: Names,
     fields: Names,
     volatile: Names,
 ) -> None:
-    """Add another tool's recordings to a cassette.
+    """Add another tool's recordings to a cassette, or each to its own in a folder.
 
-    A SOURCE is a vcrpy cassette in YAML or JSON, a jevkit .jevl file, or a jevassert pack: its
-    folder, or a file of predictions in it.
+    A SOURCE is a vcrpy or cassetter cassette, a folder of them, a jevkit .jevl file, or a jevassert
+    pack: its folder, or a file of predictions in it.
     """
-    refuse_overwrite(output, *sources)
-    redactor = redactor_from(secret_variables, fields, volatile, cassette=output, importing=True)
-    found = []
-    for source in sources:
-        recordings = _read_source(source, redactor, model, host_patterns("--record-host", hosts))
-        for reason, count in recordings.skipped.items():
-            say(f"{source}: {count:,} left out: {reason}.")
-        found.append(recordings.exchanges)
-    if not any(found):
+    from jevsim.record.cassette.import_targets import reconciled
+
+    patterns = host_patterns("--record-host", hosts)
+    planned = {}
+    reordered = 0
+    # Everything is read first, so that a bad source leaves nothing half imported.
+    for target, files in _targets(sources, output).items():
+        refuse_overwrite(target, *files)
+        redactor = redactor_from(
+            secret_variables, fields, volatile, cassette=target, importing=True
+        )
+        found = {}
+        for file in files:
+            recordings = _read_source(file, redactor, model, patterns)
+            for reason, count in recordings.skipped.items():
+                say(f"{file}: {count:,} left out: {reason}.")
+            reordered += recordings.reordered
+            found[file] = recordings.exchanges
+        # Several runs of a judge are repeats, where several tests' cassettes are not.
+        of_tests = {file: found[file] for file in files if not _is_judges(file)}
+        of_judges = [found[file] for file in files if _is_judges(file)]
+        if any(found.values()):
+            planned[target] = ([*reconciled(target, of_tests), *of_judges], redactor)
+    if not planned:
         raise InputError("there is no Jev or LLM exchange to import. Check the source.")
-    show_changes(output, rewriting.add(output, found, redactor))
+    for target, (exchanges, redactor) in planned.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        show_changes(target, rewriting.add(target, exchanges, redactor))
+    if reordered:
+        warn(
+            f"`parsed_body` has lost the order of a schema's fields in "
+            f"{plural(reordered, 'request')}. Where the code sends another order, "
+            "`pytest --jevsim-accept` mends the miss."
+        )
+
+
+def _targets(sources: Paths, output: str) -> dict[Path, list[Path]]:
+    """List the files to import, by the cassette that they go to."""
+    from jevsim.record.cassette.import_targets import target_in
+    from jevsim.record.cassette.vcr_file import find_vcr_files
+
+    place = Path(output)
+    folders = [source for source in sources if source.is_dir() and not _is_pack(source)]
+    is_folder = place.is_dir() or output.endswith(("/", os.sep)) or (folders and not place.suffix)
+    targets: dict[Path, list[Path]] = {}
+    for source in dict.fromkeys(sources):
+        files, root = [source], source.parent
+        if source in folders:
+            files, root = [*find_vcr_files(source), *sorted(source.rglob("*.jevl"))], source
+        if not files:
+            raise InputError(
+                "this folder holds no vcrpy cassette, and no pack.yaml. Name another.", source
+            )
+        for file in files:
+            targets.setdefault(target_in(place, file, root) if is_folder else place, []).append(
+                file
+            )
+    return targets
+
+
+def _is_pack(source: Path) -> bool:
+    """Tell whether a source is a jevassert pack's folder, or a file in one."""
+    if source.is_dir():
+        return (source / "pack.yaml").exists()
+    return (source.suffix == ".jsonl" or source.name == "pack.yaml") and source.exists()
+
+
+def _is_judges(source: Path) -> bool:
+    return _is_pack(source) or source.suffix.lower() == ".jevl"
 
 
 def _read_source(source: Path, redactor: Redactor, model: str | None, hosts: Names) -> "Recordings":
@@ -247,8 +314,7 @@ def _read_source(source: Path, redactor: Redactor, model: str | None, hosts: Nam
     from jevsim.record.cassette import importing
 
     importing.refuse_cassette(source)
-    is_in_pack = source.suffix == ".jsonl" or source.name == "pack.yaml"
-    if source.is_dir() or (is_in_pack and source.exists()):
+    if _is_pack(source):
         from jevsim.evals.importers.runs.jevassert_pack import pack_exchanges
 
         calls = (

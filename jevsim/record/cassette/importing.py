@@ -25,9 +25,10 @@ from jevsim.record.cassette.overview import is_cassette
 from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.rewriting import superseded_lines
 from jevsim.record.cassette.vcr_file import Interaction, decoded_content, read_interactions
+from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.credentials import credentials_in, is_credential
 from jevsim.record.providers.jev.keys import SYSTEM_ONE
-from jevsim.record.providers.routing import find_route
+from jevsim.record.providers.routing import RouteMatch, client_of, find_route, routes_of
 from jevsim.record.providers.tools.web import read_web_request
 from jevsim.record.providers.wire import json_request, read_request
 
@@ -41,6 +42,8 @@ class Recordings:
 
     exchanges: list[Exchange] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
+    # How many requests were stored with their keys sorted, where the order may have counted.
+    reordered: int = 0
 
 
 def read_recordings(
@@ -52,12 +55,15 @@ def read_recordings(
     call is kept only for the `hosts`.
     """
     skipped: Counter[str] = Counter()
+    reordered = 0
     if source.suffix.lower() == ".jevl":
         calls = _from_jevkit(source, model, skipped)
     else:
-        calls = _from_vcr(source, hosts, skipped)
+        interactions = list(read_interactions(source, skipped))
+        calls = _from_vcr(source, interactions, hosts, skipped)
+        reordered = sum(one.is_sorted and b'"properties"' in one.body for one in interactions)
     recordings = as_recordings(calls, redactor)
-    return Recordings(recordings.exchanges, skipped + recordings.skipped)
+    return Recordings(recordings.exchanges, skipped + recordings.skipped, reordered)
 
 
 def refuse_cassette(source: Path) -> None:
@@ -151,16 +157,18 @@ def time_of(stamp: str | float | None) -> str | None:
 
 
 def _from_vcr(
-    path: Path, hosts: tuple[str, ...], skipped: Counter[str]
+    path: Path, interactions: list[Interaction], hosts: tuple[str, ...], skipped: Counter[str]
 ) -> Iterator[tuple[Request, Reply]]:
-    interactions = list(read_interactions(path))
     # One interaction's key may turn up in another's body.
     everywhere = _credentials(interactions)
     for number, interaction in enumerate(interactions, 1):
         try:
             pair = _vcr_call(interaction, hosts)
         except ValueError as error:
-            raise InputError(f"interaction {number}: {error}", path) from None
+            problem = f"interaction {number}: {str(error).rstrip('.')}."
+            if isinstance(error, RefusedRequestError):
+                problem += " Mend it, or use `pytest --jevsim-adopt`, which needs only the reply."
+            raise InputError(problem, path) from None
         if isinstance(pair, str):
             skipped[pair] += 1
             continue
@@ -188,11 +196,25 @@ def _credentials(interactions: list[Interaction]) -> set[str]:
     }
 
 
+def _route_of(sent: HttpRequest) -> RouteMatch | None:
+    """Find a recorded request's route, by its host if the headers that name its SDK are gone."""
+    found = find_route(sent)
+    if (
+        found
+        and found.route.key_path
+        and not ("user-agent" in sent.headers or client_of(sent.headers))
+    ):
+        for other in routes_of(urlsplit(sent.url).path):
+            if re.fullmatch(other.provider.hosts, sent.host):
+                return other
+    return found
+
+
 def _vcr_call(interaction: Interaction, hosts: tuple[str, ...]) -> tuple[Request, Reply] | str:
     """Return an interaction as a request and a reply, or the reason why it is left out."""
-    method, url, headers, body, status, reply_headers, _ = interaction
+    method, url, headers, body, status, reply_headers, *_ = interaction
     sent = HttpRequest(method, url, urlsplit(url).hostname or "", headers, body)
-    found = find_route(sent)
+    found = _route_of(sent)
     if found is None and is_recorded(sent.host, hosts):
         request = read_web_request(sent)
     elif found is None:

@@ -130,7 +130,7 @@ def test_jevkit_records_replay_and_the_last_duplicate_wins(cli, jev):
         ("interactions: !!python/object/apply:builtins.list []", "never loaded"),
         ("interactions: " + "[" * 100 + "]" * 100, "nests deeper"),
         ("a: &a {b: 1}\nc: {<<: *a}", "merge keys"),
-        ("a: 2026-13-45", "not plain YAML"),
+        ("a: !!timestamp 2026-13-45", "not plain YAML"),
         ('{"v":1,"key":"a"}', "cassette merge"),
         (
             yaml.safe_dump({"interactions": [interaction("a", b"\xff", Content_Encoding="gzip")]}),
