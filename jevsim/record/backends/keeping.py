@@ -134,8 +134,7 @@ def describe_change(recorded: Request, sent: Request) -> list[str]:
         places.append(f"the endpoint, which was {recorded.method} {clip(recorded.endpoint, 100)}")
     elif recorded.path != sent.path:
         places.append("the query or a header")
-    bodies = (_sorted(request.body) for request in (recorded, sent))
-    for difference in differences(*bodies):
+    for difference in differences(_sorted(recorded.body), _sorted(sent.body)):
         place = re.split(r": |\n", difference, maxsplit=1)[0]
         place = re.sub(r"\[\d+\]", "[]", place).removeprefix("$").removeprefix(".")
         places.append(place or "the body")

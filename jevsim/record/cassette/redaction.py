@@ -67,6 +67,12 @@ class Redactor:
         self._replayed: Cassette | None = None
         self._last_credentials: tuple[str, ...] = ()
 
+    def add_secrets(self, secrets: Iterable[str]) -> None:
+        """Name more values that must not be stored."""
+        self._named += tuple(filter(None, secrets))
+        self.secrets = self.secrets.union(self._named)
+        self._read_environment()
+
     def consult(self, cassette: Cassette, *, replays: bool) -> None:
         """Fit the keys that follow to a cassette: to its local services and its older lines."""
         self._services = LocalServices(path for path in cassette.paths if path.startswith("http"))

@@ -245,15 +245,16 @@ class Backwards:
 
 @pytest.fixture(autouse=True)
 def tape(request):
-    recorder = vcr.VCR(serializer="backwards")
+    recorder = vcr.VCR(serializer="backwards", filter_post_data_parameters=["user"])
     recorder.register_serializer("backwards", Backwards)
     with recorder.use_cassette("tape.txt") as cassette:
         yield cassette
 """)
     old = suite.project.path / "tape.txt"
     old.write_text(json.dumps({"version": 1, "interactions": [interaction("x")]})[::-1])
-    suite.write("def test_it(tape):\n    assert chat() == 'x' and tape.play_count == 1")
+    suite.write("def test_it(tape):\n    assert chat(user='u-77') == 'x' and tape.play_count == 1")
     suite.run(ADOPT, passed=1)
+    assert "u-77" not in (suite.project.cassettes / "test_it.jsonl").read_text()
     old.unlink()
     suite.move_over()
     suite.run(passed=1)
@@ -299,6 +300,41 @@ def vcr_config():
     stored = (suite.project.cassettes / "test_it.jsonl").read_text()
     assert not any(private in stored for private in ("Ada", "Leeds", "u-77", "acme-corp"))
     assert "Stale" not in suite.run(passed=1)
+
+
+def test_what_vcrpy_restores_on_loading_is_not_stored(suite):
+    suite.write(
+        """
+@pytest.mark.vcr(filter_sensitive_data={"<TEAM>": "acme-corp"})
+def test_it():
+    chat("I am acme-corp")
+""",
+        test_it=[interaction("hello <TEAM>", "I am <TEAM>")],
+    )
+    suite.run(*RECORDING, ADOPT, passed=1)
+    assert suite.stale("test_it") == [False]
+    assert "acme-corp" not in (suite.project.cassettes / "test_it.jsonl").read_text()
+
+
+def test_a_recording_refuses_a_scrubber_that_it_cannot_apply(suite, site, monkeypatch):
+    monkeypatch.setenv("CHAT_URL", site.url + CHAT)
+    suite.write("@pytest.mark.vcr(before_save_interaction=print)\ndef test_it():\n    chat()")
+    suite.move_over()
+    assert "can't apply this suite's before_save" in suite.run("--jevsim-mode=record", failed=1)
+    assert site.paths == []
+
+
+def test_an_unmarked_test_keeps_the_other_plugins_fixture(suite):
+    suite.project.pytester.makepyfile(
+        other="import pytest\n@pytest.fixture\ndef vcr_cassette():\n    return 'its own'"
+    )
+    suite.project.pytester.syspathinsert()
+    suite.write(
+        "pytestmark = []\ndef test_it(vcr, vcr_cassette):\n"
+        "    assert (vcr, vcr_cassette) == (None, 'its own')"
+    )
+    suite.move_over()
+    suite.run("-p", "other", passed=1)
 
 
 def test_ignored_traffic_passes_and_is_not_stored(suite, site):

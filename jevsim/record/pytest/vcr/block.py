@@ -17,7 +17,7 @@ from jevsim.record.backends.keeping import KeepingBackend
 from jevsim.record.backends.options import Options
 from jevsim.record.backends.recorder import Forward
 from jevsim.record.cassette.store import Cassette
-from jevsim.record.intercept.block import PASS_THROUGH
+from jevsim.record.intercept.block import PASS_THROUGH, raise_to_client
 from jevsim.record.intercept.hosts import AllowedHosts
 from jevsim.record.providers.routing import may_be_model_call
 from jevsim.record.pytest.keeping import KeepingBlock
@@ -43,7 +43,8 @@ class VcrBlock(KeepingBlock):
         everything = replace(options, record_hosts=(*options.record_hosts, "*", "localhost"))
         super().__init__(everything, open_cassette, confined=confined, keeper=keeper)
         self.view = CassetteView(self.backend)
-        self._filters = Filters({})
+        self._filters = Filters()
+        self._is_plugin_opening = False
 
     @property
     def is_adopting(self) -> bool:
@@ -53,15 +54,27 @@ class VcrBlock(KeepingBlock):
     def displacing_others(self) -> Iterator[None]:
         with pytest.MonkeyPatch.context() as patch:
             if isinstance(self.backend, AdoptingBackend):
-                open_as_players(patch, self.backend.players)
+                open_as_players(patch, self.backend.players, self._note_opened)
             else:
-                open_as_view(patch, self.view)
+                open_as_view(patch, self.view, self._note_opened)
             yield
 
-    def configure(self, vcr_options: Mapping[str, Any], *, may_reach_ignored: bool) -> None:
+    @contextmanager
+    def opened_by_plugin(self) -> Iterator[None]:
+        """Mark the cassette that is opened inside as one whose options this block has already."""
+        self._is_plugin_opening = True
+        try:
+            yield
+        finally:
+            self._is_plugin_opening = False
+
+    def configure(self, vcr_options: Mapping[str, Any]) -> None:
         """Take the options that the suite gives to vcrpy."""
-        self._filters = Filters(vcr_options)
-        if may_reach_ignored and self._filters.ignored_hosts:
+        self._filters.add(vcr_options)
+        self.backend.redactor.add_secrets(self._filters.secrets)
+
+    def allow_ignored_hosts(self) -> None:
+        if self._filters.ignored_hosts:
             self.hosts = AllowedHosts([*self.options.allow_hosts, *self._filters.ignored_hosts])
 
     def wants(self, head: HttpRequest) -> bool:
@@ -83,6 +96,7 @@ class VcrBlock(KeepingBlock):
                 return self._let_pass(http_request)
             # vcrpy would pay for such a call on every run. Offline, no model is called.
             filtered = VcrRequest.of(http_request)
+        self._refuse_unscrubbed(http_request)
         keyed = as_keyed(http_request, filtered) if self.backend.cassette else http_request
         token = UNFILTERED.set(http_request)
         try:
@@ -100,6 +114,28 @@ class VcrBlock(KeepingBlock):
         elif outcome is not PASS_THROUGH:
             outcome.keep = partial(self._keep_filtered, outcome.keep, http_request, filtered)
         return outcome
+
+    def _note_opened(self, vcr_options: Mapping[str, Any]) -> None:
+        """Take the filters of a cassette that the suite's own code has opened."""
+        if not self._is_plugin_opening:
+            self.configure(vcr_options)
+
+    def _refuse_unscrubbed(self, sent: HttpRequest) -> None:
+        """Store nothing for a suite that scrubs its cassettes in a way that can't be applied."""
+        unapplied = self._filters.unapplied
+        if self.is_adopting:
+            # What the others have removed from an old cassette is not there to be stored.
+            unapplied = unapplied & {"filter_sensitive_data"}
+        elif self.options.mode != "record":
+            return
+        if unapplied:
+            error = JevsimError(
+                f"jevsim can't apply this suite's {min(unapplied)}, so a cassette might hold what "
+                "that removes. Use before_record_request and before_record_response in its place, "
+                "or jevsim_redact and jevsim_secret_variables."
+            )
+            self.fail_for(error)
+            raise_to_client(error, sent)
 
     def _let_pass(self, sent: HttpRequest) -> Forward:
         """Send on a request that the suite has vcrpy ignore, if its host may be reached."""

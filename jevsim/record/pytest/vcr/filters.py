@@ -19,22 +19,41 @@ __tracebackhide__ = True
 
 # By a name, what takes the place of its value: None to remove it, a value, or a function.
 _Replacements = dict[str, Any]
+_UNAPPLIED = ("before_save_interaction", "body_scrub_patterns")
 
 
 class Filters:
     """The filters and hooks among vcrpy's options. Those for matching and storing have no use."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.ignored_hosts: tuple[str, ...] = tuple(options.get("ignore_hosts") or ())
-        self._ignores_localhost = bool(options.get("ignore_localhost"))
+    def __init__(self) -> None:
+        self.ignored_hosts: list[str] = []
+        self.secrets: list[str] = []
+        # The names of the options that remove private data in a way that only their library can.
+        self.unapplied: set[str] = set()
+        self._ignores_localhost = False
+        self._headers: _Replacements = {}
+        self._query: _Replacements = {}
+        self._fields: _Replacements = {}
+        self._request_hooks: list[Callable[[Any], Any]] = []
+        self._response_hooks: list[Callable[[Any], Any]] = []
+
+    def add(self, options: Mapping[str, Any]) -> None:
+        self.ignored_hosts += options.get("ignore_hosts") or ()
+        self._ignores_localhost |= bool(options.get("ignore_localhost"))
         headers = _replacements(options.get("filter_headers"))
-        self._headers = {name.lower(): value for name, value in headers.items()}
-        self._query = _replacements(options.get("filter_query_parameters"))
-        self._fields = _replacements(options.get("filter_post_data_parameters"))
-        self._request_hooks = _hooks(
+        self._headers |= {name.lower(): value for name, value in headers.items()}
+        self._query |= _replacements(options.get("filter_query_parameters"))
+        self._fields |= _replacements(options.get("filter_post_data_parameters"))
+        self._request_hooks += _hooks(
             options.get("before_record_request") or options.get("before_record")
         )
-        self._response_hooks = _hooks(options.get("before_record_response"))
+        self._response_hooks += _hooks(options.get("before_record_response"))
+        self.unapplied.update(filter(options.get, _UNAPPLIED))
+        for value in dict(options.get("filter_sensitive_data") or ()).values():
+            if callable(value):
+                self.unapplied.add("filter_sensitive_data")
+            elif value is not None:
+                self.secrets.append(str(value))
 
     def ignores(self, host: str) -> bool:
         return host in self.ignored_hosts or (self._ignores_localhost and is_local(host))

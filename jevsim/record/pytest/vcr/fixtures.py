@@ -6,8 +6,6 @@ plugin's, and a suite's override theirs.
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -20,6 +18,7 @@ if TYPE_CHECKING:
 
 OpenBlock = Callable[[pytest.Item], "Block"]
 
+_OTHER_PLUGINS = ("pytest_recording.plugin", "pytest_vcr", "cassetter.pytest_plugin")
 _MARKERS = ("vcr", "default_cassette")
 # The other plugins' flags that ask for live answers. Replaying in spite of one would mislead.
 _REMEDIES = {
@@ -35,27 +34,26 @@ def register(config: pytest.Config, open_block: OpenBlock) -> None:
     """Register the plugins that suit whichever other one is installed."""
     plugins = config.pluginmanager
     loaded = {getattr(plugin, "__name__", None) for plugin in plugins.get_plugins()}
-    has_recording = "pytest_recording.plugin" in loaded
-    has_pytest_vcr = "pytest_vcr" in loaded
-    has_cassetter = "cassetter.pytest_plugin" in loaded
-    plugins.register(VcrTests(open_block))
-    if not has_pytest_vcr:
+    other = next((name for name in _OTHER_PLUGINS if name in loaded), None)
+    if other is None:
+        plugins.register(_MissingFixtures())
+    plugins.register(VcrTests(open_block, other))
+    if other != "pytest_vcr":
         plugins.register(_VcrFixture())
-    if has_cassetter:
+    if "cassetter.pytest_plugin" in loaded:
         plugins.register(_CassetterFixture())
-    if has_recording:
+    if other == "pytest_recording.plugin":
         plugins.register(_NetworkFixture())
     else:
         plugins.add_hookspecs(_RecordingHooks)
-    if not (has_recording or has_pytest_vcr or has_cassetter):
-        plugins.register(_MissingFixtures())
 
 
 class VcrTests:
     """Gives each test that has the `vcr` marker its options, and the view of its cassette."""
 
-    def __init__(self, open_block: OpenBlock) -> None:
+    def __init__(self, open_block: OpenBlock, other_plugin: str | None) -> None:
         self._open_block = open_block
+        self._other_plugin = other_plugin
 
     def pytest_configure(self, config: pytest.Config) -> None:
         for name in _MARKERS:
@@ -67,6 +65,7 @@ class VcrTests:
                     f"jevsim answers the vcr marker here, so {flag} would do nothing. Use {remedy}."
                 )
 
+    @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
@@ -81,11 +80,13 @@ class VcrTests:
         if not has_vcr_marker(request.node):
             return None
         from jevsim.record.pytest.vcr.block import VcrBlock
+        from jevsim.record.pytest.vcr.options import options_of
 
         block = self._open_block(request.node)
         assert isinstance(block, VcrBlock)
-        is_adopting = request.config.option.jevsim_adopt
-        block.configure(_vcr_options(request), may_reach_ignored=not is_adopting)
+        block.configure(options_of(request, self._other_plugin))
+        if not request.config.option.jevsim_adopt:
+            block.allow_ignored_hosts()
         return block
 
     @pytest.fixture
@@ -119,6 +120,10 @@ class _NetworkFixture:
 class _MissingFixtures:
     """The fixtures that a suite may extend or ask for after its plugin is uninstalled."""
 
+    @pytest.fixture
+    def vcr(self) -> None:
+        return None
+
     @pytest.fixture(scope="session")
     def vcr_config(self) -> dict[str, Any]:
         return {}
@@ -139,31 +144,9 @@ def _view(request: pytest.FixtureRequest, name: str) -> object:
     """Return the view. To adopt, first have the fixture that ours overrides open its cassette."""
     block: VcrBlock | None = request.getfixturevalue("_jevsim_vcr")
     if block is None:
-        return None
+        # A test may use the other plugin by its fixture alone, and must not go live for that.
+        return request.getfixturevalue(name)
     if block.is_adopting:
-        with suppress(pytest.FixtureLookupError):
+        with block.opened_by_plugin(), suppress(pytest.FixtureLookupError):
             request.getfixturevalue(name)
     return block.view
-
-
-def _vcr_options(request: pytest.FixtureRequest) -> dict[str, Any]:
-    """Gather vcrpy's options from a hook, `vcr_config` and the markers. The last one wins."""
-    registry = SimpleNamespace(
-        register_matcher=_ignore,
-        register_serializer=_ignore,
-        register_persister=_ignore,
-        match_on=(),
-    )
-    request.config.hook.pytest_recording_configure(config=request.config, vcr=registry)
-    configured = request.getfixturevalue("vcr_config")
-    if is_dataclass(configured):
-        # cassetter's configuration may be an object.
-        configured = {one.name: getattr(configured, one.name) for one in fields(configured)}
-    options = vars(registry) | dict(configured or {})
-    for marker in reversed(list(request.node.iter_markers("vcr"))):
-        options |= marker.kwargs
-    return options
-
-
-def _ignore(*_: object, **__: object) -> None:
-    pass

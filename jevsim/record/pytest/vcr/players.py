@@ -6,7 +6,7 @@ kept from hooking the HTTP clients and from writing, so it can neither go live n
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple, Protocol
@@ -18,6 +18,9 @@ from jevsim.record.cassette.vcr_file import Interaction
 from jevsim.record.pytest.vcr.view import as_bytes, flat_headers, full_url
 
 __tracebackhide__ = True
+
+# Called with the options of each cassette of vcrpy that is opened.
+OnOpen = Callable[[dict[str, Any]], None]
 
 
 class Played(NamedTuple):
@@ -125,12 +128,13 @@ def _content(body: Any) -> bytes:
     return json.dumps(body.content).encode() if body.body_type == "json" else as_bytes(body.content)
 
 
-def open_as_players(patch: pytest.MonkeyPatch, players: list[Player]) -> None:
+def open_as_players(patch: pytest.MonkeyPatch, players: list[Player], on_open: OnOpen) -> None:
     """Have each cassette that is opened from now on join the `players`, and do nothing else."""
     if find_spec("vcr"):
         decorator = import_module("vcr.cassette").CassetteContextDecorator
 
-        def without_hooks(_: object, cassette: Any) -> Iterator[Any]:
+        def without_hooks(context: Any, cassette: Any) -> Iterator[Any]:
+            on_open(context._args_getter())
             players.append(player := VcrpyPlayer(cassette))
             yield cassette
             players.remove(player)
@@ -151,10 +155,15 @@ def open_as_players(patch: pytest.MonkeyPatch, players: list[Player]) -> None:
         patch.setattr("cassetter.pytest_plugin.fixtures._resolve_cassette", without_interceptors)
 
 
-def open_as_view(patch: pytest.MonkeyPatch, view: object) -> None:
+def open_as_view(patch: pytest.MonkeyPatch, view: object, on_open: OnOpen) -> None:
     """Have vcrpy's `use_cassette` give the `view` from now on, since the test's block answers."""
     if decorator := _loaded("vcr.cassette", "CassetteContextDecorator"):
-        patch.setattr(decorator, "__enter__", lambda _: view)
+
+        def enter(context: Any) -> object:
+            on_open(context._args_getter())
+            return view
+
+        patch.setattr(decorator, "__enter__", enter)
         patch.setattr(decorator, "__exit__", lambda *_: None)
 
 

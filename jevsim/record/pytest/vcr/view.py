@@ -26,6 +26,9 @@ class Headers(dict[str, Any]):
     def __contains__(self, name: object) -> bool:
         return super().__contains__(str(name).lower())
 
+    def copy(self) -> "Headers":
+        return Headers(self)
+
     def get(self, name: str, default: Any = None) -> Any:
         return super().get(name.lower(), default)
 
