@@ -161,6 +161,7 @@ def command(
 def _read_options(flags: dict[str, Any]) -> RunOptions:
     values = {name: flags[name] for name in OPTIONS if flags[name] is not None}
     values["price"] = read_price(flags["price"])
+    values["reason_price"] = read_price(flags["reason_price"], "--reason-price")
     values["config"] = flags["config"] or find_config(Path())
     traits = {name: flags[name] for name in Traits.__struct_fields__}
     return RunOptions(**values, traits=profile_from(None, traits))

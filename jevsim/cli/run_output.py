@@ -88,7 +88,10 @@ def show_forecast(forecast: Forecast, mode: Mode) -> None:
         say(f"If every check escalates, the second judge gets {most.unrecorded:,} more.")
         say(_cost_line(most))
     if forecast.reasons:
-        say(f"Up to {plural(forecast.reasons, 'LLM request')} for reasons are not in the estimate.")
+        say(
+            f"Up to {plural(forecast.reasons, 'LLM request')} for reasons are not in the estimate. "
+            "--max-usd counts them as they come, at --reason-price."
+        )
 
 
 def _cost_line(forecast: Forecast) -> str:

@@ -11,14 +11,38 @@ USD_PER_MILLION_INPUT_TOKENS = 0.042
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
+_CHARACTERS_PER_TOKEN = 4.5
+_ASCII = bytes(range(128))
+# The tokens that a character takes in other scripts than Latin, by its first byte in UTF-8.
+_TOKENS_PER_CHARACTER = (
+    # Greek, Cyrillic, Armenian, Hebrew and Arabic.
+    (bytes(range(0xCE, 0xE0)), 1 / 3),
+    # The scripts of India and South-East Asia.
+    (b"\xe0\xe1", 1 / 2),
+    # Chinese, Japanese, Korean and emoji.
+    (bytes(range(0xE3, 0xF5)), 1),
+)
+
+
+def english_length(text: bytes, characters_per_token: float = _CHARACTERS_PER_TOKEN) -> int:
+    """The length in characters of an English text with about as many tokens as this UTF-8."""
+    if text.isascii():
+        return len(text)
+    length: float = len(text.decode(errors="replace"))
+    others = text.translate(None, _ASCII)
+    for first_bytes, tokens in _TOKENS_PER_CHARACTER:
+        count = len(others) - len(others.translate(None, first_bytes))
+        length += count * (tokens * characters_per_token - 1)
+    return round(length)
+
 
 def estimate_tokens(characters: int) -> int:
-    """Estimate tokens roughly, for limits and cost estimates. Never report the result as usage."""
-    return round(270 + characters / 4.5)
+    """Estimate a request's tokens roughly, from its `english_length`. Never report it as usage."""
+    return round(270 + characters / _CHARACTERS_PER_TOKEN)
 
 
 def overflows(state: int, questions: list[int]) -> bool:
-    """Whether a state and questions of these lengths in characters are likely to be refused."""
+    """Whether a state and questions, each given by its `english_length`, are likely refused."""
     return (
         estimate_tokens(state + sum(questions)) > MAX_REQUEST_TOKENS
         or estimate_tokens(state + max(questions, default=0)) > MAX_STATE_TOKENS

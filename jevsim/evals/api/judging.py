@@ -46,6 +46,7 @@ def run(
     mode: str | None = None,
     judge: str | Callable[..., Any] | CascadeResult | None = None,
     price: tuple[float, float] | None = None,
+    reason_price: tuple[float, float] | None = None,
     cassette: StrPath | None = None,
     model: str | None = None,
     config: StrPath | None = None,

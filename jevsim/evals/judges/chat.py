@@ -8,13 +8,14 @@ from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
-from jevsim.core.errors import InputError, JevsimError
+from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.core.wire.answers import Answer, InvalidAnswerError, make_answer
 from jevsim.core.wire.messages import SIMULATED_MODEL, UNUSABLE_HEADER, Reply, Request
 from jevsim.core.wire.queries import Query
 from jevsim.core.wire.questions import Question, is_jev
-from jevsim.evals.judges.costs import Forecast, usd_of
+from jevsim.evals.judges.budget import charge_for
+from jevsim.evals.judges.costs import Forecast, chat_tokens
 from jevsim.evals.judges.judge import (
     SIMULATED_INFO,
     Judge,
@@ -47,7 +48,6 @@ LOGPROBS, SCHEMA = "logprobs", "schema"
 MAX_TOP_LOGPROBS = 20
 # How many questions are sent alone, at most, to find out which features the server has.
 _MAX_PROBES = 3
-_CHARACTERS_PER_TOKEN = 3.5
 
 
 class Completion(NamedTuple):
@@ -100,8 +100,6 @@ class ChatJudge(Judge):
         self._probes_left = _MAX_PROBES
         # Where the probabilities came from: "logprobs", "stated" or both.
         self._sources: set[str] = set()
-        self._spent = 0.0
-        self._spent_lock = threading.Lock()
         self._probe_lock = threading.Lock()
 
     def body(self, prompt: ChatPrompt, features: Features, options: int) -> Json:
@@ -204,7 +202,7 @@ class ChatJudge(Judge):
             if cassette and cassette.count(key) >= needed:
                 result.recorded += 1
             else:
-                result.input_tokens += round(len(request.body) / _CHARACTERS_PER_TOKEN)
+                result.input_tokens += chat_tokens(request.body)
                 # Enough for stated probabilities, in case the server has no others.
                 result.output_tokens += 4 + 8 * len(item.sent[1].options())
         result.questions = result.requests
@@ -292,23 +290,19 @@ class ChatJudge(Judge):
         return None if completion.tokens or completion.problem else LOGPROBS
 
     def _send(self, item: _Item, features: Features) -> Reply:
-        """Send one question live, unless the replies so far have cost more than --max-usd."""
-        max_usd = self.settings.max_usd
-        if max_usd is not None and self._spent > max_usd:
-            raise JevsimError(
-                f"the judge's replies have cost ${self._spent:.6f}, over --max-usd {max_usd:g}, so "
-                "the run was stopped. They were longer than estimated, as when a model reasons. "
-                "A recording keeps them, and resumes."
-            )
+        """Send one question live, within the run's budget if it has one."""
         body = msgspec.json.encode(self._body(*item.sent, features))
-        reply = self._client.post(self.endpoint, body)
-        if reply.ok:
-            completion = self._completion(reply)
-            with self._spent_lock:
-                self._spent += usd_of(completion.usage, self.settings.pricing) or 0
-            if isinstance(_answer(item.sent[1], features, completion), str):
-                reply.headers[UNUSABLE_HEADER] = "true"
+        send = partial(self._client.post, self.endpoint, body)
+        budget = self.settings.budget
+        reply = budget.pay(send, partial(self._cost, body)) if budget else send()
+        if reply.ok and isinstance(_answer(item.sent[1], features, self._completion(reply)), str):
+            reply.headers[UNUSABLE_HEADER] = "true"
         return reply
+
+    def _cost(self, body: bytes, reply: Reply) -> float:
+        completion = self._completion(reply)
+        estimated = Usage(chat_tokens(body), chat_tokens(completion.text.encode()))
+        return charge_for(completion.usage, estimated, self.settings.pricing)
 
     def _completion(self, reply: Reply) -> Completion:
         try:

@@ -4,7 +4,11 @@ from typing import Any
 
 import msgspec
 
+from jevsim.core.wire.limits import english_length
 from jevsim.evals.judges.usage import Pricing, TotalUsage, Usage
+
+# Fewer than in prose, since a prompt holds JSON.
+_CHAT_CHARACTERS_PER_TOKEN = 3.5
 
 
 class Forecast(msgspec.Struct):
@@ -41,6 +45,11 @@ class Forecast(msgspec.Struct):
         if not self.unrecorded:
             return 0.0
         return usd_of(Usage(self.input_tokens, self.output_tokens), self.pricing)
+
+
+def chat_tokens(text: bytes) -> int:
+    """Estimate an LLM's tokens roughly, for a budget. Never report the result as usage."""
+    return round(english_length(text, _CHAT_CHARACTERS_PER_TOKEN) / _CHAT_CHARACTERS_PER_TOKEN)
 
 
 def usd_of(usage: Usage | TotalUsage | None, pricing: Pricing | None) -> float | None:

@@ -1,7 +1,6 @@
 """Jev as the judge, or any model behind its protocol."""
 
 import os
-from collections.abc import Iterable
 from functools import lru_cache
 
 import msgspec
@@ -11,16 +10,15 @@ from jevsim.core.wire.limits import (
     MAX_REQUEST_TOKENS,
     MAX_STATE_TOKENS,
     USD_PER_MILLION_INPUT_TOKENS,
+    english_length,
     overflows,
 )
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply
 from jevsim.core.wire.queries import Query
 from jevsim.core.wire.questions import DEFAULT_MODEL, is_jev
-from jevsim.evals.judges.costs import Forecast
 from jevsim.evals.judges.judge import JudgeSettings
 from jevsim.evals.judges.system_one import SystemOneJudge
 from jevsim.evals.judges.usage import Pricing
-from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.live import LiveClient, ServiceError
 from jevsim.record.providers.jev import Jev
 from jevsim.record.providers.jev.keys import SYSTEM_ONE
@@ -39,6 +37,7 @@ class JevJudge(SystemOneJudge):
     name = "jev"
     form = "jev[:MODEL]"
     uses_query_model = True
+    has_token_limit = True
 
     def __init__(self, model: str, settings: JudgeSettings) -> None:
         model = model or os.environ.get("TYPESAFE_DEFAULT_MODEL", "").strip() or DEFAULT_MODEL
@@ -60,20 +59,18 @@ class JevJudge(SystemOneJudge):
     def pricing(self, model: str) -> Pricing | None:
         return self.settings.pricing or (JEV_PRICING if is_jev(model) else None)
 
-    def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
-        result = super().forecast(backend, queries)
+    def planning_price(self) -> Pricing | None:
         # Which model a name stands for shows only in its answer.
-        result.pricing = result.pricing or JEV_PRICING
-        return result
+        return self.settings.pricing or JEV_PRICING
 
     def refusal(self, query: Query) -> str | None:
         if _is_too_large(query):
             return _TOO_LARGE
-        # Bytes are quicker to count than characters, and never fewer.
-        if not overflows(len(query.state), [len(query.questionnaire.canonical)]):
+        # Bytes are quicker to count, and none stands for more than two characters.
+        if not overflows(2 * len(query.state), [2 * len(query.questionnaire.canonical)]):
             return None
         questions = map(msgspec.json.encode, query.questionnaire.questions.values())
-        state, *lengths = (len(part.decode()) for part in (query.state, *questions))
+        state, *lengths = map(english_length, (query.state, *questions))
         return _TOO_LONG if is_jev(query.model) and overflows(state, lengths) else None
 
     def send(self, query: Query) -> Reply:

@@ -13,6 +13,7 @@ from jevsim.core.wire.answers import Answer
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply
 from jevsim.core.wire.queries import Query
 from jevsim.core.wire.questions import Question, Questionnaire
+from jevsim.evals.judges.budget import Budget
 from jevsim.evals.judges.costs import Forecast
 from jevsim.evals.judges.usage import Pricing, RequestInfo, Usage
 from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
@@ -59,7 +60,7 @@ class JudgeSettings:
     """The user's settings for a judge. None leaves a setting to the judge."""
 
     pricing: Pricing | None = None
-    max_usd: float | None = None
+    budget: Budget | None = None
     concurrency: int | None = None
     timeout_s: float = 30.0
     max_attempts: int = 3
@@ -82,6 +83,8 @@ class Judge:
     form: str
     # Whether it uses the model that a `Query` names, which a rubric may choose, or only its own.
     uses_query_model = False
+    # Whether it has Jev's limit on a state's tokens, to which a conversation is then shortened.
+    has_token_limit = False
 
     def __init__(self, model: str, settings: JudgeSettings) -> None:
         self.model = model
@@ -119,6 +122,10 @@ class Judge:
         """The price of this model's tokens, if it is known."""
         return self.settings.pricing
 
+    def planning_price(self) -> Pricing | None:
+        """The price to go by in estimates, and in a budget where `pricing` knows of none."""
+        return self.pricing(self.model)
+
     def describe(self) -> dict[str, Any]:
         """What a finished run's settings say of this judge.
 
@@ -152,7 +159,8 @@ def ask_judge(
 ) -> list[JudgeResult]:
     """Answer the queries with the judge, and with the simulator where the backend simulates.
 
-    A query that fails has an `error` in its result. Only a refused key or a failing disk raises.
+    A query that fails has an `error` in its result. Only what would fail every query raises:
+    a refused key or model, a spent budget or a failing disk.
     """
     if backend.simulation is None:
         return judge.answer(backend, queries, concurrency, progress)

@@ -32,26 +32,46 @@ class _Logprobs(msgspec.Struct):
     content: list[_TokenLogprob] | None = None
 
 
-class _Message(msgspec.Struct):
-    content: str | None = None
+class _Block(msgspec.Struct):
+    type: str = "text"
+    text: str | None = None
+
+
+class Message(msgspec.Struct):
+    """What the model wrote. Mistral gives it in blocks, of which some may be thinking."""
+
+    content: str | list[_Block] | None = None
     refusal: str | None = None
+
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(block.text or "" for block in self.content if block.type == "text")
+        return self.content or ""
 
 
 class _Choice(msgspec.Struct):
-    message: _Message
+    message: Message
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
 
 
-class _ChatUsage(msgspec.Struct):
+class ChatUsage(msgspec.Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+
+    def billed(self) -> Usage:
+        """The tokens with those of thinking, which Gemini and xAI count only in the total."""
+        output = self.completion_tokens
+        if self.total_tokens and self.prompt_tokens is not None:
+            output = max(output or 0, self.total_tokens - self.prompt_tokens)
+        return Usage(self.prompt_tokens, output)
 
 
 class _ChatReply(msgspec.Struct):
     choices: tuple[_Choice]
     model: str | None = None
-    usage: _ChatUsage | None = None
+    usage: ChatUsage | None = None
 
 
 class OpenAIJudge(ChatJudge):
@@ -91,7 +111,7 @@ class OpenAIJudge(ChatJudge):
     def completion(self, content: bytes) -> Completion:
         reply = msgspec.json.decode(content, type=_ChatReply)
         [choice] = reply.choices
-        text = choice.message.content or ""
+        text = choice.message.text()
         problem = None
         if choice.message.refusal or choice.finish_reason == "content_filter":
             problem = describe_refusal(choice.message.refusal or text)
@@ -100,9 +120,7 @@ class OpenAIJudge(ChatJudge):
                 "the model ran out of tokens before it answered. If it reasons first, use "
                 "--judge openai-stated:MODEL"
             )
-        usage = None
-        if reply.usage:
-            usage = Usage(reply.usage.prompt_tokens, reply.usage.completion_tokens)
+        usage = reply.usage.billed() if reply.usage else None
         return Completion(reply.model, usage, text, _tokens(choice.logprobs), problem)
 
 

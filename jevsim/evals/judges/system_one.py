@@ -10,10 +10,11 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from jevsim.core.wire.answers import decode_response, read_answers
-from jevsim.core.wire.limits import estimate_tokens
+from jevsim.core.wire.limits import english_length, estimate_tokens
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply, Request
 from jevsim.core.wire.queries import Query
 from jevsim.evals.judges.assembly import Assembler, Assembly, Piece
+from jevsim.evals.judges.budget import charge_for
 from jevsim.evals.judges.costs import Forecast
 from jevsim.evals.judges.judge import (
     SIMULATED_INFO,
@@ -78,7 +79,7 @@ class SystemOneJudge(Judge):
 
         def exchange_all(parts: dict[int, Query]) -> dict[int, JudgeResult]:
             calls = [
-                Call(request_for(part), partial(self.send, part), part.repeat > 0)
+                Call(request_for(part), partial(self._pay_for, part), part.repeat > 0, part.state)
                 for part in parts.values()
             ]
             outcomes = exchange(backend, calls, concurrency, progress)
@@ -110,7 +111,7 @@ class SystemOneJudge(Judge):
         return [results[index] for index in range(len(queries))]
 
     def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
-        result = Forecast(pricing=self.pricing(self.model))
+        result = Forecast(pricing=self.planning_price())
         cassette = backend.cassette
         assembler = None
         served: dict[str, int] = {}
@@ -137,7 +138,7 @@ class SystemOneJudge(Judge):
                     unrecorded = _only(query, found.rest)
                     request = self._request(unrecorded)
             result.unrecorded_questions += len(unrecorded.questionnaire.questions)
-            result.input_tokens += estimate_tokens(len(request.body.decode()))
+            result.input_tokens += estimate_tokens(english_length(request.body))
         return result
 
     def describe(self) -> dict[str, Any]:
@@ -145,6 +146,18 @@ class SystemOneJudge(Judge):
 
     def _request(self, query: Query) -> Request:
         return jev_request(query.model, query.state, query.questionnaire, self._secrets)
+
+    def _pay_for(self, query: Query) -> Reply:
+        """Send a query, within the run's budget if it has one."""
+        if budget := self.settings.budget:
+            return budget.pay(partial(self.send, query), partial(self._cost, query))
+        return self.send(query)
+
+    def _cost(self, query: Query, reply: Reply) -> float:
+        info = self._read(query, reply).info or RequestInfo()
+        estimated = Usage(estimate_tokens(english_length(self._request(query).body)), 0)
+        pricing = self.pricing(info.model or self.model) or self.planning_price()
+        return charge_for(info.usage, estimated, pricing)
 
     def _assemble(
         self, backend: Backend, queries: Sequence[Query], lacking: list[dict[int, Request]]

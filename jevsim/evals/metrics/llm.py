@@ -3,6 +3,7 @@
 import inspect
 import time
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,23 +11,24 @@ import msgspec
 from jevsim.core.errors import AccessError, InputError
 from jevsim.core.text import clip
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply, Request
+from jevsim.evals.judges.budget import Budget, charge_for
+from jevsim.evals.judges.costs import chat_tokens
+from jevsim.evals.judges.openai import ChatUsage, Message
+from jevsim.evals.judges.usage import Pricing, Usage
 from jevsim.record.backends.live import LiveClient, ServiceError
 from jevsim.record.backends.recorder import ms_since
 from jevsim.record.providers.openai import CHAT_COMPLETIONS, OpenAI
 from jevsim.record.providers.wire import json_request
 
 
-class _Message(msgspec.Struct):
-    content: str | None = None
-
-
 class _Choice(msgspec.Struct):
-    message: _Message
+    message: Message
 
 
 class _Completion(msgspec.Struct):
     choices: list[_Choice]
     model: str | None = None
+    usage: ChatUsage | None = None
 
 
 def read_completion(reply: Reply) -> str | None:
@@ -42,8 +44,7 @@ def read_completion(reply: Reply) -> str | None:
         raise ServiceError(f"the reply is not a chat completion: {error}") from None
     if reply.simulated or completion.model == SIMULATED_MODEL:
         return None
-    content = completion.choices[0].message.content if completion.choices else None
-    text = (content or "").strip()
+    text = completion.choices[0].message.text().strip() if completion.choices else ""
     if not text:
         raise ServiceError("the reply has no text")
     return text
@@ -65,7 +66,8 @@ def llm_name(model: Any) -> str:
 class ReasonWriter:
     """Sends prompts to the LLM, which is given by its name or as an object with `generate`."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, budget: Budget | None = None) -> None:
+        self._budget = budget
         self.name = llm_name(model)
         self._own = None if isinstance(model, str) else model
         self._client = LiveClient(OpenAI(), timeout_s=120, patience=3)
@@ -79,7 +81,11 @@ class ReasonWriter:
 
     def send(self, prompt: str) -> Reply:
         """Ask the LLM live. Raises `ServiceError` if no text comes back."""
-        reply = self._call_endpoint(prompt) if self._own is None else self._call_own(prompt)
+        send = partial(self._call_endpoint if self._own is None else self._call_own, prompt)
+        if budget := self._budget:
+            reply = budget.pay(send, partial(_cost, prompt, budget.reason_pricing()))
+        else:
+            reply = send()
         if reply.ok:
             # Recorded as a success, a reply without text would never be asked for again.
             read_completion(reply)
@@ -119,6 +125,15 @@ class ReasonWriter:
         body = {"model": self.name, "choices": [{"index": 0, "message": message}]}
         headers = {"content-type": "application/json"}
         return Reply(200, headers, msgspec.json.encode(body), latency_ms)
+
+
+def _cost(prompt: str, pricing: Pricing, reply: Reply) -> float:
+    try:
+        usage = msgspec.json.decode(reply.content, type=_Completion).usage
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+        usage = None
+    estimated = Usage(chat_tokens(prompt.encode()), chat_tokens(reply.content))
+    return charge_for(usage.billed() if usage else None, estimated, pricing)
 
 
 def _schema_for(model: Any) -> dict[str, Any]:

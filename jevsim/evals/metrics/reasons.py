@@ -9,6 +9,7 @@ import msgspec
 
 from jevsim.core.wire.answers import Answer
 from jevsim.core.wire.messages import Reply
+from jevsim.evals.judges.budget import Budget
 from jevsim.evals.metrics.llm import ReasonWriter, read_completion
 from jevsim.evals.metrics.scoring import Breakdown, Scorer
 from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
@@ -62,10 +63,14 @@ SIMULATED_REASON = Reason(simulated=True)
 
 
 def write_reasons(
-    backend: Backend, model: Any, batch: Sequence[ReasonInput], concurrency: int
+    backend: Backend,
+    model: Any,
+    batch: Sequence[ReasonInput],
+    concurrency: int,
+    budget: Budget | None = None,
 ) -> list[Reason]:
     """Ask the LLM, through the backend, for a reason for each item of the batch."""
-    with closing(ReasonWriter(model)) as llm:
+    with closing(ReasonWriter(model, budget)) as llm:
         calls = [_call(backend, llm, answered) for answered in batch]
         if len(calls) == 1:
             calls = [calls[0]._replace(request=with_caller(backend, calls[0].request))]

@@ -11,6 +11,7 @@ from jevsim.core.wire.answers import Answer
 from jevsim.core.wire.queries import Meaning
 from jevsim.core.wire.questions import Questionnaire
 from jevsim.evals.cases.cases import Case
+from jevsim.evals.judges.budget import Budget
 from jevsim.evals.rubrics.checks import Check, Status, Thresholds
 from jevsim.evals.rubrics.format import Evidence, Outcomes, Rubric
 from jevsim.evals.rubrics.state import shows
@@ -83,7 +84,11 @@ class Kind(ABC):
         """Return the check, given a valid answer to each planned question. It sends nothing."""
 
     def explain(
-        self, backend: Backend | None, decided: Sequence[tuple[Plan, Check]], concurrency: int
+        self,
+        backend: Backend | None,
+        decided: Sequence[tuple[Plan, Check]],
+        concurrency: int,
+        budget: Budget | None,
     ) -> Sequence["Reason"]:
         """Rewrite the reasons of a batch of checks: by an LLM or, with no backend, simulated."""
         raise NotImplementedError

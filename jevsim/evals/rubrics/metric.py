@@ -10,6 +10,7 @@ from jevsim.core.tolerance import reaches
 from jevsim.core.wire.answers import Answer
 from jevsim.core.wire.queries import Meaning, Sides
 from jevsim.evals.cases.cases import Case, CaseTurn
+from jevsim.evals.judges.budget import Budget
 from jevsim.evals.metrics.cases import MultiTurnParams, SingleTurnParams
 from jevsim.evals.metrics.llm import llm_name
 from jevsim.evals.metrics.questions import MetricQuestion, Noul, Score, adopt_question
@@ -119,7 +120,11 @@ class MetricKind(Kind):
         )
 
     def explain(
-        self, backend: Backend | None, decided: Sequence[tuple[Plan, Check]], concurrency: int
+        self,
+        backend: Backend | None,
+        decided: Sequence[tuple[Plan, Check]],
+        concurrency: int,
+        budget: Budget | None,
     ) -> Sequence[Reason]:
         reasons = [SIMULATED_REASON] * len(decided)
         if backend:
@@ -127,7 +132,7 @@ class MetricKind(Kind):
                 ReasonInput(plan.state or {}, self._scorer, check.answers or {})
                 for plan, check in decided
             ]
-            reasons = write_reasons(backend, self._llm, batch, concurrency)
+            reasons = write_reasons(backend, self._llm, batch, concurrency, budget)
         for (_, check), reason in zip(decided, reasons, strict=True):
             if reason.error:
                 check.reason = f"{check.reason} No reason was written: {reason.error}."

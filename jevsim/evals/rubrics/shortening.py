@@ -1,37 +1,71 @@
 """Fitting a long conversation into a request, by leaving out its middle."""
 
+from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 
+from jevsim.core.wire.limits import english_length
+
+# As much English as leaves room for the questions within Jev's limit on a state's tokens.
+DEFAULT_MAX_CHARS = 110_000
 _SHORTENED = ("conversation", "turns", "tool_events")
 # Room for the item that says how many were left out.
 _MARKER_CHARS = 30
+# A state this much over still fits. So English with a few foreign words is cut as English is.
+_TOKEN_SLACK = 1.2
 
 
 def encode_state(
-    state: dict[str, Any], max_chars: int | None, head_share: float | None = None
+    state: dict[str, Any],
+    max_chars: int | None,
+    head_share: float | None = None,
+    *,
+    by_tokens: bool = False,
 ) -> tuple[bytes, Any]:
     """The encoded state, and a record of what was left out of it, if anything was.
 
     Only turns and tool events are ever left out, and never the first or last. A state that is
     long for another reason goes as it is: a judge that saw half the evidence would be misled.
     `head_share` of the room goes to the earliest items; without it both ends take turns.
+    `by_tokens` also fits it to Jev's limit, which some scripts reach in far fewer characters.
     """
-    encoded = msgspec.json.encode(state)
-    if max_chars is None or len(encoded) <= max_chars:
-        return encoded, None
-    original = len(encoded.decode())
+    whole = msgspec.json.encode(state)
+    # No byte stands for more than two characters of English.
+    if max_chars is None or 2 * len(whole) <= max_chars:
+        return whole, None
+    encoded, digest = _shorten(state, whole, max_chars, head_share, _characters)
+    room = max(max_chars, DEFAULT_MAX_CHARS)
+    if by_tokens and english_length(encoded) > _TOKEN_SLACK * max(room, _characters(encoded)):
+        return _shorten(state, whole, room, head_share, english_length)
+    return encoded, digest
+
+
+def _characters(text: bytes) -> int:
+    return len(text) if text.isascii() else len(text.decode())
+
+
+def _shorten(
+    state: dict[str, Any],
+    whole: bytes,
+    limit: int,
+    head_share: float | None,
+    length: Callable[[bytes], int],
+) -> tuple[bytes, Any]:
+    """Shorten a state, whose encoding is `whole`, until its `length` is within the limit."""
+    original = length(whole)
+    if original <= limit:
+        return whole, None
     sizes = {
-        name: [len(msgspec.json.encode(item).decode()) + 1 for item in state[name]]
+        name: [length(msgspec.json.encode(item)) + 1 for item in state[name]]
         for name in _SHORTENED
         if len(state.get(name) or ()) > 2
     }
-    if original <= max_chars or not sizes:
-        return encoded, None
+    if not sizes:
+        return whole, None
     middles = {name: sum(items[1:-1]) for name, items in sizes.items()}
-    room = max_chars - (original - sum(middles.values())) - _MARKER_CHARS * len(sizes)
+    room = limit - (original - sum(middles.values())) - _MARKER_CHARS * len(sizes)
     shorter = dict(state)
     omitted = {}
     for name, items in sizes.items():
@@ -43,7 +77,8 @@ def encode_state(
         shorter[name] = [*state[name][:start], {"left_out": end - start}, *state[name][end:]]
         omitted[name] = {"count": end - start, "first": start + 1, "last": end}
     encoded = msgspec.json.encode(shorter)
-    return encoded, {"originalChars": original, "chars": len(encoded.decode()), "omitted": omitted}
+    lengths = {"originalChars": _characters(whole), "chars": _characters(encoded)}
+    return encoded, lengths | {"omitted": omitted}
 
 
 def _middle_by_share(sizes: list[int], room: int, head_share: float) -> tuple[int, int]:

@@ -21,6 +21,7 @@ from jevsim.evals.judges.catalogue import cascade_file
 from jevsim.evals.judges.usage import Pricing
 from jevsim.evals.rubrics.checks import Thresholds
 from jevsim.evals.rubrics.format import ThresholdSetting
+from jevsim.evals.rubrics.shortening import DEFAULT_MAX_CHARS
 from jevsim.evals.run.scalings import Scaling
 
 CONCURRENCY = 4
@@ -40,7 +41,7 @@ class ProviderSetting(StrictStruct):
 
 
 class Digest(StrictStruct):
-    max_chars: Annotated[int, msgspec.Meta(ge=200)] = 110_000
+    max_chars: Annotated[int, msgspec.Meta(ge=200)] = DEFAULT_MAX_CHARS
     head_share: Probability | None = None
 
 
@@ -94,6 +95,7 @@ class Config(StrictStruct, kw_only=True):
     max_attempts: Annotated[int, msgspec.Meta(ge=1, le=100)] = 3
     digest: Digest | bool = True
     pricing: Pricing | None = None
+    reason_pricing: Pricing | None = None
     provenance: Any = None
     ci: Gates = msgspec.field(default_factory=Gates)
     redact: Redaction = msgspec.field(default_factory=Redaction)

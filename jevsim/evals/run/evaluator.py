@@ -198,7 +198,8 @@ class Evaluator:
             by_backend[None if simulated else self._backend].append((plan, result))
         for backend, group in by_backend.items():
             decided = [(plan, result.checks[position]) for plan, result in group]
-            reasons = self._kinds[position].explain(backend, decided, self._concurrency)
+            kind = self._kinds[position]
+            reasons = kind.explain(backend, decided, self._concurrency, self._judges.budget)
             for (_, result), reason in zip(group, reasons, strict=True):
                 self.first_reason_error = self.first_reason_error or reason.error
                 if reason.missed:

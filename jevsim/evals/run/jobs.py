@@ -74,6 +74,7 @@ class JobPlanner(msgspec.Struct, frozen=True, kw_only=True):
     model: str
     max_chars: int | None
     head_share: float | None = None
+    has_token_limit: bool = False
     limit: int | None = None
     repeats: int = 1
 
@@ -115,7 +116,7 @@ class JobPlanner(msgspec.Struct, frozen=True, kw_only=True):
         return job
 
     def _encode(self, state: dict[str, Any]) -> tuple[bytes, Any]:
-        return encode_state(state, self.max_chars, self.head_share)
+        return encode_state(state, self.max_chars, self.head_share, by_tokens=self.has_token_limit)
 
     def _add_query(self, job: Job, plans: dict[int, Plan], state: bytes, digest: Any) -> None:
         first, *others = plans.values()

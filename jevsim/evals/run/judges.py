@@ -8,6 +8,7 @@ import msgspec
 
 from jevsim.core.tolerance import reaches
 from jevsim.core.wire.queries import Query
+from jevsim.evals.judges.budget import Budget
 from jevsim.evals.judges.catalogue import open_judge, read_name
 from jevsim.evals.judges.costs import Forecast, cost_of, usd_of
 from jevsim.evals.judges.judge import Judge, JudgeSettings
@@ -48,9 +49,12 @@ class RunJudges:
         self.threshold = 0.0
         self.escalated = 0
         self._notes: list[str] = []
+        self.budget: Budget | None = None
+        if options.max_usd is not None:
+            self.budget = Budget(options.max_usd, config.reason_pricing)
         settings = JudgeSettings(
             pricing=config.pricing,
-            max_usd=options.max_usd,
+            budget=self.budget,
             concurrency=config.concurrency,
             timeout_s=config.timeout_ms / 1000,
             max_attempts=config.max_attempts,
@@ -87,6 +91,9 @@ class RunJudges:
             escalated = (msgspec.structs.replace(query, model=judge.model) for query in queries())
             forecast.if_all_escalate = judge.forecast(backend, escalated)
         return forecast
+
+    def has_token_limit(self) -> bool:
+        return any(stage.judge.has_token_limit for stage in self._stages())
 
     def maker(self, model: str) -> str:
         return "cascade" if self.second else self.first.judge.maker(model)

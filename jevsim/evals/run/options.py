@@ -79,6 +79,15 @@ class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
             "price", "The judge's US dollars a million tokens.", metavar="IN,OUT", key="pricing"
         ),
     ] = None
+    reason_price: Annotated[
+        Pricing | None,
+        Option(
+            "price",
+            "The same for the LLM that writes reasons, for --max-usd.",
+            metavar="IN,OUT",
+            key="reason_pricing",
+        ),
+    ] = None
     labels: Annotated[
         Path | None, Option("path", "Benchmark the run against these afterwards.", key="labels")
     ] = None
@@ -98,7 +107,7 @@ class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
         ),
     ] = None
     max_usd: Annotated[
-        float | None, Option("number", "Refuse to start above this estimate.", least=0)
+        float | None, Option("number", "The most to spend on judges and reasons.", least=0)
     ] = None
     simulate_misses: Annotated[
         bool, Option("switch", "In replay, simulate what isn't recorded.")

@@ -11,6 +11,7 @@ from jevsim.core.files import replacing
 from jevsim.core.secrets import Scrubber
 from jevsim.core.text import plural
 from jevsim.core.wire.queries import Query
+from jevsim.evals.judges.budget import OverBudgetError
 from jevsim.evals.judges.costs import Forecast
 from jevsim.evals.report.console import console
 from jevsim.evals.rubrics.catalogue import load_kinds
@@ -51,10 +52,15 @@ def execute_run(plan: RunPlan, output: Path | None, truth_out: Path | None = Non
             return runner.run(output, truth_out)
         # This reads the whole dataset, so a bad line stops the run before money is spent.
         forecast = runner.forecast()
-        _check_budget(forecast, plan.options.max_usd)
+        if runner.budget:
+            runner.budget.check(forecast)
         try:
             with _progress_bar(forecast.requests) as progress:
                 return runner.run(output, progress=progress)
+        except OverBudgetError:
+            assert runner.budget
+            message = f"{runner.budget.describe_stop()} {_how_to_resume(runner.backend)}"
+            raise OverBudgetError(message) from None
         except KeyboardInterrupt as interruption:
             interruption.add_note(_how_to_resume(runner.backend))
             raise
@@ -75,12 +81,14 @@ class _Runner:
             plan.rubrics, thresholds, config.provider.reason_model
         )
         self._judges = RunJudges(config, plan.options, simulated=plan.mode == "simulated")
+        self.budget = self._judges.budget
         self._planner = JobPlanner(
             dataset=plan.dataset,
             kinds=kinds,
             model=self._judges.first.judge.model,
             max_chars=config.max_chars,
             head_share=config.head_share,
+            has_token_limit=self._judges.has_token_limit(),
             limit=plan.options.limit,
             repeats=plan.options.repeats,
         )
@@ -209,26 +217,6 @@ def _destination(output: Path | None, default: str | None) -> tuple[Path, Path |
         # A device such as /dev/stdout has no folder to spool in.
         return Path(tempfile.gettempdir()), output
     return output.parent, output
-
-
-def _check_budget(forecast: Forecast, max_usd: float | None) -> None:
-    """Refuse to start a run that may cost more than --max-usd."""
-    if max_usd is None:
-        return
-    usd = forecast.most_usd()
-    if usd is None:
-        raise InputError(
-            "--max-usd can't be kept, as this judge's cost is unknown. Nothing was sent. Give an "
-            "LLM's prices with --price, or judge fewer cases with --limit."
-        )
-    # Written this way round, a limit of NaN refuses too.
-    if not usd <= max_usd:
-        condition = " if every check escalates" if forecast.if_all_escalate else ""
-        raise InputError(
-            f"{plural(forecast.unrecorded, 'request')} would cost an estimated ${usd:.6f}"
-            f"{condition}, over --max-usd {max_usd:g}. Nothing was sent. Raise it, or judge fewer "
-            "with --limit."
-        )
 
 
 def _how_to_resume(backend: Backend) -> str:

@@ -21,6 +21,8 @@ class Call(NamedTuple):
     request: Request
     send: Callable[[], Reply]
     fresh: bool = False
+    # What a judge is asked about, which tells one case's calls from another's.
+    subject: bytes | None = None
 
 
 def exchange(

@@ -64,7 +64,7 @@ class LiveClient:
             self._client.close()
             self._client = None
 
-    def post(self, endpoint: str, body: bytes) -> Reply:
+    def post(self, endpoint: str, body: bytes, headers: dict[str, str] | None = None) -> Reply:
         """Send a request, and return the last reply after any retries.
 
         Raises `ServiceError` if no reply comes, and `AccessError` if no request can succeed.
@@ -83,7 +83,7 @@ class LiveClient:
                 f"not sent, as {provider.title} could not be reached. Check its address."
             )
         try:
-            reply = self._retrying(client, endpoint.removeprefix(provider.prefix), body)
+            reply = self._retrying(client, endpoint.removeprefix(provider.prefix), body, headers)
         except httpx2.TimeoutException:
             raise ServiceError(f"the request timed out after {self._timeout_s:g} s.") from None
         except httpx2.HTTPError as error:
@@ -103,7 +103,9 @@ class LiveClient:
             raise AccessError(self._refusal)
         return reply
 
-    def _retrying(self, client: "httpx2.Client", path: str, body: bytes) -> Reply:
+    def _retrying(
+        self, client: "httpx2.Client", path: str, body: bytes, own_headers: dict[str, str] | None
+    ) -> Reply:
         from httpx2 import TransportError
 
         attempt = 0
@@ -116,7 +118,7 @@ class LiveClient:
             with self._throttle.turn() as turn:
                 start = time.perf_counter()
                 try:
-                    got = client.post(path, content=body)
+                    got = client.post(path, content=body, headers=own_headers)
                 except TransportError:
                     if is_last:
                         raise

@@ -145,7 +145,7 @@ def _broken_rule(key: str, question: dict[str, Any]) -> str | None:
 def _overflows(body: dict[str, Any], long_context: bool) -> bool:
     """Whether a request is likely to have more tokens than Jev takes."""
     state, *questions = (
-        len(msgspec.json.encode(part).decode())
+        limits.english_length(msgspec.json.encode(part))
         for part in (body["state"], *body["questions"].values())
     )
     if long_context:
