@@ -330,3 +330,15 @@ def test_the_frozen_sample_replays_even_after_a_rewrite(url, tape, cli, command)
             [([0, 2, 1], 3), [False, True], ("late", 7)],
             ([2, 1, 0], [8, 10, 9]),
         )
+
+
+def test_equal_metrics_in_threads_keep_their_scores(jev, tape):
+    def measure(_, delay):
+        # The last to be started is the first to ask, but only while recording.
+        time.sleep(delay if next(arrivals) < 3 else 0)
+        metric = jevsim.JevEval("Tone", ["actual_output"], [jevsim.Noul("Is it kind?")])
+        return metric.measure(jevsim.LLMTestCase("Hi", "Hello."))
+
+    arrivals = count()
+    _, scores = recorded_and_replayed(tape, lambda: in_a_pool(None, work=measure))
+    assert len(set(scores)) == 3
