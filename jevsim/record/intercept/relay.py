@@ -2,6 +2,9 @@
 
 A caller that stops reading has still paid for the whole reply, and its test could never replay
 without it. So closing a relay early reads the rest, for as long as it keeps coming.
+
+A relay ends where its stream is stored, as a replay does. Waiting for more would let other calls go
+first, with nothing on record to say so.
 """
 
 import threading
@@ -47,7 +50,7 @@ class Relay:
 
     def __iter__(self) -> Iterator[bytes]:
         recorder = self._recorder
-        while not (recorder.is_closing or self._closed):
+        while not (recorder.is_closing or recorder.ended or self._closed):
             part = recorder.events + 1
             try:
                 with parked():
@@ -141,7 +144,7 @@ class AsyncRelay:
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         recorder = self._recorder
-        while not (recorder.is_closing or self._closed):
+        while not (recorder.is_closing or recorder.ended or self._closed):
             part = recorder.events + 1
             try:
                 chunk = await self._next_in_turn(part)

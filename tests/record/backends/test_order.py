@@ -336,7 +336,9 @@ def test_equal_metrics_in_threads_keep_their_scores(jev, tape):
     def measure(_, delay):
         # The last to be started is the first to ask, but only while recording.
         time.sleep(delay if next(arrivals) < 3 else 0)
-        metric = jevsim.JevEval("Tone", ["actual_output"], [jevsim.Noul("Is it kind?")])
+        metric = jevsim.JevEval(
+            "Tone", ["actual_output"], [jevsim.Noul("Is it kind?")], include_reason=False
+        )
         return metric.measure(jevsim.LLMTestCase("Hi", "Hello."))
 
     arrivals = count()

@@ -93,7 +93,8 @@ def test_overlapping_tasks_keep_their_cassettes_and_leave_no_patch(jev, tmp_path
             live[name] = noul(TypeSafeClient(), name)
 
     async def task(name, steps):
-        async with jevsim.use("replay", cassette=tmp_path / name), AsyncTypeSafeClient() as client:
+        replay = jevsim.use("replay", cassette=tmp_path / name, allow_repeats=True)
+        async with replay, AsyncTypeSafeClient() as client:
             for _ in range(steps):
                 await asyncio.sleep(0)
                 answer = await client.system_one(name, QUESTIONS)
