@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from jevsim.core.wire.messages import Reply
-from jevsim.record.providers.chat import each
+from jevsim.record.providers.chat import each, tokens
 from jevsim.record.providers.openai.chat import CHAT, NO_TOKENS, chat_chunks, data_events
 from jevsim.record.providers.openai.completions import COMPLETIONS, completion_chunks, read_prompt
 from jevsim.record.providers.openai.embeddings import EMBEDDINGS
@@ -39,14 +39,19 @@ def _unsplit_chunks(whole: Json) -> Iterator[Json]:
         yield chunk | {"usage": NO_TOKENS} if is_ending else chunk
 
 
-def _together_chat(turn: Completion, stem: str, request: Json) -> Json:
-    whole = _plain_chat(turn, stem, request | {"logprobs": bool(request.get("logprobs"))})
-    if not request.get("stream"):
-        for choice in whole["choices"]:
-            if choice["logprobs"]:
-                pieces = each(choice, "logprobs", "content", "token")
-                choice["logprobs"] = {"tokens": pieces, "token_logprobs": [0.0] * len(pieces)}
+def _for_together(whole: Json, turn: Completion) -> Json:
+    """Give a reply Together's own fields, and its shape of log probabilities."""
+    pieces = tokens(turn.text or "")
+    for choice in whole["choices"]:
+        if choice["logprobs"]:
+            choice["logprobs"] = {"tokens": pieces, "token_logprobs": [0.0] * len(pieces)}
+        for index, call in enumerate(each(choice, "message", "tool_calls")):
+            call["index"] = index
     return whole | {"prompt": []}
+
+
+def _together_chat(turn: Completion, stem: str, request: Json) -> Json:
+    return _for_together(_plain_chat(turn, stem, request), turn)
 
 
 def _together_chat_events(whole: Json) -> bytes:
@@ -59,7 +64,8 @@ def _together_chat_events(whole: Json) -> bytes:
 
 
 def _together_completion(turn: Completion, stem: str, request: Json) -> Json:
-    return COMPLETIONS.whole(turn, stem, request) | {"object": "text.completion", "prompt": []}
+    whole = COMPLETIONS.whole(turn, stem, request)
+    return _for_together(whole, turn) | {"object": "text.completion"}
 
 
 def _together_completion_events(whole: Json) -> bytes:
