@@ -222,6 +222,17 @@ def test_fixed():
     assert "FAILED test_it.py::test_fixed" in suite.run(passed=1, failed=1)
 
 
+def test_vcrpys_own_spellings_of_a_request_match(suite):
+    url = "https://files.example/a"
+    suite.write(
+        "@pytest.mark.vcr(match_on=['method', 'raw_body'])\n"
+        f"def test_it():\n    assert [httpx2.get('{url}').json() for _ in 'ab'] == [1, 2]",
+        test_it=[exchange("get", url, None, 1), exchange("GET", url, "", 2)],
+    )
+    suite.run(*RECORDING, ADOPT, passed=1)
+    assert suite.stale("test_it") == [False, False]
+
+
 def test_the_old_secrets_stay_behind(suite):
     suite.write(
         "@pytest.mark.vcr(match_on=['body'])\ndef test_it():\n    chat(chat())",

@@ -48,12 +48,18 @@ class VcrpyPlayer:
         self.path = str(cassette._path)
         cassette.record_mode = type(cassette.record_mode)("none")
         cassette._save = lambda *_, **__: None
+        # vcrpy sees a method before aiohttp has put it in capitals, and we see it after.
+        for request in cassette.requests:
+            request.method = request.method.upper()
 
     def play(self, sent: HttpRequest) -> Played | None:
         cassette = self._cassette
         request_type = import_module("vcr.request").Request
-        request = request_type(sent.method, full_url(sent), sent.body or None, sent.headers)
-        if not cassette.can_play_response_for(request):
+        # vcrpy spells no body in two ways, depending on the client, and tells them apart.
+        bodies = [sent.body] if sent.body else [None, b""]
+        requests = (request_type(sent.method, full_url(sent), one, sent.headers) for one in bodies)
+        request = next(filter(cassette.can_play_response_for, requests), None)
+        if request is None:
             return None
         response = cassette.play_response(request)
         place = next(n for n, (_, stored) in enumerate(cassette.data) if stored is response)
@@ -68,6 +74,8 @@ class VcrpyPlayer:
             body = body.read()
         elif isinstance(body, Iterator):
             body = b"".join(map(as_bytes, body))
+        elif isinstance(body, dict):
+            body = json.dumps(body, default=str)
         # The second of each is what vcrpy once wrote for httpx.
         status = response["status"]["code"] if "status" in response else response["status_code"]
         content = response["body"]["string"] if "body" in response else response["content"]
