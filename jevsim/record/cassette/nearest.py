@@ -91,7 +91,9 @@ class Comparable:
             return None
         # Shared sentences see past scattered edits, and shared ends past one edit in a long one.
         scattered = sum(map(len, self._sentences ^ other._sentences))
-        return min(scattered, self._bytes_between_ends(other))
+        # A conversation may repeat its sentences, and then only its length tells its turns apart.
+        growth = abs(len(self._text) - len(other._text))
+        return max(growth, min(scattered, self._bytes_between_ends(other)))
 
     def _is_same_but_volatile(self, other: "Comparable") -> bool:
         return self._outline == other._outline and self.loose_key == other.loose_key

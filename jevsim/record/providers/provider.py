@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple
@@ -131,6 +132,8 @@ class Provider:
     # By module and name, what replaces a client's function offline, where it would wait or look
     # for credentials.
     offline_functions: Mapping[tuple[str, str], Callable[..., Any]] = {}
+    # By module and name, the SDK's own base error, if it sleeps and retries after any other.
+    sdk_error: tuple[str, str] | None = None
     id_header = "x-request-id"
     # Request headers that can change the answer, and the starts of reply headers that clients need.
     key_headers: tuple[str, ...] = ()
@@ -269,7 +272,15 @@ class Provider:
 
     def unretried(self, error: JevsimError) -> JevsimError:
         """Convert our error into one that the API's SDK passes on without retrying."""
-        return error
+        if self.sdk_error is None or (sdk := sys.modules.get(self.sdk_error[0])) is None:
+            return error
+        kind = type(error)
+        # A class that is made here can't be pickled, so another process gets the plain error.
+        members = {"__module__": kind.__module__, "__reduce__": lambda _: error.__reduce__()}
+        own = type(kind.__name__, (kind, getattr(sdk, self.sdk_error[1])), members)
+        retyped: JevsimError = Exception.__new__(own, *error.args)
+        vars(retyped).update(vars(error))
+        return retyped
 
     def error_body(self, kind: str, message: str) -> Json:
         """Write the body of a simulated error."""

@@ -21,9 +21,10 @@ from jevsim.record.intercept.use import opened
 from jevsim.record.pytest.keeping import KeepingBlock
 from jevsim.record.pytest.kept import Kept
 from jevsim.record.pytest.suite import DESELECTED
-from jevsim.record.pytest.usage import CassetteUsage, draft_of
+from jevsim.record.pytest.usage import ANY_CASSETTE, CassetteUsage, draft_of
 
 _REMEDY = "Record it with: pytest --jevsim-mode=record"
+_ACCEPTING = "If the change is harmless, keep the old answer with: pytest --jevsim-accept"
 
 
 class CassetteBlock(NamedTuple):
@@ -81,6 +82,8 @@ class CassetteBlocks:
         block = block_type(options, opener, confined=is_offline or not for_fixture, keeper=keeper)
         block.confines_children = is_offline
         block.backend.misses.remedy = _REMEDY
+        if not flags.jevsim_accept:
+            block.backend.misses.accepting = _ACCEPTING
         if path == own:
             block.backend.misses.hint = partial(_earlier_name, own)
         return CassetteBlock(block, path, is_shared, for_fixture and path == own)
@@ -124,6 +127,7 @@ class CassetteBlocks:
             narrowed=DESELECTED in self._config.stash,
             counts=_counts(block),
             warnings=block.warnings(),
+            misses=[(what, remedy) for what, remedy in backend.misses.causes(ANY_CASSETTE)],
         )
 
     def save_kept(self, current: CassetteBlock) -> Kept | None:
@@ -159,8 +163,10 @@ def _counts(block: Block) -> dict[str, int]:
     if cassette := block.backend.cassette:
         stored = (cassette.count(key) or cassette.failure(key) for key in block.log.live_keys)
         unrecorded = sum(not found for found in stored)
+    sources = block.log.counts()
     return dict(
-        block.log.counts(),
+        sources,
+        miss=sources["miss"] - block.backend.misses.retries,
         stale=block.backend.stale_hits,
         recorded=block.backend.recorded,
         unrecorded=unrecorded,

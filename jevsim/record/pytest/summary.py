@@ -13,6 +13,7 @@ import pytest
 from jevsim.core.errors import JevsimError
 from jevsim.core.text import message, plural
 from jevsim.record.pytest.kept import KeptSummary
+from jevsim.record.pytest.missed import MissSummary
 from jevsim.record.pytest.skips import Skips
 from jevsim.record.pytest.usage import CassetteUsage, draft_of
 
@@ -51,6 +52,7 @@ class RunSummary:
         self._skipped = False
         self._skips = Skips(config.rootpath)
         self._kept = KeptSummary(config)
+        self._missed = MissSummary()
         self._opened: set[Path] = set()
         self._warnings: dict[str, None] = {}
         self._lines: list[str] = []
@@ -76,6 +78,7 @@ class RunSummary:
             self._counts["tests"] += vars(report)["jevsim_marked"]
             for usage in usages:
                 self._add_usage(usage, passed=report.nodeid not in self._not_passed)
+                self._missed.add(report.nodeid, usage)
 
     def _add_usage(self, usage: CassetteUsage, *, passed: bool) -> None:
         self._counts.update(usage["counts"])
@@ -154,6 +157,7 @@ class RunSummary:
         if counts["let_through"]:
             calls = plural(counts["let_through"], "model call")
             self._lines.append(f"{calls} went live from offline tests, to hosts that you allowed.")
+        self._add_list("Misses, by cause:", self._missed.entries(self._shown))
         self._add_list("Warnings:", list(self._warnings))
 
     def _replace_cassettes(self, *, is_whole: bool, interrupted: bool) -> None:

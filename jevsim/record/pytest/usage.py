@@ -3,6 +3,9 @@
 from pathlib import Path
 from typing import TypedDict
 
+# What a miss's remedy has in the place of the cassettes that it is for.
+ANY_CASSETTE = "CASSETTE"
+
 
 class CassetteUsage(TypedDict):
     """What one block did with its cassette."""
@@ -22,6 +25,8 @@ class CassetteUsage(TypedDict):
     # How many requests had each source, were recorded, or went live and could not be.
     counts: dict[str, int]
     warnings: list[str]
+    # The cause of each group of its misses, and the remedy.
+    misses: list[tuple[str, str]]
 
 
 def draft_of(cassette: Path) -> Path:

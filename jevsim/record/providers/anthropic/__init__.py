@@ -1,9 +1,7 @@
 """Anthropic's API."""
 
-import sys
 from collections.abc import Collection, Mapping
 
-from jevsim.core.errors import JevsimError, MissError
 from jevsim.core.wire.messages import SIMULATED_MODEL
 from jevsim.record.providers.anthropic.readers import MESSAGE
 from jevsim.record.providers.anthropic.simulated import COUNT_TOKENS, MESSAGES
@@ -30,6 +28,7 @@ _MODELS = {"data": [_MODEL], "has_more": False, "first_id": None, "last_id": Non
 
 class Anthropic(Provider):
     name = "anthropic"
+    sdk_error = "anthropic", "AnthropicError"
     title = "Anthropic"
     url_variables = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE")
     key_variable = "ANTHROPIC_API_KEY"
@@ -64,12 +63,3 @@ class Anthropic(Provider):
 
     def signal(self, name: str, event: Json) -> Signal | None:
         return "last" if name == "message_stop" else None
-
-    def unretried(self, error: JevsimError) -> JevsimError:
-        """Make the error one of the SDK's own, since it sleeps and retries after any other."""
-        if (sdk := sys.modules.get("anthropic")) is None:
-            return error
-        kind = MissError if isinstance(error, MissError) else JevsimError
-        own = type(kind.__name__, (kind, sdk.AnthropicError), {"__module__": kind.__module__})
-        retyped: JevsimError = own(str(error))
-        return retyped

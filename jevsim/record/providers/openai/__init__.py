@@ -37,6 +37,7 @@ _ENDINGS: dict[str, Signal] = {
 
 class OpenAI(Provider):
     name = "openai"
+    sdk_error = "openai", "OpenAIError"
     title = "the LLM"
     hosts = r"(.+\.)?api\.openai\.com"
     url_variables: tuple[str, ...] = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
