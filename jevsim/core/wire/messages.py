@@ -12,6 +12,8 @@ SIMULATED_MODEL = "jevsim-simulated"
 SIMULATED_HEADER = "x-jevsim-simulated"
 # On a whole reply in which a judge of ours found no answer, so that a recording asks again.
 UNUSABLE_HEADER = "x-jevsim-unusable"
+# On a judge's reply: the input and output tokens, as "IN,OUT", of the replies that it replaced.
+DISCARDED_HEADER = "x-jevsim-discarded-tokens"
 
 Origin = Literal["cassette", "live", "simulated", "miss"]
 Break = Literal["timeout", "connection"]
@@ -143,6 +145,9 @@ class Reply(msgspec.Struct, gc=False):
         detail: Any = self.content[:2000].decode(errors="replace")
         with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             detail = msgspec.json.decode(self.content)
+        # Gemini's endpoint for OpenAI's clients puts its error in a list.
+        if isinstance(detail, list) and len(detail) == 1:
+            [detail] = detail
         for name in ("detail", "error", "message", "error_type"):
             if isinstance(detail, dict):
                 detail = detail.get(name, detail)

@@ -1,8 +1,10 @@
 """An LLM as the judge: one question a request, whatever the API."""
 
+import re
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,11 +13,18 @@ import msgspec
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.core.wire.answers import Answer, InvalidAnswerError, make_answer
-from jevsim.core.wire.messages import SIMULATED_MODEL, UNUSABLE_HEADER, Reply, Request
+from jevsim.core.wire.messages import (
+    DISCARDED_HEADER,
+    SIMULATED_MODEL,
+    UNUSABLE_HEADER,
+    Reply,
+    Request,
+)
 from jevsim.core.wire.queries import Query
 from jevsim.core.wire.questions import Question, is_jev
 from jevsim.evals.judges.budget import charge_for
 from jevsim.evals.judges.costs import Forecast, chat_tokens
+from jevsim.evals.judges.features import LOGPROBS, Features, Support, feature_sets, given_up
 from jevsim.evals.judges.judge import (
     SIMULATED_INFO,
     Judge,
@@ -33,21 +42,19 @@ from jevsim.evals.judges.prompts import (
 )
 from jevsim.evals.judges.usage import RequestInfo, Usage
 from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
-from jevsim.record.backends.batch import Call, Progress, exchange
-from jevsim.record.backends.context import unhooked
+from jevsim.record.backends.batch import Call, Progress, WithdrawnError, exchange
+from jevsim.record.backends.faults import is_about_the_text
 from jevsim.record.backends.live import LiveClient, ServiceError
 from jevsim.record.providers.jev.keys import jev_request, split_body
 from jevsim.record.providers.provider import Json, Provider
 from jevsim.record.providers.wire import json_request
 
-Features = frozenset[str]
-"""The features that a request uses, of those that not every server or model has."""
-
-LOGPROBS, SCHEMA = "logprobs", "schema"
-# No API lists more alternatives to a token than this.
-MAX_TOP_LOGPROBS = 20
-# How many questions are sent alone, at most, to find out which features the server has.
-_MAX_PROBES = 3
+_RAN_OUT = "the model ran out of tokens before it answered (max_tokens)"
+# The statuses with which servers refuse a parameter.
+_REFUSING = (400, 403, 404, 422, 500, 501)
+# Enough for a trial to take in a whole batch.
+_MOST_DOUBLINGS = 20
+_TOKEN_PAIR = re.compile(r"([0-9]{1,12}),([0-9]{1,12})")
 
 
 class Completion(NamedTuple):
@@ -59,29 +66,84 @@ class Completion(NamedTuple):
     tokens: Sequence[Token] = ()
     # Why there is no answer, if the API says: a refusal, say.
     problem: str | None = None
+    # Whether the model reached the request's limit on tokens.
+    is_cut_short: bool = False
 
 
-class _Item(NamedTuple):
-    """One question about one state, as it is sent and as it is stored."""
+@dataclass(eq=False)
+class _Item:
+    """One question about one state, as it is sent and as it is stored, and how it has fared."""
 
     sent: tuple[bytes, Question]
     stored: tuple[bytes, Question]
     # Whether it is a repeat, which needs an answer of its own.
     fresh: bool
+    ways: Sequence[Features]
+    # The features that it must do without. Items with one key share them, so that a later one is
+    # never asked in an earlier way, and a replay deals their answers in the same order.
+    refused: set[str] = field(default_factory=set)
+    # The features of its latest request.
+    features: Features = frozenset()
+    # In a replay, the way in which it is recorded to have failed.
+    failed_as: Features | None = None
+    # The tokens of the replies that were paid for, and asked for again in another way.
+    discarded: Usage | None = None
+    outcome: Reply | Miss | ServiceError | None = None
+
+
+class _Search:
+    """Finds the ways in which a cassette holds the items of one batch."""
+
+    def __init__(
+        self, backend: Backend, support: Support, request: Callable[[_Item, Features], Request]
+    ) -> None:
+        self._backend = backend
+        self._support = support
+        self._request = request
+        # By key, how many of its answers the items so far have taken.
+        self._taken: Counter[str] = Counter()
+        # By the key of their best way, the `refused` of equal items.
+        self._refused: dict[str, set[str]] = {}
+
+    def find(self, item: _Item) -> bool:
+        """Whether the cassette answers an item, whose `features` are then those of its recording.
+
+        Equal items take the answers of each way in turn.
+        """
+        backend = self._backend
+        if not (cassette := backend.cassette):
+            return False
+        answered = None
+        for features in item.ways:
+            key = backend.redactor.request(self._request(item, features)).key()
+            if features == item.ways[0]:
+                item.refused = self._refused.setdefault(key, item.refused)
+            if count := cassette.count(key):
+                answered = item.features = features
+                item.failed_as = None
+                # New questions are then asked as these were, and a miss is explained by them.
+                item.refused |= given_up(item.ways, features)
+                self._support.note(features, item.refused)
+                if backend.served.get(key, 0) + self._taken[key] < count:
+                    self._taken[key] += 1
+                    return True
+            if backend.offline and (failure := cassette.failure(key)) and failure.after >= count:
+                item.failed_as = features
+        may_repeat = backend.offline and not item.fresh and item.failed_as is None
+        return may_repeat and answered is not None
 
 
 class ChatJudge(Judge):
     """The base class of LLM judges, of which each API gives `body` and `completion`.
 
-    The first request finds out which features the server lacks, such as log-probabilities. A replay
-    uses the features that were recorded.
+    A question that is refused for one of its features, such as log-probabilities, is asked again
+    without it. Only the last request is stored, and a replay finds it among the ways to ask.
     """
 
     provider: Provider
     endpoint: str
-    # The combinations of features to try, the best first.
-    feature_sets: tuple[Features, ...]
-    # By feature, the words of an error that show it to be lacking.
+    offered: Features
+    # By feature, the words of an error that show it to be lacking. The first that fits is dropped.
     error_words: ClassVar[dict[str, tuple[bytes, ...]]]
 
     def __init__(self, model: str, settings: JudgeSettings) -> None:
@@ -94,13 +156,12 @@ class ChatJudge(Judge):
             base_url=settings.base_url,
             timeout_s=settings.timeout_s,
             max_attempts=settings.max_attempts,
-            options=self.error_words.get(LOGPROBS, ()),
+            is_expected=self._refuses_a_feature,
         )
-        self._unsupported: set[str] = set()
-        self._probes_left = _MAX_PROBES
+        self._support = Support()
         # Where the probabilities came from: "logprobs", "stated" or both.
         self._sources: set[str] = set()
-        self._probe_lock = threading.Lock()
+        self._trial_lock = threading.Lock()
 
     def body(self, prompt: ChatPrompt, features: Features, options: int) -> Json:
         """The body of the request for a question that has so many options."""
@@ -144,99 +205,98 @@ class ChatJudge(Judge):
         concurrency: int,
         progress: Progress | None,
     ) -> list[JudgeResult]:
-        items = [item for query in queries for item in _items(backend, query)]
-        replies = iter(self._exchange_all(backend, items, concurrency, progress))
+        groups = [list(self._items(backend, query)) for query in queries]
+        items = [item for group in groups for item in group]
+        search = _Search(backend, self._support, self._request)
+        recorded, unrecorded = [], []
+        for item in items:
+            (recorded if search.find(item) else unrecorded).append(item)
+        self._exchange(backend, recorded, concurrency, progress)
+        while unrecorded:
+            self._ask_some(backend, unrecorded, concurrency, progress)
+            unrecorded = [item for item in unrecorded if item.outcome is None]
         results = []
-        for query in queries:
-            parts = []
-            for key, question in query.questionnaire.questions.items():
-                features, outcome = next(replies)
-                parts.append(([key], self._read(key, question, features, outcome)))
+        for query, group in zip(queries, groups, strict=True):
+            keys = query.questionnaire.questions
+            parts = [([key], self._read(key, item)) for key, item in zip(keys, group, strict=True)]
             results.append(joined(parts))
         return results
 
-    def _exchange_all(
-        self, backend: Backend, items: list[_Item], concurrency: int, progress: Progress | None
-    ) -> list[tuple[Features, Reply | Miss | ServiceError]]:
-        """Get each item's reply, with the features that its request used."""
-        used: dict[int, Features] = {}
-        for index, item in enumerate(items):
-            if (features := self._recorded_features(backend, item)) is not None:
-                used[index] = features
-        unrecorded = [index for index in range(len(items)) if index not in used]
-        outcomes: dict[int, Reply | Miss | ServiceError] = {}
-        if unrecorded and not backend.offline:
-            backend.check_storable()
-            for index in unrecorded:
-                with self._probe_lock:
-                    if not self._probes_left:
-                        break
-                    used[index], call = self._probe(items[index])
-                # Its reply is stored at once, since the next probe may end the run.
-                [outcomes[index]] = exchange(backend, [call], 1, progress)
-        calls = {}
-        for index, item in enumerate(items):
-            if index in outcomes:
-                continue
-            if index not in used:
-                used[index] = self._best_features(item)
-            send = partial(self._send, item, used[index])
-            calls[index] = Call(self._request(item, used[index]), send, item.fresh)
-        sent = exchange(backend, list(calls.values()), concurrency, progress)
-        outcomes.update(zip(calls, sent, strict=True))
-        return [(used[index], outcomes[index]) for index in range(len(items))]
-
     def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
         result = Forecast(pricing=self.settings.pricing)
-        cassette = backend.cassette
-        occurrences: Counter[str] = Counter()
-        for item in (item for query in queries for item in _items(backend, query)):
-            features = self._recorded_features(backend, item)
-            request = self._request(
-                item, self._best_features(item) if features is None else features
-            )
-            key = backend.redactor.request(request).key()
-            occurrences[key] += 1
-            needed = 1 if backend.offline and not item.fresh else occurrences[key]
+        search = _Search(backend, self._support, self._request)
+        for item in (item for query in queries for item in self._items(backend, query)):
             result.requests += 1
-            if cassette and cassette.count(key) >= needed:
+            if search.find(item):
                 result.recorded += 1
             else:
-                result.input_tokens += chat_tokens(request.body)
+                features = self._support.best(item.ways, item.refused)
+                result.input_tokens += chat_tokens(self._request(item, features).body)
                 # Enough for stated probabilities, in case the server has no others.
                 result.output_tokens += 4 + 8 * len(item.sent[1].options())
         result.questions = result.requests
         result.unrecorded_questions = result.unrecorded
         return result
 
-    def _usable_feature_sets(self, item: _Item) -> list[Features]:
-        too_many = len(item.sent[1].options()) > MAX_TOP_LOGPROBS
-        if too_many:
-            return [features for features in self.feature_sets if LOGPROBS not in features]
-        return list(self.feature_sets)
+    def _items(self, backend: Backend, query: Query) -> Iterator[_Item]:
+        """Split a query into its questions, each as it is sent and as it is stored.
 
-    def _best_features(self, item: _Item) -> Features:
-        return next(
-            features
-            for features in self._usable_feature_sets(item)
-            if not features & self._unsupported
-        )
+        The state is redacted here, since inside a prompt it is text, in which the redactor would no
+        longer find its fields.
+        """
+        state = query.state
+        questions = query.questionnaire.questions
+        plain = jev_request(query.model, state, query.questionnaire)
+        if (redacted := backend.redactor.request(plain)).body != plain.body:
+            parts = split_body(redacted.body)
+            state = bytes(parts.state)
+            questions = msgspec.json.decode(parts.questions, type=dict[str, Question])
+        for key, question in query.questionnaire.questions.items():
+            ways = feature_sets(self.offered, len(question.options()))
+            yield _Item((query.state, question), (state, questions[key]), query.repeat > 0, ways)
 
-    def _recorded_features(self, backend: Backend, item: _Item) -> Features | None:
-        """The features with which the cassette holds this question, or None if it doesn't."""
-        if not (cassette := backend.cassette):
-            return None
-        failed = None
-        for features in self._usable_feature_sets(item):
-            key = backend.redactor.request(self._request(item, features)).key()
-            if cassette.count(key):
-                # New questions are then asked as these were, and a miss is explained by them.
-                if self._usable_feature_sets(item)[0] == self.feature_sets[0]:
-                    self._unsupported = set(self.feature_sets[0] - features)
-                return features
-            if backend.offline and cassette.failure(key):
-                failed = features
-        return failed
+    def _ask_some(
+        self, backend: Backend, items: list[_Item], concurrency: int, progress: Progress | None
+    ) -> None:
+        """Ask some of the items that the cassette does not answer, the first among them.
+
+        A way that has given no answer yet is tried on one item, then on two, four and so on. So a
+        feature that the server lacks costs one request, and a bad first case delays little.
+        """
+        support = self._support
+        with self._trial_lock:
+            for item in items:
+                item.features = support.best(item.ways, item.refused)
+                if item.failed_as is not None:
+                    item.features = item.failed_as
+            first = items[0].features
+            if not (backend.offline or first in support.proven):
+                alike = [item for item in items if item.features == first]
+                tried = alike[: 2 ** support.trials[first]]
+                support.trials[first] = min(support.trials[first] + 1, _MOST_DOUBLINGS)
+                self._exchange(backend, tried, concurrency, progress)
+                return
+        if not backend.offline:
+            items = [item for item in items if item.features in support.proven]
+        self._exchange(backend, items, concurrency, progress)
+
+    def _exchange(
+        self, backend: Backend, items: list[_Item], concurrency: int, progress: Progress | None
+    ) -> None:
+        """Give each item its outcome, unless it is to be asked again in another way."""
+        calls = [
+            Call(
+                self._request(item, item.features),
+                partial(self._send, item),
+                item.fresh,
+                subject=item.sent[0],
+            )
+            for item in items
+        ]
+        outcomes = exchange(backend, calls, concurrency, progress)
+        for item, outcome in zip(items, outcomes, strict=True):
+            if not isinstance(outcome, WithdrawnError):
+                item.outcome = outcome
 
     def _request(self, item: _Item, features: Features) -> Request:
         body = self._body(*item.stored, features)
@@ -246,58 +306,48 @@ class ChatJudge(Judge):
         prompt = write_prompt(state, question, stated=LOGPROBS not in features)
         return self.body(prompt, features, len(question.options()))
 
-    def _probe(self, item: _Item) -> tuple[Features, Call]:
-        """Send one request, doing without each feature that the server turns out to lack."""
-        self._probes_left -= 1
-        known = set(self._unsupported)
-        while True:
-            features = self._best_features(item)
-            try:
-                with unhooked():
-                    outcome: Reply | ServiceError = self._send(item, features)
-            except ServiceError as error:
-                outcome = error
-            lacking = (
-                self._missing_feature(features, outcome) if isinstance(outcome, Reply) else None
-            )
-            if not lacking:
-                break
-            self._unsupported.add(lacking)
-        if not (isinstance(outcome, Reply) and outcome.ok):
-            # Doing without didn't help, so the fault was this request's: too long, say.
-            self._unsupported = known
-        elif UNUSABLE_HEADER not in outcome.headers:
-            if self._usable_feature_sets(item)[0] == self.feature_sets[0]:
-                self._probes_left = 0
-            else:
-                # This question could not try every feature, so it does not count as a probe.
-                self._probes_left += 1
-        return features, Call(
-            self._request(item, features), partial(_reply_or_raise, outcome), item.fresh
-        )
-
-    def _missing_feature(self, features: Features, reply: Reply) -> str | None:
-        """The feature that this reply shows the server to lack, if any."""
-        if reply.status in (400, 403, 422, 500, 501):
-            message = reply.content.lower()
-            for feature in sorted(features):
-                if any(word in message for word in self.error_words[feature]):
-                    return feature
-            return None
-        if not (reply.ok and LOGPROBS in features):
-            return None
-        completion = self._completion(reply)
-        return None if completion.tokens or completion.problem else LOGPROBS
-
-    def _send(self, item: _Item, features: Features) -> Reply:
-        """Send one question live, within the run's budget if it has one."""
+    def _send(self, item: _Item) -> Reply:
+        """Send one question live, within the run's budget, and learn from its reply."""
+        features = item.features
+        if features & item.refused:
+            raise WithdrawnError
         body = msgspec.json.encode(self._body(*item.sent, features))
         send = partial(self._client.post, self.endpoint, body)
         budget = self.settings.budget
         reply = budget.pay(send, partial(self._cost, body)) if budget else send()
-        if reply.ok and isinstance(_answer(item.sent[1], features, self._completion(reply)), str):
+        if earlier := item.discarded:
+            reply.headers[DISCARDED_HEADER] = f"{earlier.input_tokens},{earlier.output_tokens}"
+        if reply.ok:
+            completion = self._completion(reply)
+            if not isinstance(_answer(item.sent[1], features, completion), str):
+                self._support.note(features, item.refused)
+                self._support.proven.add(features)
+                return reply
             reply.headers[UNUSABLE_HEADER] = "true"
+            # A model that thinks first spends on that the few tokens which a pick is given.
+            is_no_use = completion.is_cut_short or not (completion.tokens or completion.problem)
+            lacking = LOGPROBS if LOGPROBS in features and is_no_use else None
+            if lacking and completion.usage:
+                item.discarded = _added(item.discarded or Usage(0, 0), completion.usage)
+        else:
+            lacking = self._refused_feature(reply, features)
+        if lacking:
+            item.refused.add(lacking)
+            raise WithdrawnError
         return reply
+
+    def _refused_feature(self, reply: Reply, features: Features) -> str | None:
+        """The one of these features that an error refuses, if any."""
+        if reply.status not in _REFUSING or is_about_the_text(reply):
+            return None
+        message = reply.content.lower()
+        for feature, words in self.error_words.items():
+            if feature in features and any(word in message for word in words):
+                return feature
+        return None
+
+    def _refuses_a_feature(self, reply: Reply) -> bool:
+        return self._refused_feature(reply, self.offered) is not None
 
     def _cost(self, body: bytes, reply: Reply) -> float:
         completion = self._completion(reply)
@@ -311,10 +361,10 @@ class ChatJudge(Judge):
             message = reply.describe_error()
             return Completion(None, None, "", problem=f"the reply is not a chat's: {message}")
 
-    def _read(
-        self, key: str, question: Question, features: Features, outcome: Reply | Miss | ServiceError
-    ) -> JudgeResult:
+    def _read(self, key: str, item: _Item) -> JudgeResult:
         """Turn the reply to one question into its answer, or into why it has none."""
+        question, features, outcome = item.sent[1], item.features, item.outcome
+        assert outcome is not None
         if not isinstance(outcome, Reply) or outcome is UNWRITTEN or not outcome.ok:
             return unanswered(outcome)
         completion = self._completion(outcome)
@@ -340,7 +390,7 @@ class ChatJudge(Judge):
             provider=self.maker(model),
             model=model,
             latency_ms=outcome.latency_ms,
-            usage=completion.usage,
+            usage=_added(completion.usage, _discarded_before(outcome)),
             attempts=outcome.attempts,
         )
         return result
@@ -356,34 +406,26 @@ def _answer(question: Question, features: Features, completion: Completion) -> A
         return completion.problem
     options = question.options()
     text = completion.text.strip()
+    # What was cut short may be thinking, in which a draft would pass for the answer.
+    in_prose = not completion.is_cut_short
     try:
         if LOGPROBS in features:
-            shares = token_probabilities(text, completion.tokens, len(options))
+            shares = token_probabilities(text, completion.tokens, len(options), in_prose=in_prose)
         else:
-            shares = stated_probabilities(text, len(options))
+            shares = stated_probabilities(text, len(options), in_prose=in_prose)
     except InvalidAnswerError as error:
-        return str(error)
+        return _RAN_OUT if completion.is_cut_short else str(error)
     return make_answer(question.type, options, shares)
 
 
-def _reply_or_raise(outcome: Reply | ServiceError) -> Reply:
-    if isinstance(outcome, ServiceError):
-        raise outcome
-    return outcome
+def _added(usage: Usage | None, more: Usage | None) -> Usage | None:
+    """Add the tokens that were counted of `more`. What is unmeasured of `usage` stays so."""
+    if usage is None or more is None:
+        return usage
+    pairs = zip(msgspec.structs.astuple(usage), msgspec.structs.astuple(more), strict=True)
+    return Usage(*(None if own is None else own + (other or 0) for own, other in pairs))
 
 
-def _items(backend: Backend, query: Query) -> Iterator[_Item]:
-    """Split a query into its questions, each as it is sent and as it is stored.
-
-    The state is redacted here, since inside a prompt it is text, in which the redactor would no
-    longer find its fields.
-    """
-    state = query.state
-    questions = query.questionnaire.questions
-    plain = jev_request(query.model, state, query.questionnaire)
-    if (redacted := backend.redactor.request(plain)).body != plain.body:
-        parts = split_body(redacted.body)
-        state = bytes(parts.state)
-        questions = msgspec.json.decode(parts.questions, type=dict[str, Question])
-    for key, question in query.questionnaire.questions.items():
-        yield _Item((query.state, question), (state, questions[key]), query.repeat > 0)
+def _discarded_before(reply: Reply) -> Usage | None:
+    found = _TOKEN_PAIR.fullmatch(reply.headers.get(DISCARDED_HEADER, ""))
+    return Usage(int(found[1]), int(found[2])) if found else None

@@ -4,14 +4,16 @@ from typing import ClassVar
 
 import msgspec
 
-from jevsim.evals.judges.chat import (
+from jevsim.evals.judges.chat import ChatJudge, Completion, describe_refusal
+from jevsim.evals.judges.features import (
+    FEW_TOP_LOGPROBS,
     LOGPROBS,
+    MANY_LOGPROBS,
+    MAX_TOKENS,
     MAX_TOP_LOGPROBS,
     SCHEMA,
-    ChatJudge,
-    Completion,
+    SPARE_LOGPROBS,
     Features,
-    describe_refusal,
 )
 from jevsim.evals.judges.prompts import ChatPrompt, Token
 from jevsim.evals.judges.usage import Usage
@@ -81,13 +83,10 @@ class OpenAIJudge(ChatJudge):
     form = "openai:MODEL"
     provider = OpenAI()
     endpoint = CHAT_COMPLETIONS
-    feature_sets: tuple[Features, ...] = (
-        Features({LOGPROBS, SCHEMA}),
-        Features({LOGPROBS}),
-        Features({SCHEMA}),
-        Features(),
-    )
+    offered = Features({LOGPROBS, SCHEMA})
     error_words: ClassVar = {
+        MAX_TOKENS: (b"max_tokens", b"max_completion_tokens"),
+        MANY_LOGPROBS: (b"logprobs",),
         # A model that reasons takes neither, nor so few tokens, and complains of any one.
         LOGPROBS: (b"logprobs", b"temperature", b"max_tokens", b"max_completion_tokens"),
         SCHEMA: (b"response_format", b"schema"),
@@ -100,9 +99,11 @@ class OpenAIJudge(ChatJudge):
         ]
         body: Json = {"model": self.model, "messages": messages}
         if LOGPROBS in features:
-            # Some servers allow only five.
-            count = min(max(options + 2, 5), MAX_TOP_LOGPROBS)
-            body |= {"logprobs": True, "top_logprobs": count, "temperature": 0, "max_tokens": 24}
+            count = FEW_TOP_LOGPROBS
+            if MANY_LOGPROBS in features:
+                count = min(options + SPARE_LOGPROBS, MAX_TOP_LOGPROBS)
+            limit = "max_tokens" if MAX_TOKENS in features else "max_completion_tokens"
+            body |= {"logprobs": True, "top_logprobs": count, "temperature": 0, limit: 24}
         if SCHEMA in features:
             schema = {"name": "judgement", "strict": True, "schema": prompt.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -115,13 +116,9 @@ class OpenAIJudge(ChatJudge):
         problem = None
         if choice.message.refusal or choice.finish_reason == "content_filter":
             problem = describe_refusal(choice.message.refusal or text)
-        elif choice.finish_reason == "length" and not text.strip():
-            problem = (
-                "the model ran out of tokens before it answered. If it reasons first, use "
-                "--judge openai-stated:MODEL"
-            )
         usage = reply.usage.billed() if reply.usage else None
-        return Completion(reply.model, usage, text, _tokens(choice.logprobs), problem)
+        is_cut_short = choice.finish_reason == "length"
+        return Completion(reply.model, usage, text, _tokens(choice.logprobs), problem, is_cut_short)
 
 
 def _tokens(logprobs: _Logprobs | None) -> list[Token]:
@@ -144,7 +141,7 @@ class StatingOpenAIJudge(OpenAIJudge):
 
     name = "openai-stated"
     form = "openai-stated:MODEL"
-    feature_sets = (Features({SCHEMA}), Features())
+    offered = Features({SCHEMA})
 
     def body(self, prompt: ChatPrompt, features: Features, options: int) -> Json:
         # `n` is 1 anyway. It changes the key, so `openai:` won't take these recordings for its own.

@@ -33,6 +33,8 @@ _STATE = (
     "is the right one. The probabilities must sum to 1."
 )
 _FENCE = re.compile(r"\A```(?:json)?\s*(.*?)\s*```\Z", re.DOTALL)
+_FLAT_OBJECT = re.compile(r"\{[^{}]*\}")
+_ANSWER_KEY = re.compile(r'"answer[^A-Za-z]*\Z')
 _BARE_PICK = re.compile(r"\W*([A-Z])(?:\W*|[.):] .*)", re.DOTALL)
 
 
@@ -85,10 +87,12 @@ def _described(question: Question) -> Iterable[Any]:
     return [{name: criteria[name]} if criteria.get(name) else name for name in question.options()]
 
 
-def stated_probabilities(text: str, count: int) -> list[float]:
-    """Read each option's probability from the JSON of a reply."""
+def stated_probabilities(text: str, count: int, *, in_prose: bool = True) -> list[float]:
+    """Read each option's probability from the JSON of a reply, which may stand `in_prose`."""
     names = letters(count)
     given = _json_in(text)
+    if given is None and in_prose:
+        given = _object_among_words(text, set(names))
     if not isinstance(given, dict) or not given or given.keys() - set(names):
         raise InvalidAnswerError(f"the reply states no probabilities: {clip(text)!r}")
     shares = [given.get(name, 0) for name in names]
@@ -99,19 +103,25 @@ def stated_probabilities(text: str, count: int) -> list[float]:
     return _rescaled(shares)
 
 
-def token_probabilities(text: str, tokens: Sequence[Token], count: int) -> list[float]:
+def token_probabilities(
+    text: str, tokens: Sequence[Token], count: int, *, in_prose: bool = True
+) -> list[float]:
     """Each letter's share among the letters, at the place where the model wrote its pick."""
     names = letters(count)
     given = _json_in(text)
     pick = None
+    searched: Iterable[Token] = tokens
     if isinstance(given, dict):
         pick = given.get("answer")
+        # A model that thinks aloud may have named the letter before.
+        searched = reversed(tokens)
     elif bare := _BARE_PICK.fullmatch(text):
         pick = bare[1]
+    elif in_prose and (given := _object_among_words(text, {"answer"})):
+        pick = given["answer"]
+        searched = reversed(_after_answer_key(tokens))
     if pick not in names:
         raise InvalidAnswerError(f"the reply picks no option: {clip(text)!r}")
-    # A model that thinks aloud may have named the letter before.
-    searched = reversed(tokens) if isinstance(given, dict) else tokens
     place = next((token for token in searched if _letter(token.text) == pick), None)
     if place is None:
         raise InvalidAnswerError("the reply has no log-probabilities for its pick")
@@ -141,6 +151,30 @@ def _json_in(text: str) -> Any:
         return msgspec.json.decode(_FENCE.sub(r"\1", text))
     except (msgspec.DecodeError, RecursionError):
         return None
+
+
+def _object_among_words(text: str, keys: set[str]) -> dict[str, Any] | None:
+    """The one JSON object in a reply that has only these keys.
+
+    There is none if two differ, since either may be a draft or a quotation of the judged text.
+    """
+    text = text.rpartition("</think>")[2]
+    if "<think>" in text:
+        return None
+    objects = map(_json_in, _FLAT_OBJECT.findall(text))
+    found = [given for given in objects if given and given.keys() <= keys]
+    return found[0] if found and all(given == found[0] for given in found) else None
+
+
+def _after_answer_key(tokens: Sequence[Token]) -> list[Token]:
+    """The tokens that stand where the value of "answer" does. Prose may hold the letter too."""
+    found = []
+    written = ""
+    for token in tokens:
+        if _ANSWER_KEY.search(written):
+            found.append(token)
+        written = (written + token.text)[-40:]
+    return found
 
 
 def _rescaled(shares: Sequence[float]) -> list[float]:

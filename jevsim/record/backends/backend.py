@@ -125,6 +125,12 @@ class Backend:
         reply.recorded_at = now()
         return self._for_caller(request, reply, self.redactor.reply(request, reply))
 
+    def withdraw(self, forward: Forward) -> None:
+        """Take back a live request that will be asked in another way, so no replay lacks it."""
+        if forward.stores:
+            with self._lock:
+                self.unrecorded -= 1
+
     def check_storable(self) -> None:
         """Raise, before a request is paid for, if this is a recording that can store no more."""
         if self.losses:

@@ -4,15 +4,25 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from jevsim.core.errors import AccessError
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.backend import Backend, Miss
 from jevsim.record.backends.context import unhooked
+from jevsim.record.backends.faults import in_its_own_words, is_about_the_text
 from jevsim.record.backends.live import ServiceError
 from jevsim.record.backends.order.activity import parked
 from jevsim.record.backends.recorder import Forward
+from jevsim.record.cassette.exchange import is_transient
 
 Progress = Callable[[int], None]
 """A function that is told how many more calls are done."""
+
+# So many cases with one error, and none with an answer, show that the error is not about a case.
+_MOST_REJECTED_ALIKE = 5
+
+
+class WithdrawnError(ServiceError):
+    """Raised by a call's `send` in place of a reply that its caller will ask for in another way."""
 
 
 class Call(NamedTuple):
@@ -31,7 +41,8 @@ def exchange(
     """Answer each call through the backend, sending the live ones side by side.
 
     What the simulator would answer comes back as `UNWRITTEN`, because the caller knows the truth,
-    which the request does not hold.
+    which the request does not hold. Raises `AccessError` if a judge's first cases are all rejected
+    alike.
     """
     results: dict[int, Reply | Miss | ServiceError] = {}
     forwards: dict[int, Forward] = {}
@@ -51,14 +62,43 @@ def exchange(
     if progress:
         progress(len(results))
 
+    rejections = _Rejections(has_answered=backend.hits > 0)
+
     def work(index: int) -> None:
-        results[index] = _send(backend, calls[index], forwards[index])
-        if progress:
+        outcome = results[index] = _send(backend, calls[index], forwards[index])
+        if isinstance(outcome, Reply):
+            rejections.note(calls[index], outcome)
+        if progress and not isinstance(outcome, WithdrawnError):
             progress(1)
 
     if queues:
         _work_through(list(queues.values()), work, concurrency)
     return [results[index] for index in range(len(calls))]
+
+
+class _Rejections:
+    """Notices an error that every request gets, though its words are none that we know."""
+
+    def __init__(self, *, has_answered: bool) -> None:
+        self._has_answered = has_answered
+        # By an error's message, the subjects that got it.
+        self._subjects: dict[str, set[bytes]] = {}
+
+    def note(self, call: Call, reply: Reply) -> None:
+        if reply.ok:
+            self._has_answered = True
+        if self._has_answered or call.subject is None:
+            return
+        if is_transient(reply.status) or is_about_the_text(reply):
+            return
+        subjects = self._subjects.setdefault(reply.describe_error(), set())
+        subjects.add(call.subject)
+        if len(subjects) >= _MOST_REJECTED_ALIKE:
+            raise AccessError(
+                f"the judge's service rejected {_MOST_REJECTED_ALIKE} cases alike and answered "
+                f"none ({in_its_own_words(reply, call.request.secrets)}), so the rest were not "
+                "sent. Check the model's name, the key and the service's address."
+            )
 
 
 def _send(backend: Backend, call: Call, forward: Forward) -> Reply | ServiceError:
@@ -67,6 +107,9 @@ def _send(backend: Backend, call: Call, forward: Forward) -> Reply | ServiceErro
             reply = call.send()
         if forward.turn:
             forward.turn.wait()
+    except WithdrawnError as withdrawal:
+        backend.withdraw(forward)
+        return withdrawal
     except ServiceError as error:
         return ServiceError(backend.redactor.text(str(error), call.request))
     finally:

@@ -103,7 +103,13 @@ def _client(provider: Provider) -> LiveClient:
     is_set = any(map(os.environ.get, (provider.key_variable, provider.url_variables[0])))
     # Given no address, the client says which key is missing, and sends nothing.
     may_send = is_set or is_local(urlsplit(url).hostname or "")
-    return LiveClient(provider, base_url=url if may_send else None, timeout_s=_TIMEOUT_S)
+    return LiveClient(
+        provider,
+        base_url=url if may_send else None,
+        timeout_s=_TIMEOUT_S,
+        # That a model is gone is an answer here, and the next request may be for another.
+        is_expected=lambda reply: reply.status in (400, 404),
+    )
 
 
 def _host(provider: Provider) -> str:

@@ -2,15 +2,18 @@
 
 import os
 import random
+import re
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from jevsim import __version__
 from jevsim.core.errors import AccessError, JevsimError
 from jevsim.core.wire.messages import Reply
+from jevsim.record.backends.faults import in_its_own_words, is_quota_spent, what_to_check
 from jevsim.record.backends.recorder import ms_since
 from jevsim.record.backends.throttle import Throttle
 from jevsim.record.providers.provider import Provider
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     import httpx2
 
 _LONGEST_WAIT_S = 60.0
+# Where Google's errors say how long to wait, in seconds that are rounded down.
+_RETRY_DELAY = re.compile(rb'"retryDelay":\s*"(\d{1,9})(?:\.\d+)?s"')
 
 
 class ServiceError(JevsimError):
@@ -29,8 +34,8 @@ class LiveClient:
     """An HTTP client for one provider, with retries and a throttle.
 
     Nothing is imported, and no key is needed, until a request is sent. After `patience` requests in
-    a row that could not connect, the others are not tried. A 403 that names one of the `options`
-    refuses only that option, and is a reply like any other.
+    a row that could not connect, the others are not tried. Nor are they after an error that every
+    request will get, unless the caller says that it `is_expected`.
     """
 
     def __init__(
@@ -42,7 +47,7 @@ class LiveClient:
         timeout_s: float = 30.0,
         max_attempts: int = 3,
         patience: int = 20,
-        options: tuple[bytes, ...] = (),
+        is_expected: Callable[[Reply], bool] = lambda _: False,
     ) -> None:
         self.secrets = (api_key,) if api_key else ()
         self._provider = provider
@@ -52,7 +57,8 @@ class LiveClient:
         self._timeout_s = timeout_s
         self._max_attempts = max_attempts
         self._patience = patience
-        self._options = options
+        self._is_expected = is_expected
+        self._key = ""
         self._throttle = Throttle()
         self._unreached = 0
         self._refusal: str | None = None
@@ -83,28 +89,35 @@ class LiveClient:
                 f"not sent, as {provider.title} could not be reached. Check its address."
             )
         try:
-            reply = self._retrying(client, endpoint.removeprefix(provider.prefix), body, headers)
+            reply = self._retrying(client, self._address(endpoint), body, headers)
         except httpx2.TimeoutException:
             raise ServiceError(f"the request timed out after {self._timeout_s:g} s.") from None
         except httpx2.HTTPError as error:
             self._unreached += 1
             raise ServiceError(f"{provider.title} could not be reached: {error}") from None
         self._unreached = 0
-        is_forbidden = reply.status == 403 and not any(o in reply.content for o in self._options)
-        # OpenAI gives an empty account the status of a passing limit.
-        is_unpaid = reply.status == 402 or (
-            reply.status == 429 and b"insufficient_quota" in reply.content
-        )
-        if reply.status == 401 or is_unpaid or is_forbidden:
-            remedy = "the account's billing" if is_unpaid else self._key_name
-            self._refusal = (
-                f"{provider.title} refused access (HTTP {reply.status}). Check {remedy}."
-            )
+        remedy = None if reply.ok else what_to_check(reply, body, self._key_name)
+        if remedy and not self._is_expected(reply):
+            words = in_its_own_words(reply, (self._key,))
+            self._refusal = f"{provider.title} refused access ({words}). Check {remedy}."
             raise AccessError(self._refusal)
         return reply
 
+    def _address(self, endpoint: str) -> "httpx2.URL":
+        """Add an endpoint to the base URL, which may have a query or already end with it."""
+        path, _, query = endpoint.removeprefix(self._provider.prefix).partition("?")
+        base, _, base_query = self._url.raw_path.decode().partition("?")
+        target = base.rstrip("/").removesuffix(path) + path
+        if queries := "&".join(filter(None, (base_query, query))):
+            target += f"?{queries}"
+        return self._url.copy_with(raw_path=target.encode())
+
     def _retrying(
-        self, client: "httpx2.Client", path: str, body: bytes, own_headers: dict[str, str] | None
+        self,
+        client: "httpx2.Client",
+        url: "httpx2.URL",
+        body: bytes,
+        own_headers: dict[str, str] | None,
     ) -> Reply:
         from httpx2 import TransportError
 
@@ -114,25 +127,27 @@ class LiveClient:
         while True:
             attempt += 1
             is_last = attempt - excused >= self._max_attempts
-            headers: dict[str, str] = {}
+            reply = None
             with self._throttle.turn() as turn:
                 start = time.perf_counter()
                 try:
-                    got = client.post(path, content=body, headers=own_headers)
+                    got = client.post(url, content=body, headers=own_headers)
                 except TransportError:
                     if is_last:
                         raise
                 else:
                     status = got.status_code
-                    headers = dict(got.headers)
+                    reply = Reply(status, dict(got.headers), got.content, ms_since(start), attempt)
+                    if is_quota_spent(reply):
+                        return reply
                     # A request that our own other requests kept out has not had its chance.
                     is_crowded_out = self._throttle.note(turn, limited=status == 429)
                     if is_crowded_out and self._max_attempts > 1:
                         excused += 1
                     elif is_last or not (status in (408, 429) or status >= 500):
-                        return Reply(status, headers, got.content, ms_since(start), attempt)
+                        return reply
                 # It keeps its place while it waits, so that no other request takes it.
-                time.sleep(_wait_s(headers, max(1, attempt - excused)))
+                time.sleep(_wait_s(reply, max(1, attempt - excused)))
 
     def _connect(self) -> "httpx2.Client":
         import httpx2
@@ -151,10 +166,15 @@ class LiveClient:
         if not (key.isascii() and key.isprintable()) or " " in key:
             raise AccessError(f"a key is printable ASCII with no spaces. Check {self._key_name}.")
         headers = {"content-type": "application/json", "user-agent": f"jevsim/{__version__}"}
+        headers |= provider.own_headers(key or "none")
+        self._key = key
         try:
+            self._url = httpx2.URL(url or provider.public_url)
+            # Azure takes a key in a header of its own, and an Entra token as a bearer's.
+            if "api-version" in self._url.params and key and not key.startswith("eyJ"):
+                headers["api-key"] = key
             client = httpx2.Client(
-                base_url=url or provider.public_url,
-                headers=headers | provider.own_headers(key or "none"),
+                headers=headers,
                 timeout=self._timeout_s,
                 follow_redirects=True,
                 # The batch bounds the concurrency, so the pool need not.
@@ -168,10 +188,13 @@ class LiveClient:
         return client
 
 
-def _wait_s(headers: dict[str, str], attempt: int) -> float:
+def _wait_s(reply: Reply | None, attempt: int) -> float:
     """Return the seconds to wait: what the service asks for, or else a jittered backoff."""
-    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            if (asked := float(headers[name]) / per_second) >= 0:
-                return min(asked, _LONGEST_WAIT_S)
+    if reply:
+        for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+            with suppress(KeyError, ValueError):
+                if (asked := float(reply.headers[name]) / per_second) >= 0:
+                    return min(asked, _LONGEST_WAIT_S)
+        if delay := _RETRY_DELAY.search(reply.content):
+            return min(int(delay[1]) + 1, _LONGEST_WAIT_S)
     return min(0.25 * 2.0**attempt, 5.0) * random.uniform(0.75, 1)

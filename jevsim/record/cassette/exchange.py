@@ -8,6 +8,7 @@ import msgspec
 
 from jevsim.core.wire.limits import too_deep
 from jevsim.core.wire.messages import (
+    DISCARDED_HEADER,
     SIMULATED_HEADER,
     SIMULATED_MODEL,
     UNUSABLE_HEADER,
@@ -28,7 +29,7 @@ VERSION = 3
 
 # An allow-list, so that a cookie or account id in a header we never heard of stays out.
 _FIRST_HEADERS = ("content-type", "x-typesafe-request-id", "x-request-id", "request-id")
-_KEPT_HEADERS = (*_FIRST_HEADERS, UNUSABLE_HEADER)
+_KEPT_HEADERS = (*_FIRST_HEADERS, UNUSABLE_HEADER, DISCARDED_HEADER)
 _PROTOCOL_HEADERS = ("location", "content-disposition")
 # Most clients obey one of these, and so retry a failure that can't mend without waiting.
 _NO_WAIT = {"retry-after": "0", "retry-after-ms": "1"}

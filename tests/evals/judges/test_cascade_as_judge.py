@@ -68,7 +68,7 @@ def test_live_only_the_unsure_checks_reach_the_second_judge(cli, llm, mix):
 
 def test_a_second_judge_that_fails_is_an_error_and_not_the_firsts_verdict(cli, llm, mix):
     mix()
-    llm.respond = lambda body: (400, {"error": "no"}) if "messages" in body else None
+    llm.respond = lambda body: (400, {"error": "Too long."}) if "messages" in body else None
     assert cli(*run_args("live", *CASCADE)).code == 2
     assert {check["status"] for check in checks() if check.get("escalated")} == {"error"}
 
