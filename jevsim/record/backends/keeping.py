@@ -4,7 +4,6 @@ Adopting a suite and accepting a change both work this way. Neither opens a conn
 writes anything until `save`, which is for a test that has passed on those answers.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -16,7 +15,7 @@ from jevsim.core.locks import locked
 from jevsim.core.text import clip
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.offline import ReplayBackend
-from jevsim.record.cassette.differences import differences
+from jevsim.record.cassette.differences import changed_places
 from jevsim.record.cassette.errors import in_sequence, keeping_place
 from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.lines import read_exchanges
@@ -25,6 +24,7 @@ from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.rewriting import superseded_lines
 from jevsim.record.cassette.stale import as_stale
 from jevsim.record.cassette.store import Cassette
+from jevsim.record.providers.spelling import plain_body
 
 
 class KeepingBackend(ReplayBackend):
@@ -125,21 +125,14 @@ class AcceptingBackend(KeepingBackend):
 
 
 def describe_change(recorded: Request, sent: Request) -> list[str]:
-    """Name the places where two redacted requests differ, apart from the order of their keys.
-
-    A place has no list positions, so that one change has one name in all of a suite's requests.
-    """
+    """Name the places where two redacted requests differ, apart from the order of their keys."""
     places = []
     if (recorded.method, recorded.endpoint) != (sent.method, sent.endpoint):
         places.append(f"the endpoint, which was {recorded.method} {clip(recorded.endpoint, 100)}")
     elif recorded.path != sent.path:
         places.append("the query or a header")
-    for difference in differences(_sorted(recorded.body), _sorted(sent.body)):
-        place = re.split(r": |\n", difference, maxsplit=1)[0]
-        place = re.sub(r"\[\d+\]", "[]", place).removeprefix("$").removeprefix(".")
-        places.append(place or "the body")
-    return list(dict.fromkeys(places))
+    return places + changed_places(_sorted(recorded), _sorted(sent))
 
 
-def _sorted(body: bytes) -> object:
-    return msgspec.json.decode(msgspec.json.encode(msgspec.json.decode(body), order="sorted"))
+def _sorted(request: Request) -> object:
+    return msgspec.json.decode(msgspec.json.encode(plain_body(request), order="sorted"))

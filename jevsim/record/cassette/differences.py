@@ -30,8 +30,8 @@ def changed_places(recorded: Any, sent: Any) -> list[str]:
     A place has no list positions, so that one change has one name in all of a suite's requests.
     """
     paths = (re.split(r": |\n", found, maxsplit=1)[0] for found in differences(recorded, sent))
-    places = (re.sub(r"\[\d+\]", "[]", path).removeprefix("$.") for path in paths)
-    return list(dict.fromkeys("the body" if place == "$" else place for place in places))
+    places = (re.sub(r"\[\d+\]", "[]", path).removeprefix("$").removeprefix(".") for path in paths)
+    return list(dict.fromkeys(place or "the body" for place in places))
 
 
 def shared_ends(first: Sequence[Any], second: Sequence[Any]) -> tuple[int, int]:
