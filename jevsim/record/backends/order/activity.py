@@ -10,7 +10,7 @@ from types import FrameType
 
 # A thread that stands still for this long is in a sleep, a lock or a read.
 _STILL_S = 0.02
-# A thread that works for this long has other business, and is not waited for again until it rests.
+# Threads that don't come to rest for this long have other business.
 _BUSY_S = 1.0
 _JOINING = {("threading", "join"), ("threading", "_wait_for_tstate_lock")}
 
@@ -37,40 +37,54 @@ class Activity:
         self._threads = threads
         # For each thread that may be working: where it was last seen, and since when.
         self._places: dict[threading.Thread, tuple[object, float]] = {}
-        self._busy_since: dict[threading.Thread, float] = {}
+        # Since when the threads have been looked at without all resting, and which were at work.
+        self._busy_since = self._looked_at = 0.0
+        self._busy: set[threading.Thread] = set()
+        # Those that never rested, and are not waited for until they are handed a reply.
+        self._restless: set[threading.Thread] = set()
 
     def is_idle(self) -> bool:
         """Tell whether every thread but this one is waiting for something."""
-        others = self._threads - {threading.current_thread()}
-        if not others:
-            return True
         now = time.monotonic()
-        frames = sys._current_frames()
-        # Holding this frame in its own variable would make a cycle.
-        del frames[threading.get_ident()]
-        alive = set(threading.enumerate())
-        is_idle = True
-        waiting = []
-        for thread in others:
-            if thread.ident not in frames or thread not in alive:
-                self._threads.discard(thread)
-                self._places.pop(thread, None)
-                self._busy_since.pop(thread, None)
-            elif thread.ident in _parked:
-                self._busy_since.pop(thread, None)
-            elif self._is_waiting(thread, frames, others, now):
-                self._busy_since.pop(thread, None)
-                waiting.append(thread.ident or 0)
-            elif now - self._busy_since.setdefault(thread, now) < _BUSY_S:
-                is_idle = False
-        # One of them may have moved on while this looked at another.
-        return is_idle and _are_still_in({ident: frames[ident] for ident in waiting})
+        if not self._busy or now - self._looked_at > _BUSY_S:
+            self._busy_since = now
+        self._looked_at = now
+        busy = self._busy_threads(now)
+        self._busy |= busy
+        if busy and now - self._busy_since < _BUSY_S:
+            return False
+        if busy:
+            self._restless |= self._busy
+        self._busy = set()
+        return True
 
     def restart(self) -> None:
         """Forget what was seen of this thread, which has a reply to deal with."""
         thread = threading.current_thread()
         self._places.pop(thread, None)
-        self._busy_since.pop(thread, None)
+        self._restless.discard(thread)
+
+    def _busy_threads(self, now: float) -> set[threading.Thread]:
+        others = self._threads - {threading.current_thread()}
+        if not others:
+            return set()
+        frames = _other_frames()
+        alive = set(threading.enumerate())
+        busy = set()
+        waiting = []
+        for thread in others:
+            if thread.ident not in frames or thread not in alive:
+                self._threads.discard(thread)
+                self._places.pop(thread, None)
+            elif thread.ident in _parked or thread in self._restless:
+                continue
+            elif self._is_waiting(thread, frames, others, now):
+                waiting.append((thread, thread.ident))
+            else:
+                busy.add(thread)
+        # One of them may have moved on while this looked at another.
+        later = _other_frames()
+        return busy | {thread for thread, ident in waiting if later.get(ident) is not frames[ident]}
 
     def _is_waiting(
         self,
@@ -109,10 +123,11 @@ class Activity:
         return now - since >= _STILL_S and not _is_running(thread)
 
 
-def _are_still_in(frames: dict[int, FrameType]) -> bool:
-    current = sys._current_frames()
-    del current[threading.get_ident()]
-    return all(current.get(ident) is frame for ident, frame in frames.items())
+def _other_frames() -> dict[int, FrameType]:
+    frames = sys._current_frames()
+    # Holding this frame in its own variable would make a cycle.
+    del frames[threading.get_ident()]
+    return frames
 
 
 def _awaits_notice(frame: FrameType) -> bool:
