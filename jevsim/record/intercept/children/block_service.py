@@ -93,6 +93,9 @@ class BlockService:
     # The backend
 
     def look_up_verbatim(self, request: Request, *, redact: bool) -> Reply | None:
+        if request.caller is not None:
+            # Its reply may have a turn, which only `Parent.look_up` can lend to the child.
+            return None
         return self._backend.look_up_verbatim(request, redact=redact)
 
     def keep(self, request: Request, reply: Reply) -> Reply:
