@@ -70,6 +70,8 @@ def read_answers(
 
 def validate(kind: str, options: tuple[str, ...], answer: Answer) -> Answer:
     """Check an answer against its question's type and options, and complete it in place."""
+    if answer.type == "refusal":
+        raise InvalidAnswerError("the judge declined to answer it")
     if answer.type != kind:
         raise InvalidAnswerError(f"a {kind} question got an answer of type {answer.type!r}")
     if kind == "noul":

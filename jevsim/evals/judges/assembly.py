@@ -1,7 +1,8 @@
 """Finding recorded answers question by question, for a request that is not recorded whole.
 
-Jev answers each question on its own, so any exchange with the same model, state and question will
-do. Answers are served in the order of the file, which later recordings can't change.
+Where a judge answers each question on its own, as Jev does, any exchange with the same API, model,
+state and question will do. Answers are served in the order of the file, which later recordings
+can't change.
 """
 
 from collections import Counter, defaultdict
@@ -15,6 +16,7 @@ import msgspec
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.providers.jev.keys import SYSTEM_ONE, split_body
+from jevsim.record.providers.routing import decision_api_of
 
 # A state with more exchanges than this is likely to be asked about as often, so it is read once.
 _MOST_REREAD = 8
@@ -67,9 +69,10 @@ class Assembler:
         self._crowded: dict[bytes, _Places] = {}
         self._turns: Counter[str] = Counter()
         for _, exchange in cassette.exchanges():
-            if exchange.request.path == SYSTEM_ONE and not (exchange.failed or exchange.volatile):
-                subject, _questions = _split(exchange.request.body)
-                self._keys[subject].append(exchange.key)
+            if not (exchange.failed or exchange.volatile):
+                subject, _questions = _split(exchange.request.path, exchange.request.body)
+                if subject:
+                    self._keys[subject].append(exchange.key)
 
     def assemble(self, request: Request, *, again: bool, by_id: bool) -> Assembly | None:
         """Gather the recorded answers to a redacted request, or return None if there are none.
@@ -78,7 +81,7 @@ class Assembler:
         the last answer serves once they run out. With `by_id`, a question must also have the same
         id.
         """
-        subject, encoded = _split(request.body)
+        subject, encoded = _split(request.path, request.body)
         # Cases that differ only in volatile values have one subject, and must not share answers.
         if not subject or subject not in self._keys or request.volatile:
             return None
@@ -128,7 +131,8 @@ class Assembler:
             if (request := exchange.as_request()).key() != key:
                 continue
             replies[key, occurrence] = exchange.as_reply()
-            for name, question in _questions_in(bytes(split_body(request.body).questions)).items():
+            _, encoded = _split(request.path, request.body)
+            for name, question in _questions_in(bytes(encoded)).items():
                 places.setdefault(question, []).append(_Place(key, occurrence, name))
         if len(keys) > _MOST_REREAD:
             self._crowded[subject] = places
@@ -147,16 +151,28 @@ def _one_per_exchange(places: Iterable[_Place], name: str, *, by_id: bool) -> li
     return list(chosen.values())
 
 
-def _split(body: bytes | msgspec.Raw) -> tuple[bytes, msgspec.Raw]:
+def _split(path: str, body: bytes | msgspec.Raw) -> tuple[bytes, bytes | msgspec.Raw]:
     """Split a body into a digest of its model and state, and its questions.
 
-    A body with other fields gives an empty digest.
+    A request for no decisions gives an empty digest, as does one to Jev that has other fields.
     """
+    if path != SYSTEM_ONE:
+        return _split_translated(path, body)
     try:
         parts = split_body(body)
     except (msgspec.MsgspecError, RecursionError):
         return b"", msgspec.Raw()
     return sha256(b"".join((parts.model, parts.state))).digest()[:16], parts.questions
+
+
+def _split_translated(path: str, body: bytes | msgspec.Raw) -> tuple[bytes, bytes]:
+    """Split another API's request into a digest of all but its questions, and those."""
+    if api := decision_api_of(path):
+        decoded = msgspec.json.decode(body)
+        if holder := api.questions_holder(decoded):
+            questions = msgspec.json.encode(holder.pop("questions"))
+            return sha256(msgspec.json.encode((path, decoded))).digest()[:16], questions
+    return b"", b""
 
 
 _decode_questions = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode

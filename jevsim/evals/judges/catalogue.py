@@ -5,14 +5,23 @@ from typing import Any
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.evals.judges.anthropic import AnthropicJudge
+from jevsim.evals.judges.decisions import judge_for
 from jevsim.evals.judges.function import FunctionJudge
 from jevsim.evals.judges.jev import JevJudge
 from jevsim.evals.judges.judge import Judge, JudgeSettings
 from jevsim.evals.judges.openai import OpenAIJudge, StatingOpenAIJudge
+from jevsim.record.providers.decisions import DECISION_APIS
 
 JUDGES: dict[str, type[Judge]] = {
     judge.name: judge
-    for judge in (JevJudge, OpenAIJudge, StatingOpenAIJudge, AnthropicJudge, FunctionJudge)
+    for judge in (
+        JevJudge,
+        *map(judge_for, DECISION_APIS),
+        OpenAIJudge,
+        StatingOpenAIJudge,
+        AnthropicJudge,
+        FunctionJudge,
+    )
 }
 
 

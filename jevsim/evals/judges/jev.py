@@ -64,14 +64,7 @@ class JevJudge(SystemOneJudge):
         return self.settings.pricing or JEV_PRICING
 
     def refusal(self, query: Query) -> str | None:
-        if _is_too_large(query):
-            return _TOO_LARGE
-        # Bytes are quicker to count, and none stands for more than two characters.
-        if not overflows(2 * len(query.state), [2 * len(query.questionnaire.canonical)]):
-            return None
-        questions = map(msgspec.json.encode, query.questionnaire.questions.values())
-        state, *lengths = map(english_length, (query.state, *questions))
-        return _TOO_LONG if is_jev(query.model) and overflows(state, lengths) else None
+        return size_refusal(query)
 
     def send(self, query: Query) -> Reply:
         if _is_too_large(query):
@@ -80,6 +73,18 @@ class JevJudge(SystemOneJudge):
         questions = query.questionnaire.questions
         body = {"state": msgspec.Raw(query.state), "model": query.model, "questions": questions}
         return self._client.post(SYSTEM_ONE, msgspec.json.encode(body))
+
+
+def size_refusal(query: Query) -> str | None:
+    """Say why Jev would refuse a query for its size, if it would."""
+    if _is_too_large(query):
+        return _TOO_LARGE
+    # Bytes are quicker to count, and none stands for more than two characters.
+    if not overflows(2 * len(query.state), [2 * len(query.questionnaire.canonical)]):
+        return None
+    questions = map(msgspec.json.encode, query.questionnaire.questions.values())
+    state, *lengths = map(english_length, (query.state, *questions))
+    return _TOO_LONG if is_jev(query.model) and overflows(state, lengths) else None
 
 
 def _is_too_large(query: Query) -> bool:

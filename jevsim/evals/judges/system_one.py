@@ -1,4 +1,4 @@
-"""A judge whose exchanges are in Jev's format: all questions about one state in one request."""
+"""A judge that, like Jev, takes all the questions about one state in one request."""
 
 import threading
 from collections import Counter, defaultdict
@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from jevsim.core.wire.answers import decode_response, read_answers
+from jevsim.core.wire.answers import JevResponse, decode_response, read_answers
 from jevsim.core.wire.limits import english_length, estimate_tokens
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply, Request
 from jevsim.core.wire.queries import Query
@@ -30,6 +30,7 @@ from jevsim.record.backends.batch import Call, Progress, exchange
 from jevsim.record.backends.context import with_caller
 from jevsim.record.backends.live import ServiceError
 from jevsim.record.providers.jev.keys import jev_request
+from jevsim.record.providers.transcript import UnreadableError
 
 # Judges come and go within one block, and what it has served must outlast them.
 _assemblers: WeakKeyDictionary[Backend, Assembler] = WeakKeyDictionary()
@@ -41,6 +42,8 @@ class SystemOneJudge(Judge):
 
     # Whether an answer may depend on its question's id. Jev never sees one.
     sees_ids = False
+    # Whether no answer depends on the other questions, so that any exchange may supply it.
+    answers_alone = True
 
     def __init__(self, model: str, settings: JudgeSettings) -> None:
         super().__init__(model, settings)
@@ -64,7 +67,7 @@ class SystemOneJudge(Judge):
 
         def request_for(query: Query) -> Request:
             """Make a query's request. One that comes alone, as a metric's does, takes turns."""
-            request = self._request(query)
+            request = self._request(backend, query)
             is_alone = len(queries) == 1 and query is queries[0]
             return with_caller(backend, request) if is_alone else request
 
@@ -79,7 +82,12 @@ class SystemOneJudge(Judge):
 
         def exchange_all(parts: dict[int, Query]) -> dict[int, JudgeResult]:
             calls = [
-                Call(request_for(part), partial(self._pay_for, part), part.repeat > 0, part.state)
+                Call(
+                    request_for(part),
+                    partial(self._pay_for, backend, part),
+                    part.repeat > 0,
+                    part.state,
+                )
                 for part in parts.values()
             ]
             outcomes = exchange(backend, calls, concurrency, progress)
@@ -94,7 +102,7 @@ class SystemOneJudge(Judge):
         remaining = {index: queries[index] for index in pending if index not in results}
         for index, assembly in assemblies.items():
             if assembly.rest:
-                remaining[index] = _only(queries[index], assembly.rest)
+                remaining[index] = only(queries[index], assembly.rest)
             else:
                 del remaining[index]
         if progress:
@@ -119,7 +127,7 @@ class SystemOneJudge(Judge):
             result.requests += 1
             result.questions += len(query.questionnaire.questions)
             unrecorded = query
-            request = backend.redactor.request(self._request(query))
+            request = backend.redactor.request(self._request(backend, query))
             if cassette:
                 key = request.key()
                 stored = cassette.count(key)
@@ -129,14 +137,16 @@ class SystemOneJudge(Judge):
                     served[key] = occurrence + 1
                     result.recorded += 1
                     continue
-                assembler = assembler or Assembler(cassette, served)
-                found = assembler.assemble(request, again=again, by_id=self.sees_ids)
+                found = None
+                if self.answers_alone:
+                    assembler = assembler or Assembler(cassette, served)
+                    found = assembler.assemble(request, again=again, by_id=self.sees_ids)
                 if found and not found.rest:
                     result.recorded += 1
                     continue
                 if found:
-                    unrecorded = _only(query, found.rest)
-                    request = self._request(unrecorded)
+                    unrecorded = only(query, found.rest)
+                    request = self._request(backend, unrecorded)
             result.unrecorded_questions += len(unrecorded.questionnaire.questions)
             result.input_tokens += estimate_tokens(english_length(request.body))
         return result
@@ -144,10 +154,10 @@ class SystemOneJudge(Judge):
     def describe(self) -> dict[str, Any]:
         return {"assembled": self._assembled} if self._assembled else {}
 
-    def _request(self, query: Query) -> Request:
+    def _request(self, backend: Backend, query: Query) -> Request:
         return jev_request(query.model, query.state, query.questionnaire, self._secrets)
 
-    def _pay_for(self, query: Query) -> Reply:
+    def _pay_for(self, backend: Backend, query: Query) -> Reply:
         """Send a query, within the run's budget if it has one."""
         if budget := self.settings.budget:
             return budget.pay(partial(self.send, query), partial(self._cost, query))
@@ -155,7 +165,9 @@ class SystemOneJudge(Judge):
 
     def _cost(self, query: Query, reply: Reply) -> float:
         info = self._read(query, reply).info or RequestInfo()
-        estimated = Usage(estimate_tokens(english_length(self._request(query).body)), 0)
+        estimated = Usage(
+            estimate_tokens(english_length(query.state + query.questionnaire.canonical)), 0
+        )
         pricing = self.pricing(info.model or self.model) or self.planning_price()
         return charge_for(info.usage, estimated, pricing)
 
@@ -164,7 +176,7 @@ class SystemOneJudge(Judge):
     ) -> dict[int, Assembly]:
         """Find the recorded answers to the requests that the cassette lacks as a whole."""
         assemblies: dict[int, Assembly] = {}
-        if not (backend.cassette and lacking):
+        if not (backend.cassette and lacking and self.answers_alone):
             return assemblies
         with _lock:
             if backend not in _assemblers:
@@ -189,7 +201,7 @@ class SystemOneJudge(Judge):
         """
         assert backend.cassette
         if assembly.rest and backend.offline:
-            rest = backend.redactor.request(self._request(_only(query, assembly.rest)))
+            rest = backend.redactor.request(self._request(backend, only(query, assembly.rest)))
             return backend.cassette.failure(rest.key()) is not None
         if not assembly.rest:
             backend.hits += 1
@@ -206,7 +218,7 @@ class SystemOneJudge(Judge):
 
     def _read_piece(self, query: Query, piece: Piece) -> JudgeResult:
         """Read a piece's answers. Its tokens and time count only at its first use."""
-        result = self._read(_only(query, piece.ids), piece.reply, piece.ids)
+        result = self._read(only(query, piece.ids), piece.reply, piece.ids)
         info = result.info
         if info and not (piece.is_first_use or info.simulated):
             result.requests = 0
@@ -215,6 +227,13 @@ class SystemOneJudge(Judge):
             )
         return result
 
+    def _decode(self, content: bytes) -> tuple[JevResponse, str | None]:
+        """Decode a reply, with its reason if it answers nothing. Raises `UnreadableError`."""
+        try:
+            return decode_response(content), None
+        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+            raise UnreadableError(f"the reply is not Jev's: {error}") from None
+
     def _read(
         self, query: Query, outcome: Reply | Miss | ServiceError, ids: dict[str, str] | None = None
     ) -> JudgeResult:
@@ -222,15 +241,15 @@ class SystemOneJudge(Judge):
         if not isinstance(outcome, Reply) or outcome is UNWRITTEN or not outcome.ok:
             return unanswered(outcome)
         try:
-            response = decode_response(outcome.content)
-        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
-            return JudgeResult(
-                error=f"the reply is not Jev's: {error}", recorded_at=outcome.recorded_at
-            )
+            response, problem = self._decode(outcome.content)
+        except UnreadableError as error:
+            return JudgeResult(error=str(error), recorded_at=outcome.recorded_at)
         if ids:
             given = response.answers
             response.answers = {ours: given[its] for ours, its in ids.items() if its in given}
         answers, problems = read_answers(query.questionnaire, response)
+        if problem:
+            answers, problems = {}, dict.fromkeys(query.questionnaire.questions, problem)
         if outcome.simulated or response.model == SIMULATED_MODEL:
             return JudgeResult(answers, problems, info=SIMULATED_INFO)
         self.answered_by[query.model].add(response.model)
@@ -268,6 +287,6 @@ def _split_by_recorded(
     return recorded, list(lacking.values())
 
 
-def _only(query: Query, keys: Iterable[str]) -> Query:
+def only(query: Query, keys: Iterable[str]) -> Query:
     """The query with only these questions."""
     return Query(query.model, query.state, query.questionnaire.only(frozenset(keys)), query.repeat)

@@ -65,7 +65,8 @@ class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
         str | Callable[..., Any] | CascadeSetting | None,
         Option(
             "judge",
-            "jev[:MODEL], openai:MODEL, anthropic:MODEL, python:MODULE:FUNCTION or cascade:FILE.  "
+            "jev[:MODEL], openai:MODEL, anthropic:MODEL, python:MODULE:FUNCTION, cascade:FILE, or "
+            "another decision model, as in openai-decisions:MODEL or gemini-decisions:MODEL.  "
             "[default: jev]",
             metavar="JUDGE",
         ),

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from jevsim.core.wire.hosts import is_local
+from jevsim.core.wire.messages import Request
 from jevsim.record.backends.live import LiveClient, ServiceError
 from jevsim.record.cassette.comparing import Change, Numbered, Pair, changed_values
 from jevsim.record.cassette.exchange import Exchange
@@ -20,7 +21,7 @@ from jevsim.record.cassette.volatile import unmasked
 from jevsim.record.providers import PROVIDERS
 from jevsim.record.providers.endings import has_failed
 from jevsim.record.providers.provider import Provider
-from jevsim.record.providers.routing import stored_route
+from jevsim.record.providers.routing import decision_api_of, stored_route
 from jevsim.record.providers.tools import is_tool
 from jevsim.record.providers.transcript import events_of
 
@@ -68,7 +69,7 @@ def ask_again(plan: DriftPlan) -> Iterator[Pair]:
             clients[provider.name] = _client(provider)
         path = _live_path(exchange)
         assert path
-        reply = clients[provider.name].post(path, request.body)
+        reply = clients[provider.name].post(path, request.body, _live_headers(request))
         reply = redactor.reply(request, reply)
         if has_failed(request, reply) and reply.status not in (400, 404):
             raise ServiceError(
@@ -96,6 +97,14 @@ def _live_path(exchange: Exchange) -> str | None:
     endpoint, _, query = unmasked(exchange.as_request()).path.partition("?")
     parameters = {name: value for name, value in parse_qsl(query) if name != "api"}
     return _provider(exchange).live_path(endpoint, parameters)
+
+
+def _live_headers(request: Request) -> dict[str, str]:
+    """Return the headers that a request's key stands for, such as one that names the model."""
+    api = decision_api_of(request.path)
+    parameters = dict(parse_qsl(request.path.partition("?")[2]))
+    keyed = api.provider.key_headers if api else ()
+    return {name: parameters[name] for name in keyed if name in parameters}
 
 
 def _client(provider: Provider) -> LiveClient:

@@ -14,7 +14,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.files import reading
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.lines import LFS_POINTER, read_exchanges
-from jevsim.record.providers.routing import stored_route
+from jevsim.record.providers.routing import decision_api_of, stored_route
 from jevsim.record.providers.transcript import UnreadableError
 
 # A stream names its model in its first event.
@@ -96,6 +96,10 @@ def answering_model(exchange: Exchange) -> str | None:
     if exchange.response.text:
         found = _STREAMED_MODEL.search(exchange.response.text)
         return found[1] if found else None
+    if api := decision_api_of(exchange.request.path):
+        with suppress(UnreadableError):
+            model = api.translated(exchange.as_reply().content).get("model")
+            return model if isinstance(model, str) else None
     try:
         named = msgspec.json.decode(exchange.response.body, type=_ModelFields)
         return named.model or named.version

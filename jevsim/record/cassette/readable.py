@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
@@ -10,8 +11,9 @@ import msgspec
 from jevsim.core.wire.messages import Reply
 from jevsim.record.cassette.contents import content_of
 from jevsim.record.cassette.exchange import Exchange
-from jevsim.record.providers.routing import stored_route
+from jevsim.record.providers.routing import decision_api_of, stored_route
 from jevsim.record.providers.tools import is_tool
+from jevsim.record.providers.transcript import UnreadableError
 
 Values = dict[str, Any]
 
@@ -37,7 +39,7 @@ def request_values(exchange: Exchange) -> Values:
 def reply_values(path: str, reply: Reply) -> Values:
     """List the values of the reply to a request for `path`, without those that always differ.
 
-    A model's stream has the values that its plain reply would have had.
+    A model's stream has the values that its plain reply would have had, and decisions have Jev's.
     """
     values: Values = {"HTTP status": reply.status}
     if reply.broken:
@@ -45,6 +47,9 @@ def reply_values(path: str, reply: Reply) -> Values:
     if is_tool(path):
         return values | dict(_leaves(content_of(reply), "", keeps_all=True))
     content = joined_stream(path, reply) or content_of(reply)
+    if reply.ok and (api := decision_api_of(path)):
+        with suppress(UnreadableError):
+            content = api.translated(reply.content)
     return values | dict(_leaves(content, "", keeps_all=False))
 
 

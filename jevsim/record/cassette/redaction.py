@@ -35,7 +35,7 @@ from jevsim.record.providers.credentials import (
     minted_in,
     signatures_in,
 )
-from jevsim.record.providers.routing import stored_route
+from jevsim.record.providers.routing import decision_api_of, stored_route
 from jevsim.record.providers.tools.marks import DIGEST
 from jevsim.record.providers.tools.secrets import listed_tokens
 from jevsim.simulator.pins import strings_in
@@ -134,7 +134,7 @@ class Redactor:
         if secrets and (framing := framing_of(reply.status, reply.headers)):
             content = scrub_stream(content, framing, secrets)
         if b'"token"' in content or _may_hold(content, self._marks_for(request)):
-            keeps_fields = reply.ok and stored_route(request.path).provider.data_field is not None
+            keeps_fields = reply.ok and _asks_for_decisions(request)
             content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
         if self._learned.marks:
             headers = {name: self._hidden(value) for name, value in headers.items()}
@@ -315,6 +315,12 @@ class Redactor:
             name: _digest(item) if name in self.fields else self._digest_fields(item)
             for name, item in value.items()
         }
+
+
+def _asks_for_decisions(request: Request) -> bool:
+    """Whether a reply holds only answers, whose ids and options may be named like any field."""
+    provider = stored_route(request.path).provider
+    return provider.data_field is not None or decision_api_of(request.path) is not None
 
 
 def _has_links_to_conceal(request: Request) -> bool:

@@ -3,6 +3,7 @@
 from jevsim.record.providers.anthropic import Anthropic
 from jevsim.record.providers.bedrock import Bedrock
 from jevsim.record.providers.cohere import Cohere
+from jevsim.record.providers.decisions import DECISION_APIS
 from jevsim.record.providers.gemini import Gemini, Vertex
 from jevsim.record.providers.jev import Jev
 from jevsim.record.providers.ollama import Ollama
@@ -24,3 +25,15 @@ PROVIDERS: dict[str, Provider] = {
         Cohere(),
     )
 }
+
+
+def _add_decision_apis() -> None:
+    """Give each decision API to the providers that serve it, and list those that are new."""
+    for api in DECISION_APIS:
+        PROVIDERS.setdefault(api.provider.name, api.provider)
+        for provider in PROVIDERS.values():
+            if provider.api == api.provider.api:
+                api.add_to(provider)
+
+
+_add_decision_apis()

@@ -127,6 +127,8 @@ class Provider:
     prefix = ""
     # Whether a server at another address may be called with no key, as local ones mostly are.
     has_keyless_servers = True
+    # Whether a child's clients are sent to our server, which must then know all of the API.
+    is_redirected = True
     # The domain of a cloud whose other services take the same credentials.
     cloud: str | None = None
     # By module and name, what replaces a client's function offline, where it would wait or look
@@ -172,6 +174,8 @@ class Provider:
 
     def server_variables(self, url: str, *, offline: bool) -> dict[str, str]:
         """Return the environment variables that send its clients to our server at `url`."""
+        if not self.is_redirected:
+            return {}
         others = (name for name in self.url_variables if name in os.environ)
         return dict.fromkeys((self.url_variables[0], *others), url + self.prefix)
 
@@ -320,7 +324,7 @@ class SimulatedCall(NamedTuple):
         """Make the error for a request that the simulator can't answer."""
         return JevsimError(
             f"the simulator can't answer {self.request.method} {clip(self.request.endpoint)}. It "
-            "answers Jev, chats and embeddings. Record this request instead."
+            "answers Jev, decisions, chats and embeddings. Record this request instead."
         )
 
     def attempt(

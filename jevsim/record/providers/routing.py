@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from jevsim.core.wire.messages import HttpRequest, Request
 from jevsim.record.providers import PROVIDERS
+from jevsim.record.providers.decisions import DECISION_APIS, DecisionApi
 from jevsim.record.providers.provider import Provider, Route, never
 from jevsim.record.providers.tools import TOOLS, is_tool
 
@@ -97,6 +98,13 @@ def stored_route(path: str) -> RouteMatch:
         if found.provider.api in named or (not named and found.route.key_path == endpoint):
             return found
     return RouteMatch(Provider(), Route("", resource=True), endpoint)
+
+
+@lru_cache(256)
+def decision_api_of(path: str) -> DecisionApi | None:
+    """Find the decision API of a `Request.path`. Jev's own needs no translation, and has none."""
+    route = stored_route(path).route
+    return next((api for api in DECISION_APIS if api.route is route), None)
 
 
 def is_providers_host(host: str) -> bool:

@@ -19,7 +19,7 @@ from jevsim.record.providers.tools import is_tool
 _DATA = frozenset(
     {"args", "arguments", "response", "result", "json", "outputs", "documents", "data"}
     | {"const", "default", "enum", "example", "examples", "input_examples"}
-    | {"state", "questions", "criteria"}
+    | {"state", "stateParts", "questions", "criteria"}
 )
 # These list a schema's fields by the user's names, in the order in which the model fills them in.
 _FIELDS = ("properties", "patternProperties", "parameter_definitions")

@@ -75,6 +75,7 @@ class CollectionHooks:
         keys = Placeholders()
         self._stack.callback(keys.withdraw)
         hosted = ({name: placeholder} for name, placeholder in HOSTED_KEYS.items())
-        for wanted in (*(provider.placeholders() for provider in PROVIDERS.values()), *hosted):
+        own = (one.placeholders() for one in PROVIDERS.values() if one.is_wanted(None))
+        for wanted in (*own, *hosted):
             if not any(name.encode() in text for name in wanted for text in checking):
                 keys.supply(wanted)

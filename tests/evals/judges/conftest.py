@@ -1,5 +1,7 @@
 import pytest
 
+from tests.fake_decisions import FakeDecisions
+
 
 @pytest.fixture
 def llm(jev, monkeypatch):
@@ -9,3 +11,12 @@ def llm(jev, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", jev.url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", jev.key)
     return jev
+
+
+@pytest.fixture
+def decisions(monkeypatch):
+    """A server at the addresses of all the decision APIs."""
+    with FakeDecisions() as server:
+        for name, value in server.variables().items():
+            monkeypatch.setenv(name, value)
+        yield server

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from jevsim.core.bundled import FIXTURES
+from tests import fake_decisions
 from tests.evals.judges.replies import first_option
 from tests.project import case, read_json, run_args, statuses, write_project
 
@@ -36,6 +37,7 @@ METRIC = {
     },
 }
 JUDGES = ["openai:m", "openai-stated:m", "anthropic:m", "python:every_mine:judge"]
+JUDGES += fake_decisions.JUDGES
 
 
 @pytest.fixture
@@ -51,16 +53,21 @@ def project(cli, llm, monkeypatch):
 
 
 @pytest.mark.parametrize("judge", JUDGES)
-def test_a_judge_answers_every_kind_in_every_mode(cli, llm, project, judge):
+def test_a_judge_answers_every_kind_in_every_mode(cli, llm, project, judge, request):
+    if judge in fake_decisions.JUDGES:
+        llm = request.getfixturevalue("decisions")
     assert cli(*run_args("record", "--judge", judge, out="recorded.json")).code == 0
     recorded, sent = read_json("recorded.json"), len(llm.requests)
     checks = [check for one in recorded["cases"] for check in one["checks"]]
     answers = [answer for check in checks for answer in check.get("answers", {}).values()]
     assert {answer["type"] for answer in answers} == {"noul", "score", "choice"}
     assert {tuple(answer["probabilities"].values())[:2] for answer in answers} == {(0.8, 0.2)}
-    assert recorded["provider"]["id"] == judge.split(":")[0].removesuffix("-stated")
-    assert recorded["cost"] is None
-    assert "jev-" not in json.dumps(recorded["provider"])
+    if "typesafe" in judge:
+        assert (recorded["provider"]["id"], recorded["settings"]["judge"]) == ("typesafe", judge)
+    else:
+        assert recorded["provider"]["id"] == judge.split(":")[0].removesuffix("-stated")
+        assert "jev-" not in json.dumps(recorded["provider"])
+    assert (recorded["cost"] is not None) == (judge in fake_decisions.JUDGES)
 
     assert cli(*run_args("replay", "--judge", judge)).code == 0
     assert read_json()["cases"] == recorded["cases"]

@@ -17,7 +17,7 @@ from jevsim.evals.importers.starter_rubrics import starter_rubrics
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.lines import read_exchanges
 from jevsim.record.providers.jev.keys import SYSTEM_ONE
-from jevsim.record.providers.routing import stored_route
+from jevsim.record.providers.routing import decision_api_of, stored_route
 from jevsim.record.providers.transcript import Transcript, UnreadableError
 
 
@@ -102,7 +102,7 @@ def _transcript_of(exchange: Exchange) -> Transcript:
         transcript = stored_route(request.path).provider.read(request, exchange.as_reply())
     except UnreadableError:
         raise UnusableError("in a shape that can't be read") from None
-    if transcript is None or request.endpoint == SYSTEM_ONE:
+    if transcript is None or request.endpoint == SYSTEM_ONE or decision_api_of(request.path):
         raise UnusableError(
             f"with {clip(request.endpoint)}, which is no chat that this command reads"
         )

@@ -24,7 +24,7 @@ from jevsim.record.intercept.server.command import environment_for
 from jevsim.record.providers import PROVIDERS
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 
-_ADDRESSES = [name for provider in PROVIDERS.values() for name in provider.url_variables]
+_ADDRESSES = [name for one in PROVIDERS.values() if one.is_redirected for name in one.url_variables]
 
 
 class Forwarded(NamedTuple):

@@ -23,15 +23,27 @@ def simulate(draft: SimulatedCall) -> Reply:
 
     def answer(fault: Fault | None) -> Reply:
         questions = msgspec.convert(body["questions"], dict[str, Question])
-        query = Query(body["model"], msgspec.json.encode(body["state"]), Questionnaire(questions))
-        [drawn] = draft.simulation.judge.answer([query])
-        answers = {key: to_wire(questions[key], drawn.answers[key]) for key in questions}
-        if fault:
-            _damage_answer(answers, fault)
+        answers = simulated_answers(draft, body["model"], body["state"], questions, fault)
         usage = {"input_tokens": 0, "output_tokens": 0}
         return draft.json({"model": SIMULATED_MODEL, "answers": answers, "usage": usage})
 
     return draft.attempt(answer)
+
+
+def simulated_answers(
+    draft: SimulatedCall,
+    model: str,
+    state: Any,
+    questions: dict[str, Question],
+    fault: Fault | None,
+) -> dict[str, dict[str, Any]]:
+    """Draw each question's answer in Jev's format, and damage one if there is a fault."""
+    query = Query(model, msgspec.json.encode(state), Questionnaire(questions))
+    [drawn] = draft.simulation.judge.answer([query])
+    answers = {key: to_wire(questions[key], drawn.answers[key]) for key in questions}
+    if fault:
+        _damage_answer(answers, fault)
+    return answers
 
 
 def _damage_answer(answers: dict[str, dict[str, Any]], fault: Fault) -> None:
