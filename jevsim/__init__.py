@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jevsim.evals.api.results import BenchmarkResult as BenchmarkResult
     from jevsim.evals.api.results import CascadeResult as CascadeResult
     from jevsim.evals.api.results import ComparisonResult as ComparisonResult
+    from jevsim.evals.api.results import VersionsResult as VersionsResult
     from jevsim.evals.api.runs import IncompleteRunError as IncompleteRunError
     from jevsim.evals.api.runs import Run as Run
     from jevsim.evals.experiments.flakiness import flakiness as flakiness
@@ -55,6 +56,7 @@ _HOMES = {
     "BenchmarkResult": "evals.api.results",
     "CascadeResult": "evals.api.results",
     "ComparisonResult": "evals.api.results",
+    "VersionsResult": "evals.api.results",
     "InputError": "core.errors",
     "JevsimError": "core.errors",
     "MissError": "core.errors",

@@ -47,6 +47,9 @@ def _gate(figure: Figure, group: FigureGroup) -> str:
     if figure.gate is None:
         return ""
     name = f"ci.{figure.gate.config_key}" if group.command == "run" else figure.gate.flag
+    if figure.gate.holds_interval:
+        mark = "the limit" if figure.gate.fails_beyond is None else f"{figure.gate.fails_beyond:g}"
+        return f"`{name}` holds the interval: it exits 1 if that is all beyond {mark}, or else 2"
     return f"`{name}` exits {EXIT_CODES[figure.gate.if_missed]}"
 
 

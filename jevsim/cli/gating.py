@@ -75,11 +75,12 @@ def gate_options(name: Command) -> Callable[[F], F]:
         )(command)
         for rule, figure in reversed(gates_of(name).items()):
             is_count = figure.unit == "count"
+            held = f"the interval of the {rule.name}" if rule.holds_interval else rule.name
             command = click.option(
                 rule.flag,
                 type=click.IntRange(0, 2**63) if is_count else SHARE,
                 metavar="N" if is_count else None,
-                help=f"Gate: the {rule.bound} allowed for {rule.name}.",
+                help=f"Gate: the {rule.bound} allowed for {held}.",
             )(command)
         return command
 

@@ -62,6 +62,8 @@ def command(
     review = QueueReview(store, run)
     run = run or store.queue.run_path()
     words = ["jevsim", "benchmark", os.path.normpath(run or "RUN"), "--labels", str(queue)]
+    if store.queue.compares_versions:
+        words[1:3] = ["compare", "A", "B"]
     for copy in copies:
         say(f"Merged {plural(store.merge(copy), 'row')} from {copy}.")
     if not copies:
@@ -73,7 +75,7 @@ def command(
 def _announce(review: QueueReview, reviewer: str, url: str, browse: bool) -> None:
     say(f"Labelling {review.store.path} as {reviewer} on {url}")
     say("Each label is saved as you give it. Stop with Ctrl-C.")
-    if cause := review.missing_run():
+    if (cause := review.missing_run()) and not review.store.queue.compares_versions:
         warn(cause)
     if browse and sys.stdout.isatty():
         webbrowser.open(url)

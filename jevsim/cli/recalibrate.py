@@ -29,6 +29,7 @@ def command(
     It asks the judge nothing. Verdicts follow the new probabilities.
     """
     from jevsim.core.files import refuse_overwrite
+    from jevsim.evals.api.results import VersionsResult
     from jevsim.evals.api.runs import Run
     from jevsim.evals.compare.recalibration_report import recalibration_report
 
@@ -36,6 +37,7 @@ def command(
     before = Run.load(run_path)
     after = before.recalibrate(tuned_on, tuned_labels, **flags)
     gains = before.compare(after, labels, **flags) if labels else None
+    assert not isinstance(gains, VersionsResult)
     after.save(out)
     recalibration_report(after._stored, gains).show()
     say(f"Run written to {out}")

@@ -19,6 +19,8 @@ from jevsim.evals.compare.cascade_format import Cascade, read_cascade
 from jevsim.evals.compare.cascade_report import cascade_report
 from jevsim.evals.compare.format import Comparison, read_comparison
 from jevsim.evals.compare.report import comparison_report
+from jevsim.evals.compare.versions.format import VersionComparison, read_versions
+from jevsim.evals.compare.versions.report import versions_report
 from jevsim.evals.experiments.format import Experiment, read_experiment
 from jevsim.evals.experiments.report import experiment_report
 from jevsim.evals.report.console import say
@@ -30,7 +32,10 @@ from jevsim.evals.run.format import StoredRun, read_run
 _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def read_result(path: Path) -> StoredRun | Benchmark | Experiment | Comparison | Cascade:
+Result = Benchmark | Comparison | VersionComparison | Cascade | Experiment
+
+
+def read_result(path: Path) -> StoredRun | Result:
     """Read a run or a result, whose kind is told by its top-level keys."""
     keys = _keys(path)
     if "cases" in keys:
@@ -41,6 +46,8 @@ def read_result(path: Path) -> StoredRun | Benchmark | Experiment | Comparison |
         return read_benchmark(path)
     if "flips" in keys:
         return read_comparison(path)
+    if "versions" in keys:
+        return read_versions(path)
     if "curve" in keys:
         return read_cascade(path)
     raise InputError(
@@ -115,14 +122,14 @@ def command(
         raise JevsimError(f"{flags['labels']}: {stale.obstacles[0]}.")
 
 
-def _report(
-    result: Benchmark | Comparison | Cascade | Experiment, excerpts: Excerpts, source: Path
-) -> Report:
+def _report(result: Result, excerpts: Excerpts, source: Path) -> Report:
     try:
         if isinstance(result, Benchmark):
             return benchmark_report(result, excerpts)
         if isinstance(result, Comparison):
             return comparison_report(result)
+        if isinstance(result, VersionComparison):
+            return versions_report(result)
         if isinstance(result, Cascade):
             return cascade_report(result)
         return experiment_report(result)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 @click.command("sample")
 @click.argument("run_path", metavar="RUN", type=PATH)
+@click.argument("other", metavar="[B]", type=PATH, required=False)
 @click.option("-n", "size", type=click.IntRange(min=1), metavar="N", help="Add this many checks.")
 @click.option(
     "-o",
@@ -28,7 +29,9 @@ if TYPE_CHECKING:
 )
 @click.option("--seed", type=int, default=0, help="Picks another sample.")
 @click.option("--rubric", "only", metavar="ID", multiple=True, help="Only this rubric's checks.")
-@click.option("--dataset", type=PATH, help="The run's cases, if they are not found nearby.")
+@click.option(
+    "--dataset", "datasets", type=PATH, multiple=True, help="Each run's cases, if not found nearby."
+)
 @map_option
 @click.option("--rubrics", type=PATH, help="The run's rubrics, if they are not found nearby.")
 @click.option("--margin", type=SHARE, help="Say how many labels give failure rates within this.")
@@ -36,11 +39,12 @@ if TYPE_CHECKING:
 @without_gc()
 def command(
     run_path: Path,
+    other: Path | None,
     size: int | None,
     out: Path | None,
     seed: int,
     only: tuple[str, ...],
-    dataset: Path | None,
+    datasets: tuple[Path, ...],
     mapping: dict[str, str],
     rubrics: Path | None,
     margin: float | None,
@@ -50,11 +54,19 @@ def command(
 
     The queue has each case's text and its chance of being chosen, and not the judge's verdict.
     If it exists, a round is added to it. Without -n, nothing is written.
+
+    With B, the run of another version of the application, it chooses among the changed outputs of
+    both, and the queue does not tell which version wrote which.
     """
     from jevsim.evals.api.runs import Run
     from jevsim.evals.report.console import say, warn
 
     asked = margin is not None or target_accuracy is not None
+    if other and (asked or mapping or not size):
+        raise click.UsageError(
+            "For two versions give -n, and no --margin, --target-accuracy or --map. "
+            "`jevsim compare` says how many more labels it needs."
+        )
     if not (size or asked):
         raise click.UsageError("Give -n, or ask how many with --margin or --target-accuracy.")
     if size and not out:
@@ -76,11 +88,21 @@ def command(
         for warning in needed.warnings:
             warn(warning)
     if size and out:
-        done = run.sample(
-            size, out, seed=seed, rubric=only, cases=dataset, map=mapping, rubrics=rubrics
-        )
+        if other:
+            done = run.sample_versions(
+                other, size, out, seed=seed, rubric=only, cases=datasets, rubrics=rubrics
+            )
+            pool = f"the {plural(done.candidates, 'changed output')}"
+            next_step = ["compare", str(run_path), str(other)]
+        else:
+            dataset = datasets[-1] if datasets else None
+            done = run.sample(
+                size, out, seed=seed, rubric=only, cases=dataset, map=mapping, rubrics=rubrics
+            )
+            pool = f"the run's {plural(done.candidates, 'check')}"
+            next_step = ["benchmark", str(run_path)]
         say(
-            f"Added {done.added:,} of the run's {plural(done.candidates, 'check')} to {out}. "
+            f"Added {done.added:,} of {pool} to {out}. "
             f"It has {plural(done.total, 'row')}, {done.blank:,} of them to label."
         )
         for warning in done.warnings:
@@ -88,7 +110,7 @@ def command(
         queue = shlex.quote(str(out))
         say("Label them from the top, here or in a spreadsheet, and stop when you like:")
         say(f"  jevsim label {queue}")
-        say(f"  jevsim benchmark {shlex.quote(str(run_path))} --labels {queue}")
+        say(f"  jevsim {shlex.join(next_step)} --labels {queue}")
 
 
 def _for_margin(found: "LabelForecast", margin: float) -> str:

@@ -14,6 +14,8 @@ from jevsim.evals.compare.cascade_format import Cascade
 from jevsim.evals.compare.cascade_report import cascade_report
 from jevsim.evals.compare.format import Comparison
 from jevsim.evals.compare.report import comparison_report
+from jevsim.evals.compare.versions.format import VersionComparison
+from jevsim.evals.compare.versions.report import answer, versions_report
 from jevsim.evals.figures.format import Verdict
 from jevsim.evals.report.report import Report
 from jevsim.evals.report.saving import PageFormat, save_result, write_report
@@ -91,6 +93,31 @@ class ComparisonResult(Comparison):
         return comparison_report(self).notebook()
 
 
+class VersionsResult(VersionComparison):
+    """Two versions of an application, as `Run.compare` returns them.
+
+    It is false if `max_regression` was set and not met, or if they can't be compared in full.
+    """
+
+    def save(self, path: StrPath) -> None:
+        """Write it as JSON, or as a page if `path` ends in .html or .md."""
+        save_result(self, versions_report(self), Path(path))
+
+    def report(self, path: StrPath | None = None, *, format: Format = None) -> str:
+        """Return the comparison's page, and write it to `path` if one is given."""
+        return write_report(versions_report(self), path, format)
+
+    def __bool__(self) -> bool:
+        return self.verdict is not None and self.verdict.outcome == "passed"
+
+    def __repr__(self) -> str:
+        kind = " (simulated)" if self.simulated else ""
+        return f"<VersionsResult{kind}: {answer(self).removesuffix('.')}{_outcome(self.verdict)}>"
+
+    def _repr_html_(self) -> str:
+        return versions_report(self).notebook()
+
+
 class CascadeResult(Cascade):
     """The advice on a cascade of two judges, as `Run.cascade` returns it.
 
@@ -121,5 +148,7 @@ def _outcome(verdict: Verdict | None) -> str:
     for gate in verdict.gates:
         if not gate.passed:
             value = "n/a" if gate.value is None else f"{gate.value:.4g}"
+            if isinstance(gate.low, float) and isinstance(gate.high, float):
+                value += f" ({gate.low:.4g} to {gate.high:.4g})"
             unmet.append(f"{gate.name} is {value} but must be at {gate.bound} {gate.limit:g}")
     return "; ".join(["", verdict.outcome, *unmet, *verdict.obstacles])

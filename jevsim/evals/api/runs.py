@@ -30,6 +30,7 @@ from jevsim.evals.api.results import (
     CascadeResult,
     ComparisonResult,
     Format,
+    VersionsResult,
 )
 from jevsim.evals.api.tables import CaseColumns, tabulate_disagreements
 from jevsim.evals.benchmark.answers import sole_answer
@@ -43,6 +44,10 @@ from jevsim.evals.compare.cascade import cascade
 from jevsim.evals.compare.gates import gate_comparison, unjudged_cases
 from jevsim.evals.compare.judges import compare
 from jevsim.evals.compare.recalibration import recalibrate
+from jevsim.evals.compare.versions.gates import gate_versions
+from jevsim.evals.compare.versions.measure import compare_versions
+from jevsim.evals.compare.versions.pairs import Version, find_version
+from jevsim.evals.compare.versions.sameness import TWO_AT_A_TIME, are_versions, why_not_versions
 from jevsim.evals.figures.gates import MIN_LABELS, under_both_readings
 from jevsim.evals.figures.table import PAIRED
 from jevsim.evals.report.saving import write_report
@@ -50,6 +55,7 @@ from jevsim.evals.rubrics.checks import Check, Status
 from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import CaseResult, StoredRun, model_of, read_run
 from jevsim.evals.run.labels import FEW_STALE, labels_of
+from jevsim.evals.run.sources import RunSources
 from jevsim.evals.run.summary import summarise
 from jevsim.evals.run.writer import give_id, write_run
 
@@ -229,16 +235,18 @@ class Run:
         picked_by: PickedBy | None = None,
         min_labels: int = MIN_LABELS,
         allow_simulated: bool = False,
+        allow_unlabelled: bool = False,
+        by: str | Iterable[str] = (),
+        rubric: str | Iterable[str] = (),
+        cases: Sequence[Cases] = (),
         **gates: float | None,
-    ) -> ComparisonResult:
+    ) -> ComparisonResult | VersionsResult:
         """Set this run (A) beside another (B) or a list of others, as `jevsim compare` does.
 
-        Each gate is an argument of its own, such as `max_flip_rate=0.05`.
+        Two runs of one judge on other outputs are two versions of an application, and `cases` may
+        give the cases of each. Each gate is an argument of its own, such as `max_regression=0.05`.
         """
         limits = checked_limits("compare", gates)
-        for figure in PAIRED:
-            if figure.gate and figure.gate.setting in limits and labels is None:
-                raise InputError(f"{figure.gate.flag} needs --labels.")
         if picked_by and labels is None:
             raise InputError("--picked-by needs --labels.")
         others = other if isinstance(other, Iterable) and not isinstance(other, str) else [other]
@@ -247,12 +255,37 @@ class Run:
             raise InputError("the list of other runs is empty. Give at least one.")
         stored = [run._stored for run in runs]
         names = [run._name for run in runs]
-        truth = (
-            None
-            if labels is None
-            else labels_of(label_source("labels", labels, self._stored), *stored).labels
-        )
+        source = None if labels is None else label_source("labels", labels, self._stored)
+        for_versions = "max_regression" in limits or by or rubric or cases or allow_unlabelled
+        if for_versions or (are_versions(stored) and not limits):
+            if of_judges := limits.keys() - {"max_regression"}:
+                raise InputError(
+                    f"--{min(of_judges).replace('_', '-')} is for two judges of the same outputs. "
+                    "Gate two versions of an application with --max-regression alone."
+                )
+            measured = compare_versions(
+                _versions(runs, cases),
+                (names[0], names[1]),
+                source,
+                only=_names(rubric),
+                by=_names(by),
+                picked_by=_picked_by(picked_by),
+                shared=shared,
+                max_regression=limits.get("max_regression"),
+            )
+            measured.verdict = gate_versions(
+                measured,
+                min_labels=_floor(min_labels),
+                allow_simulated=allow_simulated,
+                allow_unlabelled=allow_unlabelled,
+            )
+            return VersionsResult(**asdict(measured))
+        for figure in PAIRED:
+            if figure.gate and figure.gate.setting in limits and labels is None:
+                raise InputError(f"{figure.gate.flag} needs --labels.")
+        truth = None if source is None else labels_of(source, *stored).labels
         compared = compare(stored, names, truth, _picked_by(picked_by), shared=shared)
+        compared.problems += why_not_versions(stored)
         result = ComparisonResult(**asdict(compared))
         unjudged = unjudged_cases(self._stored, truth) if truth and not shared else 0
         gate = partial(
@@ -324,7 +357,6 @@ class Run:
     ) -> "QueueRound":
         """Add `n` checks to a new or begun queue, as `jevsim sample` does."""
         from jevsim.evals.labelling.sampling import add_round
-        from jevsim.evals.run.sources import RunSources
 
         texts = RunSources(
             run_path=self._path,
@@ -345,6 +377,32 @@ class Run:
             seed=number("seed", seed, -math.inf, math.inf, whole=True),
             only=_names(rubric),
             texts=texts,
+        )
+
+    @flags_explained
+    def sample_versions(
+        self,
+        other: "Run | StrPath",
+        n: int,
+        queue: StrPath,
+        *,
+        seed: int = 0,
+        rubric: str | Iterable[str] = (),
+        cases: Sequence[Cases] = (),
+        rubrics: Data | None = None,
+    ) -> "QueueRound":
+        """Add `n` outputs of this version and another to a queue, as `jevsim sample A B` does."""
+        from jevsim.evals.labelling.version_sampling import add_version_round
+
+        runs = [self, loaded(other)]
+        named = (Path(x) for x in (*cases, rubrics) if isinstance(x, str | PathLike))
+        refuse_overwrite(Path(queue), *(run._path for run in runs), *named)
+        return add_version_round(
+            _versions(runs, cases, rubrics),
+            Path(queue),
+            number("n", n or 0, 1, math.inf, whole=True),
+            seed=number("seed", seed, -math.inf, math.inf, whole=True),
+            only=_names(rubric),
         )
 
     @flags_explained
@@ -392,6 +450,18 @@ class Run:
     def _name(self) -> str | None:
         return self._path.name if self._path else None
 
+    def _version(self, cases: Cases | None, rubrics: Data | None) -> Version:
+        """Join the run with these cases and rubrics, or else with its own if they can be found."""
+        sources = RunSources(
+            run_path=self._path,
+            cases=None if cases is None else case_source(cases),
+            rubrics=None if rubrics is None else source_of("rubrics", rubrics),
+            inputs=self._inputs,
+        )
+        if cases is None and not isinstance(self._cases, Path):
+            sources = replace(sources, cases=self._cases)
+        return find_version(self._stored, sources)
+
     def _columns(self, cases: Cases | None) -> CaseColumns:
         """Take ids and texts from these cases, or else from the run's own if they are at hand."""
         if cases is not None:
@@ -422,6 +492,18 @@ class IncompleteRunError(JevsimError):
     """A run had errors or no cases. Its `run` holds the answers, which may have been paid for."""
 
     run: Run
+
+
+def _versions(
+    runs: Sequence[Run], cases: Sequence[Cases], rubrics: Data | None = None
+) -> tuple[Version, Version]:
+    """Join two versions' runs with their cases, of which `cases` has both or neither."""
+    if len(runs) != 2:
+        raise InputError(f"{TWO_AT_A_TIME}.")
+    if not isinstance(cases, list | tuple) or len(cases) not in (0, 2):
+        raise InputError("two versions have two datasets. Give --dataset twice, with A's first.")
+    of_a, of_b = cases or (None, None)
+    return runs[0]._version(of_a, rubrics), runs[1]._version(of_b, rubrics)
 
 
 def _names(names: str | Iterable[str]) -> list[str]:

@@ -194,6 +194,8 @@ def gate_alerts(verdict: Verdict | None) -> Iterator[Text]:
         else:
             value = decimal(gate.value, gate.limit)
         reason = f" ({gate.reason})" if gate.reason else ""
+        if isinstance(gate.low, float) and isinstance(gate.high, float):
+            value += f", and may be {decimal(gate.low)} to {decimal(gate.high, gate.limit)}"
         yield Text(
             f"Gate {'met' if gate.passed else 'not met'}: {clip(gate.name)} is {value}{reason}; "
             f"at {gate.bound} {gate.limit:.10g}"

@@ -39,6 +39,8 @@ def gate_benchmark(
             results += _apply_limit(benchmark.result, rule.setting, limits[rule.setting])
     obstacles = _obstacles(benchmark.result, run, limits)
     obstacles += too_few_labels(results, min_labels, repeats_of(run))
+    if "max_failure_rate" in limits:
+        obstacles += _unknown_failure_rates(benchmark.result, run, min_labels)
     if "min_auroc" in limits:
         obstacles += _too_few_to_rank(benchmark.result, min_labels, repeats_of(run))
     # A limit that is missed needs no further reason, and must not turn into an incomplete one.
@@ -107,6 +109,22 @@ def _obstacles(result: Result, run: StoredRun, limits: Limits) -> list[str]:
     obstacles = [f"{plural(count, noun)} {what}" for count, noun, what in counts if count]
     obstacles += [obstacle for level in levels for obstacle in level.obstacles]
     obstacles += filter(None, [mixed_models(run), fitted_to_itself(run)])
+    return obstacles
+
+
+def _unknown_failure_rates(result: Result, run: StoredRun, min_labels: int) -> list[str]:
+    """Object to each required rubric that gives verdicts and has too few labels to correct them."""
+    optional = {rubric.id for rubric in run.rubrics if not rubric.required}
+    checks = (check for case in run.cases for check in case.checks if check.status != "skipped")
+    obstacles = []
+    for rubric_id in sorted({check.rubric_id for check in checks} - optional):
+        population = result.population.get(rubric_id)
+        count = population.label_count if population else 0
+        if count < min_labels:
+            obstacles.append(
+                f"the failure rate of {clip(rubric_id)} rests on {plural(count, 'label')}, and a "
+                f"gate needs {min_labels:,}. Label more, with `jevsim sample --rubric`"
+            )
     return obstacles
 
 

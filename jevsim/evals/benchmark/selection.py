@@ -18,6 +18,7 @@ from jevsim.evals.benchmark.rows import (
     Rows,
     groups,
 )
+from jevsim.evals.cases.chances import Chosen
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.stats.intervals import Flags, Floats, Ints
 from jevsim.evals.stats.prevalence import Observed
@@ -125,6 +126,7 @@ def select(rows: Rows, labels: Labels, picked_by: PickedBy | None = None) -> Sel
             _settle_basis(pool, picked_by)
             result.warnings += _warnings(pool, picked_by)
             result.obstacles += _contradiction(pool)
+        result.obstacles += _chosen_for_versions(pool)
         weight[own] = pool.rows.weight
         gap[own] = pool.rows.gap
         result.pools.append(pool)
@@ -243,6 +245,21 @@ def _contradiction(pool: RubricChecks) -> list[str]:
     return [
         f"{clip(pool.rubric_id)}: the data rule out `--picked-by class`: {pool.difference}, "
         "which no mix of true passes and failures gives"
+    ]
+
+
+def _chosen_for_versions(pool: RubricChecks) -> list[str]:
+    """Object to labels that were chosen to compare versions, unless every check had its chance."""
+    cells = [label.chosen_for for label in pool.rows.labels[pool.labelled]]
+    if not any(cells) or pool.labelled.all():
+        return []
+    histories = list(filter(None, map(Chosen.read, cells)))
+    samples = {(x.comparison, x.pairs) for history in histories for x in history.choices}
+    if len(histories) == len(cells) and len(samples) == 1 and samples.pop()[1] >= len(pool.rows):
+        return []
+    return [
+        f"{clip(pool.rubric_id)}: the labels were chosen among the outputs that differ between "
+        "versions, so they are no fair sample of this run. Draw a queue from it alone"
     ]
 
 

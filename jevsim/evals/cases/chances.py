@@ -14,6 +14,8 @@ from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.rows import parse_share
 
 DRAWN = re.compile(r"round ([1-9]\d{0,3}) after((?: [01](?:\.\d+)?)+)")
+_CHOICE = re.compile(r"; round (\d{1,6}) for ([0-9a-f]{12}): ([01](?:\.\d+)?) of (\d{1,12})")
+CHOSEN = re.compile(rf"seed (-?\d{{1,100}})(?:{_CHOICE.pattern})+")
 _LEAST_INCLUSION = 1e-12
 # In standard errors. Shuffled rows differ so much about once in 15,000 times.
 _PLAINLY = 4
@@ -46,6 +48,46 @@ class Draw(NamedTuple):
     def __str__(self) -> str:
         chances = (f"{chance:.12f}".rstrip("0").rstrip(".") for chance in self.earlier)
         return f"round {self.round} after {' '.join(chances)}"
+
+
+class Choice(NamedTuple):
+    """One round's choice of an output, for a comparison of two versions."""
+
+    round: int
+    # A digest of the changed outputs of both versions, which does not tell which is which.
+    comparison: str
+    chance: float
+    # How many changed pairs there were to choose from.
+    pairs: int
+
+    def __str__(self) -> str:
+        chance = f"{self.chance:.12f}".rstrip("0").rstrip(".")
+        return f"round {self.round} for {self.comparison}: {chance} of {self.pairs}"
+
+
+class Chosen(NamedTuple):
+    """Every round whose sample holds an output. The first of them put it in the queue.
+
+    A baseline's output serves several comparisons, and has another chance in each.
+    """
+
+    seed: int
+    choices: Sequence[Choice]
+
+    @classmethod
+    def read(cls, cell: str | None) -> Self | None:
+        """Parse a queue's `chosenFor` cell. Return None if it is empty, or holds something else."""
+        found = CHOSEN.fullmatch(cell or "")
+        if not found:
+            return None
+        choices = [
+            Choice(int(number), digest, max(float(chance), _LEAST_INCLUSION), int(pairs))
+            for number, digest, chance, pairs in _CHOICE.findall(found[0])
+        ]
+        return cls(int(found[1]), choices)
+
+    def __str__(self) -> str:
+        return "; ".join([f"seed {self.seed}", *map(str, self.choices)])
 
 
 def checked_inclusion(cell: str | float, path: Source, line: int) -> float:

@@ -14,7 +14,7 @@ from jevsim.core.spelling import fold
 from jevsim.core.text import clip
 from jevsim.evals.cases.cases import JUDGED_FIELDS, is_dataset_header
 from jevsim.evals.cases.cells import unguarded
-from jevsim.evals.cases.chances import DRAWN, allow_for_blanks, checked_inclusion
+from jevsim.evals.cases.chances import CHOSEN, DRAWN, allow_for_blanks, checked_inclusion
 from jevsim.evals.cases.column_advice import advise_on_labels
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.offered import offered_in
@@ -61,6 +61,8 @@ class Label(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     on_page: bool = False
     # In a queue, the text of a `Draw`.
     drawn: str | None = None
+    # In a queue of two versions' outputs, the text of a `Chosen`.
+    chosen_for: str | None = None
     # Set by `read_labels`: its round's blank rows have plainly other chances than its labels.
     lopsided: bool = False
     # In a queue, the answers that the row's question offers, one a line.
@@ -111,7 +113,7 @@ _decode = msgspec.json.Decoder(_ExactLabel).decode
 _VERDICTS = {"expected", "label", "status", "answer"}
 _QUEUE_CELLS = _VERDICTS | {"inclusion"}
 # What a queue writes in these columns.
-_FORMS = {"fingerprint": FINGERPRINT, "drawn": DRAWN}
+_FORMS = {"fingerprint": FINGERPRINT, "drawn": DRAWN, "chosenfor": CHOSEN}
 
 
 def read_labels(path: Source) -> Labels:
@@ -125,6 +127,11 @@ def read_labels(path: Source) -> Labels:
 def read_versioned_labels(path: Source) -> list[Label]:
     """Read labels, among which a check may have one for each text that its case has had."""
     return list(_read(path, _versioned_key).values())
+
+
+def read_label_rows(path: Source) -> list[Label]:
+    """Read every row as it stands, with the blank ones of a queue."""
+    return [label for _, label in _numbered_labels(path)]
 
 
 def _read(path: Source, key_of: Callable[[Label], K]) -> dict[K, Label]:

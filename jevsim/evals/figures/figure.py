@@ -17,6 +17,11 @@ class GateRule:
     name: str
     # "incomplete" where a miss shows that verdicts are lacking, and not that they are bad.
     if_missed: Literal["failed", "incomplete"] = "failed"
+    # Whether the whole interval must be within the limit, and not only the estimate. Such a gate
+    # fails only if the whole interval is beyond it. In between it can't tell, and is incomplete.
+    holds_interval: bool = False
+    # What that interval must be wholly beyond for the gate to fail, if that is not the limit.
+    fails_beyond: float | None = None
 
     @property
     def bound(self) -> Literal["least", "most"]:

@@ -39,6 +39,9 @@ class Gate(Section):
     value: float | None
     passed: bool
     reason: str | None = None
+    # The figure's interval, where the gate holds that and not `value`.
+    low: float | msgspec.UnsetType = msgspec.UNSET
+    high: float | msgspec.UnsetType = msgspec.UNSET
 
 
 class Verdict(Section):

@@ -29,7 +29,13 @@ class GateResult(NamedTuple):
 
     @property
     def outcome(self) -> Outcome:
-        return "passed" if self.gate.passed else self.rule.if_missed
+        if self.gate.passed:
+            return "passed"
+        if not self.rule.holds_interval:
+            return self.rule.if_missed
+        mark = self.gate.limit if self.rule.fails_beyond is None else self.rule.fails_beyond
+        may_meet = any(_meets(self.rule, end, mark) for end in _ends(self.estimate))
+        return "incomplete" if may_meet or self.estimate.value is None else "failed"
 
 
 def apply_limits(
@@ -46,8 +52,11 @@ def apply_limits(
             estimate = Estimate(None, None, None, 0, reason="it was not measured")
         limit = limits[rule.setting]
         name = f"{rule.name} of {subject}" if subject else rule.name
-        passed = _meets(rule, estimate.value, limit)
+        held = _ends(estimate) if rule.holds_interval else [estimate.value]
+        passed = all(_meets(rule, value, limit) for value in held)
         gate = Gate(name, rule.bound, limit, estimate.value, passed, estimate.reason)
+        if rule.holds_interval and estimate.low is not None and estimate.high is not None:
+            gate.low, gate.high = estimate.low, estimate.high
         results.append(GateResult(gate, rule, estimate))
     return results
 
@@ -97,6 +106,10 @@ def overall_outcome(outcomes: Sequence[Outcome], *, trusted: bool) -> Outcome:
     if "failed" in outcomes:
         return "failed"
     return "incomplete" if "incomplete" in outcomes else "passed"
+
+
+def _ends(estimate: Estimate) -> list[float | None]:
+    return [estimate.low, estimate.high]
 
 
 def _meets(rule: GateRule, value: float | None, limit: float) -> bool:

@@ -356,7 +356,7 @@ WHOLE_RUN = FigureGroup(
     "benchmark",
     "`result.population`, by rubric",
     _JUDGED_FAILURE_RATE,
-    _FAILURE_RATE,
+    replace(_FAILURE_RATE, gate=GateRule("max_failure_rate", "failure rate", holds_interval=True)),
 )
 
 UNLABELLED_CHECKS = FigureGroup(
@@ -677,6 +677,69 @@ RUN_AGREEMENT = FigureGroup(
     ),
 )
 
+VERSIONS = FigureGroup(
+    "Two versions of an application",
+    "compare",
+    "`versions`, by rubric, and in its `slices`",
+    Figure(
+        key="failureRateDifference",
+        name="True difference",
+        meaning="This is how much more often B truly fails than A, on inputs like these.",
+        method="The judge's probabilities on the changed outputs, corrected by each version's own "
+        "labels, over all the pairs.",
+        unit="points",
+        better="low",
+        column="True difference",
+        gate=GateRule("max_regression", "regression", holds_interval=True, fails_beyond=0),
+    ),
+    Figure(
+        key="judgedDifference",
+        name="The judge's own",
+        meaning="This is how much more often the judge fails B than A, rightly or not.",
+        method="Broken minus mended, over all the pairs. The interval also holds the same figure "
+        "with undecided checks taken as failures.",
+        unit="points",
+        better="low",
+        column="The judge's own",
+    ),
+    Figure(
+        key="worstDifference",
+        name="At worst",
+        meaning="This is how much more often B would fail if every changed output were broken.",
+        method="Changed outputs, over all the pairs.",
+        unit="points",
+        better="low",
+        tile="never",
+    ),
+    Figure(
+        key="scoreDifference",
+        name="Difference in score",
+        meaning="This is how much higher the judge scores B than A on a metric.",
+        method="The mean of B's score minus A's, over the pairs that have both.",
+        unit="decimal",
+        better="high",
+        column="Score",
+    ),
+    Figure(
+        key="mended",
+        name="Mended",
+        meaning="This is how many cases the judge fails in A and not in B.",
+        method="Counted among the changed outputs.",
+        unit="count",
+        better="high",
+        column="Mended",
+    ),
+    Figure(
+        key="broken",
+        name="Broken",
+        meaning="This is how many cases the judge fails in B and not in A.",
+        method="Counted among the changed outputs.",
+        unit="count",
+        better="low",
+        column="Broken",
+    ),
+)
+
 CASCADE = FigureGroup(
     "A cascade",
     "cascade",
@@ -784,6 +847,7 @@ GROUPS = (
     CHANGES,
     PAIRED,
     *SIDE_BY_SIDE,
+    VERSIONS,
     CASCADE,
     REQUIRED_CHECKS,
     RERUNS,

@@ -31,6 +31,7 @@ _WIDTHS = (
     | {"answerOptions": 24, "passingAnswers": 18, "criterion": 40}
     | dict.fromkeys(TEXT_COLUMNS, 60)
     | dict.fromkeys(("reviewer", "source", "inclusion", "drawn", "fingerprint", "run"), 18)
+    | {"chosenFor": 18}
     | {"revisedFrom": 13, "reviews": 40}
 )
 _NAMES = {fold(name): name for name in _WIDTHS}
@@ -38,6 +39,17 @@ _NAMES = {fold(name): name for name in _WIDTHS}
 _CONTINUED = re.compile(r"(.+) \((\d+)\)")
 # Excel's limit on the text of a cell's menu.
 _LONGEST_MENU = 255
+
+
+# A row's case and rubric. Where a case has a row for each version, its fingerprint follows.
+RowKey = tuple[str, ...]
+
+
+def key_of(row: Mapping[str, str]) -> RowKey:
+    """Return what tells a row from the others of its queue."""
+    if "chosenFor" in row:
+        return row["caseId"], row["rubricId"], row.get("fingerprint", "")
+    return row["caseId"], row["rubricId"]
 
 
 def new_row(
@@ -102,6 +114,10 @@ class LabelQueue:
         self._changes.setdefault(index, {}).update(cells)
         merged = self.rows[index] | {name: str(value) for name, value in cells.items()}
         self.rows[index] = {name: text for name, text in merged.items() if text}
+
+    @property
+    def compares_versions(self) -> bool:
+        return any("chosenFor" in row for row in self.rows)
 
     def run_path(self) -> Path | None:
         """The run that the latest rows were chosen from."""

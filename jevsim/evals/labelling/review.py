@@ -19,9 +19,9 @@ from jevsim.evals.cases.cells import storable
 from jevsim.evals.cases.offered import offered_in
 from jevsim.evals.cases.reviews import DISPUTED, Action, ActionKind, RowHistory, is_answer
 from jevsim.evals.labelling.passages import split_passages
-from jevsim.evals.labelling.queues import TEXT_COLUMNS
+from jevsim.evals.labelling.queues import TEXT_COLUMNS, RowKey
 from jevsim.evals.labelling.store import QueueStore, reviewer_pairs, tally
-from jevsim.evals.rubrics.checks import CheckId, Status
+from jevsim.evals.rubrics.checks import Status
 from jevsim.evals.run.format import read_run
 
 
@@ -98,7 +98,7 @@ class PageRequest(msgspec.Struct, kw_only=True, rename="camel"):
     reviewer: Annotated[str, msgspec.Meta(pattern=r"\S", max_length=80)]
     # Whether the checks that others labelled are to be labelled again.
     second_opinion: bool = False
-    key: CheckId | None = None
+    key: Annotated[RowKey, msgspec.Meta(min_length=2, max_length=3)] | None = None
     label: str | None = None
     # The reviewer's label as the page showed it, to notice a change from another tab.
     was: str = ""
@@ -176,6 +176,8 @@ class QueueReview:
         path = self._run or self.store.queue.run_path()
         if path and path.is_file():
             return None
+        if self.store.queue.compares_versions:
+            return "The judge's verdicts stay hidden, as they might tell the two versions apart."
         cause = f"The run {path} is not there" if path else "The queue names no run"
         return f"{cause}, so the judge's verdicts can't be shown. Name it with --run."
 
@@ -187,10 +189,10 @@ class QueueReview:
             self._verdicts = RunVerdicts(path)
         return self._verdicts
 
-    def _record(self, reviewer: str, key: CheckId, deed: ActionKind, value: str = "") -> None:
+    def _record(self, reviewer: str, key: RowKey, deed: ActionKind, value: str = "") -> None:
         self.store.record(key, Action(reviewer, deed, value, _timestamp(datetime.now(UTC))))
 
-    def _reveal(self, reviewer: str, key: CheckId) -> None:
+    def _reveal(self, reviewer: str, key: RowKey) -> None:
         """Record that the reviewer sees the others' labels and the judge's verdict on a check.
 
         A view shows only what is on record as seen. The verdict is held back until the check has an
@@ -205,7 +207,7 @@ class QueueReview:
         if (verdicts := self._run_verdicts()) and verdicts.of(row):
             self._record(reviewer, key, "seeVerdict")
 
-    def _next(self, request: PageRequest) -> CheckId | None:
+    def _next(self, request: PageRequest) -> RowKey | None:
         """Return the next check for this reviewer to label, or None if they are done.
 
         Rows come in the file's order, so that a half-finished queue is still a fair sample.
@@ -248,7 +250,7 @@ class QueueReview:
             "missingRun": self.missing_run(),
         }
 
-    def _view(self, request: PageRequest, key: CheckId | None) -> View:
+    def _view(self, request: PageRequest, key: RowKey | None) -> View:
         """Return the view of one check, with the reviewer's previous and next labelled ones."""
         histories = self.store.histories
         reviewer = request.reviewer
@@ -261,7 +263,7 @@ class QueueReview:
             "forward": trail[place + 1] if place + 1 < len(trail) else None,
         }
 
-    def _check(self, reviewer: str, key: CheckId) -> View:
+    def _check(self, reviewer: str, key: RowKey) -> View:
         """Return a check's text, and as much of its labels and verdict as the reviewer may see."""
         # `inclusion` is never sent, since it tells how sure the judge was.
         row = self.store.row(key)
@@ -283,7 +285,7 @@ class QueueReview:
             shown |= {"verdict": verdicts.of(row), "revisedFrom": history.revised_from}
         return shown
 
-    def _list_entry(self, key: CheckId) -> View:
+    def _list_entry(self, key: RowKey) -> View:
         """Return a check's ids and the start of its text, for a list."""
         row = self.store.row(key)
         texts = (row[name] for name in ("output", "conversation", "state") if name in row)

@@ -83,7 +83,7 @@ def draw_round(
         uncertain = np.array([earlier.get(key) != 1 for key in keys[name]])
         own = list(compress(keys[name], uncertain))
         taken = np.flatnonzero([key in earlier for key in own])
-        priority = sampling.priorities(_doubt(rows))[uncertain]
+        priority = sampling.priorities(doubt_of(rows))[uncertain]
         stored = [earlier[own[place]] for place in taken]
         so_far = sampling.chances(priority, len(taken))
         # Topping a check's chance up needs its earlier one, which only the same run can give.
@@ -101,7 +101,7 @@ def draw_round(
     return Round([added[i] for i in order], inclusion, before, sum(map(len, pools.values())))
 
 
-def _doubt(rows: Rows) -> Floats:
+def doubt_of(rows: Rows) -> Floats:
     """The chance that the judge has a check wrong, by its own account."""
     doubt = np.minimum(rows.fail_chance, 1 - rows.fail_chance)
     for row in np.flatnonzero(np.isnan(rows.fail_mass)).tolist():

@@ -13,8 +13,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.locks import locked
 from jevsim.core.text import clip
 from jevsim.evals.cases.reviews import DISPUTED, Action, RowHistory, is_answer
-from jevsim.evals.labelling.queues import LabelQueue, read_queue
-from jevsim.evals.rubrics.checks import CheckId
+from jevsim.evals.labelling.queues import LabelQueue, RowKey, key_of, read_queue
 from jevsim.evals.stats.agreement import agreement
 from jevsim.evals.stats.intervals import Interval
 
@@ -27,16 +26,16 @@ class QueueStore:
     """
 
     queue: LabelQueue
-    histories: dict[CheckId, RowHistory]
+    histories: dict[RowKey, RowHistory]
 
     def __init__(self, path: Path) -> None:
         self.path = path
         # How many rows an older version of the file was found to have been saved over.
         self.restored = 0
-        self._places: dict[CheckId, int] = {}
+        self._places: dict[RowKey, int] = {}
         # What this store has saved, to put back if an older version is saved over the file.
-        self._recorded: dict[CheckId, list[Action]] = {}
-        self._pending: list[tuple[CheckId, Action]] = []
+        self._recorded: dict[RowKey, list[Action]] = {}
+        self._pending: list[tuple[RowKey, Action]] = []
         self._version: tuple[int, ...] | None = None
         self._thread_lock = threading.Lock()
         # Refuse what is no queue before the lock makes its folder.
@@ -60,12 +59,12 @@ class QueueStore:
                 self._recorded.setdefault(key, []).append(act)
             self._version = self._file_version()
 
-    def row(self, key: CheckId) -> dict[str, str]:
+    def row(self, key: RowKey) -> dict[str, str]:
         if key not in self._places:
             raise InputError(f"{_named(key)} is no longer in the queue. Reload.", self.path)
         return self.queue.rows[self._places[key]]
 
-    def record(self, key: CheckId, act: Action) -> None:
+    def record(self, key: RowKey, act: Action) -> None:
         """Add an act to a row's history, and update the row's cells to match."""
         self.histories[key].add(act)
         self._pending.append((key, act))
@@ -125,18 +124,18 @@ class QueueStore:
             if lost or "reviews" in self.row(key):
                 self._update_cells(key)
 
-    def _update_cells(self, key: CheckId) -> None:
+    def _update_cells(self, key: RowKey) -> None:
         row = self.row(key)
         cells = self.histories[key].cells()
         if changed := {name: text for name, text in cells.items() if text != row.get(name, "")}:
             self.queue.update(self._places[key], changed)
 
 
-def _histories(queue: LabelQueue, *typist: str) -> dict[CheckId, RowHistory]:
+def _histories(queue: LabelQueue, *typist: str) -> dict[RowKey, RowHistory]:
     """Read each row's history. A label typed in with no reviewer is credited to `typist`."""
     histories = {}
     for line, row in zip(queue.lines, queue.rows, strict=True):
-        key = row["caseId"], row["rubricId"]
+        key = key_of(row)
         if key in histories:
             raise InputError(f"{_named(key)} has two rows. Keep one.", queue.path, line)
         try:
@@ -151,7 +150,7 @@ def _same_case(one: dict[str, str], other: dict[str, str]) -> bool:
     return len({row["fingerprint"] for row in (one, other) if "fingerprint" in row}) < 2
 
 
-def _named(key: CheckId) -> str:
+def _named(key: RowKey) -> str:
     return f"case {clip(key[0])!r}, rubric {clip(key[1])!r}"
 
 

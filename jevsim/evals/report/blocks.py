@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Tone = Literal["plain", "quiet", "strong", "warning", "good", "bad"]
-Mark = Literal["judge", "label"]
+Mark = Literal["judge", "label", "removed", "added"]
 
 
 class Heading(NamedTuple):
@@ -101,7 +101,7 @@ class Chart(NamedTuple):
 
 
 class Span(NamedTuple):
-    """A piece of a response. `mark` says who fails it."""
+    """A piece of a response. `mark` says who fails it, or that only one of two texts has it."""
 
     text: str
     mark: Mark | None = None
@@ -135,7 +135,36 @@ class Quotes(NamedTuple):
         return [span for span in both if span.mark in marks]
 
 
-ReportBlock = Heading | Text | Code | Grid | Chart | Quotes
+class Side(NamedTuple):
+    """One of two texts that stand side by side."""
+
+    name: str
+    # Each is a status, and the words that show it.
+    verdicts: list[tuple[str, str]]
+    spans: list[Span]
+
+
+class Contrast(NamedTuple):
+    """Two texts for one case, with the words in which they differ marked."""
+
+    case: str
+    # What both texts answer.
+    context: str
+    sides: tuple[Side, Side]
+
+
+class Contrasts(NamedTuple):
+    """A titled list of pairs of texts, each pair side by side."""
+
+    title: str
+    pairs: list[Contrast]
+
+    def first(self) -> list[Contrast]:
+        """Return the pairs that are shown without a click, in every format."""
+        return self.pairs[:5]
+
+
+ReportBlock = Heading | Text | Code | Grid | Chart | Quotes | Contrasts
 
 
 @dataclass(kw_only=True)

@@ -7,6 +7,7 @@ from jevsim.core.text import printable
 from jevsim.evals.report.blocks import (
     Chart,
     Code,
+    Contrasts,
     Grid,
     Heading,
     Quotes,
@@ -22,7 +23,7 @@ _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub finds mentions, references, links and emoji in text that is already unescaped. An
 # invisible word joiner at these places breaks them up.
 _LINKED = re.compile(r"(?<=@)|(?<=#)(?=\d)|(?<=:)(?=//|[\w+-]+:)|(?<=www)(?=\.)|(?<=GH)(?=-\d)")
-_MARKS = {"judge": "**{}**", "label": "***{}***"}
+_MARKS = {"judge": "**{}**", "label": "***{}***", "removed": "~~{}~~", "added": "**{}**"}
 
 
 def render_markdown(report: ReportContent) -> str:
@@ -53,6 +54,8 @@ def _block(block: ReportBlock) -> str:
             return _table(block)
         case Quotes():
             return _findings(block)
+        case Contrasts():
+            return _contrasts(block)
         case Chart():
             return ""
     assert_never(block)
@@ -84,6 +87,18 @@ def _findings(block: Quotes) -> str:
             parts.append("> " + " ".join(filter(None, map(_span, item.spans))))
         parts += [f"{name}: {escape(remark)}" for name, remark in item.remarks]
     if rest := len(block.findings) - len(block.first()):
+        parts.append(f"The HTML page has {rest:,} more.")
+    return _folded(block.title, "\n\n".join(parts))
+
+
+def _contrasts(block: Contrasts) -> str:
+    parts = []
+    for pair in block.first():
+        parts.append(f"**{escape(pair.case)}** {escape(pair.context)}".rstrip())
+        names = (f"{x.name}: {', '.join(words for _, words in x.verdicts)}" for x in pair.sides)
+        texts = (" ".join(filter(None, map(_span, side.spans))) for side in pair.sides)
+        parts.append(f"| {' | '.join(map(escape, names))} |\n|:--|:--|\n| {' | '.join(texts)} |")
+    if rest := len(block.pairs) - len(block.first()):
         parts.append(f"The HTML page has {rest:,} more.")
     return _folded(block.title, "\n\n".join(parts))
 

@@ -11,6 +11,7 @@ from jevsim.core.text import clip, one_line
 from jevsim.evals.report.blocks import (
     Chart,
     Code,
+    Contrasts,
     Grid,
     Heading,
     Quotes,
@@ -67,6 +68,8 @@ def show_blocks(*blocks: ReportBlock) -> None:
                 _show_table(block)
             case Quotes():
                 _show_findings(block)
+            case Contrasts():
+                _show_contrasts(block)
             case Chart():
                 pass
             case _:
@@ -99,3 +102,15 @@ def _show_findings(block: Quotes) -> None:
         say(f"{item.case}, {item.rubric}: {', '.join(words for _, words in item.verdicts)}")
         if quoted := next((span.text for span in item.spans if span.mark), None):
             say(f"  {clip(quoted, 76)}", "dim")
+
+
+def _show_contrasts(block: Contrasts) -> None:
+    say(f"\n{one_line(block.title)}", "bold")
+    for pair in block.first():
+        verdicts = (f"{x.name}: {', '.join(words for _, words in x.verdicts)}" for x in pair.sides)
+        say(one_line(f"{pair.case}. {'; '.join(verdicts)}"))
+        for side in pair.sides:
+            # A line has no room for the whole text, so it starts where the two part.
+            start = next((place for place, span in enumerate(side.spans) if span.mark), 0)
+            if rest := "".join(span.text for span in side.spans[start:]):
+                say(one_line(f"  {side.name}: {'... ' if start else ''}{clip(rest, 70)}"), "dim")

@@ -45,7 +45,7 @@ class Excerpts:
         rubric = rubric_id.partition("#")[0]
         checks = result.checks if result else []
         parts = next((check.parts for check in checks if check.rubric_id == rubric), None)
-        spans = _spans(_response(case), parts or failing, failing[:_MAX_MARKS])
+        spans = _spans(response_of(case), parts or failing, failing[:_MAX_MARKS])
         remarks = self._scrubber.copy({"Input": case.input if case else None, **remarks})
         if unmarked := failing[_MAX_MARKS:]:
             remarks["Failing parts that are not marked"] = f"{len(unmarked):,}"
@@ -73,7 +73,8 @@ class Excerpts:
         raise InputError(f"{problem}. Give the run's own dataset, or none.", self._dataset)
 
 
-def _response(case: Case | None) -> str:
+def response_of(case: Case | None) -> str:
+    """Return the text that was judged, or nothing if the case has none to quote."""
     if case is None:
         return ""
     if case.output is not None:

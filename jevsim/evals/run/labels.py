@@ -3,6 +3,7 @@
 from itertools import islice
 from pathlib import Path
 
+from jevsim.core.text import clip, plural
 from jevsim.evals.cases.cases import read_cases
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.labels import Labels
@@ -33,6 +34,33 @@ def labels_of(source: Source, *runs: StoredRun, stale_share: float = 0) -> Match
     texts |= dict.fromkeys(differing)
     rubric_ids = {check.rubric_id for run in runs for case in run.cases for check in case.checks}
     return match_labels(source, texts, rubric_ids, stale_share=stale_share)
+
+
+def labels_of_versions(source: Source, *runs: StoredRun) -> tuple[list[Labels], str | None]:
+    """Read each version's labels, and say which labels are for none of the versions, if any are.
+
+    A comparison's own queue may hold earlier candidates' outputs, and those are not stale.
+    """
+    matched = []
+    for run in runs:
+        texts = {case.case_id: case.fingerprint for case in run.cases}
+        rubric_ids = {check.rubric_id for case in run.cases for check in case.checks}
+        # With two texts at hand, there is no telling which an unmarked label was made for.
+        matched.append(match_labels(source, texts, rubric_ids, stale_share=1, remember=False))
+    stale = set.intersection(
+        *(
+            {(x.case_id, x.rubric_id, x.fingerprint) for x in own.stale if not x.chosen_for}
+            for own in matched
+        )
+    )
+    problem = None
+    if stale:
+        first = min(case_id for case_id, _, _ in stale)
+        problem = (
+            f"left out {plural(len(stale), 'stale label')}, made for a text that neither version "
+            f"has, as in case {clip(first)!r}. Label a new queue from `jevsim sample A B`"
+        )
+    return [own.labels for own in matched], problem
 
 
 def truth_of(source: Source, planner: JobPlanner, *, remember: bool) -> Labels:

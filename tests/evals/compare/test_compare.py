@@ -54,7 +54,7 @@ def test_a_bare_questions_pick_can_flip(cli):
 @pytest.mark.parametrize(
     ("other", "problem"),
     [
-        (make([(*RIGHT, {"fingerprint": "new"})]), "content changed"),
+        (make([(*RIGHT, {"fingerprint": "new"})], settings={"maxChars": 9}), "content changed"),
         (make([("pass", check("error"))]), "with an error"),
         (make([RIGHT], simulated=True), "one run is simulated"),
         (make([RIGHT], "other"), "share no check"),
