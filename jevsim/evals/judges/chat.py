@@ -289,7 +289,7 @@ class ChatJudge(Judge):
                 self._request(item, item.features),
                 partial(self._send, item),
                 item.fresh,
-                subject=item.sent[0],
+                subject=None if self._support.proven else item.sent[0],
             )
             for item in items
         ]

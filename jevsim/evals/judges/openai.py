@@ -52,7 +52,7 @@ class Message(msgspec.Struct):
 
 
 class _Choice(msgspec.Struct):
-    message: Message
+    message: Message = msgspec.field(default_factory=Message)
     finish_reason: str | None = None
     logprobs: _Logprobs | None = None
 
@@ -71,7 +71,7 @@ class ChatUsage(msgspec.Struct):
 
 
 class _ChatReply(msgspec.Struct):
-    choices: tuple[_Choice]
+    choices: list[_Choice]
     model: str | None = None
     usage: ChatUsage | None = None
 
@@ -111,12 +111,14 @@ class OpenAIJudge(ChatJudge):
 
     def completion(self, content: bytes) -> Completion:
         reply = msgspec.json.decode(content, type=_ChatReply)
-        [choice] = reply.choices
+        usage = reply.usage.billed() if reply.usage else None
+        if not reply.choices:
+            return Completion(reply.model, usage, "", problem="the reply has no message")
+        choice = reply.choices[0]
         text = choice.message.text()
         problem = None
         if choice.message.refusal or choice.finish_reason == "content_filter":
             problem = describe_refusal(choice.message.refusal or text)
-        usage = reply.usage.billed() if reply.usage else None
         is_cut_short = choice.finish_reason == "length"
         return Completion(reply.model, usage, text, _tokens(choice.logprobs), problem, is_cut_short)
 

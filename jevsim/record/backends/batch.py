@@ -31,7 +31,8 @@ class Call(NamedTuple):
     request: Request
     send: Callable[[], Reply]
     fresh: bool = False
-    # What a judge is asked about, which tells one case's calls from another's.
+    # What a judge is asked about, which tells one case's calls from another's. Only calls that
+    # have one can end a batch by being rejected alike.
     subject: bytes | None = None
 
 
@@ -85,11 +86,12 @@ class _Rejections:
         self._subjects: dict[str, set[bytes]] = {}
 
     def note(self, call: Call, reply: Reply) -> None:
-        if reply.ok:
+        # At a wrong address, a web site may give its page to every request.
+        if reply.ok and not reply.content.lstrip().startswith(b"<"):
             self._has_answered = True
         if self._has_answered or call.subject is None:
             return
-        if is_transient(reply.status) or is_about_the_text(reply):
+        if not reply.ok and (is_transient(reply.status) or is_about_the_text(reply)):
             return
         subjects = self._subjects.setdefault(reply.describe_error(), set())
         subjects.add(call.subject)

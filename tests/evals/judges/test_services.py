@@ -158,9 +158,10 @@ def test_a_fault_of_every_request_ends_the_run_at_once(cli, llm, judge, status, 
 
 
 @pytest.mark.parametrize("judge", ["openai:m", "jev"])
-def test_so_does_one_in_words_that_we_do_not_know(cli, llm, judge):
+@pytest.mark.parametrize("reply", [error(400, "Tenant suspended"), (200, b"<p>Tenant suspended")])
+def test_so_does_one_in_words_that_we_do_not_know(cli, llm, judge, reply):
     write_project(100, [POLITE])
-    llm.respond = lambda _: error(400, "Tenant suspended")
+    llm.respond = lambda _: reply
     result = cli(*run_args("live", "--judge", judge))
     assert (result.code, "Tenant suspended" in result.text) == (3, True)
     assert len(llm.requests) <= 15
