@@ -24,6 +24,7 @@ from jevsim.record.pytest.suite import DESELECTED
 from jevsim.record.pytest.usage import ANY_CASSETTE, CassetteUsage, draft_of
 
 _REMEDY = "Record it with: pytest --jevsim-mode=record"
+_ADOPTING = f"If it has a vcrpy cassette, run: pytest --jevsim-adopt\n{_REMEDY}"
 _ACCEPTING = "If the change is harmless, keep the old answer with: pytest --jevsim-accept"
 
 
@@ -81,7 +82,7 @@ class CassetteBlocks:
         opener = self._open_shared if is_shared else Cassette
         block = block_type(options, opener, confined=is_offline or not for_fixture, keeper=keeper)
         block.confines_children = is_offline
-        block.backend.misses.remedy = _REMEDY
+        block.backend.misses.remedy = _ADOPTING if for_vcr and not path.exists() else _REMEDY
         if not flags.jevsim_accept:
             block.backend.misses.accepting = _ACCEPTING
         if path == own:

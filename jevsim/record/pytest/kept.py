@@ -77,7 +77,9 @@ class KeptSummary:
         if not self._ran - self._skipped - self._failed.keys():
             return
         if not self._config.getini("jevsim_vcr"):
-            yield "Now add this to pytest's configuration:"
+            file = self._config.inipath
+            where = f" in {file.name}" if file else ""
+            yield f"Now add this to pytest's configuration{where}:"
             yield "  jevsim_vcr = true"
         yield "Once plain pytest passes with it, the old cassettes of these tests can be deleted."
 

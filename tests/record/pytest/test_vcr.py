@@ -264,6 +264,7 @@ def tape(request):
     old = suite.project.path / "tape.txt"
     old.write_text(json.dumps({"version": 1, "interactions": [interaction("x")]})[::-1])
     suite.write("def test_it(tape):\n    assert chat(user='u-77') == 'x' and tape.play_count == 1")
+    assert "run: pytest --jevsim-adopt" in suite.run("-o", "jevsim_vcr=true", failed=1)
     suite.run(ADOPT, passed=1)
     assert "u-77" not in (suite.project.cassettes / "test_it.jsonl").read_text()
     old.unlink()
