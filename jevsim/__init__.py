@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from jevsim.evals.api.runs import Run as Run
     from jevsim.evals.experiments.flakiness import flakiness as flakiness
     from jevsim.evals.experiments.power import detection_power as detection_power
+    from jevsim.evals.experiments.regression import regression_power as regression_power
     from jevsim.evals.experiments.sample_size import labels_needed as labels_needed
     from jevsim.evals.experiments.transfer import threshold_transfer as threshold_transfer
     from jevsim.evals.metrics.cases import ConversationalTestCase as ConversationalTestCase
@@ -69,6 +70,7 @@ _HOMES = {
     "detection_power": "evals.experiments.power",
     "flakiness": "evals.experiments.flakiness",
     "labels_needed": "evals.experiments.sample_size",
+    "regression_power": "evals.experiments.regression",
     "threshold_transfer": "evals.experiments.transfer",
     "AsyncConfig": "evals.api.evaluate",
     "DisplayConfig": "evals.api.evaluate",

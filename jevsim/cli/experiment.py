@@ -124,6 +124,31 @@ def power(**options: Any) -> None:
 
 
 @command.command()
+@click.option("--regression", type=SHARE, help="How much more often B fails.  [default: 0.1]")
+@click.option("--unchanged", type=SHARE, help="The share of outputs that stay.  [default: 0]")
+@click.option(
+    "--inputs",
+    metavar="N,N...",
+    callback=_sizes,
+    help="The numbers of inputs to try.  [default: 200,500,1000]",
+)
+@click.option(
+    "--sizes",
+    metavar="N,N...",
+    callback=_sizes,
+    help="The numbers of labels to try.  [default: 50,100,200,500,1000]",
+)
+@_judge_options
+@_trial_options
+def regression(**options: Any) -> None:
+    """Would I catch a worse version of my application?
+
+    By numbers of inputs and labels, the chance that `jevsim compare` shows that B is worse than A.
+    """
+    _run(jevsim.regression_power, **_with_profile(options))
+
+
+@command.command()
 @click.argument("run", type=PATH)
 @click.option("--profile", metavar="NAME|FILE", help="Take the jitter from this profile.")
 @click.option("--jitter", type=float, metavar="X", help="Or set it.  [default: 0.1]")

@@ -119,6 +119,29 @@ class Power(_Result, kw_only=True, tag="power"):
     labels_needed: int | None
 
 
+class RegressionPoint(Section):
+    """What so many inputs and labels achieved over the trials."""
+
+    inputs: int
+    # Of both versions together. Fewer are used where fewer outputs changed.
+    labels: int
+    # How often the interval showed that B is worse.
+    caught: Estimate
+    # The mean width of the 95% interval.
+    width: float
+
+
+class RegressionPower(_Result, kw_only=True, tag="regression"):
+    """The result of `regression_power`."""
+
+    base_rate: float
+    regression: float
+    unchanged: float
+    points: list[RegressionPoint]
+    # Of the points that caught it in 80% of trials, the one with the fewest labels.
+    needed: RegressionPoint | None
+
+
 class EdgeCheck(Section):
     """A check that flipped in some trial, and how often it did."""
 
@@ -158,7 +181,7 @@ class Flakiness(_Result, kw_only=True, tag="flakiness"):
     edge: list[EdgeCheck]
 
 
-Experiment = LabelsNeeded | ThresholdTransfer | Power | Flakiness
+Experiment = LabelsNeeded | ThresholdTransfer | Power | RegressionPower | Flakiness
 
 
 def read_experiment(path: Path) -> Experiment:

@@ -1,6 +1,8 @@
 """An experiment's report."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import assert_never
 
 from jevsim.core.text import clip, plural
@@ -29,6 +31,8 @@ def experiment_report(result: results.Experiment) -> Report:
             title, body = "Will the threshold hold?", _transfer(result)
         case results.Power():
             title, body = "Would the difference be detected?", _power(result)
+        case results.RegressionPower():
+            title, body = "Would the regression be caught?", _regression(result)
         case results.Flakiness():
             title, body = "Would a rerun flip the result?", _flakiness(result)
         case _:
@@ -75,13 +79,13 @@ def _size_conclusion(needed: int | None, sizes: list[int], goal: str) -> Text:
     return Text(f"{words} {goal} in 80% of trials.", "strong")
 
 
-def _chance_by_size(title: str, sizes: list[int], chances: list[Estimate]) -> Chart:
+def _chance_by_size(title: str, sizes: list[int], series: list[Series]) -> Chart:
     return Chart(
         title,
         "The band is the 95% interval over the trials.",
         Axis("Labelled cases", ticks=sizes[:: len(sizes) // (_MAX_TICKS + 1) + 1], log=True),
         share_axis("Share of trials"),
-        [rates("Chance", sizes, chances)],
+        series,
         [Guide("80% of trials", "y", 0.8)],
     )
 
@@ -91,7 +95,9 @@ def _labels_needed(result: results.LabelsNeeded) -> Iterator[ReportBlock]:
     sizes = [point.size for point in points]
     target = f"{result.target_accuracy * 100:g}% accuracy"
     chances = _chance_by_size(
-        f"Chance of certifying {target}", sizes, [p.certified for p in points]
+        f"Chance of certifying {target}",
+        sizes,
+        [rates("Chance", sizes, [p.certified for p in points])],
     )
     lowest = result.truth[0]
     if isinstance(lowest.recall, float):
@@ -184,10 +190,37 @@ def _power(result: results.Power) -> Iterator[ReportBlock]:
     sizes = [point.size for point in result.points]
     chances = [point.detected for point in result.points]
     title = "Chance that the exact McNemar test gives p < 0.05"
-    yield _chance_by_size(title, sizes, chances)
+    yield _chance_by_size(title, sizes, [rates("Chance", sizes, chances)])
     rows = [[Cell(f"{point.size:,}"), _chance(point.detected)] for point in result.points]
     yield Grid(title, ["Labels", "Detected"], rows)
     yield _size_conclusion(result.labels_needed, sizes, "detect the difference")
+
+
+def _regression(result: results.RegressionPower) -> Iterator[ReportBlock]:
+    yield Text(
+        f"Version A fails on {percent(result.base_rate)} of inputs, and B on "
+        f"{percent(result.base_rate + result.regression)}. {percent(result.unchanged)} of the "
+        "outputs are unchanged, and the others fail independently in each version."
+    )
+    title = "Chance that the interval shows B to be worse"
+    sizes = sorted({point.labels for point in result.points})
+    series = [
+        rates(plural(count, "input"), sizes, [point.caught for point in own])
+        for count, own in groupby(result.points, attrgetter("inputs"))
+    ]
+    chart = _chance_by_size(title, sizes, series)
+    yield chart._replace(x=chart.x._replace(name="Labelled outputs, of both versions"))
+    rows: list[list[Cell | str]] = [
+        [f"{x.inputs:,}", f"{x.labels:,}", _chance(x.caught), f"±{50 * x.width:.1f} points"]
+        for x in result.points
+    ]
+    yield Grid(title, ["Inputs", "Labels", "Caught", "Interval"], rows)
+    goal = f"catch a regression of {100 * result.regression:.4g} points in 80% of trials"
+    if needed := result.needed:
+        words = f"Of these sizes, {needed.labels:,} labels are the fewest that {goal}"
+        yield Text(f"{words}, with {plural(needed.inputs, 'input')}.", "strong")
+    else:
+        yield Text(f"None of these sizes would {goal}. Try more --inputs and --sizes.", "strong")
 
 
 def _scores_cell(scores: Scores | None) -> str:
