@@ -26,6 +26,7 @@ WORKLOADS = {
     "trials": pipeline.trials_against_runs,
     "startup": startup.against_bare_tools,
     "marker": startup.marked_tests,
+    "clients": startup.tests_with_own_clients,
 }
 
 

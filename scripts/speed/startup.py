@@ -64,3 +64,38 @@ def marked_tests(folder: Path, scale: float) -> Iterator[Line]:
     added = (ours.seconds - bare.seconds) / count * 1000
     measured = f"{ours.seconds / bare.seconds:.2f} times as long, or +{added:.1f} ms a test"
     yield Line(f"{count:,} marked tests that make one call", measured, "under 5 ms", added < 5)
+
+
+_OWN_CLIENT = """
+import pytest
+from typesafe_sdk import TypeSafeClient
+from scripts.speed import inputs
+
+@pytest.mark.{marker}
+@pytest.mark.parametrize("number", range({count}))
+def test_call(number):
+    with TypeSafeClient(compression=False) as client:
+        reply = client.system_one(inputs.long_state(number), inputs.QUESTIONS)
+    assert reply.nouls["q_0"].noul == 0.9
+"""
+
+
+def tests_with_own_clients(folder: Path, scale: float) -> Iterator[Line]:
+    count = max(10, round(300 * scale))
+    for marker in ("jevsim", "vcr"):
+        (folder / f"test_{marker}.py").write_text(_OWN_CLIENT.format(marker=marker, count=count))
+    pytest = (sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p")
+    with_jevsim = (*pytest, "jevsim", "test_jevsim.py")
+    with_vcrpy = (*pytest, "pytest_recording.plugin", "test_vcr.py")
+    with inputs.server(0, []) as url:
+        process(folder, *with_jevsim, "--jevsim-mode=record", url=url)
+        process(folder, *with_vcrpy, "--record-mode=once", url=url)
+    ours, theirs = best(
+        max(1, round(3 * scale)),
+        lambda: process(folder, *with_jevsim, url=url)[0],
+        lambda: process(folder, *with_vcrpy, url=url)[0],
+    )
+    ratio = ours.seconds / theirs.seconds
+    work = f"{count} tests that each build a client and make one call, whole process"
+    measured = f"{ratio:.2f} of vcrpy's time ({ours.seconds:.1f} s, {theirs.seconds:.1f} s)"
+    yield Line(work, measured, "at most 0.4", ratio <= 0.4)

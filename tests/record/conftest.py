@@ -10,7 +10,7 @@ from tests.record.pytest.suites import Project
 
 @pytest.fixture(autouse=True)
 def no_certificates(monkeypatch):
-    """Nothing here speaks TLS, and loading the certificates is most of what a new client costs."""
+    """Few tests speak TLS, and loading the certificates is most of what a new client costs."""
     for name in ("load_default_certs", "load_verify_locations", "set_default_verify_paths"):
         monkeypatch.setattr(ssl.SSLContext, name, lambda *_, **__: None)
 

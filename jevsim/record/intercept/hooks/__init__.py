@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 from jevsim.record.backends.order.callers import open_rosters
 from jevsim.record.intercept.hooks import (
     aiohttp_clients,
+    certificates,
     hosted_clients,
     httpx_clients,
     processes,
@@ -41,7 +42,7 @@ _OFFLINE_FUNCTIONS = [
     for (module, name), function in provider.offline_functions.items()
 ]
 # Each of these has the `MODULES` that it hooks, and gives the `targets` in one of them.
-_GROUPS = (processes, threads, unrecordable, uvloop_loops, hosted_clients, starts)
+_GROUPS = (processes, threads, unrecordable, uvloop_loops, hosted_clients, starts, certificates)
 _MODULES = dict.fromkeys(
     [
         *_CLIENTS,
