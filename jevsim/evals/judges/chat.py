@@ -2,9 +2,7 @@
 
 import re
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -24,7 +22,8 @@ from jevsim.core.wire.queries import Query
 from jevsim.core.wire.questions import Question, is_jev
 from jevsim.evals.judges.budget import charge_for
 from jevsim.evals.judges.costs import Forecast, chat_tokens
-from jevsim.evals.judges.features import LOGPROBS, Features, Support, feature_sets, given_up
+from jevsim.evals.judges.features import LOGPROBS, Features, Support, feature_sets
+from jevsim.evals.judges.items import Item, Search
 from jevsim.evals.judges.judge import (
     SIMULATED_INFO,
     Judge,
@@ -41,10 +40,10 @@ from jevsim.evals.judges.prompts import (
     write_prompt,
 )
 from jevsim.evals.judges.usage import RequestInfo, Usage
-from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
+from jevsim.record.backends.backend import UNWRITTEN, Backend
 from jevsim.record.backends.batch import Call, Progress, WithdrawnError, exchange
 from jevsim.record.backends.faults import is_about_the_text
-from jevsim.record.backends.live import LiveClient, ServiceError
+from jevsim.record.backends.live import LiveClient
 from jevsim.record.providers.jev.keys import jev_request, split_body
 from jevsim.record.providers.provider import Json, Provider
 from jevsim.record.providers.wire import json_request
@@ -68,69 +67,6 @@ class Completion(NamedTuple):
     problem: str | None = None
     # Whether the model reached the request's limit on tokens.
     is_cut_short: bool = False
-
-
-@dataclass(eq=False)
-class _Item:
-    """One question about one state, as it is sent and as it is stored, and how it has fared."""
-
-    sent: tuple[bytes, Question]
-    stored: tuple[bytes, Question]
-    # Whether it is a repeat, which needs an answer of its own.
-    fresh: bool
-    ways: Sequence[Features]
-    # The features that it must do without. Items with one key share them, so that a later one is
-    # never asked in an earlier way, and a replay deals their answers in the same order.
-    refused: set[str] = field(default_factory=set)
-    # The features of its latest request.
-    features: Features = frozenset()
-    # In a replay, the way in which it is recorded to have failed.
-    failed_as: Features | None = None
-    # The tokens of the replies that were paid for, and asked for again in another way.
-    discarded: Usage | None = None
-    outcome: Reply | Miss | ServiceError | None = None
-
-
-class _Search:
-    """Finds the ways in which a cassette holds the items of one batch."""
-
-    def __init__(
-        self, backend: Backend, support: Support, request: Callable[[_Item, Features], Request]
-    ) -> None:
-        self._backend = backend
-        self._support = support
-        self._request = request
-        # By key, how many of its answers the items so far have taken.
-        self._taken: Counter[str] = Counter()
-        # By the key of their best way, the `refused` of equal items.
-        self._refused: dict[str, set[str]] = {}
-
-    def find(self, item: _Item) -> bool:
-        """Whether the cassette answers an item, whose `features` are then those of its recording.
-
-        Equal items take the answers of each way in turn.
-        """
-        backend = self._backend
-        if not (cassette := backend.cassette):
-            return False
-        answered = None
-        for features in item.ways:
-            key = backend.redactor.request(self._request(item, features)).key()
-            if features == item.ways[0]:
-                item.refused = self._refused.setdefault(key, item.refused)
-            if count := cassette.count(key):
-                answered = item.features = features
-                item.failed_as = None
-                # New questions are then asked as these were, and a miss is explained by them.
-                item.refused |= given_up(item.ways, features)
-                self._support.note(features, item.refused)
-                if backend.served.get(key, 0) + self._taken[key] < count:
-                    self._taken[key] += 1
-                    return True
-            if backend.offline and (failure := cassette.failure(key)) and failure.after >= count:
-                item.failed_as = features
-        may_repeat = backend.offline and not item.fresh and item.failed_as is None
-        return may_repeat and answered is not None
 
 
 class ChatJudge(Judge):
@@ -207,8 +143,9 @@ class ChatJudge(Judge):
     ) -> list[JudgeResult]:
         groups = [list(self._items(backend, query)) for query in queries]
         items = [item for group in groups for item in group]
-        search = _Search(backend, self._support, self._request)
-        recorded, unrecorded = [], []
+        search = Search(backend, self._support, self._request_of)
+        recorded: list[Item] = []
+        unrecorded: list[Item] = []
         for item in items:
             (recorded if search.find(item) else unrecorded).append(item)
         self._exchange(backend, recorded, concurrency, progress)
@@ -224,7 +161,7 @@ class ChatJudge(Judge):
 
     def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
         result = Forecast(pricing=self.settings.pricing)
-        search = _Search(backend, self._support, self._request)
+        search = Search(backend, self._support, self._request_of)
         for item in (item for query in queries for item in self._items(backend, query)):
             result.requests += 1
             if search.find(item):
@@ -238,7 +175,7 @@ class ChatJudge(Judge):
         result.unrecorded_questions = result.unrecorded
         return result
 
-    def _items(self, backend: Backend, query: Query) -> Iterator[_Item]:
+    def _items(self, backend: Backend, query: Query) -> Iterator[Item]:
         """Split a query into its questions, each as it is sent and as it is stored.
 
         The state is redacted here, since inside a prompt it is text, in which the redactor would no
@@ -253,10 +190,10 @@ class ChatJudge(Judge):
             questions = msgspec.json.decode(parts.questions, type=dict[str, Question])
         for key, question in query.questionnaire.questions.items():
             ways = feature_sets(self.offered, len(question.options()))
-            yield _Item((query.state, question), (state, questions[key]), query.repeat > 0, ways)
+            yield Item((query.state, question), (state, questions[key]), query.repeat > 0, ways)
 
     def _ask_some(
-        self, backend: Backend, items: list[_Item], concurrency: int, progress: Progress | None
+        self, backend: Backend, items: list[Item], concurrency: int, progress: Progress | None
     ) -> None:
         """Ask some of the items that the cassette does not answer, the first among them.
 
@@ -281,7 +218,7 @@ class ChatJudge(Judge):
         self._exchange(backend, items, concurrency, progress)
 
     def _exchange(
-        self, backend: Backend, items: list[_Item], concurrency: int, progress: Progress | None
+        self, backend: Backend, items: list[Item], concurrency: int, progress: Progress | None
     ) -> None:
         """Give each item its outcome, unless it is to be asked again in another way."""
         calls = [
@@ -298,20 +235,21 @@ class ChatJudge(Judge):
             if not isinstance(outcome, WithdrawnError):
                 item.outcome = outcome
 
-    def _request(self, item: _Item, features: Features) -> Request:
-        body = self._body(*item.stored, features)
+    def _request(self, item: Item, features: Features) -> Request:
+        prompt = write_prompt(*item.stored, stated=LOGPROBS not in features)
+        return self._request_of(prompt, features, len(item.stored[1].options()))
+
+    def _request_of(self, prompt: ChatPrompt, features: Features, options: int) -> Request:
+        body = self.body(prompt, features, options)
         return json_request("POST", self.endpoint, body, self._client.secrets)
 
-    def _body(self, state: bytes, question: Question, features: Features) -> Json:
-        prompt = write_prompt(state, question, stated=LOGPROBS not in features)
-        return self.body(prompt, features, len(question.options()))
-
-    def _send(self, item: _Item) -> Reply:
+    def _send(self, item: Item) -> Reply:
         """Send one question live, within the run's budget, and learn from its reply."""
         features = item.features
         if features & item.refused:
             raise WithdrawnError
-        body = msgspec.json.encode(self._body(*item.sent, features))
+        prompt = write_prompt(*item.sent, stated=LOGPROBS not in features)
+        body = msgspec.json.encode(self.body(prompt, features, len(item.sent[1].options())))
         send = partial(self._client.post, self.endpoint, body)
         budget = self.settings.budget
         reply = budget.pay(send, partial(self._cost, body)) if budget else send()
@@ -361,7 +299,7 @@ class ChatJudge(Judge):
             message = reply.describe_error()
             return Completion(None, None, "", problem=f"the reply is not a chat's: {message}")
 
-    def _read(self, key: str, item: _Item) -> JudgeResult:
+    def _read(self, key: str, item: Item) -> JudgeResult:
         """Turn the reply to one question into its answer, or into why it has none."""
         question, features, outcome = item.sent[1], item.features, item.outcome
         assert outcome is not None

@@ -1,6 +1,7 @@
 """LLM judges against stand-ins, each of which follows one rule of a real service."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
@@ -104,6 +105,26 @@ def test_repeats_replay_in_their_order_when_a_model_thinks_only_at_times(cli, ll
     assert record_and_replay(cli, *OPENAI, "--repeats", 4) == "logprobs and stated"
     shares = [result["checks"][0]["scores"]["acceptable"] for result in read_json()["cases"]]
     assert shares == [0.99, 0.9, 0.8, 0.7] * 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_a_fickle_service_refuses_the_recording_replays(cli, llm, seed):
+    twins = [case(number % 3, id=f"c{number}") for number in range(6)]
+    write_project(twins, [YES_NO, levels(5), levels(7)])
+    rng = random.Random(seed)
+
+    def respond(body):
+        share = rng.uniform(0.5, 0.99)
+        if body.get("logprobs") and rng.random() < 0.3:
+            return rng.choice([thinking, like_gpt_5_4, capped])(body)
+        if body.get("response_format") and rng.random() < 0.1:
+            return error(400, "No response_format today.")
+        shares = {"A": share, "B": 1 - share}
+        return picked(**shares) if body.get("logprobs") else chat(json.dumps(shares))
+
+    llm.respond = respond
+    assert cli(*run_args("record", *OPENAI, "--limit", 4)).code == 0
+    record_and_replay(cli, *OPENAI, "--repeats", 2)
 
 
 @pytest.mark.parametrize("judge", ["openai:m", "openai:stating", "openai-stated:m", "anthropic:m"])
