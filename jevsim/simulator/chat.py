@@ -7,9 +7,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from jevsim.core.errors import JevsimError
 from jevsim.simulator.schemas import minimal_instance
 
 UNSCRIPTED = "This reply is simulated: jevsim wrote it without reading the prompt."
+
+_BEFORE_A_SCHEMA = re.compile(r"(?i)schema[^{}\n]{0,40}:\s{0,40}(?:```\w{0,9}\s{0,40})?(?=\{)")
+_ASKS_FOR_JSON = re.compile(r"(?i)\b(?:answer|output|provide|reply|respond|return)\b.{0,100}\bjson")
 
 
 class ToolUse(NamedTuple):
@@ -68,6 +72,8 @@ def unscripted(prompt: Prompt) -> Completion:
         return _call(prompt.offered[-1])
     if prompt.cues_json and (example := _example_in(prompt.text)):
         return Completion(encoded(example))
+    if instance := _instance_asked_for(prompt.text):
+        return Completion(instance)
     if prompt.wants_json:
         return Completion('{"simulated":true}')
     return Completion(prompt.choice or UNSCRIPTED)
@@ -103,6 +109,24 @@ def _is_told_to_call_a_tool(text: str) -> bool:
     """
     _, ours, since = text.rpartition(UNSCRIPTED)
     return bool(ours and re.search(r"\b(?:tool call|call (?:a|the|one of your) tool)", since))
+
+
+def _instance_asked_for(text: str) -> str | None:
+    """Write an instance of the last JSON schema that a prompt asks the reply to follow.
+
+    Frameworks put the schema in the prompt where they don't use an API's own structured output.
+    """
+    starts = [found.end() for found in _BEFORE_A_SCHEMA.finditer(text)]
+    if not starts or not _ASKS_FOR_JSON.search(text):
+        return None
+    try:
+        schema = json.JSONDecoder().raw_decode(text, starts[-1])[0]
+        if schema.keys() & {"properties", "$ref", "items", "anyOf"}:
+            return encoded(minimal_instance(schema))
+    except (ValueError, RecursionError, JevsimError):
+        # This is only a guess at what the prompt means, so it must not fail a test.
+        pass
+    return None
 
 
 def _example_in(text: str) -> Any:

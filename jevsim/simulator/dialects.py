@@ -13,6 +13,8 @@ _BOUND = f"{_SIZE}|minimum|maximum|exclusiveM(?:in|ax)imum|multipleOf"
 # Where an API lacks a keyword, Anthropic's SDK ends the description with "{minimum: 1}", and
 # pydantic-ai with "(minLength=1)".
 _NOTES = re.compile(r"(?:^|\n\n)\{(\w+: .*)\}\Z|(?:^| \()(\w+=.*?)\)?\Z")
+# For Gemini, pydantic-ai writes "(format: date)" or, as the whole description, "Format: date".
+_FORMAT_NOTE = re.compile(r" \(format: ([\w-]+)\)\Z|^Format: ([\w-]+)\Z")
 _NOTE = re.compile(
     rf"(?:^|, )(?:({_BOUND})(?:: |=)(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?)"
     r"|(format|pattern|uniqueItems)(?:: |=)(.+?))(?=, \w+(?:: |=)|$)"
@@ -48,7 +50,11 @@ def standard(schema: Any) -> Any:
 
 def _noted(description: Any) -> dict[str, Any]:
     """Read the keywords that an SDK has moved to the end of a description."""
-    notes = _NOTES.search(description[-1000:]) if isinstance(description, str) else None
+    if not isinstance(description, str):
+        return {}
+    if form := _FORMAT_NOTE.search(description[-100:]):
+        return {"format": form[1] or form[2]}
+    notes = _NOTES.search(description[-1000:])
     if notes is None:
         return {}
     found: dict[str, Any] = {}

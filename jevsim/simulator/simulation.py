@@ -58,9 +58,11 @@ class Simulation:
         self.has_faults = faults is not None
         self.scripts = Scripts()
         self.tool_scripts = ToolScripts()
+        # The descriptions of uploaded files, by API and then by id.
+        self.files: dict[str, dict[str, Any]] = {}
         # Called when there can be no answer, since the code under test may catch that error.
         self.on_error: Callable[[JevsimError], None] | None = None
-        self._attempts: Counter[str] = Counter()
+        self._occurrences: Counter[str] = Counter()
         self._lock = threading.Lock()
 
     def steer_by(self, path: Path) -> None:
@@ -114,9 +116,12 @@ class Simulation:
         """Return the hash that the ids in a request's reply are made of."""
         return sha256(f"{self.judge.seed}\n{request.key()}".encode()).hexdigest()[:32]
 
+    def occurrence_of(self, key: str) -> int:
+        """Count one more occurrence of a key, and return how many came before it."""
+        with self._lock:
+            self._occurrences[key] += 1
+            return self._occurrences[key] - 1
+
     def _draw(self, request: Request) -> Fault | None:
         key = request.key()
-        with self._lock:
-            attempt = self._attempts[key]
-            self._attempts[key] += 1
-        return self.faults.draw(self.judge.seed, key, attempt)
+        return self.faults.draw(self.judge.seed, key, self.occurrence_of(key))

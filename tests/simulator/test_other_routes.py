@@ -1,5 +1,6 @@
 """Text completions, token counts, log probabilities and interactions, with the real clients."""
 
+import io
 import json
 
 import anthropic
@@ -16,6 +17,7 @@ from pydantic import TypeAdapter
 import jevsim
 from jevsim.record.cassette.lines import read_exchanges
 from jevsim.record.providers.routing import stored_route
+from jevsim.simulator.chat import UNSCRIPTED, Prompt, unscripted
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -194,3 +196,68 @@ def test_mistral_gets_its_own_embeddings_and_completions(controls):
     controls.script("pass", when="def f")
     filled = post("/v1/fim/completions", {"model": "m", "prompt": "def f():"}, client)
     assert filled["choices"][0]["message"]["content"] == "pass"
+
+
+def test_files_of_openai_and_anthropic_last_until_they_are_deleted(gpt, controls):
+    claude = anthropic.Anthropic(base_url=URL, **STRICT)
+    pdf = ("menu.pdf", b"12345")
+    first, second = (gpt.files.create(file=pdf, purpose="user_data") for _ in range(2))
+    claudes = claude.beta.files.upload(file=pdf)
+    assert (first.filename, first.bytes, claudes.mime_type) == ("menu.pdf", 5, "application/pdf")
+    assert gpt.files.delete(first.id).deleted
+    assert [file.id for file in gpt.files.list()] == [gpt.files.retrieve(second.id).id]
+    assert [file.id for file in claude.beta.files.list()] == [claudes.id]
+    assert claude.beta.files.delete(claudes.id).id == claudes.id
+    with pytest.raises(openai.NotFoundError):
+        gpt.files.retrieve(first.id)
+
+
+def test_gemini_takes_a_file_and_lists_a_model(controls):
+    client = genai.Client(api_key="none", http_options={"base_url": URL})
+    file = client.files.upload(file=io.BytesIO(b"12345"), config={"mime_type": "text/plain"})
+    assert (file.state, file.size_bytes, file.mime_type) == ("ACTIVE", 5, "text/plain")
+    assert client.models.generate_content(model="m", contents=[file, "Hello"]).text == UNSCRIPTED
+    assert client.files.get(name=file.name).uri == file.uri
+    client.files.delete(name=file.name)
+    assert list(client.files.list()) == []
+    assert [model.name for model in client.models.list()] == ["models/jevsim-simulated"]
+
+
+def test_the_cassette_answers_files_and_what_has_no_simulation_but_never_a_chat(tmp_path):
+    def calls(transport):
+        with httpx2.Client(transport=transport, headers={"user-agent": "OpenAI"}) as client:
+            body = {"model": "m", "messages": HELLO}
+            paths = ("moderations", "containers/c/files", "files", "chat/completions")
+            return ["real" in client.post(f"{URL}/v1/{path}", json=body).json() for path in paths]
+
+    tape = tmp_path / "tape.jsonl"
+    upstream = httpx2.MockTransport(lambda _: httpx2.Response(200, json={"real": True}))
+    calls(jevsim.Transport("record", cassette=tape, upstream=upstream))
+    assert calls(jevsim.Transport("simulated", cassette=tape)) == [True, True, True, False]
+    assert list(read_exchanges(tape))[1][1].as_request().endpoint == "/v1/containers/c/files"
+
+
+def test_a_cassette_that_cannot_be_read_does_not_stop_a_simulated_chat(tmp_path):
+    tape = tmp_path / "tape.jsonl"
+    tape.write_text("version https://git-lfs.github.com/spec/v1\nsize 5\n")
+    with jevsim.use("simulated", cassette=tape):
+        assert post("/v1/chat/completions", {"model": "m", "messages": HELLO})["choices"]
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ("Always respond with a JSON object that fits this schema:\n\n{}\n\nNo fences.", '{"n":0}'),
+        ("The output should be JSON.\n\nHere is the output schema:\n```\n{}\n```", '{"n":0}'),
+        ("Provide objects in json that match the following json_schema:\n\n   {}", '{"n":0}'),
+        ("Explain this JSON schema:\n{}", UNSCRIPTED),
+    ],
+)
+def test_a_schema_in_the_prompt_is_filled_if_the_reply_is_to_follow_it(words, said):
+    assert unscripted(Prompt(words.format(json.dumps(SCHEMA)))).text == said
+
+
+@pytest.mark.parametrize("description", ["The day. (format: date)", "Format: date"])
+def test_a_format_that_was_moved_into_the_description_is_met(description):
+    schema = {"type": "string", "description": description}
+    assert unscripted(Prompt("", schema=schema)).text == '"1970-01-01"'

@@ -1,17 +1,18 @@
 """The modes that need no key and open no connection."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
-from jevsim.core.errors import MissError
+from jevsim.core.errors import JevsimError, MissError
 from jevsim.core.text import clip, plural, printable
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss, ReplyWatch
 from jevsim.record.backends.ids import filled_in
 from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.cassette.store import Cassette
-from jevsim.record.providers.provider import MODELS, SimulatedCall
+from jevsim.record.providers.provider import SimulatedCall
 from jevsim.record.providers.routing import route_of
 from jevsim.record.providers.tools import is_tool
 from jevsim.simulator.simulation import Simulation
@@ -26,7 +27,7 @@ _SENT_AGAIN = (
 class SimulatedBackend(Backend):
     """Answers a model from the simulation, and a tool from a script or a cassette.
 
-    `open_replay` opens that cassette, when a tool first needs it.
+    That cassette, which `open_replay` opens, also answers what the simulation can't.
     """
 
     mode = "simulated"
@@ -48,8 +49,16 @@ class SimulatedBackend(Backend):
         if is_tool(request.path):
             with self.simulation.answering():
                 return self._answer_tool(request)
+        if write and _prefers_a_recording(request) and (reply := self._recording_of(request)):
+            return self._show_hit(self.redactor.request(request), reply)
         show = self._show(self.redactor.request(request), "simulated") if self.watch else None
         return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
+
+    def read_cassette(self) -> None:
+        """Open the cassette ahead of the request that needs it, which may come in an event loop."""
+        # If it can't be read, that request will say so.
+        with suppress(JevsimError):
+            self._opened_replay()
 
     def _answer_tool(self, request: Request) -> Reply:
         redacted = self.redactor.request(request)
@@ -64,15 +73,18 @@ class SimulatedBackend(Backend):
             "record it in the block's cassette, or let tools really run with run_tools=True."
         )
 
-    def _recording_of(self, request: Request) -> Reply | None:
+    def _opened_replay(self) -> Backend | None:
         with self._lock:
             if self._open_replay and not self._replay:
                 self._replay = self._open_replay()
                 # A prune must keep what was served here.
                 self._replay.served = self.served
-        if not self._replay:
+        return self._replay
+
+    def _recording_of(self, request: Request) -> Reply | None:
+        if not (replay := self._opened_replay()):
             return None
-        with self._replay as replay:
+        with replay:
             outcome = replay.look_up(request)
         return outcome if isinstance(outcome, Reply) else None
 
@@ -172,6 +184,12 @@ class ReplayBackend(Backend):
             return self._hit(exchange, request)
 
 
+def _prefers_a_recording(request: Request) -> bool:
+    """Whether a request has no simulation, or gets an id that later recordings may depend on."""
+    route = route_of(request).route
+    return route.simulate is None or route.keeps_state
+
+
 def simulate(
     simulation: Simulation, request: Request, redactor: Redactor, show: ReplyWatch | None
 ) -> Reply:
@@ -180,14 +198,14 @@ def simulate(
     Raises `SimulatedTimeout` for that fault, and `JevsimError` for what has no simulation.
     """
     found = route_of(request)
-    lists_models = request.endpoint == MODELS
-    method = "GET" if lists_models else "POST"
+    lists_models = request.endpoint.endswith("/models")
+    takes_method = found.route.keeps_state or request.method == ("GET" if lists_models else "POST")
     request = redactor.volatile.mask(request)
     # A query, such as Azure's version, changes neither the ids nor the faults.
     plain = request if lists_models else msgspec.structs.replace(request, path=request.endpoint)
     draft = SimulatedCall(found.provider, simulation, plain)
     with simulation.answering():
-        if not (found.route.simulate and request.method == method):
+        if not (found.route.simulate and takes_method):
             raise draft.unanswerable()
         reply = filled_in(found.route.simulate(draft), request.volatile)
     if show:

@@ -63,5 +63,9 @@ def open_backend(
             stand_in = simulation() if options.simulate_misses else None
             return ReplayBackend(redactor, cassette(), stand_in)
         case "simulated":
-            return SimulatedBackend(redactor, simulation(), replay if options.cassette else None)
+            backend = SimulatedBackend(redactor, simulation(), replay if options.cassette else None)
+            # A run, which brings its own simulator, asks nothing of its cassette.
+            if simulator is None:
+                backend.read_cassette()
+            return backend
     assert_never(options.mode)

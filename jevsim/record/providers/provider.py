@@ -91,6 +91,9 @@ class Route:
     json_only: bool = False
     # A route for files, jobs and the like, whose replies may take any shape and are never judged.
     resource: bool = False
+    # A route for a store, such as that of files. Its simulation takes every method, and gives way
+    # to a recording, since later recordings may name the ids that it hands out.
+    keeps_state: bool = False
     # A cheap guess at the request of a plain POST, which replay checks against its cassette.
     guess: Callable[[bytes], Request | None] | None = None
     # Makes this a route that hands out credentials: never recorded, and given this reply offline.
@@ -324,7 +327,7 @@ class SimulatedCall(NamedTuple):
         """Make the error for a request that the simulator can't answer."""
         return JevsimError(
             f"the simulator can't answer {self.request.method} {clip(self.request.endpoint)}. It "
-            "answers Jev, decisions, chats and embeddings. Record this request instead."
+            "answers Jev, decisions, chats, embeddings and files. Record this request instead."
         )
 
     def attempt(

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
-from jevsim.core.wire.messages import SIMULATED_MODEL
+from jevsim.core.wire.messages import SIMULATED_MODEL, HttpRequest
+from jevsim.record.providers.anthropic.files import FILES
 from jevsim.record.providers.anthropic.readers import MESSAGE
 from jevsim.record.providers.anthropic.simulated import COUNT_TOKENS, MESSAGES
 from jevsim.record.providers.provider import (
@@ -26,6 +27,10 @@ _MODEL = {
 _MODELS = {"data": [_MODEL], "has_more": False, "first_id": None, "last_id": None}
 
 
+def _is_beta(sent: HttpRequest) -> bool:
+    return "beta=true" in sent.url
+
+
 class Anthropic(Provider):
     name = "anthropic"
     sdk_error = "anthropic", "AnthropicError"
@@ -43,7 +48,8 @@ class Anthropic(Provider):
         Route(_COUNT, simulate=COUNT_TOKENS, key_path=_COUNT, json_only=True),
         model_list(_MODELS, "anthropic"),
         Route("/v1/messages/batches(/.+)?", always, resource=True),
-        Route("/v1/(files|skills)(/.+)?", lambda sent: "beta=true" in sent.url, resource=True),
+        Route("/v1/files(/.+)?", _is_beta, FILES, resource=True, keeps_state=True),
+        Route("/v1/skills(/.+)?", _is_beta, resource=True),
         Route("/v1/(?!.*/v1/).+", None, resource=True),
     )
 

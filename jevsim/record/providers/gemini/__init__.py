@@ -11,14 +11,16 @@ from jevsim.record.providers.anthropic.readers import MESSAGE
 from jevsim.record.providers.chat import dig
 from jevsim.record.providers.credentials import PLACEHOLDER_KEY
 from jevsim.record.providers.gemini import simulated
+from jevsim.record.providers.gemini.files import FILES, upload
 from jevsim.record.providers.gemini.interactions import INTERACT, INTERACTION, LAST_EVENTS
 from jevsim.record.providers.gemini.readers import CONTENT
 from jevsim.record.providers.openai.readers import COMPLETION
-from jevsim.record.providers.provider import Json, Provider, Route, Signal, always
+from jevsim.record.providers.provider import MODELS, Json, Provider, Route, Signal, always, never
 from jevsim.record.providers.transcript import Reader
 
 _VERSION = r"/v1(?:alpha|beta1?)?"
 _MODEL = f"(?:{_VERSION})?/(?:models|tunedModels)/[^/:]+"
+_FILES = f"(?<!/upload)(?<!/download){_VERSION}/files(/[^/:]+)?"
 _PLACE = "projects/[^/]+/locations/([^/]+)/"
 _PUBLISHED = f"(?:{_VERSION})?/(?:(?:{_PLACE})?publishers/[^/]+/models|{_PLACE}endpoints)/[^/:]+"
 # What tells a path of Vertex from one of Gemini.
@@ -28,6 +30,7 @@ _TOKEN = {"access_token": PLACEHOLDER_KEY, "expires_in": 86400, "token_type": "B
 _ACCOUNT = {"email": "default", "scopes": []}
 _ERRORS = {
     "rate_limit_error": (429, "RESOURCE_EXHAUSTED"),
+    "not_found_error": (404, "NOT_FOUND"),
     "overloaded_error": (503, "UNAVAILABLE"),
 }
 
@@ -78,8 +81,11 @@ class Gemini(Provider):
         Route(f"{_MODEL}:countTokens", always, simulated.COUNT_TOKENS),
         Route(f"{_VERSION}/interactions", simulate=INTERACT),
         Route(f"{_VERSION}/(cachedContents|fileSearchStores).*", always, resource=True),
-        Route(f"/upload{_VERSION}/files", _is_upload, resource=True),
+        Route(f"/upload{_VERSION}/files", _is_upload, upload, resource=True, keeps_state=True),
         Route(f"/upload{_VERSION}/fileSearchStores/.+", always, resource=True),
+        Route(_FILES, None, FILES, resource=True, keeps_state=True),
+        Route(MODELS, never, simulated.list_models, key_path=MODELS, json_only=True),
+        Route("/v1(alpha|beta)/models", None, simulated.list_models, resource=True),
         Route(f"(/upload|/download)?{_VERSION}/.+", None, resource=True),
     )
 

@@ -132,6 +132,15 @@ def stream(draft: SimulatedCall) -> Reply:
     return _AS_EVENTS(draft)
 
 
+def list_models(draft: SimulatedCall) -> Reply:
+    model = {
+        "name": f"models/{SIMULATED_MODEL}",
+        "displayName": "jevsim",
+        "supportedGenerationMethods": ["generateContent", "countTokens", "embedContent"],
+    }
+    return draft.json({"models": [model]})
+
+
 def raw_predict(draft: SimulatedCall) -> Reply:
     """Simulate another maker's model, in that maker's format."""
     body = draft.body()

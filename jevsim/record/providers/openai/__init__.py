@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode
 
 from jevsim.core.wire.messages import SIMULATED_MODEL, Reply, Request
 from jevsim.core.wire.streams import decoded
+from jevsim.record.providers.openai.files import FILES
 from jevsim.record.providers.openai.imitators import chat, completions, embeddings
 from jevsim.record.providers.openai.readers import COMPLETION, RESPONSE
 from jevsim.record.providers.openai.responses import INPUT_TOKENS, RESPONSES
@@ -23,10 +24,11 @@ from jevsim.record.providers.provider import (
 CHAT_COMPLETIONS = "/v1/chat/completions"
 
 _MODEL = {"id": SIMULATED_MODEL, "object": "model", "created": 0, "owned_by": "jevsim"}
+_MODELS = {"object": "list", "data": [_MODEL]}
 _ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}
 _RESOURCES = (
-    "assistants|audio|batches|chat/completions|containers|conversations|evals|files|fine_tuning"
-    "|images|models|realtime|responses|threads|uploads|vector_stores|videos"
+    "assistants|audio|batches|chat/completions|containers|conversations|evals|fine_tuning"
+    "|images|models/.+|realtime|responses|threads|uploads|vector_stores|videos"
 )
 _ENDINGS: dict[str, Signal] = {
     "response.completed": "last",
@@ -52,7 +54,7 @@ class OpenAI(Provider):
         Route("/embeddings", simulate=embeddings, key_path="/v1/embeddings", json_only=True),
         Route("/v1/completions", simulate=completions, key_path="/v1/completions", json_only=True),
         Route("/v1/moderations", key_path="/v1/moderations", json_only=True),
-        model_list({"object": "list", "data": [_MODEL]}, "openai"),
+        model_list(_MODELS, "openai"),
         Route("/completions", simulate=completions),
         Route("/responses/input_tokens", simulate=INPUT_TOKENS),
         Route("/responses/compact"),
@@ -60,6 +62,9 @@ class OpenAI(Provider):
         Route("/(audio|images)/[a-z]+", resource=True),
         Route("/v1/(?!.*/v1/).+", None, resource=True),
         Route(f"/({_RESOURCES})(/.+)?", never, resource=True),
+        # After the others, whose paths may end like these.
+        Route("/files(/.+)?", never, FILES, resource=True, keeps_state=True),
+        Route("/models", never, lambda draft: draft.json(_MODELS), resource=True),
     )
 
     def is_client(self, headers: Mapping[str, str]) -> bool:
