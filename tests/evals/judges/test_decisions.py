@@ -8,7 +8,15 @@ import pytest
 
 import jevsim
 from tests.fake_decisions import JUDGES, first_option
-from tests.project import case, read_json, read_lines, run_args, statuses, write_lines, write_project
+from tests.project import (
+    case,
+    read_json,
+    read_lines,
+    run_args,
+    statuses,
+    write_lines,
+    write_project,
+)
 
 OPENAI, GEMINI, OPENROUTER, VERCEL, CLOUDFLARE = JUDGES
 
@@ -59,7 +67,9 @@ def test_a_reply_with_no_answers_costs_one_case(cli, decisions, judge, body, mes
     ("judge", "asked_again"),
     [(OPENAI, 2), (GEMINI, 1), (CLOUDFLARE, 1), ("openrouter-decisions:another/model", 2)],
 )
-def test_answers_are_reused_by_question_only_where_the_api_allows(cli, decisions, judge, asked_again):
+def test_answers_are_reused_by_question_only_where_the_api_allows(
+    cli, decisions, judge, asked_again
+):
     write_project(1, [question("rude")])
     cli(*run_args("record", "--judge", judge))
     write_project(1, [question("wrong"), question("rude")])
@@ -71,7 +81,11 @@ def test_answers_are_reused_by_question_only_where_the_api_allows(cli, decisions
 
 def test_no_judge_is_served_anothers_recording(cli, decisions):
     write_project(1, [question("rude")])
-    others = ["jev", "gemini-decisions:gemini-decision-2", "vercel-decisions:typesafe-ai/jev-1.13.0"]
+    others = [
+        "jev",
+        "gemini-decisions:gemini-decision-2",
+        "vercel-decisions:typesafe-ai/jev-1.13.0",
+    ]
     for judge in JUDGES:
         assert cli(*run_args("replay", "--judge", judge)).code == 2
         assert cli(*run_args("record", "--judge", judge)).code == 0
@@ -82,7 +96,10 @@ def test_a_rival_that_calls_itself_jev_does_not_pass_for_it(cli, decisions):
     write_project(1, [question("rude")])
     cli(*run_args("live", "--judge", "openai-decisions:jev-1.14.0"))
     provider = read_json()["provider"]
-    assert (provider["id"], provider["model"]) == ("openai-decisions", "openai-decisions:jev-1.14.0")
+    assert (provider["id"], provider["model"]) == (
+        "openai-decisions",
+        "openai-decisions:jev-1.14.0",
+    )
     assert read_json()["cost"] is None
 
 
@@ -113,7 +130,7 @@ def test_a_nouls_criteria_reach_the_model(cli, decisions, judge):
 def test_a_redacted_field_is_sent_and_never_stored(cli, decisions, judge):
     private = "Ms Private-Person of 12 Hidden Lane"
     write_project([case(0, input=private), case(1, input=private)], [question("rude")])
-    Path("jevsim.toml").write_text('[redact]\nfields = ["input"]\n')
+    Path("jevsim.toml").write_text('[redact]\nfields = ["user_input"]\n')
     decisions.script.append((422, {"error": {"message": f"Can't read {private}"}}))
     cli(*run_args("record", "--judge", judge, "--concurrency", 1, out="recorded.json"))
     assert private in json.dumps(decisions.requests)
@@ -156,7 +173,9 @@ def test_three_judges_are_compared_on_accuracy_recall_calibration_and_cost(cli, 
     decisions.shares = shares
     write_project(20, [question("rude")])
     expected = ["fail"] * 10 + ["pass"] * 10
-    labels = [{"caseId": f"c{n}", "rubricId": "rude", "expected": e} for n, e in enumerate(expected)]
+    labels = [
+        {"caseId": f"c{n}", "rubricId": "rude", "expected": e} for n, e in enumerate(expected)
+    ]
     write_lines("labels.jsonl", labels)
     for name, judge in zip(missed, (OPENROUTER, OPENAI, GEMINI), strict=True):
         cli(*run_args("record", "--judge", judge, out=f"{name}.json"))

@@ -102,8 +102,6 @@ class DecisionApi:
         """
         return {name: body.get(name) for name in ("model", "answers", "usage")}
 
-    # The rest follows from the translation.
-
     @cached_property
     def route(self) -> Route:
         return Route(self.pattern, self.is_asked, self._simulate, json_only=True)

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import msgspec
 
 from jevsim.core.errors import AccessError
-from jevsim.core.wire.messages import Reply, Request
+from jevsim.core.wire.messages import HttpRequest, Reply, Request
 from jevsim.core.wire.streams import decoded
 from jevsim.record.providers.decisions.api import Asked
 from jevsim.record.providers.decisions.gateway import Gateway, GatewayApi
@@ -57,6 +57,12 @@ class CloudflareDecisions(GatewayApi):
     endpoint = _RUN
     pattern = f"(?:/accounts/[^/]+)?{_RUN}"
     envelope = "input"
+
+    def is_asked(self, sent: HttpRequest) -> bool:
+        # An application may well have an /ai/run of its own.
+        return all(
+            name in sent.body for name in (b'"model"', b'"input"', b'"state"', b'"questions"')
+        )
 
     def write_request(self, asked: Asked) -> Json:
         return {"model": asked.model, "input": {"state": asked.state, "questions": asked.questions}}

@@ -26,6 +26,7 @@ class GeminiDecisions(DecisionApi):
 
     name = "gemini-decisions"
     provider = Gemini()
+    # The version that Google's guide names. Its client asks /v1 by default.
     endpoint = "/v1beta/decisions"
     pattern = "/v1(?:alpha|beta)?/decisions"
     # The client states no limit. This one is from Google's guide.
