@@ -126,7 +126,7 @@ class Assembler:
             # Another process may have written it since the cassette was opened.
             if occurrence >= self._cassette.count(key):
                 continue
-            exchange = self._cassette.answer(key, occurrence)
+            exchange = self._cassette.whole(self._cassette.answer(key, occurrence))
             # A request that was edited by hand is not the one that was answered.
             if (request := exchange.as_request()).key() != key:
                 continue

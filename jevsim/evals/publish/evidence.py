@@ -25,6 +25,7 @@ from jevsim.evals.run.options import RunOptions
 from jevsim.evals.run.plans import plan_run
 from jevsim.evals.run.runner import execute_run
 from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.cassette.references import shortened
 
 WITHOUT_TEXT = "or publish the answers alone with --without-text."
 
@@ -101,9 +102,9 @@ def write_replay(folder: Path, run: StoredRun, config: Config) -> None:
             f"{WITHOUT_TEXT}\n{outcome.miss_error}"
         )
     with (folder / names.CASSETTE).open("wb") as stream:
-        for _, exchange in read_exchanges(Path(config.cassette)):
-            if exchange.key in outcome.used_keys:
-                stream.write(encoder.encode_lines([exchange]))
+        stored = read_exchanges(Path(config.cassette))
+        for line in shortened(one for _, one in stored if one.key in outcome.used_keys):
+            stream.write(encoder.encode_lines([line]))
     portable = replace(
         settled,
         dataset=names.CASES,

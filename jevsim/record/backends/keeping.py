@@ -21,6 +21,7 @@ from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.lines import read_exchanges
 from jevsim.record.cassette.nearest import find_nearest
 from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.references import shortened
 from jevsim.record.cassette.rewriting import superseded_lines
 from jevsim.record.cassette.stale import as_stale
 from jevsim.record.cassette.store import Cassette
@@ -43,7 +44,7 @@ class KeepingBackend(ReplayBackend):
         path.parent.mkdir(parents=True, exist_ok=True)
         with locked(path):
             stored = list(read_exchanges(path)) if path.exists() else []
-            write_lines(path, self._with_kept(stored, is_shared))
+            write_lines(path, shortened(self._with_kept(stored, is_shared)))
 
     def _with_kept(self, stored: list[tuple[int, Exchange]], is_shared: bool) -> list[Exchange]:
         # Another test may have kept an answer to the same request meanwhile.

@@ -36,12 +36,14 @@ _NO_WAIT = {"retry-after": "0", "retry-after-ms": "1"}
 _NO_BODY = msgspec.Raw()
 
 
-class StoredRequest(msgspec.Struct, gc=False):
+class StoredRequest(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
     """A redacted request in its canonical form, as a line holds it."""
 
     method: str
     path: str
     body: msgspec.Raw
+    # Set if the body refers to other lines (see `references.py`): the line's `v` without that.
+    whole_v: int | None = None
 
 
 class StoredResponse(msgspec.Struct, omit_defaults=True, gc=False):
@@ -84,6 +86,7 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
 
     def as_request(self) -> Request:
         stored = self.request
+        assert stored.whole_v is None, "the request must be written out first"
         body = bytes(stored.body)
         return Request(
             stored.method,

@@ -3,8 +3,9 @@
 import codecs
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,7 +14,8 @@ import msgspec
 from jevsim.core.errors import InputError
 from jevsim.core.files import MAX_LINE_BYTES, numbered_lines, reading
 from jevsim.core.locks import locked
-from jevsim.record.cassette.exchange import VERSION, Exchange
+from jevsim.record.cassette.exchange import VERSION, Exchange, StoredRequest
+from jevsim.record.cassette.references import Bodies, BrokenReferenceError
 
 decode_exchange = msgspec.json.Decoder(Exchange).decode
 _UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
@@ -25,7 +27,7 @@ _DISK_BLOCK_BYTES = 4096
 def scan(
     stream: BinaryIO, path: Path, torn: set[int] | None = None
 ) -> Iterator[tuple[int, int, Exchange]]:
-    """Yield each exchange with its line number and offset.
+    """Yield each exchange as it is stored, with its line number and offset.
 
     A torn line is one that a killed writer left unfinished. It is passed over if it is the last. If
     a `torn` set is given, torn lines anywhere are passed over, and their numbers added to it.
@@ -54,19 +56,75 @@ def scan(
 
 
 def read_exchanges(path: Path, torn: set[int] | None = None) -> Iterator[tuple[int, Exchange]]:
-    """Yield each exchange of a cassette file with its line number. `torn` is as for `scan`."""
-    with reading(path) as stream:
+    """Yield each whole exchange of a cassette with its line number. `torn` is as for `scan`."""
+    for number, found in read_leniently(path, torn):
+        if isinstance(found, BrokenReferenceError):
+            raise InputError(str(found), path, number)
+        yield number, found
+
+
+def read_leniently(
+    path: Path, torn: set[int] | None = None
+) -> Iterator[tuple[int, Exchange | BrokenReferenceError]]:
+    """Do what `read_exchanges` does, but yield the error of a request that has lost a part."""
+    with reading(path) as file:
+        stream = file if file.seekable() else BytesIO(file.read())
+        bodies = None
         for number, _, exchange in scan(stream, path, torn):
-            yield number, exchange
+            if exchange.request.whole_v is None:
+                yield number, exchange
+                continue
+            bodies = bodies or index_bodies(lambda: stream, path)
+            try:
+                yield number, bodies.whole(exchange)
+            except BrokenReferenceError as error:
+                yield number, error
 
 
-def append(path: Path, exchange: Exchange) -> int:
-    """Put an exchange on disk, whole or not at all. Returns its offset."""
+def index_bodies(opened: Callable[[], BinaryIO], path: Path) -> Bodies:
+    """Find the requests that a file's lines may refer to. `opened` gives the open file.
+
+    This and the result leave the file's position as it is. Damage is left for `scan` to report.
+    """
+
+    def read(offset: int) -> StoredRequest:
+        with _position_kept(opened()) as stream:
+            stream.seek(offset)
+            return decode_exchange(stream.readline().removeprefix(codecs.BOM_UTF8)).request
+
+    bodies = Bodies(read)
+    with _position_kept(opened()) as stream:
+        offset = stream.seek(0)
+        for _, line in numbered_lines(stream, path):
+            with suppress(*_UNREADABLE):
+                bodies.add(offset, decode_exchange(line.removeprefix(codecs.BOM_UTF8)))
+            offset += len(line)
+    return bodies
+
+
+@contextmanager
+def _position_kept(stream: BinaryIO) -> Iterator[BinaryIO]:
+    position = stream.tell()
+    try:
+        yield stream
+    finally:
+        stream.seek(position)
+
+
+def append(
+    path: Path, exchange: Exchange, shorten: Callable[[Exchange], Exchange] | None = None
+) -> int:
+    """Put an exchange on disk, whole or not at all. Returns its offset.
+
+    `shorten` is called under the lock, so that no rewrite can drop a line that it refers to.
+    """
     line = msgspec.json.encode(exchange) + b"\n"
     if len(line) > MAX_LINE_BYTES:
         raise InputError("an exchange is over the limit of 64 MiB. Send less at once.", path)
     with _appending(path) as stream:
         offset = _mend_tail(stream)
+        if shorten:
+            line = msgspec.json.encode(shorten(exchange)) + b"\n"
         try:
             written = 0
             while written < len(line):
@@ -80,7 +138,7 @@ def append(path: Path, exchange: Exchange) -> int:
 
 
 def retract(path: Path, offset: int, exchange: Exchange) -> bool:
-    """Take back a line that was appended at this offset, if it is still the last."""
+    """Take back a line, given as it is stored at this offset, if it is still the last."""
     line = msgspec.json.encode(exchange) + b"\n"
     with _appending(path) as stream:
         stream.seek(offset)

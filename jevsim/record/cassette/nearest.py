@@ -232,9 +232,9 @@ class Shortlist:
         for line in sorted(lines):
             key = self._keys[line]
             if self._cassette.count(key):
-                yield line, self._cassette.answer(key, 0)
+                yield line, self._cassette.whole(self._cassette.answer(key, 0))
             elif failure := self._cassette.failure(key):
-                yield line, failure
+                yield line, self._cassette.whole(failure)
 
 
 def _words(text: bytes) -> list[bytes]:

@@ -18,6 +18,7 @@ from jevsim.record.cassette.errors import keeping_place
 from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.overview import answering_model
 from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.references import shortened
 from jevsim.record.cassette.stale import StaleLines, as_stale
 from jevsim.record.cassette.timings import Timings
 from jevsim.record.cassette.used_keys import UsedKeys, unused_recordings
@@ -268,7 +269,7 @@ def _rewrite(path: Path, exchanges: Iterator[Exchange]) -> None:
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError("the cassette is read-only. Make it writable.", path)
     with locked(path), replacing(path) as stream:
-        for exchange in exchanges:
+        for exchange in shortened(exchanges):
             line = msgspec.json.encode(exchange) + b"\n"
             if len(line) > MAX_LINE_BYTES:
                 raise InputError("an exchange is over the limit of 64 MiB. Leave it out.", path)

@@ -4,7 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Container, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
@@ -14,6 +14,7 @@ from jevsim.core.errors import InputError
 from jevsim.core.wire.messages import Request
 from jevsim.record.cassette import lines
 from jevsim.record.cassette.exchange import Exchange
+from jevsim.record.cassette.references import Bodies, BrokenReferenceError, Shortener, is_shareable
 from jevsim.record.cassette.stale import StaleLines
 from jevsim.record.cassette.timings import Timings
 from jevsim.record.providers.spelling import has_spellings, plain_key
@@ -27,7 +28,8 @@ class Cassette:
 
     A file that isn't there is an empty cassette. It sees what the file held when it was opened and
     what was appended through it. It is safe to share between threads, and other processes may
-    append to the same file.
+    append to the same file. An exchange that is read by its key is as it is stored, and only
+    `whole` writes out what its request repeats of others.
 
     It keeps the file open between reads, until it is closed or recorded to. So Windows lets another
     program rewrite a cassette during a recording. A closed one opens again when it is next used.
@@ -62,6 +64,9 @@ class Cassette:
         # By plain key, a line of each spelling of a request. Only a request that is not stored as
         # it is spelt needs this, so it is made then.
         self._spellings: dict[bytes, dict[str, int]] | None = None
+        # These too are made when they are first needed, which a hit never does.
+        self._bodies: Bodies | None = None
+        self._shortener: Shortener | None = None
         self._has_stale = False
         self._ignores_stale = False
         if Cassette.on_open:
@@ -116,7 +121,8 @@ class Cassette:
             if self._spellings is None:
                 self._index_spellings(stream)
             found = (self._spellings or {}).get(plain_key(request), {})
-            others = [self._read(stream, key, at) for key, at in found.items() if key != own]
+            stored = [self._read(stream, key, at) for key, at in found.items() if key != own]
+            others = list(map(self._written_out, stored))
         return [msgspec.structs.replace(request, body=one.as_request().body) for one in others]
 
     def answer(self, key: str, occurrence: int) -> Exchange:
@@ -143,11 +149,22 @@ class Cassette:
             offsets = self.timings.setbacks.get(key, ())
             return [self._read(stream, key, offset) for offset in offsets]
 
+    def whole(self, exchange: Exchange) -> Exchange:
+        """Write out the parts that one of its exchanges repeats of other requests."""
+        if exchange.request.whole_v is None:
+            return exchange
+        try:
+            with self._reading():
+                return self._written_out(exchange)
+        except BrokenReferenceError as error:
+            raise InputError(str(error), self.path) from None
+
     def append(self, exchange: Exchange) -> None:
         """Write an exchange to the end of the file, and index it."""
         with self._lock:
             self._begin_recording()
-            offset = lines.append(self.location, exchange)
+            shorten = self._shorten if is_shareable(exchange) else None
+            offset = lines.append(self.location, exchange, shorten)
             indexed = self._identity
             with self._reading() as stream:
                 # Otherwise the file was new, and has just been indexed with this line in it.
@@ -164,7 +181,7 @@ class Cassette:
         """
         with self._lock:
             offset = self._failures.get(failure.key)
-            if offset is None or not lines.retract(self.location, offset, failure):
+            if offset is None or not lines.retract(self.location, offset, self._as_stored(failure)):
                 return False
             del self._failures[failure.key]
             if self._spellings and has_spellings(failure.request.path):
@@ -180,8 +197,45 @@ class Cassette:
         lines.check_writable(self.location)
 
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:
-        """Read every exchange in the file, with its line number."""
-        return lines.read_exchanges(self.location) if self.location.exists() else iter(())
+        """Read every exchange whose request is still whole, with its line number."""
+        if self.location.exists():
+            for number, found in lines.read_leniently(self.location):
+                if isinstance(found, Exchange):
+                    yield number, found
+
+    def _as_stored(self, failure: Exchange) -> Exchange:
+        """Give a failure the request of its key's last one, which may have been shortened."""
+        stored = self.failure(failure.key) if is_shareable(failure) else None
+        if stored is None:
+            return failure
+        return msgspec.structs.replace(failure, v=stored.v, request=stored.request)
+
+    def _shorten(self, exchange: Exchange) -> Exchange:
+        with self._reading() as stream:
+            if self._shortener is None:
+                shortener = Shortener(self._indexed_bodies())
+                for _, earlier in self._whole_exchanges(stream):
+                    shortener.shorten(earlier)
+                self._shortener = shortener
+            return self._shortener.shorten(exchange)
+
+    def _indexed_bodies(self) -> Bodies:
+        """Return the index of requests, which can be used only while `_reading`."""
+        if self._bodies is None:
+            self._bodies = lines.index_bodies(lambda: self._stream or self._open(), self.path)
+        return self._bodies
+
+    def _written_out(self, exchange: Exchange) -> Exchange:
+        if exchange.request.whole_v is None:
+            return exchange
+        return self._indexed_bodies().whole(exchange)
+
+    def _whole_exchanges(self, stream: BinaryIO) -> Iterator[tuple[int, Exchange]]:
+        """Yield each exchange whose request is still whole, with its offset."""
+        stream.seek(0)
+        for _, offset, exchange in lines.scan(stream, self.path):
+            with suppress(BrokenReferenceError):
+                yield offset, self._written_out(exchange)
 
     def _begin_recording(self) -> None:
         self._is_recording = True
@@ -216,7 +270,7 @@ class Cassette:
         self._repeats = {}
         self._failures = {}
         self.timings = Timings()
-        self._spellings = None
+        self._spellings = self._bodies = self._shortener = None
         self._identity = None
         self._last = -1
         stream.seek(0)
@@ -251,7 +305,10 @@ class Cassette:
         self.paths.add(exchange.request.path)
         self._last = offset
         if self._spellings is not None:
-            _add_spelling(self._spellings, exchange, offset)
+            with suppress(BrokenReferenceError):
+                _add_spelling(self._spellings, self._written_out(exchange), offset)
+        if self._bodies:
+            self._bodies.add(offset, exchange)
         if exchange.stale and self._ignores_stale:
             return
         if exchange.timing or self.timings.setbacks:
@@ -263,8 +320,7 @@ class Cassette:
 
     def _index_spellings(self, stream: BinaryIO) -> None:
         spellings: dict[bytes, dict[str, int]] = {}
-        stream.seek(0)
-        for _, offset, exchange in lines.scan(stream, self.path):
+        for offset, exchange in self._whole_exchanges(stream):
             _add_spelling(spellings, exchange, offset)
         self._spellings = spellings
 

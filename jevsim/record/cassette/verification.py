@@ -13,6 +13,7 @@ from jevsim.record.cassette import lines
 from jevsim.record.cassette.errors import keeping_place
 from jevsim.record.cassette.exchange import Exchange, make_exchange
 from jevsim.record.cassette.redaction import Redactor
+from jevsim.record.cassette.references import BrokenReferenceError
 from jevsim.record.cassette.rewriting import keyed_request, scrubbed, superseded_lines
 from jevsim.record.providers.jev.keys import SYSTEM_ONE
 
@@ -67,7 +68,9 @@ def verify(path: Path, redactor: Redactor) -> Verification:
 
 def _readable(path: Path, findings: list[Finding]) -> Iterator[tuple[int, bytes, Exchange]]:
     """Yield the lines that can be read, and add a finding for each of the others."""
-    with reading(path) as stream:
+    with reading(path) as file:
+        stream = file if file.seekable() else BytesIO(file.read())
+        bodies = lines.index_bodies(lambda: stream, path)
         for number, line in numbered_lines(stream, path):
             if cause := lines.why_not_lines(line.removeprefix(BOM_UTF8), stream):
                 findings.append(Finding(number, cause))
@@ -78,7 +81,10 @@ def _readable(path: Path, findings: list[Finding]) -> Iterator[tuple[int, bytes,
                 findings.append(Finding(number, str(error).removeprefix(f"{path}, line 1: ")))
                 continue
             if found:
-                yield number, line, found[0]
+                try:
+                    yield number, line, bodies.whole(found[0])
+                except BrokenReferenceError as error:
+                    findings.append(Finding(number, str(error)))
             elif line.removeprefix(BOM_UTF8).strip():
                 message = f"the line is torn, as by a killed recording. {_PRUNE} drops it."
                 findings.append(Finding(number, message))

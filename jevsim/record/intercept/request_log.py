@@ -132,7 +132,7 @@ class RequestLog:
     def _load(self, span: _Span | str) -> bytes:
         if isinstance(span, str):
             assert self._cassette is not None
-            return self._cassette.answer(span, 0).as_request().body
+            return self._cassette.whole(self._cassette.answer(span, 0)).as_request().body
         self._bodies.seek(span[0])
         return self._bodies.read(span[1])
 

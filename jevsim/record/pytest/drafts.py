@@ -8,6 +8,7 @@ from jevsim.core.locks import locked
 from jevsim.core.text import clip
 from jevsim.record.cassette.exchange import Exchange, is_transient, refuses_access
 from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.cassette.references import shortened
 from jevsim.record.cassette.rewriting import superseded_lines
 from jevsim.record.pytest.usage import draft_of
 
@@ -65,5 +66,5 @@ def replace_with_draft(cassette: Path, *, keeps_old: bool) -> None:
         fresh = [exchange for _, exchange in read_exchanges(draft)]
         fresh_keys = {exchange.key for exchange in fresh}
         kept = [old for _, old in read_exchanges(cassette) if old.key not in fresh_keys]
-        write_lines(cassette, [*kept, *fresh])
+        write_lines(cassette, shortened([*kept, *fresh]))
         draft.unlink()

@@ -165,7 +165,7 @@ class BlockService:
         return self._cassette.count(key)
 
     def stored_answer(self, key: str, occurrence: int) -> Exchange:
-        return self._cassette.answer(key, occurrence)
+        return self._cassette.whole(self._cassette.answer(key, occurrence))
 
     def stored_failure(self, key: str) -> Exchange | None:
         return self._cassette.failure(key)
