@@ -12,11 +12,12 @@ from jevsim.evals.judges.judge import Judge, JudgeSettings
 from jevsim.evals.judges.openai import OpenAIJudge, StatingOpenAIJudge
 from jevsim.record.providers.decisions import DECISION_APIS
 
+_DECISION_JUDGES: list[type[Judge]] = [judge_for(api) for api in DECISION_APIS]
 JUDGES: dict[str, type[Judge]] = {
     judge.name: judge
     for judge in (
         JevJudge,
-        *map(judge_for, DECISION_APIS),
+        *_DECISION_JUDGES,
         OpenAIJudge,
         StatingOpenAIJudge,
         AnthropicJudge,

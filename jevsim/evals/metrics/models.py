@@ -18,8 +18,13 @@ from jevsim.evals.judges.judge import Judge, JudgeSettings
 from jevsim.evals.judges.source import stated_version
 from jevsim.evals.judges.usage import Pricing, RequestInfo, read_price
 from jevsim.record.backends import context
+from jevsim.record.providers import PROVIDERS
 
-_LLM_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL")
+_JUDGES_VARIABLES = [
+    name
+    for provider in PROVIDERS.values()
+    for name in (provider.key_variable, provider.url_variables[0])
+]
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ class TypeSafeModel:
 
 @dataclass(frozen=True)
 class OtherModel:
-    """An LLM or a function, as `judge=` gives it."""
+    """Another decision model, an LLM or a function, as `judge=` gives it."""
 
     # Not every function can be hashed, so it is known by its id.
     given: Any = field(compare=False)
@@ -100,11 +105,11 @@ class OtherModel:
 
         Each block gets its own, because what a judge learns of a cassette holds only there.
         """
-        environment = [os.environ.get(name) for name in _LLM_VARIABLES]
+        environment = [os.environ.get(name) for name in _JUDGES_VARIABLES]
         return _shared_other(self, context.current(), os.getpid(), *environment)
 
     def cost_of(self, info: RequestInfo) -> float | None:
-        return usd_of(info.usage, self.pricing)
+        return usd_of(info.usage, self.pricing or self.judge().pricing(info.model or ""))
 
 
 @lru_cache(maxsize=8)

@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from jevsim.core.wire.messages import HttpRequest, Request
 from jevsim.record.providers import PROVIDERS
-from jevsim.record.providers.decisions import DECISION_APIS, DecisionApi
+from jevsim.record.providers.decisions import DECISION_APIS
+from jevsim.record.providers.decisions.api import DecisionApi
 from jevsim.record.providers.provider import Provider, Route, never
 from jevsim.record.providers.tools import TOOLS, is_tool
 

@@ -160,6 +160,7 @@ def test_a_metric_has_jevs_kind_of_confidence_whoever_answers(decisions):
         metric.measure(jevsim.LLMTestCase(input="Hi", actual_output="Hello"))
     # Of two options the likelier has 0.8, which is 0.6 of the way from a guess to certainty.
     assert (metric.score, metric.score_breakdown[0]["confidence"]) == (0.8, 0.6)
+    assert metric.evaluation_cost == pytest.approx(1000 * 0.10 / 1e6)
 
 
 def test_three_judges_are_compared_on_accuracy_recall_calibration_and_cost(cli, decisions):
