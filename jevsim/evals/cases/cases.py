@@ -129,11 +129,14 @@ _MAYBE_NESTED: dict[str | None, re.Pattern[str]] = {
 JUDGED_FIELDS = {"output", "actualoutput", "turns", "state"}
 
 
-def read_cases(path: Source) -> Iterator[Case]:
-    """Stream the cases of a JSON Lines, JSON or CSV file, or of given rows."""
+def read_cases(path: Source, *, needs_output: bool = True) -> Iterator[Case]:
+    """Stream the cases of a JSON Lines, JSON or CSV file, or of given rows.
+
+    Without `needs_output` they may be mere inputs, for an application to answer.
+    """
     lines: dict[str, int] = {}
-    read = _table_cases if is_table(path) else _json_cases
-    for line, case in read(path):
+    read = _table_cases(path, needs_output) if is_table(path) else _json_cases(path)
+    for line, case in read:
         case.id = case.id.strip()
         if not case.id:
             raise InputError("the case's `id` is empty. Give it one.", path, line)
@@ -144,9 +147,12 @@ def read_cases(path: Source) -> Iterator[Case]:
                 path,
                 line,
             )
-        if case.output is None and not case.turns and case.state is None:
+        if needs_output and case.output is None and not case.turns and case.state is None:
             raise InputError(
-                "the case has nothing to judge. Add `output`, `turns` or `state`.", path, line
+                "the case has nothing to judge. Add `output`, `turns` or `state`, or name the "
+                "application that answers it with --app.",
+                path,
+                line,
             )
         if not isinstance(case.state, str | dict | list | None):
             raise InputError("`state` must be text, an object or a list.", path, line)
@@ -191,11 +197,19 @@ def is_dataset_header(names: set[str]) -> bool:
     return bool(names & {"id", "caseid"} and names & JUDGED_FIELDS)
 
 
-def _table_cases(path: Source) -> Iterator[tuple[int, Case]]:
-    for row in read_table(path, is_dataset_header, "`id` and `output`", advise_on_cases):
+def _is_header_of_inputs(names: set[str]) -> bool:
+    return bool(names & {"id", "caseid"})
+
+
+def _table_cases(path: Source, needs_output: bool) -> Iterator[tuple[int, Case]]:
+    if needs_output:
+        rows = read_table(path, is_dataset_header, "`id` and `output`", advise_on_cases)
+    else:
+        rows = read_table(path, _is_header_of_inputs, "`id` and `input`")
+    for row in rows:
         cells = row.cells
         blank = len(cells) > 1 and not any(fold(title) in JUDGED_FIELDS for title in cells)
-        if blank and isinstance(path, Path):
+        if blank and needs_output and isinstance(path, Path):
             # An empty cell is an empty response, which is worth judging. A lone cell is no case,
             # and a frame's NaN is a response that is missing.
             cells["output"] = ""

@@ -1,13 +1,10 @@
 """A Python function as the judge. Its answers are recorded in Jev's format, under its own name."""
 
-import importlib
 import re
-import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +17,7 @@ from jevsim.core.wire.messages import Reply
 from jevsim.core.wire.queries import Query
 from jevsim.core.wire.questions import Question
 from jevsim.evals.judges.costs import Forecast
+from jevsim.evals.judges.importing import describe_error, import_function, names_of_function
 from jevsim.evals.judges.judge import JudgeResult, JudgeSettings
 from jevsim.evals.judges.source import version_of, version_on_disk
 from jevsim.evals.judges.system_one import SystemOneJudge
@@ -50,11 +48,7 @@ class FunctionJudge(SystemOneJudge):
         self._function = None if isinstance(model, str) else model
         self._version: str | None = None
         if not isinstance(model, str):
-            named = model.func if isinstance(model, partial) else model
-            if not hasattr(named, "__qualname__"):
-                named = type(named)
-            self._module = named.__module__
-            self._path = named.__qualname__
+            self._module, self._path = names_of_function(model)
         elif (parts := _NAMED.fullmatch(model)) and not parts[1].endswith(".py"):
             self._module, self._path, self._version = parts.groups()
         else:
@@ -107,7 +101,7 @@ class FunctionJudge(SystemOneJudge):
                     # A batch calls from a thread of its own, in which no loop is running.
                     given = asyncio.run(given)
             except (Exception, SystemExit) as error:
-                raise ServiceError(f"{self.model} raised {_describe_error(error)}") from None
+                raise ServiceError(f"{self.model} raised {describe_error(error)}") from None
             latency_ms = ms_since(start)
         if not isinstance(given, Mapping):
             raise ServiceError(
@@ -126,7 +120,7 @@ class FunctionJudge(SystemOneJudge):
         The first call settles the version, and imports the function if the backend is online.
         """
         if not (self._function or backend.offline):
-            self._function = self._import()
+            self._function = import_function(self._module, self._path, self._folders, "judge")
             self._refuse_other_version(self._function)
         if self._version is None and self._function:
             self._version, unseen = version_of(self._function)
@@ -147,24 +141,6 @@ class FunctionJudge(SystemOneJudge):
                 f"the judge names version {clip(self._version)} of {self.model}, which is now at "
                 f"{clip(current)}. Leave out the @ and what follows, or replay."
             )
-
-    def _import(self) -> Function:
-        # They stay on the path, since a function may import its neighbours when it is called.
-        folders = dict.fromkeys(str(folder.absolute()) for folder in self._folders)
-        sys.path[:0] = [folder for folder in folders if folder not in sys.path]
-        importlib.invalidate_caches()
-        try:
-            module = importlib.import_module(self._module)
-            function: Any = reduce(getattr, self._path.split("."), module)
-        except (Exception, SystemExit) as error:
-            raise InputError(
-                f"the judge {self.model} can't be loaded: {_describe_error(error)}. Its module "
-                "must be beside the config, in the working directory or installed."
-            ) from None
-        if not callable(function):
-            raise InputError(f"the judge {self.model} is not a function. Name one.")
-        loaded: Function = function
-        return loaded
 
     def _recorded_version(self, cassette: Cassette) -> str | None:
         """The version to replay: that of the source if it was recorded, or else the last."""
@@ -212,10 +188,6 @@ def _number(value: Any) -> Any:
         return float(value) if hasattr(value, "__float__") else ascii(value)[:80]
     except (TypeError, ValueError, RuntimeError, OverflowError):
         return ascii(value)[:80]
-
-
-def _describe_error(error: BaseException) -> str:
-    return f"{type(error).__name__}: {clip(str(error), 300)}"
 
 
 _encode = msgspec.json.encode

@@ -2,7 +2,8 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -12,7 +13,7 @@ from jevsim.record.backends.follows import Followers
 from jevsim.record.backends.ids import IdPairs
 from jevsim.record.backends.losses import LossGuard
 from jevsim.record.backends.misses import Misses
-from jevsim.record.backends.order.callers import Roster
+from jevsim.record.backends.order.callers import Roster, case_of
 from jevsim.record.backends.order.occurrences import Occurrences
 from jevsim.record.backends.order.timeline import Timeline
 from jevsim.record.backends.order.turns import HEAD
@@ -30,6 +31,7 @@ _WHOSE = (
     "Several threads recorded it with different answers, and this one was started in another way "
     "than any of them, so nothing says which answer is its own."
 )
+_OTHER_CASES = "It was recorded for other cases, and this case has no answer of its own left."
 _GIVEN_UP = "Its caller gave up on it when it was recorded, and has now kept waiting."
 
 ReplyWatch = Callable[[Reply], None]
@@ -100,6 +102,17 @@ class Backend:
         if self.cassette:
             self.timeline = Timeline(self.cassette)
             self.roster = self.timeline.roster
+
+    @contextmanager
+    def serving_again(self) -> Iterator[None]:
+        """Let the answers that have been served so far be served once more, as in a new block."""
+        earlier = dict(self.served)
+        self.served.clear()
+        try:
+            yield
+        finally:
+            for key, count in earlier.items():
+                self.served[key] = max(count, self.served.get(key, 0))
 
     def look_up(
         self, request: Request, *, fresh: bool = False, write: bool = True
@@ -199,12 +212,16 @@ class Backend:
         if (left := self._occurrences.get(key)) is None:
             left = self._occurrences[key] = Occurrences(cassette, key, asks_again=not self.offline)
         line = left.choose(caller, self._answered[key, caller], self._follows(request))
+        if line is None and self.offline and not self._answered[key, caller]:
+            shared = left.of_another_case(caller, is_tool=is_tool(request.path))
+            if shared and bool(shared.volatile) == bool(request.volatile):
+                return self._hit(shared, request)
         if request.volatile and left.has_answers() and not (line and line.exchange.failed):
             occurrence = self.ids.choose(cassette, key, request, line and line.occurrence)
             if line is None or line.occurrence != occurrence:
-                line = None if occurrence is None else left.with_number(occurrence)
+                line = None if occurrence is None else left.with_number(occurrence, caller)
         elif line is None and left.has_answers():
-            self.misses.reasons[key] = _WHOSE
+            self.misses.reasons[key] = _OTHER_CASES if case_of(caller) else _WHOSE
         if line is None or bool(line.exchange.volatile) != bool(request.volatile):
             return None
         left.take(line, caller)

@@ -2,6 +2,9 @@
 
 `crew@1/ask#0` is the first task that ran `ask`, in the second thread or job that ran `crew`. Each
 function is counted apart, so the tasks that a library starts for itself rename nobody.
+
+Where a run calls an application, each name starts with its case's, as in `case:3f9a/ask#0`. Cases
+are independent: each has its own answers and its own order, whichever others run beside it.
 """
 
 import itertools
@@ -16,6 +19,7 @@ from weakref import WeakKeyDictionary
 MAIN = ""
 TASK = "#"
 THREAD = "@"
+_CASE = "case:"
 _LONGEST_NAME = 300
 
 _births = itertools.count(1)
@@ -82,6 +86,20 @@ def named(name: str) -> Caller:
     return caller
 
 
+def for_case(case_id: str) -> Caller:
+    """Make the caller that runs an application on one case. Its name doesn't give the id away."""
+    return named(_CASE + _digest(case_id))
+
+
+def case_of(name: str) -> str:
+    """Return the name of the case that a caller works on, or `MAIN` if it works on none."""
+    return name.partition("/")[0] if name.startswith(_CASE) else MAIN
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
 @contextmanager
 def running_as(caller: Caller) -> Iterator[None]:
     """Run a thread's or a job's code as this caller."""
@@ -141,7 +159,7 @@ class Roster:
         name = f"{above.name}/{label}{above.count(label)}".removeprefix("/")
         if len(name) > _LONGEST_NAME:
             # Each of a chain of tasks starts the next.
-            name = sha256(name.encode(errors="replace")).hexdigest()[:16]
+            name = f"{case_of(name)}/{_digest(name)}".removeprefix("/")
         self.places[caller] = Place(name)
         if last := self.last_calls.get(above.name):
             self.last_calls[name] = last

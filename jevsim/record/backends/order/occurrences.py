@@ -2,9 +2,10 @@
 
 import re
 from collections import deque
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from jevsim.record.backends.order.callers import MAIN, THREAD
+from jevsim.record.backends.order.callers import MAIN, THREAD, case_of
 from jevsim.record.cassette.exchange import Exchange
 from jevsim.record.cassette.store import Cassette
 
@@ -43,7 +44,10 @@ class Occurrences:
         # Lines that were added to earlier ones say which repeat of their caller's they answer.
         self._added: dict[tuple[str, int], Line] = {}
         self._failed: dict[str, Line] = {}
+        # By case, its first line, whether or not that has been served.
+        self._first_of_case: dict[str, Line] = {}
         for line in sorted(lines, key=self._when_asked):
+            self._first_of_case.setdefault(case_of(line.caller), line)
             timing = line.exchange.timing
             if timing and timing.repeat is not None:
                 self._added[line.caller, timing.repeat] = line
@@ -71,14 +75,31 @@ class Occurrences:
         own = self._by_caller[caller][0] if caller in self._by_caller else None
         if own and (own.exchange.follows == follows or own.exchange.timing is None):
             return own
-        firsts = [queue[0] for queue in self._by_caller.values()] or list(self._added.values())
+        firsts = _open_to(caller, (queue[0] for queue in self._by_caller.values()))
+        firsts = firsts or _open_to(caller, self._added.values())
         alike = [line for line in firsts if follows and line.exchange.follows == follows]
         if own and not alike:
             return own
         return self._among(alike or firsts, caller)
 
-    def with_number(self, occurrence: int) -> Line | None:
-        return next((line for line in self._lines() if line.occurrence == occurrence), None)
+    def with_number(self, occurrence: int, caller: str) -> Line | None:
+        lines = _open_to(caller, self._lines())
+        return next((line for line in lines if line.occurrence == occurrence), None)
+
+    def of_another_case(self, caller: str, *, is_tool: bool) -> Exchange | None:
+        """Return an answer for a case that recorded none, and leave it for the case that did.
+
+        An application may set itself up during whichever case comes first. A tool's result may
+        depend on more than its arguments, so it is shared only if every case got the same.
+        """
+        case = case_of(caller)
+        if case == MAIN or case in self._first_of_case:
+            return None
+        lines = self._first_of_case.values()
+        answers = [line.exchange for line in lines if line.occurrence is not None]
+        if not answers or (is_tool and len({x.as_reply().content for x in answers}) > 1):
+            return None
+        return answers[0]
 
     def take(self, line: Line, caller: str) -> None:
         """Serve a line. A failure stays, to answer its caller's retries too."""
@@ -117,6 +138,12 @@ class Occurrences:
     def _when_asked(self, line: Line) -> tuple[int, int]:
         timing = line.exchange.timing
         return (self._timings.rank(timing.recording), timing.asked) if timing else (-1, 0)
+
+
+def _open_to(caller: str, lines: Iterable[Line]) -> list[Line]:
+    """Return the lines that a caller may take. One case never takes another's."""
+    case = case_of(caller)
+    return [line for line in lines if case == MAIN or case_of(line.caller) in (case, MAIN)]
 
 
 def _threads(caller: str) -> list[int]:

@@ -5,6 +5,7 @@ with the one before. A recording gives each event a tick, and a replay also wait
 with earlier ticks have happened. A time-out that runs out is an event too.
 
 If a recording was added to, the replies that were stored first go first, as they did then.
+Each case of a run waits only for its own events, so it replays whichever others run.
 """
 
 import heapq
@@ -13,12 +14,20 @@ import math
 import os
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from weakref import WeakValueDictionary
 
 from jevsim.core.wire.messages import Timeout, Timing
 from jevsim.record.backends.order.activity import Activity
-from jevsim.record.backends.order.callers import MAIN, Caller, Roster, current, open_rosters
+from jevsim.record.backends.order.callers import (
+    MAIN,
+    Caller,
+    Roster,
+    case_of,
+    current,
+    open_rosters,
+)
 from jevsim.record.backends.order.recordings import Recording
 from jevsim.record.backends.order.turns import HEAD, NAP_S, Turn, Verdict
 from jevsim.record.cassette.store import Cassette
@@ -43,7 +52,11 @@ class Timeline:
         self.id = os.urandom(6).hex()
         self.lock = threading.RLock()
         self.calls: set[Call] = set()
-        self.recordings: dict[str, Recording] = {}
+        # By case and name, the recordings that are being followed.
+        self.recordings: defaultdict[str, dict[str, Recording]] = defaultdict(dict)
+        # By name and case, the events of those recordings.
+        self._events: dict[str, dict[str, tuple[list[Timing], list[Timeout]]]] = {}
+        self._live_cases: set[str] = set()
         self.timers: WeakValueDictionary[tuple[str, int], Timer] = WeakValueDictionary()
         # The jobs in process pools whose futures will say when they are done.
         self._jobs: set[str] = set()
@@ -86,8 +99,9 @@ class Timeline:
     def replayed(self, timing: Timing, latency_ms: float | None, caller: str) -> "StoredCall":
         """Begin a call that a stored line answers."""
         with self.lock:
-            if (recording := self.recordings.get(timing.recording)) is None:
-                recording = self._enter(timing.recording)
+            case = case_of(timing.caller)
+            if (recording := self.recordings[case].get(timing.recording)) is None:
+                recording = self._enter(timing.recording, case)
             recording.note([timing.asked])
             return StoredCall(self, caller, recording, timing, (latency_ms or 0) / 1000)
 
@@ -97,14 +111,21 @@ class Timeline:
             call = LiveCall(self, caller)
             if call.is_timed:
                 self.has_timed_calls = True
-                self.fall_out_of_step()
+                self._live_cases.add(case_of(caller))
+                self.fall_out_of_step(caller)
             return call
 
-    def fall_out_of_step(self) -> None:
+    def fall_out_of_step(self, caller: str | None = None) -> None:
         """Stop waiting for recorded events, since the program is not the one that made them."""
         with self.lock:
-            for recording in self.recordings.values():
+            for recording in self.followed_by(caller or MAIN):
                 recording.in_step = False
+
+    def followed_by(self, caller: str) -> list[Recording]:
+        """Return the recordings of a caller's case, or all of them if it works on none."""
+        case = case_of(caller)
+        cases = list(self.recordings) if case == MAIN else [case]
+        return [recording for case in cases for recording in self.recordings[case].values()]
 
     def tick(self) -> int:
         self.last_tick += 1
@@ -184,17 +205,30 @@ class Timeline:
             for timer in list(self.timers.values())
         )
 
-    def _enter(self, name: str) -> Recording:
-        recording = Recording(*self._cassette.timings.of_recording(name))
-        self.recordings[name] = recording
+    def _enter(self, name: str, case: str) -> Recording:
+        recording = Recording(self._cassette.timings.rank(name), *self._events_of(name)[case])
+        followed = self.recordings[case]
+        followed[name] = recording
         for early in self.timeouts:
             if timeout := recording.timeouts_by_owner.get((early.caller, early.number)):
                 recording.note([timeout.tick])
-        newest = max(other.rank for other in self.recordings.values())
-        for other in self.recordings.values():
-            if other.rank < newest or self.has_timed_calls:
+        newest = max(other.rank for other in followed.values())
+        has_gone_live = self.has_timed_calls if case == MAIN else case in self._live_cases
+        for other in followed.values():
+            if other.rank < newest or has_gone_live:
                 other.in_step = False
         return recording
+
+    def _events_of(self, name: str) -> dict[str, tuple[list[Timing], list[Timeout]]]:
+        """Return a recording's timings and time-outs by case."""
+        if name not in self._events:
+            _, timings, timeouts = self._cassette.timings.of_recording(name)
+            events = self._events[name] = defaultdict(lambda: ([], []))
+            for timing in timings:
+                events[case_of(timing.caller)][0].append(timing)
+            for timeout in timeouts:
+                events[case_of(timeout.caller)][1].append(timeout)
+        return self._events[name]
 
 
 def _is_within(caller: str, ancestor: str) -> bool:
@@ -398,7 +432,7 @@ class Timer(Waiter):
     def poll(self, part: int, *, is_loop_idle: bool = True, blocks: bool = False) -> Verdict:
         timeline = self.timeline
         with timeline.lock:
-            for recording in timeline.recordings.values():
+            for recording in timeline.followed_by(self.caller):
                 if recording.is_under_way:
                     return self._follow(recording, is_loop_idle, blocks)
             verdict = self._as_it_comes(is_loop_idle, blocks)
