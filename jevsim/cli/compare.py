@@ -19,6 +19,7 @@ from jevsim.cli.output import result_out, show_result
 @click.argument("first", metavar="A", type=PATH)
 @click.argument("others", metavar="B [C]...", type=PATH, nargs=-1, required=True)
 @click.option("--labels", type=PATH, help="For two judges, or a queue from `jevsim sample A B`.")
+@click.option("--labels-b", type=PATH, help="Version B's labels, if --labels has only A's.")
 @picked_by
 @shared
 @click.option("--by", metavar="FIELD", multiple=True, help="Slice two versions by metadata.")
@@ -50,7 +51,7 @@ def command(
     from jevsim.evals.compare.report import comparison_report
     from jevsim.evals.compare.versions.report import versions_report
 
-    refuse_overwrite(out, first, *others, labels, *gates["cases"])
+    refuse_overwrite(out, first, *others, labels, gates["labels_b"], *gates["cases"])
     result = Run.load(first).compare(others, labels, **gates)
     if isinstance(result, VersionsResult):
         show_result(result, versions_report(result), out)

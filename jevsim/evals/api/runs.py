@@ -236,6 +236,7 @@ class Run:
         min_labels: int = MIN_LABELS,
         allow_simulated: bool = False,
         allow_unlabelled: bool = False,
+        labels_b: LabelData | None = None,
         by: str | Iterable[str] = (),
         rubric: str | Iterable[str] = (),
         cases: Sequence[Cases] = (),
@@ -257,6 +258,12 @@ class Run:
         names = [run._name for run in runs]
         source = None if labels is None else label_source("labels", labels, self._stored)
         for_versions = "max_regression" in limits or by or rubric or cases or allow_unlabelled
+        source_b = source
+        if labels_b is not None:
+            if labels is None:
+                raise InputError("--labels-b needs --labels, which then has those of A.")
+            source_b = label_source("labels_b", labels_b, stored[1])
+            for_versions = True
         if for_versions or (are_versions(stored) and not limits):
             if of_judges := limits.keys() - {"max_regression"}:
                 raise InputError(
@@ -266,7 +273,7 @@ class Run:
             measured = compare_versions(
                 _versions(runs, cases),
                 (names[0], names[1]),
-                source,
+                None if source is None or source_b is None else (source, source_b),
                 only=_names(rubric),
                 by=_names(by),
                 picked_by=_picked_by(picked_by),

@@ -36,31 +36,33 @@ def labels_of(source: Source, *runs: StoredRun, stale_share: float = 0) -> Match
     return match_labels(source, texts, rubric_ids, stale_share=stale_share)
 
 
-def labels_of_versions(source: Source, *runs: StoredRun) -> tuple[list[Labels], str | None]:
-    """Read each version's labels, and say which labels are for none of the versions, if any are.
+def labels_of_versions(
+    sources: tuple[Source, Source], runs: tuple[StoredRun, StoredRun]
+) -> tuple[list[Labels], str | None]:
+    """Read each version's labels from its source, and say which are stale, if any are.
 
-    A comparison's own queue may hold earlier candidates' outputs, and those are not stale.
+    In a file for both versions, a label is stale only if it is for neither. A comparison's own
+    queue may hold earlier candidates' outputs too, and those are not stale.
     """
-    matched = []
-    for run in runs:
+    is_one_file = sources[0] == sources[1]
+    labels, stale_in = [], []
+    for source, run in zip(sources, runs, strict=True):
         texts = {case.case_id: case.fingerprint for case in run.cases}
         rubric_ids = {check.rubric_id for case in run.cases for check in case.checks}
         # With two texts at hand, there is no telling which an unmarked label was made for.
-        matched.append(match_labels(source, texts, rubric_ids, stale_share=1, remember=False))
-    stale = set.intersection(
-        *(
-            {(x.case_id, x.rubric_id, x.fingerprint) for x in own.stale if not x.chosen_for}
-            for own in matched
+        matched = match_labels(source, texts, rubric_ids, stale_share=1, remember=not is_one_file)
+        labels.append(matched.labels)
+        stale_in.append(
+            {(x.case_id, x.rubric_id, x.fingerprint) for x in matched.stale if not x.chosen_for}
         )
+    stale = stale_in[0] & stale_in[1] if is_one_file else stale_in[0] | stale_in[1]
+    if not stale:
+        return labels, None
+    first = min(case_id for case_id, _, _ in stale)
+    return labels, (
+        f"the figures leave out {plural(len(stale), 'stale label')}, made for other texts, as in "
+        f"case {clip(first)!r}. Label a new queue from `jevsim sample A B`"
     )
-    problem = None
-    if stale:
-        first = min(case_id for case_id, _, _ in stale)
-        problem = (
-            f"left out {plural(len(stale), 'stale label')}, made for a text that neither version "
-            f"has, as in case {clip(first)!r}. Label a new queue from `jevsim sample A B`"
-        )
-    return [own.labels for own in matched], problem
 
 
 def truth_of(source: Source, planner: JobPlanner, *, remember: bool) -> Labels:

@@ -57,7 +57,7 @@ class RubricVersions(Section, kw_only=True):
     changed_count: int
     # How many of the changed outputs of A, and of B, have a label that counts.
     label_counts: tuple[int, int]
-    # How many outputs the judge fails in A, and in B.
+    # How many of them the judge fails in A, and in B.
     failed_counts: tuple[int, int]
     estimates: Estimates
     slices: list[Slice]

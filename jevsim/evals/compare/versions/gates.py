@@ -34,7 +34,8 @@ def gate_versions(
                 )
         else:
             results += _hold(rubric, _GATED.key, limit, name)
-            if (fewest := min(rubric.label_counts)) < min(min_labels, rubric.changed_count):
+            fewest = min(rubric.label_counts)
+            if fewest < min(min_labels, rubric.changed_count):
                 obstacles.append(
                     f"{name} rests on {plural(fewest, 'label')} of one version, and a gate needs "
                     f"{min_labels:,}. Label more, or lower that floor with --min-labels"

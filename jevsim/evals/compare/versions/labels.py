@@ -40,16 +40,18 @@ class VersionLabels(NamedTuple):
 
 
 def weigh_labels(
-    source: Source,
+    sources: tuple[Source, Source],
     runs: tuple[StoredRun, StoredRun],
     rubrics: Sequence[RubricPairs],
     picked_by: PickedBy | None,
 ) -> VersionLabels:
     """Match labels with each version's outputs, and weigh them by how they were chosen."""
-    matched, stale = labels_of_versions(source, *runs)
+    matched, stale = labels_of_versions(sources, runs)
+    is_one_file = sources[0] == sources[1]
     rows: dict[str, list[Label]] = defaultdict(list)
-    for row in read_label_rows(source):
-        rows[row.rubric_id.strip().casefold()].append(row)
+    for source in sources[:1] if is_one_file else sources:
+        for row in read_label_rows(source):
+            rows[row.rubric_id.strip().casefold()].append(row)
     result = VersionLabels({}, [stale] if stale else [], [])
     # A label that no comparison chose is weighed as a benchmark of its own run would weigh it.
     plain = [{key: x for key, x in labels.items() if not x.chosen_for} for labels in matched]
@@ -61,7 +63,8 @@ def weigh_labels(
         own_rows = rows[pairs.rubric_id.casefold()]
         if not (own_rows and pairs.has_verdicts and pairs.changed.any()):
             continue
-        _refuse_unmarked(pairs, own_rows, matched, source)
+        if is_one_file:
+            _refuse_unmarked(pairs, own_rows, matched, sources[0])
         expected = np.array([_expected(pairs, labels) for labels in matched])
         known = expected < ERROR
         weights = _queue_weights(pairs, own_rows)
@@ -96,6 +99,10 @@ def weigh_labels(
         for (case_id, name), label in labels.items()
     }
     result.notes.extend(warning.removesuffix(".") for warning in cautions.queue_warnings(distinct))
+    if by_model := sum(label.source == "model" for label in distinct.values()):
+        result.notes.append(
+            f"a model gave {plural(by_model, 'label')}, and may favour one version as a judge does"
+        )
     return result
 
 
@@ -120,7 +127,7 @@ def _refuse_unmarked(
         raise StaleLabelsError(
             f"{source}: the labels of {plural(len(doubled), 'changed case')}, such as "
             f"{clip(doubled[0])!r}, have no `fingerprint` to say which version's output they are "
-            "for. Label a queue from `jevsim sample A B`."
+            "for. Label a queue from `jevsim sample A B`, or give B's labels with --labels-b."
         )
 
 

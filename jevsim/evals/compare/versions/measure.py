@@ -47,7 +47,7 @@ _SHIFTED = 0.001
 def compare_versions(
     versions: tuple[Version, Version],
     names: tuple[str | None, str | None],
-    labels: Source | None,
+    labels: tuple[Source, Source] | None,
     *,
     only: Sequence[str],
     by: Sequence[str],
@@ -55,7 +55,10 @@ def compare_versions(
     shared: bool,
     max_regression: float | None,
 ) -> VersionComparison:
-    """Measure how much more often B fails than A, under each rubric."""
+    """Measure how much more often B fails than A, under each rubric.
+
+    `labels` has the source of each version's labels, which may be one queue for both.
+    """
     a, b = versions
     pairing = pair_versions(a, b, only, shared=shared)
     weighed: dict[str, PairLabels] = {}
@@ -73,7 +76,8 @@ def compare_versions(
             found.needed = _forecast(found, pairs, own, max_regression)
         rubrics[pairs.rubric_id] = found
         pairing.notes += _notes(pairs, own)
-        if shift := _judge_shift(pairs):
+        # A simulated judge's answers move with the failure rate in each run's own truth.
+        if not a.run.simulated and (shift := _judge_shift(pairs)):
             # Labels correct for any judge.
             (pairing.notes if found.basis == "labels" else pairing.problems).append(shift)
     return VersionComparison(
@@ -101,7 +105,7 @@ def _rubric(
     mended, broken = (np.flatnonzero(changes == sign).tolist() for sign in (-1, 1))
     p_value = change_p_value(changes, Clusters(pairs.groups))
     counts = np.count_nonzero(labels.weights, axis=1).tolist() if labels else [0, 0]
-    failed = np.count_nonzero(pairs.status == FAIL, axis=1).tolist()
+    failed = np.count_nonzero((pairs.status == FAIL) & pairs.changed, axis=1).tolist()
     found = RubricVersions(
         basis="none",
         difference=missing("the rubric has no pass rule", len(changes)),
@@ -262,10 +266,10 @@ def _notes(pairs: RubricPairs, labels: PairLabels | None) -> list[str]:
     name = clip(pairs.rubric_id)
     notes = []
     for letter, status in zip("AB", pairs.status, strict=True):
-        if pairs.has_verdicts and (skipped := int((status == SKIPPED).sum())):
+        if pairs.has_verdicts and (skipped := int((status[pairs.changed] == SKIPPED).sum())):
             notes.append(
-                f"{name}: the judge skipped {plural(skipped, 'output')} of {letter}, which "
-                "count as not failing unless their labels say otherwise"
+                f"{name}: the judge skipped {plural(skipped, 'output')} of {letter}. A "
+                "skipped output counts as not failing, unless its label says otherwise"
             )
     if labels and (unsure := int(((labels.expected == REVIEW) & (labels.weights > 0)).sum())):
         notes.append(

@@ -120,14 +120,16 @@ def pair_versions(a: Version, b: Version, only: Sequence[str], *, shared: bool) 
         if absent := absent_cases(version.run):
             gaps.append(f"{plural(absent, 'case')} of its dataset missing from {letter}")
         if own:
-            pairing.problems.append(f"left out {_some_cases(own, f'with an error in {letter}')}")
+            pairing.problems.append(
+                f"the figures leave out {_some_cases(own, f'with an error in {letter}')}"
+            )
         if mixed := mixed_models(version.run):
             pairing.problems.append(f"in {letter}, {mixed}")
     for gap in filter(None, gaps):
         if shared:
-            pairing.notes.append(f"left out {gap}")
+            pairing.notes.append(f"the figures leave out {gap}")
         else:
-            pairing.problems.append(f"left out {gap}; add --shared to compare only the rest")
+            pairing.problems.append(f"the figures leave out {gap}; add --shared to allow that")
 
     failed = errors[0] | errors[1]
     kept = [key for key in common if key[0] not in moved and key not in failed]

@@ -1,5 +1,6 @@
 """The report of two versions. Its title is the answer."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -36,6 +37,8 @@ _GRAVITY: tuple[Finding, ...] = (
     "better",
     "unchanged",
 )
+# More rubrics than this are counted in a sentence, and named only in the table.
+_MOST_NAMED = 3
 
 
 def versions_report(comparison: VersionComparison) -> Report:
@@ -47,7 +50,7 @@ def versions_report(comparison: VersionComparison) -> Report:
         title=answer(comparison),
         simulated=comparison.simulated,
         facts=facts,
-        lead=[_gist(name, rubric) for name, rubric in comparison.versions.items()],
+        lead=list(_gist(comparison.versions)),
         blocks=list(_blocks(comparison)),
         alerts=list(gate_alerts(comparison.verdict)),
     )
@@ -58,13 +61,17 @@ def answer(comparison: VersionComparison) -> str:
     limit = comparison.max_regression
     rubrics = gated_rubrics(comparison)
     if comparison.problems:
-        return "Can't tell yet, as the two versions can't be compared in full."
+        cause = re.split("[.;] ", comparison.problems[0])[0]
+        return f"Can't tell yet: {cause}."
     if not rubrics:
         return "Can't tell, as no required rubric passes or fails an output."
     findings = {name: _finding(rubric, limit) for name, rubric in rubrics.items()}
     finding = min(findings.values(), key=_GRAVITY.index)
     names = [name for name in rubrics if findings[name] == finding]
-    where = f" on {clip(', '.join(names))}" if len(names) < len(comparison.versions) else ""
+    where = ""
+    if len(names) < len(comparison.versions):
+        listed = clip(", ".join(names))
+        where = f" on {listed if len(names) <= _MOST_NAMED else plural(len(names), 'rubric')}"
     # A claim that B is fine rests on every rubric, and any other on those that it names.
     grounds = names if finding in ("worse", "open") else rubrics
     unlabelled = any(_is_judges_word(rubrics[name], limit) for name in grounds)
@@ -118,25 +125,22 @@ def _points(share: float | None) -> str:
     return f"{number} point" if number == "1" else f"{number} points"
 
 
-def _gist(rubric_id: str, rubric: RubricVersions) -> str:
-    """Give one rubric's difference in a sentence or two."""
-    name = clip(rubric_id) + ("" if rubric.required else " (not required)")
-    sentences = []
-    value, ends = in_points(rubric.difference)
-    if rubric.basis == "labels":
-        labels = plural(sum(rubric.label_counts), "label")
-        sentences.append(f"B's failure rate is {value} points from A's ({ends}), with {labels}.")
-    elif rubric.basis == "judge":
-        sentences.append(
-            f"B's failure rate is {value} points from A's ({ends}). That is the judge's own "
-            "figure, which no labels correct."
-        )
-    if score := rubric.estimates.get("scoreDifference"):
-        value, ends = value_and_interval(VERSIONS["scoreDifference"], score)
-        sentences.append(f"By the judge's own scores, B's minus A's is {value} ({ends}).")
-    if rubric.needed:
-        sentences.append(f"The forecast is for an interval of ±{100 * rubric.needed.margin:.1f}.")
-    return f"{name}: {' '.join(sentences) or 'it has no pass rule, and so no failure rate.'}"
+def _gist(rubrics: dict[str, RubricVersions]) -> Iterator[str]:
+    """Give the difference under each rubric that has one, unless the table does that better."""
+    changed = {name: rubric for name, rubric in rubrics.items() if rubric.changed_count}
+    if len(changed) <= _MOST_NAMED:
+        for name, rubric in changed.items():
+            value, ends = in_points(rubric.difference)
+            opening = f"{clip(name)}: B's failure rate minus A's is {value} points ({ends})"
+            if rubric.basis == "labels":
+                yield f"{opening}, with {plural(sum(rubric.label_counts), 'label')}."
+            elif rubric.basis == "judge":
+                yield f"{opening}, by the judge alone."
+            if score := rubric.estimates.get("scoreDifference"):
+                value, ends = value_and_interval(VERSIONS["scoreDifference"], score)
+                yield f"{clip(name)}: the judge's score of B minus A's is {value} ({ends})."
+    if any(rubric.basis == "judge" for rubric in changed.values()):
+        yield "With no labels a figure is the judge's own, and a judge may favour one version."
 
 
 def _blocks(comparison: VersionComparison) -> Iterator[ReportBlock]:
@@ -147,8 +151,8 @@ def _blocks(comparison: VersionComparison) -> Iterator[ReportBlock]:
             "B minus A, with 95% intervals. Failure rates are in points", "Rubric", measured
         )
     for name, rubric in rubrics.items():
-        if rubric.estimates:
-            yield Heading(clip(name))
+        if rubric.estimates and rubric.changed_count:
+            yield Heading(clip(name) + ("" if rubric.required else " (not required)"))
             yield from _rubric_blocks(rubric)
 
 
@@ -158,12 +162,19 @@ def _rubric_blocks(rubric: RubricVersions) -> Iterator[ReportBlock]:
         judged = rubric.judged
         p_value = "< 0.001" if judged.p < 0.001 else f"= {decimal(judged.p, 0.05)}"
         counts += (
-            f" The judge fails {rubric.failed_counts[0]:,} in A and {rubric.failed_counts[1]:,} in "
-            f"B: {judged.mended:,} mended and {judged.broken:,} broken, McNemar p {p_value}."
+            f" Of those, the judge fails {rubric.failed_counts[0]:,} in A and "
+            f"{rubric.failed_counts[1]:,} in B: {judged.mended:,} mended and {judged.broken:,} "
+            f"broken, McNemar p {p_value}."
         )
     if any(rubric.label_counts):
         counts += " The labels are {:,} of A and {:,} of B.".format(*rubric.label_counts)
     yield Text(counts)
+    if needed := rubric.needed:
+        inputs = f" and {plural(needed.more_inputs, 'more input')}" if needed.more_inputs else ""
+        yield Text(
+            f"About {plural(needed.more_labels, 'more label')}{inputs} would narrow the interval "
+            f"to ±{100 * needed.margin:.1f} points."
+        )
     for field in dict.fromkeys(part.field for part in rubric.slices):
         slices = {
             f"{clip(part.value, 40)} ({part.sample_count:,})": part.estimates

@@ -6,6 +6,7 @@ from jevsim.core.errors import JevsimError
 from jevsim.core.text import clip
 from jevsim.evals.benchmark.cautions import run_info
 from jevsim.evals.cases.cases import Case
+from jevsim.evals.rubrics.checks import Thresholds
 from jevsim.evals.run.format import StoredRun
 
 TWO_AT_A_TIME = "versions of an application are compared two at a time. Give only A and B"
@@ -62,7 +63,8 @@ def _judging_differences(a: StoredRun, b: StoredRun) -> list[str]:
         found.append(f"the judge's model ({clip(' and '.join(map(str, models)), 200)})")
     if _profile(a) != _profile(b):
         found.append("the simulated judge's profile")
-    if a.thresholds != b.thresholds:
+    before, after = _own_thresholds(a), _own_thresholds(b)
+    if a.thresholds != b.thresholds or any(after.get(name, x) != x for name, x in before.items()):
         found.append("the thresholds")
     rubrics = {rubric.id: (rubric.fingerprint, rubric.split) for rubric in a.rubrics}
     for rubric in b.rubrics:
@@ -105,6 +107,12 @@ def input_of(case: Case) -> object:
     given = case.input, asked, stated, case.context, case.scenario, case.user_description
     standards = case.policy, case.expected_output, case.expected_outcome, case.expected_tools
     return given, standards
+
+
+def _own_thresholds(run: StoredRun) -> dict[str, Thresholds]:
+    """Return each rubric's thresholds, which only its checks hold."""
+    checks = (check for case in run.cases for check in case.checks)
+    return {check.rubric_id: check.thresholds for check in checks if check.thresholds}
 
 
 def _profile(run: StoredRun) -> object:

@@ -15,6 +15,7 @@ from tests.evals.compare.versions.apps import (
     write_rows,
     write_version,
 )
+from tests.paths import FROZEN
 
 QUEUE = ("--labels", "queue.jsonl")
 
@@ -208,6 +209,55 @@ def test_each_versions_own_queue_serves_and_one_alone_does_not(cli):
     done = cli("compare", a, b, "--labels", f"{a}.queue.jsonl")
     assert done.code == 2
     assert "no fair sample of the changed outputs of B" in done.text
+
+
+def test_each_version_may_have_a_file_of_labels_which_remembers_its_texts(cli):
+    a, b, c = (write_version(name, outputs(name, 40)) for name in "abc")
+    for name, failures in (("a", 4), ("b", 24)):
+        verdicts = enumerate(["fail"] * failures + ["pass"] * (40 - failures))
+        rows = [{"caseId": f"c{n:03}", "rubricId": "grounded", "expected": x} for n, x in verdicts]
+        write_rows(f"{name}.labels.jsonl", rows)
+    labels = ("--labels", "a.labels.jsonl", "--labels-b", "b.labels.jsonl")
+    assert compare(cli, a, b, *labels)[1]["difference"]["value"] == 0.5
+    done = cli("compare", a, c, *labels)
+    assert (done.code, "40 stale labels" in done.text) == (2, True)
+
+
+def test_a_rubrics_own_thresholds_and_a_functions_code_are_part_of_the_judge(cli):
+    def judge(state, questions):
+        return dict.fromkeys(questions, 0.9)
+
+    def run(name, **rubric):
+        write_version(name, outputs(name, 3))
+        asked = {"type": "noul", "instructions": "Is it right?"}
+        rubric |= {
+            "id": "right",
+            "kind": "question",
+            "question": asked,
+            "params": {"passWhen": True},
+        }
+        return jevsim.run(f"{name}.jsonl", [rubric], mode="live", judge=judge)
+
+    a = run("a")
+    with pytest.raises(jevsim.JevsimError, match="the thresholds"):
+        a.compare(run("b", thresholds={"fail": 0.9}), max_regression=1)
+    judge.version = "2"
+    with pytest.raises(jevsim.JevsimError, match="differ in the judge"):
+        a.compare(run("b"), max_regression=1)
+
+
+def test_stored_results_and_queues_open(cli):
+    """`queue-v1-versions.csv` served two candidates, and is labelled for these versions."""
+    a = write_version("a", outputs("a", 40, failing=range(4)))
+    c = write_version("c", outputs("c", 40, failing=range(24)))
+    stored = FROZEN / "versions-v1.json"
+    _, found = compare(cli, a, c, "--labels", FROZEN / "queue-v1-versions.csv")
+    assert (
+        found["labelCounts"]
+        == json.loads(stored.read_text())["versions"]["grounded"]["labelCounts"]
+    )
+    assert found["difference"]["value"] == pytest.approx(0.5)
+    assert "B is worse than A." in cli("report", stored, "-o", "-").out
 
 
 def test_unsure_labels_widen_the_interval(cli):
