@@ -105,10 +105,11 @@ def _call(tool: Tool) -> Completion:
 def _is_told_to_call_a_tool(text: str) -> bool:
     """Tell whether a framework has handed our sentence back, and asked for a tool call.
 
-    That is what frameworks do where they can't force a tool.
+    That is what frameworks do where they can't force a tool. Some only object that it is no JSON.
     """
     _, ours, since = text.rpartition(UNSCRIPTED)
-    return bool(ours and re.search(r"\b(?:tool call|call (?:a|the|one of your) tool)", since))
+    demand = r"\b(?:tool call|call (?:a|the|one of your) tool|Invalid JSON)"
+    return bool(ours and re.search(demand, since))
 
 
 def _instance_asked_for(text: str) -> str | None:

@@ -118,6 +118,8 @@ class _Builder:
         if "allOf" in schema:
             return self.build(self._merge(schema), open_refs, variant)
         if alternatives := _alternatives(schema):
+            if "oneOf" in schema:
+                alternatives = list(map(self._with_its_tag, alternatives))
             return self._first_that_ends(alternatives, open_refs, variant)
         return self._of_type(schema, open_refs, variant)
 
@@ -142,6 +144,19 @@ class _Builder:
             }
             merged |= part | {name: value for name, value in both.items() if value}
         return merged
+
+    def _with_its_tag(self, alternative: dict[str, Any]) -> dict[str, Any]:
+        """Require the fields that have one value, by which pydantic tells a union's members apart.
+
+        Its schema calls such a field optional if it has a default.
+        """
+        target = self._resolve(alternative) if "$ref" in alternative else alternative
+        tags = [
+            name
+            for name, field in target.get("properties", {}).items()
+            if isinstance(field, dict) and ("const" in field or len(field.get("enum", ())) == 1)
+        ]
+        return alternative | {"required": [*target.get("required", ()), *tags]}
 
     def _first_that_ends(
         self, alternatives: list[Any], open_refs: tuple[str, ...], variant: int

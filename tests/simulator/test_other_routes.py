@@ -2,6 +2,7 @@
 
 import io
 import json
+from typing import Annotated, Literal
 
 import anthropic
 import boto3
@@ -12,12 +13,12 @@ import pytest
 from google import genai
 from google.genai import interactions as interaction_types
 from google.oauth2.credentials import Credentials
-from pydantic import TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
 import jevsim
 from jevsim.record.cassette.lines import read_exchanges
 from jevsim.record.providers.routing import stored_route
-from jevsim.simulator.chat import UNSCRIPTED, Prompt, unscripted
+from jevsim.simulator.chat import UNSCRIPTED, Prompt, Tool, unscripted
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -261,3 +262,30 @@ def test_a_schema_in_the_prompt_is_filled_if_the_reply_is_to_follow_it(words, sa
 def test_a_format_that_was_moved_into_the_description_is_met(description):
     schema = {"type": "string", "description": description}
     assert unscripted(Prompt("", schema=schema)).text == '"1970-01-01"'
+
+
+def test_a_member_of_a_union_carries_its_tag():
+    class Cat(BaseModel):
+        kind: Literal["cat"] = "cat"
+        lives: int
+
+    class Dog(BaseModel):
+        kind: Literal["dog"] = "dog"
+        tricks: int
+
+    pets = TypeAdapter(Annotated[Cat | Dog, Field(discriminator="kind")])
+    assert pets.validate_json(unscripted(Prompt("", schema=pets.json_schema())).text) == Cat(
+        lives=0
+    )
+
+
+def test_a_tool_is_called_once_the_sentence_is_refused_as_json():
+    prompt = Prompt(f"{UNSCRIPTED}\nInvalid JSON. Try again.", offered=[Tool("finish", SCHEMA)])
+    assert unscripted(prompt).calls == (("finish", '{"n":0}'),)
+
+
+def test_gemini_draws_an_image_if_it_is_asked_for_one(google, controls):
+    ask = {"model": "m", "contents": "Draw.", "config": {"response_modalities": ["TEXT", "IMAGE"]}}
+    *_, last = google.models.generate_content_stream(**ask)
+    for reply in (last, google.models.generate_content(**ask)):
+        assert reply.parts[-1].inline_data.data.startswith(b"\x89PNG")

@@ -28,6 +28,9 @@ from jevsim.simulator.chat import Completion, Prompt
 from jevsim.simulator.schemas import minimal_instance
 
 _MOST_CANDIDATES = 8
+_GREY_PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
+)
 _NO_TOKENS = {"promptTokenCount": 0, "candidatesTokenCount": 0, "totalTokenCount": 0}
 
 
@@ -77,6 +80,9 @@ def _response(turn: Completion, stem: str, request: Json) -> Json:
     parts: list[Json] = [] if turn.text is None else [{"text": turn.text}]
     for name, arguments in turn.calls:
         parts.append({"functionCall": {"name": name, "args": msgspec.json.decode(arguments)}})
+    modalities = each(_get(request, "generationConfig", "responseModalities"))
+    if parts and not turn.calls and "IMAGE" in (str(kind).upper() for kind in modalities):
+        parts.append({"inlineData": {"mimeType": "image/png", "data": _GREY_PIXEL}})
     asked = _get(request, "generationConfig", "candidateCount")
     candidate: Json = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
     if _get(request, "generationConfig", "responseLogprobs"):
@@ -92,7 +98,7 @@ def _response(turn: Completion, stem: str, request: Json) -> Json:
 
 
 def _chunks(whole: Json) -> list[Json]:
-    """Split a reply into one chunk for each word or call."""
+    """Split a reply into one chunk for each word, call or image."""
     first = whole["candidates"][0]
     with_top = bool(dig(first, "logprobsResult", "topCandidates"))
     pieces = []
