@@ -1,18 +1,16 @@
 """Keeping a run to `--max-usd`, by an estimate before it starts and by what each reply used."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from jevsim.core.errors import InputError, JevsimError
-from jevsim.core.text import plural
+from jevsim.core.text import clip, plural
 from jevsim.core.wire.messages import Reply
 from jevsim.evals.judges.costs import Forecast, usd_of
 from jevsim.evals.judges.usage import Pricing, Usage
 
-_UNPRICED_REASONS = (
-    "--max-usd can't be kept, as the cost of the LLM that writes reasons is unknown. Give its "
-    "prices with --reason-price IN,OUT."
-)
+# The prices of the LLM that writes reasons by default, as deepeval lists them in December 2026.
+_KNOWN_PRICES = {"gpt-5.4": Pricing(2.5, output_per_million_tokens_usd=15)}
 
 
 class OverBudgetError(JevsimError):
@@ -28,7 +26,7 @@ class Budget:
         self._spent = 0.0
         self._lock = threading.Lock()
 
-    def check(self, forecast: Forecast) -> None:
+    def check(self, forecast: Forecast, reason_llms: Iterable[str]) -> None:
         """Refuse to start a run whose cost is unknown, or is estimated to be over the limit."""
         usd = forecast.most_usd()
         stages = filter(None, (forecast, forecast.if_all_escalate))
@@ -47,13 +45,17 @@ class Budget:
             )
         # The reasons for recorded answers may be recorded too, and then need no price.
         if forecast.reasons and forecast.unrecorded:
-            self.reason_pricing()
+            for llm in reason_llms:
+                self.reason_pricing(llm)
 
-    def reason_pricing(self) -> Pricing:
-        """The prices of the LLM that writes reasons. Without them, none may be asked for."""
-        pricing = self._reason_pricing
+    def reason_pricing(self, llm: str) -> Pricing:
+        """The prices of an LLM that writes reasons. Without them, none may be asked for."""
+        pricing = self._reason_pricing or _KNOWN_PRICES.get(llm)
         if pricing is None or pricing.output_per_million_tokens_usd is None:
-            raise InputError(_UNPRICED_REASONS)
+            raise InputError(
+                f"--max-usd can't be kept, as the cost of {clip(llm)}, which writes the reasons, "
+                "is unknown. Give its prices with --reason-price IN,OUT."
+            )
         return pricing
 
     def pay(self, send: Callable[[], Reply], cost: Callable[[Reply], float]) -> Reply:

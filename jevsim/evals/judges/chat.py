@@ -190,7 +190,9 @@ class ChatJudge(Judge):
             questions = msgspec.json.decode(parts.questions, type=dict[str, Question])
         for key, question in query.questionnaire.questions.items():
             ways = feature_sets(self.offered, len(question.options()))
-            yield Item((query.state, question), (state, questions[key]), query.repeat > 0, ways)
+            yield Item(
+                (query.state, question), (state, questions[key]), query.repeat > 0, ways, plain
+            )
 
     def _ask_some(
         self, backend: Backend, items: list[Item], concurrency: int, progress: Progress | None
@@ -224,7 +226,7 @@ class ChatJudge(Judge):
         calls = [
             Call(
                 self._request(item, item.features),
-                partial(self._send, item),
+                partial(self._send, backend, item),
                 item.fresh,
                 subject=None if self._support.proven else item.sent[0],
             )
@@ -243,7 +245,7 @@ class ChatJudge(Judge):
         body = self.body(prompt, features, options)
         return json_request("POST", self.endpoint, body, self._client.secrets)
 
-    def _send(self, item: Item) -> Reply:
+    def _send(self, backend: Backend, item: Item) -> Reply:
         """Send one question live, within the run's budget, and learn from its reply."""
         features = item.features
         if features & item.refused:
@@ -272,7 +274,8 @@ class ChatJudge(Judge):
         if lacking:
             item.refused.add(lacking)
             raise WithdrawnError
-        return reply
+        # An error may quote a redacted field, whose text the stored request no longer has.
+        return reply if reply.ok else backend.redactor.reply(item.query, reply)
 
     def _refused_feature(self, reply: Reply, features: Features) -> str | None:
         """The one of these features that an error refuses, if any."""

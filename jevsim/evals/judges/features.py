@@ -9,9 +9,10 @@ Features = frozenset[str]
 
 LOGPROBS = "logprobs"
 SCHEMA = "schema"
-# These two go with LOGPROBS: the older name of the limit on a reply's length, and more
-# alternatives to a token than `FEW_TOP_LOGPROBS`.
+# These three go with LOGPROBS: the older name of the limit on a reply's length, a temperature of
+# 0, and more alternatives to a token than `FEW_TOP_LOGPROBS`.
 MAX_TOKENS = "max_tokens"
+TEMPERATURE = "temperature"
 MANY_LOGPROBS = "many logprobs"
 
 # Azure, Alibaba and OpenAI's newer models list no more alternatives to a token than this.
@@ -38,9 +39,10 @@ def feature_sets(offered: Features, options: int) -> Sequence[Features]:
     if options <= FEW_TOP_LOGPROBS:
         widths.append(set())
     with_logprobs = [
-        schema | limit | width | {LOGPROBS}
+        schema | sampling | width | {LOGPROBS}
         for schema in schemas
-        for limit in ({MAX_TOKENS}, set())
+        # A model that refuses a temperature is new enough to refuse the older name too.
+        for sampling in ({MAX_TOKENS, TEMPERATURE}, {TEMPERATURE}, set())
         for width in widths
     ]
     return with_logprobs + schemas

@@ -23,6 +23,8 @@ class Item:
     # Whether it is a repeat, which needs an answer of its own.
     fresh: bool
     ways: Sequence[Features]
+    # Its whole query in Jev's format, in which the redactor can find the state's fields.
+    query: Request
     # The features that it must do without. Items with one key share them, so that a later one is
     # never asked in an earlier way, and a replay deals their answers in the same order.
     refused: set[str] = field(default_factory=set)

@@ -13,6 +13,7 @@ from jevsim.evals.judges.features import (
     MAX_TOP_LOGPROBS,
     SCHEMA,
     SPARE_LOGPROBS,
+    TEMPERATURE,
     Features,
 )
 from jevsim.evals.judges.prompts import ChatPrompt, Token
@@ -86,8 +87,9 @@ class OpenAIJudge(ChatJudge):
     offered = Features({LOGPROBS, SCHEMA})
     error_words: ClassVar = {
         MAX_TOKENS: (b"max_tokens", b"max_completion_tokens"),
+        TEMPERATURE: (b"temperature",),
         MANY_LOGPROBS: (b"logprobs",),
-        # A model that reasons takes neither, nor so few tokens, and complains of any one.
+        # A model that reasons may complain of any of these, in any form.
         LOGPROBS: (b"logprobs", b"temperature", b"max_tokens", b"max_completion_tokens"),
         SCHEMA: (b"response_format", b"schema"),
     }
@@ -103,7 +105,9 @@ class OpenAIJudge(ChatJudge):
             if MANY_LOGPROBS in features:
                 count = min(options + SPARE_LOGPROBS, MAX_TOP_LOGPROBS)
             limit = "max_tokens" if MAX_TOKENS in features else "max_completion_tokens"
-            body |= {"logprobs": True, "top_logprobs": count, "temperature": 0, limit: 24}
+            body |= {"logprobs": True, "top_logprobs": count, limit: 24}
+        if TEMPERATURE in features:
+            body["temperature"] = 0
         if SCHEMA in features:
             schema = {"name": "judgement", "strict": True, "schema": prompt.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}

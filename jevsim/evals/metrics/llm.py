@@ -83,7 +83,7 @@ class ReasonWriter:
         """Ask the LLM live. Raises `ServiceError` if no text comes back."""
         send = partial(self._call_endpoint if self._own is None else self._call_own, prompt)
         if budget := self._budget:
-            reply = budget.pay(send, partial(_cost, prompt, budget.reason_pricing()))
+            reply = budget.pay(send, partial(_cost, prompt, budget.reason_pricing(self.name)))
         else:
             reply = send()
         if reply.ok:

@@ -61,6 +61,8 @@ class Kind(ABC):
     needs: ClassVar[tuple[Evidence, ...]] = ()
     # Whether `explain` has work to do, for which the runner then keeps the plans.
     explains = False
+    # The name of the LLM that does so.
+    reason_llm: str | None = None
     # Whether the plan's topics are the check's parts, which labels name `<rubric>#s1` and so on.
     by_sentence = False
     # Whose rule splits those sentences, where the rubric says.

@@ -93,6 +93,7 @@ class MetricKind(Kind):
             "skipped": " has no threshold to meet.",
         }
         self.explains = llm is not None
+        self.reason_llm = llm_name(llm) if self.explains else None
 
     def plan(self, case: Case) -> Plan | Check:
         if not self._fits(case):

@@ -53,7 +53,7 @@ def execute_run(plan: RunPlan, output: Path | None, truth_out: Path | None = Non
         # This reads the whole dataset, so a bad line stops the run before money is spent.
         forecast = runner.forecast()
         if runner.budget:
-            runner.budget.check(forecast)
+            runner.budget.check(forecast, runner.reason_llms)
         try:
             with _progress_bar(forecast.requests) as progress:
                 return runner.run(output, progress=progress)
@@ -82,6 +82,7 @@ class _Runner:
         )
         self._judges = RunJudges(config, plan.options, simulated=plan.mode == "simulated")
         self.budget = self._judges.budget
+        self.reason_llms = [kind.reason_llm for kind in kinds if kind.reason_llm]
         self._planner = JobPlanner(
             dataset=plan.dataset,
             kinds=kinds,

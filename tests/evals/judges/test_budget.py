@@ -59,7 +59,8 @@ def test_a_cascades_judges_share_one_budget(cli, llm):
 
 def test_reasons_need_a_price_and_count(cli, llm):
     params = {"evaluationParams": ["input"], "questions": [{"type": "Noul", "statement": "So."}]}
-    write_project(5, [{"id": "m", "kind": "jev-eval", "params": params | {"includeReason": True}}])
+    params |= {"includeReason": True, "model": "unpriced"}
+    write_project(5, [{"id": "m", "kind": "jev-eval", "params": params}])
     _, reason = chat("Because.")
     reason["usage"]["total_tokens"] = CENT
     llm.respond = lambda body: (200, reason) if "messages" in body else None

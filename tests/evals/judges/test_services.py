@@ -54,6 +54,12 @@ def like_gpt_5_4(body):
     return capped(body)
 
 
+def without_temperature(body):
+    if "temperature" in body:
+        return error(400, "Unsupported value: 'temperature' does not support 0 with this model.")
+    return like_gpt_5_4(body)
+
+
 def capped(body):
     if body.get("top_logprobs", 0) > 5:
         return error(400, "Invalid value for 'top_logprobs': must be less than or equal to 5.")
@@ -66,14 +72,14 @@ def thinking(body):
     return first_option(body)
 
 
-@pytest.mark.parametrize("service", [like_gpt_5_4, capped])
+@pytest.mark.parametrize("service", [like_gpt_5_4, without_temperature, capped])
 @pytest.mark.parametrize("rubrics", [[YES_NO, levels(5)], [levels(5), YES_NO]])
 def test_a_refused_parameter_costs_no_log_probabilities(cli, llm, service, rubrics):
     write_project(4, rubrics)
     llm.respond = service
     assert record_and_replay(cli, *OPENAI) == "logprobs"
     assert len(read_lines("tape.jsonl")) == 8
-    assert len(llm.requests) <= 10
+    assert len(llm.requests) <= 11
     write_project([case(number) for number in (3, 1)], rubrics[::-1])
     assert cli(*run_args("replay", *OPENAI)).code == 0
 
@@ -152,6 +158,15 @@ def test_one_bad_case_is_one_error(cli, llm, bad, refusal):
     llm.respond = lambda body: refusal if "credit balance" in str(body) else first_option(body)
     assert record_and_replay(cli, *OPENAI, code=2) == "logprobs"
     assert statuses() == ["error" if number == bad else "pass" for number in range(8)]
+
+
+def test_a_redacted_field_that_an_error_quotes_is_not_stored(cli, llm):
+    write_project([case(0, state={"patient": "Maria Example"})], [POLITE])
+    Path("jevsim.json").write_text('{"redact": {"fields": ["patient"]}}')
+    llm.respond = lambda _: error(403, "Flagged", metadata={"flagged_input": "Maria Example"})
+    assert cli(*run_args("record", *OPENAI)).code == 2
+    stored = Path("tape.jsonl").read_text()
+    assert ("Flagged" in stored, "Maria" in stored) == (True, False)
 
 
 PER_DAY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}]
