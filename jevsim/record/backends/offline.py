@@ -117,7 +117,8 @@ class ReplayBackend(Backend):
             repeats = self.allows_repeats or not write
             reply, stored = self._serve_otherwise(redacted, key, fresh=fresh, repeats=repeats)
         if reply:
-            return self._show_hit(redacted, reply)
+            is_stored = stored is redacted and self.cassette.count(key)
+            return self._show_hit(redacted, reply, key if is_stored else None)
         if self.timeline:
             self.timeline.fall_out_of_step()
         if self.simulation and not is_tool(request.path):

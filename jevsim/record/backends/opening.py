@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
 
+from jevsim.core.blocking import may_block
 from jevsim.core.errors import InputError
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.offline import ReplayBackend, SimulatedBackend
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
 
 
+@may_block
 def open_backend(
     options: Options,
     *,

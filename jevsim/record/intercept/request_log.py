@@ -14,6 +14,7 @@ from typing import IO, Any
 
 import msgspec
 
+from jevsim.core.blocking import may_block
 from jevsim.core.wire.messages import Origin, Reply, Request, VolatileValues
 from jevsim.record.backends.backend import ReplyWatch
 from jevsim.record.cassette.contents import content_of
@@ -21,7 +22,7 @@ from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.volatile import unmasked
 
 _MOST_BYTES_IN_MEMORY = 1 << 20
-# Suites that watch their event loop fail a test for any write to a file.
+# Writing a file would hold up an event loop, so that is put off for much longer.
 _MOST_BYTES_IN_A_LOOP = 64 << 20
 
 _Span = tuple[int, int]
@@ -77,7 +78,7 @@ class RequestLog:
     def add(self, request: Request, source: Origin, stored_key: str | None) -> ReplyWatch:
         """Log a request, and return the function that logs its reply."""
         with self._lock:
-            is_full = self._room_in_memory == math.inf
+            is_full = self._size > _MOST_BYTES_IN_MEMORY
             body = stored_key if stored_key and is_full else self._store(request.body)
             entry = _Entry(request.method, request.path, body, source, request.volatile)
             self._entries.append(entry)
@@ -90,6 +91,7 @@ class RequestLog:
         with self._lock:
             return Counter(entry.source for entry in self._entries)
 
+    @may_block
     def read(self) -> list[SentRequest]:
         with self._lock:
             try:
@@ -123,7 +125,8 @@ class RequestLog:
         )
 
     def _store(self, body: bytes) -> _Span:
-        span = self._size, self._bodies.write(body)
+        write = self._bodies.write if isinstance(self._bodies, BytesIO) else self._write_to_disk
+        span = self._size, write(body)
         self._size += len(body)
         if self._size > self._room_in_memory and _may_wait_for_disk(self._size):
             self._move_to_disk()
@@ -136,6 +139,11 @@ class RequestLog:
         self._bodies.seek(span[0])
         return self._bodies.read(span[1])
 
+    @may_block
+    def _write_to_disk(self, body: bytes) -> int:
+        return self._bodies.write(body)
+
+    @may_block
     def _move_to_disk(self) -> None:
         file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115 - it outlives the block
         weakref.finalize(self, file.close)

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
+from jevsim.core.blocking import may_block
+
 # A thread that stands still for this long is in a sleep, a lock or a read.
 _STILL_S = 0.02
 # Threads that don't come to rest for this long have other business.
@@ -142,6 +144,7 @@ def _awaits_notice(frame: FrameType) -> bool:
     return variables.get("waiter") in variables["self"]._waiters
 
 
+@may_block
 def _is_running(thread: threading.Thread) -> bool:
     """Tell whether Linux has a thread waiting only for a processor or the disk."""
     try:

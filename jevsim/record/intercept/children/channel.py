@@ -17,6 +17,7 @@ from multiprocessing import AuthenticationError
 from multiprocessing.connection import Connection, answer_challenge, deliver_challenge, wait
 from typing import Concatenate, Generic, ParamSpec, TypeVar, cast
 
+from jevsim.core.blocking import may_block
 from jevsim.core.errors import JevsimError
 
 Service = TypeVar("Service")
@@ -68,6 +69,7 @@ class Listener:
         accepted.setblocking(True)
         return accepted
 
+    @may_block
     def close(self) -> None:
         self.closing.set()
         # Closing a socket wakes no thread that waits on it, but a caller does.
@@ -100,6 +102,7 @@ class ChannelServer:
         self.port = self._listener.port
         self._listener.start()
 
+    @may_block
     def close(self) -> None:
         """Close every connection, once the calls that are being answered are finished."""
         self._listener.close()
