@@ -210,7 +210,7 @@ def test_a():
     project.run(RECORD, passed=1)
     old = (project.cassettes / "test_a.jsonl").read_text()
     jev.respond = lambda body: (402, {}) if body["state"] == "B" else None
-    assert "1 request got no reply" in project.run("--jevsim-rerecord", passed=1)
+    assert "the old cassettes stay" in project.run("--jevsim-rerecord", passed=1)
     assert (project.cassettes / "test_a.jsonl").read_text() == old
 
 
