@@ -103,7 +103,7 @@ def _trials(
         judge_streams(model, trial_streams(seed, batch, inputs[-1], name), own < rate)
         for name, own, rate in zip("AB", luck[2:], change.rates, strict=True)
     ]
-    failed = np.stack([version.fails for version in judged], axis=1) * 1.0
+    failed = np.stack([version.fails for version in judged], axis=1).astype(float)
     predicted = np.stack([version.fail_mass for version in judged], axis=1)
     ends = np.empty((2, len(inputs), len(sizes), len(batch)))
     for row, count in enumerate(inputs):

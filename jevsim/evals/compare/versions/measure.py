@@ -143,7 +143,7 @@ def _estimates(
         undecided = mean_difference(_changes(status != PASS, changed), groups)
         estimates = {
             "judgedDifference": _spanning(total, mean_difference(changes, groups), undecided),
-            "worstDifference": _spanning(total, mean_difference(changed * 1.0, groups)),
+            "worstDifference": _spanning(total, mean_difference(changed.astype(float), groups)),
             "mended": Estimate(int((changes < 0).sum()), None, None, total),
             "broken": Estimate(int((changes > 0).sum()), None, None, total),
         }
@@ -237,7 +237,7 @@ def _broken_cases(
         texts = _shortened([response_of(case) for case in cases])
         outputs = [
             JudgedOutput(
-                STATUSES[status], STATUSES[label] if label < ERROR else None, case and text
+                STATUSES[status], STATUSES[label] if label < ERROR else None, text if case else None
             )
             for status, label, case, text in zip(
                 pairs.status[:, place], expected[:, place], cases, texts, strict=True
