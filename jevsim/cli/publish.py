@@ -16,7 +16,7 @@ from jevsim.evals.publish.publishing import publish
 from jevsim.evals.publish.report import reproduction_report
 from jevsim.evals.report.console import say
 from jevsim.evals.run.config import Config, add_project_redaction, find_config, read_config
-from jevsim.evals.run.format import StoredRun, read_run
+from jevsim.evals.run.format import StoredRun, kept_cases, read_run
 from jevsim.evals.run.labels import labels_of
 
 
@@ -94,6 +94,8 @@ def _settle_replay(
     near = [Path(config.dataset or ""), *neighbours]
     found = (path.parent / name for path in near if (path.parent / name).is_file())
     files = files | {"dataset": files["dataset"] or next(found, None)}
+    if kept_cases(run):
+        del files["dataset"]
     for field, path in files.items():
         setattr(config, field, str(path) if path else getattr(config, field))
     missing = [f"--{field}" for field in files if not getattr(config, field)]

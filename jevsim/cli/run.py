@@ -16,7 +16,13 @@ from jevsim.cli.options import (
     trait_options,
 )
 from jevsim.cli.output import RUN_REMEDY, DataPath
-from jevsim.cli.run_output import show_forecast, show_gates, show_problems, show_run
+from jevsim.cli.run_output import (
+    show_app_forecast,
+    show_forecast,
+    show_gates,
+    show_problems,
+    show_run,
+)
 from jevsim.core.bundled import CASSETTES, FIXTURES
 from jevsim.core.errors import INCOMPLETE, InputError, JevsimError
 from jevsim.core.files import replacing
@@ -116,7 +122,7 @@ def command(
     if mapping and plan.dataset:
         from jevsim.evals.importers.sheets import mapped_cases
 
-        plan.dataset, notes = mapped_cases(plan.dataset, mapping)
+        plan.dataset, notes = mapped_cases(plan.dataset, mapping, needs_output=not options.app)
         say("\n".join(notes) + "\n")
     for warning in plan.warnings:
         warn(warning)
@@ -171,6 +177,8 @@ def _bundled_example(options: RunOptions) -> Config | None:
     """The config of the bundled example, if the run is offline and names nothing of its own."""
     if options.mode not in OFFLINE or options.config or options.dataset or options.rubrics:
         return None
+    if options.app:
+        return None
     say("No dataset given, so this is the bundled example. `jevsim init` copies it for you.\n")
     config = Config()
     if options.mode == "replay" and not options.cassette:
@@ -183,7 +191,10 @@ def _bundled_example(options: RunOptions) -> Config | None:
 
 def _dry_run(plan: RunPlan) -> None:
     forecast = forecast_run(plan)
-    show_forecast(forecast, plan.mode)
+    if plan.options.app:
+        show_app_forecast(forecast, plan.mode)
+    else:
+        show_forecast(forecast, plan.mode)
     if problem := empty_dataset_problem(forecast.cases, plan.config):
         raise JevsimError(problem)
 
@@ -252,6 +263,6 @@ def _apply_gates(outcome: Outcome, config: Config) -> int:
     failed = check_gates(
         config.ci, run.rubrics, counts, simulated=run.simulated, mixed=mixed_models(run)
     )
-    if failed or not (outcome.missed or outcome.unrecorded):
+    if failed or not (outcome.missed or outcome.recording_problem()):
         show_gates(failed)
     return exit_code(failed)

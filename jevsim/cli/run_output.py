@@ -83,6 +83,24 @@ def show_forecast(forecast: Forecast, mode: Mode) -> None:
     say(f"Would go live: {forecast.unrecorded:,}")
     if 0 < forecast.unrecorded_questions < forecast.questions:
         say(f"Questions:     {forecast.unrecorded_questions:,} of {forecast.questions:,} are new")
+    _show_costs(forecast)
+
+
+def show_app_forecast(forecast: Forecast, mode: Mode) -> None:
+    """Show the forecast of a run whose outputs are not known, as its application was not called."""
+    say(f"Dry run, {mode} mode: {plural(forecast.cases, 'case')}, nothing sent or written", "bold")
+    say("The application was not called. Its own calls are not counted or priced here.")
+    say(f"Requests to the judge: about {forecast.requests:,}")
+    if mode in ("replay", "simulated"):
+        say("Would go live: 0, as the mode is offline")
+        return
+    say("These figures are for a stand-in for each output, so longer outputs will cost more.")
+    if mode == "record":
+        say("An output that the cassette has already judged will cost nothing.")
+    _show_costs(forecast)
+
+
+def _show_costs(forecast: Forecast) -> None:
     say(_cost_line(forecast))
     if most := forecast.if_all_escalate:
         say(f"If every check escalates, the second judge gets {most.unrecorded:,} more.")

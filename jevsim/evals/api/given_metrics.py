@@ -43,12 +43,14 @@ class GivenMetrics:
         if not all(evaluator.concurrent for evaluator in self._evaluators):
             options = msgspec.structs.replace(options, concurrency=1)
         jev = _connection([model for model in models if isinstance(model, TypeSafeModel)])
+        # An application's outputs are judged, and not those of the test cases.
+        test_cases = {} if options.app else self._test_cases
         kinds = []
         for rubric, evaluator, model in zip(self._rubrics, self._evaluators, models, strict=True):
             name = None
             if isinstance(model, TypeSafeModel) and not has_own_judge:
                 name = model.model if options.config else model.name
-            kinds.append(GivenMetricKind(rubric, evaluator, name, self._test_cases))
+            kinds.append(GivenMetricKind(rubric, evaluator, name, test_cases))
         plan = plan_run(msgspec.structs.replace(options, kinds=kinds, jev=jev))
         if self._test_cases and options.config is None:
             # `evaluate` never shortens a conversation.

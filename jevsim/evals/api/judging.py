@@ -42,6 +42,7 @@ def run(
     cases: Cases | None = None,
     rubrics: Data | Iterable[MetricObject] | None = None,
     *,
+    app: str | Callable[[dict[str, Any]], Any] | None = None,
     map: Mapping[str, str] | None = None,
     mode: str | None = None,
     judge: str | Callable[..., Any] | CascadeResult | None = None,
@@ -68,6 +69,7 @@ def run(
     `cases`, `rubrics` and `truth` are paths, lists of dicts or DataFrames. They may also be test
     cases, metrics and a verdict for each case. `judge` is a name, as in "openai:MODEL", a function
     or a cascade. `traits` are the simulated judge's: `accuracy=0.9`.
+    `app` takes a case as a dict and returns its output, and its calls follow the run's mode.
     Inside `jevsim.use` or a marked test, a run with no `mode` follows that block.
 
     A miss raises `MissError`. An empty dataset raises `IncompleteRunError`, and so does a case
@@ -79,7 +81,7 @@ def run(
     if map:
         from jevsim.evals.importers.sheets import mapped_cases
 
-        plan.dataset, notes = mapped_cases(plan.dataset, map, verbose=False)
+        plan.dataset, notes = mapped_cases(plan.dataset, map, verbose=False, needs_output=not app)
         plan.warnings += notes
     with TemporaryDirectory() as scratch:
         output = _output_path(out or scratch)
@@ -111,7 +113,8 @@ def _plan(arguments: dict[str, Any]) -> RunPlan:
         "rubrics": None if rubrics is None else source_of("rubrics", rubrics),
     }
     if are_bare_verdicts(truth) and sources["cases"] and sources["rubrics"]:
-        case_ids = [case.id for case in read_cases(sources["cases"])]
+        given = read_cases(sources["cases"], needs_output=not arguments["app"])
+        case_ids = [case.id for case in given]
         rubric_ids = [rubric.id for _, rubric in read_rubrics(sources["rubrics"])]
         truth = label_rows("truth", truth, case_ids, rubric_ids)
     sources["truth"] = None if truth is None else source_of("truth", truth)

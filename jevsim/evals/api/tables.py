@@ -14,7 +14,7 @@ from jevsim.evals.benchmark.format import Disagreement, Result
 from jevsim.evals.cases.cases import Case, read_cases
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.records import is_table, json_records, parse_object
-from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.format import StoredRun, kept_cases
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
@@ -47,8 +47,8 @@ class CaseColumns:
 
     @cached_property
     def _cases(self) -> dict[str, Case]:
-        if self._source is None:
-            return {}
+        if (kept := kept_cases(self._run)) or self._source is None:
+            return kept
         judged = {case.case_id: case.fingerprint for case in self._run.cases}
         return {
             case.id: case

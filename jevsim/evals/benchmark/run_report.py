@@ -115,6 +115,13 @@ def _add_settings(report: Report, settings: dict[str, Any]) -> None:
     if isinstance(judge := settings.get("judge"), str):
         instead = ", which the simulator stood in for" if report.simulated else ""
         report.facts["Judge"] = clip(judge, 200) + instead
+    match settings.get("app"):
+        case {"function": str(function), "simulated": simulated}:
+            report.facts["Application"] = (
+                f"{clip(function, 200)}, whose own calls are not in the latency, tokens or cost"
+            )
+            if simulated:
+                report.lead.append("The application's outputs come from simulated replies.")
     match judge, settings.get("escalated"):
         case {"first": {"judge": first}, "second": {"judge": second}, "threshold": below}, int(n):
             report.facts["Judge"] = clip(f"{first}, and {second} below {below}", 400)

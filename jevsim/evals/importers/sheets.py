@@ -38,7 +38,6 @@ _STATUSES = {
 }
 _EXCEL_CELL_LIMIT = 32_767
 
-# A case needs one of these fields.
 _JUDGED = {"output", "transcript", "turns", "state"}
 # These describe each label of a row.
 _ABOUT_LABEL = ("rubric", "source", "reviewer", "note", "inclusion")
@@ -63,6 +62,8 @@ class SheetOptions:
     passes: Sequence[str] = ()
     fails: Sequence[str] = ()
     labels_only: bool = False
+    # Without it an input is enough, for an application to answer.
+    needs_output: bool = True
     # Whether the notes also say where each column went.
     verbose: bool = True
 
@@ -70,7 +71,9 @@ class SheetOptions:
 class _Columns:
     """Which column of a sheet holds which field. Columns go by their folded names."""
 
-    def __init__(self, mapping: Mapping[str, str]) -> None:
+    def __init__(self, mapping: Mapping[str, str], *, needs_output: bool = True) -> None:
+        # A case needs one of these fields.
+        self.needed = _JUDGED if needs_output else {*_JUDGED, "input"}
         self.fields: dict[str, str] = {}
         # By `label` or `answer`, and by the rubric, which is empty if a column names it.
         self.verdicts: dict[tuple[str, str], str] = {}
@@ -89,7 +92,7 @@ class _Columns:
 
     @property
     def has_cases(self) -> bool:
-        return bool(self.fields.keys() & _JUDGED)
+        return bool(self.fields.keys() & self.needed)
 
     @property
     def used(self) -> set[str]:
@@ -106,7 +109,7 @@ class _Columns:
 
     def is_header(self, names: set[str]) -> bool:
         fields = self.with_usual(names)
-        is_enough = bool(fields.keys() & _JUDGED or (self.verdicts and "id" in fields))
+        is_enough = bool(fields.keys() & self.needed or (self.verdicts and "id" in fields))
         return is_enough and self.used <= names
 
     def with_usual(self, names: set[str]) -> dict[str, str]:
@@ -129,13 +132,18 @@ def convert_sheet(path: Path, reading: SheetOptions) -> tuple[Converted, list[La
 
 
 def mapped_cases(
-    sheet: Source | str | None, mapping: Mapping[str, str], *, verbose: bool = True
+    sheet: Source | str | None,
+    mapping: Mapping[str, str],
+    *,
+    verbose: bool = True,
+    needs_output: bool = True,
 ) -> tuple[GivenRows, list[str]]:
     """Return a sheet's cases, for a run that reads it unconverted, and the notes on them."""
     path = _mappable(sheet, mapping)
     if _Columns(mapping).verdicts:
         raise InputError("a run maps only cases. Give the labels' --map to `jevsim benchmark`.")
-    converted, _ = convert_sheet(path, SheetOptions(mapping=mapping, verbose=verbose))
+    reading = SheetOptions(mapping=mapping, verbose=verbose, needs_output=needs_output)
+    converted, _ = convert_sheet(path, reading)
     rows = [msgspec.json.encode(example.case) for example in converted.examples]
     return GivenRows(path.name, rows), converted.notes
 
@@ -167,7 +175,7 @@ class _SheetReader:
     def __init__(self, path: Path, reading: SheetOptions) -> None:
         self._path = path
         self._reading = reading
-        self._columns = _Columns(reading.mapping)
+        self._columns = _Columns(reading.mapping, needs_output=reading.needs_output)
         self._maker = CaseBuilder(reading.failure)
         self._left_out = LeftOut("row")
         self._statuses = _STATUSES | {word.strip().lower(): "pass" for word in reading.passes}
@@ -239,7 +247,7 @@ class _SheetReader:
     def _case(self, case_id: str, given: dict[str, str], line: int) -> Case | None:
         """Make a row's case from its cells by field. Return None if the row is left out."""
         fields = {name: cell for name, cell in given.items() if name not in _ABOUT_LABEL}
-        if not fields.keys() & _JUDGED:
+        if not fields.keys() & self._columns.needed:
             if "output" not in self._columns.fields or not fields.keys() - {"id"}:
                 self._left_out.add("with nothing to judge", f"line {line}")
                 return None

@@ -19,7 +19,7 @@ from jevsim.evals.publish import folder as names
 from jevsim.evals.rubrics.checks import Check, Part
 from jevsim.evals.rubrics.format import ThresholdSetting, read_rubrics
 from jevsim.evals.run.config import Config, Digest, Gates, Redaction
-from jevsim.evals.run.format import CaseResult, StoredRun
+from jevsim.evals.run.format import CaseResult, StoredRun, kept_cases
 from jevsim.evals.run.groups import group_leaders
 from jevsim.evals.run.options import RunOptions
 from jevsim.evals.run.plans import plan_run
@@ -80,7 +80,7 @@ def _pick(struct: object, *fields: str) -> dict[str, Any]:
 
 def write_replay(folder: Path, run: StoredRun, config: Config) -> None:
     """Write what a replay needs: the run's own cases and exchanges, its rubrics and its config."""
-    assert config.dataset and config.rubrics and config.cassette
+    assert config.rubrics and config.cassette
     if config.redact.fields:
         raise InputError(
             "the cases hold the fields that `redact.fields` keeps out of the cassette. Record a "
@@ -89,7 +89,8 @@ def write_replay(folder: Path, run: StoredRun, config: Config) -> None:
     encoder = msgspec.json.Encoder()
     settled = _as_it_ran(config, run)
     with (folder / names.CASES).open("wb") as stream:
-        stream.writelines(encoder.encode_lines([c]) for c in _cases_of(run, Path(config.dataset)))
+        cases = _outputs_of(run) or _cases_of(run, Path(config.dataset or ""))
+        stream.writelines(encoder.encode_lines([case]) for case in cases)
     rubrics = [rubric for _, rubric in read_rubrics(Path(config.rubrics))]
     (folder / names.RUBRICS).write_bytes(msgspec.json.format(encoder.encode(rubrics)) + b"\n")
     repeats = run.settings.get("repeats", 1)
@@ -114,6 +115,24 @@ def write_replay(folder: Path, run: StoredRun, config: Config) -> None:
         redact=Redaction(),
     )
     (folder / names.CONFIG).write_bytes(msgspec.json.format(encoder.encode(portable)) + b"\n")
+
+
+def _outputs_of(run: StoredRun) -> list[Case]:
+    """The cases that a run of an application holds. A reader replays only their judge."""
+    cases = []
+    for kept in kept_cases(run).values():
+        case = Case(**_pick(kept, *Case.__struct_fields__))
+        if kept.fingerprint() != case.fingerprint():
+            raise InputError(
+                f"case {clip(case.id)!r} was redacted in the run, so it can't be replayed. Take "
+                f"the secret out of the dataset, {WITHOUT_TEXT}"
+            )
+        cases.append(case)
+    if cases and (failed := next((result for result in run.cases if result.error), None)):
+        raise InputError(
+            f"case {clip(failed.case_id)!r} ended in an error. Run it again, {WITHOUT_TEXT}"
+        )
+    return cases
 
 
 def _cases_of(run: StoredRun, dataset: Path) -> Iterator[Case]:

@@ -10,7 +10,7 @@ from jevsim.evals.cases.cases import Case, read_cases
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.report.blocks import Mark, Quote, Span
 from jevsim.evals.rubrics.checks import Part
-from jevsim.evals.run.format import CaseResult, StoredRun
+from jevsim.evals.run.format import CaseResult, StoredRun, kept_cases
 
 _GAP = " […] "
 # How many characters are kept on each side of a mark, of a marked part, and of unmarked text.
@@ -23,13 +23,15 @@ CheckKey = tuple[str, int, str]
 
 
 class Excerpts:
-    """Quotes from a dataset where there is one, and else from the parts that a run holds."""
+    """Quotes from a run's cases where it holds them or a dataset does, and else from its parts."""
 
     def __init__(self, run: StoredRun | None = None, dataset: Source | None = None) -> None:
         self._results = {(case.case_id, case.repeat): case for case in run.cases} if run else {}
-        self._dataset = dataset
         self._scrubber = Scrubber()
-        self._cases = {case.id: case for case in read_cases(dataset)} if dataset else {}
+        self._cases = kept_cases(run) if run else {}
+        self._dataset = None if self._cases else dataset
+        if self._dataset:
+            self._cases = {case.id: case for case in read_cases(self._dataset)}
 
     def finding(
         self,
@@ -63,7 +65,7 @@ class Excerpts:
         One that changed since it was judged is refused, as it would mislead.
         """
         if self._dataset is None:
-            return None
+            return self._cases.get(case_id)
         if (case := self._cases.get(case_id)) is None:
             problem = f"there is no case {clip(case_id)!r}"
         elif result and result.fingerprint not in (None, case.fingerprint()):

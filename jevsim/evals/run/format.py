@@ -13,10 +13,22 @@ from jevsim.core.errors import InputError
 from jevsim.core.files import read_document
 from jevsim.core.secrets import Scrubber
 from jevsim.core.text import clip
+from jevsim.evals.cases.cases import Case
 from jevsim.evals.judges.usage import RequestInfo, TotalUsage
 from jevsim.evals.rubrics.checks import Check, Severity, Thresholds
 
 SCHEMA_VERSION = 1
+
+
+class KeptCase(Case, kw_only=True, forbid_unknown_fields=False):
+    """A case with an application's output, as its run holds it: redacted, and without metadata."""
+
+    # The fingerprints of the case before the application answered it, and as it was judged.
+    given_as: str = msgspec.field(name="givenAs")
+    judged_as: str = msgspec.field(name="judgedAs")
+
+    def fingerprint(self) -> str:
+        return self.judged_as
 
 
 class CaseResult(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc=False):
@@ -34,6 +46,8 @@ class CaseResult(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel
     # Ours is text; jeval writes an object.
     error: Any = None
     metadata: dict[str, Any] | None = None
+    # Where an application wrote the output, no dataset holds it, so the first repeat does.
+    case: KeptCase | None = None
     # Fields of an imported case that we don't read.
     extra: dict[str, Any] | None = None
 
@@ -111,6 +125,15 @@ def model_of(case: CaseResult, check: Check | None) -> str | None:
     if check and check.model:
         return check.model
     return case.request.model if case.request else None
+
+
+def kept_cases(run: StoredRun) -> dict[str, Case]:
+    """The cases that a run of an application holds, by id. Any other run holds none."""
+    return {
+        result.case_id: msgspec.structs.replace(result.case, metadata=result.metadata)
+        for result in run.cases
+        if result.case
+    }
 
 
 def mixed_models(run: StoredRun) -> str | None:

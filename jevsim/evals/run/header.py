@@ -32,7 +32,8 @@ class HeaderBuilder:
         self._mode = mode
         self._config = config
         self._planner = planner
-        self._tally = Tally(simulated=mode == "simulated")
+        has_simulated_outputs = bool(planner.outputs and planner.outputs.simulated)
+        self._tally = Tally(simulated=mode == "simulated" or has_simulated_outputs)
         self._content = sha256()
         self._reason_models: set[str] = set()
 
@@ -65,6 +66,11 @@ class HeaderBuilder:
         }
         if planner.head_share is not None:
             settings["headShare"] = planner.head_share
+        if outputs := planner.outputs:
+            settings["app"] = {"function": outputs.name, "simulated": outputs.simulated}
+            if outputs.volatile:
+                settings["volatile"] = outputs.volatile
+            warnings = [*outputs.warnings, *warnings]
         settings |= judges.describe()
         if mixed := judges.mixed_models():
             settings["mixedModels"] = mixed

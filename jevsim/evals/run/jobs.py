@@ -16,6 +16,7 @@ from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.rubrics.kind import Kind, Plan
 from jevsim.evals.rubrics.shortening import encode_state
 from jevsim.evals.rubrics.state import build_state
+from jevsim.evals.run.outputs import Outputs
 
 # A batch is large enough to keep numpy and the connections busy, and small enough that memory
 # stays flat however long the dataset and its cases are.
@@ -77,13 +78,20 @@ class JobPlanner(msgspec.Struct, frozen=True, kw_only=True):
     has_token_limit: bool = False
     limit: int | None = None
     repeats: int = 1
+    # What an application made of the dataset's cases, which is judged in their place.
+    outputs: Outputs | None = None
+
+    def cases(self) -> Iterator[Case]:
+        if self.outputs:
+            return iter(self.outputs.cases)
+        return islice(read_cases(self.dataset), self.limit)
 
     def batches(self, *, online: bool = False) -> Iterator[list[Job]]:
         """The jobs in dataset order, each case's repeats together."""
         batch: list[Job] = []
         size = 0
         most = _ONLINE_BATCH_CASES if online else _BATCH_CASES
-        for case in islice(read_cases(self.dataset), self.limit):
+        for case in self.cases():
             job = self._job(case)
             batch.append(job)
             for repeat in range(1, self.repeats):
@@ -100,6 +108,9 @@ class JobPlanner(msgspec.Struct, frozen=True, kw_only=True):
 
     def _job(self, case: Case) -> Job:
         """Plan a case. The rubrics that need no state of their own share one query."""
+        if self.outputs and (error := self.outputs.errors.get(case.id)):
+            errors: list[Plan | Check] = [kind.verdict(case, "error", error) for kind in self.kinds]
+            return Job(case, 0, errors, [], {}, [])
         job = Job(case, 0, [plan_check(kind, case) for kind in self.kinds], [], {}, [])
         shared: dict[int, Plan] = {}
         for position, plan in enumerate(job.planned):

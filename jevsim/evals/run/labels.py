@@ -1,10 +1,8 @@
 """Reading the labels of a run: those that were made for the texts that it judged."""
 
-from itertools import islice
 from pathlib import Path
 
 from jevsim.core.text import clip, plural
-from jevsim.evals.cases.cases import read_cases
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.cases.matching import MatchedLabels, match_labels
@@ -70,7 +68,7 @@ def truth_of(source: Source, planner: JobPlanner, *, remember: bool) -> Labels:
     dataset = planner.dataset
     texts = {}
     # A pipe can be read only once, and that is for the run.
-    if not (isinstance(dataset, Path) and dataset.is_fifo()):
-        texts = {case.id: case.fingerprint() for case in islice(read_cases(dataset), planner.limit)}
+    if planner.outputs or not (isinstance(dataset, Path) and dataset.is_fifo()):
+        texts = {case.id: case.fingerprint() for case in planner.cases()}
     rubric_ids = {kind.id for kind in planner.kinds}
     return match_labels(source, texts, rubric_ids, remember=remember).labels

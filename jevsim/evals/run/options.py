@@ -28,7 +28,7 @@ from jevsim.simulator.profiles import Profile, Traits
 
 # A program may give `rows` as a list or a DataFrame, where the command takes only a path.
 Kind = Literal[
-    "path", "rows", "text", "switch", "integer", "number", "mode", "judge", "price", "run"
+    "path", "rows", "text", "switch", "integer", "number", "mode", "judge", "app", "price", "run"
 ]
 
 
@@ -57,6 +57,14 @@ class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     rubrics: Annotated[
         Source | None, Option("rows", "What to check: a JSON array.", key="rubrics")
+    ] = None
+    app: Annotated[
+        str | Callable[..., Any] | None,
+        Option(
+            "app",
+            "A function that takes a case and returns its output. Its calls follow the mode.",
+            metavar="python:MODULE:FUNCTION",
+        ),
     ] = None
     cassette: Annotated[
         Path | None, Option("path", "The file to record to or replay from.", key="cassette")
@@ -108,7 +116,8 @@ class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
         ),
     ] = None
     max_usd: Annotated[
-        float | None, Option("number", "The most to spend on judges and reasons.", least=0)
+        float | None,
+        Option("number", "The most to spend on judges and reasons, not on --app.", least=0),
     ] = None
     simulate_misses: Annotated[
         bool, Option("switch", "In replay, simulate what isn't recorded.")

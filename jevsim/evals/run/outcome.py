@@ -28,6 +28,8 @@ class Outcome:
     reason_error: str | None
     # The keys that were replayed or recorded.
     used_keys: Collection[str]
+    # Why one of the application's calls was refused, as when its host is blocked.
+    app_fault: str | None = None
 
     def why_incomplete(self, config: Config, *, allow_errors: bool = False) -> str | None:
         """Why a run that had no miss is incomplete all the same, or None if it is complete."""
@@ -38,7 +40,12 @@ class Outcome:
         return self.recording_problem() or empty_dataset_problem(self.summary.case_count, config)
 
     def recording_problem(self) -> str | None:
-        """Why this recording would not replay. As with a miss, no setting excuses it."""
+        """Why this run did not replay, or would not. As with a miss, no setting excuses it."""
+        if self.app_fault:
+            return (
+                f"a call of the application was refused: {self.app_fault}\n"
+                "A run takes such settings from `[record]` in jevsim.toml."
+            )
         if not self.unrecorded:
             return None
         cause = f" A reason failed: {clip(self.reason_error, 300)}." if self.reason_error else ""

@@ -26,6 +26,8 @@ from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.options import secrets_in
 from jevsim.simulator.profiles import Profile, Traits, load_profile
 
+RECORD_REMEDY = "Record what is missing by running this again with --mode record."
+
 _SIMULATOR_SETTINGS = ("seed", "profile", "truth")
 
 
@@ -103,6 +105,11 @@ def plan_run(options: RunOptions, config: Config | None = None) -> RunPlan:
         _check_cassette(plan)
         _choose_profile(plan)
     plan.first_judge = _first_judge(plan)
+    if options.app and options.max_usd is not None and mode not in OFFLINE:
+        plan.warnings.append(
+            "--max-usd covers the judge and its reasons. The application's own calls are not "
+            "counted and have no limit; --limit calls it on fewer cases."
+        )
     return plan
 
 
@@ -226,7 +233,8 @@ def _check_block_redacts(block: Backend, config: Config) -> None:
 def _check_cassette(plan: RunPlan) -> None:
     if plan.options.cassette and plan.mode == "live":
         raise InputError("the live mode stores nothing. To fill the cassette, use --mode record.")
-    if plan.options.cassette and plan.mode == "simulated":
+    # An application's tools replay from it even then.
+    if plan.options.cassette and plan.mode == "simulated" and not plan.options.app:
         plan.warnings.append("--cassette has no effect in the simulated mode.")
     if plan.mode in ("record", "replay") and not plan.config.cassette:
         raise InputError(f"the {plan.mode} mode needs a cassette. Name its file with --cassette.")

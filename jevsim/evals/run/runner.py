@@ -2,16 +2,21 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from msgspec.structs import replace
 
 from jevsim.core.errors import InputError
 from jevsim.core.files import replacing
+from jevsim.core.modes import OFFLINE
 from jevsim.core.secrets import Scrubber
 from jevsim.core.text import plural
 from jevsim.core.wire.queries import Query
-from jevsim.evals.judges.budget import OverBudgetError
+from jevsim.evals.cases.cases import read_cases
+from jevsim.evals.judges.budget import Budget, OverBudgetError
 from jevsim.evals.judges.costs import Forecast
 from jevsim.evals.report.console import console
 from jevsim.evals.rubrics.catalogue import load_kinds
@@ -25,7 +30,8 @@ from jevsim.evals.run.jobs import JobPlanner
 from jevsim.evals.run.judges import RunJudges
 from jevsim.evals.run.labels import truth_of
 from jevsim.evals.run.outcome import Outcome
-from jevsim.evals.run.plans import RunPlan
+from jevsim.evals.run.outputs import Outputs
+from jevsim.evals.run.plans import RECORD_REMEDY, RunPlan
 from jevsim.evals.run.simulation import describe_simulation, make_simulator
 from jevsim.evals.run.truth import Truth, true_labels
 from jevsim.evals.run.writer import RunWriter
@@ -33,9 +39,11 @@ from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.opening import open_backend
 from jevsim.record.backends.options import Options, secrets_in
 
+_NOTHING_KEPT = "The live mode keeps nothing; with --mode record a run can be resumed."
+
 
 def forecast_run(plan: RunPlan) -> Forecast:
-    """Count the run's requests and estimate their cost. Nothing is sent."""
+    """Count the judge's requests and estimate their cost. No service or application is called."""
     with closing(_Runner(plan, dry_run=True)) as runner:
         return runner.forecast()
 
@@ -47,15 +55,15 @@ def execute_run(plan: RunPlan, output: Path | None, truth_out: Path | None = Non
     """
     if truth_out and plan.mode != "simulated":
         raise InputError("--truth-out goes with --mode simulated, where the truth is known.")
-    with closing(_Runner(plan)) as runner:
+    with closing(_Runner(plan, output)) as runner, runner.reusing_answers():
         if runner.backend.offline:
             return runner.run(output, truth_out)
         # This reads the whole dataset, so a bad line stops the run before money is spent.
         forecast = runner.forecast()
         if runner.budget:
-            runner.budget.check(forecast, runner.reason_llms)
+            runner.check_budget(runner.budget, forecast)
         try:
-            with _progress_bar(forecast.requests) as progress:
+            with _progress_bar("Judging", forecast.requests) as progress:
                 return runner.run(output, progress=progress)
         except OverBudgetError:
             assert runner.budget
@@ -69,7 +77,7 @@ def execute_run(plan: RunPlan, output: Path | None, truth_out: Path | None = Non
 class _Runner:
     """The rubrics, judges and backend of one run. An open block's backend is left open."""
 
-    def __init__(self, plan: RunPlan, *, dry_run: bool = False) -> None:
+    def __init__(self, plan: RunPlan, output: Path | None = None, *, dry_run: bool = False) -> None:
         if plan.dataset is None:
             raise InputError("name the dataset with --dataset, or in a config file.")
         if plan.rubrics is None:
@@ -82,7 +90,7 @@ class _Runner:
         )
         self._judges = RunJudges(config, plan.options, simulated=plan.mode == "simulated")
         self.budget = self._judges.budget
-        self.reason_llms = [kind.reason_llm for kind in kinds if kind.reason_llm]
+        self._reason_llms = [kind.reason_llm for kind in kinds if kind.reason_llm]
         self._planner = JobPlanner(
             dataset=plan.dataset,
             kinds=kinds,
@@ -93,16 +101,35 @@ class _Runner:
             limit=plan.options.limit,
             repeats=plan.options.repeats,
         )
+        if plan.options.app:
+            outputs = self._get_outputs(plan.options.app, output, dry_run=dry_run)
+            self._planner = replace(self._planner, outputs=outputs)
         self._truth = None
-        if plan.profile and plan.truth:
+        if plan.profile and plan.truth and not (dry_run and plan.options.app):
             labels = truth_of(plan.truth, self._planner, remember=not dry_run)
             self._truth = Truth(plan.truth, labels, kinds)
-        self.backend = plan.block or self._open_backend()
+        self.backend = plan.block or self._open_backend(dry_run=dry_run)
 
     def close(self) -> None:
         self._judges.close()
         if not self._plan.block:
             self.backend.__exit__()
+
+    def reusing_answers(self) -> AbstractContextManager[None]:
+        """Let a second version that runs in the same block have the first's verdicts for free."""
+        if self._plan.block and self._planner.outputs:
+            return self.backend.serving_again()
+        return nullcontext()
+
+    def check_budget(self, budget: Budget, forecast: Forecast) -> None:
+        try:
+            budget.check(forecast, self._reason_llms)
+        except InputError as error:
+            if not self._planner.outputs:
+                raise
+            refusal = str(error).replace("Nothing was sent", "Nothing was sent to the judge")
+            resuming = _how_to_resume_app(self._plan)
+            raise InputError(f"{refusal} The application has already run. {resuming}") from None
 
     def forecast(self) -> Forecast:
         """Plan the whole dataset and send nothing."""
@@ -135,6 +162,7 @@ class _Runner:
         backend = self.backend
         folder, path = _destination(output, self._plan.config.output)
         evaluator = self._evaluator()
+        outputs = self._planner.outputs or Outputs()
         unrecorded_before = backend.unrecorded
         builder = HeaderBuilder(backend.mode, self._plan.config, self._planner, self._judges)
         with ExitStack() as stack:
@@ -145,6 +173,8 @@ class _Runner:
                 results = evaluator.evaluate(jobs, progress)
                 for job, result in zip(jobs, results, strict=True):
                     builder.add(result, job.requests)
+                if outputs.kept:
+                    _keep_cases(results, outputs)
                 writer.add(results)
                 if truth_file:
                     self._write_truth(truth_file, evaluator.scrubber, results)
@@ -157,35 +187,71 @@ class _Runner:
             path = path or folder / f"{header.run_id}.json"
             writer.write(path, header)
         assert header.summary
+        miss_error = backend.misses.error_for_all() if evaluator.missed else None
         return Outcome(
             path=path,
             header=header,
             summary=header.summary,
             missed=list(evaluator.missed),
-            miss_error=backend.misses.error_for_all() if evaluator.missed else None,
+            miss_error=outputs.miss_error or miss_error,
             errors=evaluator.first_errors,
-            unrecorded=backend.unrecorded - unrecorded_before,
+            unrecorded=backend.unrecorded - unrecorded_before + outputs.unrecorded,
             reason_error=evaluator.first_reason_error,
-            used_keys=backend.served,
+            used_keys={*backend.served, *outputs.used_keys} if outputs.cases else backend.served,
+            app_fault=outputs.fault,
         )
 
-    def _open_backend(self) -> Backend:
+    def _get_outputs(
+        self, given: str | Callable[..., Any], output: Path | None, *, dry_run: bool
+    ) -> Outputs:
+        """Call the application, once all has been checked that could stop the run afterwards."""
+        # They import the hooks, which a run of a dataset does without.
+        from jevsim.evals.run.application.calls import get_outputs
+        from jevsim.evals.run.application.cases import with_stand_in
+        from jevsim.evals.run.application.function import Application
+
+        plan = self._plan
+        config_file = plan.options.config
+        application = Application(given, [config_file.parent, Path()] if config_file else [Path()])
+        read = read_cases(self._planner.dataset, needs_output=False)
+        cases = list(islice(read, plan.options.limit))
+        if dry_run:
+            return Outputs(application.name, list(map(with_stand_in, cases)))
+        if self.budget and plan.mode not in OFFLINE:
+            price = self._judges.first.judge.planning_price()
+            self.budget.check(Forecast(requests=1, pricing=price), ())
+        with RunWriter(_destination(output, plan.config.output)[0]):
+            pass
+        try:
+            with _progress_bar("Running the application", len(cases)) as progress:
+                return get_outputs(application, cases, plan, progress)
+        except KeyboardInterrupt as interruption:
+            if plan.mode not in OFFLINE:
+                interruption.add_note(_how_to_resume_app(plan))
+            raise
+
+    def _open_backend(self, *, dry_run: bool) -> Backend:
         plan = self._plan
         config = plan.config
         mode = plan.mode
+        outputs = self._planner.outputs or Outputs()
+        if dry_run and mode == "record" and outputs.cases:
+            # What the cassette holds for a stand-in says nothing of the real output.
+            mode = "live"
+        secrets = secrets_in(config.redact.secret_variables, "`redact.secretVariables`", plan.mode)
         options = Options(
             mode=mode,
             cassette=config.cassette,
             simulate_misses=plan.profile is not None,
-            secrets=secrets_in(config.redact.secret_variables, "`redact.secretVariables`", mode),
+            secrets=[*secrets, *outputs.secrets],
             redact=config.redact.fields,
-            volatile=config.volatile,
+            volatile=outputs.volatile or config.volatile,
         )
         simulator = None
         if plan.profile:
             simulator = make_simulator(config.seed, plan.profile, self._truth, plan.first_judge)
         backend = open_backend(options, simulator=simulator)
-        backend.misses.remedy = "Record what is missing by running this again with --mode record."
+        backend.misses.remedy = RECORD_REMEDY
         return backend
 
     def _evaluator(self) -> Evaluator:
@@ -197,7 +263,10 @@ class _Runner:
             fixtures = Fixtures(path, strict=provider.strict_fixtures)
         concurrency = config.concurrency or CONCURRENCY
         kinds = self._planner.kinds
-        return Evaluator(self.backend, self._judges, concurrency, kinds, self._truth, fixtures)
+        evaluator = Evaluator(self.backend, self._judges, concurrency, kinds, self._truth, fixtures)
+        if outputs := self._planner.outputs:
+            evaluator.missed |= dict.fromkeys(outputs.missed)
+        return evaluator
 
     def _write_truth(self, stream: BinaryIO, scrubber: Scrubber, results: list[CaseResult]) -> None:
         labels = [
@@ -208,6 +277,12 @@ class _Runner:
             for label in true_labels(result, check, kind)
         ]
         stream.writelines(scrubber.encode(label) + b"\n" for label in labels)
+
+
+def _keep_cases(results: list[CaseResult], outputs: Outputs) -> None:
+    for result in results:
+        if not result.repeat:
+            result.case = outputs.kept[result.case_id]
 
 
 def _destination(output: Path | None, default: str | None) -> tuple[Path, Path | None]:
@@ -222,13 +297,19 @@ def _destination(output: Path | None, default: str | None) -> tuple[Path, Path |
 
 def _how_to_resume(backend: Backend) -> str:
     if backend.cassette is None:
-        return "The live mode keeps nothing; with --mode record a run can be resumed."
+        return _NOTHING_KEPT
     kept = plural(backend.recorded, "new exchange")
     return f"{kept} kept in {backend.cassette.path}. Run the same command to resume."
 
 
+def _how_to_resume_app(plan: RunPlan) -> str:
+    if plan.mode == "live":
+        return _NOTHING_KEPT
+    return "The application's calls are in the cassette, and won't be paid for again."
+
+
 @contextmanager
-def _progress_bar(total: int) -> Iterator[Callable[[int], None]]:
+def _progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Draw a bar on a terminal, and nothing in a log."""
     terminal = console(stderr=True)
     if not terminal.is_terminal:
@@ -239,5 +320,5 @@ def _progress_bar(total: int) -> Iterator[Callable[[int], None]]:
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=terminal, transient=True) as bar:
-        task = bar.add_task("Judging", total=total)
+        task = bar.add_task(title, total=total)
         yield lambda done: bar.advance(task, done)

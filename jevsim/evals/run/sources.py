@@ -1,4 +1,4 @@
-"""Finding the cases and rubrics behind a run, which holds neither."""
+"""Finding the cases and rubrics behind a run. Only a run of an application holds its cases."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.rubrics.format import Rubric, read_rubrics
 from jevsim.evals.run.config import Config, find_config, read_config
-from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.format import StoredRun, kept_cases
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +54,8 @@ class RunSources:
         self, run: StoredRun, wanted: set[str], candidates: Iterator[Path]
     ) -> tuple[dict[str, Case], Source | None]:
         """The cases and their source: the one that was named, or the first that has them all."""
+        if kept := kept_cases(run):
+            return kept, self.cases or next(candidates, None)
         if self.cases is not None:
             return _cases(run, self.cases, wanted), self.cases
         for path in candidates:

@@ -215,6 +215,9 @@ class Backend:
         if line is None and self.offline and not self._answered[key, caller]:
             shared = left.of_another_case(caller, is_tool=is_tool(request.path))
             if shared and bool(shared.volatile) == bool(request.volatile):
+                if shared.timing:
+                    # Its own case may now never ask for it, and must not wait for that.
+                    timeline.replayed(shared.timing, None, caller).leave()
                 return self._hit(shared, request)
         if request.volatile and left.has_answers() and not (line and line.exchange.failed):
             occurrence = self.ids.choose(cassette, key, request, line and line.occurrence)

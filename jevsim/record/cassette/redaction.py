@@ -312,7 +312,7 @@ class Redactor:
         if not isinstance(value, dict):
             return value
         return {
-            name: _digest(item) if name in self.fields else self._digest_fields(item)
+            name: digest_of_field(item) if name in self.fields else self._digest_fields(item)
             for name, item in value.items()
         }
 
@@ -352,7 +352,8 @@ def _encoded(text: str) -> bytes:
     return msgspec.json.encode(text)[1:-1]
 
 
-def _digest(value: Any) -> str:
+def digest_of_field(value: Any) -> str:
+    """Return what is stored in place of a named field's value."""
     if isinstance(value, str) and _DIGEST.fullmatch(value):
         return value
     return "redacted:" + sha256(msgspec.json.encode(value)).hexdigest()[:32]

@@ -14,7 +14,7 @@ from jevsim.core.text import clip, plural, suggest
 from jevsim.evals.benchmark.gates import absent_cases
 from jevsim.evals.benchmark.rows import ERROR, REVIEW, Rows, check_rows, groups, numbered
 from jevsim.evals.cases.cases import Case
-from jevsim.evals.compare.versions.sameness import input_of, refuse_unless_versions
+from jevsim.evals.compare.versions.sameness import have_same_input, refuse_unless_versions
 from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.rubrics.format import Rubric
 from jevsim.evals.run.format import StoredRun, mixed_models
@@ -174,7 +174,7 @@ def _errors(rows: Rows, places: dict[CheckId, int]) -> set[CheckId]:
 
 def _with_other_input(a: Version, b: Version) -> set[str]:
     shared = a.cases.keys() & b.cases.keys()
-    return {name for name in shared if input_of(a.cases[name]) != input_of(b.cases[name])}
+    return {name for name in shared if not have_same_input(a.cases[name], b.cases[name])}
 
 
 def _some_cases(checks: set[CheckId], what: str) -> str | None:

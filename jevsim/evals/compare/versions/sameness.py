@@ -7,7 +7,7 @@ from jevsim.core.text import clip
 from jevsim.evals.benchmark.cautions import run_info
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.rubrics.checks import Thresholds
-from jevsim.evals.run.format import StoredRun
+from jevsim.evals.run.format import KeptCase, StoredRun
 
 TWO_AT_A_TIME = "versions of an application are compared two at a time. Give only A and B"
 
@@ -92,6 +92,13 @@ def refuse_unless_versions(a: StoredRun, b: StoredRun) -> None:
                 f"run {letter} does not say which texts it judged, so there is no telling which "
                 "outputs changed. Judge both versions with `jevsim run`."
             )
+
+
+def have_same_input(a: Case, b: Case) -> bool:
+    """Tell whether two versions were asked the same. An application may return its `context`."""
+    if isinstance(a, KeptCase) and isinstance(b, KeptCase) and a.given_as == b.given_as:
+        return True
+    return input_of(a) == input_of(b)
 
 
 def input_of(case: Case) -> object:
