@@ -12,18 +12,15 @@ from jevsim.evals.judges.judge import Judge, JudgeSettings
 from jevsim.evals.judges.openai import OpenAIJudge, StatingOpenAIJudge
 from jevsim.record.providers.decisions import DECISION_APIS
 
-_DECISION_JUDGES: list[type[Judge]] = [judge_for(api) for api in DECISION_APIS]
-JUDGES: dict[str, type[Judge]] = {
-    judge.name: judge
-    for judge in (
-        JevJudge,
-        *_DECISION_JUDGES,
-        OpenAIJudge,
-        StatingOpenAIJudge,
-        AnthropicJudge,
-        FunctionJudge,
-    )
-}
+_TABLE: list[type[Judge]] = [
+    JevJudge,
+    *map(judge_for, DECISION_APIS),
+    OpenAIJudge,
+    StatingOpenAIJudge,
+    AnthropicJudge,
+    FunctionJudge,
+]
+JUDGES = {judge.name: judge for judge in _TABLE}
 
 
 def open_judge(given: Any, settings: JudgeSettings, model: str | None = None) -> Judge:
