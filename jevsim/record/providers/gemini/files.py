@@ -39,9 +39,9 @@ def upload(draft: SimulatedCall) -> Reply:
         file_id = str(announced.get("name") or FILES.new_id(draft)).removeprefix("files/")
         files_of(draft)[file_id] = _described(file_id, announced)
         reply = _step(draft, {}, "active")
-        reply.headers["x-goog-upload-url"] = f"{sent.url.partition('?')[0]}?upload_id={file_id}"
+        reply.headers["x-goog-upload-url"] = f"{sent.url.partition('?')[0]}?file={file_id}"
         return reply
-    file_id = "".join(parse_qs(urlsplit(sent.url).query).get("upload_id", ()))
+    file_id = "".join(parse_qs(urlsplit(sent.url).query).get("file", ()))
     if file_id not in files_of(draft):
         # It was announced to the real service, whose answer is in the cassette.
         raise draft.unanswerable()
