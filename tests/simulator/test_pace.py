@@ -119,5 +119,5 @@ def test_the_server_keeps_the_pace(whole):
 
 @pytest.mark.parametrize("pace", [-1, "fast", float("nan")])
 def test_a_pace_is_a_number_of_seconds(pace):
-    with pytest.raises(jevsim.InputError, match="seconds between events"):
+    with pytest.raises(jevsim.InputError, match="Give the seconds"):
         jevsim.use("simulated", pace=pace)

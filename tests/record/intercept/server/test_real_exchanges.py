@@ -74,8 +74,6 @@ def test_the_simulator_has_jevs_statuses_and_shapes(simulator, exchanges):
         reply = simulator.request(sent["method"], sent["path"], json=sent["json"])
         assert reply.status_code == exchange["status"]
         assert reply.headers.keys() >= exchange["headers"].keys()
-        if "usage" in real:
-            real = real | {"usage": dict.fromkeys(real["usage"])}
         assert shape(reply.json()) == shape(real)
         if reply.status_code == 422:
             assert reply.json() == real
