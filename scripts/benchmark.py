@@ -18,6 +18,7 @@ from scripts.speed import pipeline, replay, serving, startup
 WORKLOADS = {
     "replay": replay.against_the_sdk,
     "rivals": replay.against_rivals,
+    "chats": replay.long_conversations,
     "serve": serving.against_aimock,
     "record": replay.recording_rate,
     "run": pipeline.against_deepeval,

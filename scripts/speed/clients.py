@@ -4,14 +4,17 @@ It prints the seconds and the megabytes that its work added after its imports.
 """
 
 import gc
+import os
 import resource
 import sys
 import time
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import httpx2
@@ -59,6 +62,29 @@ def _jevsim(mode: str, settings: dict[str, Any] | None = None, **options: Any) -
     with use("live"):
         pass
     return _through_sdk(partial(use, mode, cassette="tape.jsonl", **settings or {}), **options)
+
+
+def _chat(mode: str | None, image_bytes: int = 0) -> Work:
+    """One conversation, which sends its history with each turn. With no mode, nothing is hooked."""
+    from jevsim import use
+
+    with use("live"):
+        pass
+    transport = None if mode else _do_nothing()
+    client = httpx2.Client(base_url=os.environ["TYPESAFE_BASE_URL"], transport=transport)
+    image = b64encode(Random(0).randbytes(image_bytes)).decode()
+    opening = [{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{image}"}}]
+
+    def work(count: int) -> None:
+        messages: list[dict[str, Any]] = [{"role": "user", "content": opening}]
+        with use(mode, cassette="tape.jsonl") if mode else nullcontext():
+            for turn in range(count):
+                messages.append({"role": "user", "content": f"{turn}: {inputs.text(turn, 20)}"})
+                body = {"model": "gpt-4o", "messages": messages}
+                client.post("/v1/chat/completions", json=body).raise_for_status()
+                messages.append({"role": "assistant", "content": inputs.text(turn + 1, 30)})
+
+    return work
 
 
 def _vcrpy(mode: str) -> Work:
@@ -134,6 +160,12 @@ CLIENTS: dict[str, Callable[[], Work]] = {
     "sdk-fresh": lambda: _through_sdk(nullcontext, inputs.fresh_state, transport=_do_nothing()),
     "jevsim-fresh": partial(_jevsim, "replay", _VOLATILE, state=inputs.fresh_state),
     "jevsim-fresh-record": partial(_jevsim, "record", _VOLATILE, state=inputs.fresh_state),
+    "chat": partial(_chat, "replay"),
+    "chat-record": partial(_chat, "record"),
+    "chat-alone": partial(_chat, None),
+    "image-chat": partial(_chat, "replay", 5_000_000),
+    "image-chat-record": partial(_chat, "record", 5_000_000),
+    "image-chat-alone": partial(_chat, None, 5_000_000),
     "vcrpy": partial(_vcrpy, "none"),
     "vcrpy-record": partial(_vcrpy, "all"),
     "cassetter": partial(_cassetter, "none"),

@@ -63,6 +63,31 @@ def against_rivals(folder: Path, scale: float) -> Iterator[Line]:
         yield Line(work, measured, target, ratio >= least)
 
 
+def long_conversations(folder: Path, scale: float) -> Iterator[Line]:
+    def recorded(name: str, turns: int) -> tuple[int, Cost, Cost]:
+        """The cassette's bytes, and what the calls cost in replay and with no jevsim."""
+        (folder / "tape.jsonl").unlink(missing_ok=True)
+        with inputs.server(0, []) as url:
+            client(folder, f"{name}-record", turns, url)
+        size = (folder / "tape.jsonl").stat().st_size
+        return size, client(folder, name, turns), client(folder, f"{name}-alone", turns)
+
+    turns = max(20, round(200 * scale))
+    short, short_replay, short_alone = recorded("chat", turns)
+    long, replay, alone = recorded("chat", 10 * turns)
+    measured = f"{long / short:.1f} times the bytes of {turns} ({long / 1e6:.1f} MB)"
+    yield Line(f"A chat of {10 * turns:,} turns", measured, "at most 12", long <= 12 * short)
+    ratio, short_ratio = replay.seconds / alone.seconds, short_replay.seconds / short_alone.seconds
+    measured = (
+        f"{ratio:.1f} times httpx alone ({short_ratio:.1f} for {turns}), "
+        f"+{replay.megabytes - alone.megabytes:.0f} MB"
+    )
+    is_flat = ratio <= 1.5 * short_ratio and replay.megabytes - alone.megabytes <= 20
+    yield Line("Its replay", measured, "at most 1.5 times the short one's, and 20 MB", is_flat)
+    size, _, _ = recorded("image-chat", 20)
+    yield Line("20 turns with a 5 MB image", f"{size / 1e6:.1f} MB", "under 7 MB", size < 7e6)
+
+
 def recording_rate(folder: Path, scale: float) -> Iterator[Line]:
     delay, at_once = 0.3, 64
     count = at_once * max(2, round(100 * scale))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
@@ -14,7 +14,6 @@ from jevsim.core.secrets import (
     SCRUBBED,
     Scrubber,
     looks_like_a_key,
-    may_hold_secret,
     scrub,
 )
 from jevsim.core.wire.messages import Reply, Request
@@ -93,7 +92,7 @@ class Redactor:
 
     def redacted(self, request: Request) -> Request:
         """Return a request without its secrets and named fields. Volatile values stay."""
-        if self._environment != self._look_at_environment():
+        if self._environment != _raw_environment():
             self._read_environment()
         if request.secrets != self._last_credentials:
             self._learn_credentials(request)
@@ -188,14 +187,10 @@ class Redactor:
 
     def _read_environment(self) -> None:
         """Take in the environment's secrets, which code may load after its block has begun."""
-        self._variables = list(filter(may_hold_secret, list(os.environ)))
-        self._environment = self._look_at_environment()
+        self._environment = dict(_raw_environment())
         self._keys = Scrubber()
         self.secrets = self.secrets.union(self._keys.secrets)
         self._texts = (*self.secrets, *self.fields)
-
-    def _look_at_environment(self) -> object:
-        return len(os.environ), list(map(os.environ.get, self._variables))
 
     def _learn_credentials(self, request: Request) -> None:
         cookies = request.target.headers.get("cookie", "") if request.target else ""
@@ -357,3 +352,8 @@ def digest_of_field(value: Any) -> str:
     if isinstance(value, str) and _DIGEST.fullmatch(value):
         return value
     return "redacted:" + sha256(msgspec.json.encode(value)).hexdigest()[:32]
+
+
+def _raw_environment() -> Mapping[Any, Any]:
+    """Return the dict behind `os.environ`, which is far quicker to compare for every request."""
+    return getattr(os.environ, "_data", os.environ)

@@ -14,8 +14,22 @@ from jevsim.record.providers.decisions.api import DecisionApi
 from jevsim.record.providers.provider import Provider, Route, never
 from jevsim.record.providers.tools import TOOLS, is_tool
 
+_GROUP = re.compile(r"\([^()]*\)")
+_PLAIN_END = re.compile(r"(?<!\\)[\w/:-]*$")
+
+
+def _plain_end(pattern: str) -> str:
+    """Return the plain text in which every match of a pattern ends, which may be none."""
+    outermost = pattern
+    while _GROUP.search(outermost):
+        outermost = _GROUP.sub("", outermost)
+    end = _PLAIN_END.search(pattern)
+    return end[0] if end and "|" not in outermost else ""
+
+
+# Compiling every pattern would slow each command's start, so one waits for a path with its text.
 _ROUTES = [
-    (re.compile(f"(?:{route.pattern})/?$"), provider, route)
+    (_plain_end(route.pattern), provider, route)
     for provider in PROVIDERS.values()
     for route in provider.routes
 ]
@@ -34,8 +48,8 @@ def routes_of(path: str) -> tuple[RouteMatch, ...]:
     """List the routes that a path matches, those with a `key_path` first."""
     found = [
         RouteMatch(provider, route, match[0].rstrip("/"))
-        for pattern, provider, route in _ROUTES
-        if (match := pattern.search(path))
+        for text, provider, route in _ROUTES
+        if text in path and (match := re.search(f"(?:{route.pattern})/?$", path))
     ]
     return tuple(sorted(found, key=lambda one: one.route.key_path is None))
 

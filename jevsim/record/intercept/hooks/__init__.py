@@ -55,6 +55,8 @@ _INHERITED = object()
 _installed: dict[tuple[Any, str], tuple[Any, Any]] = {}
 # By hook, what it replaced, for one that another tool's patch has covered and may put back.
 _displaced: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+# By owner, name and `_only_starts`: the function that was last hooked there, and its hook.
+_made: dict[tuple[Any, str, bool], tuple[Any, Any]] = {}
 _only_starts = False
 
 
@@ -124,9 +126,14 @@ def _hook(module_name: str, module: ModuleType) -> None:
             _installed[owner, name] = _displaced.pop(own), own
             continue
         # A module may be given its own version of a built-in.
-        hook = getattr(owner, name, None) or getattr(builtins, name)
-        for wrap in wrappers:
-            hook = wraps(hook)(wrap(hook))
+        function = getattr(owner, name, None) or getattr(builtins, name)
+        # Making a hook takes longer than putting it in, which every block does.
+        hooked, hook = _made.get((owner, name, _only_starts), (None, None))
+        if hooked is not function:
+            hook = function
+            for wrap in wrappers:
+                hook = wraps(hook)(wrap(hook))
+            _made[owner, name, _only_starts] = function, hook
         _installed[owner, name] = own, hook
         setattr(owner, name, hook)
 
