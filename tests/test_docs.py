@@ -1,8 +1,8 @@
 """The examples in the README and the docs, run as a reader would run them.
 
-Each page gets made-up Jev and LLM servers on loopback and, except for the README, a fresh example
-project. Its `sh` and `python` blocks run in order. A block with `title="name.ext"` is written to
-that file instead, and one with `title="needs ..."` is left out.
+Each page gets made-up Jev and LLM servers on loopback and, unless it starts in an empty folder, a
+fresh example project. Its `sh` and `python` blocks run in order. A block with `title="name.ext"` is
+written to that file instead, and one with `title="needs ..."` is left out.
 """
 
 import os
@@ -18,6 +18,7 @@ from tests.paths import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]*)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+START_EMPTY = ("README.md", "compare-two-versions.md")
 RUNNERS = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "-c"]}
 
 
@@ -34,7 +35,7 @@ def name_of(page):
     "page", [page for page in PAGES if any(b[0] in RUNNERS for b in blocks_of(page))], ids=name_of
 )
 def test_examples_run(page, cli, jev):
-    if page.name != "README.md":
+    if page.name not in START_EMPTY:
         assert cli("init").code == 0
     run_blocks(blocks_of(page), jev)
 

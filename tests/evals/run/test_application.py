@@ -20,6 +20,8 @@ import jevsim
 from jevsim.record.backends.order import timeline
 from tests.paths import FROZEN
 
+pytestmark = pytest.mark.filterwarnings("ignore:jevsim. the simulator does not read prompts")
+
 RUBRICS = [
     {
         "id": "polite",
@@ -358,6 +360,22 @@ def test_the_commands_find_the_outputs(llm, cli):
     assert "Reply 0." in Path("public/cases.jsonl").read_text()
     cli("publish", "a.json", "--labels", "labels.json", "-o", "bare", "--without-text")
     assert "Reply" not in Path("bare/run.json").read_text()
+
+
+def test_simulated_versions_are_said_to_look_alike(llm, cli):
+    assert "a changed prompt gives the same outputs" in cli("run", *APP, "--mode", "simulated").text
+
+
+def test_a_case_never_gets_one_of_several_results_of_a_tool(llm):
+    numbers = itertools.count()
+
+    @jevsim.recorded
+    def ticket():
+        return next(numbers)
+
+    run(lambda case: str(ticket()), "record", CASES[:2])
+    with pytest.raises(jevsim.MissError, match="recorded for other cases"):
+        run(lambda case: str(ticket()), "replay", CASES[2:])
 
 
 def test_a_sheet_of_inputs(llm, cli):

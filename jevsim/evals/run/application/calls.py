@@ -36,6 +36,7 @@ from jevsim.record.backends.order import callers
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 from jevsim.record.intercept.use import opened
+from jevsim.simulator.simulation import Simulation
 
 _NO_REQUEST = Request("", "", b"")
 _LIBRARIES = (
@@ -74,11 +75,21 @@ def get_outputs(
         raise
     outputs.warnings = block.warnings()
     if block.backend.simulation:
-        outputs.warnings += block.backend.simulation.complaints()
+        outputs.warnings += _simulation_warnings(block.backend.simulation, outputs)
     outputs.unrecorded = block.backend.unrecorded
     outputs.used_keys = set(block.backend.served)
     outputs.volatile = list(block.backend.redactor.volatile.entries)
     return outputs
+
+
+def _simulation_warnings(simulation: Simulation, outputs: Outputs) -> list[str]:
+    """Warn that two simulated versions will look alike, unless their replies are scripted."""
+    if outputs.simulated and not simulation.scripts:
+        return [
+            "the simulator does not read prompts, so a changed prompt gives the same outputs. To "
+            "rehearse a change, script its replies in a file that `record.steering` names."
+        ]
+    return []
 
 
 def _block_options(plan: RunPlan) -> Options:
