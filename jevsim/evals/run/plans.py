@@ -170,8 +170,9 @@ def _with_options(config: Config, options: RunOptions) -> Config:
             value = str(value)
         changes[option.key] = value
     dataset = changes.get("dataset", config.dataset)
-    if config.dataset and realpath(dataset or "") != realpath(config.dataset):
-        # The config's labels are those of its own dataset.
+    is_another_dataset = config.dataset and realpath(dataset or "") != realpath(config.dataset)
+    if is_another_dataset or options.app:
+        # The config's labels are those of its own dataset's outputs.
         config = replace(config, labels=None, truth=None)
     return replace(config, **changes)
 

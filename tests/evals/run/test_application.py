@@ -378,6 +378,13 @@ def test_a_case_never_gets_one_of_several_results_of_a_tool(llm):
         run(lambda case: str(ticket()), "replay", CASES[2:])
 
 
+def test_the_configs_labels_are_not_those_of_new_outputs(llm, cli):
+    Path("old.json").write_text('[{"caseId": "c0", "rubricId": "polite", "expected": "pass"}]')
+    write_project('labels = "old.json"\ntruth = "old.json"\n')
+    done = cli("run", *APP, "--mode", "simulated")
+    assert (done.code, "old.json" in done.text) == (0, False)
+
+
 def test_a_sheet_of_inputs(llm, cli):
     Path("a.csv").write_text("id,input\n1,Hi\n")
     Path("b.csv").write_text("Ref,Question\n1,Hi\n")
