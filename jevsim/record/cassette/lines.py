@@ -57,28 +57,37 @@ def scan(
 
 def read_exchanges(path: Path, torn: set[int] | None = None) -> Iterator[tuple[int, Exchange]]:
     """Yield each whole exchange of a cassette with its line number. `torn` is as for `scan`."""
-    for number, found in read_leniently(path, torn):
-        if isinstance(found, BrokenReferenceError):
-            raise InputError(str(found), path, number)
-        yield number, found
+    for number, exchange, error in read_leniently(path, torn):
+        if error:
+            raise error
+        yield number, exchange
+
+
+def read_stored(path: Path, torn: set[int] | None = None) -> Iterator[tuple[int, Exchange]]:
+    """Do what `read_exchanges` does, for a reader that has no use for the requests' bodies."""
+    with reading(path) as stream:
+        for number, _, exchange in scan(stream, path, torn):
+            yield number, exchange
 
 
 def read_leniently(
     path: Path, torn: set[int] | None = None
-) -> Iterator[tuple[int, Exchange | BrokenReferenceError]]:
-    """Do what `read_exchanges` does, but yield the error of a request that has lost a part."""
+) -> Iterator[tuple[int, Exchange, InputError | None]]:
+    """Do what `read_exchanges` does, but yield one that has lost a part along with its error."""
     with reading(path) as file:
         stream = file if file.seekable() else BytesIO(file.read())
         bodies = None
-        for number, _, exchange in scan(stream, path, torn):
-            if exchange.request.whole_v is None:
-                yield number, exchange
+        for number, offset, exchange in scan(stream, path, torn):
+            if bodies is None and exchange.request.whole_v is None:
+                yield number, exchange, None
                 continue
             bodies = bodies or index_bodies(lambda: stream, path)
+            # A recording may have added it since that index was made.
+            bodies.add(offset, exchange)
             try:
-                yield number, bodies.whole(exchange)
+                yield number, bodies.whole(exchange), None
             except BrokenReferenceError as error:
-                yield number, error
+                yield number, exchange, InputError(str(error), path, number)
 
 
 def index_bodies(opened: Callable[[], BinaryIO], path: Path) -> Bodies:

@@ -195,7 +195,7 @@ class Shortener:
             self._values[hash(content)] = place
         parts = _opened(raw) if depth < _MOST_DEPTH else raw
         # The key depends on every byte, so only what is put together again exactly is taken apart.
-        if parts is raw or _encode(parts) != content:
+        if isinstance(parts, Raw) or _encode(parts) != content:
             return raw
         if isinstance(parts, list):
             return self._list(parts, place, depth)
@@ -262,7 +262,7 @@ class Shortener:
 
 
 def shortened(exchanges: Iterable[Exchange]) -> Iterator[Exchange]:
-    """Yield the lines of a new cassette that is to hold these whole exchanges."""
+    """Yield the lines of a new cassette. An exchange that has references stays as it is."""
     with SpooledTemporaryFile(_MOST_SPOOLED_BYTES) as written:
 
         def read(offset: int) -> StoredRequest:

@@ -126,7 +126,7 @@ def prune(
     def survivors() -> Iterator[Exchange]:
         torn: set[int] = set()
         renamed: dict[str, str] = {}
-        superseded = superseded_lines(lines.read_exchanges(path, torn))
+        superseded = superseded_lines(lines.read_stored(path, torn))
         changes.torn = len(torn)
         unused: set[str] = set()
         if listed:
@@ -136,9 +136,11 @@ def prune(
                     unused.add(key)
                 else:
                     changes.unlisted += len(times)
-        for line, exchange in lines.read_exchanges(path, torn):
+        for line, exchange, error in lines.read_leniently(path, torn):
             if exchange.key in unused:
                 changes.unused += 1
+            elif error:
+                raise error
             elif answered_by and answering_model(exchange) in answered_by:
                 changes.outdated += 1
             elif line in superseded:
@@ -163,7 +165,7 @@ def _check_not_rekeyed(path: Path, used: Collection[str]) -> None:
     """Refuse a list of used keys from before a rekey, by which all that was rekeyed is unused."""
     lacking = set(used)
     drops_masked = False
-    for _, exchange in lines.read_exchanges(path, set()):
+    for _, exchange in lines.read_stored(path, set()):
         lacking.discard(exchange.key)
         if exchange.volatile and exchange.key not in used:
             drops_masked = True
@@ -180,7 +182,7 @@ def rekey(path: Path, redactor: Redactor, *, dry_run: bool = False) -> Changes:
     changes = Changes()
 
     def rekeyed() -> Iterator[Exchange]:
-        superseded = superseded_lines(lines.read_exchanges(path))
+        superseded = superseded_lines(lines.read_stored(path))
         answers: Counter[str] = Counter()
         renamed: dict[str, str] = {}
         for line, exchange in lines.read_exchanges(path):

@@ -203,9 +203,9 @@ class Cassette:
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:
         """Read every exchange whose request is still whole, with its line number."""
         if self._is_there():
-            for number, found in lines.read_leniently(self.location):
-                if isinstance(found, Exchange):
-                    yield number, found
+            for number, exchange, error in lines.read_leniently(self.location):
+                if error is None:
+                    yield number, exchange
 
     @may_block
     def _is_there(self) -> bool:

@@ -11,7 +11,7 @@ import msgspec
 from jevsim.core.documents import fit, parse_json
 from jevsim.core.errors import InputError
 from jevsim.core.files import read_document, write_json
-from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.cassette.lines import read_stored
 
 VERSION = 2
 
@@ -72,7 +72,7 @@ def unused_recordings(cassette: Path, used: Collection[str]) -> RecordingTimes:
     """Find what a cassette holds now under other keys than the `used`."""
     unused: RecordingTimes = {}
     if cassette.is_file():
-        for _, exchange in read_exchanges(cassette, set()):
+        for _, exchange in read_stored(cassette, set()):
             if exchange.key not in used:
                 unused.setdefault(exchange.key, []).append(exchange.recorded_at)
     return unused
@@ -94,7 +94,7 @@ def _older_than_list(cassette: Path, used: set[str], listed_in: Path) -> Recordi
     """
     if not cassette.is_file():
         return {}
-    lines = [(one.key, one.recorded_at) for _, one in read_exchanges(cassette, set())]
+    lines = [(one.key, one.recorded_at) for _, one in read_stored(cassette, set())]
     # By key, the place of its first line. Later ones may have been added since.
     first = {key: place for place, (key, _) in reversed(list(enumerate(lines))) if key in used}
     latest_used = max((lines[place][1] or "" for place in first.values()), default="")

@@ -7,7 +7,7 @@ from jevsim.core.files import move, write_lines
 from jevsim.core.locks import locked
 from jevsim.core.text import clip
 from jevsim.record.cassette.exchange import Exchange, is_transient, refuses_access
-from jevsim.record.cassette.lines import read_exchanges
+from jevsim.record.cassette.lines import read_exchanges, read_leniently, read_stored
 from jevsim.record.cassette.references import shortened
 from jevsim.record.cassette.rewriting import superseded_lines
 from jevsim.record.pytest.usage import draft_of
@@ -22,7 +22,7 @@ def find_setback(cassette: Path, asked: Collection[str]) -> str | None:
     failures = [one for one in _failures(draft_of(cassette)) if one.key in asked]
     if not (failures and cassette.exists()):
         return None
-    recorded = {exchange.key for _, exchange in read_exchanges(cassette)}
+    recorded = {exchange.key for _, exchange in read_stored(cassette)}
     earlier = _failures(cassette)
     expected = {exchange.key for exchange in earlier}
     if any(map(_was_given_up, earlier)):
@@ -34,8 +34,8 @@ def find_setback(cassette: Path, asked: Collection[str]) -> str | None:
         # A changed request has a new key, but an outage would still cost the old one's answer.
         if failure.key not in expected and (may_mend or failure.key in recorded):
             why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
-            request = failure.as_request()
-            return f"{request.method} {clip(request.endpoint, 200)} got {why}"
+            endpoint = failure.request.path.partition("?")[0]
+            return f"{failure.request.method} {clip(endpoint, 200)} got {why}"
     return None
 
 
@@ -45,10 +45,10 @@ def _was_given_up(exchange: Exchange) -> bool:
 
 def _failures(path: Path) -> list[Exchange]:
     """Return the errors that a cassette replays, a recorded function's exceptions among them."""
-    superseded = superseded_lines(read_exchanges(path))
+    superseded = superseded_lines(read_stored(path))
     return [
         exchange
-        for line, exchange in read_exchanges(path)
+        for line, exchange in read_stored(path)
         if line not in superseded and (exchange.failed or exchange.response.status >= 400)
     ]
 
@@ -65,6 +65,7 @@ def replace_with_draft(cassette: Path, *, keeps_old: bool) -> None:
             return
         fresh = [exchange for _, exchange in read_exchanges(draft)]
         fresh_keys = {exchange.key for exchange in fresh}
-        kept = [old for _, old in read_exchanges(cassette) if old.key not in fresh_keys]
+        # One that has lost a part of its request is kept as it is stored, since it still replays.
+        kept = [old for _, old, _ in read_leniently(cassette) if old.key not in fresh_keys]
         write_lines(cassette, shortened([*kept, *fresh]))
         draft.unlink()

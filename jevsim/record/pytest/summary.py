@@ -190,11 +190,11 @@ class RunSummary:
 
     def _add_unused(self, *, is_whole: bool, with_orphans: bool) -> None:
         """List the recordings and the files that no test used."""
-        from jevsim.record.cassette.lines import read_exchanges
+        from jevsim.record.cassette.lines import read_stored
 
         unused = []
         for path, keys in sorted(self._used(with_shared=is_whole).items()):
-            count = sum(exchange.key not in keys for _, exchange in read_exchanges(path))
+            count = sum(exchange.key not in keys for _, exchange in read_stored(path))
             if count:
                 unused.append(f"{self._shown(path)}: {plural(count, 'recording')}")
         if with_orphans:

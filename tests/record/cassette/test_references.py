@@ -21,6 +21,7 @@ from jevsim.record.cassette.references import shortened
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.verification import verify
 from jevsim.record.providers.wire import json_request
+from jevsim.record.pytest.drafts import draft_of, replace_with_draft
 
 CHAT = "/v1/chat/completions"
 FROZEN = Path(__file__).parents[2] / "frozen" / "cassette-v3-references.jsonl"
@@ -177,6 +178,33 @@ def test_a_deleted_line_is_a_miss_and_a_clear_error_until_it_is_recorded_again(t
     assert tape.read_bytes() == before
     assert [finding.line for finding in verify(tape, Redactor()).findings] == [6, 7, 8]
     assert read(record(tape, [exchanges[5]])) == [*others, exchanges[5]]
+
+
+def test_recording_afresh_gets_past_lines_that_have_lost_a_part(tmp_path):
+    exchanges = chat(9)
+    tape = record(tmp_path / "tape.jsonl", exchanges)
+    tape.write_bytes(b"".join(tape.read_bytes().splitlines(keepends=True)[6:]))
+    record(draft_of(tape), exchanges[:7])
+    replace_with_draft(tape, keeps_old=True)
+    assert read(tape) == exchanges[7:] + exchanges[:7]
+
+
+def test_it_opens_as_an_editor_or_a_script_saves_it(tmp_path):
+    tape = record(tmp_path / "tape.jsonl", chat(8))
+    spaced = [json.dumps(json.loads(line)) for line in tape.read_text().splitlines()]
+    tape.write_text("\r\n\r\n".join(reversed(spaced)), encoding="utf-8-sig")
+    assert verify(tape, Redactor()) == (8, [])
+    assert [rewriting.keyed_request(one) for one in read(tape)[::-1]] == [
+        one.as_request() for one in chat(8)
+    ]
+
+
+def test_a_reader_follows_a_recording(tmp_path):
+    tape = record(tmp_path / "tape.jsonl", chat(6))
+    reader = (one for _, one in read_exchanges(tape))
+    first = [next(reader) for _ in range(6)]
+    record(tape, chat(9)[6:])
+    assert [*first, *reader] == chat(9)
 
 
 def test_rewriting_keeps_it_whole_and_short(tmp_path):
