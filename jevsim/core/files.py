@@ -4,6 +4,7 @@ import codecs
 import os
 import secrets
 import time
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -77,7 +78,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         with path.open("wb") as stream:
             yield stream
         return
-    draft = target.with_name(f".jevsim-{secrets.token_hex(6)}.tmp")
+    draft = target.with_name(f"{_draft_prefix(target)}{secrets.token_hex(6)}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("xb", buffering=1 << 16) as stream:
@@ -94,6 +95,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+def remove_drafts(path: Path) -> None:
+    """Delete what `replacing` left of a file when it was killed. Hold the file's lock meanwhile."""
+    target = path.resolve() if path.is_symlink() else path
+    for draft in target.parent.glob(f"{_draft_prefix(target)}*.tmp"):
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _draft_prefix(target: Path) -> str:
+    # The file's own name might be too long to add to.
+    return f".jevsim-{zlib.crc32(os.fsencode(target.name)):08x}"
 
 
 def move(source: Path, target: Path) -> None:

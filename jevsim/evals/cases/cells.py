@@ -6,10 +6,11 @@ is written after an apostrophe, which `unguarded` takes off again.
 
 import re
 
-from jevsim.core.text import printable
-
 # Excel's limit is 32,767 UTF-16 units. This leaves room for an apostrophe.
 _CELL_UNITS = 32_000
+
+# Control characters other than tab and newline, lone surrogates, and the two that XML forbids.
+_UNSTORABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 # Longer numbers are saved as 1.23457E+11.
@@ -42,9 +43,11 @@ def unguarded(cell: str) -> str:
 
 
 def storable(text: str) -> str:
-    """Make line ends plain, and spell out the characters that a workbook refuses."""
-    text = printable(text.replace("\r\n", "\n"))
-    return text.replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
+    """Make line ends plain, and spell out the characters that a workbook refuses.
+
+    Direction marks stay, since Arabic and Hebrew are out of order without them.
+    """
+    return _UNSTORABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def pieces(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, time
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from jevsim.core.errors import InputError
 from jevsim.core.files import MAX_DOCUMENT_BYTES, reading
@@ -20,6 +20,11 @@ _ZIP = b"PK\x03\x04"
 _OLE = b"\xd0\xcf\x11\xe0"
 # XML can't hold a control character, so Excel writes a carriage return as _x000D_.
 _ESCAPED = re.compile("_x(00[01][0-9A-F])_")
+_ROW_START = b"<row "
+# A cell's value, inline text or formula.
+_CONTENT = re.compile(rb"<(?:v|is|f)\b")
+_BLOCK_BYTES = 1 << 16
+_IN_MEMORY_BYTES = 16 << 20
 _REMEDY = "Save it as .xlsx or as 'CSV UTF-8'."
 
 
@@ -37,16 +42,13 @@ def is_workbook(path: Path) -> bool:
 @contextmanager
 def open_sheets(path: Path) -> Iterator[dict[str, Callable[[], Rows]]]:
     """Open a workbook, and give for each visible sheet a function that reads it from the top."""
-    from zipfile import ZipFile
-
     from openpyxl import load_workbook
 
     with ExitStack() as stack:
+        stream = stack.enter_context(without_blank_rows(path))
 
         @cache
         def book(*, results: bool) -> Any:
-            # A stream, because openpyxl refuses a path by its suffix.
-            stream = stack.enter_context(reading(path))
             loaded = load_workbook(stream, read_only=True, data_only=results, keep_links=False)
             return stack.enter_context(closing(loaded))
 
@@ -59,11 +61,47 @@ def open_sheets(path: Path) -> Iterator[dict[str, Callable[[], Rows]]]:
         def rows(name: str) -> Rows:
             return _rows(cells(name, results=False), cells(name, results=True), path)
 
-        with explaining_damage(path), ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_DOCUMENT_BYTES:
-                raise InputError("unpacked, it is over the limit of 2 GiB. Split it.", path)
+        with explaining_damage(path):
             sheets = book(results=False).worksheets
         yield {s.title: partial(rows, s.title) for s in sheets if s.sheet_state == "visible"}
+
+
+@contextmanager
+def without_blank_rows(path: Path) -> Iterator[IO[bytes]]:
+    """Give a copy of a workbook that lacks its long stretches of rows with nothing in them.
+
+    Formatting a whole sheet can leave a million such rows, which openpyxl takes minutes to parse.
+    The other rows keep their numbers.
+    """
+    from tempfile import SpooledTemporaryFile
+    from zipfile import ZipFile
+
+    with reading(path) as stream, SpooledTemporaryFile(_IN_MEMORY_BYTES) as copy:
+        with explaining_damage(path), ZipFile(stream) as source, ZipFile(copy, "w") as target:
+            if sum(member.file_size for member in source.infolist()) > MAX_DOCUMENT_BYTES:
+                raise InputError("unpacked, it is over the limit of 2 GiB. Split it.", path)
+            for name in dict.fromkeys(source.namelist()):
+                with source.open(name) as part, target.open(name, "w") as kept:
+                    is_sheet = "worksheets/" in name and name.endswith(".xml")
+                    blocks = iter(partial(part.read, _BLOCK_BYTES), b"")
+                    kept.writelines(_filled_blocks(blocks) if is_sheet else blocks)
+        yield copy
+
+
+def _filled_blocks(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Pass a sheet's XML on, but for the blocks that hold only whole, blank rows."""
+    unfinished = b""
+    for block in blocks:
+        xml = unfinished + block
+        last_row = xml.rfind(_ROW_START)
+        if last_row <= 0:
+            unfinished = b""
+            yield xml
+            continue
+        rows, unfinished = xml[:last_row], xml[last_row:]
+        if not rows.startswith(_ROW_START) or _CONTENT.search(rows):
+            yield rows
+    yield unfinished
 
 
 @contextmanager
@@ -87,11 +125,11 @@ def _rows(typed: Iterator[Any], computed: Iterator[Any], path: Path) -> Rows:
     `computed` is the same sheet with those results. It is read only as far as the last formula.
     """
     results = enumerate(computed, 1)
-    number = 0
+    present = ((number, row) for number, row in enumerate(typed, 1) if row)
     while True:
-        number += 1
         with explaining_damage(path):
-            if (row := next(typed, None)) is None:
+            number, row = next(present, (0, ()))
+            if not row:
                 return
             if formulas := [index for index, cell in enumerate(row) if cell.data_type == "f"]:
                 row = next(cells for at, cells in results if at == number)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from jevsim.core.errors import InputError
-from jevsim.core.files import reading, replacing
+from jevsim.core.files import reading, remove_drafts, replacing
 from jevsim.core.locks import locked
 from jevsim.core.secrets import Scrubber
 from jevsim.core.spelling import fold
@@ -128,6 +128,7 @@ class LabelQueue:
         """Write the changed cells, with any new rows and columns, and replace the file."""
         if not self._changes:
             return
+        refuse_read_only(self.path)
         order = {name: place for place, name in enumerate(_WIDTHS)}
         names = dict.fromkeys(name for cells in self._changes.values() for name in cells)
         for name in sorted(names, key=lambda name: order.get(name, len(order))):
@@ -208,6 +209,12 @@ def _is_header(names: set[str]) -> bool:
     return names >= {"caseid", "rubricid", "expected"}
 
 
+def refuse_read_only(path: Path) -> None:
+    """Raise if a queue is marked read-only, which would not stop its being replaced."""
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise InputError("the queue is read-only. Make it writable, or work on a copy.", path)
+
+
 def read_queue(path: Path) -> LabelQueue:
     with reading(path):
         return LabelQueue(path)
@@ -217,6 +224,7 @@ def read_queue(path: Path) -> LabelQueue:
 def editing_queue(path: Path) -> Iterator[LabelQueue]:
     """Open a new or existing queue, and save it if the `with` ends without an error."""
     with locked(path):
+        remove_drafts(path)
         queue = LabelQueue(path)
         yield queue
         queue.save()

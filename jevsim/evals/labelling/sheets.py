@@ -3,6 +3,7 @@
 import csv
 import io
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -16,7 +17,7 @@ from jevsim.core.json_records import first_character
 from jevsim.evals.cases.cells import guarded, is_risky, unguarded
 from jevsim.evals.cases.records import json_records, parse_object
 from jevsim.evals.cases.tables import IsHeader, csv_rows, find_csv_header, find_sheet
-from jevsim.evals.cases.workbooks import Rows, cell_text, explaining_damage
+from jevsim.evals.cases.workbooks import Rows, cell_text, explaining_damage, without_blank_rows
 
 CellValue = str | int | float
 
@@ -132,8 +133,15 @@ class _CsvSheet(EditableSheet):
 
 
 def _sheet_rows(sheet: Any) -> Rows:
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        yield number, [cell_text(cell) for cell in row]
+    """Yield the rows that hold anything, all equally wide."""
+    filled: dict[int, dict[int, str]] = defaultdict(dict)
+    # `iter_rows` would make a cell for every blank up to the last one that is formatted.
+    for (number, column), cell in sheet._cells.items():
+        if text := cell_text(cell):
+            filled[number][column] = text
+    width = max(map(max, filled.values()), default=0)
+    for number in sorted(filled):
+        yield number, [filled[number].get(column, "") for column in range(1, width + 1)]
 
 
 class _WorkbookSheet(EditableSheet):
@@ -151,23 +159,22 @@ class _WorkbookSheet(EditableSheet):
             self._sheet.title = "Queue"
             self._sheet.freeze_panes = "D2"
             return
-        data = io.BytesIO(read_document(path))
-        with explaining_damage(path):
-            self._book = openpyxl.load_workbook(data, rich_text=True)
+        with without_blank_rows(path) as stream, explaining_damage(path):
+            self._book = openpyxl.load_workbook(stream, rich_text=True)
         self._sheet = self._book.worksheets[0]
         visible = [sheet for sheet in self._book.worksheets if sheet.sheet_state == "visible"]
         sheets = {sheet.title: _sheet_rows(sheet) for sheet in visible}
         if found := find_sheet(sheets, is_header, "the columns of a queue", path):
             name, self._top = found
             self._sheet = self._book[name]
-            self.header = [cell_text(cell) for cell in self._sheet[self._top]]
+            self.header = dict(_sheet_rows(self._sheet))[self._top]
             self._last = max(self.rows(), default=self._top)
 
     def rows(self) -> dict[int, list[str]]:
         return {
             number: list(map(unguarded, row))
             for number, row in _sheet_rows(self._sheet)
-            if number > self._top and any(row)
+            if number > self._top
         }
 
     def put(self, row: int, column: int, value: CellValue) -> None:

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from jevsim.core.errors import InputError
 from jevsim.evals.cases.cases import Case, CaseTurn, Document, Message, ToolEvent
 from jevsim.evals.cases.cells import guarded, unguarded
-from jevsim.evals.labelling.passages import Passage, join_passages, split_passages
+from jevsim.evals.labelling.passages import join_passages, split_passages
 from jevsim.evals.labelling.queues import editing_queue, new_row, read_queue
 from jevsim.evals.rubrics.format import Rubric
+from jevsim.evals.run.case_view import Passage
 
 KINDS = pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl"])
 AWKWARD = ["007", "1e5", "=1+1", "-3", "@a", "1-2", "MAR1", "TRUE", "1234567890123", "'007", "#N/A"]
@@ -168,6 +169,6 @@ def test_a_transcript_shows_once_with_its_tool_calls_in_place():
     assert split_passages(row["conversation"]) == [
         ("user", "Book it"),
         ("tool: book", "output: ok"),
-        ("assistant", "Done"),
+        ("assistant (judged reply)", "Done"),
     ]
     assert "toolCalls" not in row
