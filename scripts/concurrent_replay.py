@@ -19,8 +19,10 @@ import time
 from collections.abc import Iterator
 from concurrent import futures
 from contextlib import contextmanager, suppress
+from functools import partial
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -138,8 +140,9 @@ def _prompt(step: Step, said: object) -> str:
 class Runner:
     """Runs programs. Its `log` has every answer and event of a stream, in the order of arrival."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, on_uvloop: bool = False) -> None:
         self.log: list[str] = []
+        self._run_loop = import_module("uvloop").run if on_uvloop else asyncio.run
         self._options: dict[str, Any] = {
             "base_url": url,
             "verify": _NO_CERTIFICATES,
@@ -166,7 +169,7 @@ class Runner:
                     said = self.in_thread(inner, said)
                 return said
             case "loop":
-                return asyncio.run(self._in_loop(step.steps[0], said))
+                return self._run_loop(self._in_loop(step.steps[0], said))
             case "threads":
                 return self._in_threads(step, said)
         return self._in_pool(step, said)
@@ -287,19 +290,31 @@ def differing(runner: Runner, seed: int, replays: int, folder: Path) -> int:
     return sum(run(runner, program(seed), "replay", cassette) != recorded for _ in range(replays))
 
 
+def count_differing(seeds: range, replays: int, on_uvloop: bool) -> int:
+    """Record and replay these seeds' programs, and print each that has a replay that differs."""
+    total = 0
+    with serving() as url, tempfile.TemporaryDirectory() as folder:
+        runner = Runner(url, on_uvloop=on_uvloop)
+        for seed in seeds:
+            if count := differing(runner, seed, replays, Path(folder)):
+                print(f"seed {seed}: {count} of {replays} replays differ", flush=True)
+                total += count
+    return total
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description="Replay random concurrent programs.")
     parser.add_argument("--programs", type=int, default=1000)
     parser.add_argument("--replays", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--processes", type=int, default=4, help="A program mostly waits.")
+    parser.add_argument("--uvloop", action="store_true", help="Run the tasks on uvloop.")
     arguments = parser.parse_args()
-    total = 0
-    with serving() as url, tempfile.TemporaryDirectory() as folder:
-        runner = Runner(url)
-        for seed in range(arguments.first_seed, arguments.first_seed + arguments.programs):
-            if count := differing(runner, seed, arguments.replays, Path(folder)):
-                print(f"seed {seed}: {count} of {arguments.replays} replays differ", flush=True)
-                total += count
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.programs)
+    shares = [seeds[first :: arguments.processes] for first in range(arguments.processes)]
+    count = partial(count_differing, replays=arguments.replays, on_uvloop=arguments.uvloop)
+    with futures.ProcessPoolExecutor(arguments.processes) as pool:
+        total = sum(pool.map(count, shares))
     print(f"{total} of {arguments.programs * arguments.replays} replays differ")
     return 1 if total else 0
 
