@@ -103,6 +103,8 @@ def _meaning(row: Row) -> str:
 
 
 def _spelling(row: Row, entry: Entry) -> str:
+    if entry == "server" and "exec" in row.entries:
+        return f"`exec {row.spelling('exec')}`"
     return f"`{row.spelling(entry)}`" if entry in row.entries else ""
 
 

@@ -9,10 +9,9 @@ import click
 
 from jevsim.cli.options import PATH
 from jevsim.cli.serving import log, open_app, serving_options, show_summary
-from jevsim.cli.setting_flags import flag_for
+from jevsim.cli.setting_flags import flags_at, given_settings
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.files import refuse_overwrite
-from jevsim.core.settings import ROWS
 from jevsim.core.text import plural
 from jevsim.evals.report.console import warn
 from jevsim.record.backends.options import Layer, resolve_options
@@ -25,7 +24,7 @@ from jevsim.record.intercept.server.confining import confining
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @serving_options
-@flag_for(ROWS["allow_hosts"])
+@flags_at("exec")
 @click.option(
     "--used",
     "used_keys",
@@ -33,9 +32,7 @@ from jevsim.record.intercept.server.confining import confining
     help="If the command succeeds, write the keys that it used, for `cassette prune`.",
 )
 @click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
-def command(
-    words: tuple[str, ...], used_keys: Path | None, allow_hosts: tuple[str, ...], **options: Any
-) -> None:
+def command(words: tuple[str, ...], used_keys: Path | None, **options: Any) -> None:
     """Run a command with its Jev and LLM clients pointed at a server.
 
     It exits with 2 if any request missed or was blocked, and otherwise as the command does.
@@ -45,7 +42,7 @@ def command(
     refuse_overwrite(used_keys, options["cassette"])
     if used_keys:
         clear_used_list(used_keys, "--used")
-    given = Layer("server", {"mode": options["mode"], "allow_hosts": allow_hosts})
+    given = Layer("exec", {"mode": options["mode"], **given_settings(options, "exec")})
     allowed = AllowedHosts(resolve_options([given], [Path()]).allow_hosts)
     app = open_app(options)
     blocked: list[str] = []

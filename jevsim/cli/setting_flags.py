@@ -8,7 +8,7 @@ import click
 
 from jevsim.cli.options import PATH, F
 from jevsim.core.errors import InputError
-from jevsim.core.settings import LIST_KINDS, Row, rows_at
+from jevsim.core.settings import LIST_KINDS, Entry, Row, rows_at
 from jevsim.core.text import clip, suggest
 from jevsim.simulator.faults import Faults
 
@@ -32,10 +32,21 @@ def flag_for(row: Row, parameter: str | None = None) -> Callable[[F], F]:
     return click.option(row.spelling("server"), parameter or row.name, **details)
 
 
-def given_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
+def flags_at(entry: Entry) -> Callable[[F], F]:
+    """The click options of all the settings that can be given at an entry point."""
+
+    def add(command: F) -> F:
+        for row in reversed(rows_at(entry)):
+            command = flag_for(row)(command)
+        return command
+
+    return add
+
+
+def given_settings(flags: Mapping[str, Any], entry: Entry = "server") -> dict[str, Any]:
     """The settings whose flags were typed, by name."""
     given = {}
-    for row in rows_at("server"):
+    for row in rows_at(entry):
         value = flags[row.name]
         if value is None or value is False or value == ():
             continue

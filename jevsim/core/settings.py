@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     import jevsim
 
 # Where a setting can be given. "python" is `jevsim.use`, `Transport` and the marker, "server" is
-# `serve` and `exec`, and "project" is `jevsim.toml`.
-Entry = Literal["python", "pytest_config", "pytest_flag", "server", "project"]
+# `serve` and `exec`, "exec" is that command alone, and "project" is `jevsim.toml`.
+Entry = Literal["python", "pytest_config", "pytest_flag", "server", "exec", "project"]
+_USUAL_ENTRIES = tuple(entry for entry in get_args(Entry) if entry != "exec")
 
 # What a setting holds, which decides how it is typed, checked and combined.
 Kind = Literal[
@@ -50,7 +51,7 @@ class Row:
         meaning: str,
         *,
         not_at: tuple[Entry, ...] = (),
-        only_at: tuple[Entry, ...] = get_args(Entry),
+        only_at: tuple[Entry, ...] = _USUAL_ENTRIES,
         choices: tuple[str, ...] = (),
         server_flag: str | None = None,
         project_key: str | None = None,
@@ -77,6 +78,7 @@ class Row:
             "pytest_config": f"jevsim_{self.name}",
             "pytest_flag": f"--jevsim-{dashed}",
             "server": self._server_flag or f"--{dashed}",
+            "exec": f"--{dashed}",
             "project": self._project_key or f"record.{self.name}",
         }
         return spellings[entry]
@@ -233,7 +235,7 @@ class Settings:
         Row(
             "hosts",
             "Hosts that other traffic may reach offline, such as db, *.example.com or *.",
-            not_at=("server",),
+            only_at=("python", "pytest_config", "pytest_flag", "exec", "project"),
             reaches_fixtures=True,
         ),
     ] = ()

@@ -37,4 +37,4 @@ def test_the_server_has_a_flag_for_each_of_its_rows_and_no_other(cli, command):
     words = cli(command, "--help").out.split()
     for row in ROWS.values():
         # `serve --allow-host` is another thing, and one letter shorter.
-        assert (row.spelling("server") in words) == ("server" in row.entries)
+        assert (row.spelling("server") in words) == bool({"server", command} & set(row.entries))
