@@ -7,7 +7,7 @@ import click
 
 from jevsim.cli.gating import SHARE, gate_options, tuning_options, without_gc
 from jevsim.cli.options import PATH, map_option
-from jevsim.cli.output import result_out, show_result
+from jevsim.cli.output import page_dataset, result_out, show_result, without_text_flag
 
 
 @click.command("benchmark")
@@ -20,9 +20,17 @@ from jevsim.cli.output import result_out, show_result
 )
 @gate_options("benchmark")
 @result_out
+@page_dataset
+@without_text_flag
 @without_gc()
 def command(
-    run_path: Path, labels: Path, mapping: dict[str, str], out: Path | None, **flags: Any
+    run_path: Path,
+    labels: Path,
+    mapping: dict[str, str],
+    out: Path | None,
+    dataset: Path | None,
+    without_text: bool,
+    **flags: Any,
 ) -> None:
     """Measure a run against labels.
 
@@ -33,8 +41,8 @@ def command(
     from jevsim.core.files import refuse_overwrite
     from jevsim.evals.api.runs import Run
 
-    refuse_overwrite(out, run_path, labels, flags["tuned_on"], flags["tuned_labels"])
+    refuse_overwrite(out, run_path, labels, dataset, flags["tuned_on"], flags["tuned_labels"])
     result = Run.load(run_path).benchmark(labels, map=mapping, **flags)
-    show_result(result, result._report(None), out)
+    show_result(result, result._report(dataset, without_text=without_text), out)
     if result.verdict:
         raise click.exceptions.Exit(result.verdict.exit_code)

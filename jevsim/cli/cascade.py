@@ -7,7 +7,7 @@ import click
 
 from jevsim.cli.gating import SHARE, picked_by, shared, without_gc
 from jevsim.cli.options import PATH
-from jevsim.cli.output import result_out, show_result
+from jevsim.cli.output import page_dataset, result_out, show_result, without_text_flag
 from jevsim.core.errors import INCOMPLETE
 
 
@@ -22,8 +22,18 @@ from jevsim.core.errors import INCOMPLETE
 )
 @click.option("--threshold", type=SHARE, help="Use this one in place of the one that is advised.")
 @result_out
+@page_dataset
+@without_text_flag
 @without_gc()
-def command(first: Path, second: Path, labels: Path, out: Path | None, **flags: Any) -> None:
+def command(
+    first: Path,
+    second: Path,
+    labels: Path,
+    out: Path | None,
+    dataset: Path | None,
+    without_text: bool,
+    **flags: Any,
+) -> None:
     """Show what it gains and costs to send FIRST's unsure checks to SECOND's judge.
 
     Both are runs of the same cases. `jevsim run --judge cascade:FILE` uses the JSON from --out.
@@ -31,9 +41,8 @@ def command(first: Path, second: Path, labels: Path, out: Path | None, **flags: 
     """
     from jevsim.core.files import refuse_overwrite
     from jevsim.evals.api.runs import Run
-    from jevsim.evals.compare.cascade_report import cascade_report
 
-    refuse_overwrite(out, first, second, labels)
+    refuse_overwrite(out, first, second, labels, dataset)
     result = Run.load(first).cascade(second, labels, **flags)
-    show_result(result, cascade_report(result), out)
+    show_result(result, result._report(dataset, without_text=without_text), out)
     raise click.exceptions.Exit(INCOMPLETE if result.problems else 0)

@@ -12,7 +12,7 @@ from jevsim.cli.gating import (
     without_gc,
 )
 from jevsim.cli.options import PATH
-from jevsim.cli.output import result_out, show_result
+from jevsim.cli.output import result_out, show_result, without_text_flag
 
 
 @click.command("compare")
@@ -25,16 +25,26 @@ from jevsim.cli.output import result_out, show_result
 @click.option("--by", metavar="FIELD", multiple=True, help="Slice two versions by metadata.")
 @click.option("--rubric", metavar="ID", multiple=True, help="Compare two versions on this alone.")
 @click.option(
-    "--dataset", "cases", type=PATH, multiple=True, help="A's cases, then B's, if not found nearby."
+    "--dataset",
+    "cases",
+    type=PATH,
+    multiple=True,
+    help="The cases, if not found nearby. For two versions, A's and then B's.",
 )
 @gate_options("compare")
 @click.option(
     "--allow-unlabelled", is_flag=True, help="Let --max-regression hold the judge's own figure."
 )
 @result_out
+@without_text_flag
 @without_gc()
 def command(
-    first: Path, others: tuple[Path, ...], labels: Path | None, out: Path | None, **gates: Any
+    first: Path,
+    others: tuple[Path, ...],
+    labels: Path | None,
+    out: Path | None,
+    without_text: bool,
+    **gates: Any,
 ) -> None:
     """Compare two versions of an application, or several judges of the same outputs.
 
@@ -46,16 +56,16 @@ def command(
     It is 2 if there is no telling yet, or the runs can't be compared in full.
     """
     from jevsim.core.files import refuse_overwrite
-    from jevsim.evals.api.results import VersionsResult
     from jevsim.evals.api.runs import Run
-    from jevsim.evals.compare.report import comparison_report
-    from jevsim.evals.compare.versions.report import versions_report
+    from jevsim.evals.compare.versions.sameness import are_versions
 
     refuse_overwrite(out, first, *others, labels, gates["labels_b"], *gates["cases"])
-    result = Run.load(first).compare(others, labels, **gates)
-    if isinstance(result, VersionsResult):
-        show_result(result, versions_report(result), out)
-    else:
-        show_result(result, comparison_report(result), out)
+    runs = [Run.load(path) for path in (first, *others)]
+    # Judges share one dataset, which only their page needs. Two versions have one each.
+    dataset = None
+    if len(gates["cases"]) == 1 and not are_versions([run._stored for run in runs]):
+        [dataset], gates["cases"] = gates["cases"], ()
+    result = runs[0].compare(runs[1:], labels, **gates)
+    show_result(result, result._report(dataset, without_text=without_text), out)
     assert result.verdict
     raise click.exceptions.Exit(result.verdict.exit_code)

@@ -10,6 +10,7 @@ from typing import Any
 import click
 import msgspec
 
+from jevsim.cli.options import PATH
 from jevsim.core.secrets import Scrubber
 from jevsim.evals.report.report import Report
 from jevsim.evals.report.saving import page_format, save_result
@@ -48,6 +49,29 @@ result_out = click.option(
 )
 
 
+without_text_flag = click.option(
+    "--without-text", is_flag=True, help="Keep the cases' text out of the page."
+)
+page_dataset = click.option(
+    "--dataset", type=PATH, help="The run's cases, for the page, if they are not found nearby."
+)
+
+
+def say_what_it_holds(report: Report) -> None:
+    """Say on standard error what text an HTML page holds, and what it leaves out."""
+    from jevsim.evals.report.console import say
+
+    if not report.checks:
+        return
+    listing = report.checks()
+    for notice in listing.notices:
+        say(notice, stderr=True)
+    if any(case.view for case in listing.cases):
+        say("To leave the text out, add --without-text.", stderr=True)
+    elif listing.lacks_dataset:
+        say("To show the cases, name their file with --dataset.", stderr=True)
+
+
 def show_result(result: object, report: Report, out: Path | None) -> None:
     """Print a result's report, and write the result where `-o` says."""
     from jevsim.evals.report.console import say, warn
@@ -62,3 +86,5 @@ def show_result(result: object, report: Report, out: Path | None) -> None:
     report.show()
     if out:
         say(f"Result written to {out}")
+    if out and page_format(out) == "html":
+        say_what_it_holds(report)

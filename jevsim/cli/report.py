@@ -8,7 +8,13 @@ import msgspec
 
 from jevsim.cli.gating import tuning_options, without_gc
 from jevsim.cli.options import PATH
-from jevsim.cli.output import DATA_SUFFIXES, STANDARD_OUTPUT
+from jevsim.cli.output import (
+    DATA_SUFFIXES,
+    STANDARD_OUTPUT,
+    page_dataset,
+    say_what_it_holds,
+    without_text_flag,
+)
 from jevsim.core.documents import parse_json
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.files import read_document, refuse_overwrite
@@ -25,11 +31,14 @@ from jevsim.evals.experiments.format import Experiment, read_experiment
 from jevsim.evals.experiments.report import experiment_report
 from jevsim.evals.report.console import say
 from jevsim.evals.report.report import Report
-from jevsim.evals.report.saving import PageFormat, write_report
+from jevsim.evals.report.saving import PageFormat, page_format, write_report
 from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import StoredRun, read_run
+from jevsim.evals.run.page_text import project_redactor
+from jevsim.evals.run.sources import RunSources
 
 _decode_keys = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_ONLY_FIGURES = "That file holds only figures. To list every check, give its command -o page.html."
 
 
 Result = Benchmark | Comparison | VersionComparison | Cascade | Experiment
@@ -74,7 +83,9 @@ def _keys(path: Path) -> set[str]:
 )
 @click.option("--labels", type=PATH, help="Benchmark the run against these.")
 @tuning_options
-@click.option("--dataset", type=PATH, help="The run's cases, to quote their whole responses.")
+@page_dataset
+@click.option("--rubrics", type=PATH, help="The run's rubrics, if they are not found nearby.")
+@without_text_flag
 @click.option(
     "--format",
     "form",
@@ -83,15 +94,21 @@ def _keys(path: Path) -> set[str]:
 )
 @without_gc()
 def command(
-    source: Path, out: Path, dataset: Path | None, form: PageFormat | None, **flags: Any
+    source: Path,
+    out: Path,
+    dataset: Path | None,
+    rubrics: Path | None,
+    without_text: bool,
+    form: PageFormat | None,
+    **flags: Any,
 ) -> None:
     """Write a self-contained HTML page, or Markdown for a pull request.
 
     RUN is a run, or the file that `benchmark`, `compare`, `cascade` or `experiment` wrote. A run's
-    page is a benchmark if it has --labels, and otherwise shows the checks that did not pass.
+    page lists every check with its case's text, and is a benchmark if it has --labels.
     """
     refuse_overwrite(
-        out, source, dataset, flags["labels"], flags["tuned_on"], flags["tuned_labels"]
+        out, source, dataset, rubrics, flags["labels"], flags["tuned_on"], flags["tuned_labels"]
     )
     if not form and out.suffix.lower() in DATA_SUFFIXES:
         raise click.UsageError("-o names a file of data, and a report is a page. Use .html or .md.")
@@ -106,18 +123,26 @@ def command(
     path = None if out == STANDARD_OUTPUT else out
     # With no gates to set here, only stale labels give a benchmark a verdict.
     stale = None
-    if isinstance(result, StoredRun) and given:
-        measured = Run(result).benchmark(**flags)
-        stale = measured.verdict
-        text = measured.report(path, cases=dataset, format=form)
-    elif isinstance(result, StoredRun):
-        text = Run(result).report(path, cases=dataset, format=form)
+    if isinstance(result, StoredRun):
+        run = Run(result, path=source)
+        measured = run.benchmark(**flags) if given else None
+        stale = measured.verdict if measured is not None else None
+        shown = run if measured is None else measured
+        report = shown._report(dataset, rubrics, without_text=without_text)
     else:
-        text = write_report(_report(result, Excerpts(None, dataset), source), path, form)
+        sources = RunSources(run_path=source, cases=dataset, rubrics=None)
+        report = _report(result, Excerpts(None, dataset, project_redactor([], sources)), source)
+        if without_text:
+            report = report.without_quotes()
+    text = write_report(report, path, form)
     if path:
         say(f"Wrote {path}", stderr=True)
     else:
         click.echo(text.encode(), nl=False)
+    if (form or page_format(out)) != "markdown":
+        say_what_it_holds(report)
+        if isinstance(result, Benchmark | Comparison | Cascade):
+            say(_ONLY_FIGURES, stderr=True)
     if stale:
         raise JevsimError(f"{flags['labels']}: {stale.obstacles[0]}.")
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.modes import Mode
 from jevsim.core.secrets import Scrubber
-from jevsim.evals.api.arguments import Cases, LabelData, StrPath
+from jevsim.evals.api.arguments import LabelData, StrPath
 from jevsim.evals.metrics.deepeval_metrics import DeepevalEvaluator, is_deepeval_metric
 from jevsim.evals.metrics.evaluator import CONCURRENCY, Evaluator, warn_of_missing_reasons
 from jevsim.evals.metrics.metric import Metric, describe
@@ -20,7 +20,7 @@ from jevsim.record.backends import context
 
 if TYPE_CHECKING:
     # They bring numpy, which measuring has no use for.
-    from jevsim.evals.api.results import BenchmarkResult, Format
+    from jevsim.evals.api.results import BenchmarkResult
     from jevsim.evals.api.runs import Run
 
 _AnyEvaluator = Evaluator | DeepevalEvaluator
@@ -88,11 +88,9 @@ class EvaluationResult(Evaluation):
         """Measure the metrics against labels. The options are those of `Run.benchmark`."""
         return self.run.benchmark(labels, **options)
 
-    def report(
-        self, path: StrPath | None = None, *, cases: Cases | None = None, format: "Format" = None
-    ) -> str:
-        """Return the page of the checks that did not pass, and write it to `path` if given."""
-        return self.run.report(path, cases=cases, format=format)
+    def report(self, path: StrPath | None = None, **options: Any) -> str:
+        """Return the page of the results. The options are those of `Run.report`."""
+        return self.run.report(path, **options)
 
 
 def evaluate(

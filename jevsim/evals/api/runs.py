@@ -1,7 +1,7 @@
 """`Run`: what a judge said, and what can be asked of that."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -25,6 +25,7 @@ from jevsim.evals.api.arguments import (
 )
 from jevsim.evals.api.given_data import case_source, label_source
 from jevsim.evals.api.limits import checked_limits
+from jevsim.evals.api.pages import PageSources
 from jevsim.evals.api.results import (
     BenchmarkResult,
     CascadeResult,
@@ -37,12 +38,14 @@ from jevsim.evals.benchmark.answers import sole_answer
 from jevsim.evals.benchmark.build import Tuning, benchmark
 from jevsim.evals.benchmark.format import PickedBy
 from jevsim.evals.benchmark.gates import blind_spots, fits_both_readings, gate_benchmark
+from jevsim.evals.benchmark.run_listing import list_run
 from jevsim.evals.benchmark.run_report import run_report
 from jevsim.evals.benchmark.stale import mark_stale
 from jevsim.evals.cases.given_rows import Source, source_of
 from jevsim.evals.compare.cascade import cascade
 from jevsim.evals.compare.gates import gate_comparison, unjudged_cases
 from jevsim.evals.compare.judges import compare
+from jevsim.evals.compare.listing import list_compared
 from jevsim.evals.compare.recalibration import recalibrate
 from jevsim.evals.compare.versions.gates import gate_versions
 from jevsim.evals.compare.versions.measure import compare_versions
@@ -50,11 +53,13 @@ from jevsim.evals.compare.versions.pairs import Version, find_version
 from jevsim.evals.compare.versions.sameness import TWO_AT_A_TIME, are_versions, why_not_versions
 from jevsim.evals.figures.gates import MIN_LABELS, under_both_readings
 from jevsim.evals.figures.table import PAIRED
+from jevsim.evals.report.check_list import CheckList
+from jevsim.evals.report.report import Report
 from jevsim.evals.report.saving import write_report
 from jevsim.evals.rubrics.checks import Check, Status
-from jevsim.evals.run.excerpts import Excerpts
 from jevsim.evals.run.format import CaseResult, StoredRun, model_of, read_run
 from jevsim.evals.run.labels import FEW_STALE, labels_of
+from jevsim.evals.run.page_text import PageText
 from jevsim.evals.run.sources import RunSources
 from jevsim.evals.run.summary import summarise
 from jevsim.evals.run.writer import give_id, write_run
@@ -93,13 +98,18 @@ class Run:
     """A judge's verdicts on a dataset. It comes from `jevsim.run` or `Run.load`."""
 
     def __init__(
-        self, stored: StoredRun, *, inputs: Sequence[Path] = (), cases: Source | None = None
+        self,
+        stored: StoredRun,
+        *,
+        inputs: Sequence[Path] = (),
+        cases: Source | None = None,
+        path: Path | None = None,
     ) -> None:
         self._stored = stored
         self._cases = cases.absolute() if isinstance(cases, Path) else cases
         self._inputs = [path.absolute() for path in inputs]
         # The file that holds this run, from which the labelling page takes the verdicts.
-        self._path: Path | None = None
+        self._path = path.absolute() if path else None
         self.id: str | None = stored.run_id
         self.mode: str = stored.mode
         self.simulated: bool = stored.simulated
@@ -109,9 +119,7 @@ class Run:
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read a run that `save`, `jevsim run` or `jevsim import` wrote."""
-        run = cls(read_run(Path(path)))
-        run._path = Path(path).absolute()
-        return run
+        return cls(read_run(Path(path)), path=Path(path))
 
     def save(self, path: StrPath) -> None:
         """Write the run as the file that the commands read."""
@@ -208,7 +216,8 @@ class Run:
         )
         measured = measure(picked_by=_picked_by(picked_by))
         tabulate_disagreements(measured.result, self._columns(None))
-        result = BenchmarkResult._of(measured, self._stored)
+        listing = partial(list_run, self._stored, matched.labels, measured.result)
+        result = BenchmarkResult(**asdict(measured))._keep(self._page_sources(listing))
         if limits:
             gate = partial(
                 gate_benchmark,
@@ -293,7 +302,8 @@ class Run:
         truth = None if source is None else labels_of(source, *stored).labels
         compared = compare(stored, names, truth, _picked_by(picked_by), shared=shared)
         compared.problems += why_not_versions(stored)
-        result = ComparisonResult(**asdict(compared))
+        listing = partial(list_compared, stored, truth or {}, picked_by=picked_by)
+        result = ComparisonResult(**asdict(compared))._keep(self._page_sources(listing, *runs[1:]))
         unjudged = unjudged_cases(self._stored, truth) if truth and not shared else 0
         gate = partial(
             gate_comparison,
@@ -322,18 +332,20 @@ class Run:
     ) -> CascadeResult:
         """Try this run's judge first and the other's where it is unsure, as in `jevsim cascade`."""
         other = loaded(second)
+        stored = [self._stored, other._stored]
+        truth = labels_of(label_source("labels", labels, self._stored), *stored).labels
         found = cascade(
-            [self._stored, other._stored],
+            stored,
             [self._name, other._name],
-            labels_of(
-                label_source("labels", labels, self._stored), self._stored, other._stored
-            ).labels,
+            truth,
             _picked_by(picked_by),
             shared=shared,
             margin=share("margin", margin),
             threshold=number("threshold", threshold, 0.5, 1),
         )
-        return CascadeResult(**asdict(found))
+        thresholds = [point.threshold for point in found.curve if point.threshold]
+        listing = partial(list_compared, stored, truth, picked_by=picked_by, thresholds=thresholds)
+        return CascadeResult(**asdict(found))._keep(self._page_sources(listing, other))
 
     @flags_explained
     def recalibrate(
@@ -435,15 +447,21 @@ class Run:
         )
 
     def report(
-        self, path: StrPath | None = None, *, cases: Cases | None = None, format: Format = None
+        self,
+        path: StrPath | None = None,
+        *,
+        cases: Cases | None = None,
+        rubrics: Data | None = None,
+        without_text: bool = False,
+        format: Format = None,
     ) -> str:
-        """Return the page of the checks that did not pass, and write it to `path` if given.
+        """Return the run's page, and write it to `path` if one is given.
 
-        With `cases` it quotes whole responses.
+        An HTML page holds every check with its case's text, unless `without_text` is set. `cases`
+        and `rubrics` are the run's, if they are not found nearby.
         """
         refuse_overwrite(Path(path) if path else None, *self._inputs)
-        excerpts = Excerpts(self._stored, None if cases is None else case_source(cases))
-        return write_report(run_report(self._stored, excerpts), path, format)
+        return write_report(self._report(cases, rubrics, without_text=without_text), path, format)
 
     def __repr__(self) -> str:
         kind = "simulated" if self.simulated else f"{self.mode}, {self.model}"
@@ -451,11 +469,26 @@ class Run:
         return f"<Run {self.id} ({kind}): {plural(len(self.cases), 'case')}{counts}>"
 
     def _repr_html_(self) -> str:
-        return run_report(self._stored, Excerpts(self._stored)).notebook()
+        return self._report().notebook()
 
     @property
     def _name(self) -> str | None:
         return self._path.name if self._path else None
+
+    def _report(
+        self, cases: Cases | None = None, rubrics: Data | None = None, *, without_text: bool = False
+    ) -> Report:
+        page = self._page_sources(partial(list_run, self._stored, {}, None)).given(cases, rubrics)
+        return page.listed(run_report(self._stored, page.excerpts()), without_text=without_text)
+
+    def _page_sources(
+        self, listing: Callable[[PageText | None], CheckList], *others: "Run"
+    ) -> PageSources:
+        """Say where a page of this run, or of it beside others, finds its checks and their text."""
+        # A file is looked for again, as it may have moved or changed since the run.
+        given = None if isinstance(self._cases, Path) else self._cases
+        sources = RunSources(run_path=self._path, cases=given, rubrics=None, inputs=self._inputs)
+        return PageSources([run._stored for run in (self, *others)], sources, listing)
 
     def _version(self, cases: Cases | None, rubrics: Data | None) -> Version:
         """Join the run with these cases and rubrics, or else with its own if they can be found."""

@@ -3,9 +3,11 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark import blocks as shared
+from jevsim.evals.benchmark import links
 from jevsim.evals.benchmark.format import Answers
 from jevsim.evals.figures.table import ANSWERS, CLASSES
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, ReportBlock, Text
@@ -32,7 +34,7 @@ def answer_gist(rubric_id: str, answers: Answers) -> Iterator[str]:
     )
 
 
-def answer_blocks(answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]:
+def answer_blocks(rubric_id: str, answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]:
     """Show how the answers to one question compare with their labels."""
     if not answers.sample:
         yield Text("n/a, as no labelled check holds a single answer.", "quiet")
@@ -56,8 +58,8 @@ def answer_blocks(answers: Answers, excerpts: Excerpts) -> Iterator[ReportBlock]
     if answers.classes:
         yield _class_table(answers)
     if answers.by_confidence:
-        yield from _confidence_blocks(answers)
-    yield _confusions(answers)
+        yield from _confidence_blocks(rubric_id, answers)
+    yield _confusions(rubric_id, answers)
     yield from shared.slice_tables(answers.slices, ANSWERS)
     yield from shared.disagreements(answers.disagreements, excerpts)
 
@@ -78,14 +80,21 @@ def _class_table(answers: Answers) -> Grid:
     ]
     is_long = len(rows) > _MAX_MATRIX_OPTIONS
     header = ["Class", *CLASSES.columns()]
-    return Grid("By class, most mistakes first", header, rows, "folded" if is_long else "open")
+    return Grid(
+        "By class, most mistakes first",
+        header,
+        rows,
+        "folded" if is_long else "open",
+        meanings=shared.meanings(CLASSES.columns()),
+    )
 
 
-def _confidence_blocks(answers: Answers) -> Iterator[ReportBlock]:
+def _confidence_blocks(rubric_id: str, answers: Answers) -> Iterator[ReportBlock]:
     """Show how the pick's probability relates to its being right."""
     bins = [(item.range, item.mean_confidence, item.estimates["accuracy"]) for item in answers.bins]
     chart, table = _coverage(answers)
-    yield from (chart, *shared.reliability("Probability of the pick", "Right", bins))
+    selection = partial(links.of_pick_chance, rubric_id)
+    yield from (chart, *shared.reliability("Probability of the pick", "Right", bins, selection))
     if answers.expected_calibration_error is not None:
         yield shared.noise_floor(answers.ece_if_calibrated)
     yield table
@@ -112,18 +121,23 @@ def _coverage(answers: Answers) -> tuple[Chart, Grid]:
     return chart, Grid("By the pick's probability", header, rows, "folded")
 
 
-def _confusions(answers: Answers) -> Grid:
+def option_names(answers: Answers) -> dict[str, str]:
+    """Name each option: by its level, for a score whose levels have names of their own."""
+    has_names = len(set(answers.levels)) == len(answers.options)
+    return dict(zip(answers.options, answers.levels if has_names else answers.options, strict=True))
+
+
+def _confusions(rubric_id: str, answers: Answers) -> Grid:
     """Show the confusion table or, for many options, the commonest confusions."""
+    names = option_names(answers)
+    selection = partial(links.of_picks, rubric_id)
     if len(answers.options) <= _MAX_MATRIX_OPTIONS:
         title = "Labels (rows) and the judge's picks"
-        names = dict(zip(answers.options, answers.options, strict=True))
-        if len(set(answers.levels)) == len(names):
-            names = dict(zip(answers.options, answers.levels, strict=True))
         matrix = {
             names.get(label, label): {names.get(pick, pick): n for pick, n in picks.items()}
             for label, picks in answers.matrix.items()
         }
-        return shared.confusion(title, matrix, list(names.values()))
+        return shared.confusion(title, matrix, list(names.values()), selection)
     # A matrix of very many options can't be read.
     pairs = (
         (-count, label, pick)
@@ -131,8 +145,14 @@ def _confusions(answers: Answers) -> Grid:
         for pick, count in picks.items()
         if pick != label
     )
-    rows = [
-        [clip(label, 40), clip(pick, 40), f"{-negated:,}"]
+    rows: list[list[Cell | str]] = [
+        [
+            clip(label, 40),
+            clip(pick, 40),
+            Cell(
+                f"{-negated:,}", selection=selection(names.get(label, label), names.get(pick, pick))
+            ),
+        ]
         for negated, label, pick in heapq.nsmallest(_SHOWN_CONFUSIONS, pairs)
     ]
     return Grid("The commonest confusions", ["Labelled", "Judged", "Answers"], rows, left=2)

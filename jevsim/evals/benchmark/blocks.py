@@ -1,6 +1,6 @@
 """Estimates as blocks: the tables and charts that reports share."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from jevsim.core.text import clip
 from jevsim.evals.benchmark.format import Disagreement, Slice
@@ -62,7 +62,7 @@ def figure_cell(figure: Figure, estimate: Estimate) -> Cell:
 
 def tiles(title: str, figures: Iterable[Figure], estimates: Estimates) -> Iterator[ReportBlock]:
     """Show these figures as headlines, and give the reason for each that is n/a."""
-    rows, reasons = [], []
+    rows, reasons, shown = [], [], []
     for figure in figures:
         estimate = estimates.get(figure.key)
         if estimate is None or figure.tile == "never" or figure.replaced_by in estimates:
@@ -72,30 +72,48 @@ def tiles(title: str, figures: Iterable[Figure], estimates: Estimates) -> Iterat
                 continue
             reasons.append(Text(f"{figure.name} is n/a: {estimate.reason}.", "quiet"))
         rows.append([figure.name, *value_and_interval(figure, estimate), basis(estimate)])
+        shown.append((figure.name, figure.meaning))
     if rows:
-        yield Grid(title, ["Figure", "Value", "95% interval", "Basis"], rows, "tiles")
+        header = ["Figure", "Value", "95% interval", "Basis"]
+        yield Grid(title, header, rows, "tiles", meanings=shown)
     yield from reasons
 
 
+def meanings(columns: Mapping[str, Figure]) -> list[tuple[str, str]]:
+    """List what each column of a table means, given the figures by their headings."""
+    return [(heading, figure.meaning) for heading, figure in columns.items()]
+
+
 def reliability(
-    said: str, seen: str, bins: Sequence[tuple[tuple[float, float], float | None, Estimate]]
+    said: str,
+    seen: str,
+    bins: Sequence[tuple[tuple[float, float], float | None, Estimate]],
+    selection: Callable[[float, float], str],
 ) -> tuple[Chart, Grid]:
     """Make the reliability chart and its table.
 
-    Each bin has its edges, its mean probability and the share that was observed.
+    Each bin has its edges, its mean probability and the share that was observed. `selection` names
+    the checks between two edges.
     """
     filled = [(mean, share) for _, mean, share in bins if mean is not None]
     points = rates("This judge", [mean for mean, _ in filled], [share for _, share in filled])
+    names = [selection(*edges) for edges, mean, _ in bins if mean is not None]
+    points = points._replace(style="points", selections=names)
     size = sum(share.total for _, share in filled)
     chart = Chart(
         "Reliability",
-        f"Each dot is a bin, with its 95% interval. n = {size:,}.",
+        "Each dot is a bin, with its 95% interval. On the dashed line, a probability comes true as "
+        f"often as it says. n = {size:,}.",
         share_axis(said),
         share_axis(seen),
-        [points._replace(style="points"), Series("Calibrated", (0, 1), (0, 1), style="reference")],
+        [points, Series("Calibrated", (0, 1), (0, 1), style="reference")],
     )
     rows: list[list[Cell | str]] = [
-        [f"{low:.1f} to {high:.1f}", percent(mean), rate_cell(share)]
+        [
+            Cell(f"{low:.1f} to {high:.1f}", selection=selection(low, high)),
+            percent(mean),
+            rate_cell(share),
+        ]
         for (low, high), mean, share in bins
         if mean is not None
     ]
@@ -111,9 +129,13 @@ def confusion(
     title: str,
     matrix: Mapping[str, Mapping[str, int]],
     columns: Sequence[str],
+    selection: Callable[[str, str], str],
     undecided: Sequence[str] = (),
 ) -> Grid:
-    """Make a confusion table, in which each cell is shaded by its share of the row."""
+    """Make a confusion table, in which each cell is shaded by its share of the row.
+
+    `selection` names the checks in a row and a column.
+    """
 
     def cell(row: str, column: str, total: int) -> Cell:
         tone: Tone = "bad"
@@ -122,7 +144,7 @@ def confusion(
         elif column in undecided:
             tone = "warning"
         count = matrix[row].get(column, 0)
-        return Cell(f"{count:,}", tone=tone, shade=count / total)
+        return Cell(f"{count:,}", tone=tone, shade=count / total, selection=selection(row, column))
 
     rows: list[list[Cell | str]] = [
         [clip(row, 40), *(cell(row, column, total) for column in columns), f"{total:,}"]
@@ -155,7 +177,13 @@ def slice_tables(slices: Sequence[Slice], group: FigureGroup) -> Iterator[Grid]:
             rows.append([Cell(name, f"n = {piece.sample_count:,}", [name]), *cells])
         is_long = len(rows) > _UNFOLDED_SLICES
         header = [clip(field, 40), *columns]
-        yield Grid(f"By {clip(field)}", header, rows, "folded" if is_long else "open")
+        yield Grid(
+            f"By {clip(field)}",
+            header,
+            rows,
+            "folded" if is_long else "open",
+            meanings=meanings(columns),
+        )
 
 
 def disagreements(items: Sequence[Disagreement], excerpts: Excerpts) -> Iterator[Quotes]:

@@ -1,11 +1,13 @@
 """A benchmark's report."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark import blocks as shared
+from jevsim.evals.benchmark import links
 from jevsim.evals.benchmark.answers_report import answer_blocks, answer_gist
 from jevsim.evals.benchmark.automation_report import (
     automation_chart,
@@ -16,6 +18,7 @@ from jevsim.evals.benchmark.format import Benchmark, Calibration, Level, Result
 from jevsim.evals.benchmark.metrics_report import metric_blocks, metrics_gist
 from jevsim.evals.benchmark.population_report import WEIGHTED, population_blocks, population_gist
 from jevsim.evals.benchmark.run_report import describe_run
+from jevsim.evals.benchmark.verdict import headline, verdict
 from jevsim.evals.figures.table import UNLABELLED_CHECKS, VERDICTS
 from jevsim.evals.report.blocks import Heading, ReportBlock, Text
 from jevsim.evals.report.figures import decimal, in_words
@@ -47,12 +50,17 @@ def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> 
     if all(level is not result for level in result.levels()):
         blocks.insert(0, _counts(result))
     for rubric_id, answers in result.answers.items():
-        blocks += [Heading(f"Answers to {clip(rubric_id)}"), *answer_blocks(answers, excerpts)]
+        blocks += [
+            Heading(f"Answers to {clip(rubric_id)}"),
+            *answer_blocks(rubric_id, answers, excerpts),
+        ]
     return Report(
         kind="Benchmark",
         title=f"{facts['Answered by']} against {clip(benchmark.labels_path, 200)}",
         simulated=info.simulated,
         facts=facts,
+        verdict=verdict(result, simulated=info.simulated),
+        headline=headline(result),
         lead=list(_gist(result)),
         blocks=[*blocks, Text(_INTERVALS, "quiet")],
         alerts=list(shared.gate_alerts(benchmark.verdict)),
@@ -113,6 +121,7 @@ def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[ReportBlock]:
     """Show the figures of the checks, or of their sentences."""
     automation = level.automation
     calibration = level.calibration
+    sentences = level.level != "case"
     yield from (Heading(f"By {level.level}"), _counts(level))
     yield from shared.tiles("", VERDICTS, level.all_estimates())
     yield from population_blocks(level)
@@ -122,7 +131,10 @@ def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[ReportBlock]:
     if not only_metrics:
         yield automation_chart(automation) if automation.sample else Text(_NO_CURVE, "quiet")
     chart, table = shared.reliability(
-        "Predicted chance of failing", VERDICTS["observedFailRate"].name, bins
+        "Predicted chance of failing",
+        VERDICTS["observedFailRate"].name,
+        bins,
+        partial(links.of_fail_chance, sentences=sentences),
     )
     if automation.sample:
         yield chart if calibration.computed else detection_chart(automation)
@@ -134,7 +146,8 @@ def _level_blocks(level: Level, excerpts: Excerpts) -> Iterator[ReportBlock]:
     seen = {status for row in level.matrix.values() for status, count in row.items() if count}
     undecided = [status for status in ("review", "skipped", "error") if status in seen]
     title = "Labels (rows) and the judge's statuses"
-    yield shared.confusion(title, level.matrix, ["pass", "fail", *undecided], undecided)
+    selection = partial(links.of_statuses, sentences=sentences)
+    yield shared.confusion(title, level.matrix, ["pass", "fail", *undecided], selection, undecided)
     yield from shared.slice_tables(level.slices, VERDICTS)
     # With weights the figure is no Rogan-Gladen estimate, and only restates the whole run's.
     restated = {k for k, x in level.population.items() if x.basis in ("inclusion", "verdict")}

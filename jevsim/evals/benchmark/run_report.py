@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark import links
 from jevsim.evals.benchmark.blocks import judged
 from jevsim.evals.benchmark.cautions import run_info
 from jevsim.evals.benchmark.format import Result, RunInfo
-from jevsim.evals.report.blocks import Cell, Grid, Heading, Quotes, ReportBlock, Text, Tone
+from jevsim.evals.report.blocks import Cell, Grid, Quotes, ReportBlock, Text, Tone
 from jevsim.evals.report.console import NOT_MEASURED
 from jevsim.evals.report.figures import dollars
 from jevsim.evals.report.report import Report
@@ -24,6 +25,13 @@ _SOURCES = {
     "logprobs": "from the model's log-probabilities",
     "stated": "as the model stated them",
     "logprobs and stated": "some from log-probabilities, and some as the model stated them",
+}
+_MEANINGS: dict[Status, str] = {
+    "pass": "The judge is sure enough that the response meets the rubric.",
+    "fail": "The judge is sure enough that the response breaks the rubric.",
+    "review": "The judge is unsure, so a person should look.",
+    "skipped": "The rubric does not apply, or only asks for an answer.",
+    "error": "The judge gave no usable answer.",
 }
 _TONES: dict[Status, Tone] = {"pass": "good", "fail": "bad", "review": "warning", "error": "bad"}
 
@@ -99,12 +107,40 @@ def run_report(
         title=f"{judged_cases}, {clip(run.mode)} mode, answered by {facts['Answered by']}",
         simulated=run.simulated,
         facts=facts,
+        verdict=_verdict(counted, run.simulated) if run.cases else "",
+        headline=_headline(counted) if run.cases else None,
         lead=lead,
         blocks=list(_blocks(run, counted, excerpts or Excerpts(run))),
         warnings=[] if cases else ["the dataset has no cases."],
     )
     _add_settings(report, run.settings)
     return report
+
+
+def _verdict(summary: Summary, simulated: bool) -> str:
+    """Say how many checks fail, and under which rubric most of them do."""
+    judge = "The simulated judge" if simulated else "The judge"
+    counts = summary.counts
+    judged = counts["pass"] + counts["fail"] + counts["review"]
+    if not judged:
+        return f"{judge} passed or failed none of the {plural(summary.check_count, 'check')}."
+    text = f"{judge} fails {counts['fail']:,} of the {plural(judged, 'check')} that it judged"
+    failures = {name: by_status["fail"] for name, by_status in summary.per_rubric.items()}
+    worst = max(failures, key=failures.__getitem__)
+    if counts["fail"] and len(failures) > 1:
+        text += f", {failures[worst]:,} of them under {clip(worst)}"
+    if counts["review"]:
+        text += f", and sends {counts['review']:,} to review"
+    if counts["error"]:
+        text += f". {plural(counts['error'], 'more check')} ended in an error"
+    return text + "."
+
+
+def _headline(summary: Summary) -> Grid:
+    """Show the count of each status that occurs."""
+    rows = [[status.capitalize(), f"{n:,}"] for status, n in summary.counts.items() if n]
+    meanings = [(status.capitalize(), meaning) for status, meaning in _MEANINGS.items()]
+    return Grid("", ["Status", "Checks"], rows, "tiles", meanings=meanings)
 
 
 def _add_settings(report: Report, settings: dict[str, Any]) -> None:
@@ -166,15 +202,20 @@ def _blocks(run: StoredRun, summary: Summary, excerpts: Excerpts) -> Iterator[Re
     for rubric_id, by_status in summary.per_rubric.items():
         total = sum(by_status.values()) or 1
         cells = [
-            Cell(f"{count:,}", tone=_TONES.get(status, "plain"), shade=count / total)
+            Cell(
+                f"{count:,}",
+                tone=_TONES.get(status, "plain"),
+                shade=count / total,
+                selection=links.of_rubric(rubric_id, status),
+            )
             for status, count in by_status.items()
         ]
         rows.append([Cell(clip(rubric_id, 60)), *cells])
     if rows:
         yield Grid("By rubric", ["Rubric", *STATUSES], rows)
-    for status, title in _LISTED.items():
+    for status in _LISTED:
         if run.cases and (count := summary.counts[status]):
-            yield from (Heading(title), _findings(run, status, count, excerpts))
+            yield _findings(run, status, count, excerpts)
 
 
 def _findings(run: StoredRun, status: Status, count: int, excerpts: Excerpts) -> Quotes:
@@ -197,6 +238,6 @@ def _findings(run: StoredRun, status: Status, count: int, excerpts: Excerpts) ->
                 {"Reason": check.reason, "Reason written by": check.reason_model},
             )
         )
-    shown = f"{len(findings)} of {count:,}" if count > len(findings) else f"All {count}"
+    shown = f"{len(findings)} of {count:,}" if count > len(findings) else f"all {count}"
     order = "" if status == "error" else ", the likeliest to fail first"
-    return Quotes(shown + order, findings)
+    return Quotes(f"{_LISTED[status]}: {shown}{order}", findings)

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from jevsim.core.text import clip, plural
+from jevsim.evals.benchmark import links
 from jevsim.evals.benchmark.blocks import case_cell, confusion, gate_alerts, tiles
 from jevsim.evals.benchmark.population_report import WEIGHTED
+from jevsim.evals.compare.choice import comparison_choice, judge_names
 from jevsim.evals.compare.format import LETTERS, ComparedRun, Comparison, Paired
 from jevsim.evals.compare.side_by_side_report import (
     describe_compared_run,
     gist,
     side_by_side_blocks,
+    summary_table,
 )
 from jevsim.evals.figures.table import CHANGES, PAIRED
 from jevsim.evals.report.blocks import Cell, Grid, Heading, ReportBlock, Text
@@ -19,6 +23,10 @@ from jevsim.evals.report.report import Report
 from jevsim.evals.rubrics.checks import STATUSES
 
 _SHOWN_FLIPS = 15
+_MCNEMAR = (
+    "McNemar's p is how often two equally good judges would split this unevenly by luck. "
+    "Below 0.05, luck is an unlikely cause."
+)
 
 
 def comparison_report(comparison: Comparison) -> Report:
@@ -29,21 +37,25 @@ def comparison_report(comparison: Comparison) -> Report:
     runs = comparison.runs or [
         ComparedRun(None, x, None, None) for x in (comparison.a, comparison.b)
     ]
-    several = f"{len(runs)} runs, each against run A"
+    names = judge_names(runs)
+    several = f"{len(runs)} runs, each against {names[0]}"
     return Report(
         kind="Comparison",
-        title=several if comparison.others else "what changed from run A to run B",
+        title=several if comparison.others else f"{names[0]} against {names[1]}",
         simulated=comparison.simulated,
         facts=dict(zip(LETTERS, map(describe_compared_run, runs), strict=False)),
+        judges=names,
+        verdict=comparison_choice(comparison, names),
+        headline=summary_table(comparison),
         lead=gist(comparison),
-        blocks=list(_blocks(comparison)),
+        blocks=list(_blocks(comparison, names)),
         alerts=alerts,
     )
 
 
-def _blocks(result: Comparison) -> Iterator[ReportBlock]:
+def _blocks(result: Comparison, names: list[str]) -> Iterator[ReportBlock]:
     yield from (Text(f"Note: {note}.") for note in result.notes)
-    yield from side_by_side_blocks(result)
+    yield from side_by_side_blocks(result, names)
     if not result.compared:
         return
     for letter, pair in zip(LETTERS[1:], [result, *result.others], strict=False):
@@ -58,7 +70,8 @@ def _changes(result: Comparison, letter: str, shown: int) -> Iterator[ReportBloc
     yield Text(f"New failures: {result.new_failures:,}. Largest drift: {largest}.")
     if result.flips:
         statuses = STATUSES[:-1]
-        yield confusion(f"Statuses in A (rows) and in {letter}", result.matrix, statuses, statuses)
+        title = f"Statuses in A (rows) and in {letter}"
+        yield confusion(title, result.matrix, statuses, partial(links.of_change, letter), statuses)
         rows: list[list[Cell | str]] = [
             [
                 case_cell(flip.case_id, flip.repeat),
@@ -71,7 +84,11 @@ def _changes(result: Comparison, letter: str, shown: int) -> Iterator[ReportBloc
             for flip in result.flips[:shown]
         ]
         yield Grid(
-            "Flipped checks", ["Case", "Rubric", "A", letter, "Label", "Drift"], rows, left=5
+            "Flipped checks",
+            ["Case", "Rubric", "A", letter, "Label", "Drift"],
+            rows,
+            left=5,
+            meanings=[("Drift", "This is how far the probabilities moved, from 0 to 1.")],
         )
         if more := len(result.flips) - len(rows):
             yield Text(f"And {more:,} more, which --out lists.", "quiet")
@@ -94,5 +111,6 @@ def _paired(paired: Paired, letter: str) -> Iterator[ReportBlock]:
     yield Text(
         f"{paired.fixed:,} fixed and {paired.broken:,} broken{cases}. {test} McNemar p {p_value}."
     )
+    yield Text(_MCNEMAR, "quiet")
     if paired.weighted:
         yield Text(WEIGHTED, "quiet")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from jevsim.core.text import clip, plural
-from jevsim.evals.benchmark.blocks import figure_cell, rates
+from jevsim.evals.benchmark.blocks import figure_cell, meanings, rates
 from jevsim.evals.compare.format import LETTERS, ComparedRun, Comparison, RubricFigures, RunFigures
 from jevsim.evals.figures.figure import Figure, FigureGroup
 from jevsim.evals.figures.format import Estimate, Estimates
@@ -14,6 +14,7 @@ from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, ReportBlock, Tex
 from jevsim.evals.report.figures import NOT_AVAILABLE, dollars, in_points, percent
 
 _ALL = "All rubrics"
+_SUMMARY = ("recallOnAll", "precision", "accuracyOnAll", "undecided")
 
 
 class Spend(Protocol):
@@ -79,7 +80,7 @@ def _on_failures(letter: str, run: RunFigures, first: RunFigures) -> Iterator[st
         for key in ("recallOnAll", "precision")
     )
     finding = f"{letter} is not shown to differ from A in the failures that it catches"
-    if _is_shown(change, (run.adjusted_p_values or {}).get("recallDifference")):
+    if is_shown(change, (run.adjusted_p_values or {}).get("recallDifference")):
         finding = f"{letter} catches {'more' if change.value > 0 else 'fewer'} failures than A"
     failures = plural(change.total, "labelled failure")
     yield f"{finding}: recall is {recall}, or {points(change)} on {failures}."
@@ -96,9 +97,9 @@ def _on_accuracy(letter: str, run: RunFigures) -> Iterator[str]:
     if change is None or change.value is None or p_value is None:
         return
     figures = f"{points(change)} on {plural(change.total, 'labelled check')}"
-    if not _is_shown(change, p_value):
+    if not is_shown(change, p_value):
         # Near the edge, the exact test is the more cautious of the two.
-        test = f", p = {p_value:.2f}" if _is_shown(change, 0) else ""
+        test = f", p = {p_value:.2f}" if is_shown(change, 0) else ""
         yield f"The labels can't tell {letter} from A: {figures}{test}."
     elif run.owed_to_passing:
         ahead = letter if change.value > 0 else "A"
@@ -111,7 +112,7 @@ def _on_accuracy(letter: str, run: RunFigures) -> Iterator[str]:
         yield f"{letter} is right {direction} often than A: {figures}."
 
 
-def _is_shown(change: Estimate, p_value: float | None) -> bool:
+def is_shown(change: Estimate, p_value: float | None) -> bool:
     """Tell whether both the test and the interval rule out that there is no difference."""
     return p_value is not None and p_value < 0.05 and (change.low or 0) * (change.high or 0) > 0
 
@@ -157,11 +158,32 @@ def accuracy_axis(estimates: Sequence[Estimate]) -> Axis:
     return Axis("Right", percent=True, limits=limits)
 
 
-def side_by_side_blocks(comparison: Comparison) -> Iterator[ReportBlock]:
+def summary_table(comparison: Comparison) -> Grid | None:
+    """Show the few figures that a choice rests on, with a row for each run."""
+    if not (overall := comparison.overall):
+        return None
+    figures = {
+        heading: figure
+        for group in SIDE_BY_SIDE
+        for heading, figure in group.columns().items()
+        if figure.key in _SUMMARY and any(_has(run, figure.key) for run in overall.runs)
+    }
+    columns = {name: [_cell(run, f) for run in overall.runs] for name, f in figures.items()}
+    columns |= spend_columns(overall.runs)
+    judges = map(judge_cell, range(len(overall.runs)))
+    rows = list(zip(judges, *columns.values(), strict=True))
+    return Grid("", ["Judge", *columns], rows, meanings=meanings(figures)) if columns else None
+
+
+def judge_cell(place: int, suffix: str = "") -> Cell:
+    return Cell(LETTERS[place] + suffix, judge=place)
+
+
+def side_by_side_blocks(comparison: Comparison, names: Sequence[str]) -> Iterator[ReportBlock]:
     """Show the runs side by side: a chart, their figures, and their cost and time."""
     if not (overall := comparison.overall):
         return
-    yield from _chart(comparison, overall)
+    yield from _chart(overall, names)
     yield from figure_tables(comparison, *SIDE_BY_SIDE)
     entries = _entries(comparison)
     if columns := spend_columns([run for _, _, run in entries]):
@@ -185,13 +207,18 @@ def figure_tables(comparison: Comparison, *groups: FigureGroup) -> Iterator[Grid
     entries = _entries(comparison)
     for group in groups:
         shown = [entry for entry in entries if any(_has(entry[2], figure.key) for figure in group)]
-        columns = {
-            heading: [_cell(run, figure) for _, _, run in shown]
+        figures = {
+            heading: figure
             for heading, figure in group.columns().items()
             if any(_has(run, figure.key) for _, _, run in shown)
             and not any(figure.replaced_by in run.estimates for _, _, run in shown)
         }
-        yield from _table(group.title, shown, columns)
+        columns = {
+            heading: [_cell(run, figure) for _, _, run in shown]
+            for heading, figure in figures.items()
+        }
+        for table in _table(group.title, shown, columns):
+            yield table._replace(meanings=meanings(figures))
 
 
 def _scope_name(scope: RubricFigures) -> str:
@@ -221,27 +248,25 @@ def _table(
     rows: list[list[Cell | str]] = []
     previous = None
     for (name, letter, _), *cells in zip(entries, *columns.values(), strict=True):
-        rows.append(["" if name == previous else name, letter, *cells])
+        rows.append(["" if name == previous else name, judge_cell(LETTERS.index(letter)), *cells])
         previous = name
     if rows:
         yield Grid(title, ["Rubric", "Run", *columns], rows, left=2)
 
 
-def _chart(comparison: Comparison, overall: RubricFigures) -> Iterator[Chart]:
+def _chart(overall: RubricFigures, names: Sequence[str]) -> Iterator[Chart]:
     costs = costs_of(overall.runs)
     if not costs or not all(_has(run, "accuracyOnAll") for run in overall.runs):
         return
     accuracies = [run.estimates["accuracyOnAll"] for run in overall.runs]
-    named = zip(LETTERS, comparison.runs, costs.values, accuracies, strict=False)
+    named = enumerate(zip(names, costs.values, accuracies, strict=False))
     yield Chart(
         f"Accuracy against {costs.noun}",
         f"Each dot is a run, with its 95% interval. n = {accuracies[0].total:,}.",
         costs.axis,
         accuracy_axis(accuracies),
         [
-            rates(
-                f"{letter}: {clip(run.name or run.run.model or '', 40)}", [cost], [right]
-            )._replace(style="points")
-            for letter, run, cost, right in named
+            rates(name, [cost], [right])._replace(style="points", judge=place)
+            for place, (name, cost, right) in named
         ],
     )

@@ -7,7 +7,8 @@ otherwise, so it holds the figures that they state to those of the benchmark.
 import html
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -18,15 +19,19 @@ from jevsim.core.files import decode_text, read_document
 from jevsim.core.text import clip
 from jevsim.evals.benchmark.format import read_benchmark
 from jevsim.evals.benchmark.report import benchmark_report
+from jevsim.evals.benchmark.run_listing import list_run
+from jevsim.evals.cases.cases import read_cases
+from jevsim.evals.cases.labels import read_labels
 from jevsim.evals.publish import folder as names
 from jevsim.evals.publish.manifests import Manifest
-from jevsim.evals.publish.readme import readme
+from jevsim.evals.publish.readme import published_report, readme
 from jevsim.evals.publish.sources import Files
-from jevsim.evals.run.excerpts import Excerpts
+from jevsim.evals.rubrics.format import read_rubrics
 from jevsim.evals.run.format import read_run
+from jevsim.evals.run.page_text import PageRedactor, PageText
 
-# The elements that hold styles, drawings and quoted cases, none of which states a figure.
-_UNREAD = re.compile(r"(</?(?:style|svg|article)\b)")
+# The elements that hold styles, drawings and cases, none of which states a figure.
+_UNREAD = re.compile(r"(</?(?:style|svg|article|script)\b)")
 _TAG = re.compile(r"<[^<>]*>")
 _NUMBER = r"-?\d{1,3}\.\d{1,6}"
 _COUNT = r"\d[\d,]{0,14}"
@@ -61,10 +66,18 @@ def pages_edition() -> str:
 
 def make_pages(manifest: Manifest, files: Files) -> dict[str, str]:
     """Make the pages from the folder's other files, and return them by name."""
-    cases = files.find(names.CASES) if manifest.replayed else None
-    excerpts = Excerpts(read_run(files.find(names.RUN)), cases)
-    report = benchmark_report(read_benchmark(files.find(names.BENCHMARK)), excerpts)
-    return {names.README: readme(manifest, report).markdown(), names.REPORT: report.html()}
+    text = None
+    if manifest.replayed:
+        cases = {case.id: case for case in read_cases(files.find(names.CASES))}
+        rubrics = {rubric.id: rubric for _, rubric in read_rubrics(files.find(names.RUBRICS))}
+        # The page must not depend on the reader's environment. `publish` refuses secrets.
+        text = PageText(cases, rubrics, PageRedactor(secrets=None))
+    run, labels = read_run(files.find(names.RUN)), read_labels(files.find(names.LABELS))
+    benchmark = read_benchmark(files.find(names.BENCHMARK))
+    report = benchmark_report(benchmark)
+    checks = partial(list_run, run, labels, benchmark.result, text)
+    page = replace(published_report(manifest, report), checks=checks)
+    return {names.README: readme(manifest, report).markdown(), names.REPORT: page.html()}
 
 
 def check_pages(

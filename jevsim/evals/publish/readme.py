@@ -1,6 +1,7 @@
-"""The README of a published folder."""
+"""What the README and the report of a published folder say of the folder itself."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from jevsim.core.text import clip
 from jevsim.evals.publish import folder as names
@@ -9,7 +10,7 @@ from jevsim.evals.report.blocks import Code, Grid, Heading, ReportBlock, Text
 from jevsim.evals.report.report import Report
 
 _RESULTS = {
-    names.REPORT: "Every figure with its interval, and the disagreements.",
+    names.REPORT: "Every figure with its interval, and every check.",
     names.BENCHMARK: "The same figures as data.",
     names.RUN: "The judge's answers.",
     names.LABELS: "The labels that they are measured against.",
@@ -41,17 +42,35 @@ def readme(manifest: Manifest, benchmark: Report) -> Report:
         title=clip(manifest.title, 200),
         simulated=benchmark.simulated,
         facts=benchmark.facts | {"Evidence": evidence(manifest), "Credit": manifest.credit},
+        verdict=benchmark.verdict,
         lead=benchmark.lead,
         warnings=manifest.notes,
         blocks=[
             *_headline_tables(benchmark),
-            Heading("Check it"),
-            Text("With jevsim installed, run this here. It needs no key and no network."),
-            Code("jevsim reproduce ."),
-            Text(f"{_REPLAYED if manifest.replayed else _RECOMPUTED} {_ON_TRUST}"),
+            *_how_to_check(manifest),
             Grid("", ["File", "Holds"], list(files.items()), left=2),
         ],
     )
+
+
+def published_report(manifest: Manifest, benchmark: Report) -> Report:
+    """Give the benchmark's report the folder's title and credit, and say how to check it."""
+    return replace(
+        benchmark,
+        kind="Published result",
+        title=clip(manifest.title, 200),
+        facts={"Credit": manifest.credit, "Evidence": evidence(manifest)} | benchmark.facts,
+        blocks=[*_how_to_check(manifest), *benchmark.blocks],
+    )
+
+
+def _how_to_check(manifest: Manifest) -> list[ReportBlock]:
+    return [
+        Heading("Check it"),
+        Text("With jevsim installed, run this in the folder. It needs no key and no network."),
+        Code("jevsim reproduce ."),
+        Text(f"{_REPLAYED if manifest.replayed else _RECOMPUTED} {_ON_TRUST}"),
+    ]
 
 
 def _headline_tables(benchmark: Report) -> Iterator[ReportBlock]:

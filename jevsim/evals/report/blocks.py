@@ -1,8 +1,10 @@
 """What a report is made of. Every string is plain text, which each renderer escapes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from jevsim.evals.report.check_list import CheckList
 
 Tone = Literal["plain", "quiet", "strong", "warning", "good", "bad"]
 Mark = Literal["judge", "label", "removed", "added"]
@@ -34,6 +36,10 @@ class Cell(NamedTuple):
     tone: Tone = "plain"
     # How strongly the tone fills the cell, from 0 to 1.
     shade: float = 0
+    # The name of the checks that it counts. A page that lists them links to them.
+    selection: str = ""
+    # The place of the judge that it names. A page shows that judge's name and colour instead.
+    judge: int | None = None
 
     def __str__(self) -> str:
         return f"{self.text} ({self.note})" if self.note else self.text
@@ -50,6 +56,15 @@ class Grid(NamedTuple):
     rows: Sequence[Sequence[Cell | str]]
     look: Literal["open", "folded", "tiles"] = "open"
     left: int = 1
+    # The name of each column or tile that a page explains, and its meaning in a sentence.
+    meanings: Sequence[tuple[str, str]] = ()
+
+    def is_wide(self) -> bool:
+        """Tell whether it may be too wide for a phone."""
+        cells = [cell for row in self.cells() for cell in row[1:]]
+        is_counts = all(len(cell.text) < 7 and not cell.note for cell in cells)
+        has_short_names = all(len(name) < 9 for name in self.header)
+        return len(self.header) > (5 if is_counts and has_short_names else 3)
 
     def cells(self) -> list[list[Cell]]:
         """Return the rows, with each plain string made a cell."""
@@ -67,6 +82,10 @@ class Series(NamedTuple):
     ys: Sequence[float | None]
     ranges: Sequence[tuple[float | None, float | None]] = ()
     style: Literal["line", "points", "bars", "reference"] = "line"
+    # For each point, the name of the checks that it stands for.
+    selections: Sequence[str] = ()
+    # The place of the judge whose colour it has. Beside such series, any other is in plain ink.
+    judge: int | None = None
 
 
 class Guide(NamedTuple):
@@ -152,6 +171,10 @@ class Contrast(NamedTuple):
     context: str
     sides: tuple[Side, Side]
 
+    def without_text(self) -> "Contrast":
+        first, second = (side._replace(spans=[]) for side in self.sides)
+        return Contrast(self.case, "", (first, second))
+
 
 class Contrasts(NamedTuple):
     """A titled list of pairs of texts, each pair side by side."""
@@ -175,6 +198,14 @@ class ReportContent:
     title: str
     simulated: bool = False
     facts: dict[str, str] = field(default_factory=dict)
+    # The names of the judges that it compares. The first facts describe them, in this order.
+    judges: list[str] = field(default_factory=list)
+    # What was found or what to choose, in a sentence or two.
+    verdict: str = ""
+    # The few figures that a page shows under the verdict. The blocks hold them too.
+    headline: Grid | None = None
+    # Makes the list of checks, which takes long and is for an HTML file alone.
+    checks: Callable[[], CheckList] | None = None
     # The gist, in a few sentences that a newcomer understands.
     lead: list[str] = field(default_factory=list)
     blocks: list[ReportBlock]
@@ -182,8 +213,13 @@ class ReportContent:
     alerts: list[Text] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def top(self) -> list[Text]:
-        """Return the text that opens a page: warnings, alerts and then the gist."""
+    def cautions(self) -> list[Text]:
+        """Return the warnings and then the alerts."""
         warnings = (Text(f"Warning: {warning}", "warning") for warning in self.warnings)
+        return [*warnings, *self.alerts]
+
+    def top(self) -> list[Text]:
+        """Return the text that opens a page: the verdict, the cautions and then the gist."""
+        verdict = [Text(self.verdict, "strong")] if self.verdict else []
         gist = [Text(" ".join(self.lead))] if self.lead else []
-        return [*warnings, *self.alerts, *gist]
+        return [*verdict, *self.cautions(), *gist]

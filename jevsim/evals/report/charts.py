@@ -1,7 +1,7 @@
 """A chart as a legend and an SVG drawing, which the page's style sheet colours."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from markupsafe import Markup
@@ -11,6 +11,11 @@ from jevsim.evals.report.blocks import Axis, Chart, Guide, Series
 # The edges of the plot, within a drawing of 440 by 290.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58, 420, 18, 246
 _COLOURS = ("first", "second", "good", "bad", "warning", "muted")
+# As page.css gives them to the judges of a comparison.
+_JUDGE_COLOURS = ("first", "second", "third", "fourth", "fifth", "sixth")
+
+# Gives the address of a selection of checks, or None if the page doesn't list them.
+Link = Callable[[str], str | None]
 
 
 class _Scale:
@@ -44,7 +49,7 @@ class _Scale:
         return f"{value * 100:.3g}%" if self.axis.percent else f"{value:,.10g}"
 
 
-def chart_html(chart: Chart, simulated: bool) -> Markup:
+def chart_html(chart: Chart, simulated: bool, link: Link | None = None) -> Markup:
     """Draw a chart's legend and SVG. A chart of simulated answers is stamped as such."""
     bars = [series for series in chart.series if series.style == "bars"]
     gap = 0.0
@@ -59,14 +64,16 @@ def chart_html(chart: Chart, simulated: bool) -> Markup:
 
     drawn = list(_axes(x, y))
     keys = []
+    targets: list[Markup] = []
     for place, series in enumerate(chart.series):
-        colour = "muted" if series.style == "reference" else _COLOURS[place % len(_COLOURS)]
-        look = {"class_": series.style, "style": f"color:var(--{colour})"}
+        look = {"class_": series.style, "style": f"color:var(--{_colour(chart, place)})"}
         if series.style == "bars":
             width = 0.8 * gap / len(bars)
             marks = _bars(series, x, y, width * (bars.index(series) - len(bars) / 2), width)
         else:
             marks = _curve(series, x, y)
+        if link:
+            targets += _targets(series, x, link)
         drawn.append(_tag("g", *marks, **look))
         keys.append(_tag("span", _tag("i", **look), series.name))
     for place, guide in enumerate(chart.guides):
@@ -80,7 +87,30 @@ def chart_html(chart: Chart, simulated: bool) -> Markup:
     if len(keys) == 1:
         keys = []
     legend = _tag("div", *keys, class_="legend")
-    return legend + _tag("svg", *drawn, viewBox="0 0 440 290", role="img", aria_label=label)
+    # A screen reader would pass over the links of an image.
+    look = {"role": "group" if targets else "img", "aria_label": label}
+    return legend + _tag("svg", *drawn, *targets, viewBox="0 0 440 290", **look)
+
+
+def _colour(chart: Chart, place: int) -> str:
+    series = chart.series[place]
+    if series.style == "reference":
+        return "muted"
+    if series.judge is not None:
+        return _JUDGE_COLOURS[series.judge % len(_JUDGE_COLOURS)]
+    if any(other.judge is not None for other in chart.series):
+        return "ink"
+    return _COLOURS[place % len(_COLOURS)]
+
+
+def _targets(series: Series, x: _Scale, link: Link) -> Iterator[Markup]:
+    """Draw a link to each point's checks, as a strip that reaches halfway to its neighbours."""
+    places = list(map(x, series.xs))
+    edges = [_LEFT, *(round((a + b) / 2, 1) for a, b in pairwise(places)), _RIGHT]
+    for name, (left, right) in zip(series.selections, pairwise(edges), strict=False):
+        if address := link(name):
+            strip = _tag("path", d=f"M{left} {_TOP}H{right}V{_BOTTOM}H{left}z", class_="target")
+            yield _tag("a", _tag("title", f"Show: {name}"), strip, href=address)
 
 
 def _tag(name: str, *content: str, **attributes: object) -> Markup:

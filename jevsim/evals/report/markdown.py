@@ -86,8 +86,8 @@ def _findings(block: Quotes) -> str:
         if item.spans:
             parts.append("> " + " ".join(filter(None, map(_span, item.spans))))
         parts += [f"{name}: {escape(remark)}" for name, remark in item.remarks]
-    if rest := len(block.findings) - len(block.first()):
-        parts.append(f"The HTML page has {rest:,} more.")
+    if len(block.findings) > len(block.first()):
+        parts.append("The HTML page has more.")
     return _folded(block.title, "\n\n".join(parts))
 
 

@@ -38,8 +38,10 @@ def show(report: ReportContent, *, brief: bool) -> None:
         opening += [Text(SIMULATED_NOTICE, "warning"), Text("")]
     opening.append(Text(f"{report.kind}: {report.title}", "strong"))
     lead = []
+    if report.verdict:
+        lead += [Text(""), Text(report.verdict, "strong")]
     if report.lead:
-        lead = [Text(""), *map(Text, report.lead)]
+        lead += [Text(""), *map(Text, report.lead)]
     if brief:
         warnings = [b for b in report.blocks if isinstance(b, Text) and b.tone == "warning"]
         show_blocks(*opening, *lead, *warnings)

@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
+from msgspec.structs import replace
+
 from jevsim.core.errors import InputError
-from jevsim.core.secrets import Scrubber
 from jevsim.core.text import clip
 from jevsim.evals.cases.cases import Case, read_cases
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.report.blocks import Mark, Quote, Span
 from jevsim.evals.rubrics.checks import Part
 from jevsim.evals.run.format import CaseResult, StoredRun, kept_cases
+from jevsim.evals.run.page_text import REDACTED, PageRedactor
 
 _GAP = " […] "
 # How many characters are kept on each side of a mark, of a marked part, and of unmarked text.
@@ -25,9 +27,14 @@ CheckKey = tuple[str, int, str]
 class Excerpts:
     """Quotes from a run's cases where it holds them or a dataset does, and else from its parts."""
 
-    def __init__(self, run: StoredRun | None = None, dataset: Source | None = None) -> None:
+    def __init__(
+        self,
+        run: StoredRun | None = None,
+        dataset: Source | None = None,
+        redactor: PageRedactor | None = None,
+    ) -> None:
         self._results = {(case.case_id, case.repeat): case for case in run.cases} if run else {}
-        self._scrubber = Scrubber()
+        self._redactor = redactor or PageRedactor()
         self._cases = kept_cases(run) if run else {}
         self._dataset = None if self._cases else dataset
         if self._dataset:
@@ -47,8 +54,21 @@ class Excerpts:
         rubric = rubric_id.partition("#")[0]
         checks = result.checks if result else []
         parts = next((check.parts for check in checks if check.rubric_id == rubric), None)
-        spans = _spans(response_of(case), parts or failing, failing[:_MAX_MARKS])
-        remarks = self._scrubber.copy({"Input": case.input if case else None, **remarks})
+        quoted: list[str] = []
+        if case:
+            case, quoted = self._redactor.case(case)
+        response = response_of(case)
+        shown = self._redactor.text(response, quoted)
+
+        def hidden(part: Part) -> Part:
+            return replace(part, text=self._redactor.piece(part.text, response, quoted))
+
+        marked = list(map(hidden, failing[:_MAX_MARKS]))
+        spans = _spans(shown, list(map(hidden, parts or failing)), marked)
+        if self._redactor.hides_responses and remarks.get("Reason"):
+            remarks = {**remarks, "Reason": REDACTED}
+        given = {"Input": case.input if case else None, **remarks}
+        remarks = {name: self._redactor.text(text or "", quoted) for name, text in given.items()}
         if unmarked := failing[_MAX_MARKS:]:
             remarks["Failing parts that are not marked"] = f"{len(unmarked):,}"
         return Quote(
@@ -71,7 +91,7 @@ class Excerpts:
         elif result and result.fingerprint not in (None, case.fingerprint()):
             problem = f"case {clip(case_id)!r} has changed since it was judged"
         else:
-            return self._scrubber.copy(case)
+            return case
         raise InputError(f"{problem}. Give the run's own dataset, or none.", self._dataset)
 
 

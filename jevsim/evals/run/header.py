@@ -78,6 +78,12 @@ class HeaderBuilder:
             settings["warnings"] = list(warnings)
         if self._reason_models:
             settings["reasonModels"] = sorted(self._reason_models)
+        if (redact := self._config.redact).fields or redact.secret_variables:
+            # A page of this run keeps the same out, wherever it is made.
+            settings["redacted"] = {
+                "fields": redact.fields,
+                "secretVariables": redact.secret_variables,
+            }
         if simulation:
             settings["simulation"] = simulation
         return StoredRun(

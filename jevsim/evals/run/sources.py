@@ -32,10 +32,9 @@ class RunSources:
         """The cases and rubrics of these checks, each by its id. Either is empty if not found."""
         case_ids = {case_id for case_id, _ in wanted}
         rubric_ids = {rubric_id for _, rubric_id in wanted}
-        folders = [self.run_path.parent, Path()] if self.run_path else [Path()]
+        folders = self._starts()
         configs = _configs_in(folders)
-        datasets = [*self.inputs, *(Path(config.dataset) for config in configs if config.dataset)]
-        cases, dataset = self._find_cases(run, case_ids, _same_name(run, datasets, folders))
+        cases, dataset = self._find_cases(run, case_ids, self._datasets(run, configs))
         if self.rubrics is not None:
             return cases, _rubrics(run, self.rubrics, rubric_ids)
         if cases and isinstance(dataset, Path):
@@ -49,6 +48,19 @@ class RunSources:
             with suppress(InputError):
                 return cases, _rubrics(run, path, rubric_ids)
         return cases, {}
+
+    def folders(self, run: StoredRun | None) -> list[Path]:
+        """The folders of the run and of every file that may be its dataset."""
+        named = [self.cases] if isinstance(self.cases, Path) else []
+        nearby = self._datasets(run, _configs_in(self._starts())) if run else ()
+        return [*self._starts(), *(path.parent for path in (*named, *self.inputs, *nearby))]
+
+    def _starts(self) -> list[Path]:
+        return [self.run_path.parent, Path()] if self.run_path else [Path()]
+
+    def _datasets(self, run: StoredRun, configs: list[Config]) -> Iterator[Path]:
+        known = [*self.inputs, *(Path(config.dataset) for config in configs if config.dataset)]
+        return _same_name(run, known, self._starts())
 
     def _find_cases(
         self, run: StoredRun, wanted: set[str], candidates: Iterator[Path]

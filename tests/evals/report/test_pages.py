@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from jevsim import Run
 from jevsim.core.bundled import FIXTURES
 from jevsim.core.text import printable
 from jevsim.evals.report.markdown import escape
@@ -29,7 +30,7 @@ class Parsed(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))
-        if tag != "meta":
+        if tag not in ("meta", "input"):
             self._open.append((tag, dict(attrs), []))
             self.elements.append(self._open[-1])
 
@@ -37,7 +38,7 @@ class Parsed(HTMLParser):
         assert self._open.pop()[0] == tag
 
     def handle_data(self, data):
-        if self._open[-1][0] != "style":
+        if self._open[-1][0] not in ("style", "script"):
             for _, _, pieces in self._open:
                 pieces.append(data)
 
@@ -111,7 +112,11 @@ def test_a_benchmark_shows_figures_counted_by_hand(report):
     assert all(mark in curve for mark in ("suggested 0.65", "certified 0.80", "Target 95%"))
     assert "Labelled fail" in reliability
     assert page.texts("pre") == [f"[thresholds] pass = {x} fail = {x}" for x in (0.65, 0.8)]
-    assert page.texts("article")[0].endswith("labelled fail judged pass at 0.78")
+    assert page.texts("p", "verdict") == [
+        "The judge catches most (92.3%) of the failures, and most (85.7%) of its alarms are true. "
+        "It leaves 5.0% undecided."
+    ]
+    assert "When the judge says fail, this is how often it is right." in page.text
     assert {"judge-7", "p50 353 ms, p95 353 ms", "2,000 in over 200 requests"} <= set(
         page.texts("dd")
     )
@@ -129,7 +134,10 @@ def test_the_same_input_gives_the_same_bytes_and_a_page_loads_nothing(report):
     report(*counted_run(), out="a.html")
     page = report(*counted_run(), out="b.html")
     assert Path("a.html").read_bytes() == Path("b.html").read_bytes()
-    assert [k for _, attrs in page.tags for k in attrs if k.endswith(("href", "src"))] == []
+    addresses = [
+        v for _, attrs in page.tags for k, v in attrs.items() if k.endswith(("href", "src"))
+    ]
+    assert {address[0] for address in addresses} == {"#"}
 
 
 def test_a_benchmark_file_shows_its_gates(report, cli):
@@ -212,9 +220,9 @@ def sentence_run(statuses):
 
 def test_a_run_alone_marks_the_failing_sentence(report):
     sentence_run(["pass", "fail", "pass"])
-    page = report("run.json")
+    page = report("run.json", out="page.md")
     assert page.texts("blockquote") == [RESPONSE.removeprefix("Intro: ")]
-    assert page.texts("mark", "judge")[1:] == ["Rides are free."]
+    assert "Rides are free." in page.texts("strong")
     whole = report("run.json", "--dataset", "cases.jsonl", out="page.md")
     assert whole.texts("blockquote") == [RESPONSE]
     assert "Rides are free." in whole.texts("strong")
@@ -225,12 +233,12 @@ def test_a_missed_sentence_is_marked_as_the_labels(report):
     sentence_run(["pass", "pass", "pass"])
     labels = [{"caseId": "a", "rubricId": name, "expected": "fail"} for name in ("r", "r#s3")]
     write_lines("labels.jsonl", labels)
-    page = report("run.json", "--labels", "labels.jsonl")
+    page = Parsed(Run.load("run.json").benchmark("labels.jsonl")._repr_html_())
     assert set(page.texts("mark", "label")) == {"only the labels fail this", "Helmets cost $9."}
     assert page.texts("mark", "judge") == []
 
 
-def test_a_long_run_and_a_long_response_make_a_short_page(report):
+def test_a_long_run_and_a_long_response_make_short_markdown(report):
     output = "word " * 20_000 + "WRONG" + " word" * 20_000
     part = {"id": "v1", "text": "WRONG", "start": 100_000, "end": 100_005, "status": "fail"}
     cases = [case(f"c{n}", 0.6) for n in range(500)] + [case("last", 0.99)]
@@ -238,10 +246,10 @@ def test_a_long_run_and_a_long_response_make_a_short_page(report):
     write_run(cases)
     outputs = [{"id": f"c{n}", "output": "x"} for n in range(500)]
     write_lines("cases.jsonl", [*outputs, {"id": "last", "output": output}])
-    page = report("run.json", "--dataset", "cases.jsonl")
-    assert "50 of 501, the likeliest to fail first" in page.texts("h3")
+    page = report("run.json", "--dataset", "cases.jsonl", out="page.md")
+    assert "Failures: 50 of 501, the likeliest to fail first" in page.texts("summary")
     assert "word WRONG word" in page.texts("blockquote")[0]
-    assert Path("page.html").stat().st_size < 32_000
+    assert Path("page.md").stat().st_size < 3_000
 
 
 def test_another_dataset_is_refused(cli):
@@ -266,10 +274,14 @@ def test_users_text_stays_text(report, out, flags):
     label = {"caseId": HOSTILE, "rubricId": rubric, "expected": "pass", "answer": "b"}
     write_lines("labels.jsonl", [label | {"note": HOSTILE}])
     page = report("run.json", *flags, out=out)
-    assert not {tag for tag, _ in page.tags} & {"script", "img", "a"}
+    # An HTML page has its data and its own script, and links only to itself.
+    tags = [tag for tag, attrs in page.tags if not attrs.get("href", "").startswith("#")]
+    assert [tag for tag in tags if tag in ("script", "img", "a")] == ["script"] * 2 * out.endswith(
+        ".html"
+    )
     assert "c" not in page.texts("strong") and "e" not in page.texts("h1")
     assert "\x1b" not in Path(out).read_text(encoding="utf-8")
-    assert page.text.count("<script>x</script>|![a](b) **c** $d$") >= 6
+    assert page.text.count("<script>x</script>|![a](b) **c** $d$") >= 4
     assert out.endswith(".html") or "@all" not in page.text
 
 

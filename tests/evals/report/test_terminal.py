@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from jevsim.cli import cli as commands
 from jevsim.cli import invoke
 from jevsim.core.text import message
-from tests.evals.report.test_pages import Parsed, case, counted_run, write_lines, write_run
+from tests.evals.report.test_pages import case, counted_run, write_lines, write_run
 from tests.project import POLITE
 
 OBEYED = re.compile(r"(?m)^\s*::|##(vso|teamcity)?\[")
@@ -102,7 +102,7 @@ def test_a_printed_page_gives_ci_no_command(cli, form):
     write_run([result])
     page = cli("report", "run.json", "--format", form, "-o", "-").out
     assert not OBEYED.search(page)
-    assert form == "markdown" or "b ::error::c ##[error]d" in Parsed(page).text
+    assert form == "markdown" or text in json.loads(re.search(r'"texts":(.*?"])', page)[1])
 
 
 @given(st.text(":#[ \t\n\r\x85\u2028a", max_size=12))
