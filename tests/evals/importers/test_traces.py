@@ -12,7 +12,10 @@ from jevsim.core.wire.chat import MessageError, read_payload
 from tests.evals.importers.helpers import read_json, read_jsonl, write_jsonl
 
 TRACES = Path(__file__).with_name("traces")
-WITH_TEXT = sorted(path for path in TRACES.glob("*.jsonl") if "no-content" not in path.name)
+# The Vercel AI SDK's file is of a shorter conversation.
+WITH_TEXT = sorted(
+    p for p in TRACES.glob("*.jsonl") if p.stem not in ("genai-no-content", "vercel")
+)
 # What the agent of traces/make.py does.
 EVENTS = [
     ("t1", "get_order", "success", {"order": 7}, {"total": 18}),
@@ -48,6 +51,13 @@ def test_every_instrumentation_gives_the_same_cases(cli, path):
     cases, text = convert(cli, "spans", path)
     assert_is_the_agents(cases)
     assert "Left" not in text
+
+
+def test_the_vercel_ai_sdks_spans_give_a_case(cli):
+    (case,), _ = convert(cli, "spans", TRACES / "vercel.jsonl")
+    assert (case["input"], case["output"]) == ("Refund order 7.", "I have refunded $18.")
+    assert case["policy"] == "Refund only faulty bikes."
+    assert events_of(case) == [("t1", "refund", "failure", {"amount": 18}, "Error: card expired")]
 
 
 def test_spans_without_messages_say_how_to_get_them(cli):

@@ -9,6 +9,7 @@ from jevsim.core.wire.chat import as_text, decoded
 from jevsim.core.wire.limits import MAX_NESTING
 from jevsim.evals.importers.examples import Converted
 from jevsim.evals.importers.logs.files import log_files
+from jevsim.evals.importers.logs.frameworks import follow_conventions
 from jevsim.evals.importers.logs.otlp import LoggedSpan, read_spans
 from jevsim.evals.importers.logs.trace_steps import STEP_KINDS, TraceStep
 from jevsim.evals.importers.logs.traces import convert_traces
@@ -49,6 +50,7 @@ def convert_spans(
 
 def _step(span: LoggedSpan) -> TraceStep:
     """Read a span as a step of its trace, by whichever conventions it follows."""
+    follow_conventions(span)
     hidden = {key for key, value in span.attributes.items() if value == _HIDDEN}
     attributes = {key: value for key, value in span.attributes.items() if key not in hidden}
 
