@@ -1,6 +1,7 @@
 """Rubric files: what to check in each case."""
 
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -76,10 +77,16 @@ class Rubric(StrictStruct, kw_only=True):
 
 
 def read_rubrics(path: Source) -> list[tuple[int, Rubric]]:
-    """The rubrics in file order, each with the line on which it starts."""
-    rubrics = list(read_records(path, Rubric))
+    """Read JSON or YAML rubrics in file order, each with the line on which it starts."""
+    if isinstance(path, Path) and path.suffix.lower() in (".yaml", ".yml"):
+        # Imported here, so that a run with JSON rubrics does not load PyYAML.
+        from jevsim.evals.rubrics.yaml_file import read_yaml_records
+
+        rubrics = list(read_yaml_records(path, Rubric, "rubrics"))
+    else:
+        rubrics = list(read_records(path, Rubric))
     if not rubrics:
-        raise InputError("it holds no rubrics. Write a JSON array of them.", path)
+        raise InputError("it holds no rubrics. Write a list of them.", path)
     lines: dict[str, int] = {}
     for line, rubric in rubrics:
         if not rubric.id.strip() or "#" in rubric.id:
