@@ -144,9 +144,9 @@ def sheet(
     failure: re.Pattern[str],
     **output: Any,
 ) -> None:
-    """Convert a CSV or .xlsx sheet of cases, labels or both.
+    """Convert a CSV, .xlsx or JSON file of cases, labels or both.
 
-    Say which column holds what. Without an id, the rows are numbered.
+    Say which column holds what. Without an id, each case gets one from its input.
 
     \b
       --map id=Ticket --map input=Question --map output=Answer
@@ -168,7 +168,7 @@ def sheet(
         attach_labels(converted, labels)
         _save_own(converted, [source], **output)
     else:
-        _save_labels(labels, source, output["folder"], force=output["force"])
+        _save_labels(labels, converted.notes, source, output["folder"], force=output["force"])
 
 
 @command.command()
@@ -186,7 +186,7 @@ def chat(source: Path, failure: re.Pattern[str], **output: Any) -> None:
 def spans(
     sources: Sequence[Path], every_reply: bool, failure: re.Pattern[str], **output: Any
 ) -> None:
-    """Convert OpenTelemetry GenAI or OpenInference spans.
+    """Convert OpenTelemetry spans of model calls and agents.
 
     SOURCES are files of OTLP JSON, or folders of them. Each trace becomes a case.
     """
@@ -297,9 +297,13 @@ def _save_dataset(
     _show_commands(folder, split, labelled=bool(labelled))
 
 
-def _save_labels(labels: list[Label], source: Path, folder: Path, *, force: bool) -> None:
+def _save_labels(
+    labels: list[Label], notes: list[str], source: Path, folder: Path, *, force: bool
+) -> None:
     path = folder / "labels.jsonl"
     _save({path: list(labels)}, [source], folder, force=force)
+    for note in notes:
+        say(note)
     say(f"\nUse them with:\n  jevsim benchmark RUN --labels {shlex.quote(str(path))}")
 
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Container, Iterator
 from functools import lru_cache
 from hashlib import sha256
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import msgspec
 
@@ -14,15 +15,27 @@ from jevsim.core.errors import InputError, line_of
 from jevsim.core.spelling import fields_of, fold
 from jevsim.core.text import clip, closest
 from jevsim.core.wire.limits import too_deep
+from jevsim.evals.cases.case_ids import CaseIds
 from jevsim.evals.cases.column_advice import advise_on_cases
 from jevsim.evals.cases.given_rows import Source
+from jevsim.evals.cases.layouts import (
+    ABOUT_ANNOTATION,
+    JUDGED_FIELDS,
+    LABEL_STUDIO,
+    PLAIN,
+    Layout,
+    flat_records,
+    layout_of,
+)
 from jevsim.evals.cases.records import (
     is_table,
     json_records,
     parse_cell,
     parse_object,
 )
-from jevsim.evals.cases.tables import read_table
+from jevsim.evals.cases.rows import Row
+from jevsim.evals.cases.tables import NoHeaderError, read_table
+from jevsim.evals.cases.totals import without_totals
 
 
 class _Part(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -110,6 +123,34 @@ class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
         content = msgspec.structs.replace(self, id="", metadata=None, expected=None)
         return sha256(msgspec.json.encode(content)).hexdigest()[:16]
 
+    def input_digest(self) -> str:
+        """Return a digest of what the case asks, which every version of an application shares.
+
+        Ids are made of it, so it must never change.
+        """
+        asked = [self.input or "", self.scenario or ""]
+        asked += [message.content for message in self.messages or () if message.role == "user"]
+        if not self.scenario:
+            # What a user says later depends on the replies.
+            asked += [turn.content for turn in self.turns or () if turn.role == "user"][:1]
+        asked += [item if isinstance(item, str) else item.content for item in self.context or ()]
+        state = self.state.get("input", self.state) if isinstance(self.state, dict) else self.state
+        if not any(asked) and state is None:
+            return self.fingerprint()
+        # A sheet drops the spaces around a cell, and may have other line ends than JSON.
+        words = [" ".join(text.split()) for text in asked]
+        return sha256(msgspec.json.encode([words, state])).hexdigest()[:16]
+
+    def sources(self) -> list[Document | str]:
+        """Return the `context`, and then whatever else was retrieved."""
+        context = self.context or []
+        return [*context, *(text for text in self.retrieval_context or () if text not in context)]
+
+    def default_to_retrieved(self) -> None:
+        """Take what was retrieved for the sources that rubrics check, unless there are others."""
+        if not self.context and self.retrieval_context:
+            self.context = [*self.retrieval_context]
+
 
 _decode = msgspec.json.Decoder(Case).decode
 _PARTS = {"messages": Message, "context": Document, "toolEvents": ToolEvent, "turns": CaseTurn}
@@ -118,28 +159,58 @@ _LISTS_OF_TEXT = ("context", "retrieval_context")
 _NESTED = {"messages", "toolEvents", "turns", "tools_called", "expected_tools", "metadata"}
 _LIST = re.compile(r'\[\s*(?:["{]|\]$)')
 _LIST_OR_OBJECT = re.compile(rf'{_LIST.pattern}|\{{\s*(?:"|\}}$)')
+_LIST_OR_PRINTED = re.compile(rf"""{_LIST.pattern}|\[(?:np\.str_\()?'.*['")]\]$""", re.DOTALL)
 # Columns that hold plain text unless the cell starts like this.
 _MAYBE_NESTED: dict[str | None, re.Pattern[str]] = {
-    "context": _LIST,
-    "retrieval_context": _LIST,
+    "context": _LIST_OR_PRINTED,
+    "retrieval_context": _LIST_OR_PRINTED,
     "state": _LIST_OR_OBJECT,
     "expected": _LIST_OR_OBJECT,
 }
-# The folded names of the fields of which a case needs one.
-JUDGED_FIELDS = {"output", "actualoutput", "turns", "state"}
+_ID_FIELDS = {"id", "caseid"}
 
 
-def read_cases(path: Source, *, needs_output: bool = True) -> Iterator[Case]:
+class _ReadCase(NamedTuple):
+    """A case as its file has it."""
+
+    line: int
+    case: Case
+    layout: Layout = PLAIN
+    has_id: bool = True
+    # What the tool that saved it calls it.
+    name: str = ""
+
+
+def read_cases(
+    path: Source, *, needs_output: bool = True, notes: list[str] | None = None
+) -> Iterator[Case]:
     """Stream the cases of a JSON Lines, JSON or CSV file, or of given rows.
 
-    Without `needs_output` they may be mere inputs, for an application to answer.
+    Without `needs_output` they may be mere inputs, for an application to answer. Rows that are left
+    out are named in `notes`.
     """
+    return (case for _, case in numbered_cases(path, needs_output=needs_output, notes=notes))
+
+
+def numbered_cases(
+    path: Source, *, needs_output: bool = True, notes: list[str] | None = None
+) -> Iterator[tuple[int, Case]]:
+    """Read as `read_cases` does, and yield each case with its line."""
     lines: dict[str, int] = {}
-    read = _table_cases(path, needs_output) if is_table(path) else _json_cases(path)
-    for line, case in read:
+    tasks: dict[str, str] = {}
+    if is_table(path):
+        read = _table_cases(path, needs_output, [] if notes is None else notes)
+    else:
+        read = _json_cases(path)
+    for line, case, layout, has_id, _ in _with_ids(read):
         case.id = case.id.strip()
         if not case.id:
             raise InputError("the case's `id` is empty. Give it one.", path, line)
+        if layout is LABEL_STUDIO:
+            # A task comes once for each annotator.
+            if tasks.get(case.id) == case.fingerprint():
+                continue
+            tasks[case.id] = case.fingerprint()
         if case.id in lines:
             raise InputError(
                 f"the id {clip(case.id)!r} is also on {line_of(path, lines[case.id])}. "
@@ -148,28 +219,80 @@ def read_cases(path: Source, *, needs_output: bool = True) -> Iterator[Case]:
                 line,
             )
         if needs_output and case.output is None and not case.turns and case.state is None:
-            raise InputError(
-                "the case has nothing to judge. Add `output`, `turns` or `state`, or name the "
-                "application that answers it with --app.",
-                path,
-                line,
-            )
+            raise InputError(_why_nothing_to_judge(case, path), path, line)
         if not isinstance(case.state, str | dict | list | None):
             raise InputError("`state` must be text, an object or a list.", path, line)
+        # An application that is run anew does its own retrieving.
+        if needs_output and layout.checks_retrieved(has_id=has_id):
+            case.default_to_retrieved()
         lines[case.id] = line
-        yield case
+        yield line, case
 
 
-def _json_cases(path: Source) -> Iterator[tuple[int, Case]]:
+def _why_nothing_to_judge(case: Case, path: Source) -> str:
+    cause = (
+        "the case has nothing to judge. Add `output`, `turns` or `state`, or name the "
+        "application that answers it with --app."
+    )
+    if isinstance(path, Path) and case.metadata and case.input is None:
+        advice = advise_on_cases(path, list(case.metadata))
+        return f"{cause} Are its fields named otherwise? {advice}"
+    return cause
+
+
+def _with_ids(read: Iterator[_ReadCase]) -> Iterator[_ReadCase]:
+    """Give an id to each case that has none."""
+    ids = CaseIds()
+    rest: list[_ReadCase] = []
+    for item in read:
+        if item.name and not item.has_id:
+            # Only the whole file shows whether a name is unique.
+            rest = [item, *read]
+            break
+        if not item.has_id:
+            item.case.id = ids.new(item.case.input_digest())
+        yield item
+    ids.count_names(item.name for item in rest)
+    for item in rest:
+        if not item.has_id:
+            item.case.id = ids.new(item.case.input_digest(), item.name)
+        yield item
+
+
+def _json_cases(path: Source) -> Iterator[_ReadCase]:
     for line, raw in json_records(path):
         if too_deep(raw):
             raise InputError(TOO_DEEP, path, line)
         try:
             case = _decode(raw)
         except (msgspec.MsgspecError, UnicodeDecodeError):
-            record = parse_object(raw, path, line)
-            case = _pruned_case(record) or _loose_case(record, raw, path, line)
-        yield line, case
+            yield _tolerant_case(next(flat_records(parse_object(raw, path, line))), raw, path, line)
+        else:
+            yield _ReadCase(line, case)
+
+
+def _tolerant_case(record: dict[str, Any], raw: bytes, path: Source, line: int) -> _ReadCase:
+    names = set(map(fold, record))
+    layout = layout_of(names)
+    if layout is not PLAIN:
+        return _laid_out_case(record, layout, names, path, line)
+    has_id = bool(names & _ID_FIELDS)
+    if not has_id:
+        record["id"] = ""
+    case = _pruned_case(record) or _loose_case(record, raw, path, line)
+    return _ReadCase(line, case, has_id=has_id)
+
+
+def _laid_out_case(
+    cells: dict[str, Any], layout: Layout, names: set[str], path: Source, line: int
+) -> _ReadCase:
+    """Build a case from cells in this layout. `names` are all of the file's columns, folded."""
+    fields = cells if layout is PLAIN else layout.as_fields(cells)
+    if layout is LABEL_STUDIO:
+        fields = {key: cell for key, cell in fields.items() if fold(key) not in ABOUT_ANNOTATION}
+    has_id = bool(names & _ID_FIELDS)
+    case = case_of_row(fields if has_id else fields | {"id": ""}, path, line)
+    return _ReadCase(line, case, layout, has_id, layout.name_in(cells))
 
 
 def _pruned_case(record: dict[str, Any]) -> Case | None:
@@ -194,26 +317,44 @@ def _known_fields(item: Any, fields: Container[str]) -> Any:
 
 
 def is_dataset_header(names: set[str]) -> bool:
-    return bool(names & {"id", "caseid"} and names & JUDGED_FIELDS)
+    return bool(names & _ID_FIELDS and names & JUDGED_FIELDS)
 
 
-def _is_header_of_inputs(names: set[str]) -> bool:
-    return bool(names & {"id", "caseid"})
+def is_header_without_id(names: set[str]) -> bool:
+    """Tell whether these columns make cases with no id. A lone `Output` says too little."""
+    if layout_of(names).columns or "turns" in names:
+        return True
+    return bool("input" in names and names & JUDGED_FIELDS)
 
 
-def _table_cases(path: Source, needs_output: bool) -> Iterator[tuple[int, Case]]:
-    if needs_output:
-        rows = read_table(path, is_dataset_header, "`id` and `output`", advise_on_cases)
-    else:
-        rows = read_table(path, _is_header_of_inputs, "`id` and `input`")
-    for row in rows:
-        cells = row.cells
-        blank = len(cells) > 1 and not any(fold(title) in JUDGED_FIELDS for title in cells)
-        if blank and needs_output and isinstance(path, Path):
-            # An empty cell is an empty response, which is worth judging. A lone cell is no case,
-            # and a frame's NaN is a response that is missing.
-            cells["output"] = ""
-        yield row.line, case_of_row(cells, path, row.line)
+def _dataset_rows(path: Source, needs_output: bool) -> Iterator[Row]:
+    """Read a table's rows. A header or a sheet with ids is preferred to one without."""
+
+    def has_ids(names: set[str]) -> bool:
+        return is_dataset_header(names) if needs_output else bool(names & _ID_FIELDS)
+
+    def has_no_ids(names: set[str]) -> bool:
+        return is_header_without_id(names) or (not needs_output and "input" in names)
+
+    expected = "`input` and `output`" if needs_output else "`input`"
+    try:
+        rows = read_table(path, has_ids, "`id` and `output`" if needs_output else "`id`")
+        return chain(list(islice(rows, 1)), rows)
+    except NoHeaderError:
+        return read_table(path, has_no_ids, expected, advise_on_cases)
+
+
+def _table_cases(path: Source, needs_output: bool, notes: list[str]) -> Iterator[_ReadCase]:
+    for row in without_totals(_dataset_rows(path, needs_output), notes):
+        names = row.header.names
+        read = _laid_out_case(row.cells, layout_of(names), names, path, row.line)
+        case = read.case
+        is_blank = case.output is None and case.turns is None and case.state is None
+        # An empty cell is an empty response, which is worth judging. A lone cell may be a footer,
+        # and a frame's NaN is a response that is missing.
+        if is_blank and len(row.cells) > 1 and needs_output and isinstance(path, Path):
+            case.output = "" if read.layout.has_responses(names) else None
+        yield read
 
 
 def case_of_row(row: dict[str, Any], path: Source, line: int) -> Case:

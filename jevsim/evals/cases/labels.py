@@ -12,11 +12,12 @@ from jevsim.core.documents import fit
 from jevsim.core.errors import InputError, line_of
 from jevsim.core.spelling import fold
 from jevsim.core.text import clip
-from jevsim.evals.cases.cases import JUDGED_FIELDS, is_dataset_header
+from jevsim.evals.cases.cases import is_dataset_header, is_header_without_id, numbered_cases
 from jevsim.evals.cases.cells import unguarded
 from jevsim.evals.cases.chances import CHOSEN, DRAWN, allow_for_blanks, checked_inclusion
 from jevsim.evals.cases.column_advice import advise_on_labels
 from jevsim.evals.cases.given_rows import Source
+from jevsim.evals.cases.layouts import JUDGED_FIELDS
 from jevsim.evals.cases.offered import offered_in
 from jevsim.evals.cases.records import (
     is_table,
@@ -26,6 +27,7 @@ from jevsim.evals.cases.records import (
 )
 from jevsim.evals.cases.reviews import RowHistory, is_answer, typed_label
 from jevsim.evals.cases.tables import read_table
+from jevsim.evals.cases.totals import without_totals
 
 K = TypeVar("K")
 Expected = Literal["pass", "fail", "review", "skipped"]
@@ -111,6 +113,7 @@ _decode = msgspec.json.Decoder(_ExactLabel).decode
 
 # Folded names of columns.
 _VERDICTS = {"expected", "label", "status", "answer"}
+_CASE_IDS = {"caseid", "id", "case"}
 _QUEUE_CELLS = _VERDICTS | {"inclusion"}
 # What a queue writes in these columns.
 _FORMS = {"fingerprint": FINGERPRINT, "drawn": DRAWN, "chosenfor": CHOSEN}
@@ -279,7 +282,10 @@ def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:
 
 def _table_labels(path: Source) -> Iterator[tuple[int, Label]]:
     wanted = "`caseId`, `rubricId` and `expected`"
-    for row in read_table(path, _is_header, wanted, advise_on_labels):
+    for row in without_totals(read_table(path, _is_header, wanted, advise_on_labels), []):
+        if not row.header.names & _CASE_IDS:
+            yield from _labels_of_cases_without_ids(path)
+            return
         line = row.line
         cells = {fold(title): cell for title, cell in row.cells.items()}
         expected = cells.get("expected")
@@ -301,14 +307,25 @@ def _json_labels(path: Source) -> Iterator[tuple[int, Label]]:
         try:
             yield line, _decode(raw)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
-            for record in _label_records(parse_object(raw, path, line)):
+            given = parse_object(raw, path, line)
+            for record in _label_records(given):
+                if record is not given and record["caseId"] is None:
+                    yield from _labels_of_cases_without_ids(path)
+                    return
                 yield line, _label(record, raw, path, line)
 
 
+def _labels_of_cases_without_ids(path: Source) -> Iterator[tuple[int, Label]]:
+    """Yield the labels in a dataset's `expected`, under the ids that its cases are given."""
+    for line, case in numbered_cases(path):
+        for record in _labels_in_case({"id": case.id, "expected": case.expected}):
+            yield line, _label(record, b"", path, line)
+
+
 def _is_header(names: set[str]) -> bool:
-    if "expected" in names and is_dataset_header(names):
+    if "expected" in names and (is_dataset_header(names) or is_header_without_id(names)):
         return True
-    return all(names & one for one in ({"caseid", "id", "case"}, {"rubricid", "rubric"}, _VERDICTS))
+    return all(names & one for one in (_CASE_IDS, {"rubricid", "rubric"}, _VERDICTS))
 
 
 def _label_records(record: dict[str, Any]) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,10 +10,13 @@ from jevsim.core.documents import fit, parse_json
 from jevsim.core.errors import InputError
 from jevsim.core.files import read_document, reading
 from jevsim.core.json_records import file_records, first_character
+from jevsim.core.text import clip
 from jevsim.evals.cases.given_rows import GivenRows, Source
+from jevsim.evals.cases.reprs import repr_as_json
 
 T = TypeVar("T")
 
+_PRINTED = re.compile(r"[\[{\s]+(?:'|np\.)")
 _SPREAD_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[ \t]*\r?\n")
 
 
@@ -24,12 +28,25 @@ def is_table(path: Source) -> bool:
 
 
 def parse_cell(cell: str, path: Source, line: int) -> Any:
-    """Parse a cell that holds JSON.
+    """Parse a cell that holds JSON, or a list or dict as Python prints it.
 
     A frame's cell counts as one line, so that an error in it is not blamed on a later row.
     """
     text = cell if isinstance(path, Path) else cell.replace("\n", "\t")
-    return parse_json(text.encode(), path, line)
+    try:
+        return parse_json(text.encode(), path, line)
+    except InputError as error:
+        if (printed := repr_as_json(cell)) is not None:
+            with suppress(InputError):
+                return parse_json(printed.encode(), path, line)
+        if not _PRINTED.match(cell):
+            raise
+        raise InputError(
+            f"{clip(cell)!r} is no whole list of plain values. Save the table as JSON, with "
+            '`to_json(path, orient="records")`.',
+            path,
+            line,
+        ) from error
 
 
 def json_records(path: Source) -> Iterator[tuple[int, bytes]]:

@@ -8,7 +8,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +44,33 @@ class CsvHeader(NamedTuple):
     separator: str
 
 
+class NoHeaderError(InputError):
+    """A table without the wanted columns. `header` has those that it seems to have instead."""
+
+    def __init__(self, message: str, header: Header | None = None) -> None:
+        super().__init__(message, header and header.source, header and header.line)
+        self.header = header
+
+
+@contextmanager
+def naming_missing(mapped: Collection[str]) -> Iterator[None]:
+    """Where a table has some of the `mapped` columns, blame only those that it lacks."""
+    try:
+        yield
+    except NoHeaderError as error:
+        header = error.header
+        wanted = dict.fromkeys(mapped)
+        missing = [title for title in wanted if header and fold(title) not in header.names]
+        if header is None or len(missing) in (0, len(wanted)):
+            raise
+        taken = set(map(fold, wanted))
+        free = [title for title in header.titles if fold(title) not in taken]
+        remedy = suggest(missing[0], free) if free else "Correct the --map."
+        named = " or ".join(repr(clip(title)) for title in missing)
+        message = f"no column is named {named}. {remedy}"
+        raise InputError(message, header.source, header.line) from None
+
+
 def _rename_columns(path: Path, columns: list[str]) -> str:
     return "Rename them, or add a header."
 
@@ -71,7 +99,8 @@ def _read_frame(frame: GivenRows, is_header: IsHeader, expected: str) -> Iterato
     header = Header(frame.columns or [], frame, None)
     if frame.rows and not is_header(header.names):
         found = clip(", ".join(header.titles), 200)
-        raise InputError(f"it needs the columns {expected}, and has {found}. Rename them.", frame)
+        message = f"it needs the columns {expected}, and has {found}. Rename them."
+        raise NoHeaderError(message, header)
     for number, raw in enumerate(frame.rows, 1):
         if cells := msgspec.json.decode(raw):
             yield Row(cells, header, number)
@@ -220,10 +249,9 @@ def _no_header(
     # A title fills fewer cells than the header does.
     line, columns = next((line, cells) for line, cells in filled if 2 * len(cells) > widest)
     listed = clip(", ".join(map(repr, columns)), 600)
-    return InputError(
+    return NoHeaderError(
         f"no header row with {expected}. Its columns are {listed}. {remedy(path, columns)}",
-        path,
-        line,
+        Header(columns, path, line),
     )
 
 

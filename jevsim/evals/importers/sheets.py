@@ -1,28 +1,31 @@
-"""Any sheet as cases and labels, by a mapping of its columns."""
+"""Any sheet, or file of JSON records, as cases and labels, by a mapping of its columns."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from jevsim.core.documents import fit
 from jevsim.core.errors import InputError
-from jevsim.core.json_records import first_character
 from jevsim.core.spelling import fields_of, fold
 from jevsim.core.text import clip, plural
-from jevsim.core.wire.chat import LoggedMessage, MessageError
+from jevsim.core.wire.chat import LoggedMessage, MessageError, as_text
+from jevsim.evals.cases.case_ids import CaseIds
 from jevsim.evals.cases.cases import Case, case_of_row
 from jevsim.evals.cases.column_advice import advise_on_cases, advise_on_labels
 from jevsim.evals.cases.columns import Header, find_columns, read_map
 from jevsim.evals.cases.given_rows import GivenRows, Source
+from jevsim.evals.cases.json_rows import json_rows
 from jevsim.evals.cases.labels import Label
+from jevsim.evals.cases.layouts import ABOUT_ANNOTATION, DEEPEVAL, LABEL_STUDIO, PLAIN, layout_of
 from jevsim.evals.cases.records import is_table
 from jevsim.evals.cases.rows import Row
-from jevsim.evals.cases.tables import read_table
+from jevsim.evals.cases.tables import naming_missing, read_table
+from jevsim.evals.cases.totals import without_totals
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.ids import LabelSet
 from jevsim.evals.importers.left_out import LeftOut
@@ -37,6 +40,7 @@ _STATUSES = {
     "unsure": "review",
 }
 _EXCEL_CELL_LIMIT = 32_767
+_DISPUTES_SHOWN = 20
 
 _JUDGED = {"output", "transcript", "turns", "state"}
 # These describe each label of a row.
@@ -77,7 +81,7 @@ class _Columns:
         self.fields: dict[str, str] = {}
         # By `label` or `answer`, and by the rubric, which is empty if a column names it.
         self.verdicts: dict[tuple[str, str], str] = {}
-        self._titles = list(mapping.values())
+        self.titles = list(mapping.values())
         for key, column in read_map(mapping, _FIELDS, per_rubric=_VERDICTS).items():
             name, _, rubric = key.partition(".")
             if name in _VERDICTS:
@@ -100,7 +104,7 @@ class _Columns:
 
     def describe(self) -> str:
         """Name the wanted columns, for the message if no row has them."""
-        wanted = [repr(title) for title in dict.fromkeys(self._titles)]
+        wanted = [repr(title) for title in dict.fromkeys(self.titles)]
         if not self.has_cases and not self.verdicts:
             wanted.append("`output` or `transcript`")
         elif not self.has_cases and "id" not in self.fields:
@@ -115,8 +119,11 @@ class _Columns:
     def with_usual(self, names: set[str]) -> dict[str, str]:
         """Return the mapped fields, and those that a header has under their usual names."""
         usual: dict[str, Sequence[str]] = dict(_USUAL)
+        layout = layout_of(names)
         if not self.has_cases:
-            usual |= _USUAL_JUDGED
+            usual |= _USUAL_JUDGED | dict(layout.columns)
+        if layout is LABEL_STUDIO:
+            usual["reviewer"] = ("annotator",)
         if self.verdicts:
             usual["inclusion"] = ("inclusion",)
         return find_columns(names - self.used, usual) | self.fields
@@ -124,10 +131,6 @@ class _Columns:
 
 def convert_sheet(path: Path, reading: SheetOptions) -> tuple[Converted, list[Label]]:
     """Return a sheet's cases, of which a sheet of labels has none, and its labels."""
-    if not is_table(path):
-        is_empty = not first_character(path)
-        cause = "the file is empty." if is_empty else "this is JSON. Give a CSV or .xlsx sheet."
-        raise InputError(cause, path)
     return _SheetReader(path, reading).read()
 
 
@@ -153,7 +156,15 @@ def mapped_labels(sheet: Source, mapping: Mapping[str, str]) -> GivenRows:
     path = _mappable(sheet, mapping)
     if not _Columns(mapping).verdicts:
         raise InputError("say which column holds the labels, with --map label.RUBRIC=COLUMN.")
-    _, labels = convert_sheet(path, SheetOptions(mapping=mapping, labels_only=True))
+    reader = _SheetReader(path, SheetOptions(mapping=mapping, labels_only=True))
+    _, labels = reader.read()
+    if disputes := reader.describe_disputes():
+        # Leaving out the hard cases flatters a judge, so it is never done unasked.
+        raise InputError(
+            f"{disputes}\nSettle them, or convert the file with `jevsim dataset sheet`, which "
+            "labels them `review`.",
+            path,
+        )
     return GivenRows(str(path), list(map(msgspec.json.encode, labels)), path=path)
 
 
@@ -183,22 +194,31 @@ class _SheetReader:
         # By id, each with the line on which it first stands.
         self._examples: dict[str, tuple[int, Example]] = {}
         self._label_set = LabelSet(path)
+        self._is_table = is_table(path)
+        self._layout = PLAIN
+        self._checks_retrieved = False
+        self._ids = CaseIds()
+        # In a sheet that repeats its cases and has no ids, each one's id by its fingerprint.
+        self._known: dict[str, str] = {}
+        self._totals: list[str] = []
         self._full_cells = 0
         # The lines whose transcripts can't be read, each with the cause.
         self._unread: list[tuple[int, str]] = []
 
     def read(self) -> tuple[Converted, list[Label]]:
         columns = self._columns
-        advice = advise_on_labels if columns.verdicts else advise_on_cases
-        rows = read_table(
-            self._path, columns.is_header, columns.describe(), advice, self._reading.sheet
-        )
-        first = next(rows, None)
-        if first is None:
+        rows = self._rows()
+        if not rows:
             raise InputError("the sheet has a header, but no row below it.", self._path)
-        columns.fields = columns.with_usual(first.header.names)
-        for number, row in enumerate(chain([first], rows), 1):
-            self._read_row(row, number)
+        header = rows[0].header
+        self._layout = layout_of(header.names)
+        if self._reading.needs_output and not columns.has_cases:
+            has_id = "id" in columns.with_usual(header.names)
+            self._checks_retrieved = self._layout.checks_retrieved(has_id=has_id)
+        columns.fields = columns.with_usual(header.names)
+        self._ids.count_names(self._layout.name_in(row.cells) for row in rows)
+        for row in rows:
+            self._read_row(row)
         examples = [example for _, example in self._examples.values()]
         labels = self._label_set.listed()
         if len(self._unread) > len(examples):
@@ -210,7 +230,7 @@ class _SheetReader:
             raise InputError(
                 " ".join([f"no row has {wanted}.", *self._left_out.notes()]), self._path
             )
-        converted = Converted(examples=examples, rubrics={}, notes=self._notes(first.header))
+        converted = Converted(examples=examples, rubrics={}, notes=self._notes(header))
         if examples:
             converted.rubrics["rubrics"] = starter_rubrics([example.case for example in examples])
         return converted, labels
@@ -219,48 +239,116 @@ class _SheetReader:
     def _wants_cases(self) -> bool:
         return self._columns.has_cases and not self._reading.labels_only
 
-    def _read_row(self, row: Row, number: int) -> None:
+    @property
+    def _repeats_cases(self) -> bool:
+        """Whether a case may have several rows: one for each rubric, or for each reviewer."""
+        return bool(self._columns.fields.keys() & {"rubric", "reviewer"})
+
+    def describe_disputes(self) -> str:
+        """Name the labels on which reviewers disagree, if there are any."""
+        disputes = self._label_set.disputes()
+        if not disputes:
+            return ""
+        lines = [f"Reviewers disagree on {plural(len(disputes), 'label')}:"]
+        lines += disputes[:_DISPUTES_SHOWN]
+        if len(disputes) > _DISPUTES_SHOWN:
+            lines.append(f"and {len(disputes) - _DISPUTES_SHOWN:,} more")
+        return "\n  ".join(lines)
+
+    def _rows(self) -> list[Row]:
         columns = self._columns
-        self._full_cells += sum(len(cell) == _EXCEL_CELL_LIMIT for cell in row.cells.values())
-        given = {
-            name: cell for name, column in columns.fields.items() if (cell := row.text(column))
-        }
-        numbered = "id" not in columns.fields
-        case_id = f"row-{number}" if numbered else given.get("id", "")
+        advice = advise_on_labels if columns.verdicts else advise_on_cases
+        wanted = self._path, columns.is_header, columns.describe(), advice
+        with naming_missing(columns.titles):
+            if not self._is_table:
+                return json_rows(*wanted)
+            return list(without_totals(read_table(*wanted, self._reading.sheet), self._totals))
+
+    def _new_id(self, case: Case, row: Row) -> str:
+        fingerprint = case.fingerprint()
+        if not (self._repeats_cases and fingerprint in self._known):
+            name = self._layout.name_in(row.cells)
+            self._known[fingerprint] = self._ids.new(case.input_digest(), name)
+        return self._known[fingerprint]
+
+    def _read_row(self, row: Row) -> None:
+        columns = self._columns
+        texts = [cell for cell in row.cells.values() if isinstance(cell, str)]
+        self._full_cells += sum(len(text) == _EXCEL_CELL_LIMIT for text in texts)
+        row.cells = self._layout.unpack(row.cells)
+        titles = {name: row.header.title(column) for name, column in columns.fields.items()}
+        given = {name: row.cells[title] for name, title in titles.items() if title in row.cells}
+        lacks_id = "id" not in columns.fields
+        case_id = as_text(given.get("id"))
+        if isinstance(given.get("id"), float):
+            # Data frames write the id 7 as 7.0.
+            case_id = case_id.removesuffix(".0")
         case = None
-        if self._wants_cases:
-            case = self._case(case_id, given, row.line)
+        if self._wants_cases or lacks_id:
+            case = self._case(case_id, given, row)
             if case is None:
                 return
+            if lacks_id:
+                case_id = case.id = self._new_id(case, row)
+            if self._checks_retrieved:
+                case.default_to_retrieved()
         labels = list(self._labels(case_id, row, given))
         if not case_id and (case or labels):
             raise InputError("the row has no id. Give it one, or delete it.", self._path, row.line)
         for label in labels:
             self._label_set.add(label, row.line)
-        if case:
-            case.metadata = (row.others(columns.used) | (case.metadata or {})) or None
-            # A row's number changes with the sheet's order; its split should not.
-            example = Example(case=case, source=case.fingerprint() if numbered else case_id)
-            first_line, first = self._examples.setdefault(case_id, (row.line, example))
-            self._refuse_repeat(case, first.case, first_line, row.line)
+        if case and self._wants_cases:
+            self._keep(case, row)
 
-    def _case(self, case_id: str, given: dict[str, str], line: int) -> Case | None:
+    def _keep(self, case: Case, row: Row) -> None:
+        """Keep a row's case with the other cells as its metadata, unless an earlier row had it."""
+        others = row.others(self._not_metadata)
+        if self._layout is DEEPEVAL:
+            others |= others.pop("metadata", {})
+        case.metadata = (others | (case.metadata or {})) or None
+        has_id = "id" in self._columns.fields
+        example = Example(case=case, source=case.id if has_id else case.fingerprint())
+        first_line, first = self._examples.setdefault(case.id, (row.line, example))
+        if first is example:
+            return
+        if not (self._repeats_cases and first.case.fingerprint() == case.fingerprint()):
+            raise InputError(
+                f"the id {clip(case.id)!r} is also on line {first_line}. Give each case its own, "
+                "or leave `id` unmapped to have ids made, and --group them by this column.",
+                self._path,
+                row.line,
+            )
+        if self._layout is LABEL_STUDIO:
+            # What differs between annotators says nothing of the case.
+            earlier = first.case.metadata or {}
+            first.case.metadata = {k: v for k, v in earlier.items() if others.get(k) == v} or None
+
+    @property
+    def _not_metadata(self) -> set[str]:
+        used = self._columns.used
+        return used | ABOUT_ANNOTATION if self._layout is LABEL_STUDIO else used
+
+    def _case(self, case_id: str, given: dict[str, Any], row: Row) -> Case | None:
         """Make a row's case from its cells by field. Return None if the row is left out."""
+        line = row.line
         fields = {name: cell for name, cell in given.items() if name not in _ABOUT_LABEL}
         if not fields.keys() & self._columns.needed:
-            if "output" not in self._columns.fields or not fields.keys() - {"id"}:
+            # A sheet can't tell an empty response from a missing one, but JSON can.
+            may_be_empty = self._is_table and self._layout.has_responses(row.header.names)
+            if not (may_be_empty and "output" in self._columns.fields and fields.keys() - {"id"}):
                 self._left_out.add("with nothing to judge", f"line {line}")
                 return None
             # An empty response is worth judging.
             fields["output"] = ""
         transcript = fields.pop("transcript", None)
-        if transcript is None and not re.match(r"\[\s*[{\]]", fields.get("turns", "[]")):
+        turns = fields.get("turns")
+        if transcript is None and isinstance(turns, str) and not re.match(r"\[\s*[{\]]", turns):
             transcript = fields.pop("turns")
         case = case_of_row(fields | {"id": case_id}, self._path, line)
         if transcript is None:
             return case
         try:
-            messages = self._reading.speakers.read(transcript)
+            messages = self._reading.speakers.read(as_text(transcript))
         except MessageError as error:
             self._unread.append((line, str(error)))
             return None
@@ -277,25 +365,14 @@ class _SheetReader:
         own = {k: v for k, v in msgspec.structs.asdict(case).items() if v is not None}
         return msgspec.structs.replace(made, **own)
 
-    def _refuse_repeat(self, case: Case, first: Case, first_line: int, line: int) -> None:
-        """Refuse an id that comes twice, unless the sheet gives the same case for each rubric."""
-        by_rubric = "rubric" in self._columns.fields
-        if first is not case and not (by_rubric and first.fingerprint() == case.fingerprint()):
-            raise InputError(
-                f"the id {clip(case.id)!r} is also on line {first_line}. Give each case its own, "
-                "or leave `id` unmapped to number the rows, and --group them by this column.",
-                self._path,
-                line,
-            )
-
-    def _labels(self, case_id: str, row: Row, given: dict[str, str]) -> Iterator[Label]:
+    def _labels(self, case_id: str, row: Row, given: dict[str, Any]) -> Iterator[Label]:
         line = row.line
         about = {"source": "imported"} | {k: v for k, v in given.items() if k in _ABOUT_LABEL}
         records: dict[str, dict[str, str]] = {}
         for (kind, rubric), column in self._columns.verdicts.items():
-            if (cell := row.text(column)) is None:
+            if not (cell := (row.text(column) or "").strip()):
                 continue
-            rubric = rubric or given.get("rubric", "")
+            rubric = rubric or as_text(given.get("rubric"))
             if not rubric:
                 raise InputError("the label has no rubric. Give it one.", self._path, line)
             record = records.setdefault(rubric, about | {"case": case_id, "rubric": rubric})
@@ -318,7 +395,9 @@ class _SheetReader:
         taken = [f"{name} from {header.title(column)!r}" for name, column in columns.fields.items()]
         notes = [f"Took {', '.join(taken)}."]
         others = [
-            repr(title) for title in header.titles if title and fold(title) not in columns.used
+            repr(title)
+            for title in header.titles
+            if title and fold(title) not in self._not_metadata
         ]
         if others and columns.has_cases:
             notes.append(f"Kept as metadata, which no judge sees: {clip(', '.join(others), 400)}.")
@@ -326,11 +405,9 @@ class _SheetReader:
 
     def _notes(self, header: Header) -> list[str]:
         notes = self._column_notes(header) if self._reading.verbose else []
-        if "id" not in self._columns.fields:
-            notes.append(
-                "The ids are row-1, row-2 and so on. Sorting the sheet would change them, and "
-                "labels would no longer match; --map id=COLUMN avoids that."
-            )
+        notes += self._totals
+        if disputes := self.describe_disputes():
+            notes.append(f"{disputes}\nEach is labelled `review` until you settle it.")
         if self._full_cells:
             notes.append(
                 f"Found {plural(self._full_cells, 'cell')} of 32,767 characters, which is where "

@@ -44,7 +44,7 @@ def case_view(case: Case) -> CaseView:
         "output": [Passage("empty", "")] if case.output == "" else _fields({"": case.output}),
         "state": _fields(case.state if isinstance(case.state, dict) else {"": case.state}),
         "conversation": conversation,
-        "sources": _sources([*(case.context or ()), *(case.retrieval_context or ())]),
+        "sources": _sources(case.sources()),
         "toolCalls": [*map(_event, other_events), *map(_call, case.tools_called or ())],
         "background": _fields(background),
     }

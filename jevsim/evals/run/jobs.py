@@ -80,11 +80,13 @@ class JobPlanner(msgspec.Struct, frozen=True, kw_only=True):
     repeats: int = 1
     # What an application made of the dataset's cases, which is judged in their place.
     outputs: Outputs | None = None
+    # The rows of the dataset that were left out, named again at each reading.
+    left_out: list[str] = []
 
     def cases(self) -> Iterator[Case]:
         if self.outputs:
             return iter(self.outputs.cases)
-        return islice(read_cases(self.dataset), self.limit)
+        return islice(read_cases(self.dataset, notes=self.left_out), self.limit)
 
     def batches(self, *, online: bool = False) -> Iterator[list[Job]]:
         """The jobs in dataset order, each case's repeats together."""

@@ -182,7 +182,8 @@ class _Runner:
             if backend.simulation:
                 simulator = backend.simulation.judge
                 simulation = describe_simulation(simulator, self._truth, self._planner.kinds)
-            header = builder.finish(evaluator.newest_recording, simulation, evaluator.warnings())
+            warnings = [*dict.fromkeys(self._planner.left_out), *evaluator.warnings()]
+            header = builder.finish(evaluator.newest_recording, simulation, warnings)
             header.run_id = writer.run_id(header)
             path = path or folder / f"{header.run_id}.json"
             writer.write(path, header)
@@ -213,7 +214,7 @@ class _Runner:
         plan = self._plan
         config_file = plan.options.config
         application = Application(given, [config_file.parent, Path()] if config_file else [Path()])
-        read = read_cases(self._planner.dataset, needs_output=False)
+        read = read_cases(self._planner.dataset, needs_output=False, notes=self._planner.left_out)
         cases = list(islice(read, plan.options.limit))
         if dry_run:
             return Outputs(application.name, list(map(with_stand_in, cases)))

@@ -63,7 +63,7 @@ def test_unknown_columns_become_metadata(tmp_path):
             LINES + '{"id": "3", "ouput": "x"}\n',
             "line 3: unknown field 'ouput'. Did you mean 'output'",
         ),
-        (LINES + '{"output": "x"}\n', "line 3: Add the missing field `id`"),
+        (LINES + '{"id": "", "output": "x"}\n', "line 3: the case's `id` is empty"),
         (
             LINES + '{"id": "3", "output": "x", "messages": [{"role": "usr", "content": ""}]}',
             "Did you mean 'user'",
@@ -82,7 +82,7 @@ def test_unknown_columns_become_metadata(tmp_path):
         (CSV + "Exported on Monday\n", "line 5: the case has nothing to judge"),
         (CSV + "3,a,b,c,d\n", "line 5: the row has more cells"),
         (CSV + '3,a,"b\n4,a,b\n', "line 5: not valid CSV"),
-        ("question,answer\na,b\n", "no header row with `id` and `output`"),
+        ("question,answer\na,b\n", "no header row with `input` and `output`"),
     ],
     ids=range(17),
 )

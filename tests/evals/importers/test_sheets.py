@@ -71,18 +71,17 @@ def test_the_messages_lead_from_a_refusal_to_a_run(cli, name):
     assert read_json(folder / "run.json")["cases"][0]["caseId"] == case["id"]
 
 
-def test_rows_without_ids_are_numbered_and_odd_columns_stay_unsent(cli):
+def test_rows_without_ids_get_one_and_odd_columns_stay_unsent(cli):
     rows = [["Title"], ["Q", "A", "State", "Inputs"], ["Hi", "Yo", "Ohio", "3"], [], ["Eh", ""]]
     outcome = convert(cli, rows, "--map", "input=q", "--map", "output=A")
-    assert "Sorting the sheet would change them" in outcome.text
     assert read_jsonl("out/dataset.jsonl") == [
         {
-            "id": "row-1",
+            "id": "case-c4ce138adb0a",
             "input": "Hi",
             "output": "Yo",
             "metadata": {"State": "Ohio", "Inputs": "3"},
         },
-        {"id": "row-2", "input": "Eh", "output": ""},
+        {"id": "case-df332191727c", "input": "Eh", "output": ""},
     ]
     assert cli(*suggested(outcome)).code == 0
 

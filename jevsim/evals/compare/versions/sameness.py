@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from jevsim.core.errors import JevsimError
 from jevsim.core.text import clip
 from jevsim.evals.benchmark.cautions import run_info
@@ -98,6 +100,9 @@ def have_same_input(a: Case, b: Case) -> bool:
     """Tell whether two versions were asked the same. An application may return its `context`."""
     if isinstance(a, KeptCase) and isinstance(b, KeptCase) and a.given_as == b.given_as:
         return True
+    if all(case.context in (None, case.retrieval_context) for case in (a, b)):
+        # Their sources are what each version retrieved.
+        a, b = replace(a, context=None), replace(b, context=None)
     return input_of(a) == input_of(b)
 
 

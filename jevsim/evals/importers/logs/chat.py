@@ -9,6 +9,7 @@ import msgspec
 from jevsim.core.documents import fit
 from jevsim.core.errors import InputError
 from jevsim.core.wire.chat import MessageError, read_messages
+from jevsim.evals.cases.case_ids import CaseIds
 from jevsim.evals.cases.records import json_records, parse_object
 from jevsim.evals.importers.examples import Converted, Example
 from jevsim.evals.importers.ids import SeenIds
@@ -32,6 +33,7 @@ def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
     """Make one case of each transcript. A tool call failed if `failure` is found in its result."""
     examples = []
     ids = SeenIds(path)
+    new_ids = CaseIds()
     maker = CaseBuilder(failure)
     left_out = LeftOut("transcript")
     for number, (line, raw) in enumerate(json_records(path), 1):
@@ -50,10 +52,14 @@ def convert_chat(path: Path, failure: re.Pattern[str]) -> Converted:
         if (case := maker.case(case_id, messages)) is None:
             left_out.add("with no reply", case_id)
             continue
+        # A split that was drawn with a seed goes by the transcript's number.
+        source = case.id
+        if not transcript.id:
+            case.id = new_ids.new(case.input_digest())
         ids.claim(f"the id {case.id!r}", line)
         case.metadata = _metadata(record)
         task = transcript.task if isinstance(transcript.task, str) else "chat"
-        source = transcript.task_id or _task_id(case.metadata) or case.id
+        source = transcript.task_id or _task_id(case.metadata) or source
         examples.append(Example(case=case, source=source, task=task))
     if not examples:
         raise InputError("the file holds no transcript in which the assistant replies.", path)

@@ -16,7 +16,7 @@ from jevsim.core.wire.questions import NOUL_OPTIONS, QUESTION_TYPES
 from jevsim.evals.cases.columns import Header, find_columns, read_map
 from jevsim.evals.cases.labels import Label
 from jevsim.evals.cases.rows import Row
-from jevsim.evals.cases.tables import read_table
+from jevsim.evals.cases.tables import naming_missing, read_table
 from jevsim.evals.importers.ids import LabelSet, SeenIds
 from jevsim.evals.importers.runs.imported import (
     NO_RESULTS,
@@ -153,7 +153,8 @@ def import_csv(
     score, lowest first.
     """
     mapping = ColumnMapping(columns or {})
-    rows = list(read_table(path, mapping.is_header, mapping.describe()))
+    with naming_missing((columns or {}).values()):
+        rows = list(read_table(path, mapping.is_header, mapping.describe()))
     if not rows:
         raise InputError(NO_RESULTS, path)
     header = rows[0].header
