@@ -43,6 +43,8 @@ DESIGNS = {
     "80 groups of 1-6, 30% fail": Design(80, 0.3, 6),
     "200 groups of 1-6, 8% fail": Design(200, 0.08, 6),
     "weighted labels of 600, 15% fail": Design(600, 0.15, weighted=True),
+    "weighted labels of 150 groups of 1-6, 20% fail": Design(150, 0.2, 6, weighted=True),
+    "weighted labels of 300 groups of 1-6, 6% fail": Design(300, 0.06, 6, weighted=True),
 }
 
 

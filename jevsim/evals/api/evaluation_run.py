@@ -44,6 +44,8 @@ def stored_run(
         if isinstance(evaluator, Evaluator):
             rubric = rubric_of(name, evaluator)
             info.kind, info.fingerprint = rubric.kind, rubric.fingerprint()
+        elif _fails_high_scores(evaluation, evaluator.blank.name):
+            info.low_is_good = True
         rubrics.append(info)
     cost = evaluation.evaluation_cost
     run = StoredRun(
@@ -60,6 +62,20 @@ def stored_run(
     run = scrubber.copy(run)
     give_id(run)
     return run
+
+
+def _fails_high_scores(evaluation: Evaluation, name: str) -> bool:
+    """Tell a metric's direction by its verdicts, since deepeval's metrics don't declare one."""
+    as_if_low_is_good = [
+        data.success == (data.score < data.threshold)
+        for result in evaluation.test_results
+        for data in result.metrics_data
+        if data.name == name
+        and data.score is not None
+        and data.threshold is not None
+        and data.score != data.threshold
+    ]
+    return bool(as_if_low_is_good) and all(as_if_low_is_good)
 
 
 def _case_result(case: Case, measured: list[MetricData], evaluators: dict[str, Any]) -> CaseResult:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
 from jevsim.core.wire.answers import Answer, pick_of
-from jevsim.evals.cases.answer_labels import may_be_place, with_places
-from jevsim.evals.cases.labels import Labels
-from jevsim.evals.cases.ratings import Scale, number_in
+from jevsim.evals.cases.answer_labels import are_places, may_be_place, with_places
+from jevsim.evals.cases.labels import Label, Labels
+from jevsim.evals.cases.ratings import Scale, nearest_level, number_in
 from jevsim.evals.run.format import StoredRun
 
 
@@ -40,8 +40,17 @@ def placed(labels: Labels, run: StoredRun) -> Labels:
         scales[rubric_id] = Scale(names)
     places = with_places(labels, scales)
     for rubric_id, scale in scales.items():
-        if rubric_id in unnamed or (scale.renumbered and may_be_place(rated[rubric_id])):
-            _refuse_if_shifted(run, rubric_id, labels, places)
+        ratings = {
+            case_id: label
+            for (case_id, name), label in labels.items()
+            if name == rubric_id and label.answer is not None
+        }
+        if rubric_id in unnamed:
+            _refuse_if_shifted(run, rubric_id, ratings, Scale([""] * len(scale.names)))
+        elif scale.renumbered or not scale.numbers:
+            stored = {case_id: label for case_id, label in ratings.items() if may_be_place(label)}
+            if are_places(stored.values(), scale):
+                _refuse_if_shifted(run, rubric_id, stored, scale)
     return places
 
 
@@ -62,24 +71,36 @@ def _answers(run: StoredRun, rubric_id: str) -> Iterator[tuple[str, Answer]]:
                 yield case.case_id, answer
 
 
-def _refuse_if_shifted(run: StoredRun, rubric_id: str, given: Labels, places: Labels) -> None:
-    """Refuse ratings that were taken to count from 0, if they look to count from 1.
+def _refuse_if_shifted(
+    run: StoredRun, rubric_id: str, ratings: dict[str, Label], scale: Scale
+) -> None:
+    """Refuse numbers that were taken as places from 0, if they may mean other levels.
 
-    They do if none is 0, and the judge picks the level below a rating far more often than it.
+    The judge's picks tell the two readings apart. On numbered levels they must plainly favour the
+    places, since the other reading is the natural one. Elsewhere they must not plainly oppose them.
     """
-    gaps = []
+    as_place = as_other = 0
     for case_id, answer in _answers(run, rubric_id):
-        label = places.get((case_id, rubric_id))
-        if label is None or not isinstance(label.answer, int | float):
+        if case_id not in ratings:
             continue
-        if label.answer < 1 or number_in(str(given[case_id, rubric_id].answer)) != label.answer:
+        number = number_in(str(ratings[case_id].answer))
+        if number is None:
+            return
+        other = scale.place(number) if scale.numbers else number - 1
+        if other is None or other < 0:
             return
         pick = number_in(pick_of(answer)[0])
-        if pick is not None:
-            gaps.append(round(label.answer - pick))
-    lower, same = gaps.count(1), gaps.count(0)
-    # A sign test, at three standard errors.
-    if lower - same > 3 * math.sqrt(lower + same):
+        as_place += pick == nearest_level(number)
+        as_other += pick == nearest_level(other)
+    # A sign test, at two standard errors.
+    margin = 2 * math.sqrt(as_place + as_other)
+    if scale.numbers and ratings and as_place - as_other <= margin:
+        raise InputError(
+            f"the ratings of {clip(rubric_id)!r} could count from 0 or be the levels' own numbers, "
+            "as they are JSON numbers whose `source` is synthetic or imported. Write each level's "
+            f'name as text, such as "{clip(scale.names[0], 30)}".'
+        )
+    if as_other - as_place > margin:
         raise InputError(
             f"the ratings of {clip(rubric_id)!r} could count from 0 or from 1: none is 0, and the "
             "judge mostly picks one level lower. Write each level's name, as text. If the run is "

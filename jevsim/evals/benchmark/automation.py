@@ -13,15 +13,16 @@ from jevsim.evals.stats import thresholds as stats
 from jevsim.evals.stats.thresholds import MIN_DECIDED, NO_THRESHOLD, THRESHOLDS
 
 _NO_SCORES = "no check labelled pass or fail has scores"
+UNSETTLED = "it depends on how the labels were picked; say how with --picked-by"
 
 
 def automation(
-    rows: Rows, target: float | None, tuning: Rows | None, *, beat_passing: bool = True
+    rows: Rows, target: float | None, tuning: Rows | None, *, beat_one_verdict: bool = True
 ) -> Automation:
     """Measure `rows` at each threshold, and pick thresholds that reach the target accuracy.
 
-    They are picked on `tuning`, or else on `rows` themselves. With `beat_passing` they must also
-    be right more often than a judge that passes every check.
+    They are picked on `tuning`, or else on `rows` themselves. With `beat_one_verdict` they must
+    also be right more often than a judge that passes every check, or one that fails every check.
     """
     rows = rows.scored
     result = Automation(len(rows), [_point(rows, threshold) for threshold in THRESHOLDS])
@@ -29,8 +30,8 @@ def automation(
         return result
     source = rows if tuning is None else tuning.scored
     bar = target
-    if beat_passing and len(source):
-        bar = stats.bar(target, source.clusters.average(~source.failing))
+    if beat_one_verdict and len(source):
+        bar = stats.bar(target, source.clusters.average(source.failing))
     result.suggestion = _suggest(source, target, bar)
     result.certified = _certify(source, target, bar)
     for pick in (result.suggestion, result.certified):
@@ -51,8 +52,7 @@ def certify_under_both(by_class: Automation, by_verdict: Automation) -> None:
     if not ours or not theirs or ours.threshold is None:
         return
     if ours.threshold != theirs.threshold:
-        reason = "it depends on how the labels were picked; say how with --picked-by"
-        by_class.certified = Certificate(target_accuracy=ours.target_accuracy, reason=reason)
+        by_class.certified = Certificate(target_accuracy=ours.target_accuracy, reason=UNSETTLED)
     elif ours.lower_bound is not None and theirs.lower_bound is not None:
         ours.lower_bound = min(ours.lower_bound, theirs.lower_bound)
 
@@ -81,8 +81,10 @@ def _point(rows: Rows, threshold: float) -> Point:
     )
 
 
-def _goal(target: float, bar: float) -> str:
+def _goal(rows: Rows, target: float, bar: float) -> str:
     """Word what a threshold has to do, to follow "no threshold"."""
+    if bar > target and rows.clusters.average(rows.failing) > 0.5:
+        return f"beats always failing, which scores {bar:.1%},"
     if bar > target:
         return f"beats always passing, which scores {bar:.1%} and finds no failure,"
     return f"reaches {target * 100:g}%"
@@ -96,12 +98,14 @@ def _suggest(rows: Rows, target: float, bar: float) -> Suggestion:
         accuracy = [_point(rows, threshold).accuracy or 0 for threshold in THRESHOLDS]
         correct = curve.decided * np.array(accuracy)
     if bar > target:
-        # By luck alone, the checks that a threshold passes may hold fewer failures than the rest.
-        correct = np.where(curve.true_positive > 0, correct, 0)
+        # A threshold that gives only the common verdict may beat the bar by luck alone.
+        mostly_failing = rows.clusters.average(rows.failing) > 0.5
+        rarer_found = curve.true_negative if mostly_failing else curve.true_positive
+        correct = np.where(rarer_found > 0, correct, 0)
     index = int(stats.suggested(correct, curve.decided, bar))
     if index != NO_THRESHOLD:
         return Suggestion(target_accuracy=target, threshold=THRESHOLDS[index])
-    reason = f"no threshold {_goal(target, bar)} on at least {MIN_DECIDED} decided checks"
+    reason = f"no threshold {_goal(rows, target, bar)} on at least {MIN_DECIDED} decided checks"
     return Suggestion(target_accuracy=target, reason=reason if len(rows) else _NO_SCORES)
 
 
@@ -119,7 +123,7 @@ def _certify(rows: Rows, target: float, bar: float) -> Certificate:
     if index != NO_THRESHOLD:
         bound = tidy(stats.accuracy_bounds(correct, sizes)[index])
         return Certificate(target_accuracy=target, threshold=THRESHOLDS[index], lower_bound=bound)
-    reason = f"no threshold {_goal(target, bar)} with 95% confidence"
+    reason = f"no threshold {_goal(rows, target, bar)} with 95% confidence"
     if (growth := stats.growth_needed(correct, sizes, bar)) is None:
         reason += ", and at these accuracies more labels would not change that"
         return Certificate(target_accuracy=target, reason=reason)

@@ -18,7 +18,7 @@ from jevsim.evals.benchmark.answers import answer_figures
 from jevsim.evals.benchmark.automation import automation, certify_under_both
 from jevsim.evals.benchmark.disagreements import status_disagreements
 from jevsim.evals.benchmark.format import METHOD, Benchmark, Level, PickedBy, Result
-from jevsim.evals.benchmark.metrics import metric_figures
+from jevsim.evals.benchmark.metrics import certify_metrics_under_both, metric_figures
 from jevsim.evals.benchmark.numbering import numbering_warnings
 from jevsim.evals.benchmark.rows import (
     ERROR,
@@ -111,6 +111,7 @@ def benchmark(
         ).result
         for level, by_verdict in zip(levels, (other, other.sentences or other), strict=False):
             certify_under_both(level.automation, by_verdict.automation)
+        certify_metrics_under_both(metrics, other.metrics)
     answers = {}
     if not joins[0].sentences:
         answers = answer_figures(joins[0].labelled, slicer, confidences)
@@ -248,7 +249,7 @@ def _level(
         failure_detection=detection.failure_detection(rows),
         abstention=detection.abstention(rows),
         undecidable=detection.undecidable(rows),
-        automation=automation(rows, target, tuning, beat_passing=method > 1),
+        automation=automation(rows, target, tuning, beat_one_verdict=method > 1),
         calibration=probabilities.calibration(rows, excluded),
         auroc=estimates["auroc"].value,
         flip_rate=estimates["flipRate"].value,

@@ -46,6 +46,7 @@ def gate_benchmark(
     # A limit that is missed needs no further reason, and must not turn into an incomplete one.
     if all(result.gate.passed for result in results):
         obstacles += _met_by_passing(benchmark.result, limits)
+        obstacles += _met_by_failing(benchmark.result, limits)
         if not limits.keys() & {"max_review_rate", "max_abstention_rate"}:
             obstacles += [
                 f"{spot.removesuffix('.')}; add --max-review-rate to allow that"
@@ -166,6 +167,32 @@ def _met_by_passing(result: Result, limits: Limits) -> list[str]:
     return [
         f"always passing would score {passing:.1%} and meet the limit on accuracy too, and the "
         "judge is not shown to do better; add --min-recall"
+    ]
+
+
+def _met_by_failing(result: Result, limits: Limits) -> list[str]:
+    """Object where a judge fails most passes, and failing everything would meet the same limits.
+
+    They stand if its precision is shown to be above that, or if both kinds of error are bounded.
+    """
+    given = {name for name in ("min_recall", "min_precision", "min_accuracy") if limits.get(name)}
+    if not given or given >= {"min_recall", "min_precision"} or not result.levels():
+        return []
+    level = result.levels()[0]
+    estimates = level.all_estimates()
+    confusion = level.failure_detection.confusion
+    passing = estimates["alwaysPassing"].value
+    if passing is None or confusion.false_positive <= confusion.true_negative:
+        return []
+    # Always failing has a recall of 1, and this as both its precision and its accuracy.
+    failing = 1 - passing
+    would_meet = all(reaches(failing, limits[name]) for name in given - {"min_recall"})
+    if not would_meet or (estimates["precision"].low or 0) > failing:
+        return []
+    remedy = "--min-precision" if "min_recall" in given else "--min-recall and --min-precision"
+    return [
+        f"always failing would meet these limits too, at a precision of {failing:.1%}, and the "
+        f"judge is not shown to do better; set {remedy}"
     ]
 
 

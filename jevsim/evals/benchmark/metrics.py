@@ -4,6 +4,7 @@ import numpy as np
 
 from jevsim.core.errors import InputError
 from jevsim.core.tolerance import EPSILON
+from jevsim.evals.benchmark.automation import UNSETTLED
 from jevsim.evals.benchmark.detection import NO_BINARY_LABELS, UNSEEN
 from jevsim.evals.benchmark.estimates import missing, rate, tidy
 from jevsim.evals.benchmark.metrics_format import MetricFigures, ScorePoint, ScoreThreshold
@@ -15,6 +16,7 @@ from jevsim.evals.benchmark.metrics_questions import (
 )
 from jevsim.evals.benchmark.rows import FAIL, SKIPPED, Rows
 from jevsim.evals.figures.format import Estimates
+from jevsim.evals.run.format import low_is_good
 from jevsim.evals.stats import cutoffs
 from jevsim.evals.stats.cutoffs import CUTOFFS
 from jevsim.evals.stats.intervals import Flags, Floats
@@ -41,7 +43,23 @@ def metric_figures(
         rubric_id = rows.rubric_ids[rubric]
         source = None if tuning is None else _usable(_of_rubric(tuning, rubric_id))
         figures[rubric_id] = _measure(_of_rubric(rows, rubric_id), target, source)
+        if rubric_id in low_is_good(rows.run):
+            _mirror_thresholds(figures[rubric_id])
     return dict(sorted(figures.items()))
+
+
+def certify_metrics_under_both(
+    by_class: dict[str, MetricFigures], by_verdict: dict[str, MetricFigures]
+) -> None:
+    """Withdraw each certificate that depends on how the labels were picked."""
+    for rubric_id, metric in by_class.items():
+        ours, theirs = metric.certified, by_verdict[rubric_id].certified
+        if not ours or not theirs or ours.lower_bound is None:
+            continue
+        if ours.threshold != theirs.threshold or theirs.lower_bound is None:
+            metric.certified = ScoreThreshold(reason=UNSETTLED)
+        else:
+            ours.lower_bound = min(ours.lower_bound, theirs.lower_bound)
 
 
 def _measure(rows: Rows, target: float | None, tuning: Rows | None) -> MetricFigures:
@@ -88,6 +106,17 @@ def _measure(rows: Rows, target: float | None, tuning: Rows | None) -> MetricFig
         questions=question_figures(rows.take(has_score), usable),
         weights=weight_advice(usable, tuning),
     )
+
+
+def _mirror_thresholds(metric: MetricFigures) -> None:
+    """Put the thresholds of a metric whose low scores are good back on its own scale."""
+    metric.low_is_good = True
+    metric.points.reverse()
+    for point in metric.points:
+        point.threshold = tidy(1 - point.threshold)
+    for pick in (metric.suggestion, metric.certified):
+        if pick and pick.threshold is not None:
+            pick.threshold = tidy(1 - pick.threshold)
 
 
 def _at_threshold(rows: Rows, scores: Floats, threshold: float) -> Estimates:
@@ -140,7 +169,7 @@ def _why_no_threshold(rows: Rows) -> str | None:
     if auroc.low is None:
         return auroc.reason
     if auroc.low <= 0.5:
-        return "the labels don't show that failures score lower than passes"
+        return "the labels don't show that failures score worse than passes"
     return None
 
 
@@ -159,8 +188,11 @@ def _has_score(rows: Rows) -> Flags:
 
 
 def _scores(rows: Rows) -> Floats:
+    """Return the checks' scores, turned round where that makes the high ones good."""
     scores = np.array([check.score for check in rows.checks.tolist()], dtype=float)
     if not np.isfinite(scores).all():
         where = rows.describe(int(np.isfinite(scores).argmin()))
         raise InputError(f"in the run, the score of {where} is not a number. Judge it again.")
-    return scores
+    mirrored = low_is_good(rows.run)
+    is_mirrored = np.array([name in mirrored for name in rows.rubric_ids], dtype=bool)
+    return np.where(is_mirrored[rows.rubric], 1 - scores, scores)

@@ -1,10 +1,12 @@
 """How a benchmark stores what it measured of a metric's score."""
 
+import msgspec
+
 from jevsim.evals.figures.format import Estimate, Estimates, Section
 
 
 class ScorePoint(Section):
-    """What one threshold would decide. A score below it fails."""
+    """What one threshold would decide. A score below it fails, unless low is good."""
 
     threshold: float
     estimates: Estimates
@@ -59,3 +61,5 @@ class MetricFigures(Section, kw_only=True):
     certified: ScoreThreshold | None
     questions: list[QuestionFigures]
     weights: WeightAdvice | None
+    # Set where it is a score above the threshold that fails.
+    low_is_good: bool | msgspec.UnsetType = msgspec.UNSET

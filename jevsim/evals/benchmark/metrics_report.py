@@ -80,6 +80,10 @@ def _picked(metric: MetricFigures) -> dict[float, str]:
     return {threshold: " and ".join(kinds) for threshold, kinds in names.items()}
 
 
+def _failing_side(metric: MetricFigures) -> str:
+    return "above the threshold" if metric.low_is_good else "below the threshold"
+
+
 def _chart(metric: MetricFigures, title: str, *keys: str) -> Chart:
     xs = [point.threshold for point in metric.points]
     series = [
@@ -90,7 +94,9 @@ def _chart(metric: MetricFigures, title: str, *keys: str) -> Chart:
     always_passing = metric.estimates["alwaysPassing"].value
     if "accuracy" in keys and always_passing is not None:
         guides.append(Guide("Always passing", "y", always_passing))
-    caption = f"A score below the threshold fails. Bands are 95% intervals; n = {metric.sample:,}."
+    caption = (
+        f"A score {_failing_side(metric)} fails. Bands are 95% intervals; n = {metric.sample:,}."
+    )
     return Chart(
         title,
         caption,
@@ -117,7 +123,9 @@ def _threshold_table(metric: MetricFigures) -> Grid:
                 cell = cell._replace(narrow=[f"{cell.text} ({interval(estimate, digits=0)})"])
             row.append(cell)
         rows.append(row)
-    return Grid("If a score below the threshold fails", ["Threshold", *columns], rows, "folded")
+    return Grid(
+        f"If a score {_failing_side(metric)} fails", ["Threshold", *columns], rows, "folded"
+    )
 
 
 def _picks(metric: MetricFigures) -> Iterator[Text]:

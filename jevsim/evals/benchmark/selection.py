@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from jevsim.core.errors import JevsimError
 from jevsim.core.text import clip, plural
 from jevsim.evals.benchmark.format import Basis, PickedBy
 from jevsim.evals.benchmark.rows import (
@@ -126,7 +127,7 @@ def select(rows: Rows, labels: Labels, picked_by: PickedBy | None = None) -> Sel
             _settle_basis(pool, picked_by)
             result.warnings += _warnings(pool, picked_by)
             result.obstacles += _contradiction(pool)
-        result.obstacles += _chosen_for_versions(pool)
+        _refuse_if_chosen_for_versions(pool)
         weight[own] = pool.rows.weight
         gap[own] = pool.rows.gap
         result.pools.append(pool)
@@ -248,19 +249,22 @@ def _contradiction(pool: RubricChecks) -> list[str]:
     ]
 
 
-def _chosen_for_versions(pool: RubricChecks) -> list[str]:
-    """Object to labels that were chosen to compare versions, unless every check had its chance."""
+def _refuse_if_chosen_for_versions(pool: RubricChecks) -> None:
+    """Refuse labels that were chosen to compare versions, unless every check had its chance."""
+    if pool.labelled.all():
+        return
     cells = [label.chosen_for for label in pool.rows.labels[pool.labelled]]
-    if not any(cells) or pool.labelled.all():
-        return []
+    if not any(cells):
+        return
     histories = list(filter(None, map(Chosen.read, cells)))
     samples = {(x.comparison, x.pairs) for history in histories for x in history.choices}
     if len(histories) == len(cells) and len(samples) == 1 and samples.pop()[1] >= len(pool.rows):
-        return []
-    return [
-        f"{clip(pool.rubric_id)}: the labels were chosen among the outputs that differ between "
-        "versions, so they are no fair sample of this run. Draw a queue from it alone"
-    ]
+        return
+    raise JevsimError(
+        f"the labels of {clip(pool.rubric_id)!r} were chosen among the outputs that differ between "
+        "two versions, so they are no fair sample of this run. Give them to `jevsim compare A B`, "
+        "or draw a new queue from this run alone."
+    )
 
 
 def _shortfall(pool: RubricChecks) -> list[str]:

@@ -1,7 +1,7 @@
 """Turning the `answer` labels of score questions into places on their scales."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -22,7 +22,7 @@ def with_places(labels: Labels, scales: Mapping[str, Scale]) -> Labels:
     placed = dict(labels)
     for (rubric_id, stored), keys in groups.items():
         scale = scales[rubric_id]
-        if stored and all(_is_place(labels[key].answer, scale) for key in keys):
+        if stored and are_places(map(labels.__getitem__, keys), scale):
             continue
         try:
             places = scale.places([str(labels[key].answer) for key in keys])
@@ -42,6 +42,11 @@ def may_be_place(label: Label) -> bool:
     They write a JSON number under one of two sources. A level's own number they write as text.
     """
     return label.source in ("synthetic", "imported") and type(label.answer) in (int, float)
+
+
+def are_places(labels: Iterable[Label], scale: Scale) -> bool:
+    """Tell whether the answers of these labels can all be places on a scale."""
+    return all(_is_place(label.answer, scale) for label in labels)
 
 
 def _is_place(answer: object, scale: Scale) -> bool:

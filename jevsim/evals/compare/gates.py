@@ -88,6 +88,11 @@ def _estimates(pair: Comparison, letter: str) -> Estimates:
 
 
 def _implied_limits(figures: RunFigures, limits: Limits) -> Limits:
+    """Bound what a run may have given up to meet the user's limits with one verdict for all."""
+    return {**_implied_recall(figures, limits), **_implied_precision(figures, limits)}
+
+
+def _implied_recall(figures: RunFigures, limits: Limits) -> Limits:
     """Bound the drop in recall where a run may meet the other gates by passing more.
 
     Always passing has no new failures, and gains accuracy where failures are rare. So a run that
@@ -101,6 +106,22 @@ def _implied_limits(figures: RunFigures, limits: Limits) -> Limits:
     if figures.estimates["recallOnAll"].value and (change.high or 0) >= 0:
         return {}
     return {"max_recall_drop": limits.get("max_accuracy_drop", 0)}
+
+
+def _implied_precision(figures: RunFigures, limits: Limits) -> Limits:
+    """Bound the drop in precision where a run may meet the other gates by failing more.
+
+    Always failing loses no recall. So a run that is shown to have lost precision, and is not shown
+    to have more than always failing, may lose no more of it than the user allows of the others.
+    """
+    drops = [limits[name] for name in ("max_recall_drop", "max_accuracy_drop") if name in limits]
+    change = figures.estimates.get("precisionDifference")
+    if "max_precision_drop" in limits or not drops or change is None or (change.high or 0) >= 0:
+        return {}
+    failing = 1 - (figures.estimates["alwaysPassing"].value or 0)
+    if (figures.estimates["precision"].low or 0) > failing:
+        return {}
+    return {"max_precision_drop": max(drops)}
 
 
 def _fails_nothing(pair: Comparison, limits: Limits, letter: str) -> list[str]:

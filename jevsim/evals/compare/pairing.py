@@ -120,10 +120,12 @@ def align(
 def mark(tables: Sequence[Rows]) -> list[Marks]:
     """Mark each run's checks against the labels.
 
-    A question that only some of the runs answer counts against the others.
+    A question that only some of the runs answer counts against the others. A check that no run
+    judged, and that its label doesn't say to pass or fail, is to no judge's credit.
     """
     marks = list(map(marks_of, tables))
     known = np.any([each.known for each in marks], axis=0)
+    known &= np.any([rows.applicable for rows in tables], axis=0) | (tables[0].expected <= FAIL)
     if not known.any():
         raise InputError(
             f"no label matches a check of {'both' if len(tables) == 2 else 'all the'} runs, such "

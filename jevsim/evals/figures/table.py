@@ -26,7 +26,8 @@ _ACCURACY_ON_ALL = Figure(
     key="accuracyOnAll",
     name="Accuracy on all",
     meaning="This is how often the judge is right, if leaving a check undecided counts as wrong.",
-    method="Verdicts and answers that agree with their label, over all the labelled checks.",
+    method="Verdicts and answers that agree with their label, over all the labelled checks "
+    "except those that every run rightly skipped.",
     better="high",
     column="Accuracy on all",
 )

@@ -98,6 +98,8 @@ class RubricInfo(msgspec.Struct, kw_only=True):
     split: str | msgspec.UnsetType = msgspec.UNSET
     # The names of a score question's levels, lowest first. Answers call them "0", "1" and so on.
     levels: list[str] | msgspec.UnsetType = msgspec.UNSET
+    # Set for another tool's metric that fails high scores, such as a share of toxic replies.
+    low_is_good: bool | msgspec.UnsetType = msgspec.field(default=msgspec.UNSET, name="lowIsGood")
 
 
 class StoredRun(msgspec.Struct, kw_only=True, rename="camel"):
@@ -134,6 +136,11 @@ def kept_cases(run: StoredRun) -> dict[str, Case]:
         for result in run.cases
         if result.case
     }
+
+
+def low_is_good(run: StoredRun) -> set[str]:
+    """Name the metrics that fail high scores."""
+    return {rubric.id for rubric in run.rubrics if rubric.low_is_good}
 
 
 def mixed_models(run: StoredRun) -> str | None:

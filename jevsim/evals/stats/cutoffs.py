@@ -34,7 +34,7 @@ def suggested(
 ) -> float | None:
     """Pick the best threshold on these checks, of those that reach any target accuracy."""
     accuracy, balanced = _accuracies(failing, scores, clusters)
-    least = 0 if target is None else _bar(failing, clusters, target)
+    least = 0 if target is None else bar(target, clusters.average(failing))
     index = _best(balanced, accuracy >= least - EPSILON)
     return None if index is None else CUTOFFS[index]
 
@@ -48,7 +48,7 @@ def certified(
     once, so the same labels may choose among them.
     """
     accuracy, balanced = _accuracies(failing, scores, clusters)
-    least = _bar(failing, clusters, target)
+    least = bar(target, clusters.average(failing))
     everything = np.ones(len(scores), dtype=bool)
     sizes = np.zeros(len(CUTOFFS))
     for candidate in np.flatnonzero(accuracy > least).tolist():
@@ -73,12 +73,6 @@ def _accuracies(failing: Flags, scores: Floats, clusters: Clusters) -> tuple[Flo
     caught, let_through = failures[:-1], passes[-1] - passes[:-1]
     accuracy = (caught + let_through) / (failures[-1] + passes[-1])
     return accuracy, (caught / failures[-1] + let_through / passes[-1]) / 2
-
-
-def _bar(failing: Flags, clusters: Clusters, target: float) -> float:
-    """Raise the target above what one verdict for every check would earn."""
-    share = clusters.average(failing)
-    return bar(target, max(share, 1 - share))
 
 
 def _best(balanced: Floats, qualifies: Flags) -> int | None:

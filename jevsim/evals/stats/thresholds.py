@@ -64,12 +64,13 @@ def effective_counts(
     return correct, sizes
 
 
-def bar(target: float, always_passing: float) -> float:
-    """The accuracy that a threshold must reach: the target, and more than always passing scores.
+def bar(target: float, failing: float) -> float:
+    """The accuracy that a threshold must reach, where this share of the checks truly fail.
 
-    Where failures are rare, a judge that finds none of them would meet most targets.
+    That is the target, and more than one verdict for every check would score. Where failures are
+    rare, a judge that finds none of them would meet most targets.
     """
-    return max(target, always_passing + 10 * EPSILON)
+    return max(target, max(failing, 1 - failing) + 10 * EPSILON)
 
 
 def suggested(correct: ArrayLike, decided: ArrayLike, target: float) -> Ints:

@@ -200,3 +200,18 @@ def test_a_stored_run_of_picks_and_its_queue_still_open(cli):
 def test_intervals_cover(name):
     """The full size is `python -m scripts.answer_coverage`."""
     assert min(coverage(SETTINGS[name], 60).values()) >= 0.88
+
+
+@pytest.mark.parametrize("levels", [DIGITS, ["5", "4", "3", "2", "1"]])
+def test_a_few_json_numbers_are_not_read_a_level_off(cli, levels):
+    perfect_run([levels.index(rating) for rating in "234"], levels)
+    labels = write_labels([2, 3, 4], source="imported")
+    done = cli("benchmark", "run.json", "--labels", labels)
+    assert (done.code, "the levels' own numbers" in done.text) == (2, True)
+    assert answers(cli, write_labels(list("234"), source="imported"))["accuracy"] == 1
+
+
+def test_json_numbers_from_1_are_not_taken_for_places_of_named_levels(cli):
+    perfect_run([0, 1, 2, 3, 1, 2], ["awful", *WORDS])
+    labels = write_labels([1, 2, 3, 4, 2, 3], source="imported")
+    assert "from 0 or from 1" in cli("benchmark", "run.json", "--labels", labels).text

@@ -204,3 +204,30 @@ def test_a_stored_benchmark_of_a_metric_opens_whole(cli):
     assert json.loads(msgspec.json.encode(read_benchmark(path).result.metrics)) == stored
     assert cli("report", str(path), "-o", "page.md").code == 0
     assert "Suggested weights" in Path("page.md").read_text()
+
+
+def test_a_metric_whose_low_scores_are_good_is_measured_that_way_round():
+    failing, values = draw()
+    scores = (1 - values[:, 0]).round(2)
+    rows = [
+        ("fail" if fails else "pass", check("fail" if score > 0.5 else "pass", score=score))
+        for fails, score in zip(failing, scores.tolist(), strict=True)
+    ]
+    run, labels = make(rows, rubrics=[{"id": "r", "lowIsGood": True}])
+    metric = measure(run, labels).result.metrics["r"]
+    assert metric.estimates["auroc"].value == pytest.approx(sk.roc_auc_score(failing, scores))
+    for point in (*metric.points, metric.suggestion):
+        accuracy = sk.accuracy_score(failing, scores > point.threshold)
+        assert point.estimates["accuracy"].value == pytest.approx(accuracy)
+
+
+def test_no_threshold_is_certified_by_the_kinder_reading_of_the_labels():
+    def scored(count, expected, score):
+        return [(expected, check("fail" if score < 0.5 else "pass", score=score))] * count
+
+    # If the labels went by verdict, most checks are passed ones, of which a tenth truly fail.
+    rows = scored(400, "fail", 0.2) + scored(4, "pass", 0.2)
+    rows += scored(180, "pass", 0.8) + scored(20, "fail", 0.8) + scored(2000, None, 0.8)
+    rows += scored(100, None, 0.2)
+    assert result(rows, target_accuracy=0.9, picked_by="class").metrics["r"].certified.threshold
+    assert "--picked-by" in result(rows, target_accuracy=0.9).metrics["r"].certified.reason

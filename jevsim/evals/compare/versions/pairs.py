@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip, plural, suggest
-from jevsim.evals.benchmark.gates import absent_cases
+from jevsim.evals.benchmark.gates import absent_cases, repeats_of
 from jevsim.evals.benchmark.rows import ERROR, REVIEW, Rows, check_rows, groups, numbered
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.compare.versions.sameness import have_same_input, refuse_unless_versions
@@ -125,6 +125,8 @@ def pair_versions(a: Version, b: Version, only: Sequence[str], *, shared: bool) 
             )
         if mixed := mixed_models(version.run):
             pairing.problems.append(f"in {letter}, {mixed}")
+        if repeats_of(version.run) > 1:
+            pairing.notes.append(f"of each case's repeats in {letter}, only the first counts")
     for gap in filter(None, gaps):
         if shared:
             pairing.notes.append(f"the figures leave out {gap}")
