@@ -67,6 +67,8 @@ class Timing(msgspec.Struct, frozen=True, omit_defaults=True, rename="camel", gc
     timeouts: tuple[Timeout, ...] = ()
     # If the cassette already had lines for the request, how many answers this caller had had.
     repeat: int | None = None
+    # A sleep that ended while the caller waited for the reply: who slept, and for how many ms.
+    after_sleep: tuple[str, float] | None = None
 
 
 class Request(msgspec.Struct, frozen=True, gc=False):

@@ -344,3 +344,52 @@ def test_equal_metrics_in_threads_keep_their_scores(jev, tape):
     arrivals = count()
     _, scores = recorded_and_replayed(tape, lambda: in_a_pool(None, work=measure))
     assert len(set(scores)) == 3
+
+
+async def against_a_sleep(chat):
+    call, clock = asyncio.create_task(chat(0.15)), asyncio.create_task(asyncio.sleep(0.05))
+    done, _ = await asyncio.wait([call, clock], return_when=asyncio.FIRST_COMPLETED)
+    return call in done, await call
+
+
+async def with_a_limit(chat):
+    call = asyncio.create_task(chat(0.15))
+    done, _ = await asyncio.wait([call], timeout=0.05)
+    return call in done, await call
+
+
+@pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
+@pytest.mark.parametrize("program", [against_a_sleep, with_a_limit])
+def test_a_call_that_lost_to_the_clock_loses_again(url, tape, program, loop):
+    async def main():
+        async with asking(url) as chat:
+            return await program(chat)
+
+    run_loop = pytest.importorskip(loop).run
+    recorded_and_replayed(tape, lambda: run_loop(main()))
+
+
+def test_a_sleep_that_is_longer_today_is_not_waited_for(url, tape):
+    async def watched(chat, seconds):
+        clock = asyncio.create_task(asyncio.sleep(seconds))
+        try:
+            return await chat(0.05)
+        finally:
+            clock.cancel()
+
+    with jevsim.use("record", cassette=tape):
+        recorded = run(watched, url, 0.02)
+    with jevsim.use("replay", cassette=tape):
+        assert run(watched, url, 600) == recorded
+
+
+def test_a_thread_that_was_not_joined_in_time_is_late_again(url, tape):
+    def program():
+        thread = threading.Thread(target=ask, args=(url, 0.15))
+        thread.start()
+        thread.join(0.05)
+        is_late = thread.is_alive()
+        thread.join()
+        return is_late
+
+    assert recorded_and_replayed(tape, program)

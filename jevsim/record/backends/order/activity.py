@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
 from jevsim.core.blocking import may_block
 
@@ -17,6 +19,8 @@ _BUSY_S = 1.0
 _JOINING = {("threading", "join"), ("threading", "_wait_for_tstate_lock")}
 
 _parked: set[int] = set()
+# By thread pool, the jobs that no worker has begun.
+unstarted_jobs: WeakKeyDictionary[object, WeakSet[object]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -111,8 +115,7 @@ class Activity:
             self._threads.add(joined)
             return joined in watched
         if function == ("concurrent.futures.thread", "_worker"):
-            variables = frame.f_locals
-            return "work_item" not in variables and variables["work_queue"].empty()
+            return _awaits_job(frame.f_locals)
         if frame.f_code is threading.Condition.wait.__code__:
             return _awaits_notice(frame)
         if function == ("selectors", "select") and frame.f_back:
@@ -130,6 +133,18 @@ def _other_frames() -> dict[int, FrameType]:
     # Holding this frame in its own variable would make a cycle.
     del frames[threading.get_ident()]
     return frames
+
+
+def _awaits_job(variables: Any) -> bool:
+    """Tell whether a pool's worker has nothing to do.
+
+    From Python 3.13 a queue hands its item straight to a waiting worker, and so looks empty before
+    that worker has woken.
+    """
+    pool = variables["executor_reference"]()
+    if pool is None or pool._shutdown or unstarted_jobs.get(pool):
+        return False
+    return "work_item" not in variables and variables["work_queue"].empty()
 
 
 def _awaits_notice(frame: FrameType) -> bool:

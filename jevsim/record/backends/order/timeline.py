@@ -29,6 +29,7 @@ from jevsim.record.backends.order.callers import (
     open_rosters,
 )
 from jevsim.record.backends.order.recordings import Recording
+from jevsim.record.backends.order.sleeps import Sleep, Sleeper, Sleeps
 from jevsim.record.backends.order.turns import HEAD, NAP_S, Turn, Verdict
 from jevsim.record.cassette.store import Cassette
 
@@ -58,6 +59,7 @@ class Timeline:
         self._events: dict[str, dict[str, tuple[list[Timing], list[Timeout]]]] = {}
         self._live_cases: set[str] = set()
         self.timers: WeakValueDictionary[tuple[str, int], Timer] = WeakValueDictionary()
+        self.sleeps = Sleeps()
         # The jobs in process pools whose futures will say when they are done.
         self._jobs: set[str] = set()
         # The calls of child processes, by the numbers that they know them by.
@@ -130,6 +132,13 @@ class Timeline:
     def tick(self) -> int:
         self.last_tick += 1
         return self.last_tick
+
+    def woke(self, sleeper: Sleeper) -> None:
+        """Tell the calls that are under way of a sleep that has run out."""
+        with self.lock:
+            previous = self.sleeps.end(sleeper, self.last_tick)
+            for call in self.calls:
+                call.outlast(sleeper, previous)
 
     def heard_from(self, process: int | None, caller: str) -> None:
         """Take a new call, or an idle child, as a sign that the last reply has been dealt with."""
@@ -298,6 +307,10 @@ class Call(Waiter):
             next(iter(timeline.calls)).has_overlapped = True
         timeline.calls.add(self)
 
+    def outlast(self, sleeper: Sleeper, previous: int) -> None:
+        """Note that a sleep has ended, whose caller's last one ended at the tick `previous`."""
+        raise NotImplementedError
+
     def leave(self) -> None:
         with self.timeline.lock:
             self.timeline.calls.discard(self)
@@ -313,6 +326,15 @@ class LiveCall(Call):
         self._asked = timeline.tick()
         self._steps: list[tuple[int, int]] = []
         self._gave_up = False
+        self._after_sleep: Sleep | None = None
+        # Only a task in one of these can be waiting for the reply.
+        self._threads = current().threads | {threading.current_thread()}
+
+    def outlast(self, sleeper: Sleeper, previous: int) -> None:
+        # A task that polls counts once, or else a replay would take as long as the service did.
+        if not self._steps and previous < self._asked and sleeper.thread in self._threads:
+            self._after_sleep = sleeper.sleep
+            self.has_overlapped = True
 
     @property
     def is_timed(self) -> bool:
@@ -352,7 +374,14 @@ class LiveCall(Call):
             timeline.has_timed_calls = True
             steps = tuple(self._steps) or ((timeline.tick(), HEAD),)
             return Timing(
-                timeline.id, self.caller, self._asked, steps, self._gave_up, timeouts, repeat
+                timeline.id,
+                self.caller,
+                self._asked,
+                steps,
+                self._gave_up,
+                timeouts,
+                repeat,
+                self._after_sleep,
             )
 
 
@@ -374,12 +403,21 @@ class StoredCall(Call):
         self._steps = list(reversed(timing.steps))
         self._gave_up = timing.gave_up
         self._latency_s = latency_s
+        self._after_sleep = timing.after_sleep
+
+    def outlast(self, sleeper: Sleeper, previous: int) -> None:
+        if sleeper.sleep == self._after_sleep:
+            self._after_sleep = None
+            if wake := self.wake:
+                wake()
 
     def poll(self, part: int, *, is_loop_idle: bool = True, blocks: bool = False) -> Verdict:
         with self.timeline.lock:
             if not self._steps or self._steps[-1][1] > part:
                 return "go"
             tick = self._steps[-1][0]
+            if self._awaits_sleep(blocks):
+                return "wait"
             if not (self._gave_up and len(self._steps) == 1):
                 return self._step(tick, part, is_loop_idle, blocks)
             since = self._waiting_since()
@@ -398,11 +436,23 @@ class StoredCall(Call):
                 self._steps = []
             super().leave()
 
+    def _awaits_sleep(self, blocks: bool) -> bool:
+        """Tell whether the sleep that ended before this reply came is still being slept."""
+        sleeper = self._after_sleep and self.timeline.sleeps.find(self._after_sleep)
+        # A blocking call in the sleeper's own event loop would never see it wake.
+        if not sleeper or (blocks and sleeper.thread is threading.current_thread()):
+            return False
+        self.timeline.step_out(self)
+        # The later events must not take this wait for a sign that the program has changed.
+        self._recording.note([])
+        return self._recording.in_step
+
     def _step(self, tick: int, part: int, is_loop_idle: bool, blocks: bool) -> Verdict:
         verdict = self._as_recorded(self._recording, tick, self._latency_s, is_loop_idle, blocks)
         if verdict != "go":
             return verdict
         self._steps.pop()
+        self._after_sleep = None
         if not self._steps:
             self.leave()
         # An event that came in several chunks has several steps.

@@ -10,10 +10,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from types import ModuleType
 from typing import Any
+from weakref import WeakSet
 
 from jevsim.record.backends import context
 from jevsim.record.backends.order import callers
+from jevsim.record.backends.order.activity import unstarted_jobs
 from jevsim.record.backends.order.callers import TASK, THREAD, Caller, open_rosters
+from jevsim.record.backends.order.sleeps import Sleeper
 from jevsim.record.backends.order.timeline import Timeline, Timer, open_timelines
 from jevsim.record.backends.order.turns import HEAD, POLL_S, is_loop_idle
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
@@ -31,6 +34,7 @@ _TIMEOUT_CALLBACKS = {
     "CancelScope._timeout",
     "TimeoutHandle.__call__",
 }
+_SLEEP_CALLBACK = "_set_result_unless_cancelled"
 # How often a time-out that has to wait for other events looks again.
 _POSTPONED_S = 0.003
 
@@ -88,8 +92,16 @@ class Job:
         self._function = function
         self._caller = caller
         self._name = name
+        self._unstarted: WeakSet[object] | None = None
+
+    def queue_in(self, pool: object) -> None:
+        """Count this as a thread pool's unstarted job, until it is called or dropped."""
+        self._unstarted = unstarted_jobs.setdefault(pool, WeakSet())
+        self._unstarted.add(self)
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
+        if self._unstarted is not None:
+            self._unstarted.discard(self)
         with callers.running_as(self._caller):
             return self._function(*args, **options)
 
@@ -137,6 +149,7 @@ def _thread_submit(original: Callable[..., Any]) -> Callable[..., Any]:
         # A job for another interpreter is pickled, and can't be followed there.
         if open_rosters and type(pool).__name__ != "InterpreterPoolExecutor":
             function = Job(function, callers.start(_label(function), THREAD), None)
+            function.queue_in(pool)
             callers.watch(tuple(getattr(pool, "_threads", ())))
         return original(pool, function, *args, **options)
 
@@ -196,45 +209,97 @@ def _timeline() -> Timeline | None:
     return next(reversed(open_timelines), None)
 
 
-def _timer(seconds: float | None) -> Timer | None:
-    """Put a time-out of the program's on the timeline. Those of a live call are not its own."""
+def _timeline_for(seconds: float | None) -> Timeline | None:
+    """Return the timeline for a wait of the program's. Those of a live call are not its own."""
     if not (open_timelines and seconds and seconds > 0) or context.is_unhooked():
         return None
-    timeline = _timeline()
-    return Timer(timeline, seconds) if timeline and callers.current().is_replayed else None
+    return _timeline() if callers.current().is_replayed else None
 
 
 def _call_at(original: Callable[..., Any]) -> Callable[..., Any]:
     def call_at(loop: Any, when: float, callback: Any, *args: Any, **options: Any) -> Any:
-        is_timeout = getattr(callback, "__qualname__", None) in _TIMEOUT_CALLBACKS
-        if not (is_timeout and (timer := _timer(when - loop.time()))):
-            return original(loop, when, callback, *args, **options)
-
-        def run_out(rounds: int) -> None:
-            if handle.cancelled():
-                timer.leave()
-                return
-            is_idle = is_loop_idle(loop, rounds)
-            verdict = timer.poll(HEAD, is_loop_idle=is_idle)
-            if verdict == "go":
-                callback(*args)
-            elif verdict == "wait":
-                loop.call_later(_POSTPONED_S, run_out, 0)
-            elif is_idle:
-                loop.call_later(POLL_S, run_out, 0)
-            else:
-                loop.call_soon(run_out, rounds + 1)
-
-        handle = original(loop, when, run_out, 0, **options)
-        return handle
+        if _ends_wait(callback):
+            schedule = partial(original, loop, when, **options)
+            return _schedule_end(loop, when - loop.time(), schedule, callback, args)
+        return original(loop, when, callback, *args, **options)
 
     return call_at
 
 
+def _call_later(original: Callable[..., Any]) -> Callable[..., Any]:
+    def call_later(loop: Any, delay: float, callback: Any, *args: Any, **options: Any) -> Any:
+        if _ends_wait(callback):
+            schedule = partial(original, loop, delay, **options)
+            return _schedule_end(loop, delay, schedule, callback, args)
+        return original(loop, delay, callback, *args, **options)
+
+    return call_later
+
+
+def _ends_wait(callback: Any) -> bool:
+    name = getattr(callback, "__qualname__", None)
+    return name == _SLEEP_CALLBACK or name in _TIMEOUT_CALLBACKS
+
+
+def _schedule_end(
+    loop: Any, seconds: float, schedule: Callable[..., Any], callback: Any, args: tuple[Any, ...]
+) -> Any:
+    """Schedule the end of a sleep or a time-out, of which the timeline is to know."""
+    if (timeline := _timeline_for(seconds)) is None:
+        return schedule(callback, *args)
+    end = partial(callback, *args)
+    if callback.__qualname__ == _SLEEP_CALLBACK:
+        return _schedule_waking(loop, timeline, seconds, schedule, end)
+    return _schedule_timeout(loop, Timer(timeline, seconds), schedule, end)
+
+
+def _schedule_waking(
+    loop: Any,
+    timeline: Timeline,
+    seconds: float,
+    schedule: Callable[..., Any],
+    end: Callable[[], None],
+) -> Any:
+    def wake() -> None:
+        end()
+        timeline.woke(sleeper)
+
+    handle = schedule(wake)
+    sleep = timeline.roster.place(callers.current()).name, round(seconds * 1000, 1)
+    sleeper = Sleeper(
+        sleep, threading.current_thread(), lambda: handle.cancelled() or not loop.is_running()
+    )
+    timeline.sleeps.begin(sleeper)
+    return handle
+
+
+def _schedule_timeout(
+    loop: Any, timer: Timer, schedule: Callable[..., Any], end: Callable[[], None]
+) -> Any:
+    def run_out(rounds: int) -> None:
+        if handle.cancelled():
+            timer.leave()
+            return
+        is_idle = is_loop_idle(loop, rounds)
+        verdict = timer.poll(HEAD, is_loop_idle=is_idle)
+        if verdict == "go":
+            end()
+        elif verdict == "wait":
+            loop.call_later(_POSTPONED_S, run_out, 0)
+        elif is_idle:
+            loop.call_later(POLL_S, run_out, 0)
+        else:
+            loop.call_soon(run_out, rounds + 1)
+
+    handle = schedule(run_out, 0)
+    return handle
+
+
 def _wait_in_turn(wait: Callable[[float | None], bool], timeout: float | None) -> bool:
     """Call a function that waits for something. It times out only in its turn."""
-    if (timer := _timer(timeout)) is None:
+    if not (timeout and (timeline := _timeline_for(timeout))):
         return wait(timeout)
+    timer = Timer(timeline, timeout)
     try:
         has_come = wait(timeout)
         while not has_come and timer.poll(HEAD, blocks=True) != "go":
@@ -260,6 +325,20 @@ def _future_result(original: Callable[..., Any]) -> Callable[..., Any]:
     return result
 
 
+def _thread_join(original: Callable[..., Any]) -> Callable[..., Any]:
+    def join(thread: Any, timeout: float | None = None) -> None:
+        def wait(seconds: float | None) -> bool:
+            original(thread, seconds)
+            return not thread.is_alive()
+
+        if timeout and open_timelines:
+            _wait_in_turn(wait, timeout)
+        else:
+            original(thread, timeout)
+
+    return join
+
+
 class _EventInTurn(threading.Event):
     def wait(self, timeout: float | None = None) -> bool:
         return _wait_in_turn(super().wait, timeout)
@@ -277,13 +356,14 @@ def _futures_waiter(original: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _HOOKS: dict[str, dict[str, Hook]] = {
-    "threading": {"Thread.start": _thread_start},
+    "threading": {"Thread.start": _thread_start, "Thread.join": _thread_join},
     "asyncio.base_events": {
         "BaseEventLoop.create_task": _create_task,
         "BaseEventLoop.call_at": _call_at,
     },
     "asyncio.tasks": {"set": _set_in_order},
-    "uvloop": {"Loop.create_task": _create_task, "Loop.call_at": _call_at},
+    # Its `call_at` goes through `call_later`.
+    "uvloop": {"Loop.create_task": _create_task, "Loop.call_later": _call_later},
     "concurrent.futures._base": {
         "Future.result": _future_result,
         "_Waiter.__init__": _futures_waiter,
