@@ -21,8 +21,9 @@ _unhooked = ContextVar("jevsim_unhooked", default=False)
 is_unhooked = _unhooked.get
 # In a child process, the backends of its parent's blocks.
 inherited: Callable[[], list[Backend]] = list
-# In a thread or task that has outlived its block, the backend that refuses its calls.
-ended: Callable[[], list[Backend]] = list
+# In a thread or task that has outlived its block, the backend that refuses its calls, unless the
+# open ones that are given may answer them.
+refusing: Callable[[list[Backend]], list[Backend]] = lambda _: []  # noqa: E731
 
 
 @contextmanager
@@ -73,7 +74,8 @@ def current() -> Backend | None:
     blocks = [other for other in _open if not other.is_guard]
     if not blocks:
         # The latest guard, or else the blocks of the parent process.
-        blocks = _open[-1:] or inherited() or ended()
+        blocks = _open[-1:] or inherited()
+    blocks = refusing(blocks) or blocks
     if len(blocks) > 1:
         raise JevsimError(SEVERAL_BLOCKS)
     return blocks[0] if blocks else None

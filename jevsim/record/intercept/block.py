@@ -75,6 +75,8 @@ class Block:
 
     # Whether the host rule holds even in a child that an unconfined block started earlier.
     confines_children = False
+    # Whether the threads and tasks that it starts are meant for later blocks, as a fixture's are.
+    shares_workers = False
 
     def __init__(
         self,

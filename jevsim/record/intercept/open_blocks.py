@@ -77,6 +77,7 @@ class OpenBlocks:
             return None
         if len(blocks) > 1:
             self._refuse_ambiguous(blocks)
+        self._note_call(blocks[0])
         return blocks[0]
 
     def stand_in_for(self, provider: Provider) -> bool:
@@ -90,6 +91,7 @@ class OpenBlocks:
     def answer(self, http_request: HttpRequest) -> Reply | Forward:
         blocks = self._candidates()
         if len(blocks) == 1:
+            self._note_call(blocks[0])
             return blocks[0].answer(http_request)
         if not (
             find_route(http_request)
@@ -138,9 +140,17 @@ class OpenBlocks:
             block.fail_for(error)
         raise_to_client(error, http_request)
 
+    def _note_call(self, block: Block) -> None:
+        if block.backend is not context.innermost():
+            strays.note_call(block)
+
     def _candidates(self) -> list[Block]:
-        return self.own() or self.inherited() or strays.ended_blocks()
+        if block := self.by_backend.get(context.innermost()):
+            return [block]
+        if blocks := self.for_outside_threads():
+            return strays.instead_of(block.backend for block in blocks) or blocks
+        return self.inherited() or strays.ended_blocks()
 
 
 OPEN_BLOCKS = OpenBlocks()
-context.ended = strays.ended_backends
+context.refusing = strays.refusing_backends

@@ -90,6 +90,7 @@ class BlockHooks:
             current = self._for_fixture(fixturedef, request.node)
         if current is None:
             return (yield)
+        current.block.shares_workers = True
         # Finalizers run last to first, so these two stand around the fixture's own teardown.
         teardown = ExitStack()
         request.addfinalizer(partial(self._close, teardown, current, self._setbacks))

@@ -69,6 +69,61 @@ def test_a_thread_is_refused_between_blocks_and_serves_the_next(
     assert len(jev.requests) == 1
 
 
+@pytest.mark.parametrize("mode", ["record", "live"])
+def test_an_offline_blocks_thread_never_goes_live_in_a_later_one(jev, tape, ask, reported, mode):
+    with jevsim.use("simulated"):
+        worker = Worker()
+    with jevsim.use(mode, cassette=tape), pytest.raises(jevsim.JevsimError, match="outlived"):
+        worker.do(ask)
+    worker.stop()
+    assert (len(reported), jev.requests) == (1, [])
+
+
+def test_a_later_recording_refuses_a_left_job_and_warns_of_a_worker(jev, tape, ask, reported):
+    later = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        with jevsim.use("record", cassette=tape):
+            left = pool.submit(lambda: later.wait() and ask())
+            worker = Worker()
+        with (
+            pytest.warns(UserWarning, match="made a call during this recording"),
+            jevsim.use("record", cassette=tape),
+        ):
+            later.set()
+            assert isinstance(left.exception(), jevsim.JevsimError)
+            worker.do(ask)
+    worker.stop()
+    assert len(reported) == len(jev.requests) == 1
+
+
+def test_a_fixtures_worker_serves_a_recording_test(project, jev):
+    project.write(
+        """
+import queue, threading
+
+@pytest.fixture(scope="module")
+def jobs():
+    jobs = queue.Queue()
+    def work():
+        for state in iter(jobs.get, None):
+            try:
+                ask(state)
+            finally:
+                jobs.task_done()
+    threading.Thread(target=work).start()
+    yield jobs
+    jobs.put(None)
+
+@pytest.mark.jevsim
+def test_hands_over(jobs):
+    jobs.put("A")
+    jobs.join()
+"""
+    )
+    assert "made a call" not in project.run("--jevsim-mode=record", passed=1)
+    assert len(jev.requests) == 1
+
+
 def test_a_task_is_refused_and_the_code_after_the_block_is_not(jev, ask, capsys, monkeypatch):
     monkeypatch.setattr(strays, "reporters", [])
 

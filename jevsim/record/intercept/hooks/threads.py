@@ -22,7 +22,7 @@ def targets(name: str, module: Any) -> Iterator[tuple[Any, str, Callable[[Any], 
 def _start(original: Callable[..., Any]) -> Callable[..., Any]:
     def start(thread: Any) -> Any:
         if (origins := strays.origins()) and thread.ident is None:
-            thread.run = _once_as(origins, thread.run)
+            thread.run = _once_as(origins, thread.run, is_finite=not thread.daemon)
             if not thread.daemon:
                 strays.finite_work.add(thread)
         return original(thread)
@@ -38,20 +38,22 @@ def _submit(original: Callable[..., Any]) -> Callable[..., Any]:
             return original(pool, job, *args, **options)
         # A job belongs to whoever submits it, so the worker that this may start belongs to nobody.
         with strays.started_by(()):
-            future = original(pool, _once_as(origins, job), *args, **options)
+            future = original(pool, _once_as(origins, job, is_finite=True), *args, **options)
         strays.finite_work.add(future)
         return future
 
     return submit
 
 
-def _once_as(origins: tuple[strays.Origin, ...], work: Callable[..., Any]) -> Callable[..., Any]:
+def _once_as(
+    origins: tuple[strays.Origin, ...], work: Callable[..., Any], *, is_finite: bool
+) -> Callable[..., Any]:
     """Wrap work to run as these blocks', and to let go of them and of itself when it has."""
     pending = [(origins, work)]
 
     def run(*args: Any, **options: Any) -> Any:
         origins, work = pending.pop()
-        with strays.started_by(origins):
+        with strays.started_by(origins, is_finite=is_finite):
             return work(*args, **options)
 
     return run
