@@ -208,7 +208,7 @@ class Settings:
         Row(
             "volatile",
             "What is new on every run, and so must not decide a match: uuid, uuid_hex, timestamp, "
-            "date, tmp_path, re:PATTERN or field:NAME.",
+            "date, today, tmp_path, re:PATTERN or field:NAME.",
             not_at=("pytest_flag",),
         ),
     ] = ()

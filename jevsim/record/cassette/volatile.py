@@ -61,7 +61,7 @@ class Volatile:
             entry.removeprefix(PATTERN) for entry in self.entries if entry.startswith(PATTERN)
         )
         self.finders = [
-            *(kinds.ready(kind) for kind in KINDS if kind in self.entries),
+            *(kinds.ready(kind) for kind in (*KINDS, kinds.TODAY) if kind in self.entries),
             *map(kinds.own_pattern, patterns),
             *map(kinds.field_in_text, named),
         ]

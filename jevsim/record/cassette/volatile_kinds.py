@@ -2,7 +2,8 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from jevsim.core.text import clip, suggest
 VolatileSetting = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
 
 KINDS = ("uuid", "uuid_hex", "timestamp", "date", "tmp_path")
+# A narrower kind: those timestamps and dates that are of the day on which the request is sent.
+TODAY = "today"
 PATTERN, FIELD = "re:", "field:"
 
 _FLAGS = {re.ASCII: "a", re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x"}
@@ -21,6 +24,7 @@ _MONTH = (
     "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
     "|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"
 )
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _ISO_DATE = r"20\d\d-[01]\d-[0-3]\d"
 _WRITTEN_DATE = rf"(?:{_MONTH}  ?{_DAY},? |{_DAY} {_MONTH},? |\d\d?[/.]\d\d?[/.])20\d\d"
@@ -57,6 +61,8 @@ class Finder(NamedTuple):
     pattern: re.Pattern[str]
     hint: re.Pattern[str] | None = None
     reach: int = 0
+    # Which of the matches count, if not all do.
+    counts: Callable[[str], bool] | None = None
 
     def spans(self, text: str) -> Iterator[Span]:
         """Yield the matches in a text, from left to right."""
@@ -73,7 +79,8 @@ class Finder(NamedTuple):
             done = hint.start() + 1
             if found and found.start() <= hint.start():
                 done = found.end()
-                yield Span(found.start(), done, self.name, self.is_id)
+                if self.counts is None or self.counts(found[0]):
+                    yield Span(found.start(), done, self.name, self.is_id)
 
     def _own_spans(self, text: str) -> Iterator[Span]:
         """Yield the matches of a user's pattern, or its groups named `id` and `time`."""
@@ -101,7 +108,10 @@ def _times() -> re.Pattern[str]:
 
 @cache
 def ready(kind: str) -> Finder:
-    """Return the finder of one of the ready `KINDS`."""
+    """Return the finder of one of the ready `KINDS`, or of `TODAY`."""
+    if kind == TODAY:
+        either = f"{ready('timestamp').pattern.pattern}|{ready('date').pattern.pattern}"
+        return Finder(kind, False, re.compile(either), re.compile(r"20\d\d"), 48, _is_today)
     is_id, pattern, hint, reach = {
         "uuid": (True, rf"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", f"-{_HEX}{{4}}-", 24),
         # Our own digests of images and of redacted fields have this form too.
@@ -117,6 +127,24 @@ def ready(kind: str) -> Finder:
         "tmp_path": (True, *_temporary_path(), 300),
     }[kind]
     return Finder(kind, is_id, re.compile(pattern), re.compile(hint), reach)
+
+
+def _is_today(text: str) -> bool:
+    """Tell whether a date or a timestamp is of today, here or in UTC."""
+    date = re.sub(_CLOCK, "", text)
+    numbers = [int(number) for number in re.findall(r"\d+", date)]
+    if month := re.search(_MONTH, date):
+        numbers.insert(0, _MONTHS.index(month[0][:3]) + 1)
+    now = datetime.now(UTC)
+    # A test that began before midnight may send its request after it.
+    for moment in (now, now - timedelta(minutes=10)):
+        for day in (moment, moment.astimezone()):
+            spellings = [[day.year, day.month, day.day], [day.month, day.day, day.year]]
+            if not month:
+                spellings.append([day.day, day.month, day.year])
+            if numbers in spellings:
+                return True
+    return False
 
 
 def _temporary_path() -> tuple[str, str]:
@@ -176,7 +204,7 @@ def _entry(given: Any) -> str:
             re.compile(given.removeprefix(PATTERN))
         except (re.error, RecursionError, OverflowError) as error:
             raise InputError(f"volatile has {clip(given)!r}, a bad pattern: {error}.") from None
-    elif not (given in KINDS or given.startswith(FIELD)):
+    elif not (given in KINDS or given == TODAY or given.startswith(FIELD)):
         raise InputError(
             f"volatile has no kind {clip(given)!r}. {suggest(given, KINDS)} "
             f"Your own are written {PATTERN}PATTERN and {FIELD}NAME."

@@ -21,7 +21,7 @@ _CHECKS_FOR_A_KEY = re.compile(rb"skip|setdefault|not in os\.environ")
 
 
 class CollectionHooks:
-    """Sets placeholder keys until collection ends, and guards the imports of an offline suite."""
+    """Sets placeholder keys until collection ends, and guards the imports of an offline run."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._stack = ExitStack()
@@ -31,9 +31,10 @@ class CollectionHooks:
         if flags.jevsim_mode not in ("live", "record") and not flags.jevsim_rerecord:
             self._supply_keys(config)
         self._guard = None
-        if config.getini("jevsim_offline"):
+        if flags.jevsim_adopt or config.getini("jevsim_offline"):
+            cause = "--jevsim-adopt" if flags.jevsim_adopt else "jevsim_offline"
             try:
-                self._guard = Guard(SuiteSettings(config).guard_options(), _REMEDY)
+                self._guard = Guard(SuiteSettings(config).guard_options(), _REMEDY, cause)
             except InputError as error:
                 raise pytest.UsageError(f"jevsim: {error}") from None
             self._stack.enter_context(opened(self._guard))

@@ -23,7 +23,8 @@ class Guard(Block):
 
     confines_children = True
 
-    def __init__(self, options: Options, remedy: str) -> None:
+    def __init__(self, options: Options, remedy: str, cause: str = "jevsim_offline") -> None:
+        self._cause = cause
         self._remedy = remedy
         super().__init__(options)
         self.tools = NoTools(self.options, self.hosts, self.backend)
@@ -43,6 +44,6 @@ class Guard(Block):
         return RefusingBackend("replay", self._refusal)
 
     def _refusal(self, name: str) -> JevsimError:
-        error = JevsimError(f"jevsim_offline is set, so {name} was not sent. {self._remedy}")
+        error = JevsimError(f"{self._cause} is set, so {name} was not sent. {self._remedy}")
         self.fail_for(error)
         return error

@@ -216,7 +216,7 @@ def test_fixed():
         test_random=[interaction(said, f"order {old}") for said in "xy"],
         test_fixed=[interaction("z", f"order {old}")],
     )
-    assert "uuid values, now volatile: 1 test" in suite.run(*RECORDING, ADOPT, passed=2)
+    assert "'uuid' values, now volatile: 1 test" in suite.run(*RECORDING, ADOPT, passed=2)
     suite.move_over()
     suite.write(source.format(old.replace("3f", "4f")))
     assert "FAILED test_it.py::test_fixed" in suite.run(passed=1, failed=1)
@@ -336,6 +336,17 @@ def test_a_recording_refuses_a_scrubber_that_it_cannot_apply(suite, site, monkey
     assert site.paths == []
 
 
+def test_adopting_refuses_a_request_that_such_a_scrubber_may_have_changed(suite):
+    suite.write(
+        "pytestmark = pytest.mark.vcr(before_save_interaction=print)\n"
+        "def test_same():\n    chat()\ndef test_changed():\n    chat('Ada')",
+        test_same=[interaction("x")],
+        test_changed=[interaction("x", "NAME")],
+    )
+    assert "can't apply this suite's before" in suite.run(*RECORDING, ADOPT, passed=1, failed=1)
+    assert [path.stem for path in suite.project.path.rglob("*.jsonl")] == ["test_same"]
+
+
 def test_an_unmarked_test_keeps_the_other_plugins_fixture(suite):
     suite.project.pytester.makepyfile(
         other="import pytest\n@pytest.fixture\ndef vcr_cassette():\n    return 'its own'"
@@ -368,3 +379,85 @@ def test_a_flag_that_contradicts_adopting_is_refused(suite, flags):
     result = suite.project.pytester.runpytest_inprocess(ADOPT, *flags)
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     assert flags[-1] in result.stderr.str()
+
+
+SERIALIZER = """
+import json, yaml
+
+class Scrubbing:
+    @staticmethod
+    def serialize(document):
+        return json.dumps(document).replace("Ada", "NAME").replace("acmecorp", "<TEAM>")
+
+    @staticmethod
+    def deserialize(text):
+        return yaml.safe_load(text.replace("<TEAM>", "acmecorp"))
+
+def pytest_recording_configure(config, vcr):
+    vcr.register_serializer("yaml", Scrubbing)
+"""
+
+
+def test_what_a_serializer_removes_stays_out(suite, site, monkeypatch):
+    url = site.url + CHAT
+    monkeypatch.setenv("CHAT_URL", url)
+    suite.project.pytester.makeconftest(SERIALIZER)
+    source = "def test_it():\n    assert 'hello NAME' in chat('I am Ada of acmecorp{}')"
+    old = interaction("hello NAME of <TEAM>", "I am NAME of <TEAM>", url)
+    suite.write(source.format(""), test_it=[old])
+    cassette = suite.project.cassettes / "test_it.jsonl"
+    suite.run(*RECORDING, ADOPT, passed=1)
+    adopted = cassette.read_text()
+    suite.move_over()
+    suite.run(passed=1)
+    suite.write(source.format(" still"))
+    suite.run(failed=1)
+    site.serve({"choices": [{"index": 0, "message": {"content": "hello Ada of acmecorp"}}]})
+    suite.run("--jevsim-mode=record", passed=1)
+    suite.run(passed=1)
+    assert len(site.paths) == 1
+    assert not any(private in adopted + cassette.read_text() for private in ("Ada", "acmecorp"))
+
+
+def test_a_recording_refuses_a_persister_that_may_scrub(suite, site, monkeypatch):
+    monkeypatch.setenv("CHAT_URL", site.url + CHAT)
+    suite.project.pytester.makeconftest("""
+class Persister:
+    def save_cassette(path, cassette, serializer): ...
+
+def pytest_recording_configure(config, vcr):
+    vcr.register_persister(Persister)
+""")
+    suite.write("def test_it():\n    chat()")
+    suite.move_over()
+    assert "can't apply this suite's persister" in suite.run("--jevsim-mode=record", failed=1)
+    assert site.paths == []
+
+
+def test_adopting_sends_no_call_that_is_made_at_import(suite, site, monkeypatch):
+    monkeypatch.setenv("CHAT_URL", site.url + CHAT)
+    suite.write("chat()\ndef test_it():\n    pass")
+    assert "--jevsim-adopt is set, so" in suite.run(*RECORDING, ADOPT, errors=1)
+    assert site.paths == []
+
+
+def test_a_chosen_date_or_id_does_not_become_volatile(suite):
+    source = """
+import datetime
+
+def test_date():
+    chat(f"It is {{datetime.datetime.now()}}. Book 2024-0{0}-01.")
+
+def test_id():
+    chat("order {0}f2b8c1e-9d4a-4e7b-8a61-0c5d2e9f7a13")
+"""
+    suite.write(
+        source.format(2),
+        test_date=[interaction("x", "It is 2023-05-06 10:00:00.123456. Book 2024-01-01.")],
+        test_id=[interaction("y", "order 1f2b8c1e-9d4a-4e7b-8a61-0c5d2e9f7a13")],
+    )
+    suite.run(*RECORDING, ADOPT, passed=2)
+    suite.move_over()
+    suite.run(passed=2)
+    suite.write(source.format(3) + "\n")
+    suite.run(failed=2)

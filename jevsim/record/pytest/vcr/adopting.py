@@ -1,6 +1,7 @@
 """The backend of a test that is being adopted."""
 
 from contextvars import ContextVar
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
@@ -21,8 +22,9 @@ from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.routing import find_route, stored_route
 from jevsim.record.providers.tools import is_tool, web
 from jevsim.record.providers.wire import read_request
-from jevsim.record.pytest.vcr.filters import credentials_of
+from jevsim.record.pytest.vcr.filters import Filters, credentials_of, unapplied_error
 from jevsim.record.pytest.vcr.players import Played, Player
+from jevsim.record.pytest.vcr.view import VcrRequest
 from jevsim.record.pytest.vcr.volatile import new_kinds
 
 __tracebackhide__ = True
@@ -38,6 +40,9 @@ class AdoptingBackend(KeepingBackend):
         super().__init__(redactor, cassette)
         # The old cassettes that are open. The last one answers.
         self.players: list[Player] = []
+        self.filters = Filters()
+        # Where the test's source is.
+        self.test_folder = Path()
         # For each that was asked, the places of the answers that it gave.
         self._played: dict[Player, list[int]] = {}
         self._old_secrets: tuple[str, ...] = ()
@@ -72,6 +77,9 @@ class AdoptingBackend(KeepingBackend):
                 self._show(redacted, "miss")
                 raise self._miss(redacted)
             changes = self._changes(played, request, redacted)
+            # What makes a request differ from the old one may be just what was removed from that.
+            if changes and (scrubbers := self.filters.unapplied - {"persister"}):
+                raise unapplied_error(scrubbers)
             self._played[self.players[-1]].append(played.place)
             reply = self._keep(request, redacted, played.interaction, changes)
         return self._show_hit(redacted, reply)
@@ -112,6 +120,8 @@ class AdoptingBackend(KeepingBackend):
             raise JevsimError(f"{self.players[-1].path}: {error}") from None
         headers = {n: v for n, v in old.reply_headers.items() if n != "content-encoding"}
         reply = Reply(old.status, headers, content, recorded_at=time_of(headers.get("date")))
+        if serializer := self.filters.serializer:
+            reply = serializer.old_reply(VcrRequest.of(_request_of(old)), reply)
         with_old_secrets = replace(request, secrets=(*request.secrets, *self._old_secrets))
         exchange = make_exchange(redacted, self.redactor.reply(with_old_secrets, reply))
         if changes:
@@ -143,9 +153,10 @@ class AdoptingBackend(KeepingBackend):
             return [*changes, "unknown, as the old cassette's request can't be read"]
         if not (places := describe_change(recorded, redacted)):
             return changes
-        kinds = new_kinds(recorded, redacted).difference(self.redactor.volatile.entries)
+        kinds = new_kinds(recorded, redacted, self.test_folder)
+        kinds = kinds.difference(self.redactor.volatile.entries)
         self._new_kinds |= kinds
-        return [*changes, *places, *(f"{kind} values, now volatile" for kind in sorted(kinds))]
+        return [*changes, *places, *(f"{kind!r} values, now volatile" for kind in sorted(kinds))]
 
     def _recorded(self, old: HttpRequest, today: Request) -> Request | None:
         """Read and redact an old request as today's was, or return None if it can't be read."""

@@ -19,12 +19,15 @@ from jevsim.record.backends.recorder import Forward
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import PASS_THROUGH, raise_to_client
 from jevsim.record.intercept.hosts import AllowedHosts
+from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.routing import may_be_model_call
+from jevsim.record.providers.tools.web import read_web_request
+from jevsim.record.providers.wire import read_request
 from jevsim.record.pytest.keeping import KeepingBlock
 from jevsim.record.pytest.vcr.adopting import UNFILTERED, AdoptingBackend
-from jevsim.record.pytest.vcr.filters import Filters, as_keyed, credentials_of
+from jevsim.record.pytest.vcr.filters import Filters, as_keyed, credentials_of, unapplied_error
 from jevsim.record.pytest.vcr.players import open_as_players, open_as_view
-from jevsim.record.pytest.vcr.view import CassetteView, VcrRequest
+from jevsim.record.pytest.vcr.view import CassetteView, Headers, VcrRequest, flat_headers
 
 __tracebackhide__ = True
 
@@ -72,6 +75,8 @@ class VcrBlock(KeepingBlock):
         """Take the options that the suite gives to vcrpy."""
         self._filters.add(vcr_options)
         self.backend.redactor.add_secrets(self._filters.secrets)
+        if isinstance(self.backend, AdoptingBackend):
+            self.backend.filters = self._filters
 
     def allow_ignored_hosts(self) -> None:
         if self._filters.ignored_hosts:
@@ -97,7 +102,7 @@ class VcrBlock(KeepingBlock):
             # vcrpy would pay for such a call on every run. Offline, no model is called.
             filtered = VcrRequest.of(http_request)
         self._refuse_unscrubbed(http_request)
-        keyed = as_keyed(http_request, filtered) if self.backend.cassette else http_request
+        keyed = self._keyed(http_request, filtered)
         token = UNFILTERED.set(http_request)
         try:
             outcome = super().answer(keyed)
@@ -107,13 +112,41 @@ class VcrBlock(KeepingBlock):
             raise
         finally:
             UNFILTERED.reset(token)
+        found = self._find_route(http_request)
+        if found and found.route.placeholder is not None:
+            # A request for credentials is never stored, and its caller needs the whole reply.
+            return outcome
         if isinstance(outcome, Reply):
-            found = self._find_route(http_request)
-            if not (found and found.route.placeholder is not None):
-                self.view.add(filtered, outcome, is_played=True)
+            self.view.add(filtered, outcome, is_played=True)
         elif outcome is not PASS_THROUGH:
             outcome.keep = partial(self._keep_filtered, outcome.keep, http_request, filtered)
         return outcome
+
+    def _keyed(self, sent: HttpRequest, filtered: VcrRequest) -> HttpRequest:
+        """Return the request to look up and to store, which the suite's serializer may scrub."""
+        if not self.backend.cassette:
+            return sent
+        keyed = as_keyed(sent, filtered)
+        serializer = self._filters.serializer
+        # Serializers are slow, and have nothing to remove from a request that is stored as it is.
+        if serializer is None or self._is_stored(keyed, self.backend.cassette):
+            return keyed
+        try:
+            scrubbed = serializer.request(filtered)
+        except JevsimError as error:
+            self.fail_for(error)
+            raise_to_client(error, sent)
+        # Serializers drop whole families of headers, some of which choose the answer.
+        scrubbed.headers = Headers(flat_headers(filtered.headers) | scrubbed.headers)
+        return as_keyed(sent, scrubbed)
+
+    def _is_stored(self, keyed: HttpRequest, cassette: Cassette) -> bool:
+        found = self._find_route(keyed)
+        try:
+            request = read_request(keyed, found) if found else read_web_request(keyed)
+        except RefusedRequestError:
+            return False
+        return cassette.holds(self.backend.redactor.request(request).key())
 
     def _note_opened(self, vcr_options: Mapping[str, Any]) -> None:
         """Take the filters of a cassette that the suite's own code has opened."""
@@ -124,16 +157,12 @@ class VcrBlock(KeepingBlock):
         """Store nothing for a suite that scrubs its cassettes in a way that can't be applied."""
         unapplied = self._filters.unapplied
         if self.is_adopting:
-            # What the others have removed from an old cassette is not there to be stored.
+            # What the others have removed from an old reply is not there to be stored.
             unapplied = unapplied & {"filter_sensitive_data"}
         elif self.options.mode != "record":
             return
         if unapplied:
-            error = JevsimError(
-                f"jevsim can't apply this suite's {min(unapplied)}, so a cassette might hold what "
-                "that removes. Use before_record_request and before_record_response in its place, "
-                "or jevsim_redact and jevsim_secret_variables."
-            )
+            error = unapplied_error(unapplied)
             self.fail_for(error)
             raise_to_client(error, sent)
 
@@ -156,7 +185,15 @@ class VcrBlock(KeepingBlock):
         filtered = self._filters.response(reply)
         if filtered is None:
             return reply
+        if self._filters.serializer and reply.status:
+            try:
+                filtered = self._filters.serializer.reply(shown, filtered)
+            except JevsimError as error:
+                self.fail_for(error)
+                return reply
+        # The hooks may remove a token that the caller needs, so it is looked for before them.
+        hands_out_credential = self.backend.redactor.learn(request, reply)
         secrets = (*request.secrets, *credentials_of(sent))
         kept = keep(msgspec.structs.replace(request, secrets=secrets), filtered)
         self.view.add(shown, kept, is_played=False)
-        return kept
+        return reply if hands_out_credential else kept

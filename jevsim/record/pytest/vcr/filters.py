@@ -9,10 +9,12 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import msgspec
 from msgspec.structs import replace
 
+from jevsim.core.errors import JevsimError
 from jevsim.core.wire.hosts import is_local
 from jevsim.core.wire.messages import HttpRequest, Reply
 from jevsim.record.providers.credentials import credentials_in, is_credential, is_credential_header
 from jevsim.record.providers.routing import find_route
+from jevsim.record.pytest.vcr.serializers import Serializer
 from jevsim.record.pytest.vcr.view import Headers, VcrRequest, as_bytes, flat_headers, vcr_response
 
 __tracebackhide__ = True
@@ -23,13 +25,14 @@ _UNAPPLIED = ("before_save_interaction", "body_scrub_patterns")
 
 
 class Filters:
-    """The filters and hooks among vcrpy's options. Those for matching and storing have no use."""
+    """The filters and hooks among vcrpy's options. Those for matching have no use."""
 
     def __init__(self) -> None:
         self.ignored_hosts: list[str] = []
         self.secrets: list[str] = []
         # The names of the options that remove private data in a way that only their library can.
         self.unapplied: set[str] = set()
+        self.serializer: Serializer | None = None
         self._ignores_localhost = False
         self._headers: _Replacements = {}
         self._query: _Replacements = {}
@@ -49,6 +52,13 @@ class Filters:
         )
         self._response_hooks += _hooks(options.get("before_record_response"))
         self.unapplied.update(filter(options.get, _UNAPPLIED))
+        serializer = options.get("serializer")
+        if isinstance(serializer, str):
+            serializer = options.get("serializers", {}).get(serializer)
+        if _is_suites_own(serializer, "serialize"):
+            self.serializer = Serializer(serializer)
+        if _is_suites_own(options.get("persister"), "save_cassette"):
+            self.unapplied.add("persister")
         for value in dict(options.get("filter_sensitive_data") or ()).values():
             if callable(value):
                 self.unapplied.add("filter_sensitive_data")
@@ -104,6 +114,15 @@ class Filters:
         return sent.body
 
 
+def unapplied_error(names: Iterable[str]) -> JevsimError:
+    """Make the refusal to store an exchange that one of these options might have scrubbed."""
+    return JevsimError(
+        f"jevsim can't apply this suite's {min(names)}, so a cassette might hold what that "
+        "removes. Use before_record_request and before_record_response in its place, or "
+        "jevsim_redact and jevsim_secret_variables."
+    )
+
+
 def as_keyed(sent: HttpRequest, filtered: VcrRequest) -> HttpRequest:
     """Return the request to key and store: the filtered one, as far as it can still be read.
 
@@ -138,6 +157,12 @@ def credentials_of(request: HttpRequest) -> tuple[str, ...]:
     ]
     query = parse_qsl(urlsplit(request.url).query)
     return (*found, *(value for name, value in query if is_credential(name)))
+
+
+def _is_suites_own(part: object, method: str) -> bool:
+    """Tell whether a serializer or a persister has a method that its library didn't write."""
+    module = getattr(getattr(part, method, None), "__module__", None)
+    return module is not None and module.partition(".")[0] not in ("vcr", "pytest_recording")
 
 
 def _is_json(body: bytes) -> bool:

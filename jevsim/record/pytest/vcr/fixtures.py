@@ -79,12 +79,15 @@ class VcrTests:
     def _jevsim_vcr(self, request: pytest.FixtureRequest) -> "VcrBlock | None":
         if not has_vcr_marker(request.node):
             return None
+        from jevsim.record.pytest.vcr.adopting import AdoptingBackend
         from jevsim.record.pytest.vcr.block import VcrBlock
         from jevsim.record.pytest.vcr.options import options_of
 
         block = self._open_block(request.node)
         assert isinstance(block, VcrBlock)
         block.configure(options_of(request, self._other_plugin))
+        if isinstance(block.backend, AdoptingBackend):
+            block.backend.test_folder = request.path.parent
         if not request.config.option.jevsim_adopt:
             block.allow_ignored_hosts()
         return block

@@ -37,14 +37,13 @@ def options_of(request: pytest.FixtureRequest, plugin: str | None) -> dict[str, 
 
 def _stand_in_recorder() -> SimpleNamespace:
     """Make something that takes a hook's settings as `vcr.VCR` would, without importing it."""
-
-    def ignore(*_: object, **__: object) -> None:
-        pass
-
-    return SimpleNamespace(
-        register_matcher=ignore,
-        register_serializer=ignore,
-        register_persister=ignore,
+    serializers: dict[str, object] = {}
+    recorder = SimpleNamespace(
+        register_matcher=lambda *_, **__: None,
+        register_serializer=lambda name, serializer: serializers.update({name: serializer}),
+        register_persister=lambda persister: setattr(recorder, "persister", persister),
+        serializer="yaml",
+        serializers=serializers,
         match_on=(),
         filter_headers=(),
         filter_query_parameters=(),
@@ -53,6 +52,7 @@ def _stand_in_recorder() -> SimpleNamespace:
         before_record_request=None,
         before_record_response=None,
     )
+    return recorder
 
 
 def _from_cassetter_request_hook(hook: Hook) -> Hook:

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from jevsim.core.wire.messages import Request
 from jevsim.record.cassette.volatile import Volatile, unmasked
-from jevsim.record.cassette.volatile_kinds import KINDS
+from jevsim.record.cassette.volatile_kinds import TODAY
 from jevsim.record.pytest.suite import read_or_empty
 
+# Of dates and times only today's count. Any other was chosen, and another choice must miss.
+_KINDS = ("uuid", "uuid_hex", "tmp_path", TODAY)
 # A placeholder as the name of a line's volatile values. Inside a text its quotes are escaped.
 _MASKED = re.compile(rb'[{,]"<jevsim:([a-z_]+)(?::\d+)?>":\[')
 
@@ -19,15 +21,19 @@ _MASKED = re.compile(rb'[{,]"<jevsim:([a-z_]+)(?::\d+)?>":\[')
 def kinds_in(cassette: Path) -> tuple[str, ...]:
     """List the ready kinds that are masked in a cassette."""
     found = {name.decode() for name in _MASKED.findall(read_or_empty(cassette))}
-    return tuple(kind for kind in KINDS if kind in found)
+    return tuple(kind for kind in _KINDS if kind in found)
 
 
-def new_kinds(recorded: Request, sent: Request) -> set[str]:
-    """Find the ready kinds of which a request has a value that the recorded one lacks."""
-    return {kind for kind, _ in _values(sent) - _values(recorded)}
+def new_kinds(recorded: Request, sent: Request, test_folder: Path) -> set[str]:
+    """Find the kinds of which a request has a new value, unless its test spells that out."""
+    new = _values(sent) - _values(recorded)
+    if not new:
+        return set()
+    source = b"".join(map(read_or_empty, test_folder.glob("*.py")))
+    return {kind for kind, value in new if str(value).encode() not in source}
 
 
 def _values(request: Request) -> set[tuple[str, object]]:
-    masked = Volatile(KINDS).mask(unmasked(request)).volatile or {}
+    masked = Volatile(_KINDS).mask(unmasked(request)).volatile or {}
     named = ((mark.strip("<>").split(":")[1], values) for mark, values in masked.items())
-    return {(kind, value) for kind, values in named if kind in KINDS for value in values}
+    return {(kind, value) for kind, values in named if kind in _KINDS for value in values}
