@@ -1,6 +1,5 @@
 """`jevsim label`."""
 
-import getpass
 import os
 import shlex
 import sys
@@ -15,6 +14,8 @@ from jevsim.cli.waiting import wait_for_interrupt
 from jevsim.core.errors import InputError
 from jevsim.core.text import plural
 from jevsim.evals.labelling.app import LabellingApp
+from jevsim.evals.labelling.merging import merge_copies
+from jevsim.evals.labelling.profile import Profile
 from jevsim.evals.labelling.review import QueueReview
 from jevsim.evals.labelling.store import QueueStore, reviewer_pairs, tally
 from jevsim.evals.report.console import say, warn
@@ -26,7 +27,11 @@ _USUAL_PORT = 8643
 
 @click.command("label")
 @click.argument("queue", type=PATH)
-@click.option("--reviewer", metavar="NAME", help="Who is labelling.  [default: your login name]")
+@click.option(
+    "--reviewer",
+    metavar="NAME",
+    help="Who is labelling, or filled in the copy.  [default: the name last given, or your login]",
+)
 @click.option("--run", type=PATH, help="The run with the verdicts.  [default: the queue's]")
 @click.option(
     "--merge",
@@ -55,37 +60,55 @@ def command(
 
     Each label is saved in QUEUE as it is given. The first line printed ends in the page's address.
     """
-    reviewer = _login_name() if reviewer is None else reviewer.strip()
-    if not 0 < len(reviewer) <= 80:
-        raise InputError("--reviewer needs a name of 1 to 80 characters.")
+    if reviewer is not None:
+        reviewer = " ".join(reviewer.split())
+        if not 0 < len(reviewer) <= 80:
+            raise InputError("--reviewer needs a name of 1 to 80 characters.")
+        if len(copies) > 1:
+            raise InputError("--reviewer names who filled in one copy. Merge them one at a time.")
     store = QueueStore(queue)
     review = QueueReview(store, run)
     run = run or store.queue.run_path()
     words = ["jevsim", "benchmark", os.path.normpath(run or "RUN"), "--labels", str(queue)]
     if store.queue.compares_versions:
         words[1:3] = ["compare", "A", "B"]
-    for copy in copies:
-        say(f"Merged {plural(store.merge(copy), 'row')} from {copy}.")
-    if not copies:
-        with _listen(LabellingApp(review, reviewer, shlex.join(words)), port) as server:
-            wait_for_interrupt(lambda: _announce(review, reviewer, server.url, not no_browser))
+    if copies:
+        _merge(store, copies, reviewer)
+    else:
+        _serve(review, reviewer, shlex.join(words), port, browse=not no_browser)
     _show_state(store, shlex.join(words))
 
 
-def _announce(review: QueueReview, reviewer: str, url: str, browse: bool) -> None:
-    say(f"Labelling {review.store.path} as {reviewer} on {url}")
-    say("Each label is saved as you give it. Stop with Ctrl-C.")
-    if (cause := review.missing_run()) and not review.store.queue.compares_versions:
-        warn(cause)
-    if browse and sys.stdout.isatty():
-        webbrowser.open(url)
+def _merge(store: QueueStore, copies: tuple[Path, ...], reviewer: str | None) -> None:
+    for copy, merged in zip(copies, merge_copies(store, copies, reviewer), strict=True):
+        credit = f", by {', '.join(sorted(merged.names))}" if merged.names else ""
+        say(f"Merged {plural(merged.rows, 'row')} from {copy}{credit}.")
+        if merged.corrected:
+            warn(
+                f"{copy} corrects {plural(merged.corrected, 'earlier label')}. "
+                "The `reviews` column keeps what was said before."
+            )
 
 
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (OSError, KeyError):
-        return "reviewer"
+def _serve(
+    review: QueueReview, reviewer: str | None, next_command: str, port: int | None, *, browse: bool
+) -> None:
+    profile = Profile(review.store.path, Path(click.get_app_dir("jevsim")))
+    if reviewer:
+        profile.remember(reviewer)
+    app = LabellingApp(review, profile, reviewer, next_command)
+
+    def announce() -> None:
+        say(f"Labelling {review.store.path} as {profile.reviewer} on {server.url}{app.page_path}")
+        say("Each label is saved as you give it. Stop with Ctrl-C.")
+        if (cause := review.missing_run()) and not review.store.queue.compares_versions:
+            warn(cause)
+        if browse and sys.stdout.isatty():
+            webbrowser.open(server.url + app.launch_path())
+
+    with _listen(app, port) as server:
+        wait_for_interrupt(announce)
+    review.dealer.release_all()
 
 
 def _listen(app: LabellingApp, port: int | None) -> Server:

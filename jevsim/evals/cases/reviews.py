@@ -4,6 +4,7 @@ The row's `reviews` cell lists every act in order. The cells that a benchmark re
 from that list, so where they differ from it, someone has typed in the file.
 """
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
@@ -20,8 +21,9 @@ DISPUTED = "disputed"
 TYPIST = "(in the file)"
 _LABELS = ("", *CHOICES, "review", "skipped", DISPUTED)
 
-ActionKind = Literal["label", "settle", "note", "retypeNotes", "seeVerdict", "seeReviews"]
-_LABELLING = ("label", "settle")
+ActionKind = Literal["label", "settle", "clear", "note", "retypeNotes", "seeVerdict", "seeReviews"]
+LABELLING = ("label", "settle", "clear")
+NOTING = ("note", "retypeNotes")
 
 
 class Action(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -31,30 +33,56 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     did: ActionKind
     value: str = ""
     at: str = ""
+    # The copy of the queue that it was merged from, as a path from the queue's folder.
+    copy: str = ""
+
+
+class Reviewers:
+    """Gives each reviewer one name, whatever letter case and spacing they type it in."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+
+    def name(self, typed: str) -> str:
+        """Return the spelling in which this name was first met."""
+        return self._names.setdefault(person(typed), typed)
+
+
+def person(name: str) -> str:
+    """Return what all the spellings of a name have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class RowHistory:
     """The acts on one row of a queue, with the labels and notes that they come to."""
 
-    def __init__(self, acts: Iterable[Action] = (), offered: Offered | None = None) -> None:
+    def __init__(
+        self,
+        acts: Iterable[Action] = (),
+        offered: Offered | None = None,
+        reviewers: Reviewers | None = None,
+    ) -> None:
         # Set where the row is labelled with an answer to its question.
         self.offered = offered
         self.acts: list[Action] = []
         self.labels: dict[str, str] = {}
         self.notes: dict[str, str] = {}
+        # The labels that no settlement has replaced.
+        self.standing: dict[str, str] = {}
         # Each reviewer's last label from before they saw the verdict or another's label.
         self.independent: dict[str, str] = {}
         self.saw_verdict: set[str] = set()
         self.saw_reviews: set[str] = set()
-        # The labels that no settlement has replaced.
-        self._current: dict[str, str] = {}
-        # The same, without the labels that were given in sight of the verdict.
-        self._blind: dict[str, str] = {}
+        self._reviewers = reviewers or Reviewers()
+        # The labels and settlements that have not been cleared.
+        self._given: list[Action] = []
+        # The same, as it would be without what was done in sight of the verdict.
+        self._given_blind: list[Action] = []
         for act in acts:
             self.add(act)
 
     @classmethod
-    def of_row(cls, row: Mapping[str, str], typist: str = TYPIST) -> "RowHistory":
+    def of_row(cls, row: Mapping[str, str], reviewers: Reviewers | None = None) -> "RowHistory":
         """Read a row's `reviews` cell, and add what has been typed in its other cells since.
 
         Raises a ValueError that names the cell which can't be read.
@@ -63,10 +91,10 @@ class RowHistory:
             acts = msgspec.json.decode(row.get("reviews", "[]"), type=list[Action])
         except msgspec.MsgspecError:
             raise ValueError("the `reviews` cell is damaged. Restore it, or empty it.") from None
-        history = cls(acts, offered_in(row))
+        history = cls(acts, offered_in(row), reviewers)
         label = typed_label(row, history.offered)
-        if not history.labels:
-            typist = storable(row.get("reviewer", typist))
+        # Once the row has a label, its `reviewer` cell names whoever gave that one.
+        typist = TYPIST if history.labels else storable(row.get("reviewer", TYPIST))
         if label != history.outcome:
             history.add(Action(typist, "settle" if history.labels else "label", label))
         if (note := storable(row.get("note", ""))) != history.cells()["note"]:
@@ -75,8 +103,10 @@ class RowHistory:
 
     def add(self, act: Action) -> None:
         self.acts.append(act)
+        if (name := self._reviewers.name(act.by)) != act.by:
+            act = msgspec.structs.replace(act, by=name)
         match act.did:
-            case "label" | "settle":
+            case "label" | "settle" | "clear":
                 self._label(act)
             case "note":
                 self.notes[act.by] = act.value
@@ -90,20 +120,22 @@ class RowHistory:
     def _label(self, act: Action) -> None:
         # A label typed in the file has no time, and could be from anyone who saw the verdict.
         swayed = act.by in self.saw_verdict if act.at else bool(self.saw_verdict)
-        changed = [self._current]
+        self._given = _after(self._given, act)
+        self.standing = _standing(self._given)
         if not swayed:
-            changed.append(self._blind)
-        for labels in changed:
-            if act.did == "settle":
-                labels.clear()
-            if act.value:
-                labels[act.by] = act.value
-        if not act.value:
-            self.labels.clear()
+            self._given_blind = _after(self._given_blind, act)
+        self.labels = {given.by: given.value for given in self._given}
+        if swayed or act.by in self.saw_reviews:
             return
-        self.labels[act.by] = act.value
-        if act.did == "label" and not swayed and act.by not in self.saw_reviews:
+        if act.did == "label":
             self.independent[act.by] = act.value
+        elif act.did == "clear":
+            self.independent.pop(act.by, None)
+
+    @property
+    def settled_by(self) -> str:
+        """Whoever last had the final word on the row, or empty if nobody has."""
+        return next((act.by for act in reversed(self._given) if act.did == "settle"), "")
 
     @property
     def choices(self) -> list[str]:
@@ -116,33 +148,17 @@ class RowHistory:
     @property
     def outcome(self) -> str:
         """The row's label, which is `disputed` if reviewers disagree and empty if it has none."""
-        return _outcome(self._current)
+        return _outcome(self.standing)
 
     @property
     def revised_from(self) -> str:
         """The label before any changes made in sight of the verdict, or empty if it is the same."""
-        blind = _outcome(self._blind)
+        blind = _outcome(_standing(self._given_blind))
         return blind if self.outcome not in ("", blind) else ""
 
     def labelled_at(self, reviewer: str) -> str:
         """Return the time at which this reviewer first labelled the row."""
-        return next(act.at for act in self.acts if act.by == reviewer and act.did in _LABELLING)
-
-    def news_in(self, other: "RowHistory", origin: str) -> list[Action]:
-        """The acts that only a copy of the queue holds.
-
-        One name may stand for two people, such as `root`. Where it labelled the row in both files
-        apart, the copy's acts get another name, so that neither label replaces the other.
-        """
-        apart = {act.by for act in self.acts if act.did in _LABELLING and act not in other.acts}
-        acts = (
-            msgspec.structs.replace(act, by=f"{act.by} ({origin})") if act.by in apart else act
-            for act in other.acts
-            if act not in self.acts
-        )
-        # Whoever settled a dispute in the copy had not seen the labels that only this file has.
-        found = (_as_opinion(act) if apart else act for act in acts)
-        return [act for act in found if act not in self.acts and (act.value or act.did != "label")]
+        return next(act.at for act in self._given if act.by == reviewer)
 
     def cells(self) -> dict[str, str]:
         """Return the cells that a queue stores for this history."""
@@ -155,7 +171,7 @@ class RowHistory:
             label["answer"] = ""
         return label | {
             "note": "\n".join(signed if len(notes) > 1 else notes.values()),
-            "reviewer": ", ".join(name for name in self._current if name != TYPIST),
+            "reviewer": ", ".join(name for name in self.standing if name != TYPIST),
             "revisedFrom": self.revised_from,
             "reviews": msgspec.json.encode(self.acts).decode(),
         }
@@ -184,10 +200,22 @@ def is_answer(label: str, offered: Offered) -> bool:
     return label in offered.options or label not in _LABELS
 
 
-def _as_opinion(act: Action) -> Action:
-    """Soften an act so that it stands beside others' labels and notes, and replaces none."""
-    milder: dict[ActionKind, ActionKind] = {"settle": "label", "retypeNotes": "note"}
-    return msgspec.structs.replace(act, did=milder.get(act.did, act.did))
+def _after(given: list[Action], act: Action) -> list[Action]:
+    """Return the labels and settlements that count after one more act."""
+    if act.did == "clear":
+        return [earlier for earlier in given if earlier.by != act.by]
+    # Emptying the cell in the file takes away everyone's label.
+    return [*given, act] if act.value else []
+
+
+def _standing(given: list[Action]) -> dict[str, str]:
+    """Return each reviewer's last label since the last settlement."""
+    labels: dict[str, str] = {}
+    for act in given:
+        if act.did == "settle":
+            labels.clear()
+        labels[act.by] = act.value
+    return labels
 
 
 def _outcome(labels: Mapping[str, str]) -> str:

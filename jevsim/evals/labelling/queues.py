@@ -105,7 +105,7 @@ class LabelQueue:
                     self.path,
                 )
         if run:
-            row = {**row, "run": self._relative(run)}
+            row = {**row, "run": self.relative(run)}
         self.rows.append({})
         self.update(len(self.rows) - 1, row)
 
@@ -142,11 +142,12 @@ class LabelQueue:
             self._sheet.write(stream)
         self._changes.clear()
 
-    def _relative(self, run: Path) -> str:
+    def relative(self, path: Path) -> str:
+        """Return another file's path from the queue's folder."""
         try:
-            return Path(os.path.relpath(run.resolve(), self.path.parent.resolve())).as_posix()
+            return Path(os.path.relpath(path.resolve(), self.path.parent.resolve())).as_posix()
         except ValueError:  # On another drive.
-            return run.resolve().as_posix()
+            return path.resolve().as_posix()
 
     def _find_columns(self) -> dict[str, dict[int, int]]:
         """Map each column's name to its parts, and each part to its place in the header."""

@@ -4,85 +4,28 @@ A label is worth most if it is given blind. So the judge's verdict and other rev
 shown only after the queue has recorded that this reviewer saw them.
 """
 
-from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
 from jevsim.core.errors import InputError
-from jevsim.core.text import clip, plural
-from jevsim.core.wire.answers import pick_of
-from jevsim.evals.benchmark.answers import sole_answer
+from jevsim.core.text import clip, one_line, plural
 from jevsim.evals.cases.cells import storable
-from jevsim.evals.cases.offered import offered_in
 from jevsim.evals.cases.reviews import DISPUTED, Action, ActionKind, RowHistory, is_answer
+from jevsim.evals.labelling.dealing import Dealer
 from jevsim.evals.labelling.passages import split_passages
 from jevsim.evals.labelling.queues import TEXT_COLUMNS, RowKey
-from jevsim.evals.labelling.store import QueueStore, reviewer_pairs, tally
-from jevsim.evals.rubrics.checks import Status
-from jevsim.evals.run.format import read_run
+from jevsim.evals.labelling.store import QueueStore, file_version, reviewer_pairs, tally
+from jevsim.evals.labelling.verdicts import RunVerdicts
 
-
-class JudgeVerdict(msgspec.Struct, rename="camel"):
-    """The judge's verdict on one check, as the page shows it."""
-
-    status: Status
-    fail_probability: float | None
-    reason: str | None
-    simulated: bool
-    # Whether another repeat of the case came out otherwise. The first repeat is the one shown.
-    varies: bool
-    # For a row that offers answers: the one that it picked.
-    pick: str | None
-    pick_probability: float | None
-
-
-class RunVerdicts:
-    """The judge's verdicts, which come from the run and never from the queue."""
-
-    def __init__(self, path: Path) -> None:
-        run = read_run(path)
-        self.path = path
-        self.simulated = run.simulated
-        self._fingerprints = {case.case_id: case.fingerprint for case in run.cases}
-        self._verdicts: dict[tuple[str, str], JudgeVerdict] = {}
-        self._scores: set[str] = set()
-        for case in sorted(run.cases, key=lambda case: case.repeat):
-            for check in case.checks:
-                failing = check.scores.unacceptable if check.scores else None
-                answer = sole_answer(check)
-                pick, chance = pick_of(answer) if answer else (None, None)
-                verdict = JudgeVerdict(
-                    check.status, failing, check.reason, run.simulated, False, pick, chance
-                )
-                if answer and answer.type == "score":
-                    self._scores.add(check.rubric_id)
-                first = self._verdicts.setdefault((case.case_id, check.rubric_id), verdict)
-                first.varies |= first.status != check.status
-                if check.status == "skipped":
-                    first.varies |= first.pick != pick
-
-    def of(self, row: Mapping[str, str]) -> JudgeVerdict | None:
-        """Return the verdict on a row, or None if the run lacks it or judged another text."""
-        judged = self._fingerprints.get(row["caseId"])
-        if judged and judged != row.get("fingerprint", judged):
-            return None
-        verdict = self._verdicts.get((row["caseId"], row["rubricId"]))
-        if verdict is None or verdict.pick is None:
-            return verdict
-        offered = offered_in(row)
-        if offered is None:
-            return msgspec.structs.replace(verdict, pick=None)
-        if row["rubricId"] not in self._scores:
-            return verdict
-        levels = {str(place): name for place, name in enumerate(offered.options)}
-        return msgspec.structs.replace(verdict, pick=levels.get(verdict.pick))
-
-
-# Someone who labelled this recently is taken to be still at work.
-_AT_WORK = timedelta(minutes=5)
+# The first queues spelt out the direction marks of Arabic and Hebrew text.
+_SPELT_MARK = re.compile(r"\\u(202[a-e]|206[6-9])")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 
 View = dict[str, Any]
 
@@ -94,46 +37,55 @@ class UnofferedLabelError(InputError):
 class PageRequest(msgspec.Struct, kw_only=True, rename="camel"):
     """One request from the page."""
 
-    queue: str
+    # Tells apart the tabs that are open, even under one name.
+    tab: Annotated[str, msgspec.Meta(max_length=80)]
     reviewer: Annotated[str, msgspec.Meta(pattern=r"\S", max_length=80)]
     # Whether the checks that others labelled are to be labelled again.
     second_opinion: bool = False
     key: Annotated[RowKey, msgspec.Meta(min_length=2, max_length=3)] | None = None
     label: str | None = None
+    # Whether to take the reviewer's label away.
+    clear: bool = False
     # The reviewer's label as the page showed it, to notice a change from another tab.
     was: str = ""
     # To settle a dispute: the labels that the page showed.
     settles: dict[str, str] | None = None
+    # The label of others' that the reviewer was asked about, and chose to replace.
+    overturns: str = ""
     note: Annotated[str, msgspec.Meta(max_length=10_000)] | None = None
     stay: bool = False
     reveal: bool = False
 
     def __post_init__(self) -> None:
-        self.reviewer = " ".join(storable(self.reviewer).split())
+        self.reviewer = " ".join(one_line(storable(self.reviewer)).split())
 
 
 class QueueReview:
-    """Answers the page's three requests (`show`, `save` and `review`) for one queue."""
+    """Answers the page's requests for one queue."""
 
     def __init__(self, store: QueueStore, run: Path | None = None) -> None:
         self.store = store
-        self._verdicts = RunVerdicts(run) if run else None
+        self.dealer = Dealer(store.path)
         self._run = run
+        # The verdicts, with the path and the version of the file that they were read from.
+        self._verdicts: tuple[object, RunVerdicts] | None = None
+        if run:
+            self._read_verdicts(run)
 
     def show(self, request: PageRequest) -> View:
         """Show the check that was asked for, or else the next one to label."""
-        with self.store.current():
+        with self._serving(request):
             if request.key and request.reveal:
                 self._reveal(request.reviewer, request.key)
             return self._view(request, request.key or self._next(request))
 
     def save(self, request: PageRequest) -> View:
-        """Record a label, a note or both, and show what comes next."""
+        """Record a note, and give or clear a label. Show what comes next."""
         key = request.key
-        reviewer = request.reviewer
         if not key:
             raise InputError("the request names no check.")
-        with self.store.current():
+        with self._serving(request):
+            reviewer = request.reviewer
             self.store.row(key)  # Refuses a check that has left the queue.
             history = self.store.histories[key]
             if request.label is not None and request.label not in history.choices:
@@ -142,19 +94,45 @@ class QueueReview:
                 note = storable(request.note).strip()
                 if note != history.notes.get(reviewer, ""):
                     self._record(reviewer, key, "note", note)
+            if request.clear and reviewer in history.labels:
+                self._record(reviewer, key, "clear")
+                self.dealer.hold(request.tab, reviewer, key)
             if not request.label:
                 return self._view(request, key)
             if _is_stale(request, history):
                 return self._view(request, key) | {"stale": True}
-            if request.settles:
+            overturns = _would_overturn(request, history)
+            if overturns and request.overturns != history.outcome:
+                return self._view(request, key) | {"asks": True}
+            if request.settles or overturns:
                 self._record(reviewer, key, "settle", request.label)
             elif request.label != history.labels.get(reviewer):
                 self._record(reviewer, key, "label", request.label)
+        # The tab keeps its check until the label is on disk.
+        with self._serving(request):
             return self._view(request, key if request.stay else self._next(request))
+
+    def hold(self, request: PageRequest) -> View:
+        """Keep a check from being dealt to other tabs. With no check, let go of the tab's."""
+        self.dealer.hold(request.tab, request.reviewer, request.key)
+        return {}
+
+    def mine(self, request: PageRequest) -> View:
+        """List all of the reviewer's labels and notes, the latest label first."""
+        with self._serving(request):
+            reviewer = request.reviewer
+            histories = self.store.histories
+            labelled = dict.fromkeys(reversed(self._trail(reviewer)))
+            noted = dict.fromkeys(key for key in histories if histories[key].notes.get(reviewer))
+            lines = [
+                self._list_entry(key) | _own_work(histories[key], reviewer)
+                for key in labelled | noted
+            ]
+            return self._status(request) | {"lines": lines}
 
     def review(self, request: PageRequest) -> View:
         """Show the disputes and the agreement and, with `reveal`, where the judge differs."""
-        with self.store.current():
+        with self._serving(request):
             histories = self.store.histories
             disputes = [key for key, history in histories.items() if history.outcome == DISPUTED]
             for key in disputes:
@@ -173,21 +151,33 @@ class QueueReview:
 
     def missing_run(self) -> str | None:
         """Say why the judge's verdicts can't be shown, or return None if they can."""
+        if self.store.queue.compares_versions:
+            return "The judge's verdicts stay hidden, as they might tell the two versions apart."
         path = self._run or self.store.queue.run_path()
         if path and path.is_file():
             return None
-        if self.store.queue.compares_versions:
-            return "The judge's verdicts stay hidden, as they might tell the two versions apart."
         cause = f"The run {path} is not there" if path else "The queue names no run"
         return f"{cause}, so the judge's verdicts can't be shown. Name it with --run."
 
+    @contextmanager
+    def _serving(self, request: PageRequest) -> Iterator[None]:
+        """Open the store, and spell the request's reviewer as the queue does."""
+        with self.store.current():
+            request.reviewer = self.store.reviewers.name(request.reviewer)
+            yield
+
     def _run_verdicts(self) -> RunVerdicts | None:
         path = self._run or self.store.queue.run_path()
-        if not path or not path.is_file():
+        if not path or self.missing_run():
             return None
-        if not self._verdicts or self._verdicts.path != path:
-            self._verdicts = RunVerdicts(path)
-        return self._verdicts
+        return self._read_verdicts(path)
+
+    def _read_verdicts(self, path: Path) -> RunVerdicts:
+        """Return a run's verdicts, reading it again if it has been rewritten."""
+        version = path, path.is_file() and file_version(path)
+        if not self._verdicts or self._verdicts[0] != version:
+            self._verdicts = version, RunVerdicts(path)
+        return self._verdicts[1]
 
     def _record(self, reviewer: str, key: RowKey, deed: ActionKind, value: str = "") -> None:
         self.store.record(key, Action(reviewer, deed, value, _timestamp(datetime.now(UTC))))
@@ -208,26 +198,27 @@ class QueueReview:
             self._record(reviewer, key, "seeVerdict")
 
     def _next(self, request: PageRequest) -> RowKey | None:
-        """Return the next check for this reviewer to label, or None if they are done.
+        """Deal the next check for this tab to label, or return None if none is free."""
+        waiting = self._waiting(request)
+        return self.dealer.deal(request.tab, request.reviewer, waiting, request.second_opinion)
 
-        Rows come in the file's order, so that a half-finished queue is still a fair sample.
+    def _waiting(self, request: PageRequest) -> list[RowKey]:
+        """Return the checks that this reviewer has yet to label.
+
+        They come in the file's order, so that a half-finished queue is still a fair sample.
         """
-        histories = self.store.histories
-        waiting = [
-            (place, key)
-            for place, (key, history) in enumerate(histories.items())
+        return [
+            key
+            for key, history in self.store.histories.items()
             if request.reviewer not in history.labels
             and (request.second_opinion or not history.labels)
         ]
-        if not request.second_opinion:
-            # People who work at the same time take turns at the rows, or all would get the first.
-            since = _timestamp(datetime.now(UTC) - _AT_WORK)
-            acts = (act for history in histories.values() for act in history.acts)
-            team = sorted({request.reviewer, *(act.by for act in acts if act.at > since)})
-            turn = team.index(request.reviewer)
-            own_share = [(place, key) for place, key in waiting if place % len(team) == turn]
-            waiting = own_share or waiting
-        return waiting[0][1] if waiting else None
+
+    def _trail(self, reviewer: str) -> list[RowKey]:
+        """Return the checks that a reviewer has labelled, in the order in which they did."""
+        histories = self.store.histories
+        labelled = (key for key, history in histories.items() if reviewer in history.labels)
+        return sorted(labelled, key=lambda key: histories[key].labelled_at(reviewer))
 
     def _status(self, request: PageRequest) -> View:
         """Return the counts and notices that every view carries."""
@@ -244,6 +235,7 @@ class QueueReview:
                 f"has been put back, in {plural(self.store.restored, 'row')}."
             )
         return {
+            "reviewer": request.reviewer,
             "tally": tally(histories),
             "mine": sum(request.reviewer in history.labels for history in histories),
             "notices": notices,
@@ -252,13 +244,13 @@ class QueueReview:
 
     def _view(self, request: PageRequest, key: RowKey | None) -> View:
         """Return the view of one check, with the reviewer's previous and next labelled ones."""
-        histories = self.store.histories
         reviewer = request.reviewer
-        trail = [key for key, history in histories.items() if reviewer in history.labels]
-        trail.sort(key=lambda key: histories[key].labelled_at(reviewer))
+        trail = self._trail(reviewer)
         place = trail.index(key) if key in trail else len(trail)
         return self._status(request) | {
             "check": self._check(reviewer, key) if key else None,
+            # If no check was dealt though some are waiting, other tabs have those open.
+            "held": [] if key else self._waiting(request),
             "back": trail[place - 1] if place else None,
             "forward": trail[place + 1] if place + 1 < len(trail) else None,
         }
@@ -268,15 +260,23 @@ class QueueReview:
         # `inclusion` is never sent, since it tells how sure the judge was.
         row = self.store.row(key)
         history = self.store.histories[key]
-        shown: View = {
+        # Whoever comes back to a check that another has settled is told so.
+        settled = reviewer in history.labels and history.settled_by not in ("", reviewer)
+        if settled and reviewer not in history.saw_reviews:
+            self._record(reviewer, key, "seeReviews")
+        columns = [name for name in ("criterion", *TEXT_COLUMNS) if name in row]
+        shown: View = _own_work(history, reviewer) | {
             "key": key,
-            "text": {n: split_passages(row[n]) for n in ("criterion", *TEXT_COLUMNS) if n in row},
+            "text": {name: split_passages(_with_direction_marks(row[name])) for name in columns},
             "choices": history.choices,
-            "label": history.labels.get(reviewer, ""),
-            "note": history.notes.get(reviewer, ""),
         }
         if history.labels and reviewer in history.saw_reviews:
-            shown |= {"labels": history.labels, "notes": history.notes, "outcome": history.outcome}
+            shown |= {
+                "labels": history.labels,
+                "notes": history.notes,
+                "outcome": history.outcome,
+                "settledBy": history.settled_by,
+            }
         if (
             history.labels
             and reviewer in history.saw_verdict
@@ -289,7 +289,8 @@ class QueueReview:
         """Return a check's ids and the start of its text, for a list."""
         row = self.store.row(key)
         texts = (row[name] for name in ("output", "conversation", "state") if name in row)
-        start = " ".join(passage.text for passage in split_passages(next(texts, "")[:1000]))
+        opening = _with_direction_marks(next(texts, "")[:1000])
+        start = " ".join(passage.text for passage in split_passages(opening))
         return {"key": key, "start": clip(start, 160)}
 
     def _against_judge(self, request: PageRequest) -> View | None:
@@ -318,16 +319,29 @@ class QueueReview:
                 )
             else:
                 counts["undecided"] += 1
-        differing.sort(key=lambda line: -_sureness(line["verdict"]))
+        differing.sort(key=lambda line: -line["verdict"].sureness())
         return {**counts, "differing": differing, "simulated": verdicts.simulated}
 
 
-def _sureness(verdict: JudgeVerdict) -> float:
-    """Return the probability that the judge gave to what it said."""
-    if verdict.pick and verdict.pick_probability is not None:
-        return verdict.pick_probability
-    failing = verdict.fail_probability or 0
-    return max(failing, 1 - failing)
+def _own_work(history: RowHistory, reviewer: str) -> View:
+    return {"label": history.labels.get(reviewer, ""), "note": history.notes.get(reviewer, "")}
+
+
+def _with_direction_marks(cell: str) -> str:
+    """Put back the direction marks that are spelt out in a cell of right-to-left text."""
+    if not _RIGHT_TO_LEFT.search(cell):
+        return cell
+    return _SPELT_MARK.sub(lambda found: chr(int(found[1], 16)), cell)
+
+
+def _would_overturn(request: PageRequest, history: RowHistory) -> bool:
+    """Whether a label would undo another's settlement, or replace labels that nobody disputes."""
+    if history.outcome in ("", DISPUTED, request.label):
+        return False
+    if request.reviewer in history.labels and history.settled_by not in ("", request.reviewer):
+        return True
+    others = history.standing.keys() - {request.reviewer}
+    return bool(request.settles and others and history.outcome != "unsure")
 
 
 def _is_stale(request: PageRequest, history: RowHistory) -> bool:

@@ -4,7 +4,7 @@ import csv
 import io
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -144,6 +144,25 @@ def _sheet_rows(sheet: Any) -> Rows:
         yield number, [filled[number].get(column, "") for column in range(1, width + 1)]
 
 
+def _without_blank_runs(runs: Iterable[Any]) -> list[Any]:
+    """Join each run of formatted text that is only white space to its neighbour.
+
+    openpyxl writes such a run, as between two bold words, in a way that Excel drops or refuses.
+    """
+    from openpyxl.cell.rich_text import TextBlock
+
+    joined: list[Any] = []
+    for run in runs:
+        if not joined or (str(run).strip() and str(joined[-1]).strip()):
+            joined.append(run)
+            continue
+        previous = joined.pop()
+        text = f"{previous}{run}"
+        worded = previous if str(previous).strip() else run
+        joined.append(TextBlock(worded.font, text) if isinstance(worded, TextBlock) else text)
+    return joined
+
+
 class _WorkbookSheet(EditableSheet):
     """An .xlsx workbook. Its other sheets, formulas and styles are kept."""
 
@@ -214,6 +233,12 @@ class _WorkbookSheet(EditableSheet):
         return self._last
 
     def write(self, stream: BinaryIO) -> None:
+        from openpyxl.cell.rich_text import CellRichText
+
+        for sheet in self._book.worksheets:
+            for cell in sheet._cells.values():
+                if isinstance(cell.value, CellRichText):
+                    cell.value = CellRichText(_without_blank_runs(cell.value))
         self._book.save(stream)
 
 

@@ -10,10 +10,11 @@ from pathlib import Path
 import msgspec
 
 from jevsim.core.errors import InputError
+from jevsim.core.files import remove_drafts
 from jevsim.core.locks import locked
 from jevsim.core.text import clip
-from jevsim.evals.cases.reviews import DISPUTED, Action, RowHistory, is_answer
-from jevsim.evals.labelling.queues import LabelQueue, RowKey, key_of, read_queue
+from jevsim.evals.cases.reviews import DISPUTED, Action, Reviewers, RowHistory, is_answer
+from jevsim.evals.labelling.queues import LabelQueue, RowKey, key_of, read_queue, refuse_read_only
 from jevsim.evals.stats.agreement import agreement
 from jevsim.evals.stats.intervals import Interval
 
@@ -27,6 +28,7 @@ class QueueStore:
 
     queue: LabelQueue
     histories: dict[RowKey, RowHistory]
+    reviewers: Reviewers
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -40,8 +42,9 @@ class QueueStore:
         self._thread_lock = threading.Lock()
         # Refuse what is no queue before the lock makes its folder.
         read_queue(path)
+        refuse_read_only(path)
         with self.current():
-            pass
+            remove_drafts(path)
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -51,17 +54,17 @@ class QueueStore:
             known = self._version
             self._version = None
             self._pending.clear()
-            if known != self._file_version():
+            if known != file_version(self.path):
                 self._load()
             yield
             self.queue.save()
             for key, act in self._pending:
                 self._recorded.setdefault(key, []).append(act)
-            self._version = self._file_version()
+            self._version = file_version(self.path)
 
     def row(self, key: RowKey) -> dict[str, str]:
         if key not in self._places:
-            raise InputError(f"{_named(key)} is no longer in the queue. Reload.", self.path)
+            raise InputError(f"{check_name(key)} is no longer in the queue. Reload.", self.path)
         return self.queue.rows[self._places[key]]
 
     def record(self, key: RowKey, act: Action) -> None:
@@ -70,48 +73,22 @@ class QueueStore:
         self._pending.append((key, act))
         self._update_cells(key)
         if act.at and act.did in ("label", "settle"):
-            self.queue.update(self._places[key], {"source": "human"})
+            self.set_source(key, "human")
 
-    def merge(self, copy: Path) -> int:
-        """Take in what was done in a copy of the queue, and count the rows that this changed."""
-        other = read_queue(copy)
-        changed = 0
-        with self.current():
-            their_histories = _histories(other, copy.stem)
-            for (key, theirs), row in zip(their_histories.items(), other.rows, strict=True):
-                if not theirs.acts:
-                    continue
-                if key not in self._places or not _same_case(row, self.row(key)):
-                    raise InputError(
-                        f"{_named(key)} is not in {self.path.name}, or has another text there. "
-                        "Merge only copies of that queue.",
-                        copy,
-                    )
-                acts = self.histories[key].news_in(theirs, copy.stem)
-                if not acts:
-                    continue
-                for act in acts:
-                    self.record(key, act)
-                changed += 1
-                # What a model filled in must not pass for a person's work.
-                source = row.get("source", "human")
-                if source != "human":
-                    self.queue.update(self._places[key], {"source": source})
-        return changed
+    def set_source(self, key: RowKey, source: str) -> None:
+        """Say whether a row's label is a person's or a model's."""
+        self.queue.update(self._places[key], {"source": source})
 
     def is_open_elsewhere(self) -> bool:
         """Whether Excel or LibreOffice has left its mark of an open file."""
         marks = (f"~${self.path.name}", f".~lock.{self.path.name}#")
         return any(self.path.with_name(mark).exists() for mark in marks)
 
-    def _file_version(self) -> tuple[int, ...]:
-        status = self.path.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns
-
     def _load(self) -> None:
         """Read the file, and put back any acts of ours that it has lost."""
         self.queue = read_queue(self.path)
-        self.histories = _histories(self.queue)
+        self.reviewers = Reviewers()
+        self.histories = read_histories(self.queue, self.reviewers)
         if not self.histories:
             raise InputError("the queue has no rows. Add some with `jevsim sample`.", self.path)
         self._places = {key: place for place, key in enumerate(self.histories)}
@@ -131,26 +108,28 @@ class QueueStore:
             self.queue.update(self._places[key], changed)
 
 
-def _histories(queue: LabelQueue, *typist: str) -> dict[RowKey, RowHistory]:
-    """Read each row's history. A label typed in with no reviewer is credited to `typist`."""
+def file_version(path: Path) -> tuple[int, ...]:
+    """Return something that changes whenever a file is written or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def read_histories(queue: LabelQueue, reviewers: Reviewers) -> dict[RowKey, RowHistory]:
+    """Read the history of each row of a queue."""
     histories = {}
     for line, row in zip(queue.lines, queue.rows, strict=True):
         key = key_of(row)
         if key in histories:
-            raise InputError(f"{_named(key)} has two rows. Keep one.", queue.path, line)
+            raise InputError(f"{check_name(key)} has two rows. Keep one.", queue.path, line)
         try:
-            histories[key] = RowHistory.of_row(row, *typist)
+            histories[key] = RowHistory.of_row(row, reviewers)
         except ValueError as error:
             raise InputError(str(error), queue.path, line) from None
     return histories
 
 
-def _same_case(one: dict[str, str], other: dict[str, str]) -> bool:
-    """Whether two rows hold the same text, as far as their fingerprints tell."""
-    return len({row["fingerprint"] for row in (one, other) if "fingerprint" in row}) < 2
-
-
-def _named(key: RowKey) -> str:
+def check_name(key: RowKey) -> str:
+    """Name a row's check for a message."""
     return f"case {clip(key[0])!r}, rubric {clip(key[1])!r}"
 
 

@@ -1,9 +1,15 @@
 """A small queue and its run, and the page's requests without a browser."""
 
+from uuid import uuid4
+
+import anyio
+import httpx2
+
 from jevsim.core.files import write_json
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.labelling.app import LabellingApp
-from jevsim.evals.labelling.queues import editing_queue, new_row
+from jevsim.evals.labelling.profile import Profile
+from jevsim.evals.labelling.queues import editing_queue, new_row, read_queue
 from jevsim.evals.labelling.review import QueueReview
 from jevsim.evals.labelling.store import QueueStore
 from jevsim.evals.rubrics.format import Rubric
@@ -37,5 +43,43 @@ def make_queue(folder, name="queue.csv", count=4, text="Reply"):
     return folder / name
 
 
-def app_for(path, reviewer="ana"):
-    return LabellingApp(QueueReview(QueueStore(path)), reviewer, "jevsim benchmark")
+def column(path, name):
+    return [row.get(name, "") for row in read_queue(path).rows]
+
+
+def type_in(path, index, **cells):
+    with editing_queue(path) as queue:
+        queue.update(index, cells)
+
+
+class Tab:
+    """A page on a server of its own, as after a restart or in a second process."""
+
+    def __init__(self, path, reviewer="ana", **always):
+        profile = Profile(path, path.parent / "settings")
+        self.app = LabellingApp(QueueReview(QueueStore(path)), profile, None, "jevsim benchmark")
+        self.always = {"tab": uuid4().hex, "reviewer": reviewer} | always
+
+    def request(self, method, route, base=None, **options):
+        route = (self.app.page_path.rstrip("/") if base is None else base) + route
+
+        async def send():
+            transport = httpx2.ASGITransport(self.app)
+            async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1:1") as c:
+                return await c.request(method, route, **options)
+
+        return anyio.run(send)
+
+    def post(self, route, case=None, **fields):
+        key = {"key": [case, "r"]} if case else {}
+        return self.request("POST", route, json=self.always | key | fields).json()
+
+    def label(self, case, label, **fields):
+        return self.post("/save", case, label=label, **fields)
+
+    def close(self):
+        self.post("/hold")
+
+    def waiting(self):
+        check = self.post("/show")["check"]
+        return check and check["key"][0]

@@ -7,7 +7,7 @@ import pytest
 
 from jevsim.evals.labelling.queues import editing_queue, read_queue
 from tests.evals.importers.helpers import benchmark, read_jsonl
-from tests.evals.labelling.test_page_routes import Tab
+from tests.evals.labelling.queues import Tab
 
 LEVELS = ["1", "2", "3", "4", "5"]
 TEAMS = {"billing": None, "legal": None, "other": None}

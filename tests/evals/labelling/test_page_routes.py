@@ -4,60 +4,22 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import anyio
-import httpx2
 import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from jevsim.evals.benchmark.cautions import queue_warnings
+from jevsim.core.files import replacing
+from jevsim.evals.cases.cases import Case
 from jevsim.evals.cases.labels import read_labels
-from jevsim.evals.labelling.queues import editing_queue, new_row, read_queue
+from jevsim.evals.labelling.queues import editing_queue, new_row
 from jevsim.evals.stats.agreement import agreement
-from tests.evals.labelling.queues import REASON, app_for, make_queue
+from tests.evals.labelling.queues import REASON, Tab, column, make_queue, type_in
 from tests.paths import FROZEN
-
-
-class Tab:
-    """A page on a server of its own, as after a restart or in a second process."""
-
-    def __init__(self, path, reviewer="ana", **always):
-        self.app = app_for(path)
-        self.always = {"queue": self.request("GET", "/start").json()["queue"], "reviewer": reviewer}
-        self.always |= always
-
-    def request(self, method, route, **options):
-        async def send():
-            transport = httpx2.ASGITransport(self.app)
-            async with httpx2.AsyncClient(transport=transport, base_url="http://127.0.0.1:1") as c:
-                return await c.request(method, route, **options)
-
-        return anyio.run(send)
-
-    def post(self, route, case=None, **fields):
-        key = {"key": [case, "r"]} if case else {}
-        return self.request("POST", route, json=self.always | key | fields).json()
-
-    def label(self, case, label, **fields):
-        return self.post("/save", case, label=label, **fields)
-
-    def waiting(self):
-        check = self.post("/show")["check"]
-        return check and check["key"][0]
 
 
 @pytest.fixture
 def queue(tmp_path):
     return make_queue(tmp_path)
-
-
-def column(path, name):
-    return [row.get(name, "") for row in read_queue(path).rows]
-
-
-def type_in(path, index, **cells):
-    with editing_queue(path) as queue:
-        queue.update(index, cells)
 
 
 @pytest.mark.parametrize("name", ["queue.csv", "queue.xlsx", "queue.jsonl"])
@@ -72,6 +34,7 @@ def test_a_label_is_on_disk_when_the_next_case_shows_and_a_restart_resumes(tmp_p
     assert (label.case_id, label.expected, label.note) == ("000", "fail", r"=1+1\x7f")
     assert (label.reviewer, label.source) == ("ana", "human")
     tab.label("001", "unsure")
+    tab.close()
     again = Tab(queue)
     assert again.waiting() == "002"
     assert again.post("/show", "000")["check"]["note"] == r"=1+1\x7f"
@@ -153,15 +116,6 @@ def test_servers_that_write_at_once_lose_nothing(tmp_path):
     ] * 6
 
 
-def test_reviewers_at_work_together_get_different_cases(queue):
-    ana, bob = Tab(queue), Tab(queue, "bob")
-    ana.label("000", "pass")
-    bob.label("001", "pass")
-    assert (ana.waiting(), bob.waiting()) == ("002", "003")
-    ana.label("002", "pass")
-    assert ana.waiting() == "003"
-
-
 def test_changes_to_the_file_are_followed_and_an_old_save_loses_nothing(queue):
     tab, old = Tab(queue), queue.read_bytes()
     tab.label("000", "pass")
@@ -176,6 +130,7 @@ def test_changes_to_the_file_are_followed_and_an_old_save_loses_nothing(queue):
     assert column(queue, "expected") == ["pass", "fail", "", "", ""]
     assert (column(queue, "note")[1], column(queue, "mine")[1]) == ("Typed", "x")
     type_in(queue, 0, expected="")
+    tab.close()
     assert tab.waiting() == "000"
 
 
@@ -201,25 +156,6 @@ def test_a_missing_run_or_another_text_gives_no_verdict(queue, tmp_path):
     assert (review["judge"], "--run" in review["missingRun"]) == (None, True)
 
 
-def test_copies_merge_once_and_one_name_hides_no_conflict(queue, cli):
-    same_name, typed = (shutil.copy(queue, queue.with_name(n)) for n in ("laptop.csv", "cy.csv"))
-    Tab(queue).label("000", "pass")
-    Tab(same_name).label("000", "fail")
-    Tab(same_name).label("001", "fail")
-    type_in(typed, 1, expected="fail", source="model")
-    merged = cli("label", queue, "--merge", same_name, "--merge", typed)
-    assert "Merged 2 rows" in merged.text
-    assert "ana and cy agree on 1 of 1" in merged.text
-    assert "reviewers disagree on 1 label" in merged.text
-    assert column(queue, "expected") == ["disputed", "fail", "", ""]
-    assert column(queue, "source")[:2] == ["human", "model"]
-    before = queue.read_bytes()
-    cli("label", queue, "--merge", same_name, "--merge", typed, "--merge", queue)
-    assert queue.read_bytes() == before
-    type_in(typed, 1, fingerprint="other")
-    assert "Merge only copies" in cli("label", queue, "--merge", typed).text
-
-
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
@@ -242,7 +178,6 @@ def test_other_hosts_origins_and_queues_are_refused(queue):
         (403, {"json": ask, "headers": {"origin": "http://127.0.0.1:2"}}),
         (403, {"json": ask, "headers": {"origin": "null"}}),
         (415, {"json": ask, "headers": {"content-type": "text/plain"}}),
-        (409, {"json": ask | {"queue": "another"}}),
         (409, {"json": ask | {"key": ["gone", "r"]}}),
         (400, {"json": ask | {"label": "good"}}),
         (400, {"json": ask | {"reviewer": " "}}),
@@ -253,7 +188,7 @@ def test_other_hosts_origins_and_queues_are_refused(queue):
     assert tab.request("GET", "/start", headers={"host": "site.example"}).status_code == 403
     assert tab.request("GET", "/save").status_code == 404
     assert column(queue, "expected") == [""] * 4
-    for route in ("/", "/page.js", "/draw.js", "/page.css"):
+    for route in ("/", "/page.js", "/case.js", "/page.css"):
         page = tab.request("GET", route)
         assert "default-src 'none'" in page.headers["content-security-policy"]
         assert (page.status_code, "://" in page.text) == (200, False)
@@ -266,7 +201,19 @@ def test_a_queue_of_the_first_version_opens(tmp_path):
     assert [line["key"] for line in review["revised"]] == [["001", "r"]]
     assert [(pair["names"], pair["agreed"]) for pair in review["pairs"]] == [(["ana", "bob"], 0)]
     assert [label.expected for label in read_labels(queue).values()] == ["pass", "fail", "review"]
-    assert (Tab(queue).waiting(), queue.read_bytes()) == ("003", before)
+    tab = Tab(queue)
+    assert (tab.waiting(), queue.read_bytes()) == ("003", before)
+    tab.label("003", "fail")
+    assert column(queue, "expected") == ["pass", "fail", "unsure", "fail"]
+
+
+def test_a_queue_with_cleared_and_merged_labels_opens(tmp_path):
+    queue = Path(shutil.copy(FROZEN / "queue-v1-merged.csv", tmp_path))
+    before, lines = queue.read_bytes(), Tab(queue, "bob").post("/mine")["lines"]
+    assert [(line["key"][0], line["label"], line["note"]) for line in lines] == [
+        ("001", "fail", "Wrong day")
+    ]
+    assert (Tab(queue).waiting(), queue.read_bytes()) == ("000", before)
 
 
 def test_kappa_is_scikit_learns():
@@ -281,12 +228,127 @@ def test_kappa_is_scikit_learns():
     assert agreement(np.zeros(5, bool), np.zeros(5, bool)).kappa is None
 
 
-def test_a_reviewer_who_gets_ahead_passes_over_no_row(tmp_path):
-    path = make_queue(tmp_path, count=6)
-    ana, bob = Tab(path), Tab(path, "bob")
-    for tab in (bob, ana, ana):
-        tab.label(tab.waiting(), "pass")
-    assert column(path, "expected") == ["pass", "", "pass", "", "pass", ""]
-    assert queue_warnings(read_labels(path)) == []
-    type_in(path, 5, expected="fail")
-    assert "pass over 2 blank rows" in queue_warnings(read_labels(path))[0]
+def test_a_label_can_be_cleared_and_only_ones_own(queue):
+    ana, bob = Tab(queue), Tab(queue, "bob", secondOpinion=True)
+    ana.label("000", "fail", note="Kept")
+    assert ana.post("/save", "000", clear=True)["tally"]["labelled"] == 0
+    assert (ana.waiting(), column(queue, "note")[0]) == ("000", "Kept")
+    ana.label("000", "fail")
+    bob.label("000", "pass")
+    ana.post("/save", "000", clear=True)
+    assert (column(queue, "expected")[0], column(queue, "reviewer")[0]) == ("pass", "bob")
+    assert Tab(queue).post("/review")["pairs"] == []
+
+
+def test_clearing_a_label_does_not_hide_that_the_verdict_was_seen(queue):
+    tab = Tab(queue)
+    tab.label("001", "pass")
+    tab.post("/show", "001", reveal=True)
+    tab.post("/save", "001", clear=True)
+    tab.label("001", "fail")
+    assert column(queue, "revisedFrom")[1] == "pass"
+
+
+def test_a_name_in_another_letter_case_is_the_same_person(queue):
+    first = Tab(queue, "Ana Ruiz")
+    first.label("001", "pass")
+    first.post("/show", "001", reveal=True)
+    again = Tab(queue, " ana  RUIZ")
+    view = again.post("/show")
+    assert (view["reviewer"], view["back"]) == ("Ana Ruiz", ["001", "r"])
+    again.label("001", "fail", was="pass")
+    assert (column(queue, "expected")[1], column(queue, "revisedFrom")[1]) == ("fail", "pass")
+
+
+def test_the_name_and_the_address_outlast_a_restart(queue, tmp_path):
+    tab = Tab(queue, "Bea")
+    tab.post("/name")
+    again = Tab(queue)
+    assert again.request("GET", "/start").json()["reviewer"] == "Bea"
+    assert again.app.page_path == tab.app.page_path
+    assert Tab(make_queue(tmp_path, "other.csv")).app.page_path != tab.app.page_path
+    assert (tmp_path / "settings" / "labelling").stat().st_mode & 0o077 == 0
+
+
+def test_only_the_printed_address_opens_the_page(queue):
+    tab = Tab(queue)
+    for base in ("", "/" + "0" * 24, "/é"):
+        for route in ("/", "/start", "/page.js"):
+            assert tab.request("GET", route, base=base).status_code == 403
+        assert tab.request("POST", "/show", base=base, json=tab.always).status_code == 403
+    launch = tab.app.launch_path()
+    assert tab.request("GET", launch, base="").headers["location"] == tab.app.page_path
+    assert tab.request("GET", launch, base="").status_code == 403
+
+
+def test_a_rewritten_run_gives_the_new_verdicts(queue, tmp_path):
+    tab, run = Tab(queue), tmp_path / "run.json"
+    tab.label("000", "fail")
+    assert tab.post("/review", reveal=True)["judge"]["agreed"] == 0
+    run.write_text(run.read_text().replace('"pass"', '"fail"') + "\n")
+    assert tab.post("/review", reveal=True)["judge"]["agreed"] == 1
+
+
+def test_a_settled_check_says_by_whom_and_asks_before_it_is_overturned(queue):
+    ana, bob = Tab(queue), Tab(queue, "bob", secondOpinion=True)
+    ana.label("000", "pass")
+    bob.label("000", "fail")
+    bob.label("000", "fail", settles={"ana": "pass", "bob": "fail"})
+    check = ana.post("/show", "000")["check"]
+    assert (check["settledBy"], check["outcome"]) == ("bob", "fail")
+    for shown in ({}, {"settles": check["labels"]}):
+        assert ana.label("000", "pass", was="pass", **shown)["asks"]
+    assert column(queue, "expected")[0] == "fail"
+    ana.label("000", "pass", settles=check["labels"], overturns="fail")
+    assert column(queue, "expected")[0] == "pass"
+    ana.post("/save", "000", clear=True)
+    assert column(queue, "expected")[0] == "fail"
+
+
+def test_a_list_has_all_of_ones_own_labels_and_notes(queue):
+    ana = Tab(queue)
+    ana.post("/save", "002", note="Ask legal")
+    Tab(queue, "bob").label("003", "fail", note="Bob's")
+    ana.label("000", "pass", note="Fine")
+    lines = ana.post("/mine")["lines"]
+    assert [(line["key"][0], line["label"], line["note"]) for line in lines] == [
+        ("000", "pass", "Fine"),
+        ("002", "", "Ask legal"),
+    ]
+
+
+def test_a_read_only_queue_is_refused(queue, cli):
+    tab, before = Tab(queue), queue.read_bytes()
+    queue.chmod(0o444)
+    assert "read-only" in tab.label("000", "pass")["error"]
+    refused = cli("label", queue)
+    assert (refused.code, "read-only" in refused.text, queue.read_bytes()) == (3, True, before)
+
+
+def test_the_draft_of_a_killed_save_is_removed_and_no_other(queue, tmp_path):
+    # A block that is entered and never left leaves what a kill would.
+    saves = [replacing(queue), replacing(tmp_path / "run.json")]
+    ours, other = (Path(save.__enter__().name) for save in saves)
+    Tab(queue)
+    assert (ours.exists(), other.exists()) == (False, True)
+
+
+@pytest.mark.parametrize("text", ["رقم \u2066LU15PA\u2069", r"رقم \u2066LU15PA\u2069"])
+def test_direction_marks_reach_the_page_as_marks(tmp_path, text):
+    check = Tab(make_queue(tmp_path, "q.xlsx", 1, text)).post("/show")["check"]
+    assert check["text"]["input"] == [["", "رقم \u2066LU15PA\u2069"]]
+
+
+def test_two_versions_of_a_case_are_labelled_apart_and_not_named(tmp_path):
+    make_queue(tmp_path, "unused.csv")
+    queue = tmp_path / "versions.csv"
+    with editing_queue(queue) as editing:
+        for output in ("Old", "New"):
+            row = new_row("000", "r", 1, case=Case(id="000", output=output))
+            editing.add(row | {"chosenFor": "seed 0"}, run=tmp_path / "run.json")
+    tab = Tab(queue)
+    for label in ("pass", "fail"):
+        view = tab.post("/save", key=tab.post("/show")["check"]["key"], label=label)
+    assert column(queue, "expected") == ["pass", "fail"]
+    review = tab.post("/review", reveal=True)
+    assert (review["judge"], "seed" in str([view, review, tab.post("/mine")])) == (None, False)

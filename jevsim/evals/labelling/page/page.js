@@ -1,37 +1,36 @@
-// The page's state, requests and keys. The server decides what may be seen.
+// The page's state, and what a reviewer can do: move, label, write a note and see the verdict.
 
-import { chip, drawCheck, drawChoices, drawDone, drawRevealed, drawReview, el, keyedChoices, markMatches } from "./draw.js";
+import { drawCheck, drawChoices, drawRevealed, focusPane, scrollToReply } from "./check.js";
+import { closeFind } from "./find.js";
+import { drawDone, drawHeld, drawMine, drawReview } from "./lists.js";
+import { $, labelChip } from "./parts.js";
+import { changeReviewer, claim, me, post, send, start } from "./server.js";
+import { complain, showStatus, tell, timeLabel } from "./status.js";
 
-const $ = (id) => document.getElementById(id);
-const start = await (await fetch("start")).json();
-// Each tab remembers its own reviewer, until the command is started for another.
-const storeKey = `${start.queue} ${start.reviewer}`;
-const me = JSON.parse(sessionStorage.getItem(storeKey)) ?? { reviewer: start.reviewer, secondOpinion: false };
+// Nobody reads a check in less, so a key that comes sooner was meant for something else.
+const READING_MS = 500;
+const RETRY_HELD_MS = 4000;
+const LONGEST_SHORT_CHOICE = 28;
 
-let view = null; // The server's last answer, unless Review is showing.
-let tour = null; // The list that a check was opened from, as { keys, place, reveal }.
+let view = null; // The server's last answer, unless a list is showing.
+let tour = null; // The list that the check was opened from: { screen, list, keys, place, reveal }.
+let listPlace = { scroll: 0, search: "" }; // How that list was left.
 let verdictsShown = false;
 let busy = false;
-let requests = Promise.resolve();
-const labelTimes = [];
+let deafUntil = 0; // Until then, nothing gives a label.
+let justLabelled = null; // The view of the check that was labelled last, in case its note follows.
+let movesOnAfterNote = false;
 
-// Requests go one after another, so that a note is saved before the move that follows it.
-function post(path, fields) {
-  const body = JSON.stringify({ queue: start.queue, ...me, ...fields }, (_, value) =>
-    typeof value === "string" ? value.toWellFormed?.() ?? value : value);
-  const send = async () => {
-    const headers = { "content-type": "application/json" };
-    const response = await fetch(path, { method: "POST", headers, body, keepalive: true }).catch(() => {
-      throw new Error("jevsim is not answering. Start “jevsim label” again, and carry on here.");
-    });
-    const answer = await response.json();
-    if (!response.ok) throw new Error(answer.error);
-    return answer;
-  };
-  return (requests = requests.then(send, send));
+export const shownCheck = () => view?.check;
+const isSameCheck = (one, other) => JSON.stringify(one?.key) === JSON.stringify(other?.key);
+const isWritingNote = () => document.activeElement === $("note");
+export const isDeaf = () => performance.now() < deafUntil;
+
+export function goDeaf() {
+  deafUntil = performance.now() + READING_MS;
 }
 
-// While one step is under way no other starts, so a key never labels a case that is yet to show.
+// Runs one step at a time, so that a key never acts on a check that is yet to show.
 async function step(work, failure = "") {
   if (busy) return;
   document.body.ariaBusy = busy = true;
@@ -44,63 +43,56 @@ async function step(work, failure = "") {
   }
 }
 
-function complain(message) {
-  $("notices").replaceChildren(el("p", { class: "notice error" }, message));
-}
-
-function showStatus({ tally, mine, notices }, reviewing) {
-  const done = me.secondOpinion ? mine : tally.labelled;
-  Object.assign($("progress"), { max: tally.total, value: done });
-  $("count").replaceChildren(el("b", {}, String(done)), ` of ${tally.total}`, el("span", {}, timeLeft(tally.total - done)));
-  // A count that rose with a second opinion would give the first away.
-  Object.assign($("disputed"), { hidden: !tally.disputed || (me.secondOpinion && !reviewing), textContent: tally.disputed });
-  $("to-settings").textContent = me.reviewer + (me.secondOpinion ? " · second opinion" : "");
-  $("to-label").ariaCurrent = reviewing ? null : "page";
-  $("to-review").ariaCurrent = reviewing ? "page" : null;
-  $("notices").replaceChildren(...notices.map((text) => el("p", { class: "notice" }, text)));
-  document.title = `${done} of ${tally.total} · ${start.name}`;
-}
-
-function timeLeft(left) {
-  // The median, so that a break does not count.
-  const gaps = labelTimes.slice(1).map((time, i) => time - labelTimes[i]).slice(-20).sort((a, b) => a - b);
-  if (gaps.length < 4 || !left) return "";
-  return ` · about ${Math.ceil((gaps[gaps.length >> 1] * left) / 60000)} min left`;
-}
+// Showing a check
 
 function show(answer) {
   const { check } = answer;
-  const same = check && String(view?.check?.key) === String(check.key);
-  // Where rubrics are mixed, it is easy to answer the last case's question.
-  const newRubric = view?.check && view.check.key[1] !== check?.key[1];
+  const previous = view?.check;
   view = answer;
-  showStatus(answer, Boolean(tour));
+  showStatus(answer, tour?.screen ?? "label");
   $("controls").hidden = !check;
+  if (!tour && !check?.label) claim(check?.key);
   if (!check) {
-    const second = () => setReviewer(me.reviewer, true);
-    $("main").replaceChildren(drawDone(answer, start.command, { review, second, back: () => move(-1) }));
+    showEnd(answer);
     return;
   }
-  if (!same) {
-    $("main").replaceChildren(drawCheck(check, newRubric));
-    $("main").scrollTop = 0;
-    $("note").value = check.note;
-  }
-  $("revealed").replaceChildren(...drawRevealed(check, me.reviewer));
+  $("revealed").replaceChildren(...drawRevealed(check, answer.reviewer));
   $("choices").replaceChildren(...drawChoices(check, clickChoice));
+  $("choices").classList.toggle("wordy", check.choices.some((choice) => choice.length > LONGEST_SHORT_CHOICE));
   $("back").disabled = !tour && !answer.back;
   $("forward").disabled = !tour && !check.label;
+  $("clear").disabled = !check.label;
   $("reveal").disabled = !check.label || Boolean(check.verdict);
-  if (!same) scrollablePanes()[0]?.focus({ preventScroll: true });
+  if (isSameCheck(previous, check)) return;
+  // Where rubrics are mixed, it is easy to answer the last case's question.
+  showScreen(drawCheck(check, previous && previous.key[1] !== check.key[1]));
+  $("note").value = check.note;
+  scrollToReply();
+  focusPane();
+  goDeaf();
 }
 
-const scrollablePanes = () =>
-  [...document.querySelectorAll("main, .pane")].filter((pane) => pane.scrollHeight > pane.clientHeight);
-
-function switchPane() {
-  const panes = scrollablePanes();
-  panes[(panes.indexOf(document.activeElement) + 1) % panes.length]?.focus();
+function showScreen(screen) {
+  $("main").replaceChildren(screen);
+  $("main").scrollTop = 0;
+  closeFind();
 }
+
+function showEnd(answer) {
+  const back = () => move(-1);
+  if (!answer.held.length) {
+    const second = () => setReviewer(me.reviewer, true);
+    showScreen(drawDone(answer, start.command, { review: () => goToList("review"), second, back }));
+    return;
+  }
+  if (!$("held") || $("held").dataset.count !== String(answer.held.length)) {
+    showScreen(drawHeld(answer, { take: (key) => step(() => open(key)), back }));
+    $("held").dataset.count = answer.held.length;
+  }
+  setTimeout(() => view === answer && resume(), RETRY_HELD_MS);
+}
+
+// Notes
 
 async function saveNote() {
   const check = view?.check;
@@ -108,74 +100,146 @@ async function saveNote() {
   if (!check || note === check.note) return;
   await post("save", { key: check.key, note });
   check.note = note;
-  $("saved").replaceChildren("Note saved");
+  tell("Note saved");
 }
 
-// A note that can't be saved keeps its case on the screen.
-const leave = (work) => step(async () => {
-  await saveNote();
-  $("saved").replaceChildren();
-  await work();
+// A note that is begun right after a label is about the check that got the label.
+export function beginNote() {
+  if (justLabelled && isDeaf()) {
+    if (tour) tour = { ...tour, place: justLabelled.place };
+    show(justLabelled.view);
+    movesOnAfterNote = true;
+  }
+  $("note").focus();
+}
+
+export function endNote() {
+  const movesOn = movesOnAfterNote;
+  focusPane();
+  if (movesOn) move(1);
+}
+
+$("note").addEventListener("blur", () => {
+  saveNote().catch((error) => complain(`The note is not saved. ${error.message}`));
 });
+addEventListener("pagehide", () => {
+  const note = $("note").value.trim();
+  if (view?.check && note !== view.check.note) send("save", { key: view.check.key, note });
+});
+
+// Moving
+
+// Takes a step away from the check. A note that can't be saved keeps its check on the screen.
+function leave(work) {
+  return step(async () => {
+    justLabelled = null;
+    movesOnAfterNote = false;
+    await saveNote();
+    tell();
+    await work();
+  });
+}
 
 async function open(key, from = null) {
   const answer = await post("show", { key, reveal: from?.reveal });
+  // A note may have been begun while the answer was on its way.
+  await saveNote();
   tour = from;
   show(answer);
 }
 
-async function openReview() {
-  const answer = await post("review", { reveal: verdictsShown });
-  view = tour = null;
-  verdictsShown = Boolean(answer.judge);
-  showStatus(answer, true);
-  $("controls").hidden = true;
-  $("main").replaceChildren(drawReview(answer, {
-    open: (keys, place) => step(() => open(keys[place], { keys, place, reveal: true })),
-    openBlind: (keys, place) => step(() => open(keys[place], { keys, place })),
-    reveal: () => { verdictsShown = true; review(); },
-  }));
-  $("main").focus();
+export function resume() {
+  return leave(() => {
+    // Labels given from here on are to be compared only when the reviewer asks again.
+    verdictsShown = false;
+    return open(null);
+  });
 }
 
-const review = () => leave(openReview);
-const resume = () => leave(() => {
-  // Labels given from here on are to be compared only when the reviewer asks again.
-  verdictsShown = false;
-  return open(null);
-});
-
-function along(by) {
+function alongTour(by) {
   const place = tour.place + by;
-  return tour.keys[place] ? open(tour.keys[place], { ...tour, place }) : openReview();
+  return tour.keys[place] ? open(tour.keys[place], { ...tour, place }) : openList(tour.screen);
 }
 
-function move(by) {
-  if (tour) leave(() => along(by));
-  else if (by < 0 ? view?.back : view?.check?.label) leave(() => open(by < 0 ? view.back : view.forward));
+export function move(by) {
+  if (tour) leave(() => alongTour(by));
+  else if (by < 0 && view?.back) leave(() => open(view.back));
+  else if (by > 0 && view?.check?.label) leave(() => open(view.forward));
 }
 
-function label(choice) {
+// Lists
+
+async function openList(screen) {
+  const answer = await post(screen, { reveal: verdictsShown });
+  await saveNote();
+  const from = tour?.screen === screen ? tour : null;
+  const opener = (reveal) => (list, keys, place) => step(() => {
+    listPlace = { scroll: $("main").scrollTop, search: $("filter")?.value ?? "" };
+    return open(keys[place], { screen, list, keys, place, reveal });
+  });
+  const actions = { open: opener(true), openBlind: opener(false), reveal: revealAll };
+  view = tour = null;
+  showStatus(answer, screen);
+  $("controls").hidden = true;
+  showScreen(screen === "mine" ? drawMine(answer, from ? listPlace.search : "", actions) : drawReview(answer, actions));
+  $("main").focus();
+  if (from) returnToLine(from);
+}
+
+// Puts the list back as it was left, with the focus on the check that was open last.
+function returnToLine({ list, keys, place }) {
+  $("main").scrollTop = listPlace.scroll;
+  const buttons = [...($(list)?.querySelectorAll("button") ?? [])];
+  // A check that was settled has left its list, and the next one has taken its place.
+  const onward = keys.slice(place).map((key) => JSON.stringify(key));
+  const line = buttons.find((button) => onward.includes(button.dataset.key)) ?? buttons.at(-1);
+  line?.focus();
+}
+
+export const goToList = (screen) => leave(() => openList(screen));
+
+function revealAll() {
+  verdictsShown = true;
+  goToList("review");
+}
+
+// Labelling
+
+export function label(choice, overturns = "") {
   const check = view?.check;
   if (!check) return;
-  // Once the others' labels are on the screen, a label is the last word on them.
-  const settles = check.labels;
-  step(async () => {
-    const note = $("note").value.trim();
-    const answer = await post("save", {
-      key: check.key, label: choice, was: check.label, settles, stay: Boolean(tour),
-      note: note === check.note ? null : note,
-    });
+  if (isDeaf() && !overturns) {
+    tell("Not labelled: that came too soon after the check or another key.");
+    return;
+  }
+  step(() => saveLabel(check, choice, overturns), "Not saved. ");
+}
+
+async function saveLabel(check, choice, overturns) {
+  const note = $("note").value.trim();
+  const answer = await post("save", {
+    key: check.key, label: choice, was: check.label, overturns, stay: Boolean(tour),
+    // Once the others' labels are on the screen, a label is the last word on them.
+    settles: check.labels,
+    note: note === check.note ? null : note,
+  });
+  check.note = note;
+  if (answer.stale || answer.asks) {
     show(answer);
-    if (answer.stale) {
-      complain("Not saved: this check was labelled elsewhere meanwhile, as now shown. Choose again to change it.");
-      return;
-    }
-    if (!check.label && !tour) labelTimes.push(performance.now());
-    // A change made in sight of the verdict stays on the screen, with its mark.
-    if (tour && !check.verdict) await along(1);
-    $("saved").replaceChildren(el("span", {}, "Saved ", chip(choice), " for ", check.key[0]));
-  }, "Not saved. ");
+    if (answer.asks) askToOverturn(answer.check, choice);
+    else complain("Not saved: this check was labelled elsewhere meanwhile, as now shown. Choose again to change it.");
+    return;
+  }
+  if (!check.label && !tour) timeLabel();
+  const { back, forward } = view;
+  const labelled = tour ? answer : { ...answer, back, forward, check: { ...check, label: choice } };
+  justLabelled = { view: labelled, place: tour?.place };
+  // The check stays for a note that was begun meanwhile, and to show the mark on a change that was
+  // made in sight of the verdict.
+  movesOnAfterNote = isWritingNote() || $("note").value.trim() !== note;
+  show(movesOnAfterNote ? labelled : answer);
+  if (tour && !movesOnAfterNote && !check.verdict) await alongTour(1);
+  tell("Saved ", labelChip(choice), " for ", check.key[0]);
 }
 
 function clickChoice(choice, event) {
@@ -185,12 +249,23 @@ function clickChoice(choice, event) {
   if (event.detail < 2) label(choice);
 }
 
-function labelAction(key) {
-  const found = keyedChoices(view?.check?.choices ?? []).find(({ keys }) => keys.includes(key));
-  return found && (() => label(found.choice));
+function askToOverturn({ settledBy, outcome }, choice) {
+  const decided = settledBy ? `${settledBy} settled this as` : "The others' label is";
+  $("overturn-question").textContent = `${decided} “${outcome}”. Replace that with “${choice}”?`;
+  $("keep").textContent = `Keep “${outcome}”`;
+  $("replace").onclick = () => label(choice, outcome);
+  $("overturn").showModal();
 }
 
-function reveal() {
+export function clearLabel() {
+  if (!view?.check?.label) return;
+  leave(async () => {
+    show(await post("save", { key: view.check.key, clear: true }));
+    tell("Cleared your label for ", view.check.key[0]);
+  });
+}
+
+export function reveal() {
   if (!view?.check || $("reveal").disabled) return;
   leave(async () => {
     show(await post("show", { key: view.check.key, reveal: true }));
@@ -199,66 +274,12 @@ function reveal() {
   });
 }
 
-function setReviewer(reviewer, secondOpinion) {
+export function setReviewer(reviewer, secondOpinion) {
   if (reviewer === me.reviewer && secondOpinion === me.secondOpinion) return;
-  leave(() => {
-    sessionStorage.setItem(storeKey, JSON.stringify(Object.assign(me, { reviewer, secondOpinion })));
+  leave(async () => {
+    await changeReviewer(reviewer, secondOpinion);
     view = null;
     verdictsShown = false;
-    return open(null);
+    await open(null);
   });
 }
-
-function settings() {
-  $("reviewer").value = me.reviewer;
-  $("second").checked = me.secondOpinion;
-  $("settings").showModal();
-}
-
-const KEYS = {
-  arrowleft: () => move(-1), b: () => move(-1), arrowright: () => move(1),
-  n: () => $("note").focus(), v: reveal, r: review, l: resume, s: switchPane, "?": settings,
-};
-
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  const enter = event.key === "Enter" && !event.shiftKey;
-  if ($("settings").open) {
-    if (!enter) return;
-    $("settings").close();
-  } else if (event.target === $("note")) {
-    if (!enter && event.key !== "Escape") return;
-    $("note").blur();
-    scrollablePanes()[0]?.focus({ preventScroll: true });
-  } else {
-    const key = event.key.toLowerCase();
-    const action = KEYS[key] ?? labelAction(key);
-    if (!action || (event.shiftKey && event.key.startsWith("Arrow"))) return;
-    // A key that is held down must not label one case after another.
-    if (!event.repeat) action();
-  }
-  event.preventDefault();
-});
-
-document.addEventListener("pointerup", () => {
-  const selection = getSelection();
-  if (!$("evidence") || $("evidence").contains(selection.anchorNode)) return;
-  markMatches($("evidence"), String(selection));
-});
-
-const keepNote = () => saveNote().catch((error) => complain(`The note is not saved. ${error.message}`));
-$("note").addEventListener("blur", keepNote);
-addEventListener("pagehide", keepNote);
-$("settings").addEventListener("close", () => {
-  document.activeElement.blur();
-  setReviewer($("reviewer").value.trim().replace(/\s+/g, " ") || me.reviewer, $("second").checked);
-});
-
-const CLICKS = {
-  "to-label": resume, "to-review": review, "to-settings": settings, close: () => $("settings").close(),
-  back: () => move(-1), forward: () => move(1), reveal,
-};
-for (const [id, action] of Object.entries(CLICKS)) $(id).addEventListener("click", action);
-
-$("name").textContent = start.name;
-resume();
