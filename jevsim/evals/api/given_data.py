@@ -1,7 +1,9 @@
 """Cases and labels as a program holds them: test cases, and verdicts in a list or a dict."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from jevsim.core.errors import InputError
@@ -23,13 +25,14 @@ def case_source(value: Any) -> Source:
 
 def label_source(name: str, value: Any, run: StoredRun) -> Source:
     """Turn the argument `name` into a `Source`. Bare verdicts are for the cases of `run`."""
-    value = listed(value)
-    if are_bare_verdicts(value):
+    rows = listed(value)
+    if are_bare_verdicts(rows):
         cases = run.cases
         case_ids = dict.fromkeys(case.case_id for case in cases)
         rubric_ids = dict.fromkeys(check.rubric_id for case in cases for check in case.checks)
-        value = label_rows(name, value, list(case_ids), list(rubric_ids))
-    return source_of(name, value)
+        rows = label_rows(name, rows, list(case_ids), list(rubric_ids))
+    source = source_of(name, rows)
+    return source if isinstance(source, Path) else replace(source, passed=value)
 
 
 def listed(value: Any) -> Any:

@@ -42,6 +42,7 @@ from jevsim.evals.benchmark.run_listing import list_run
 from jevsim.evals.benchmark.run_report import run_report
 from jevsim.evals.benchmark.stale import mark_stale
 from jevsim.evals.cases.given_rows import Source, source_of
+from jevsim.evals.cases.matching import without_copies
 from jevsim.evals.compare.cascade import cascade
 from jevsim.evals.compare.gates import gate_comparison, unjudged_cases
 from jevsim.evals.compare.judges import compare
@@ -207,20 +208,21 @@ class Run:
         measure = partial(
             benchmark,
             self._stored,
-            matched.labels,
             labels_path=str(source),
             target_accuracy=share("target_accuracy", target_accuracy),
             by=_names(by),
             tuned_on=tuning,
             confidences=[share("confidence", level) for level in levels],
         )
-        measured = measure(picked_by=_picked_by(picked_by))
+        measured = measure(matched.labels, picked_by=_picked_by(picked_by))
         tabulate_disagreements(measured.result, self._columns(None))
         listing = partial(list_run, self._stored, matched.labels, measured.result)
         result = BenchmarkResult(**asdict(measured))._keep(self._page_sources(listing))
         if limits:
+            originals = without_copies(matched.labels)
             gate = partial(
                 gate_benchmark,
+                without_copies=measure(originals, picked_by=picked_by) if originals else None,
                 run=self._stored,
                 limits=limits,
                 min_labels=_floor(min_labels),
@@ -228,7 +230,7 @@ class Run:
             )
             result.verdict = gate(result)
             if fits_both_readings(result.result):
-                by_verdict = gate(measure(picked_by="verdict"))
+                by_verdict = gate(measure(matched.labels, picked_by="verdict"))
                 result.verdict = under_both_readings(result.verdict, by_verdict)
             result.warnings += blind_spots(result, limits)
         mark_stale(result, matched)
@@ -305,8 +307,11 @@ class Run:
         listing = partial(list_compared, stored, truth or {}, picked_by=picked_by)
         result = ComparisonResult(**asdict(compared))._keep(self._page_sources(listing, *runs[1:]))
         unjudged = unjudged_cases(self._stored, truth) if truth and not shared else 0
+        originals = without_copies(truth) if truth and limits else None
+        counted = compare(stored, names, originals, picked_by, shared=shared) if originals else None
         gate = partial(
             gate_comparison,
+            without_copies=counted,
             run=self._stored,
             limits=limits,
             unjudged=unjudged,

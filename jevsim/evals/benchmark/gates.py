@@ -30,19 +30,26 @@ _UNSCORED = "of a metric without a score; add --max-abstention-rate to allow som
 
 
 def gate_benchmark(
-    benchmark: Benchmark, run: StoredRun, limits: Limits, *, min_labels: int, allow_simulated: bool
+    benchmark: Benchmark,
+    run: StoredRun,
+    limits: Limits,
+    *,
+    without_copies: Benchmark | None,
+    min_labels: int,
+    allow_simulated: bool,
 ) -> Verdict:
-    """Hold a benchmark's figures to the limits."""
-    results = []
-    for rule in gates_of("benchmark"):
-        if rule.setting in limits:
-            results += _apply_limit(benchmark.result, rule.setting, limits[rule.setting])
+    """Hold a benchmark's figures to the limits.
+
+    Where copies of a text share a label, the floor of labels must be reached `without_copies`.
+    """
+    results = _apply_limits(benchmark.result, limits)
     obstacles = _obstacles(benchmark.result, run, limits)
-    obstacles += too_few_labels(results, min_labels, repeats_of(run))
+    counted = (without_copies or benchmark).result
+    obstacles += too_few_labels(_apply_limits(counted, limits), min_labels, repeats_of(run))
     if "max_failure_rate" in limits:
-        obstacles += _unknown_failure_rates(benchmark.result, run, min_labels)
+        obstacles += _unknown_failure_rates(counted, run, min_labels)
     if "min_auroc" in limits:
-        obstacles += _too_few_to_rank(benchmark.result, min_labels, repeats_of(run))
+        obstacles += _too_few_to_rank(counted, min_labels, repeats_of(run))
     # A limit that is missed needs no further reason, and must not turn into an incomplete one.
     if all(result.gate.passed for result in results):
         obstacles += _met_by_passing(benchmark.result, limits)
@@ -55,6 +62,14 @@ def gate_benchmark(
     if run.simulated and not allow_simulated:
         obstacles.append(SIMULATED)
     return verdict_of(results, obstacles)
+
+
+def _apply_limits(result: Result, limits: Limits) -> list[GateResult]:
+    results = []
+    for rule in gates_of("benchmark"):
+        if rule.setting in limits:
+            results += _apply_limit(result, rule.setting, limits[rule.setting])
+    return results
 
 
 def _apply_limit(result: Result, setting: str, limit: float) -> list[GateResult]:

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,8 @@ class GivenRows:
     indexer: str = ""
     # The file that the rows were converted from, if any.
     path: Path | None = None
+    # For labels, the object that the program passed, by which they are known when it does so again.
+    passed: object = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return self.name

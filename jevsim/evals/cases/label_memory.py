@@ -1,9 +1,11 @@
-"""The file that remembers which texts were labelled, for labels that have no fingerprints."""
+"""Remembering which texts were labelled, for labels that have no fingerprints."""
 
 import glob
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -12,6 +14,7 @@ from jevsim.core.bundled import FIXTURES
 from jevsim.core.errors import InputError
 from jevsim.core.files import write_lines
 from jevsim.core.json_records import file_records
+from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.labels import Label
 from jevsim.evals.report.console import warn
 
@@ -23,11 +26,10 @@ _ABOUT = (
 )
 _SPELLINGS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
-# A file counts as labelled anew if this share of the changed texts, and this many, have new
-# verdicts, with some in each of this many equal parts of it.
-_RELABELLED_SHARE = 0.2
-_RELABELLED_COUNT = 5
-_RELABELLED_PARTS = 5
+# What each of the latest lists and frames of labels was used with, by its `id`. The object is kept
+# too, so that no other gets that `id`.
+_of_objects: dict[int, tuple[object, list["_Line"]]] = {}
+_MOST_OBJECTS = 16
 
 
 class _Line(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -44,105 +46,151 @@ class _Line(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
 _decode = msgspec.json.Decoder(_Line).decode
 
 
-class LabelMemory:
-    """What the labels of one file have been used with.
+class LabelMemory(ABC):
+    """What some labels have been used with.
 
-    It keeps each verdict with its text, and nothing of the file's bytes or order, so that saving
-    the labels again or adding to them makes none of them fresh.
+    It keeps each verdict with its text, and nothing of the labels' bytes or order, so that saving
+    them again or adding to them makes none of them fresh.
     """
 
-    def __init__(self, labels_path: Path) -> None:
-        real = labels_path.resolve() if labels_path.is_symlink() else labels_path
-        self.path = real.with_name(real.name + SUFFIX)
-        # By case id, and then by fingerprint.
-        self._verdicts: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
-        # By fingerprint alone, since sorting a sheet moves texts and their labels to other ids.
-        self._by_text: dict[str, list[str]] = {}
-        self._changed = False
-        self.read_from = self.path if self.path.is_file() else _of_other_format(real)
-        if self.read_from:
-            self._read(self.read_from)
+    # How a user says that the labels hold for the new texts, as the end of a sentence.
+    remedy: str
+
+    def __init__(self, lines: list[_Line]) -> None:
+        self._lines = lines
+        self._new: list[_Line] = []
 
     def recall(self, labels: Sequence[Label], texts: Mapping[str, str | None]) -> None:
         """Give each label the fingerprint of the text that it was made for.
 
-        A verdict that is new for its check was made for the case's present text, in `texts`.
+        A verdict that is new for its check was made for the case's present text, in `texts`. One
+        that stayed the same may never have been looked at again, however many others changed.
         """
-        # The labels whose case has another text than before, each with whether its verdict is new.
-        changed: list[tuple[Label, bool]] = []
-        new = []
+        latest = {line.case_id: line for line in self._lines}
         for label in labels:
             present = texts.get(label.case_id)
-            known = self._verdicts.get(label.case_id, {})
             verdict = _verdict(label)
-            if present and verdict in self._by_text.get(present, ()):
+            line = latest.get(label.case_id)
+            if line and line.fingerprint == present and verdict in line.labels:
                 label.fingerprint = present
-                if verdict not in known.get(present, ()):
-                    new.append(label)
                 continue
-            earlier = [text for text, verdicts in known.items() if verdict in verdicts]
-            label.fingerprint = earlier[-1] if earlier else present
-            if present and not earlier:
-                new.append(label)
-            if present and (earlier or _had_other_text(label, known, present)):
-                changed.append((label, not earlier))
-        if _is_relabelled([is_new for _, is_new in changed]):
-            kept = [label for label, is_new in changed if not is_new]
-            for label in kept:
-                label.fingerprint = texts[label.case_id]
-            new += kept
-            if kept:
-                warn(
-                    f"{self.path.stem} changed throughout when its texts did, so the labels that "
-                    f"stayed the same ({len(kept):,}) are taken to hold for the new texts too."
+            earlier = self._texts.get((label.case_id, verdict), [])
+            # Sorting a sheet moves texts and their labels to other ids.
+            if earlier and (present, verdict) not in self._labelled:
+                label.fingerprint = earlier[-1]
+                continue
+            label.fingerprint = present
+            if present and present not in earlier:
+                self._new.append(
+                    _Line(case_id=label.case_id, fingerprint=present, labels=[verdict])
                 )
-        for label in new:
-            assert label.fingerprint
-            self._verdicts[label.case_id].setdefault(label.fingerprint, []).append(_verdict(label))
-            self._changed = True
 
     def save(self) -> None:
-        """Write what is new, unless the folder is not the user's to change."""
-        folder = self.path.parent.resolve()
-        is_finished = folder.is_relative_to(FIXTURES) or (folder / "SHA256SUMS").exists()
-        if not self._changed or is_finished:
+        """Keep what is new for the labels' next use."""
+        if not self._new:
             return
-        lines = [_Line(version=_VERSION, about=_ABOUT)]
-        for case_id, known in sorted(self._verdicts.items()):
-            for text, verdicts in known.items():
-                lines.append(_Line(case_id=case_id, fingerprint=text, labels=sorted(set(verdicts))))
+        verdicts = defaultdict(set)
+        for line in self._lines + self._new:
+            verdicts[line.case_id, line.fingerprint].update(line.labels)
+        lines = [
+            _Line(case_id=case_id, fingerprint=text, labels=sorted(given))
+            for (case_id, text), given in verdicts.items()
+        ]
+        self._write(sorted(lines, key=attrgetter("case_id")))
+
+    @abstractmethod
+    def _write(self, lines: list[_Line]) -> None: ...
+
+    @cached_property
+    def _texts(self) -> dict[tuple[str, str], list[str]]:
+        """The fingerprints that a case had with a verdict, the earliest first."""
+        texts = defaultdict(list)
+        for line in self._lines:
+            for verdict in line.labels:
+                texts[line.case_id, verdict].append(line.fingerprint)
+        return texts
+
+    @cached_property
+    def _labelled(self) -> set[tuple[str | None, str]]:
+        """Each fingerprint with each verdict that it was given, under any id."""
+        return {(line.fingerprint, verdict) for line in self._lines for verdict in line.labels}
+
+
+def memory_of(source: Source) -> LabelMemory | None:
+    """Open the memory of a file or an object. A pipe has none."""
+    path = source if isinstance(source, Path) else source.path
+    if path:
+        return _FileMemory(path) if path.is_file() else None
+    if isinstance(source, Path) or source.passed is None:
+        return None
+    return _ObjectMemory(source.passed)
+
+
+class _ObjectMemory(LabelMemory):
+    """The memory of a list, dict or frame, which lasts while the program runs."""
+
+    remedy = "pass a copy of the labels"
+
+    def __init__(self, passed: object) -> None:
+        super().__init__(_of_objects.get(id(passed), (passed, []))[1])
+        self._passed = passed
+
+    def _write(self, lines: list[_Line]) -> None:
+        _of_objects[id(self._passed)] = self._passed, lines
+        for oldest in list(_of_objects)[:-_MOST_OBJECTS]:
+            _of_objects.pop(oldest, None)
+
+
+class _FileMemory(LabelMemory):
+    """The memory of a file, which is another file beside it."""
+
+    def __init__(self, labels_path: Path) -> None:
+        real = labels_path.resolve() if labels_path.is_symlink() else labels_path
+        self._path = real.with_name(real.name + SUFFIX)
+        found = self._path if self._path.is_file() else _of_other_format(real)
+        super().__init__(_read(found) if found else [])
+        self.remedy = (
+            f"delete their cases' lines from {found}, or that whole file if all were checked"
+        )
+
+    def _write(self, lines: list[_Line]) -> None:
+        """Write the file, unless the folder is not the user's to change."""
+        folder = self._path.parent.resolve()
+        if folder.is_relative_to(FIXTURES) or (folder / "SHA256SUMS").exists():
+            return
         try:
             # The system would let root write to a read-only folder.
             if not folder.stat().st_mode & 0o222:
                 raise PermissionError
-            write_lines(self.path, lines)
+            write_lines(self._path, [_Line(version=_VERSION, about=_ABOUT), *lines])
         except OSError:
             warn(
-                f"{self.path.name} can't be written beside the labels, so nothing will notice if "
+                f"{self._path.name} can't be written beside the labels, so nothing will notice if "
                 "their cases change. Use them once in a folder that can be written, and keep that "
                 "file."
             )
 
-    def _read(self, path: Path) -> None:
-        for number, raw in file_records(path):
-            try:
-                line = _decode(raw)
-            except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
-                raise InputError(
-                    "this is not a line that jevsim wrote. Restore the file, or delete it if the "
-                    "labels are those of the present texts.",
-                    path,
-                    number,
-                ) from None
-            if line.version not in (None, _VERSION):
-                raise InputError(
-                    f"it has version {line.version}, and this jevsim reads {_VERSION}. Upgrade "
-                    "jevsim.",
-                    path,
-                )
-            if line.fingerprint:
-                self._verdicts[line.case_id].setdefault(line.fingerprint, []).extend(line.labels)
-                self._by_text.setdefault(line.fingerprint, []).extend(line.labels)
+
+def _read(path: Path) -> list[_Line]:
+    lines = []
+    for number, raw in file_records(path):
+        try:
+            line = _decode(raw)
+        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+            raise InputError(
+                "this is not a line that jevsim wrote. Restore the file, or delete it if the "
+                "labels are those of the present texts.",
+                path,
+                number,
+            ) from None
+        if line.version not in (None, _VERSION):
+            raise InputError(
+                f"it has version {line.version}, and this jevsim reads {_VERSION}. Upgrade jevsim.",
+                path,
+            )
+        if line.fingerprint:
+            lines.append(line)
+    return lines
 
 
 def _of_other_format(labels_path: Path) -> Path | None:
@@ -159,22 +207,3 @@ def _verdict(label: Label) -> str:
         return f"{label.rubric_id}={label.expected}".lower()
     answer = str(label.answer).strip().lower().removesuffix(".0")
     return f"{label.rubric_id}={label.expected or ''}/{_SPELLINGS.get(answer, answer)}".lower()
-
-
-def _had_other_text(label: Label, known: Mapping[str, list[str]], present: str) -> bool:
-    """Tell whether a label's check has been labelled before, and only for other texts."""
-    prefix = f"{label.rubric_id}=".lower()
-    labelled = [text for text, given in known.items() if any(v.startswith(prefix) for v in given)]
-    return bool(labelled) and present not in labelled
-
-
-def _is_relabelled(is_new: Sequence[bool]) -> bool:
-    """Tell whether new verdicts run all through the changed texts' labels.
-
-    A file that was made for the new texts repeats many old verdicts. One in which a few rows were
-    corrected, or that is half done, does not pass for such a file.
-    """
-    if sum(is_new) < max(_RELABELLED_COUNT, _RELABELLED_SHARE * len(is_new)):
-        return False
-    ends = [len(is_new) * part // _RELABELLED_PARTS for part in range(_RELABELLED_PARTS + 1)]
-    return all(any(is_new[start:end]) for start, end in pairwise(ends))

@@ -169,11 +169,31 @@ def _read(path: Source, key_of: Callable[[Label], K]) -> dict[K, Label]:
         )
     if not labels:
         raise InputError("it holds no labels. Each needs caseId, rubricId, expected.", path)
+    _refuse_pairs_without_history([*labels.values(), *blanks.values()], path)
     if blanks:
         next(iter(labels.values())).unsure_answers = sum(b.unsure_answers for b in blanks.values())
         chosen = [label for label in labels.values() if label.inclusion]
         allow_for_blanks(chosen, [blank for key, blank in blanks.items() if key not in labels])
     return labels
+
+
+def _refuse_pairs_without_history(rows: list[Label], path: Source) -> None:
+    """Refuse a queue of two versions that has lost the column which says how to weigh its rows.
+
+    It is known by its pairs: two texts of one check, chosen with one chance.
+    """
+    chosen = [row for row in rows if row.inclusion and not row.chosen_for]
+    texts = Counter(
+        (row.case_id, row.rubric_id, row.inclusion) for row in chosen if row.fingerprint
+    )
+    paired = [key for key, count in texts.items() if count > 1]
+    if 4 * len(paired) > len(chosen) and any((chance or 1) < 1 for _, _, chance in paired):
+        raise InputError(
+            "this is a queue of two versions' outputs whose `chosenFor` is missing, so its labels "
+            "can't be weighted. Restore that column. The same `jevsim sample` commands write it "
+            "again in a new queue.",
+            path,
+        )
 
 
 def _merge_repeat(first: Label, label: Label, path: Source, line: int) -> None:

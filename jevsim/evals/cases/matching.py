@@ -6,14 +6,13 @@ Everything that uses a user's labels gets them here, so that none is used for an
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.text import clip, plural
 from jevsim.evals.cases.given_rows import Source
-from jevsim.evals.cases.label_memory import LabelMemory
+from jevsim.evals.cases.label_memory import LabelMemory, memory_of
 from jevsim.evals.cases.labels import Label, Labels, read_versioned_labels
 
 Texts = Mapping[str, str | None]
@@ -57,17 +56,17 @@ def match_labels(
         rubric_ids = {label.rubric_id for label in given}
     _respell(given, texts, rubric_ids)
     unmarked = [label for label in given if not label.fingerprint]
-    path = source if isinstance(source, Path) else source.path
-    memory = None
-    if unmarked and path and path.is_file() and any(texts.values()):
-        memory = LabelMemory(path)
+    memory = memory_of(source) if unmarked and any(texts.values()) else None
+    if memory:
         memory.recall(unmarked, texts)
 
     labels, others = _by_own_case(given, texts, source)
-    followed = _share_by_text(labels, others, texts)
-    _drop_skewing_copies(labels, len(texts))
+    followed: set[tuple[str | None, str]] = set()
+    if others or len(set(texts.values())) < len(texts):
+        followed = _share_by_text(labels, others, texts)
+        _drop_skewing_copies(labels, len(texts))
     others = [label for label in others if (label.fingerprint, label.rubric_id) not in followed]
-    remembered = set(map(id, unmarked))
+    remembered = set(map(id, unmarked)) if others else set()
     stale = _stale(others, labels, texts, rubric_ids, remembered)
     problem = None
     if stale:
@@ -81,6 +80,12 @@ def match_labels(
     if memory and remember:
         memory.save()
     return MatchedLabels(labels, stale, problem)
+
+
+def without_copies(labels: Labels) -> Labels | None:
+    """Leave out the labels that cases have from an equal text, or return None if there are none."""
+    own = {key: label for key, label in labels.items() if not label.same_as}
+    return own if len(own) < len(labels) else None
 
 
 def _respell(labels: Iterable[Label], texts: Texts, rubric_ids: Collection[str]) -> None:
@@ -107,8 +112,11 @@ def _by_own_case(given: list[Label], texts: Texts, source: Source) -> tuple[Labe
     others = []
     for label in given:
         present = texts.get(label.case_id)
-        has_changed = present and label.fingerprint and label.fingerprint != present
-        if has_changed or label.case_id not in texts:
+        if present:
+            holds = label.fingerprint == present or not label.fingerprint
+        else:
+            holds = label.case_id in texts
+        if not holds:
             others.append(label)
             continue
         first = labels.setdefault((label.case_id, label.rubric_id), label)
@@ -226,7 +234,7 @@ def _explain(
     were_remembered = {id(label) in remembered for label in stale}
     steps = []
     if memory and True in were_remembered:
-        steps.append(f"delete their cases' lines from {memory.read_from}, or that whole file")
+        steps.append(memory.remedy)
     if False in were_remembered:
         steps.append("empty their `fingerprint`")
     verb = "is" if len(stale) == 1 else "are"

@@ -32,21 +32,28 @@ def gate_comparison(
     limits: Limits,
     *,
     unjudged: int,
+    without_copies: Comparison | None,
     min_labels: int,
     allow_simulated: bool,
 ) -> Verdict:
     """Hold a comparison to the limits. `run` is run A.
 
-    Runs that can't be compared are incomplete without any limit.
+    Runs that can't be compared are incomplete without any limit. Where copies of a text share a
+    label, the floor of labels must be reached `without_copies`.
     """
     results = []
     obstacles = list(comparison.problems)
+    counted = without_copies or comparison
+    counted_pairs = [counted, *counted.others]
     for place, pair in enumerate([comparison, *comparison.others], 1):
         letter = LETTERS[place]
         subject = letter if comparison.others else None
         estimates = _estimates(pair, letter)
         on_labels = apply_limits(PAIRED, estimates, limits, subject)
-        obstacles += too_few_labels(on_labels, min_labels, repeats_of(run))
+        floored = apply_limits(
+            PAIRED, _estimates(counted_pairs[place - 1], letter), limits, subject
+        )
+        obstacles += too_few_labels(floored, min_labels, repeats_of(run))
         results += apply_limits(CHANGES, estimates, limits, subject) + on_labels
         if comparison.overall:
             own = comparison.overall.runs[place]

@@ -19,10 +19,11 @@ def labels_of(source: Source, *runs: StoredRun, stale_share: float = 0) -> Match
 
     It raises `StaleLabelsError` if more than `stale_share` of them are stale.
     """
-    texts: dict[str, str | None] = {}
+    texts = {case.case_id: case.fingerprint for case in runs[0].cases}
     # The cases on whose text the runs differ. A comparison leaves these out, and says so.
     differing = set()
-    for run in runs:
+    has_repeats = len(texts) < len(runs[0].cases)
+    for run in runs if has_repeats else runs[1:]:
         for case in run.cases:
             known = texts.get(case.case_id)
             if not known:

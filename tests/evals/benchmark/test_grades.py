@@ -207,7 +207,7 @@ def test_a_few_json_numbers_are_not_read_a_level_off(cli, levels):
     perfect_run([levels.index(rating) for rating in "234"], levels)
     labels = write_labels([2, 3, 4], source="imported")
     done = cli("benchmark", "run.json", "--labels", labels)
-    assert (done.code, "the levels' own numbers" in done.text) == (2, True)
+    assert (done.code, "the levels' own numbers" in done.text) == (3, True)
     assert answers(cli, write_labels(list("234"), source="imported"))["accuracy"] == 1
 
 

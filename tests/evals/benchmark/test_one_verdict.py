@@ -47,3 +47,12 @@ def test_checks_that_no_judge_was_asked_do_not_dilute_a_drop_in_accuracy(cli):
     # 10 of the 50 judged checks broke, which is 2% of all 500.
     assert cli("compare", "a.json", *b, "--max-accuracy-drop", "0.19").code == 1
     assert cli("compare", "a.json", *b, "--max-accuracy-drop", "0.2").code == 0
+
+
+def test_copies_that_share_a_label_count_once_towards_the_floor(cli):
+    caught = check("fail", 0.99)
+    copies = [(label, caught, {"fingerprint": "a" * 16}) for label in ["fail"] + [None] * 11]
+    files = save(*make(copies + judged(0, 0, 0, 30)))
+    for gate in ("benchmark --min-recall 0.9", "compare run.json --max-recall-drop 0"):
+        done = cli(*gate.split(), *files)
+        assert (done.code, "rests on 1 label," in done.text) == (2, True)

@@ -53,20 +53,11 @@ def test_saving_again_sorting_or_appending_makes_nothing_fresh():
     assert not match(OLD).stale
 
 
-@pytest.mark.parametrize("relabelled", [[3], range(10)])
+@pytest.mark.parametrize("relabelled", [[3], range(10), range(0, 20, 2)])
 def test_a_relabelled_row_is_fresh_and_the_rest_are_not(relabelled):
     match(OLD, labelled())
     matched = match(NEW, labelled(relabelled))
     assert stale_ids(matched) == [f"c{n}" for n in range(20) if n not in relabelled]
-
-
-def test_a_file_made_for_the_new_texts_is_fresh_and_no_longer_fits_the_old(capsys):
-    match(OLD, labelled())
-    matched = match(NEW, labelled(range(0, 20, 2)))
-    assert not matched.stale
-    assert "changed throughout" in capsys.readouterr().err
-    assert not match(NEW).stale
-    assert len(match(OLD).stale) == 10
 
 
 def test_one_relabelled_sentence_does_not_excuse_the_others():
@@ -163,6 +154,16 @@ def judge(name, changed=(), prefix="c", **fields):
     run = jevsim.run("cases.jsonl", RUBRICS, mode="simulated")
     run.save(name)
     return run
+
+
+def test_a_list_of_labels_is_remembered_while_the_program_runs():
+    labels = labelled([0])
+    old, new = judge("old.json"), judge("new.json", changed=range(10))
+    old.benchmark(labels)
+    with pytest.raises(StaleLabelsError, match=r"10 of 20 labels are stale.*pass a copy"):
+        new.benchmark(labels)
+    assert new.benchmark(labels.copy()).result.sample_count == 20
+    assert old.benchmark(labels).result.sample_count == 20
 
 
 LABELS = "--labels labels.jsonl"

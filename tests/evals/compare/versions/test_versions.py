@@ -330,3 +330,13 @@ def test_that_gate_needs_enough_labels_that_stand_for_the_whole_run(cli):
     assert done.code == 2
     assert "no fair sample of this run" in done.text
     assert "no fair sample of this run" in cli("benchmark", b, *QUEUE).text
+
+
+def test_a_queue_that_has_lost_its_history_is_refused(cli):
+    a = write_version("a", outputs("a", 100, range(20)))
+    b = write_version("b", outputs("b", 100, range(30)))
+    cli("sample", a, b, "-n", 40, "-o", "queue.jsonl")
+    write_rows("queue.jsonl", [row | {"chosenFor": None} for row in label()])
+    for command in (("compare", a, b), ("benchmark", b)):
+        done = cli(*command, *QUEUE)
+        assert (done.code, "`chosenFor` is missing" in done.text) == (3, True)
