@@ -124,6 +124,8 @@ class ReplayBackend(Backend):
         if self.simulation and not is_tool(request.path):
             show = self._show(redacted, "simulated")
             return simulate(self.simulation, request, self.redactor, show) if write else UNWRITTEN
+        if reason := self.redactor.services.reason_for_miss(stored):
+            self.misses.reasons[stored.key()] = reason
         self.misses.add(stored)
         self._show(redacted, "miss")
         return Miss(stored)

@@ -163,7 +163,7 @@ class RecordBackend(Backend):
         self._warnings[message] = message
 
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(self._warnings.values()))
+        return [*dict.fromkeys(self._warnings.values()), *self.redactor.services.warnings()]
 
     def _timed(self, stored: Request, key: str, call: LiveCall | None) -> Request:
         """Add its timing to a request, or else drop the call that it follows if that is no use."""

@@ -62,7 +62,7 @@ class Redactor:
         self._read_environment()
         self._learned = LearnedSecrets()
         self._concealer = Concealer(self._learned)
-        self._services = LocalServices()
+        self.services = LocalServices()
         self._replayed: Cassette | None = None
         self._last_credentials: tuple[str, ...] = ()
 
@@ -74,7 +74,7 @@ class Redactor:
 
     def consult(self, cassette: Cassette, *, replays: bool) -> None:
         """Fit the keys that follow to a cassette: to its local services and its older lines."""
-        self._services = LocalServices(path for path in cassette.paths if path.startswith("http"))
+        self.services = LocalServices(cassette)
         self._replayed = cassette if replays else None
 
     def request(self, request: Request) -> Request:
@@ -97,7 +97,7 @@ class Redactor:
         if request.secrets != self._last_credentials:
             self._learn_credentials(request)
         request = self._concealed(self._without_known(request))
-        return self._services.marked(request) if tools.is_tool(request.path) else request
+        return self.services.marked(request) if tools.is_tool(request.path) else request
 
     def restored(self, reply: Reply) -> Reply:
         """Give a stored reply the passwords and ids that its caller sent, in place of digests."""
@@ -179,7 +179,7 @@ class Redactor:
             return None
         for earlier in (self._without_known(plain), plain):
             if tools.is_tool(plain.path):
-                earlier = self._services.marked(earlier)
+                earlier = self.services.marked(earlier)
             stored = self.volatile.mask(earlier)
             if self._replayed.count(stored.key()):
                 return stored

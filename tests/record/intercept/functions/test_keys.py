@@ -139,23 +139,47 @@ def test_a_header_that_is_new_with_every_request_is_not_compared(web, tape):
     assert lines_of(tape)[0]["request"]["path"] == "http://127.0.0.1/me"
 
 
-def test_two_local_services_with_one_path(web, tape):
+@pytest.fixture
+def other_web():
+    with Web() as other:
+        threading.Thread(target=other.serve_forever, args=(0.002,), daemon=True).start()
+        yield other
+        other.shutdown()
+
+
+def test_two_local_services_that_only_their_ports_tell_apart(web, other_web, tape):
     def ask(*ports):
         return [requests.get(f"http://127.0.0.1:{port}/name").text for port in ports]
 
-    with Web() as other:
-        threading.Thread(target=other.serve_forever, args=(0.002,), daemon=True).start()
-        web.serve("/name", b"users")
-        other.serve("/name", b"orders")
-        users, orders = web.server_port, other.server_port
-        with using("record", tape):
-            ask(users, orders)
-        other.shutdown()
+    web.serve("/name", b"users")
+    other_web.serve("/name", b"orders")
+    users, orders = web.server_port, other_web.server_port
+    with pytest.warns(UserWarning, match="fixed ports"), using("record", tape):
+        ask(users, orders)
+    with using("replay", tape):
+        assert ask(users, orders) == ["users", "orders"]
     with using("replay", tape):
         assert ask(orders, users) == ["orders", "users"]
     # Test servers have other ports in the next run.
+    with pytest.raises(jevsim.MissError, match="fixed ports"), using("replay", tape):
+        ask(20001, 20002)
+
+
+def test_two_local_services_that_are_asked_different_things(web, other_web, tape):
+    def ask(port, *questions):
+        url = f"http://127.0.0.1:{port}/name"
+        return [requests.post(url, json=question).text for question in questions]
+
+    web.serve("/name", b"users")
+    other_web.serve("/name", b"orders")
+    with using("record", tape):
+        ask(web.server_port, "hello", "user")
+        ask(other_web.server_port, "hello", "order")
     with using("replay", tape):
-        assert ask(20001, 20002) == ["users", "orders"]
+        assert ask(20001, "hello", "user") == ["users"] * 2
+        assert ask(20002, "hello", "order") == ["orders"] * 2
+    with pytest.raises(jevsim.MissError), using("replay", tape):
+        ask(20002, "hello", "order")
 
 
 TOOL = """
