@@ -6,7 +6,8 @@ from functools import lru_cache
 from hashlib import sha256
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal
+from unicodedata import normalize
 
 import msgspec
 
@@ -17,6 +18,7 @@ from jevsim.core.text import clip, closest
 from jevsim.core.wire.limits import too_deep
 from jevsim.evals.cases.case_ids import CaseIds
 from jevsim.evals.cases.column_advice import advise_on_cases
+from jevsim.evals.cases.columns import find_columns
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.layouts import (
     ABOUT_ANNOTATION,
@@ -137,8 +139,8 @@ class Case(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fiel
         state = self.state.get("input", self.state) if isinstance(self.state, dict) else self.state
         if not any(asked) and state is None:
             return self.fingerprint()
-        # A sheet drops the spaces around a cell, and may have other line ends than JSON.
-        words = [" ".join(text.split()) for text in asked]
+        # A sheet drops the spaces around a cell, and may spell line ends and accents otherwise.
+        words = [" ".join(normalize("NFC", text).split()) for text in asked]
         return sha256(msgspec.json.encode([words, state])).hexdigest()[:16]
 
     def sources(self) -> list[Document | str]:
@@ -170,7 +172,7 @@ _MAYBE_NESTED: dict[str | None, re.Pattern[str]] = {
 _ID_FIELDS = {"id", "caseid"}
 
 
-class _ReadCase(NamedTuple):
+class _ReadCase(msgspec.Struct, gc=False):
     """A case as its file has it."""
 
     line: int
@@ -202,7 +204,8 @@ def numbered_cases(
         read = _table_cases(path, needs_output, [] if notes is None else notes)
     else:
         read = _json_cases(path)
-    for line, case, layout, has_id, _ in _with_ids(read):
+    for item in _with_ids(read):
+        line, case, layout = item.line, item.case, item.layout
         case.id = case.id.strip()
         if not case.id:
             raise InputError("the case's `id` is empty. Give it one.", path, line)
@@ -223,7 +226,7 @@ def numbered_cases(
         if not isinstance(case.state, str | dict | list | None):
             raise InputError("`state` must be text, an object or a list.", path, line)
         # An application that is run anew does its own retrieving.
-        if needs_output and layout.checks_retrieved(has_id=has_id):
+        if layout is not PLAIN and needs_output and layout.checks_retrieved(has_id=item.has_id):
             case.default_to_retrieved()
         lines[case.id] = line
         yield line, case
@@ -344,8 +347,13 @@ def _dataset_rows(path: Source, needs_output: bool) -> Iterator[Row]:
         return read_table(path, has_no_ids, expected, advise_on_cases)
 
 
+def _case_columns(names: set[str]) -> set[str]:
+    """Return the columns that hold a case's fields, by our names or by another tool's."""
+    return {*fields_of(Case), *find_columns(names, layout_of(names).columns).values()}
+
+
 def _table_cases(path: Source, needs_output: bool, notes: list[str]) -> Iterator[_ReadCase]:
-    for row in without_totals(_dataset_rows(path, needs_output), notes):
+    for row in without_totals(_dataset_rows(path, needs_output), notes, _case_columns):
         names = row.header.names
         read = _laid_out_case(row.cells, layout_of(names), names, path, row.line)
         case = read.case

@@ -47,8 +47,8 @@ class CsvHeader(NamedTuple):
 class NoHeaderError(InputError):
     """A table without the wanted columns. `header` has those that it seems to have instead."""
 
-    def __init__(self, message: str, header: Header | None = None) -> None:
-        super().__init__(message, header and header.source, header and header.line)
+    def __init__(self, message: str, header: Header) -> None:
+        super().__init__(message, header.source, header.line)
         self.header = header
 
 
@@ -60,8 +60,8 @@ def naming_missing(mapped: Collection[str]) -> Iterator[None]:
     except NoHeaderError as error:
         header = error.header
         wanted = dict.fromkeys(mapped)
-        missing = [title for title in wanted if header and fold(title) not in header.names]
-        if header is None or len(missing) in (0, len(wanted)):
+        missing = [title for title in wanted if fold(title) not in header.names]
+        if len(missing) in (0, len(wanted)):
             raise
         taken = set(map(fold, wanted))
         free = [title for title in header.titles if fold(title) not in taken]

@@ -1,44 +1,59 @@
 """The rows at the foot of a sheet that sum it up, and are no records."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from jevsim.core.text import clip
+from jevsim.core.spelling import fold
 from jevsim.evals.cases.rows import Row
 
+# A count may follow, but `sum12` is an id.
 _CAPTION = re.compile(
     r"(?:(?:grand |sub-?)?totals?|sum|average|mean|count|summe|gesamt|totaal|totale|合計|合计)"
-    r"(?: (?:cases|rows|result))?[\s:(]*[\d.,]*(?: (?:cases|rows))?\)?",
+    r"(?: cases| rows| result)?:?(?: \(?[\d.,]+(?: cases| rows)?\)?)?",
     re.IGNORECASE,
 )
-_FIGURE = re.compile(r"[-$€£]?[\d.,:/'\s]*(?:[%€]|cases|rows)?|=\w+\(.*\)|#[A-Z/0]+[!?]?")
+_FIGURE = re.compile(
+    r"[-$€£]?[\d.,:/'\s]*(?:[eE][-+]?\d+|[%€]|cases|rows)?|=\w+\(.*\)|#[A-Z/0]+[!?]?"
+)
 _LONGEST_CELL = 60
 
 
-def without_totals(rows: Iterable[Row], notes: list[str]) -> Iterator[Row]:
-    """Yield a table's rows but for the totals that end it, which are named in `notes`."""
-    held: list[Row] = []
-    is_first = True
+def without_totals(
+    rows: Iterable[Row], notes: list[str], read_columns: Callable[[set[str]], set[str]] = set
+) -> Iterator[Row]:
+    """Yield a table's rows but for the totals that end it, which are named in `notes`.
+
+    `read_columns` picks, from a header's folded names, the columns that make a record. A total may
+    have a remark in any other.
+    """
+    held: list[tuple[str, Row]] = []
+    above = None
     for row in rows:
-        if not is_first and _is_total(row):
-            held.append(row)
+        if above and (caption := _caption(row, above)) and _has_no_text(row, caption, read_columns):
+            held.append((caption, row))
             continue
-        yield from held
-        held.clear()
-        is_first = False
+        if held:
+            yield from (record for _, record in held)
+            held.clear()
+        above = row
         yield row
-    for row in held:
-        caption = clip(str(next(iter(row.cells.values()))))
+    for caption, _ in held:
         notes.append(f"Left out the row {caption!r} at the end, which sums up and is no case.")
 
 
-def _is_total(row: Row) -> bool:
-    """Tell whether a row has a caption such as "Total" in its first cell, and then only figures."""
-    cells = map(str, row.cells.values())
-    caption = next(cells)
-    if len(caption) > _LONGEST_CELL or not _CAPTION.fullmatch(caption):
-        return False
-    if re.fullmatch(r"\w+\d", caption):
-        # An id, such as sum12.
-        return False
-    return all(len(cell) <= _LONGEST_CELL and _FIGURE.fullmatch(cell) for cell in cells)
+def _caption(row: Row, above: Row) -> str | None:
+    """Find a caption such as "Total": in a row's first cell, or in any if the row has gaps."""
+    has_gaps = len(row.cells) < len(above.cells)
+    for cell in row.cells.values():
+        if isinstance(cell, str) and _CAPTION.fullmatch(cell):
+            return cell
+        if not has_gaps:
+            break
+    return None
+
+
+def _has_no_text(row: Row, caption: str, read_columns: Callable[[set[str]], set[str]]) -> bool:
+    read = read_columns(row.header.names)
+    cells = [str(cell) for title, cell in row.cells.items() if fold(title) in read]
+    others = (cell for cell in cells if cell != caption)
+    return all(len(cell) <= _LONGEST_CELL and _FIGURE.fullmatch(cell) for cell in others)

@@ -69,7 +69,8 @@ def _verdicts(labels: list[Label]) -> set[Expected]:
 
 
 def _is_disputed(labels: list[Label]) -> bool:
-    answers = {str(label.answer).lower() for label in labels if label.answer is not None}
+    given = (str(label.answer) for label in labels if label.answer is not None)
+    answers = {answer.lower().removesuffix(".0") for answer in given}
     return len(_verdicts(labels)) > 1 or len(answers) > 1
 
 

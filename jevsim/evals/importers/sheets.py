@@ -116,6 +116,10 @@ class _Columns:
         is_enough = bool(fields.keys() & self.needed or (self.verdicts and "id" in fields))
         return is_enough and self.used <= names
 
+    def read_among(self, names: set[str]) -> set[str]:
+        """Return the columns of this header that make a case or a label."""
+        return self.used | set(self.with_usual(names).values())
+
     def with_usual(self, names: set[str]) -> dict[str, str]:
         """Return the mapped fields, and those that a header has under their usual names."""
         usual: dict[str, Sequence[str]] = dict(_USUAL)
@@ -262,7 +266,8 @@ class _SheetReader:
         with naming_missing(columns.titles):
             if not self._is_table:
                 return json_rows(*wanted)
-            return list(without_totals(read_table(*wanted, self._reading.sheet), self._totals))
+            rows = read_table(*wanted, self._reading.sheet)
+            return list(without_totals(rows, self._totals, columns.read_among))
 
     def _new_id(self, case: Case, row: Row) -> str:
         fingerprint = case.fingerprint()

@@ -7,7 +7,7 @@ without a word. So a bare value is text here, unless it is true, false, null or 
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import yaml
 
@@ -32,9 +32,11 @@ _BARE_VALUES = {
 
 
 class _Loader(yaml.BaseLoader):
-    yaml_implicit_resolvers: ClassVar[dict[str | None, list[tuple[str, re.Pattern[str]]]]] = {
-        None: [(_TAG + name, re.compile(f"(?:{form})$")) for name, form in _BARE_VALUES.items()]
-    }
+    """Gives a type to the bare values above, and to no others."""
+
+
+for _name, _form in _BARE_VALUES.items():
+    _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_form})$"), None)
 
 
 def read_yaml_records(path: Path, cls: type[T], list_key: str) -> Iterator[tuple[int, T]]:

@@ -42,7 +42,7 @@ class RunSources:
         candidates = [
             *self.inputs,
             *(Path(config.rubrics) for config in configs if config.rubrics),
-            *(folder / "rubrics.json" for folder in folders),
+            *(folder / f"rubrics.{kind}" for folder in folders for kind in ("json", "yaml", "yml")),
         ]
         for path in candidates:
             with suppress(InputError):

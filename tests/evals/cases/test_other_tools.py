@@ -164,7 +164,9 @@ def test_labels_beside_cases_without_ids_find_their_cases(tmp_path):
     assert list(read_labels(mapped_labels(path, {"label.tone": "ok"}))) == checks
 
 
-@pytest.mark.parametrize("foot", ["Total,,,3", "TOTAL:,2,2,", ",,Grand Total,3\nAverage,,,1.5"])
+@pytest.mark.parametrize(
+    "foot", ["Total,,,about 3", ",2e3,,Total", "TOTAL:,2,2,", ",,Grand Total,3\nAverage,,,1.5"]
+)
 def test_a_total_is_left_out_and_said(cli, foot):
     Path("rubrics.json").write_text(SUPPORT)
     Path("cases.csv").write_text(f"id,input,output,cost\ntotal,1,2,1\nsum,2+2,4,2\n{foot}\n")

@@ -60,7 +60,7 @@ def _rewrite_strands(span: LoggedSpan) -> None:
 
 def _blocks(content: Any) -> Any:
     """Give each block a type. Content that is plain text stays so."""
-    blocks = []
+    blocks: list[dict[str, Any]] = []
     for block in _objects(content):
         if isinstance(result := block.get("toolResult"), dict):
             blocks.append({"toolResult": result | {"content": _result_text(result.get("content"))}})
