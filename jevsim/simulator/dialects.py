@@ -5,8 +5,6 @@ from typing import Any
 
 import msgspec
 
-from jevsim.core.blocking import may_block
-
 _ONE = {"items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else"}
 _MANY = {"anyOf", "oneOf", "allOf", "prefixItems"}
 _NAMED = {"properties", "patternProperties", "$defs", "definitions"}
@@ -70,7 +68,6 @@ def _noted(description: Any) -> dict[str, Any]:
     return found
 
 
-@may_block
 def broken_keyword(value: Any, schema: Any) -> str | None:
     """Name a keyword of a standard schema that the value does not meet, if there is one."""
     from jsonschema import Draft202012Validator

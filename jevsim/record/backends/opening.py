@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
 
-from jevsim.core.blocking import may_block
 from jevsim.core.errors import InputError
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.offline import ReplayBackend, SimulatedBackend
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from jevsim.simulator.judge import Simulator
 
 
-@may_block
 def open_backend(
     options: Options,
     *,
@@ -47,6 +45,9 @@ def open_backend(
         from jevsim.simulator.profiles import load_profile
 
         judge = simulator or Simulator(options.seed, load_profile(options.profile))
+        if simulator is None:
+            # It reads files as it is imported, which must not wait for a request in an event loop.
+            import jsonschema  # noqa: F401
         made = Simulation(judge, options.faults)
         if options.steering:
             made.steer_by(Path(options.steering))

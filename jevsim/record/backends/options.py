@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, assert_never
 
-from jevsim.core.blocking import may_block
 from jevsim.core.errors import InputError
 from jevsim.core.modes import Mode
 from jevsim.core.project import ProjectFile, beside, find_project_files
@@ -79,7 +78,6 @@ class _ProjectLayer(Layer):
             raise InputError(str(error), self._path) from None
 
 
-@may_block
 def resolve_options(
     layers: Sequence[Layer], folders: Iterable[Path], find: ProjectFinder = find_project_files
 ) -> Options:

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from jevsim.core.blocking import may_block
 from jevsim.core.text import clip
 from jevsim.core.wire.hosts import is_local
 from jevsim.core.wire.messages import Request
@@ -120,7 +119,6 @@ class LocalServices:
             return _Service(place, port)
         return _UNMARKED if place == 1 else _Service(place, port, ports.get(_UNMARKED, 0))
 
-    @may_block
     def _twins(self, endpoint: str, services: set[_Service]) -> set[_Service]:
         """Return those of these services on picked ports that have a twin among them."""
         picked = {service for service in services if service.is_picked}

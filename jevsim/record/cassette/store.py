@@ -10,7 +10,6 @@ from typing import BinaryIO, ClassVar
 
 import msgspec
 
-from jevsim.core.blocking import may_block
 from jevsim.core.errors import InputError
 from jevsim.core.wire.messages import Request
 from jevsim.record.cassette import lines
@@ -80,7 +79,7 @@ class Cassette:
 
     def catch_up(self) -> None:
         """Take in the lines that another process has added, while none is writing."""
-        if not self._is_there():
+        if not self.location.exists():
             return
         with self._reading() as stream:
             if self._last < 0:
@@ -160,7 +159,6 @@ class Cassette:
         except BrokenReferenceError as error:
             raise InputError(str(error), self.path) from None
 
-    @may_block
     def append(self, exchange: Exchange) -> None:
         """Write an exchange to the end of the file, and index it."""
         with self._lock:
@@ -176,7 +174,6 @@ class Cassette:
                     if not exchange.failed:
                         self._note_mark(stream, offset)
 
-    @may_block
     def retract(self, failure: Exchange) -> bool:
         """Take back a failure that a retry has replaced, unless other lines have followed it.
 
@@ -194,7 +191,6 @@ class Cassette:
             self._last = -1
             return True
 
-    @may_block
     def check_writable(self) -> None:
         """Fail now, before an answer that could not be kept has been paid for."""
         self._begin_recording()
@@ -202,14 +198,10 @@ class Cassette:
 
     def exchanges(self) -> Iterator[tuple[int, Exchange]]:
         """Read every exchange whose request is still whole, with its line number."""
-        if self._is_there():
+        if self.exists:
             for number, exchange, error in lines.read_leniently(self.location):
                 if error is None:
                     yield number, exchange
-
-    @may_block
-    def _is_there(self) -> bool:
-        return self.location.exists()
 
     def _as_stored(self, failure: Exchange) -> Exchange:
         """Give a failure the request of its key's last one, which may have been shortened."""
@@ -261,7 +253,6 @@ class Cassette:
             if self._is_recording:
                 self.close()
 
-    @may_block
     def _open(self) -> BinaryIO:
         stream = self._closing.enter_context(self.location.open("rb", buffering=1 << 16))
         offset, mark = self._mark

@@ -12,6 +12,7 @@ from jevsim.core.errors import JevsimError
 from jevsim.core.wire.hosts import is_local
 from jevsim.core.wire.messages import HttpRequest
 from jevsim.record.intercept.children.channel import HOST, Listener
+from jevsim.record.intercept.event_loop import in_event_loop
 
 _CHUNK_BYTES = 1 << 16
 # A larger body is passed on unread.
@@ -41,7 +42,7 @@ class RefusingProxy:
 
     def close(self) -> None:
         """Stop listening. A connection that was let through lasts until one of its ends closes."""
-        self._listener.close()
+        self._listener.close(join=not in_event_loop())
 
     def disown(self) -> None:
         """Close a forked child's copy of the socket."""

@@ -14,12 +14,12 @@ from typing import IO, Any
 
 import msgspec
 
-from jevsim.core.blocking import may_block
 from jevsim.core.wire.messages import Origin, Reply, Request, VolatileValues
 from jevsim.record.backends.backend import ReplyWatch
 from jevsim.record.cassette.contents import content_of
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.volatile import unmasked
+from jevsim.record.intercept.event_loop import in_event_loop
 
 _MOST_BYTES_IN_MEMORY = 1 << 20
 # Writing a file would hold up an event loop, so that is put off for much longer.
@@ -91,7 +91,6 @@ class RequestLog:
         with self._lock:
             return Counter(entry.source for entry in self._entries)
 
-    @may_block
     def read(self) -> list[SentRequest]:
         with self._lock:
             try:
@@ -125,8 +124,7 @@ class RequestLog:
         )
 
     def _store(self, body: bytes) -> _Span:
-        write = self._bodies.write if isinstance(self._bodies, BytesIO) else self._write_to_disk
-        span = self._size, write(body)
+        span = self._size, self._bodies.write(body)
         self._size += len(body)
         if self._size > self._room_in_memory and _may_wait_for_disk(self._size):
             self._move_to_disk()
@@ -139,11 +137,6 @@ class RequestLog:
         self._bodies.seek(span[0])
         return self._bodies.read(span[1])
 
-    @may_block
-    def _write_to_disk(self, body: bytes) -> int:
-        return self._bodies.write(body)
-
-    @may_block
     def _move_to_disk(self) -> None:
         file = tempfile.TemporaryFile(buffering=1 << 18)  # noqa: SIM115 - it outlives the block
         weakref.finalize(self, file.close)
@@ -155,5 +148,4 @@ class RequestLog:
 
 def _may_wait_for_disk(size: int) -> bool:
     """Tell whether this thread may write a file: outside an event loop, or as memory runs short."""
-    asyncio = sys.modules.get("asyncio")
-    return size > _MOST_BYTES_IN_A_LOOP or not (asyncio and asyncio._get_running_loop())
+    return size > _MOST_BYTES_IN_A_LOOP or not in_event_loop()

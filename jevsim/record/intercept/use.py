@@ -16,6 +16,7 @@ from jevsim.record.intercept import hooks, strays
 from jevsim.record.intercept.arguments import Arguments, takes
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.controls import Controls
+from jevsim.record.intercept.event_loop import off_the_loop
 from jevsim.record.intercept.fence import FENCE
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
 
@@ -46,9 +47,15 @@ class Use:
         self._entered: tuple[Block, ExitStack] | None = None
 
     def __enter__(self) -> Controls:
+        return self._enter(self._read_files())
+
+    def _read_files(self) -> Block:
+        """Make the block, which reads the project's file, the cassette and the profile."""
+        return Block(self._arguments.options())
+
+    def _enter(self, block: Block) -> Controls:
         if self._entered:
             raise InputError("this jevsim.use(...) is already open. Call it once for each block.")
-        block = Block(self._arguments.options())
         stack = ExitStack()
         stack.enter_context(opened(block))
         self._entered = block, stack
@@ -65,7 +72,7 @@ class Use:
             block.warn_of_idle_steering()
 
     async def __aenter__(self) -> Controls:
-        return self.__enter__()
+        return self._enter(await off_the_loop(self._read_files))
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         __tracebackhide__ = True

@@ -10,8 +10,6 @@ from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from jevsim.core.blocking import may_block
-
 # A thread that stands still for this long is in a sleep, a lock or a read.
 _STILL_S = 0.02
 # Threads that don't come to rest for this long have other business.
@@ -159,11 +157,12 @@ def _awaits_notice(frame: FrameType) -> bool:
     return variables.get("waiter") in variables["self"]._waiters
 
 
-@may_block
 def _is_running(thread: threading.Thread) -> bool:
     """Tell whether Linux has a thread waiting only for a processor or the disk."""
     try:
-        status = Path(f"/proc/self/task/{thread.native_id}/stat").read_bytes()
+        # The kernel writes this file from memory, in one read.
+        with Path(f"/proc/self/task/{thread.native_id}/stat").open("rb", buffering=0) as file:
+            status = file.read(512)
     except OSError:
         return False
     return status.rpartition(b")")[2].split()[0] in (b"R", b"D")

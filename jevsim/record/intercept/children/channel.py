@@ -17,7 +17,6 @@ from multiprocessing import AuthenticationError
 from multiprocessing.connection import Connection, answer_challenge, deliver_challenge, wait
 from typing import Concatenate, Generic, ParamSpec, TypeVar, cast
 
-from jevsim.core.blocking import may_block
 from jevsim.core.errors import JevsimError
 
 Service = TypeVar("Service")
@@ -69,15 +68,15 @@ class Listener:
         accepted.setblocking(True)
         return accepted
 
-    @may_block
-    def close(self) -> None:
+    def close(self, *, join: bool = True) -> None:
+        """Stop listening. The thread closes the socket as it ends, which `join` waits for."""
         self.closing.set()
         # Closing a socket wakes no thread that waits on it, but a caller does.
         waker = _new_socket()
-        waker.connect((HOST, self.port))
-        self._thread.join()
+        waker.connect_ex((HOST, self.port))
+        if join:
+            self._thread.join()
         waker.close()
-        self.socket.close()
 
     def _watch(self) -> None:
         # `on_caller` may take the connection that was meant to wake us, so this looks first.
@@ -85,6 +84,7 @@ class Listener:
             wait([self.socket])  # type: ignore[list-item]
             if not self.closing.is_set():
                 self._on_caller()
+        self.socket.close()
 
 
 class ChannelServer:
@@ -102,7 +102,6 @@ class ChannelServer:
         self.port = self._listener.port
         self._listener.start()
 
-    @may_block
     def close(self) -> None:
         """Close every connection, once the calls that are being answered are finished."""
         self._listener.close()

@@ -11,7 +11,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jevsim.core.blocking import may_block
 from jevsim.core.secrets import PASSWORD_IN_ADDRESS
 from jevsim.record.intercept.functions.source import tree_of
 from jevsim.record.intercept.functions.values import UnrecordableError, encode
@@ -87,7 +86,7 @@ def settings_of(
 
 def describe(value: Any, depth: int = 0) -> Any:
     """Put a setting into JSON that is the same on every machine, or raise `UnrecordableError`."""
-    if isinstance(value, Path) and value.is_relative_to(here := may_block(Path.cwd)()):
+    if isinstance(value, Path) and value.is_relative_to(here := Path.cwd()):
         return encode(value.relative_to(here))
     try:
         return encode(value)

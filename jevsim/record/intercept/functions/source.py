@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import Any
 
-from jevsim.core.blocking import may_block
 from jevsim.core.definitions import defined_by, definitions_of, parsed
 from jevsim.core.errors import InputError
 from jevsim.record.providers.tools.marks import USES
@@ -32,7 +31,6 @@ def source_query(function: Callable[..., Any], name: str) -> str:
     return query
 
 
-@may_block
 def tree_of(function: Callable[..., Any]) -> ast.stmt | None:
     """Parse a function's source, or return None if it can't be read."""
     try:
