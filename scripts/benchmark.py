@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scripts.speed import pipeline, replay, serving, startup
+from scripts.speed import pages, pipeline, replay, serving, startup
 
 WORKLOADS = {
     "replay": replay.against_the_sdk,
@@ -25,6 +25,7 @@ WORKLOADS = {
     "benchmark": pipeline.against_decoding,
     "scaling": pipeline.scaling,
     "trials": pipeline.trials_against_runs,
+    "report": pages.large_report,
     "startup": startup.against_bare_tools,
     "marker": startup.marked_tests,
     "clients": startup.tests_with_own_clients,

@@ -2,7 +2,7 @@
 
 python3 scripts/dev.py run --mode simulated    # any jevsim command
 python3 scripts/dev.py test                    # lint, types, layers and tests
-python3 scripts/dev.py test-slow               # tests/slow, which `test` leaves out
+python3 scripts/dev.py test-slow               # tests/slow, with Chromium for the pages
 python3 scripts/dev.py test-agents             # tests/agents, with the agent frameworks
 python3 scripts/dev.py test-lowest             # the tests, on the lowest versions allowed
 """
@@ -57,7 +57,13 @@ def test(*args: str) -> None:
 
 
 def test_slow(*args: str) -> None:
+    """Run tests/slow. Without Chromium it runs the others, and fails for those that it skipped."""
+    from chromium import HOW_TO_INSTALL, install_chromium
+
+    has_browser = install_chromium()
     call("pytest", "-q", "tests/slow", *args)
+    if not has_browser:
+        sys.exit(HOW_TO_INSTALL)
 
 
 def test_agents(*args: str) -> None:

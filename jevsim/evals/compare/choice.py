@@ -11,9 +11,11 @@ from jevsim.evals.compare.format import LETTERS, ComparedRun, Comparison, RunFig
 from jevsim.evals.compare.side_by_side_report import is_shown, price
 from jevsim.evals.report.figures import percent
 
-# The date of a model's snapshot, as in gpt-4o-2024-08-06 and claude-3-haiku-20240307.
-_SNAPSHOT = re.compile(r"[-@]20\d\d-?\d\d-?\d\d$")
+# What nobody says aloud: a model's maker or a function's module, and a snapshot's date or digest.
+_UNSPOKEN = re.compile(r"^python:.*:|^.*/|-20\d\d-?\d\d-?\d\d$|@[0-9a-f]{8,}$")
 _JEV = re.compile(r"^jev-(?=\d|latest)")
+# A price or a time is a reason to choose only if it is below this share of the next.
+_CLEARLY_LESS = 0.8
 # What a run does better than another, by the key of the difference, and the figure behind it.
 _STRENGTHS = {
     "recallDifference": ("catches more failures", "recallOnAll"),
@@ -30,7 +32,7 @@ class _Judge(NamedTuple):
 def judge_names(runs: Sequence[ComparedRun]) -> list[str]:
     """Name each run by its model, or else by its file, with the letter that the tables give it."""
     models = [run.run.model or "" for run in runs]
-    spoken = [_JEV.sub("Jev ", _SNAPSHOT.sub("", model.rpartition("/")[2])) for model in models]
+    spoken = [_JEV.sub("Jev ", _UNSPOKEN.sub("", model)) for model in models]
     files = [PurePath(run.name or "").stem for run in runs]
     names = []
     for place, letter in enumerate(LETTERS[: len(runs)]):
@@ -161,13 +163,23 @@ def _listed(judges: Sequence[_Judge]) -> str:
 def _cheapest(*judges: _Judge) -> str:
     """Advise among judges that the labels can't tell apart, which need not be equally good."""
     prices = [judge.figures.usd_per_thousand for judge in judges]
-    known = [usd for usd in prices if usd is not None]
-    if len(known) < len(prices) or known.count(min(known)) > 1:
+    times = [judge.figures.mean_ms for judge in judges]
+    if (place := _lowest(prices)) is not None:
+        merit = f"price, {price(prices[place] or 0)} for 1,000 checks"
+    elif (place := _lowest(times)) is not None:
+        merit = f"speed, {times[place]:,.0f} ms a check"
+    else:
         return "Keep the one that you have, or label more with `jevsim sample`."
-    return (
-        f"Choose {judges[known.index(min(known))].name} for its price, {price(min(known))} for "
-        "1,000 checks, or label more to find a difference."
-    )
+    return f"Choose {judges[place].name} for its {merit}, or label more to find a difference."
+
+
+def _lowest(amounts: Sequence[float | None]) -> int | None:
+    """Return the place of an amount that is clearly the lowest, if all of them are known."""
+    known = [amount for amount in amounts if amount is not None]
+    if len(known) < len(amounts):
+        return None
+    least, next_least = sorted(known)[:2]
+    return known.index(least) if least < _CLEARLY_LESS * next_least else None
 
 
 def _costs(chosen: _Judge, other: _Judge) -> str:

@@ -62,9 +62,10 @@ class Grid(NamedTuple):
     def is_wide(self) -> bool:
         """Tell whether it may be too wide for a phone."""
         cells = [cell for row in self.cells() for cell in row[1:]]
-        is_counts = all(len(cell.text) < 7 and not cell.note for cell in cells)
-        has_short_names = all(len(name) < 9 for name in self.header)
-        return len(self.header) > (5 if is_counts and has_short_names else 3)
+        if any(cell.note for cell in cells):
+            return len(self.header) > 2
+        is_terse = all(len(text) < 9 for text in (*self.header, *(cell.text for cell in cells)))
+        return len(self.header) > (5 if is_terse else 3)
 
     def cells(self) -> list[list[Cell]]:
         """Return the rows, with each plain string made a cell."""

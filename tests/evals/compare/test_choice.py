@@ -74,7 +74,7 @@ def test_a_cascade_says_what_to_choose_and_each_judge_keeps_its_colour():
     colours = {
         ("".join(pieces), attrs["data-judge"])
         for _, attrs, pieces in page.elements
-        if "data-judge" in attrs
+        if attrs.get("class") == "judge-name"
     }
     assert colours == {("small (A)", "0"), ("large (B)", "1")}
     drawn = [attrs["style"] for tag, attrs in page.tags if tag == "g"]
