@@ -71,7 +71,7 @@ class FakeDecisions(ThreadingHTTPServer):
                     return 200, self._openai(**body)
                 case "/api/alpha/decisions":
                     return 200, self._openrouter(**body)
-                case "/v4/ai/evaluation-model":
+                case "/v4/ai/decision-model":
                     assert headers["ai-model-id"] == "typesafe-ai/jev"
                     assert headers["ai-gateway-protocol-version"] == "0.0.1"
                     return 200, self._vercel(**body)
@@ -136,7 +136,9 @@ class FakeDecisions(ThreadingHTTPServer):
         own = {"id": f"gen-{len(self.requests)}", "model": "typesafe/jev-1.14-20261014"}
         return self._jev("openrouter", state, questions) | own
 
-    def _vercel(self, state, questions):
+    def _vercel(self, questions, **body):
+        (part,) = body["stateParts"]
+        state = part["value" if part["type"] == "json" else "text"]
         assert all(question["type"] != "noul" for question in questions.values())
         answers = self._jev("vercel", state, questions)["answers"]
         confidences = {key: a.pop("confidence") for key, a in answers.items() if "confidence" in a}

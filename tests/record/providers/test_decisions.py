@@ -106,9 +106,9 @@ def with_openrouter(url, session="first", **settings):
     return figures(reply["answers"])
 
 
-def with_vercel(url, model="typesafe-ai/jev", route="evaluation", state=None, **settings):
+def with_vercel(url, model="typesafe-ai/jev", route="decision", state=None, **settings):
     questions = QUESTIONS | {"damaged": QUESTIONS["damaged"] | {"type": "boolean"}}
-    body = (state or {"state": STATE}) | {"questions": questions}
+    body = (state or {"stateParts": [{"type": "text", "text": STATE}]}) | {"questions": questions}
     headers = {"ai-model-id": model, "ai-gateway-protocol-version": "0.0.1"}
     reply = post(f"{url}/v4/ai/{route}-model", body, headers, **settings)
     return figures(reply["answers"], "probability")
@@ -244,7 +244,7 @@ def test_the_simulator_refuses_what_the_api_would(service, ask, questions, messa
 
 def test_jevs_limits_hold_behind_a_gateway(service):
     with jevsim.use("simulated"), pytest.raises(httpx.HTTPStatusError) as raised:
-        with_vercel(service.url, state={"state": "word " * 40_000})
+        with_vercel(service.url, route="evaluation", state={"state": "word " * 40_000})
     assert "max_tokens_exceeded" in raised.value.response.text
 
 
@@ -279,10 +279,10 @@ def test_the_key_has_vercels_model_but_no_account_or_session(service, tape):
     assert "0123abcd" not in tape.read_text()
 
 
-def test_vercels_later_route_gets_the_same_answers(service):
-    parts = {"stateParts": [{"type": "text", "text": STATE}]}
+def test_vercels_earlier_route_gets_the_same_answers(service):
+    state = {"state": STATE}
     with jevsim.use("simulated"):
-        assert with_vercel(service.url, route="decision", state=parts) == with_vercel(service.url)
+        assert with_vercel(service.url, route="evaluation", state=state) == with_vercel(service.url)
 
 
 def test_a_job_that_cloudflare_has_not_finished_is_asked_again(service, tape):

@@ -1,7 +1,7 @@
 """The route for decisions of Vercel's AI Gateway, with the shapes of @ai-sdk/gateway 4.0.
 
 Its earlier releases send a `state` to /evaluation-model, and later ones `stateParts` to
-/decision-model.
+/decision-model, as the judge does.
 """
 
 from typing import Any
@@ -32,7 +32,6 @@ class Vercel(Gateway):
         return super().own_headers(key) | {
             "ai-gateway-auth-method": "api-key",
             "ai-gateway-protocol-version": "0.0.1",
-            "ai-evaluation-model-specification-version": "4",
             "ai-decision-model-specification-version": "4",
         }
 
@@ -46,7 +45,7 @@ class VercelDecisions(GatewayApi):
     name = "vercel-decisions"
     default_model: str = "typesafe-ai/jev"
     provider = Vercel()
-    endpoint = "/v4/ai/evaluation-model"
+    endpoint = "/v4/ai/decision-model"
     pattern = "/v4/ai/(?:evaluation|decision)-model"
     endings = ("/evaluation-model", "/decision-model")
 
@@ -57,7 +56,8 @@ class VercelDecisions(GatewayApi):
         return request.target.headers[_MODEL_HEADER] if request.target else self.default_model
 
     def write_request(self, asked: Asked) -> Json:
-        return {"state": asked.state, "questions": _renamed(asked.questions, "noul", "boolean")}
+        questions = _renamed(asked.questions, "noul", "boolean")
+        return {"stateParts": [_part_of(asked.state)], "questions": questions}
 
     def read_request(self, body: Json, model: str) -> Asked:
         questions = msgspec.convert(body["questions"], dict[str, Question])
@@ -99,6 +99,12 @@ def _renamed(questions: dict[str, Question], old: str, new: str) -> dict[str, Qu
         key: msgspec.structs.replace(question, type=new) if question.type == old else question
         for key, question in questions.items()
     }
+
+
+def _part_of(state: Any) -> Json:
+    if isinstance(state, str):
+        return {"type": "text", "text": state}
+    return {"type": "json", "value": state}
 
 
 def _state_of(parts: Any) -> Any:
