@@ -239,6 +239,11 @@ def why_not_lines(line: bytes, rest: BinaryIO) -> str | None:
             "this is a Git LFS pointer, and the cassette itself was not downloaded. Run `git lfs "
             "pull`; in GitHub Actions, give actions/checkout `lfs: true`."
         )
+    if line.replace(b" ", b"", 2).startswith(b"[" + _LINE_START):
+        return (
+            "this is a JSON array, but a cassette has each exchange on a line of its own. Undo "
+            "what changed it, or split it into a new file with `jq -c '.[]' FILE`."
+        )
     if line.strip() not in (b"{", b"["):
         return None
     following = rest.read(1)

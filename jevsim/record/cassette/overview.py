@@ -20,7 +20,7 @@ from jevsim.record.providers.transcript import UnreadableError
 # A stream names its model in its first event.
 _STREAMED_MODEL = re.compile(r'"model(?:Version)?": ?"([^"]{1,200})"')
 _OUR_LINE = re.compile(rb'\A(?:\xef\xbb\xbf)?\s*\{"v": ?\d+, ?"key"')
-_OURS_PRETTY_PRINTED = re.compile(rb'\{\s+"v": ?\d+,\s+"key"')
+_OURS_REFORMATTED = re.compile(rb'(?:\{\s+|\A\[ ?\{)"v": ?\d+,\s*"key"')
 
 
 @dataclass
@@ -71,9 +71,7 @@ def _may_be_cassette(path: Path) -> bool:
     with reading(path) as stream:
         start = stream.read(200)
     return (
-        is_cassette(path)
-        or start.startswith(LFS_POINTER)
-        or bool(_OURS_PRETTY_PRINTED.search(start))
+        is_cassette(path) or start.startswith(LFS_POINTER) or bool(_OURS_REFORMATTED.search(start))
     )
 
 

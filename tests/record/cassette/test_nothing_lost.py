@@ -134,8 +134,9 @@ def pretty(**layout):
         (pretty(indent=2), "pretty-printed"),
         ("\ufeff" + pretty(indent="\t").replace("\n", "\r\n"), "pretty-printed"),
         (f"[\n  {pretty(indent=2)}\n]\n", "pretty-printed"),
+        (f"[{pretty()}, {pretty()}]", "JSON array"),
     ],
-    ids=["lfs", "spaces", "tabs", "array"],
+    ids=["lfs", "spaces", "tabs", "array", "one line"],
 )
 def test_a_file_that_a_tool_changed_is_explained_and_left_alone(cli, content, cause):
     TAPE.write_bytes(content.encode())
