@@ -53,6 +53,7 @@ class AnthropicJudge(ChatJudge):
     endpoint = "/v1/messages"
     offered = Features({SCHEMA})
     error_words: ClassVar = {SCHEMA: (b"output_config", b"output format", b"schema")}
+    unusable_words = tuple(reason.encode() for reason in _PROBLEMS)
 
     def body(self, prompt: ChatPrompt, features: Features, options: int) -> Json:
         body: Json = {

@@ -81,6 +81,8 @@ class ChatJudge(Judge):
     offered: Features
     # By feature, the words of an error that show it to be lacking. The first that fits is dropped.
     error_words: ClassVar[dict[str, tuple[bytes, ...]]]
+    # The words of a reply that may be no answer, though a cassette holds it as one.
+    unusable_words: ClassVar[tuple[bytes, ...]] = ()
 
     def __init__(self, model: str, settings: JudgeSettings) -> None:
         if not model:
@@ -143,6 +145,23 @@ class ChatJudge(Judge):
     ) -> list[JudgeResult]:
         groups = [list(self._items(backend, query)) for query in queries]
         items = [item for group in groups for item in group]
+        recorded = self._settle(backend, items, concurrency, progress)
+        # An earlier release stored some replies as answers that are none. A later line may follow.
+        if unusable := list(filter(self._passes_for_an_answer, recorded)):
+            for item in unusable:
+                item.outcome = None
+            self._settle(backend, unusable, concurrency, None)
+        results = []
+        for query, group in zip(queries, groups, strict=True):
+            keys = query.questionnaire.questions
+            parts = [([key], self._read(key, item)) for key, item in zip(keys, group, strict=True)]
+            results.append(joined(parts))
+        return results
+
+    def _settle(
+        self, backend: Backend, items: list[Item], concurrency: int, progress: Progress | None
+    ) -> list[Item]:
+        """Give each item its outcome, and return those that the cassette has answered."""
         search = Search(backend, self._support, self._request_of)
         recorded: list[Item] = []
         unrecorded: list[Item] = []
@@ -152,12 +171,14 @@ class ChatJudge(Judge):
         while unrecorded:
             self._ask_some(backend, unrecorded, concurrency, progress)
             unrecorded = [item for item in unrecorded if item.outcome is None]
-        results = []
-        for query, group in zip(queries, groups, strict=True):
-            keys = query.questionnaire.questions
-            parts = [([key], self._read(key, item)) for key, item in zip(keys, group, strict=True)]
-            results.append(joined(parts))
-        return results
+        return recorded
+
+    def _passes_for_an_answer(self, item: Item) -> bool:
+        reply = item.outcome
+        if not (isinstance(reply, Reply) and reply.ok) or UNUSABLE_HEADER in reply.headers:
+            return False
+        is_suspect = any(word in reply.content for word in self.unusable_words)
+        return is_suspect and self._completion(reply).problem is not None
 
     def forecast(self, backend: Backend, queries: Iterable[Query]) -> Forecast:
         result = Forecast(pricing=self.settings.pricing)

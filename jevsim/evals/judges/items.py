@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
+from pathlib import Path
 
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.core.wire.questions import Question
@@ -12,6 +14,7 @@ from jevsim.evals.judges.prompts import ChatPrompt, write_prompt
 from jevsim.evals.judges.usage import Usage
 from jevsim.record.backends.backend import Backend, Miss
 from jevsim.record.backends.live import ServiceError
+from jevsim.record.cassette.store import Cassette
 
 
 @dataclass(eq=False)
@@ -49,6 +52,9 @@ class Search:
         self._backend = backend
         self._support = support
         self._request = request
+        # Most ways to ask use log-probabilities, and each costs a key to look for.
+        cassette = backend.cassette
+        self._skips_logprobs = bool(backend.offline and cassette and not _has_logprobs(cassette))
         # By key, how many of its answers the items so far have taken.
         self._taken: Counter[str] = Counter()
         # By the key of their best way, the `refused` of equal items.
@@ -84,6 +90,8 @@ class Search:
         """Each way to ask an item, with the key of its request."""
         options = len(item.stored[1].options())
         for stated, ways in groupby(item.ways, lambda way: LOGPROBS not in way):
+            if self._skips_logprobs and not stated:
+                continue
             prompt = write_prompt(*item.stored, stated=stated)
             # These differ only in our parameters, so if one has nothing to redact, none has.
             is_clean = False
@@ -92,3 +100,18 @@ class Search:
                 stored = request if is_clean else self._backend.redactor.request(request)
                 is_clean = stored == request
                 yield features, stored.key()
+
+
+def _has_logprobs(cassette: Cassette) -> bool:
+    """Tell whether any request in a cassette may have asked for log-probabilities."""
+    try:
+        status = cassette.location.stat()
+        return _mentions_logprobs(cassette.location, status.st_size, status.st_mtime_ns)
+    except OSError:
+        return True
+
+
+@lru_cache(16)
+def _mentions_logprobs(path: Path, _size: int, _changed_ns: int) -> bool:
+    with path.open("rb") as lines:
+        return any(b"top_logprobs" in line for line in lines)

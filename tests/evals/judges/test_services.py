@@ -244,6 +244,20 @@ def test_what_only_looks_like_an_answer_is_an_error_that_says_why(cli, llm, judg
     assert cause in read_json()["cases"][0]["checks"][0]["reason"]
 
 
+def test_a_cut_reply_that_was_stored_as_an_answer_is_asked_for_again(cli, llm):
+    write_project(1, [POLITE])
+    judge = ("--judge", "anthropic:m")
+    llm.respond = first_option
+    assert cli(*run_args("record", *judge)).code == 0
+    (tape,) = (path for path in Path().rglob("*.jsonl") if "end_turn" in path.read_text())
+    tape.write_text(tape.read_text().replace("end_turn", "max_tokens"))
+    assert cli(*run_args("replay", *judge)).code == 2
+    assert "max_tokens" in read_json()["cases"][0]["checks"][0]["reason"]
+    for mode in ("record", "replay", "record"):
+        assert cli(*run_args(mode, *judge)).code == 0
+    assert len(llm.requests) == 2
+
+
 def test_geminis_wait_is_read_from_the_body(cli, llm, monkeypatch):
     write_project(1, [POLITE])
     waits = []
