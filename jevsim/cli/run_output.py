@@ -106,10 +106,11 @@ def _show_costs(forecast: Forecast) -> None:
         say(f"If every check escalates, the second judge gets {most.unrecorded:,} more.")
         say(_cost_line(most))
     if forecast.reasons:
-        say(
-            f"Up to {plural(forecast.reasons, 'LLM request')} for reasons are not in the estimate. "
-            "--max-usd counts them as they come, at --reason-price."
-        )
+        requests = f"Up to {plural(forecast.reasons, 'LLM request')} for reasons"
+        if (usd := forecast.new_reasons_usd()) is None:
+            say(f"{requests} add an unknown cost. Give the LLM's prices with --reason-price.")
+        else:
+            say(f"{requests}. Those for new answers add an estimated {dollars(usd)}.")
 
 
 def _cost_line(forecast: Forecast) -> str:

@@ -74,6 +74,11 @@ def _price(cost: dict[str, Any]) -> str | None:
         text += f" at ${input_rate:g} a million input tokens"
         if isinstance(output_rate, int | float):
             text += f" and ${output_rate:g} a million output tokens"
+    match cost.get("reasons"):
+        case {"estimatedUsd": int() | float() as reasons_usd}:
+            text += f", plus about {dollars(reasons_usd)} for the LLM's reasons"
+        case dict():
+            text += ", plus the unknown cost of the LLM's reasons"
     return text
 
 

@@ -7,10 +7,8 @@ from jevsim.core.errors import InputError, JevsimError
 from jevsim.core.text import clip, plural
 from jevsim.core.wire.messages import Reply
 from jevsim.evals.judges.costs import Forecast, usd_of
+from jevsim.evals.judges.reason_costs import ReasonCosts
 from jevsim.evals.judges.usage import Pricing, Usage
-
-# The prices of the LLM that writes reasons by default, as deepeval lists them in December 2026.
-_KNOWN_PRICES = {"gpt-5.4": Pricing(2.5, output_per_million_tokens_usd=15)}
 
 
 class OverBudgetError(JevsimError):
@@ -20,9 +18,9 @@ class OverBudgetError(JevsimError):
 class Budget:
     """The money that all of a run's judges, and the LLM that writes its reasons, may spend."""
 
-    def __init__(self, max_usd: float, reason_pricing: Pricing | None = None) -> None:
+    def __init__(self, max_usd: float, reasons: ReasonCosts) -> None:
         self._max_usd = max_usd
-        self._reason_pricing = reason_pricing
+        self._reasons = reasons
         self._spent = 0.0
         self._lock = threading.Lock()
 
@@ -35,23 +33,26 @@ class Budget:
                 "--max-usd can't be kept, as this judge's cost is unknown. Nothing was sent. Give "
                 "an LLM's prices with --price IN,OUT, or judge fewer cases with --limit."
             )
-        # Written this way round, a limit of NaN refuses too.
-        if not usd <= self._max_usd:
-            condition = " if every check escalates" if forecast.if_all_escalate else ""
-            raise InputError(
-                f"{plural(forecast.unrecorded, 'request')} would cost an estimated ${usd:.6f}"
-                f"{condition}, over --max-usd {self._max_usd:g}. Nothing was sent. Raise it, or "
-                "judge fewer with --limit."
-            )
         # The reasons for recorded answers may be recorded too, and then need no price.
         if forecast.reasons and forecast.unrecorded:
             for llm in reason_llms:
                 self.reason_pricing(llm)
+        reasons_usd = forecast.new_reasons_usd() or 0.0
+        usd += reasons_usd
+        # Written this way round, a limit of NaN refuses too.
+        if not usd <= self._max_usd:
+            condition = " if every check escalates" if forecast.if_all_escalate else ""
+            reasons = " and their reasons" if reasons_usd else ""
+            raise InputError(
+                f"{plural(forecast.unrecorded, 'request')}{reasons} would cost an estimated "
+                f"${usd:.6f}{condition}, over --max-usd {self._max_usd:g}. Nothing was sent. Raise "
+                "it, or judge fewer with --limit."
+            )
 
     def reason_pricing(self, llm: str) -> Pricing:
         """The prices of an LLM that writes reasons. Without them, none may be asked for."""
-        pricing = self._reason_pricing or _KNOWN_PRICES.get(llm)
-        if pricing is None or pricing.output_per_million_tokens_usd is None:
+        pricing = self._reasons.pricing(llm)
+        if pricing is None:
             raise InputError(
                 f"--max-usd can't be kept, as the cost of {clip(llm)}, which writes the reasons, "
                 "is unknown. Give its prices with --reason-price IN,OUT."

@@ -25,6 +25,8 @@ class Forecast(msgspec.Struct):
     pricing: Pricing | None = None
     # LLM requests, which depend on the answers and so can't be looked up beforehand.
     reasons: int = 0
+    # The estimated cost of them all, or None if a price is unknown.
+    reasons_usd: float | None = 0.0
     # The most that a cascade's second judge could be sent.
     if_all_escalate: "Forecast | None" = None
 
@@ -34,17 +36,27 @@ class Forecast(msgspec.Struct):
 
     def most_usd(self) -> float | None:
         """The estimated cost if every check escalates, or None if a price is unknown."""
-        own = self.usd()
         second = self.if_all_escalate.usd() if self.if_all_escalate else 0.0
-        if own is None or second is None:
+        return added_costs(self.usd(), second)
+
+    def new_reasons_usd(self) -> float | None:
+        """The estimated cost of the reasons for new answers, or None if a price is unknown."""
+        if not self.unrecorded:
+            return 0.0
+        if self.reasons_usd is None:
             return None
-        return own + second
+        return self.reasons_usd * self.unrecorded / self.requests
 
     def usd(self) -> float | None:
         """The estimated cost of the requests that aren't recorded, or None with no price."""
         if not self.unrecorded:
             return 0.0
         return usd_of(Usage(self.input_tokens, self.output_tokens), self.pricing)
+
+
+def added_costs(first: float | None, second: float | None) -> float | None:
+    """The sum of two costs, which is unknown if either is."""
+    return None if first is None or second is None else first + second
 
 
 def chat_tokens(text: bytes) -> int:

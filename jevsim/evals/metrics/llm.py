@@ -127,13 +127,18 @@ class ReasonWriter:
         return Reply(200, headers, msgspec.json.encode(body), latency_ms)
 
 
-def _cost(prompt: str, pricing: Pricing, reply: Reply) -> float:
+def usage_of(reply: Reply) -> Usage | None:
+    """Return the tokens that a reply says it used."""
     try:
         usage = msgspec.json.decode(reply.content, type=_Completion).usage
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
-        usage = None
+        return None
+    return usage.billed() if usage else None
+
+
+def _cost(prompt: str, pricing: Pricing, reply: Reply) -> float:
     estimated = Usage(chat_tokens(prompt.encode()), chat_tokens(reply.content))
-    return charge_for(usage.billed() if usage else None, estimated, pricing)
+    return charge_for(usage_of(reply), estimated, pricing)
 
 
 def _schema_for(model: Any) -> dict[str, Any]:

@@ -10,7 +10,8 @@ import msgspec
 from jevsim.core.wire.answers import Answer
 from jevsim.core.wire.messages import Reply
 from jevsim.evals.judges.budget import Budget
-from jevsim.evals.metrics.llm import ReasonWriter, read_completion
+from jevsim.evals.judges.usage import Usage
+from jevsim.evals.metrics.llm import ReasonWriter, read_completion, usage_of
 from jevsim.evals.metrics.scoring import Breakdown, Scorer
 from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
 from jevsim.record.backends.batch import Call, exchange
@@ -57,6 +58,7 @@ class Reason(NamedTuple):
     error: str | None = None
     missed: bool = False
     simulated: bool = False
+    usage: Usage | None = None
 
 
 SIMULATED_REASON = Reason(simulated=True)
@@ -137,7 +139,7 @@ def _read(reply: Reply | Miss | ServiceError) -> Reason:
     if isinstance(reply, ServiceError):
         return Reason(error=str(reply).rstrip("."))
     try:
-        return Reason(read_completion(reply), simulated=reply.simulated)
+        return Reason(read_completion(reply), simulated=reply.simulated, usage=usage_of(reply))
     except ServiceError as error:
         return Reason(error=str(error).rstrip("."))
 

@@ -178,8 +178,10 @@ def _as_it_ran(config: Config, run: StoredRun) -> Config:
         config.thresholds = ThresholdSetting(run.thresholds.pass_, run.thresholds.fail)
     if (max_chars := run.settings.get("maxChars")) != config.max_chars:
         config.digest = Digest(max_chars=max_chars) if max_chars else False
-    if run.cost and run.cost.keys() - {"estimatedUsd"}:
-        config.pricing = convert(
-            {k: v for k, v in run.cost.items() if k != "estimatedUsd"}, Pricing
-        )
+    cost = run.cost or {}
+    if prices := {k: v for k, v in cost.items() if k not in ("estimatedUsd", "reasons")}:
+        config.pricing = convert(prices, Pricing)
+    match cost:
+        case {"reasons": {"pricing": reason_prices}}:
+            config.reason_pricing = convert(reason_prices, Pricing)
     return replace(config, output=None, truth=None, profile=None, seed=0, ci=Gates())

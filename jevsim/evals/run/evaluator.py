@@ -206,6 +206,8 @@ class Evaluator:
                     self.missed[result.case_id] = None
                 elif reason.simulated:
                     result.request = SIMULATED_INFO
+                elif reason.text and kind.reason_llm:
+                    self._judges.reasons.charge(kind.reason_llm, reason.usage)
 
 
 def _check(

@@ -10,8 +10,9 @@ from jevsim.core.tolerance import reaches
 from jevsim.core.wire.queries import Query
 from jevsim.evals.judges.budget import Budget
 from jevsim.evals.judges.catalogue import open_judge, read_name
-from jevsim.evals.judges.costs import Forecast, cost_of, usd_of
+from jevsim.evals.judges.costs import Forecast, added_costs, cost_of, usd_of
 from jevsim.evals.judges.judge import Judge, JudgeSettings
+from jevsim.evals.judges.reason_costs import ReasonCosts
 from jevsim.evals.judges.usage import RequestInfo, TotalUsage, Usage
 from jevsim.evals.rubrics.checks import Check
 from jevsim.evals.run.config import CascadeSetting, Config, StageSetting
@@ -31,9 +32,9 @@ class Stage:
 
     def charge(self, info: RequestInfo | None) -> None:
         """Add a request's cost to this judge's total."""
-        if info and self.usd is not None:
+        if info:
             usd = usd_of(info.usage or Usage(), self.judge.pricing(info.model or ""))
-            self.usd = None if usd is None else self.usd + usd
+            self.usd = added_costs(self.usd, usd)
 
 
 class RunJudges:
@@ -49,9 +50,10 @@ class RunJudges:
         self.threshold = 0.0
         self.escalated = 0
         self._notes: list[str] = []
+        self.reasons = ReasonCosts(config.reason_pricing)
         self.budget: Budget | None = None
         if options.max_usd is not None:
-            self.budget = Budget(options.max_usd, config.reason_pricing)
+            self.budget = Budget(options.max_usd, self.reasons)
         settings = JudgeSettings(
             pricing=config.pricing,
             budget=self.budget,
@@ -117,7 +119,13 @@ class RunJudges:
         return self._notes + [text for stage in self._stages() for text in stage.judge.warnings()]
 
     def cost(self, usage: TotalUsage | None, model: str) -> dict[str, Any] | None:
-        """The `cost` of the run's header, or None if it is unknown."""
+        """The `cost` of the run's header, or None if the judge's is unknown."""
+        cost = self._judges_cost(usage, model)
+        if cost and (reasons := self.reasons.describe()):
+            cost["reasons"] = reasons
+        return cost
+
+    def _judges_cost(self, usage: TotalUsage | None, model: str) -> dict[str, Any] | None:
         if not self.second:
             return cost_of(usage, self.first.judge.pricing(model))
         if usage is None or self.first.usd is None or self.second.usd is None:

@@ -17,7 +17,7 @@ from jevsim.core.text import plural
 from jevsim.core.wire.queries import Query
 from jevsim.evals.cases.cases import read_cases
 from jevsim.evals.judges.budget import Budget, OverBudgetError
-from jevsim.evals.judges.costs import Forecast
+from jevsim.evals.judges.costs import Forecast, added_costs
 from jevsim.evals.report.console import console
 from jevsim.evals.rubrics.catalogue import load_kinds
 from jevsim.evals.rubrics.checks import Thresholds
@@ -38,6 +38,7 @@ from jevsim.evals.run.writer import RunWriter
 from jevsim.record.backends.backend import Backend
 from jevsim.record.backends.opening import open_backend
 from jevsim.record.backends.options import Options, secrets_in
+from jevsim.record.backends.spooling import SpoolingBackend
 
 _NOTHING_KEPT = "The live mode keeps nothing; with --mode record a run can be resumed."
 
@@ -67,10 +68,10 @@ def execute_run(plan: RunPlan, output: Path | None, truth_out: Path | None = Non
                 return runner.run(output, progress=progress)
         except OverBudgetError:
             assert runner.budget
-            message = f"{runner.budget.describe_stop()} {_how_to_resume(runner.backend)}"
+            message = f"{runner.budget.describe_stop()} {runner.keep_for_resuming(output)}"
             raise OverBudgetError(message) from None
         except KeyboardInterrupt as interruption:
-            interruption.add_note(_how_to_resume(runner.backend))
+            interruption.add_note(runner.keep_for_resuming(output))
             raise
 
 
@@ -131,25 +132,46 @@ class _Runner:
             resuming = _how_to_resume_app(self._plan)
             raise InputError(f"{refusal} The application has already run. {resuming}") from None
 
+    def keep_for_resuming(self, output: Path | None) -> str:
+        """Keep the replies of a run that has stopped early, and say how to go on."""
+        backend = self.backend
+        if isinstance(backend, SpoolingBackend) and backend.spooled:
+            path = backend.save(_destination(output, self._plan.config.output)[0])
+            return (
+                f"{plural(backend.spooled, 'exchange')} kept in {path}. To resume, run the same "
+                f"command with --mode record --cassette {path}"
+            )
+        if backend.cassette is None:
+            return _NOTHING_KEPT
+        kept = plural(backend.recorded, "new exchange")
+        return f"{kept} kept in {backend.cassette.path}. Run the same command to resume."
+
     def forecast(self) -> Forecast:
         """Plan the whole dataset and send nothing."""
         kinds = self._planner.kinds
         cases = reasons = 0
+        reasons_usd: float | None = 0.0
 
         def queries() -> Iterator[Query]:
             # A cascade goes through the dataset twice.
-            nonlocal cases, reasons
+            nonlocal cases, reasons, reasons_usd
             cases = reasons = 0
+            reasons_usd = 0.0
             for jobs in self._planner.batches():
                 for job in jobs:
                     if not job.repeat:
                         cases += 1
-                    reasons += sum(kinds[position].explains for position in job.query_of)
+                    for position, index in job.query_of.items():
+                        if llm := kinds[position].reason_llm:
+                            reasons += 1
+                            usd = self._judges.reasons.estimate(llm, job.queries[index])
+                            reasons_usd = added_costs(reasons_usd, usd)
                     yield from job.queries
 
         forecast = self._judges.forecast(self.backend, queries)
         forecast.cases = cases
         forecast.reasons = reasons
+        forecast.reasons_usd = reasons_usd
         return forecast
 
     def run(
@@ -252,6 +274,8 @@ class _Runner:
         if plan.profile:
             simulator = make_simulator(config.seed, plan.profile, self._truth, plan.first_judge)
         backend = open_backend(options, simulator=simulator)
+        if mode == "live" and self.budget and not dry_run:
+            backend = SpoolingBackend(backend.redactor)
         backend.misses.remedy = RECORD_REMEDY
         return backend
 
@@ -294,13 +318,6 @@ def _destination(output: Path | None, default: str | None) -> tuple[Path, Path |
         # A device such as /dev/stdout has no folder to spool in.
         return Path(tempfile.gettempdir()), output
     return output.parent, output
-
-
-def _how_to_resume(backend: Backend) -> str:
-    if backend.cassette is None:
-        return _NOTHING_KEPT
-    kept = plural(backend.recorded, "new exchange")
-    return f"{kept} kept in {backend.cassette.path}. Run the same command to resume."
 
 
 def _how_to_resume_app(plan: RunPlan) -> str:

@@ -43,6 +43,21 @@ def test_a_run_stops_at_what_was_used_and_the_same_command_resumes(cli, llm, jud
     assert read_json()["cost"]["estimatedUsd"] == pytest.approx(0.1)
 
 
+@pytest.mark.parametrize(("judge", "service"), [("openai:m", like_gemini), ("jev", costly_jev)])
+def test_a_live_run_that_is_stopped_keeps_what_was_paid_for(cli, llm, judge, service):
+    write_project(10, [POLITE])
+    llm.respond = service
+    flags = ("--judge", judge, "--price", "1,1", "--max-usd", 0.055, "--concurrency", 1)
+    result = cli(*run_args("live", *flags))
+    (kept,) = Path().rglob("stopped-*.jsonl")
+    assert (result.code, f"6 exchanges kept in {kept}" in result.text) == (2, True)
+    assert llm.key not in kept.read_text()
+    assert cli(*run_args("record", *flags), "--cassette", kept).code == 0
+    assert len(llm.requests) == 10
+    assert cli(*run_args("live", *flags, "--limit", 2)).code == 0
+    assert list(Path().rglob("stopped-*")) == [kept]
+
+
 def configure(**config):
     Path("jevsim.json").write_text(json.dumps(config))
 
@@ -72,6 +87,19 @@ def test_reasons_need_a_price_and_count(cli, llm):
     assert cli(*limited, "--reason-price", "1,1").code == 0
     assert cli(*limited).code == 0
     assert len(llm.requests) == 5 + 5
+
+
+def test_reasons_are_in_the_estimate_and_in_the_cost(cli, llm):
+    params = {"evaluationParams": ["input"], "questions": [{"type": "Noul", "statement": "So."}]}
+    write_project(5, [{"id": "m", "kind": "jev-eval", "params": params | {"includeReason": True}}])
+    llm.respond = lambda body: chat("Because.") if "messages" in body else None
+    assert "add an estimated $0.01" in cli(*run_args("live", "--dry-run")).text
+    refusal = cli(*run_args("live", "--max-usd", 0.01)).text
+    assert ("and their reasons would cost" in refusal, llm.requests) == (True, [])
+    result = cli(*run_args("record", "--price", "1,1"))
+    # Each took 200 tokens at $2.50 a million, and 10 at $15.
+    assert read_json()["cost"]["reasons"] == {"requests": 5, "estimatedUsd": 0.00325}
+    assert "for the LLM's reasons" in result.text
 
 
 def test_a_reply_that_reports_no_tokens_is_not_free(cli, llm):
