@@ -24,7 +24,7 @@ def find_setback(cassette: Path, asked: Collection[str]) -> str | None:
         return None
     recorded = {exchange.key for _, exchange in read_stored(cassette)}
     earlier = _failures(cassette)
-    expected = {exchange.key for exchange in earlier}
+    expected = {(exchange.key, exchange.response.status) for exchange in earlier}
     if any(map(_was_given_up, earlier)):
         # Which call loses a race differs from one recording to the next.
         failures = [one for one in failures if not _was_given_up(one)]
@@ -32,11 +32,25 @@ def find_setback(cassette: Path, asked: Collection[str]) -> str | None:
         reply = failure.as_reply()
         may_mend = reply.broken or is_transient(reply.status) or refuses_access(reply.status)
         # A changed request has a new key, but an outage would still cost the old one's answer.
-        if failure.key not in expected and (may_mend or failure.key in recorded):
+        is_new = (failure.key, failure.response.status) not in expected
+        if is_new and (may_mend or failure.key in recorded):
             why = "no whole answer" if reply.ok or reply.broken else f"HTTP {reply.status}"
             endpoint = failure.request.path.partition("?")[0]
             return f"{failure.request.method} {clip(endpoint, 200)} got {why}"
     return None
+
+
+def forget_refusals(cassette: Path) -> None:
+    """Drop a draft's refusals of access that an answer followed, so that resuming asks again.
+
+    They are stored like answers, and would otherwise keep the draft from ever being good.
+    """
+    draft = draft_of(cassette)
+    with locked(draft):
+        lines = [exchange for _, exchange in read_exchanges(draft)]
+        kept = [one for one in lines if one.failed or not refuses_access(one.response.status)]
+        if len(kept) < len(lines):
+            write_lines(draft, shortened(kept))
 
 
 def _was_given_up(exchange: Exchange) -> bool:

@@ -162,7 +162,7 @@ class RunSummary:
 
     def _replace_cassettes(self, *, is_whole: bool, interrupted: bool) -> None:
         """Replace each cassette that was recorded afresh by its draft, if that is complete."""
-        from jevsim.record.pytest.drafts import find_setback, replace_with_draft
+        from jevsim.record.pytest.drafts import find_setback, forget_refusals, replace_with_draft
 
         replaced = 0
         drafts = []
@@ -177,6 +177,7 @@ class RunSummary:
                 drafts.append(self._shown(draft))
             elif setback := find_setback(path, cassette.keys):
                 cassette.complete = False
+                forget_refusals(path)
                 setbacks.append(f"{self._shown(draft)}: {setback}")
             else:
                 # After a whole run, no parameter of a fixture is left to need the old recordings.

@@ -17,6 +17,12 @@ def test_a():
     except OSError:
         pass
 """
+THRICE = """
+@pytest.mark.jevsim
+def test_a():
+    for _ in range(3):
+        once()
+"""
 
 
 @pytest.mark.parametrize(("status", "state"), [(429, "A"), (404, "A"), (503, "a new prompt")])
@@ -33,6 +39,19 @@ def test_a_failure_does_not_replace_a_good_answer(project, jev, monkeypatch, sta
     assert json.loads((project.path / "used.json").read_text())["cassettes"] == {}
     assert "1 cassette recorded afresh" in project.run(AFRESH, passed=1)
     assert lines_of(cassette)[-1]["response"]["status"] == 200
+
+
+@pytest.mark.parametrize("first", [[], [(400, {})]])
+def test_a_refusal_of_a_later_repeat_is_asked_again(project, jev, first):
+    project.write(FALLBACK.replace("def test_a", "def once") + THRICE)
+    jev.script.extend(first)
+    project.run(RECORD, passed=1)
+    second = len(jev.requests) + 2
+    jev.respond = lambda _: (401, {}) if len(jev.requests) == second else None
+    assert "got HTTP 401" in project.run(AFRESH, passed=1)
+    assert "1 cassette recorded afresh" in project.run(AFRESH, passed=1)
+    lines = lines_of(project.cassettes / "test_a.jsonl")
+    assert [line["response"]["status"] for line in lines if not line.get("failed")] == [200] * 3
 
 
 def test_a_failure_that_the_test_is_about_is_recorded_afresh(project, jev):
