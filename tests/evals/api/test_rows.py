@@ -110,7 +110,7 @@ def circular():
         (case(0), "cases: give a path, a list of dicts or a DataFrame, not a dict"),
         (pd.DataFrame([case(0), case(1, output=None)]), "cases.iloc[1]: the case has nothing"),
         (pd.DataFrame([case(0, turns="[\n\n{")]), "cases.iloc[0]: not valid JSON"),
-        (pd.DataFrame([{"id": 1, "reply": "x"}]), "`id` and `output`, and has id, reply"),
+        (pd.DataFrame([{"id": 1, "reply": "x"}]), "`input` and `output`, and has id, reply"),
         (pd.DataFrame([[1, 2]], columns=["id", "id"]), "two columns are named 'id'"),
     ],
 )
