@@ -10,6 +10,7 @@ from jevsim.evals.benchmark.estimates import rate, tidy
 from jevsim.evals.benchmark.format import Automation, Certificate, Point, Suggestion
 from jevsim.evals.benchmark.rows import FAIL, PASS, REVIEW, Rows, groups
 from jevsim.evals.stats import thresholds as stats
+from jevsim.evals.stats.intervals import Flags
 from jevsim.evals.stats.thresholds import MIN_DECIDED, NO_THRESHOLD, THRESHOLDS
 
 _NO_SCORES = "no check labelled pass or fail has scores"
@@ -90,6 +91,16 @@ def _goal(rows: Rows, target: float, bar: float) -> str:
     return f"reaches {target * 100:g}%"
 
 
+def _finds_the_rarer(rows: Rows) -> Flags:
+    """Mark the thresholds that are right on some check with the rarer label.
+
+    One that gives only the common verdict may beat always giving it by luck alone.
+    """
+    curve = stats.curve(rows.failing, rows.pass_mass, rows.fail_mass)
+    mostly_failing = rows.clusters.average(rows.failing) > 0.5
+    return (curve.true_negative if mostly_failing else curve.true_positive) > 0
+
+
 def _suggest(rows: Rows, target: float, bar: float) -> Suggestion:
     """Pick the lowest threshold that reached the target on these rows."""
     curve = stats.curve(rows.failing, rows.pass_mass, rows.fail_mass)
@@ -98,10 +109,7 @@ def _suggest(rows: Rows, target: float, bar: float) -> Suggestion:
         accuracy = [_point(rows, threshold).accuracy or 0 for threshold in THRESHOLDS]
         correct = curve.decided * np.array(accuracy)
     if bar > target:
-        # A threshold that gives only the common verdict may beat the bar by luck alone.
-        mostly_failing = rows.clusters.average(rows.failing) > 0.5
-        rarer_found = curve.true_negative if mostly_failing else curve.true_positive
-        correct = np.where(rarer_found > 0, correct, 0)
+        correct = correct * _finds_the_rarer(rows)
     index = int(stats.suggested(correct, curve.decided, bar))
     if index != NO_THRESHOLD:
         return Suggestion(target_accuracy=target, threshold=THRESHOLDS[index])
@@ -119,6 +127,8 @@ def _certify(rows: Rows, target: float, bar: float) -> Certificate:
     correct, sizes = stats.effective_counts(
         rows.failing, rows.pass_mass, rows.fail_mass, rows.clusters
     )
+    if bar > target:
+        correct = correct * _finds_the_rarer(rows)
     index = int(stats.certified(correct, sizes, bar))
     if index != NO_THRESHOLD:
         bound = tidy(stats.accuracy_bounds(correct, sizes)[index])

@@ -22,6 +22,8 @@ from jevsim.evals.stats.intervals import Floats, Ints
 
 # A sample is not ready while a larger share of it is in rounds that nobody has begun to label.
 _MOST_UNBEGUN = 0.05
+# How many rows may have been passed over, as a share of the labels.
+_MOST_PASSED_OVER = 0.05
 
 
 class PairLabels(NamedTuple):
@@ -75,7 +77,7 @@ def weigh_labels(
             # The queue's other labels are known whatever was drawn, so each stands for itself.
             is_plain = np.array([_expected(pairs, labels) for labels in plain]) < ERROR
             weights[is_plain] = 1
-            objections = _picked_over(pairs, matched)
+            objections = _picked_over(pairs, matched) + _passed_over(pairs, own_rows)
         is_complete = (known | ~pairs.changed).all(axis=1)
         weights[is_complete] = 1
         weights *= known & pairs.changed
@@ -207,6 +209,33 @@ def _picked_over(pairs: RubricPairs, matched: Sequence[Labels]) -> list[str]:
     return [
         f"{clip(pairs.rubric_id)}: the labelled rows of the queue differ plainly from the blank "
         "ones in `inclusion`, as if it had been sorted or picked over. Finish the queue"
+    ]
+
+
+def _passed_over(pairs: RubricPairs, rows: list[Label]) -> list[str]:
+    """Object if many rows were left blank above later labels, since those tend to be the hard ones.
+
+    Only the rows that one round added for these pairs are in an order to be labelled in.
+    """
+    waiting: Counter[int] = Counter()
+    passed = labelled = 0
+    for row in rows:
+        chosen = Chosen.read(row.chosen_for)
+        if not chosen or all(choice.comparison != pairs.digest for choice in chosen.choices):
+            continue
+        added_in = chosen.choices[0].round
+        if not row.expected:
+            waiting[added_in] += 1
+            continue
+        labelled += 1
+        # The page lets nobody pass over a row.
+        if not row.on_page:
+            passed += waiting.pop(added_in, 0)
+    if passed <= _MOST_PASSED_OVER * labelled:
+        return []
+    return [
+        f"{clip(pairs.rubric_id)}: the queue has {plural(passed, 'blank row')} above later labels, "
+        "which may hide failures. Label those too, as `unsure` if they are hard"
     ]
 
 

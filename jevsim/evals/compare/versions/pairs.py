@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from jevsim.core.text import clip, plural, suggest
 from jevsim.evals.benchmark.gates import absent_cases, repeats_of
 from jevsim.evals.benchmark.rows import ERROR, REVIEW, Rows, check_rows, groups, numbered
 from jevsim.evals.cases.cases import Case
-from jevsim.evals.compare.versions.sameness import have_same_input, refuse_unless_versions
+from jevsim.evals.compare.versions.sameness import have_same_input, input_of, refuse_unless_versions
 from jevsim.evals.rubrics.checks import CheckId
 from jevsim.evals.rubrics.format import Rubric
 from jevsim.evals.run.format import StoredRun, mixed_models
@@ -127,6 +128,7 @@ def pair_versions(a: Version, b: Version, only: Sequence[str], *, shared: bool) 
             pairing.problems.append(f"in {letter}, {mixed}")
         if repeats_of(version.run) > 1:
             pairing.notes.append(f"of each case's repeats in {letter}, only the first counts")
+    pairing.problems += _under_other_ids(a, b)
     for gap in filter(None, gaps):
         if shared:
             pairing.notes.append(f"the figures leave out {gap}")
@@ -177,6 +179,24 @@ def _errors(rows: Rows, places: dict[CheckId, int]) -> set[CheckId]:
 def _with_other_input(a: Version, b: Version) -> set[str]:
     shared = a.cases.keys() & b.cases.keys()
     return {name for name in shared if not have_same_input(a.cases[name], b.cases[name])}
+
+
+def _under_other_ids(a: Version, b: Version) -> list[str]:
+    """Object to cases that may have no partner only because their id changed with their output.
+
+    Leaving those out would leave just the outputs that stayed the same.
+    """
+    in_a, in_b = ({case.case_id for case in version.run.cases} for version in (a, b))
+    only_a, only_b = in_a - in_b, in_b - in_a
+    if only_a <= a.cases.keys() and only_b <= b.cases.keys():
+        inputs = {msgspec.json.encode(input_of(a.cases[name])) for name in only_a}
+        only_b = {name for name in only_b if msgspec.json.encode(input_of(b.cases[name])) in inputs}
+    if not (only_a and only_b):
+        return []
+    return [
+        f"{plural(len(only_b), 'case')} of B, such as {clip(min(only_b), 40)!r}, may be in A under "
+        "another id. Give each input one id, or each test case one `name`, in both versions"
+    ]
 
 
 def _some_cases(checks: set[CheckId], what: str) -> str | None:

@@ -340,3 +340,30 @@ def test_a_queue_that_has_lost_its_history_is_refused(cli):
     for command in (("compare", a, b), ("benchmark", b)):
         done = cli(*command, *QUEUE)
         assert (done.code, "`chosenFor` is missing" in done.text) == (3, True)
+
+
+def test_failures_that_the_reviewer_passed_over_let_no_version_through(cli):
+    a = write_version("a", outputs("a", 200))
+    b = write_version("b", outputs("b", 200, range(0, 200, 3), chance=0.1))
+    cli("sample", a, b, "-n", 160, "-o", "queue.jsonl")
+    rows = [row | {"expected": None} if row["expected"] == "fail" else row for row in label()]
+    write_rows("queue.jsonl", rows)
+    done = cli("compare", a, b, *QUEUE, "--max-regression", 0.2)
+    assert (done.code, "blank rows above later labels" in done.text) == (2, True)
+
+
+def test_ids_that_change_with_the_output_let_no_version_through():
+    metric = jevsim.JevEval(
+        "Help", ["input", "actual_output"], [jevsim.Noul("It helps.")], include_reason=False
+    )
+    a, b = (
+        jevsim.run(
+            [jevsim.LLMTestCase(f"Order {n}?", reply if n % 3 else "Soon.") for n in range(30)],
+            [metric],
+            mode="simulated",
+        )
+        for reply in ("Today.", "Go away.")
+    )
+    verdict = a.compare(b, shared=True, max_regression=0.5, allow_simulated=True).verdict
+    assert verdict.outcome == "incomplete"
+    assert "20 cases of B" in verdict.obstacles[0]
