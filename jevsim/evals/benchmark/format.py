@@ -185,7 +185,7 @@ PickedBy = Literal["verdict", "class"]
 Basis = Literal["all", "inclusion", "random", "verdict", "class", "either"]
 
 
-class Population(Section):
+class Population(Section, kw_only=True):
     """The failure rate of all the checks that a rubric applies to, each counted once."""
 
     # How the labelled checks are taken to have been chosen.
@@ -193,6 +193,8 @@ class Population(Section):
     check_count: int
     label_count: int
     unsure_count: int
+    # The rows of a queue that were left blank above later labels, if there are any.
+    passed_over: int | msgspec.UnsetType = msgspec.UNSET
     failure_rate: float | None
     judged_failure_rate: float
     estimates: Estimates

@@ -12,6 +12,7 @@ from jevsim.evals.figures.gates import (
     GateResult,
     Limits,
     apply_limits,
+    passed_over,
     too_few_labels,
     verdict_of,
 )
@@ -129,13 +130,15 @@ def _obstacles(result: Result, run: StoredRun, limits: Limits) -> list[str]:
 
 
 def _unknown_failure_rates(result: Result, run: StoredRun, min_labels: int) -> list[str]:
-    """Object to each required rubric that gives verdicts and has too few labels to correct them."""
+    """Object to each required rubric that gives verdicts and lacks the labels to correct them."""
     optional = {rubric.id for rubric in run.rubrics if not rubric.required}
     checks = (check for case in run.cases for check in case.checks if check.status != "skipped")
     obstacles = []
     for rubric_id in sorted({check.rubric_id for check in checks} - optional):
         population = result.population.get(rubric_id)
         count = population.label_count if population else 0
+        if population:
+            obstacles += passed_over(rubric_id, population.passed_over or 0, count)
         if count < min_labels:
             obstacles.append(
                 f"the failure rate of {clip(rubric_id)} rests on {plural(count, 'label')}, and a "

@@ -1,7 +1,9 @@
 """Each rubric's true failure rate, in all of the run's checks and in the unlabelled ones."""
 
 from dataclasses import replace
+from operator import attrgetter
 
+import msgspec
 import numpy as np
 
 from jevsim.evals.benchmark.detection import UNSEEN, failure_detection
@@ -70,7 +72,9 @@ def _unweighted(rows: Rows) -> Rows:
 def _population(pool: RubricChecks) -> Population:
     rows = pool.rows
     true = _failure_rate(pool)
+    passed_over = sum(map(attrgetter("blanks_above"), rows.labels[pool.labelled]))
     return Population(
+        passed_over=passed_over or msgspec.UNSET,
         basis=pool.basis,
         check_count=len(rows),
         label_count=int(np.count_nonzero(rows.expected < ERROR)),

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, ClassVar, Literal, TypeVar
 
 import msgspec
@@ -129,7 +130,7 @@ def read_labels(path: Source) -> Labels:
 
 def read_versioned_labels(path: Source) -> list[Label]:
     """Read labels, among which a check may have one for each text that its case has had."""
-    return list(_read(path, _versioned_key).values())
+    return list(_read(path, attrgetter("case_id", "rubric_id", "fingerprint")).values())
 
 
 def read_label_rows(path: Source) -> list[Label]:
@@ -142,11 +143,15 @@ def _read(path: Source, key_of: Callable[[Label], K]) -> dict[K, Label]:
     labels: dict[K, Label] = {}
     blanks: dict[K, Label] = {}
     gaps: Counter[str] = Counter()
+    is_queue = False
+    is_fingerprint = FINGERPRINT.fullmatch
     for line, label in _numbered_labels(path):
-        label.case_id, label.rubric_id = _key(label)
-        if label.fingerprint and not FINGERPRINT.fullmatch(label.fingerprint):
+        label.case_id = label.case_id.strip()
+        label.rubric_id = label.rubric_id.strip()
+        if label.fingerprint is not None and not is_fingerprint(label.fingerprint):
             label.fingerprint = None
         if label.inclusion is not None:
+            is_queue = True
             checked_inclusion(label.inclusion, path, line)
         if label.expected is None and label.answer is None:
             if label.inclusion is None:
@@ -169,7 +174,8 @@ def _read(path: Source, key_of: Callable[[Label], K]) -> dict[K, Label]:
         )
     if not labels:
         raise InputError("it holds no labels. Each needs caseId, rubricId, expected.", path)
-    _refuse_pairs_without_history([*labels.values(), *blanks.values()], path)
+    if is_queue:
+        _refuse_pairs_without_history([*labels.values(), *blanks.values()], path)
     if blanks:
         next(iter(labels.values())).unsure_answers = sum(b.unsure_answers for b in blanks.values())
         chosen = [label for label in labels.values() if label.inclusion]
@@ -289,10 +295,6 @@ def _label(record: dict[str, Any], raw: bytes, path: Source, line: int) -> Label
 
 def _key(label: Label) -> tuple[str, str]:
     return label.case_id.strip(), label.rubric_id.strip()
-
-
-def _versioned_key(label: Label) -> tuple[str, str, str | None]:
-    return label.case_id, label.rubric_id, label.fingerprint or None
 
 
 def _numbered_labels(path: Source) -> Iterator[tuple[int, Label]]:

@@ -6,7 +6,7 @@ What was not measured never passes a gate.
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from jevsim.core.text import plural
+from jevsim.core.text import clip, plural
 from jevsim.core.tolerance import reaches
 from jevsim.evals.figures.figure import Figure, GateRule
 from jevsim.evals.figures.format import Estimate, Estimates, Gate, Outcome, Verdict
@@ -16,6 +16,9 @@ Limits = Mapping[str, float]
 
 # The fewest labels that a gated figure may rest on, unless the user sets another floor.
 MIN_LABELS = 10
+# How many rows of a queue a reviewer may have passed over, as a share of the labels, before a
+# failure rate passes no gate. Such rows tend to be the hard ones.
+_MOST_PASSED_OVER = 0.05
 
 SIMULATED = "the answers are simulated; add --allow-simulated to gate on them"
 
@@ -80,6 +83,16 @@ def too_few_labels(results: Sequence[GateResult], floor: int, repeats: int) -> l
                 "Label more, or lower that floor with --min-labels"
             )
     return obstacles
+
+
+def passed_over(rubric_id: str, blank_rows: int, labels: int) -> list[str]:
+    """Object to a failure rate if many of its queue's rows were left blank above later labels."""
+    if blank_rows <= _MOST_PASSED_OVER * labels:
+        return []
+    return [
+        f"{clip(rubric_id)}: the queue has {plural(blank_rows, 'blank row')} above later labels, "
+        "which may hide failures. Label those too, as `unsure` if they are hard"
+    ]
 
 
 def under_both_readings(by_class: Verdict, by_verdict: Verdict) -> Verdict:

@@ -1,6 +1,7 @@
 """Groups of cases that are no independent draws, such as several trials of one task."""
 
 from collections import Counter
+from operator import attrgetter
 
 import msgspec
 
@@ -80,7 +81,10 @@ def group_leaders(run: StoredRun) -> dict[str, str]:
 def _by_input(cases: list[CaseResult]) -> dict[str, str]:
     """Map each case to the first with its input. An older run shows only which are copies."""
     first_ids: dict[str, str] = {}
-    leaders = {}
+    leaders: dict[str, str] = {}
+    are_distinct = len(set(map(attrgetter("fingerprint"), cases))) == len(cases)
+    if are_distinct and not any(map(attrgetter("grouped_with"), cases)):
+        return leaders
     for case in cases:
         first = case.grouped_with
         if first is None and case.fingerprint:

@@ -83,3 +83,12 @@ def test_errors_stay_in_the_review_rates_denominator_and_pass_no_gate(cli):
 def test_a_run_that_can_fail_nothing_does_not_meet_a_limit_on_failures(cli):
     outcome = compare(cli, [MISSED], [MISSED], "--max-new-failures", 0)
     assert (outcome.code, "so none could fail" in outcome.text) == (2, True)
+
+
+def test_a_failure_rate_passes_no_gate_if_the_reviewer_passed_over_many_rows(cli):
+    judged = check("pass", 0.1)
+    done, blank = (({"expected": word, "inclusion": 0.5}, judged) for word in ("pass", None))
+    unchosen = [(None, judged)] * 100
+    for rows, code in (([done] * 80 + [blank] * 20, 0), ([blank, *[done] * 4] * 20, 2)):
+        files = save(*make(rows + unchosen))
+        assert cli("benchmark", *files, "--max-failure-rate", 0.1).code == code

@@ -16,14 +16,13 @@ from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.labels import Label, Labels, read_label_rows
 from jevsim.evals.cases.matching import StaleLabelsError
 from jevsim.evals.compare.versions.pairs import RubricPairs
+from jevsim.evals.figures.gates import passed_over
 from jevsim.evals.run.format import StoredRun
 from jevsim.evals.run.labels import labels_of_versions
 from jevsim.evals.stats.intervals import Floats, Ints
 
 # A sample is not ready while a larger share of it is in rounds that nobody has begun to label.
 _MOST_UNBEGUN = 0.05
-# How many rows may have been passed over, as a share of the labels.
-_MOST_PASSED_OVER = 0.05
 
 
 class PairLabels(NamedTuple):
@@ -77,7 +76,7 @@ def weigh_labels(
             # The queue's other labels are known whatever was drawn, so each stands for itself.
             is_plain = np.array([_expected(pairs, labels) for labels in plain]) < ERROR
             weights[is_plain] = 1
-            objections = _picked_over(pairs, matched) + _passed_over(pairs, own_rows)
+            objections = _picked_over(pairs, matched) + _out_of_turn(pairs, own_rows)
         is_complete = (known | ~pairs.changed).all(axis=1)
         weights[is_complete] = 1
         weights *= known & pairs.changed
@@ -212,7 +211,7 @@ def _picked_over(pairs: RubricPairs, matched: Sequence[Labels]) -> list[str]:
     ]
 
 
-def _passed_over(pairs: RubricPairs, rows: list[Label]) -> list[str]:
+def _out_of_turn(pairs: RubricPairs, rows: list[Label]) -> list[str]:
     """Object if many rows were left blank above later labels, since those tend to be the hard ones.
 
     Only the rows that one round added for these pairs are in an order to be labelled in.
@@ -231,12 +230,7 @@ def _passed_over(pairs: RubricPairs, rows: list[Label]) -> list[str]:
         # The page lets nobody pass over a row.
         if not row.on_page:
             passed += waiting.pop(added_in, 0)
-    if passed <= _MOST_PASSED_OVER * labelled:
-        return []
-    return [
-        f"{clip(pairs.rubric_id)}: the queue has {plural(passed, 'blank row')} above later labels, "
-        "which may hide failures. Label those too, as `unsure` if they are hard"
-    ]
+    return passed_over(pairs.rubric_id, passed, labelled)
 
 
 def _own_weights(pairs: RubricPairs, selection: Selection) -> Floats:
