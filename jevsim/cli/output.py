@@ -62,6 +62,11 @@ def say_what_it_holds(report: Report) -> None:
     from jevsim.evals.report.console import say
 
     if not report.checks:
+        if report != report.without_quotes():
+            say(
+                "The page quotes some cases. To leave their text out, add --without-text.",
+                stderr=True,
+            )
         return
     listing = report.checks()
     for notice in listing.notices:

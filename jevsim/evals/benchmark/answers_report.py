@@ -118,7 +118,8 @@ def _coverage(answers: Answers) -> tuple[Chart, Grid]:
         for p in points
     ]
     header = ["At least", *(ANSWERS[key].name for key in keys)]
-    return chart, Grid("By the pick's probability", header, rows, "folded")
+    meanings = shared.meanings({ANSWERS[key].name: ANSWERS[key] for key in keys})
+    return chart, Grid("By the pick's probability", header, rows, "folded", meanings=meanings)
 
 
 def option_names(answers: Answers) -> dict[str, str]:

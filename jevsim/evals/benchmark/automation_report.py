@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from jevsim.core.tolerance import reaches
-from jevsim.evals.benchmark.blocks import rate_cell, rates, share_axis
+from jevsim.evals.benchmark.blocks import meanings, rate_cell, rates, share_axis
 from jevsim.evals.benchmark.format import Automation, Certificate, Suggestion
 from jevsim.evals.figures.format import Estimate
 from jevsim.evals.figures.table import AUTOMATION
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Code, Grid, Guide, ReportBlock, Text
 from jevsim.evals.report.figures import in_words, interval, percent
+
+_AT = ("At", "A check is decided if its likelier side is at least this likely, and n counts those.")
 
 
 def automation_chart(automation: Automation) -> Chart:
@@ -73,7 +75,7 @@ def threshold_blocks(automation: Automation) -> Iterator[ReportBlock]:
     title = (
         f"Automation by threshold: {automation.sample:,} with scores, {failures:,} labelled fail"
     )
-    yield Grid(title, ["At", "n", *columns], rows, "folded")
+    yield Grid(title, ["At", "n", *columns], rows, "folded", meanings=[_AT, *meanings(columns)])
     yield Text("Each rate has its 95% interval. Recall counts undecided failures too.", "quiet")
     if target is None:
         yield Text("For a suggested and a certified threshold, give --target-accuracy.", "quiet")

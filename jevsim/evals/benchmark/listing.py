@@ -183,6 +183,8 @@ class _Lister:
             yield "The run's rubrics were not at hand, so their wording is left out."
         if self._text and (fields := self._redactor.fields):
             yield f"These fields are redacted: {', '.join(sorted(fields))}."
+        if self._text and (unset := self._redactor.unset):
+            yield f"These secrets' variables are not set, so nothing hid them: {', '.join(unset)}."
         if left_out := len(self._tables[0]) - listed:
             yield (
                 f"A page lists at most {MAX_CHECKS:,} checks, so it leaves out the {left_out:,} "

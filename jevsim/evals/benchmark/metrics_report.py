@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jevsim.core.text import clip, plural
 from jevsim.core.tolerance import reaches
-from jevsim.evals.benchmark.blocks import figure_cell, rate_cell, rates, share_axis, tiles
+from jevsim.evals.benchmark.blocks import figure_cell, meanings, rate_cell, rates, share_axis, tiles
 from jevsim.evals.benchmark.metrics_format import (
     MetricFigures,
     QuestionFigures,
@@ -182,7 +182,9 @@ def _question_blocks(questions: list[QuestionFigures]) -> Iterator[ReportBlock]:
         ]
         for number, each in enumerate(questions, 1)
     ]
-    yield Grid("Each question alone", ["Question", "Weight", *columns], rows)
+    yield Grid(
+        "Each question alone", ["Question", "Weight", *columns], rows, meanings=meanings(columns)
+    )
     for number, each in enumerate(questions, 1):
         auroc = each.estimates["auroc"]
         if each.estimates["applied"].value == 0:

@@ -56,7 +56,8 @@ def population_blocks(level: Level) -> Iterator[ReportBlock]:
     if estimated := _estimated(level):
         header = ["Rubric", "Labels picked by", "Labelled", "Judged to fail", "Truly fail"]
         rows = [_population_row(name, found) for name, found in estimated.items()]
-        yield Grid("Failure rate in the whole run", header, rows, left=2)
+        meanings = [("Truly fail", WHOLE_RUN["failureRate"].meaning)]
+        yield Grid("Failure rate in the whole run", header, rows, left=2, meanings=meanings)
     for name, found in estimated.items():
         if (true := found.estimates["failureRate"]).value is None:
             yield Text(f"The failure rate of {clip(name)} is n/a: {true.reason}.", "quiet")

@@ -72,7 +72,10 @@ def cascade_choice(cascade: Cascade, names: Sequence[str]) -> str:
     elif cascade.advice == "second":
         choice = f"Use {second} alone: it beats {first}, and asking that one first doesn't pay."
     else:
-        choice = f"These labels can't settle whether {first} should pass checks on to {second}."
+        choice = (
+            f"Set up no cascade yet: nothing here shows that {first} gains by passing checks on "
+            f"to {second}."
+        )
     return f"In this simulation only: {choice}" if cascade.simulated else choice
 
 

@@ -33,6 +33,8 @@ class PageRedactor:
     def __init__(self, fields: Iterable[str] = (), secrets: Iterable[str] | None = ()) -> None:
         """The environment's keys are added to the `secrets`, unless those are None."""
         self.fields = set(fields)
+        # The variables that should hold a secret and are empty, so that it can't be looked for.
+        self.unset: list[str] = []
         self._secrets = [] if secrets is None else Scrubber(secrets).secrets
         # The latest response, its hidden values and how it is shown, since it has many pieces.
         self._response: tuple[str, Sequence[str], str] = "", (), ""
@@ -152,4 +154,7 @@ def project_redactor(runs: Sequence[StoredRun], sources: RunSources) -> PageReda
             case {"fields": list(named), "secretVariables": list(secret)}:
                 fields += map(str, named)
                 variables += map(str, secret)
-    return PageRedactor(fields, (os.environ.get(name, "").strip() for name in variables))
+    secrets = {name: os.environ.get(name, "").strip() for name in variables}
+    redactor = PageRedactor(fields, secrets.values())
+    redactor.unset = [name for name, secret in secrets.items() if not secret]
+    return redactor

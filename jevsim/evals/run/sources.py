@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+import msgspec
+
 from jevsim.core.bundled import FIXTURES
 from jevsim.core.errors import InputError
 from jevsim.core.text import clip
@@ -117,9 +119,17 @@ def _rubrics(run: StoredRun, source: Source, wanted: set[str]) -> dict[str, Rubr
     for name in sorted(wanted):
         if name not in rubrics:
             problem = f"there is no rubric {clip(name)!r}"
-        elif judged.get(name) not in (None, rubrics[name].fingerprint()):
+        elif judged.get(name) not in (None, *_fingerprints(run, rubrics[name])):
             problem = f"rubric {clip(name)!r} has changed since the run"
         else:
             continue
         raise InputError(f"{problem}. Give the run's own rubrics.", source)
     return rubrics
+
+
+def _fingerprints(run: StoredRun, rubric: Rubric) -> Iterator[str]:
+    """The fingerprints that a rubric may have in a run, which gives a metric its reason model."""
+    yield rubric.fingerprint()
+    for model in run.settings.get("reasonModels") or ():
+        params = {"model": model} | rubric.params
+        yield msgspec.structs.replace(rubric, params=params).fingerprint()

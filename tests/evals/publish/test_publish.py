@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from jevsim.cli import invoke
+from tests.evals.report.test_pages import Parsed
 from tests.fake_jev import FakeJev
 from tests.paths import FROZEN
 from tests.project import SUPPORT, case, read_json, read_lines, write_lines, write_project
@@ -96,6 +97,14 @@ def test_its_figures_are_those_of_the_benchmark_command(cli, project):
         own, stated = (read_json(n)["result"] for n in ("own.json", f"{folder}/benchmark.json"))
         assert len(own.pop("disagreements")) == len(stated.pop("disagreements")) > 0
         assert own == stated
+
+
+def test_the_report_has_its_title_its_credit_and_the_way_to_check_it(project):
+    page = Parsed(Path("whole/report.html").read_text())
+    assert page.texts("h1")[0].endswith(" on 10 cases")
+    assert "Made up." in page.texts("dd")
+    assert page.texts("pre")[0] == "jevsim reproduce ."
+    assert "shop" in Path("whole/report.html").read_text().lower()
 
 
 def test_without_text_there_is_none_and_it_says_so(cli, project):

@@ -118,6 +118,13 @@ def test_a_page_follows_the_redaction_of_a_config_that_is_not_at_hand(cli):
     assert "Hello" in page and "owes" not in page
 
 
+def test_a_metrics_wording_is_found_though_the_run_gave_it_a_reason_model(cli):
+    cli("init", ".")
+    cli("run", "--config", "open-judges.toml", "-o", "run.json")
+    cli("report", "run.json", "-o", "page.html")
+    assert [rubric["id"] for rubric in data_of()["rubrics"] if "wording" not in rubric] == []
+
+
 def test_past_its_limits_a_page_keeps_the_disagreements_and_says_what_it_left_out(cli, monkeypatch):
     monkeypatch.setattr(listing, "MAX_CHECKS", 50)
     monkeypatch.setattr(listing, "MAX_CHARACTERS", 20_000)
