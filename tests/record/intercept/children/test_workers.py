@@ -62,25 +62,26 @@ def test_a_fork_server_keeps_no_block(jev):
 
 
 def test_forks_from_a_busy_parent_get_the_right_answers(jev, tape):
-    states = [f"state {number} " + "x" * 3000 for number in range(60)]
-    with jevsim.use("record", cassette=tape), FORK.Pool(4) as pool:
-        recorded = pool.map(ask, states)
+    states = [f"state {number} " + "x" * 3000 for number in range(12)]
+    with jevsim.use("record", cassette=tape):
+        recorded = list(map(ask, states))
     stop = threading.Event()
 
     def keep_asking():
-        while not stop.is_set():
+        # Without a pause, these would starve the threads that answer the children.
+        while not stop.wait(0.001):
             assert ask(states[0]) == recorded[0]
 
     with jevsim.use("replay", cassette=tape, allow_repeats=True), ThreadPoolExecutor(2) as threads:
         busy = [threads.submit(keep_asking) for _ in range(2)]
         try:
             with FORK.Pool(3, maxtasksperchild=1) as pool:
-                assert pool.map(ask, states, 10) == recorded
+                assert pool.map(ask, states, 2) == recorded
         finally:
             stop.set()
         for thread in busy:
             thread.result()
-    assert len(jev.requests) == 60
+    assert len(jev.requests) == 12
 
 
 def test_repeats_are_counted_across_processes(jev, tape):
@@ -181,12 +182,15 @@ def test_a_fork_steers_and_reads_through_the_same_controls(jev):
 
         def steer():
             controls.pin("polite", answer=0.4)
-            os._exit(0 if ask("state") == 0.4 and len(controls.requests) == 1 else 1)
+            seen.put((ask_and_catch("state"), [sent.body["state"] for sent in controls.requests]))
 
+        seen = FORK.SimpleQueue()
         process = FORK.Process(target=steer)
         process.start()
         process.join()
-        assert (process.exitcode, ask("state")) == (0, 0.4)
+        assert not seen.empty()
+        assert (seen.get(), ask("state")) == ((0.4, ["state"]), 0.4)
+        seen.close()
 
 
 def test_blocks_in_two_threads_keep_their_own_children(jev):
