@@ -14,6 +14,15 @@ T = TypeVar("T")
 
 SCRUBBED = "[secret]"
 
+# The usual forms of OpenAI's, Anthropic's, Google's, AWS's and GitHub's keys, and of any token.
+KEY_LIKE = re.compile(
+    rb"(?:sk-(?=[\w-]{0,40}\d)[\w-]{24}|AIza[\w-]{35}|AKIA[A-Z0-9]{16}|gh[pousr]_\w{36}"
+    rb"|Bearer (?=[\w.~+/-]{0,40}\d)[\w.~+/-]{20})"
+)
+# Such a key to its end, in decoded text.
+_WHOLE_KEY = re.compile(rf"\b{KEY_LIKE.pattern.decode()}(?:[\w~+/=-]|\.(?=\w))*", re.ASCII)
+_KEY_STARTS = ("sk-", "AIza", "AKIA", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "Bearer ")
+
 # The words that make a key or a token an ordinary id, as in CACHE_KEY or X-Partition-Key.
 NOT_SECRET = (
     "public|publishable|gpg|cache|partition|sort|primary|foreign|row|routing|shard|object|s3|file"
@@ -143,3 +152,11 @@ class Scrubber:
             if text[start : start + _PIECE] in pieces:
                 hidden[start : start + _PIECE] = b"\1" * _PIECE
         return SCRUBBED.join(text[run.start() : run.end()] for run in _VISIBLE_RUN.finditer(hidden))
+
+
+def without_key_like(text: str) -> str:
+    """Replace anything in the usual form of an API key."""
+    # Few texts hold any, and looking for these is many times as quick as the pattern.
+    if not any(start in text for start in _KEY_STARTS):
+        return text
+    return _WHOLE_KEY.sub(SCRUBBED, text)

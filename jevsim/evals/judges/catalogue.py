@@ -9,6 +9,7 @@ from jevsim.evals.judges.decisions import judge_for
 from jevsim.evals.judges.function import FunctionJudge
 from jevsim.evals.judges.jev import JevJudge
 from jevsim.evals.judges.judge import Judge, JudgeSettings
+from jevsim.evals.judges.names import cascade_file, split_name
 from jevsim.evals.judges.openai import OpenAIJudge, StatingOpenAIJudge
 from jevsim.record.providers.decisions import DECISION_APIS
 
@@ -38,7 +39,7 @@ def open_judge(given: Any, settings: JudgeSettings, model: str | None = None) ->
 
 def read_name(given: Any) -> tuple[str, str]:
     """Split a judge's name into its key in `JUDGES` and what follows the colon."""
-    name, rest = _split(given)
+    name, rest = split_name(given)
     if cascade_file(given) is not None:
         raise InputError(
             "a cascade judges a whole run, from the file that `jevsim cascade --out` writes: "
@@ -50,16 +51,3 @@ def read_name(given: Any) -> tuple[str, str]:
             f"there is no judge {clip(repr(given))}. Write {', '.join(forms)} or {last}."
         )
     return name, rest
-
-
-def cascade_file(judge: Any) -> str | None:
-    """The FILE of `cascade:FILE`, or None for any other judge."""
-    name, path = _split(judge)
-    return path if name == "cascade" else None
-
-
-def _split(judge: Any) -> tuple[str, str]:
-    if not isinstance(judge, str):
-        return "", ""
-    name, _, rest = judge.partition(":")
-    return name.strip().lower(), rest.strip()

@@ -15,7 +15,7 @@ from jevsim.evals.importers.runs.jeval import import_jeval
 from jevsim.evals.importers.runs.jevals import import_jevals
 from jevsim.evals.importers.runs.jevassert import import_jevassert
 from jevsim.evals.importers.runs.table import import_csv
-from jevsim.evals.judges.catalogue import cascade_file
+from jevsim.evals.judges.names import cascade_file
 from jevsim.evals.publish.manifests import Recomputed, Replayed
 from jevsim.evals.run.config import Config, read_config
 from jevsim.evals.run.format import StoredRun, read_run

@@ -17,7 +17,7 @@ from jevsim.core.project import (
     read_project_file,
 )
 from jevsim.core.spelling import fold
-from jevsim.evals.judges.catalogue import cascade_file
+from jevsim.evals.judges.names import cascade_file
 from jevsim.evals.judges.usage import Pricing
 from jevsim.evals.rubrics.checks import Thresholds
 from jevsim.evals.rubrics.format import ThresholdSetting

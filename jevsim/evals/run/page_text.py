@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jevsim.core.project import find_project_files
-from jevsim.core.secrets import PASSWORD_IN_ADDRESS, SCRUBBED, Scrubber
+from jevsim.core.secrets import PASSWORD_IN_ADDRESS, SCRUBBED, Scrubber, without_key_like
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.rubrics.format import Rubric
 from jevsim.evals.rubrics.state import build_state
 from jevsim.evals.run.format import StoredRun
 from jevsim.evals.run.sources import RunSources
-from jevsim.record.cassette.verification import without_key_like
-from jevsim.record.providers.tools.secrets import is_secret
 
 REDACTED = "[redacted]"
 
@@ -96,6 +94,9 @@ class PageRedactor:
         return value
 
     def _field(self, name: str, value: Any, values: set[str]) -> Any:
+        # Only a page needs this, which loads every provider.
+        from jevsim.record.providers.tools.secrets import is_secret
+
         if value is None or not (name in self.fields or is_secret(name, value)):
             return self._hidden(value, values)
         values.update(_texts_in(value))

@@ -15,7 +15,8 @@ from jevsim.core.errors import InputError
 from jevsim.core.files import refuse_overwrite
 from jevsim.core.modes import OFFLINE, Mode, parse_mode
 from jevsim.evals.cases.given_rows import GivenRows, Source
-from jevsim.evals.judges.catalogue import cascade_file, read_name
+from jevsim.evals.judges.catalogue import read_name
+from jevsim.evals.judges.names import cascade_file
 from jevsim.evals.run.cascades import read_cascade_judge
 from jevsim.evals.run.config import CascadeSetting, Config, add_project_redaction, read_config
 from jevsim.evals.run.format import read_run

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from jevsim.core.errors import InputError
 from jevsim.core.files import numbered_lines, reading
-from jevsim.core.secrets import SCRUBBED
+from jevsim.core.secrets import KEY_LIKE
 from jevsim.record.cassette import lines
 from jevsim.record.cassette.errors import keeping_place
 from jevsim.record.cassette.exchange import Exchange, make_exchange
@@ -18,14 +18,6 @@ from jevsim.record.cassette.references import BrokenReferenceError
 from jevsim.record.cassette.rewriting import keyed_request, scrubbed, superseded_lines
 from jevsim.record.providers.jev.keys import SYSTEM_ONE
 
-# The usual forms of OpenAI's, Anthropic's, Google's, AWS's and GitHub's keys, and of any token.
-_KEY_LIKE = re.compile(
-    rb"(?:sk-(?=[\w-]{0,40}\d)[\w-]{24}|AIza[\w-]{35}|AKIA[A-Z0-9]{16}|gh[pousr]_\w{36}"
-    rb"|Bearer (?=[\w.~+/-]{0,40}\d)[\w.~+/-]{20})"
-)
-# Such a key to its end, in decoded text.
-_WHOLE_KEY = re.compile(rf"\b{_KEY_LIKE.pattern.decode()}(?:[\w~+/=-]|\.(?=\w))*", re.ASCII)
-_KEY_STARTS = ("sk-", "AIza", "AKIA", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "Bearer ")
 _WORD_END = re.compile(rb"(?<!\\)\w\Z")
 _PRUNE = "`jevsim cassette prune`"
 
@@ -123,15 +115,7 @@ def _leaks(line: bytes, exchange: Exchange, remade: Exchange, redactor: Redactor
 
 def holds_key_like(line: bytes) -> bool:
     """Tell whether a line holds anything in the usual form of an API key."""
-    return any(not _inside_a_word(line, found.start()) for found in _KEY_LIKE.finditer(line))
-
-
-def without_key_like(text: str) -> str:
-    """Replace anything in the usual form of an API key."""
-    # Few texts hold any, and looking for these is many times as quick as the pattern.
-    if not any(start in text for start in _KEY_STARTS):
-        return text
-    return _WHOLE_KEY.sub(SCRUBBED, text)
+    return any(not _inside_a_word(line, found.start()) for found in KEY_LIKE.finditer(line))
 
 
 def _inside_a_word(line: bytes, start: int) -> bool:
