@@ -22,11 +22,10 @@ from jevsim.evals.report.check_list import (
     ListedRubric,
     ListedVerdict,
 )
-from jevsim.evals.rubrics.checks import Check, Part
+from jevsim.evals.rubrics.checks import Check, Part, confidence_of
 from jevsim.evals.rubrics.state import response_of
 from jevsim.evals.run.case_view import case_view, rubric_view
 from jevsim.evals.run.format import CaseResult
-from jevsim.evals.run.judges import confidence_of
 from jevsim.evals.run.page_text import PageRedactor, PageText
 
 # With both limits reached, a page still opens in a few seconds.

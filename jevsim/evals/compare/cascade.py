@@ -21,8 +21,8 @@ from jevsim.evals.compare.costs import case_costs, compared_run, questions_of
 from jevsim.evals.compare.pairing import align, mark
 from jevsim.evals.compare.side_by_side import judged_rate, undecided, unweighted_rate
 from jevsim.evals.figures.format import Estimates
+from jevsim.evals.rubrics.checks import confidence_of
 from jevsim.evals.run.format import StoredRun
-from jevsim.evals.run.judges import confidence_of
 from jevsim.evals.stats.intervals import Flags
 from jevsim.evals.stats.paired import change_p_value, mean_change
 from jevsim.evals.stats.thresholds import THRESHOLDS

@@ -11,8 +11,8 @@ from jevsim.evals.cases.labels import Labels
 from jevsim.evals.compare.format import LETTERS
 from jevsim.evals.compare.pairing import align
 from jevsim.evals.report.check_list import CheckList
+from jevsim.evals.rubrics.checks import confidence_of
 from jevsim.evals.run.format import StoredRun
-from jevsim.evals.run.judges import confidence_of
 from jevsim.evals.run.page_text import PageText
 
 

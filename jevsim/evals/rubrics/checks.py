@@ -76,3 +76,18 @@ class Check(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel", gc
     true_answer: str | None = None
     # Fields of an imported check that we don't read.
     extra: dict[str, Any] | None = None
+
+
+def confidence_of(check: Check) -> float | None:
+    """The probability of the likelier side or pick; among several answers, of the least sure."""
+    if check.scores:
+        return max(check.scores.acceptable, check.scores.unacceptable)
+    confidences = []
+    for answer in (check.answers or {}).values():
+        if answer.probabilities:
+            confidences.append(max(answer.probabilities.values()))
+        elif answer.noul is not None:
+            confidences.append(max(answer.noul, 1 - answer.noul))
+        elif answer.p is not None:
+            confidences.append(answer.p)
+    return min(confidences, default=None)

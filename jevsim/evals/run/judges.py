@@ -14,7 +14,7 @@ from jevsim.evals.judges.costs import Forecast, added_costs, cost_of, usd_of
 from jevsim.evals.judges.judge import Judge, JudgeSettings
 from jevsim.evals.judges.reason_costs import ReasonCosts
 from jevsim.evals.judges.usage import RequestInfo, TotalUsage, Usage
-from jevsim.evals.rubrics.checks import Check
+from jevsim.evals.rubrics.checks import Check, confidence_of
 from jevsim.evals.run.config import CascadeSetting, Config, StageSetting
 from jevsim.evals.run.options import RunOptions
 from jevsim.evals.run.scalings import Scaling
@@ -145,18 +145,3 @@ def escalates(check: Check, threshold: float) -> bool:
     """Whether the first judge is so unsure of a check that it goes to the second."""
     confidence = confidence_of(check)
     return confidence is not None and not reaches(confidence, threshold)
-
-
-def confidence_of(check: Check) -> float | None:
-    """The probability of the likelier side or pick; among several answers, of the least sure."""
-    if check.scores:
-        return max(check.scores.acceptable, check.scores.unacceptable)
-    confidences = []
-    for answer in (check.answers or {}).values():
-        if answer.probabilities:
-            confidences.append(max(answer.probabilities.values()))
-        elif answer.noul is not None:
-            confidences.append(max(answer.noul, 1 - answer.noul))
-        elif answer.p is not None:
-            confidences.append(answer.p)
-    return min(confidences, default=None)
