@@ -104,6 +104,11 @@ def csv(
       --map score=p_poor,p_fair,p_good
       --map choice=billing:p_billing,other:p_other
       --map pick=answer --map p=probability
+
+    `fail-probability` is the chance of a failure, and `noul` the probability of true. `score` takes
+    a column for each level, lowest first, and `choice` one for each option. `pick` is for a log
+    that has only the chosen option, with its probability in `p`. `label` is the right status or
+    answer. Other columns become metadata.
     """
     names = levels.split(",") if levels else []
     imported = import_csv(source, mapping, rubric=rubric, judge=judge, levels=names)

@@ -1,4 +1,16 @@
-"""Which of a profile's tables answers a question, and what to tell the user about that choice."""
+"""Which of a profile's tables answers a question, and what to tell the user about that choice.
+
+A question gets the table that was fitted to its rubric, or else the nearest in type and size:
+
+- Choices of one size with other names are matched by position.
+- Between a noul and pass against fail, true stands for pass.
+- Any other type or size gets a calibrated parametric judge, which is as far from chance to
+  perfection as the table's balanced accuracy. So does a `review` or `skipped` truth with no rows.
+- Any other true option with no rows gets the nearest truth's rows, moved over.
+- Unsure mass is left out where the question has no unsure option.
+
+A run prints a note of each adaptation, and stores it in `settings.simulation.notes`.
+"""
 
 from typing import NamedTuple
 

@@ -1,4 +1,16 @@
-"""Profiles: how the simulated judge behaves."""
+"""Profiles: how the simulated judge behaves.
+
+A row of a fitted table is a count and a probability for each option. In a `picksOnly` table it is
+a count, the pick's place among the options, and its probability.
+
+A table fixes the accuracy, though an accuracy for one rubric makes that rubric's judge parametric.
+A base rate replaces the table's shares of truths and leaves the answers for each truth alone,
+since a real judge doesn't know the user's base rate. A jitter replaces the table's. Temperature,
+bias and abstention are applied to the drawn answer.
+
+On a question that has no rubric, the truths are equally likely, and a bias goes to the last option,
+or to a score's levels in even steps.
+"""
 
 import math
 import os

@@ -1,4 +1,14 @@
-"""Settling the hidden truth of a check: from the user's labels, or drawn from the base rate."""
+"""Settling the hidden truth of a check: from the user's labels, or drawn from the base rate.
+
+A `pass` label makes a passing option true for every sentence and question, and `fail` makes a
+failing one true for at least one. `review` is the insufficient or unclear option, or noise where
+there is none, and `skipped` is "no claim" or "not required". Two readers share one truth and err
+independently.
+
+In `tool-claim` and `escalation` the tool's events decide the verdict, so a label fixes only what
+the response claims or the policy demands. There, accuracy is that of the three-way answer, and the
+answers are calibrated only on the simulator's own truth.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -1,6 +1,10 @@
 """Matching labels with the texts that they were made for.
 
 Everything that uses a user's labels gets them here, so that none is used for another text.
+
+Labels follow their text. They survive new ids, and an unlabelled case shares the label of an equal
+one, except where that would skew a sample. One file may label several texts of a case, each with
+its fingerprint, and each run takes its own.
 """
 
 from collections import defaultdict

@@ -1,4 +1,9 @@
-"""Fitting a profile to a run and its labels, and measuring how well it fits."""
+"""Fitting a profile to a run and its labels, and measuring how well it fits.
+
+There is a table for each rubric and kind of label: verdicts, sentences or whole answers. A metric,
+a tool rule, two readers' mean and the worst of several sentences are no single answer, so they get
+none.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial

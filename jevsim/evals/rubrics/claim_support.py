@@ -1,4 +1,9 @@
-"""`claim-support`: does the reference material back the response, or each of its sentences?"""
+"""`claim-support`: does the reference material back the response, or each of its sentences?
+
+With `uncoveredIs: "fail"`, the sum of both failing options serves the status, the curve and the
+calibration alike. jeval uses a different probability for each, so a threshold from its curve does
+not give the curve's decisions.
+"""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal

@@ -1,4 +1,19 @@
-"""`grounded-values`: does each price, date and the like in the response occur in its sources?"""
+"""`grounded-values`: does each price, date and the like in the response occur in its sources?
+
+Tool events, and JSON inside any source, are read as data. A number with no unit grounds a price or
+a percentage only where its field's name, its tool's name or the words before it say that it is one.
+
+    Response       Source                            Status
+    $12.50         {"total_cents": 1250}             pass
+    $5             {"price": 5, "currency": "EUR"}   fail: the currency differs
+    15%            {"discount": 0.15}                pass: a rate may be a fraction
+    $30            Order #30                         review: nothing says that 30 is a price
+    down 5%        +5%                               fail, though no sign would match either
+    $20            $19.99                            fail, unless "about" comes first
+    $1 million     $600,000                          fail: one digit must be within a tenth
+
+The period in a name such as "52-week high" is not checked. Both readings of "1.200 €" count.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal

@@ -1,4 +1,9 @@
-"""RAGTruth (Niu et al., 2024): responses in which annotators marked the hallucinated spans."""
+"""RAGTruth (Niu et al., 2024): responses in which annotators marked the hallucinated spans.
+
+Only responses of `good` quality are kept. Where the file has both, `train` responses are for tuning
+and `test` ones are held out. The rubrics set `uncoveredIs: "fail"`, because RAGTruth counts
+baseless claims as hallucinations. Sentence labels assume `maxSentences: 40`.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,8 @@
-"""Runs of jeval, whose field names are ours already."""
+"""Runs of jeval, whose field names are ours already.
+
+Statuses stay as jeval stored them, and a run in its `fixture` mode stays simulated. A field that
+jevsim doesn't read is kept under `extra` on its check or case, or under `provenance.extra`.
+"""
 
 from pathlib import Path
 from typing import Any
