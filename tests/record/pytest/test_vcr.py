@@ -79,7 +79,8 @@ def suite(project):
         "pytest_recording._vcr",
         "jevsim.record.pytest.vcr.block",
     ):
-        import_module(name)
+        if find_spec(name.partition(".")[0]):
+            import_module(name)
     return Suite(project)
 
 
@@ -93,7 +94,7 @@ def suite(project):
 )
 def test_a_suite_moves_over(suite, plugin, folder, fixture):
     if not find_spec(plugin.partition(".")[0]):
-        pytest.skip("this plugin can't be installed beside pytest-recording")
+        pytest.skip("tests/slow runs this, where pytest-recording is not installed")
     suite.write(
         f"""
 def test_one({fixture}):
@@ -387,6 +388,7 @@ import json, yaml
 class Scrubbing:
     @staticmethod
     def serialize(document):
+        document["interactions"][0]["request"]["headers"].pop("x-tenant", None)
         return json.dumps(document).replace("Ada", "NAME").replace("acmecorp", "<TEAM>")
 
     @staticmethod
@@ -417,6 +419,18 @@ def test_what_a_serializer_removes_stays_out(suite, site, monkeypatch):
     suite.run(passed=1)
     assert len(site.paths) == 1
     assert not any(private in adopted + cassette.read_text() for private in ("Ada", "acmecorp"))
+
+
+def test_a_header_that_a_serializer_drops_is_not_stored_but_still_counts(suite, site):
+    suite.project.pytester.makeconftest(SERIALIZER)
+    source = f"def test_it():\n    httpx2.get('{site.url}/a', headers={{'x-tenant': 'initech'}})"
+    suite.write(source)
+    suite.move_over()
+    suite.run("--jevsim-mode=record", passed=1)
+    assert "initech" not in (suite.project.cassettes / "test_it.jsonl").read_text()
+    suite.run(passed=1)
+    suite.write(source.replace("initech", "umbrella"))
+    suite.run(failed=1)
 
 
 def test_a_recording_refuses_a_persister_that_may_scrub(suite, site, monkeypatch):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from jevsim.record.pytest.keeping import KeepingBlock
 from jevsim.record.pytest.vcr.adopting import UNFILTERED, AdoptingBackend
 from jevsim.record.pytest.vcr.filters import Filters, as_keyed, credentials_of, unapplied_error
 from jevsim.record.pytest.vcr.players import open_as_players, open_as_view
-from jevsim.record.pytest.vcr.view import CassetteView, Headers, VcrRequest, flat_headers
+from jevsim.record.pytest.vcr.view import CassetteView, VcrRequest, flat_headers
 
 __tracebackhide__ = True
 
@@ -136,8 +137,12 @@ class VcrBlock(KeepingBlock):
         except JevsimError as error:
             self.fail_for(error)
             raise_to_client(error, sent)
-        # Serializers drop whole families of headers, some of which choose the answer.
-        scrubbed.headers = Headers(flat_headers(filtered.headers) | scrubbed.headers)
+        # A header that was dropped may still choose the answer. Of a model call's headers only
+        # the API's own are stored, but any other call's may be private.
+        is_model_call = self._find_route(sent) is not None
+        for name, value in flat_headers(filtered.headers).items():
+            kept = value if is_model_call else sha256(value.encode(errors="replace")).hexdigest()
+            scrubbed.headers.setdefault(name, kept)
         return as_keyed(sent, scrubbed)
 
     def _is_stored(self, keyed: HttpRequest, cassette: Cassette) -> bool:
