@@ -8,6 +8,7 @@ import pytest
 
 from tests.slow.test_beside_applications import ROOT, run, uv
 
+NEEDED = ("pytest", "hypothesis", "pyyaml", "httpx", "httpx2", "requests")
 TEST = "tests/record/pytest/test_vcr.py::test_a_suite_moves_over"
 
 
@@ -17,7 +18,7 @@ TEST = "tests/record/pytest/test_vcr.py::test_a_suite_moves_over"
 def test_a_suite_moves_over(tmp_path, package, case):
     uv("venv", "--python", sys.executable, tmp_path)
     python = Path(tmp_path, "Scripts" if os.name == "nt" else "bin", "python")
-    uv("pip", "install", "--python", python, "-e", ROOT, "pytest", "pyyaml", "httpx2", package)
+    uv("pip", "install", "--python", python, "-e", ROOT, *NEEDED, package)
     # The test gives the plugin to the suite that it writes. This run must do without it.
     flags = ("-p", "jevsim", "-p", "no:cacheprovider", "-k", case)
     variables = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}

@@ -20,7 +20,7 @@ from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.use import opened
 from jevsim.record.pytest.keeping import KeepingBlock
 from jevsim.record.pytest.kept import Kept
-from jevsim.record.pytest.suite import DESELECTED
+from jevsim.record.pytest.suite import DESELECTED, SERVES_VCR
 from jevsim.record.pytest.usage import ANY_CASSETTE, CassetteUsage, draft_of
 
 _REMEDY = "Record it with: pytest --jevsim-mode=record"
@@ -79,6 +79,10 @@ class CassetteBlocks:
             # A cassette that is there may have been paid for since.
             if flags.jevsim_adopt and not path.exists():
                 keeper = AdoptingBackend
+        elif for_fixture and SERVES_VCR in self._config.stash:
+            from jevsim.record.pytest.vcr.block import VcrFixtureBlock
+
+            block_type = VcrFixtureBlock
         opener = self._open_shared if is_shared else Cassette
         block = block_type(options, opener, confined=is_offline or not for_fixture, keeper=keeper)
         block.confines_children = is_offline

@@ -455,6 +455,29 @@ def test_adopting_sends_no_call_that_is_made_at_import(suite, site, monkeypatch)
     assert site.paths == []
 
 
+def test_a_wider_fixtures_own_cassette_sends_nothing_offline(suite, site, monkeypatch):
+    monkeypatch.setenv("CHAT_URL", site.url + CHAT)
+    site.serve({"choices": [{"index": 0, "message": {"content": "warm"}}]})
+    suite.write("""
+import vcr
+
+@pytest.fixture(scope="module")
+def warm():
+    with vcr.use_cassette("warm.yaml"):
+        return chat()
+
+def test_it(warm):
+    assert warm == "warm"
+""")
+    suite.run(*RECORDING, ADOPT, errors=1)
+    suite.move_over()
+    suite.run(errors=1)
+    assert site.paths == []
+    suite.run("--jevsim-mode=record", passed=1)
+    suite.run(passed=1)
+    assert len(site.paths) == 1
+
+
 def test_a_chosen_date_or_id_does_not_become_volatile(suite):
     source = """
 import datetime

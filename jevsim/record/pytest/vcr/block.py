@@ -1,4 +1,4 @@
-"""The block of a test that has the `vcr` marker."""
+"""The blocks of a test that has the `vcr` marker, and of its wider fixtures."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -27,10 +27,22 @@ from jevsim.record.providers.wire import read_request
 from jevsim.record.pytest.keeping import KeepingBlock
 from jevsim.record.pytest.vcr.adopting import UNFILTERED, AdoptingBackend
 from jevsim.record.pytest.vcr.filters import Filters, as_keyed, credentials_of, unapplied_error
-from jevsim.record.pytest.vcr.players import open_as_players, open_as_view
+from jevsim.record.pytest.vcr.players import open_as_players, open_as_view, open_protected
 from jevsim.record.pytest.vcr.view import CassetteView, VcrRequest, flat_headers
 
 __tracebackhide__ = True
+
+
+class VcrFixtureBlock(KeepingBlock):
+    """The block of a wider fixture, which may open a cassette that stays with vcrpy."""
+
+    @contextmanager
+    def displacing_others(self) -> Iterator[None]:
+        with pytest.MonkeyPatch.context() as patch:
+            # vcrpy sends past our hooks what its cassette lacks.
+            if self.backend.offline:
+                open_protected(patch)
+            yield
 
 
 class VcrBlock(KeepingBlock):

@@ -46,8 +46,7 @@ class VcrpyPlayer:
     def __init__(self, cassette: Any) -> None:
         self._cassette = cassette
         self.path = str(cassette._path)
-        cassette.record_mode = type(cassette.record_mode)("none")
-        cassette._save = lambda *_, **__: None
+        _protect(cassette)
         # vcrpy sees a method before aiohttp has put it in capitals, and we see it after.
         for request in cassette.requests:
             request.method = request.method.upper()
@@ -173,6 +172,23 @@ def open_as_view(patch: pytest.MonkeyPatch, view: object, on_open: OnOpen) -> No
 
         patch.setattr(decorator, "__enter__", enter)
         patch.setattr(decorator, "__exit__", lambda *_: None)
+
+
+def open_protected(patch: pytest.MonkeyPatch) -> None:
+    """Have each cassette that vcrpy opens from now on only replay, whatever its record mode."""
+    if decorator := _loaded("vcr.cassette", "CassetteContextDecorator"):
+        with_hooks = decorator._patch_generator
+
+        def protected(context: Any, cassette: Any) -> Any:
+            _protect(cassette)
+            return with_hooks(context, cassette)
+
+        patch.setattr(decorator, "_patch_generator", protected)
+
+
+def _protect(cassette: Any) -> None:
+    cassette.record_mode = type(cassette.record_mode)("none")
+    cassette._save = lambda *_, **__: None
 
 
 def _loaded(module: str, name: str) -> Any:
