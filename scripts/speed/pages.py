@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from jevsim.core.files import write_json, write_lines
 from scripts.chromium import open_chromium
@@ -36,16 +37,35 @@ def large_report(folder: Path, scale: float) -> Iterator[Line]:
     )
     page = folder / "page.html"
     with open_chromium() as browser:
+        browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
         start = time.perf_counter()
         browser.get(page.as_uri())
         listed = browser.find_element("id", "count").text
-        opening = time.perf_counter() - start
-        slowest = max(browser.execute_script(_CHANGE, *change) for change in _CHANGES)
+        opening, opening_work = time.perf_counter() - start, _worked(browser)
+        waits, works = [], []
+        for change in _CHANGES:
+            before = _worked(browser)
+            waits.append(browser.execute_script(_CHANGE, *change))
+            works.append(1000 * (_worked(browser) - before))
     size = f"{page.stat().st_size / 1e6:.0f} MB, made in {making.seconds:.0f} s"
-    is_whole = listed == f"{2 * count:,} checks"
-    work = f"Open a report of {count:,} cases ({size})"
-    yield Line(work, f"{opening:.1f} s", "under 3 s", is_whole and opening < 3)
-    yield Line("Its slowest search or sort", f"{slowest:.0f} ms", "under 200 ms", slowest < 200)
+    yield Line(
+        f"Open a report of {count:,} cases ({size})",
+        f"{opening:.1f} s ({opening_work:.1f} s of the page's processor time)",
+        "under 3 s",
+        listed == f"{2 * count:,} checks" and opening < 3,
+    )
+    yield Line(
+        "Its slowest search or sort",
+        f"{max(waits):.0f} ms ({max(works):.0f} ms of processor time)",
+        "under 200 ms",
+        max(waits) < 200,
+    )
+
+
+def _worked(browser: Any) -> float:
+    """Return the seconds that the page's thread has run, which a busy machine does not stretch."""
+    metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+    return next(float(metric["value"]) for metric in metrics if metric["name"] == "ThreadTime")
 
 
 def _write_project(folder: Path, count: int) -> None:

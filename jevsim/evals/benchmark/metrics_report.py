@@ -124,7 +124,11 @@ def _threshold_table(metric: MetricFigures) -> Grid:
             row.append(cell)
         rows.append(row)
     return Grid(
-        f"If a score {_failing_side(metric)} fails", ["Threshold", *columns], rows, "folded"
+        f"If a score {_failing_side(metric)} fails",
+        ["Threshold", *columns],
+        rows,
+        "folded",
+        meanings=meanings(columns),
     )
 
 

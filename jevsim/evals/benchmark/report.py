@@ -22,6 +22,7 @@ from jevsim.evals.benchmark.verdict import headline, verdict
 from jevsim.evals.figures.table import UNLABELLED_CHECKS, VERDICTS
 from jevsim.evals.report.blocks import Heading, ReportBlock, Text
 from jevsim.evals.report.figures import decimal, in_words
+from jevsim.evals.report.names import spoken_name
 from jevsim.evals.report.report import Report
 from jevsim.evals.run.excerpts import Excerpts
 
@@ -56,7 +57,7 @@ def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> 
         ]
     return Report(
         kind="Benchmark",
-        title=f"{facts['Answered by']} against {clip(benchmark.labels_path, 200)}",
+        title=f"{spoken_name(facts['Answered by'])} against {clip(benchmark.labels_path, 200)}",
         simulated=info.simulated,
         facts=facts,
         verdict=verdict(result, simulated=info.simulated),

@@ -1,6 +1,5 @@
 """What to choose among judges, in a sentence, and the names that people would call them by."""
 
-import re
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
@@ -10,10 +9,8 @@ from jevsim.evals.compare.cascade_format import Cascade
 from jevsim.evals.compare.format import LETTERS, ComparedRun, Comparison, RunFigures
 from jevsim.evals.compare.side_by_side_report import is_shown, price
 from jevsim.evals.report.figures import percent
+from jevsim.evals.report.names import spoken_name
 
-# What nobody says aloud: a model's maker or a function's module, and a snapshot's date or digest.
-_UNSPOKEN = re.compile(r"^python:.*:|^.*/|-20\d\d-?\d\d-?\d\d$|@[0-9a-f]{8,}$")
-_JEV = re.compile(r"^jev-(?=\d|latest)")
 # A price or a time is a reason to choose only if it is below this share of the next.
 _CLEARLY_LESS = 0.8
 # What a run does better than another, by the key of the difference, and the figure behind it.
@@ -32,7 +29,7 @@ class _Judge(NamedTuple):
 def judge_names(runs: Sequence[ComparedRun]) -> list[str]:
     """Name each run by its model, or else by its file, with the letter that the tables give it."""
     models = [run.run.model or "" for run in runs]
-    spoken = [_JEV.sub("Jev ", _UNSPOKEN.sub("", model)) for model in models]
+    spoken = list(map(spoken_name, models))
     files = [PurePath(run.name or "").stem for run in runs]
     names = []
     for place, letter in enumerate(LETTERS[: len(runs)]):

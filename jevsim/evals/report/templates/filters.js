@@ -36,15 +36,26 @@ function byNumber(field, sign) {
   return (a, b) => key(a) - key(b);
 }
 
+// Compares as people count, so that "c2" comes before "c10".
+const naturally = new Intl.Collator("en", { numeric: true }).compare;
+// Each case's place in the order of ids. It is slow to find, so it waits until it is needed.
+let caseRanks;
+
+function rankCases({ cases }) {
+  const ranks = new Array(cases.length);
+  [...cases.keys()].sort((a, b) => naturally(cases[a].id, cases[b].id)).forEach((place, rank) => (ranks[place] = rank));
+  return ranks;
+}
+
 // The choices of the menu "Sort", each as [value, words, comparison]. The data is in the first order.
 function orders(list) {
-  const { compare } = new Intl.Collator("en", { numeric: true });
+  const rank = (check) => (caseRanks ??= rankCases(list))[check.case];
   return [
     ["", "Most worth reading", null],
     ["unsure", "Least confident first", byNumber("confidence", 1)],
     ["sure", "Most confident first", byNumber("confidence", -1)],
     ["failing", "Likeliest to fail first", byNumber("fail", -1)],
-    ["case", "By case", (a, b) => compare(list.cases[a.case].id, list.cases[b.case].id) || a.rubric - b.rubric],
+    ["case", "By case", (a, b) => rank(a) - rank(b) || a.rubric - b.rubric],
   ];
 }
 

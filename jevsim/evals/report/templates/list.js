@@ -79,7 +79,7 @@ function drawLines(start, count) {
 }
 
 function drawControls() {
-  const values = [...(metadataValues.get(state.field) ?? [])].sort(new Intl.Collator("en", { numeric: true }).compare);
+  const values = [...(metadataValues.get(state.field) ?? [])].sort(naturally);
   fillMenu("value", [["", "Any"], ...named(values)]);
   for (const name of MENUS) byId(name).value = state[name] ?? "";
   if (byId("search").value !== (state.search ?? "")) byId("search").value = state.search ?? "";
