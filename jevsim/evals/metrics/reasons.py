@@ -119,16 +119,18 @@ def scripted_reason(simulation: Simulation, answered: ReasonInput) -> Reason:
 
 
 def _call(backend: Backend, llm: ReasonWriter, answered: ReasonInput) -> Call:
-    """Make a call that sends the whole prompt, but is recorded under the redacted one."""
-    prompt = reason_prompt(answered)
+    """Make the call for a reason, from the redacted state.
+
+    The LLM is told to quote what it reads, and its reply is stored, so it gets no redacted value.
+    """
     # Inside a prompt the state is text, in which the redactor would no longer find its fields.
     plain = json_request("POST", SYSTEM_ONE, {"state": answered.state})
     redacted = backend.redactor.redacted(plain)
-    stored = prompt
     if redacted.body != plain.body:
         redacted_state = msgspec.json.decode(redacted.body)["state"]
-        stored = reason_prompt(answered._replace(state=redacted_state))
-    return Call(llm.request(stored), partial(llm.send, prompt))
+        answered = answered._replace(state=redacted_state)
+    prompt = reason_prompt(answered)
+    return Call(llm.request(prompt), partial(llm.send, prompt))
 
 
 def _read(reply: Reply | Miss | ServiceError) -> Reason:

@@ -174,11 +174,12 @@ def test_a_missed_reason_keeps_the_score_and_fails_the_block(jev, tape):
     assert round(booking.score, 3) == 0.545
 
 
-def test_a_redacted_field_stays_out_of_the_stored_prompt(jev, llm, tape):
+def test_a_redacted_field_is_kept_from_the_llm_that_would_quote_it(jev, llm, tape):
     for mode in ("record", "replay"):
         with jevsim.use(mode, cassette=tape, redact=["scenario"]):
             assert explained().reason == "Turn 2 shows it (1)."
-    assert "A guest moves" in llm.requests[0]["messages"][0]["content"]
+    assert "A guest moves" in str(jev.requests[0])
+    assert "A guest moves" not in llm.requests[0]["messages"][0]["content"]
     assert "A guest moves" not in tape.read_text()
 
 
