@@ -98,13 +98,16 @@ class Page:
         """Whether the element or range of a JavaScript expression starts in sight."""
         return self.run(
             f"""const box = {subject}.getBoundingClientRect();
-            const main = document.querySelector("main").getBoundingClientRect();
+            const main = (document.querySelector("#panes") ?? document.querySelector("main"))
+                .getBoundingClientRect();
             return box.top >= main.top && box.top + 16 <= main.bottom"""
         )
 
     def width(self):
         return max(
-            self.run("return [...document.querySelectorAll('html, main')].map(e => e.scrollWidth)")
+            self.run(
+                "return [...document.querySelectorAll('html, main, #panes')].map(e => e.scrollWidth)"
+            )
         )
 
 

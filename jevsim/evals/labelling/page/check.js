@@ -3,9 +3,13 @@
 import { SECTION_TITLES, drawSection, drawWording, el, sectionsOf } from "./case.js";
 import { chip, judgeChips, labelChip, quiet } from "./parts.js";
 
+const NO_WORDING = "The queue lacks this rubric's wording. “jevsim sample --rubrics FILE” puts it in a new queue.";
+
 function drawPane(id, names, text) {
   if (!names.length) return null;
   const sections = names.map((name) => drawSection(text, name));
+  // The background comes last, where it pushes nothing off the screen, so it starts unfolded.
+  sections[names.indexOf("background")]?.querySelectorAll(".more").forEach((button) => button.click());
   const jumps = names.map((name, place) =>
     el("button", { click: () => sections[place].scrollIntoView() }, SECTION_TITLES[name]));
   return el("div", { id, class: "pane", tabindex: "0" },
@@ -18,14 +22,14 @@ export function drawCheck({ key: [caseId, rubricId], text }, newRubric) {
   return el("article", { id: "check" },
     el("section", { id: "rubric", class: newRubric ? "new" : "" },
       el("div", { class: "ids" }, el("h2", {}, rubricId), el("span", { id: "case-id" }, caseId)),
-      drawWording(text.criterion ?? [])),
-    el("div", { id: "panes" },
+      text.criterion ? drawWording(text.criterion) : quiet(NO_WORDING)),
+    el("div", { id: "panes", tabindex: "-1" },
       drawPane("judged", judged, text),
       drawPane("evidence", evidence, text),
       !judged.length && !evidence.length && quiet("The queue holds no text for this case. Look it up by its id.")));
 }
 
-const scrollingParts = () => [...document.querySelectorAll("main, .pane")]
+const scrollingParts = () => [...document.querySelectorAll("#panes, .pane")]
   .filter((part) => part.scrollHeight > part.clientHeight && getComputedStyle(part).overflowY !== "visible");
 
 // Gives the focus to the first part that scrolls, for the arrow keys and the space bar.
@@ -90,6 +94,8 @@ function drawReviews({ labels, notes }, me) {
 // Draws what the reviewer may see of the others' labels and the judge's verdict.
 export function drawRevealed(check, me) {
   const { label, labels, outcome, settledBy, verdict, revisedFrom } = check;
+  // Its reason would only say that the question has no pass rule.
+  const isUngraded = verdict?.pick && verdict.status === "skipped";
   const isSettled = settledBy && outcome !== "disputed";
   return [
     // A label that was typed in the file, such as 3.5, may have no button.
@@ -97,7 +103,7 @@ export function drawRevealed(check, me) {
     labels && drawReviews(check, me),
     isSettled && el("p", { id: "settled" }, `${settledBy} settled this as “${outcome}”.`),
     outcome === "disputed" && quiet("The label that you give now settles this."),
-    verdict && el("p", {}, judgeChips(verdict), verdict.reason),
+    verdict && el("p", {}, judgeChips(verdict), !isUngraded && verdict.reason),
     verdict && quiet(revisedFrom
       ? `This was “${revisedFrom}” before the verdict was seen. The benchmark will say so.`
       : "A change from here on is marked as made after seeing the verdict."),

@@ -19,13 +19,14 @@ const isSpacedWord = (character = "") => WORD_CHARACTER.test(character) && !UNSP
 const splitsWord = (text, at) => isSpacedWord(text[at - 1]) && isSpacedWord(text[at]);
 const pattern = (words) => words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+");
 
-// Returns a range for each place where one of the terms stands in the case.
+// Returns a range for each place where one of the terms stands in the case, the evidence first.
 function rangesOf(terms, wholeWords) {
   const ranges = [];
   if (!terms.length) return ranges;
   const longestFirst = terms.toSorted((a, b) => b.length - a.length);
   const search = new RegExp(longestFirst.map(pattern).join("|"), "giu");
-  for (const body of document.querySelectorAll("#panes .text")) {
+  const bodies = ["#evidence", "#judged"].flatMap((pane) => [...document.querySelectorAll(`${pane} .text`)]);
+  for (const body of bodies) {
     const node = body.firstChild;
     if (body === origin || !node) continue;
     for (const found of node.data.matchAll(search)) {
@@ -65,9 +66,9 @@ function highlight(name, ranges) {
 function scrollTo(range) {
   const body = range.startContainer.parentElement;
   if (body.classList.contains("folded")) body.nextElementSibling.click();
-  // In a narrow window the panes are stacked, and the whole page scrolls in their place.
+  // In a narrow window the panes are stacked, and scroll as one.
   const pane = body.closest(".pane");
-  const frame = getComputedStyle(pane).overflowY === "visible" ? $("main") : pane;
+  const frame = getComputedStyle(pane).overflowY === "visible" ? $("panes") : pane;
   const top = range.getBoundingClientRect().top - frame.getBoundingClientRect().top;
   if (top < 50 || top > frame.clientHeight - 40) frame.scrollTop += top - frame.clientHeight / 3;
 }

@@ -58,6 +58,7 @@ function show(answer) {
   }
   $("revealed").replaceChildren(...drawRevealed(check, answer.reviewer));
   $("choices").replaceChildren(...drawChoices(check, clickChoice));
+  $("controls").classList.toggle("answers", check.choices[0] !== "pass" || check.choices.length > 3);
   $("choices").classList.toggle("wordy", check.choices.some((choice) => choice.length > LONGEST_SHORT_CHOICE));
   $("back").disabled = !tour && !answer.back;
   $("forward").disabled = !tour && !check.label;
@@ -140,10 +141,17 @@ function leave(work) {
   });
 }
 
+// Tells whether a note was begun while an answer was on its way. Its check then stays on the screen.
+async function staysForNote() {
+  await saveNote();
+  if (!isWritingNote()) return false;
+  movesOnAfterNote = Boolean(justLabelled);
+  return true;
+}
+
 async function open(key, from = null) {
   const answer = await post("show", { key, reveal: from?.reveal });
-  // A note may have been begun while the answer was on its way.
-  await saveNote();
+  if (await staysForNote()) return;
   tour = from;
   show(answer);
 }
@@ -171,7 +179,7 @@ export function move(by) {
 
 async function openList(screen) {
   const answer = await post(screen, { reveal: verdictsShown });
-  await saveNote();
+  if (await staysForNote()) return;
   const from = tour?.screen === screen ? tour : null;
   const opener = (reveal) => (list, keys, place) => step(() => {
     listPlace = { scroll: $("main").scrollTop, search: $("filter")?.value ?? "" };
@@ -216,6 +224,7 @@ export function label(choice, overturns = "") {
 }
 
 async function saveLabel(check, choice, overturns) {
+  justLabelled = null;
   const note = $("note").value.trim();
   const answer = await post("save", {
     key: check.key, label: choice, was: check.label, overturns, stay: Boolean(tour),
