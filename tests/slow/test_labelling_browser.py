@@ -1,7 +1,6 @@
 """The labelling page in a headless Chromium."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import pytest
 
 from jevsim.evals.cases.cases import Case, CaseTurn
 from jevsim.evals.labelling.queues import editing_queue, new_row
+from scripts.chromium import HOW_TO_INSTALL, find_chromium, open_chromium
 from tests.evals.labelling.queues import REASON, RUBRIC, Tab, column, make_queue
 from tests.evals.labelling.test_answers import LEVELS, sampled
 
@@ -22,23 +22,6 @@ MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script
 LAPTOP, NARROW, PHONE = (1280, 720), (683, 720), (360, 700)
 # A little over the time for which the page ignores a label for a new check.
 READING_S = 0.55
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
-
-
-def open_chromium():
-    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (binary and driver):
-        pytest.skip("chromium and chromedriver are not on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = binary
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in FLAGS.split() + ["--no-sandbox"] * as_root:
-        options.add_argument(flag)
-    return webdriver.Chrome(options, webdriver.ChromeService(driver))
 
 
 class Page:
@@ -98,8 +81,8 @@ class Page:
         """Whether the element or range of a JavaScript expression starts in sight."""
         return self.run(
             f"""const box = {subject}.getBoundingClientRect();
-            const main = (document.querySelector("#panes") ?? document.querySelector("main"))
-                .getBoundingClientRect();
+            const frame = document.querySelector("#panes") ?? document.querySelector("main");
+            const main = frame.getBoundingClientRect();
             return box.top >= main.top && box.top + 16 <= main.bottom"""
         )
 
@@ -113,6 +96,8 @@ class Page:
 
 @pytest.fixture(scope="module")
 def browser():
+    if not find_chromium():
+        pytest.skip(HOW_TO_INSTALL)
     with open_chromium() as browser:
         yield browser
 
@@ -321,6 +306,7 @@ def test_selected_words_are_found_counted_and_scrolled_to(tmp_path, page, serve,
         assert page.run(marked) == [words] * count
         assert page.shows("[...CSS.highlights.get('current')][0]")
         page.click("#find-close", "#find[hidden]")
+        time.sleep(READING_S)
         assert page.shows("document.querySelector('.judged .text')")
     page.press("/gate\n", "#find-count", "2 of 25")
 

@@ -97,7 +97,11 @@ export function openFind() {
 }
 
 export function closeFind() {
-  if (origin?.isConnected) origin.scrollIntoView({ block: "nearest" });
+  if (origin?.isConnected) {
+    origin.scrollIntoView({ block: "nearest" });
+    // Left selected, the words would be found again at the next click.
+    getSelection().removeAllRanges();
+  }
   $("find").hidden = true;
   $("find-text").value = $("find-count").textContent = "";
   origin = null;
