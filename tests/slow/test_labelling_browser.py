@@ -63,7 +63,8 @@ class Page:
         """Drag the mouse over some words."""
         time.sleep(READING_S)
         left, right, y = self.run(
-            """const node = document.querySelector(arguments[0]).firstChild, range = new Range();
+            """const node = document.querySelector(arguments[0]).firstChild;
+            const range = new Range();
             const start = node.data.indexOf(arguments[1]);
             range.setStart(node, start);
             range.setEnd(node, start + arguments[1].length);
@@ -87,11 +88,8 @@ class Page:
         )
 
     def width(self):
-        return max(
-            self.run(
-                "return [...document.querySelectorAll('html, main, #panes')].map(e => e.scrollWidth)"
-            )
-        )
+        parts = "[...document.querySelectorAll('html, main, #panes')]"
+        return max(self.run(f"return {parts}.map((part) => part.scrollWidth)"))
 
 
 @pytest.fixture(scope="module")
