@@ -47,11 +47,11 @@ def test_the_page_labels_both_outputs_of_a_case_and_shows_no_verdict(cli, name):
     b = write_version("b", outputs("b", 6, failing=[0, 1, 2]))
     sample(cli, a, b, 12, name)
     review = QueueReview(QueueStore(Path(name)))
-    view = review.show(PageRequest(queue="", reviewer="kim"))
+    view = review.show(PageRequest(tab="1", reviewer="kim"))
     while check := view["check"]:
         verdict = "fail" if "wrong" in check["text"]["output"][0].text else "pass"
-        view = review.save(PageRequest(queue="", reviewer="kim", key=check["key"], label=verdict))
-    assert review.review(PageRequest(queue="", reviewer="kim", reveal=True))["judge"] is None
+        view = review.save(PageRequest(tab="1", reviewer="kim", key=check["key"], label=verdict))
+    assert review.review(PageRequest(tab="1", reviewer="kim", reveal=True))["judge"] is None
     _, found = compare(cli, a, b, "--labels", name)
     assert (found["labelCounts"], found["difference"]["value"]) == ([6, 6], 0.5)
 
