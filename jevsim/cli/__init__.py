@@ -17,7 +17,7 @@ from jevsim.core.errors import BAD_INPUT, INCOMPLETE, JevsimError
 from jevsim.core.text import message, suggest
 
 # The commands by job. Their summaries live here so that `jevsim --help` imports none of them.
-_JOBS = {
+JOBS = {
     "Judge a dataset": {
         "init": "Copy the example project into a folder.",
         "dataset": "Turn sheets, transcripts, traces or public data into cases.",
@@ -47,7 +47,7 @@ _JOBS = {
         "reproduce": "Recompute published figures and check them.",
     },
 }
-_COMMANDS = [name for commands in _JOBS.values() for name in commands]
+_COMMANDS = [name for commands in JOBS.values() for name in commands]
 
 
 class _LazyGroup(click.Group):
@@ -65,7 +65,7 @@ class _LazyGroup(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _COMMANDS))
-        for job, commands in _JOBS.items():
+        for job, commands in JOBS.items():
             with formatter.section(job):
                 formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 

@@ -1,7 +1,7 @@
 """The table of settings, from which every entry point and the reference page are made.
 
 To add a setting, add a row to `Settings`, read it from `options.NAME` where it is needed, and run
-`python -m scripts.settings_reference`. It is then a keyword of `jevsim.use`, `Transport` and the
+`python -m scripts.reference`. It is then a keyword of `jevsim.use`, `Transport` and the
 marker, a key and a flag of pytest, a flag of `serve` and `exec`, and a key of the project's file,
 except where its row says `not_at`.
 

@@ -1,4 +1,4 @@
-"""The table of settings, and the entry points and the page that are made from it."""
+"""The table of settings, and the entry points that are made from it."""
 
 import inspect
 
@@ -9,12 +9,6 @@ from jevsim.core.modes import MODES
 from jevsim.core.settings import ROWS, rows_at
 from jevsim.evals.run.config import Redaction
 from jevsim.record.cassette.volatile_kinds import KINDS
-from scripts import settings_reference
-
-
-def test_the_reference_page_is_current():
-    page = settings_reference.PAGE.read_text(encoding="utf-8")
-    assert page == settings_reference.render(), "run: python -m scripts.settings_reference"
 
 
 def test_the_table_agrees_with_what_it_is_too_light_to_import():

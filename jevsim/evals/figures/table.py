@@ -2,7 +2,7 @@
 
 To add a figure, declare it in its group here, and put its `Estimate` under the same key in the
 `estimates` that the group describes. Pages, flags and Python arguments follow from the declaration,
-and `python -m scripts.figures_page` writes it into the docs.
+and `python -m scripts.reference` writes it into the docs.
 
 A key keeps its meaning for good, since stored results and published folders name it. A figure whose
 definition changes gets a new key.

@@ -30,7 +30,7 @@ def use(mode: str, **settings: Any) -> "Use":
     """Answer the Jev and LLM requests of a `with` block, or of a function that this decorates.
 
     `mode` is "live", "record", "replay" or "simulated", and `cassette` is the file to record to or
-    replay from. docs/settings.md lists every setting. They add to what the project's `jevsim.toml`
+    replay from. docs/reference.md lists every setting. They add to what the project's `jevsim.toml`
     says under `[redact]` and `[record]`.
 
     The offline modes let other traffic reach only this machine and `allow_hosts`. A miss or a

@@ -8,17 +8,12 @@ import jevsim
 from jevsim.core.errors import InputError
 from jevsim.evals.figures.table import GROUPS, gates_of
 from jevsim.evals.run.config import Gates
-from scripts.figures_page import PAGE, page
 from tests.evals.benchmark.runs import check, make, save
 
 RIGHT = [("pass", check("pass", 0.1))] * 12 + [("fail", check("fail", 0.9))] * 6
 WRONG = [("pass", check("fail", 0.8))] * 2
 IN_REVIEW = [("fail", check("review", 0.5))] * 5
 ANSWERED = check("skipped", rubricId="q", answers={"q": {"type": "noul", "noul": 0.9}})
-
-
-def test_the_page_in_the_docs_is_current():
-    assert PAGE.read_text(encoding="utf-8") == page(), "Run `python -m scripts.figures_page`."
 
 
 def test_a_key_has_one_meaning():
