@@ -18,7 +18,7 @@ from tests.paths import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]*)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
-START_EMPTY = ("README.md", "compare-two-versions.md")
+START_EMPTY = ("README.md", "compare-two-versions.md", "test-an-application.md")
 RUNNERS = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "-c"]}
 
 
