@@ -121,6 +121,10 @@ class _JevkitRecord(msgspec.Struct):
 def _from_jevkit(
     path: Path, model: str | None, skipped: Counter[str]
 ) -> Iterator[tuple[Request, Reply]]:
+    """Read a .jevl file, in which the last record with an id replaces the earlier ones.
+
+    The model asked for is the record's own, else `model`, else the one that answered.
+    """
     latest: dict[str, _JevkitRecord] = {}
     for line, raw in file_records(path):
         record = fit(parse_json(raw, path, line), _JevkitRecord, raw, path, line)

@@ -121,7 +121,11 @@ def wanted_hosted_keys(backend: Backend) -> dict[str, str]:
 
 
 def wanted_providers(backend: Backend) -> Iterator[Provider]:
-    """Yield the providers that an offline backend could answer."""
+    """Yield the providers that an offline backend could answer.
+
+    An application may choose its provider by the keys that it finds. So a replay sets those of the
+    less common providers only if its cassette is empty or holds a call to them.
+    """
     recorded = backend.cassette.paths if backend.cassette and not backend.simulation else None
     return (provider for provider in PROVIDERS.values() if provider.is_wanted(recorded))
 

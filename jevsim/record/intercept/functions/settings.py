@@ -44,7 +44,9 @@ def settings_of(
 ) -> dict[str, Any]:
     """Describe an object by what it was built with and what its method reads, but not its state.
 
-    Its credentials are added to `secrets`. Raises `UnkeyableSettingError`.
+    That means the attributes named after its constructor's parameters, and any others that the
+    method reads and does not change. Its credentials are added to `secrets`. A connection or a
+    client may hold a setting but can't be compared, so it raises `UnkeyableSettingError`.
     """
     kind: Any = owner if inspect.isclass(owner) else type(owner)
     usage = _usage(kind, inspect.unwrap(getattr(method, "__func__", method)))
