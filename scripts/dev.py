@@ -58,7 +58,9 @@ def test(*args: str) -> None:
 
 def test_slow(*args: str) -> None:
     """Run tests/slow. Without Chromium it runs the others, and fails for those that it skipped."""
-    from chromium import HOW_TO_INSTALL, install_chromium
+    # This file is run as a script, so its own folder is on the path and the checkout is not.
+    sys.path.insert(0, str(ROOT))
+    from scripts.chromium import HOW_TO_INSTALL, install_chromium
 
     has_browser = install_chromium()
     call("pytest", "-q", "tests/slow", *args)
