@@ -1,5 +1,12 @@
-"""Telling whether a program has dealt with its last reply, by whether all its threads now wait."""
+"""Telling whether a program has dealt with its last reply, by whether all its threads now wait.
 
+Before Python 3.13, reading another thread's `f_locals` can free old values, whose finalizers let
+that thread move on, which crashes the interpreter. So the hooks note here what a thread waits for.
+The one frame whose variables are read is that of `Condition.wait`, where nothing has a finalizer.
+"""
+
+import gc
+import os
 import sys
 import threading
 import time
@@ -8,17 +15,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary, WeakSet, ref
 
 # A thread that stands still for this long is in a sleep, a lock or a read.
 _STILL_S = 0.02
 # Threads that don't come to rest for this long have other business.
 _BUSY_S = 1.0
-_JOINING = {("threading", "join"), ("threading", "_wait_for_tstate_lock")}
 
 _parked: set[int] = set()
 # By thread pool, the jobs that no worker has begun.
 unstarted_jobs: WeakKeyDictionary[object, WeakSet[object]] = WeakKeyDictionary()
+# By thread, the event loop that it last gave a task or a timer, and the thread that it is joining.
+_loops: WeakKeyDictionary[threading.Thread, "ref[Any]"] = WeakKeyDictionary()
+_joined: dict[int, threading.Thread] = {}
+# The threads that have turned the garbage collector off.
+_pausing: set[int] = set()
 
 
 @contextmanager
@@ -32,6 +43,48 @@ def parked() -> Iterator[None]:
     finally:
         if not was_parked:
             _parked.discard(ident)
+
+
+@contextmanager
+def joining(thread: threading.Thread) -> Iterator[None]:
+    """Count this thread as waiting for another to end."""
+    _joined[threading.get_ident()] = thread
+    try:
+        yield
+    finally:
+        _joined.pop(threading.get_ident(), None)
+
+
+def note_loop(loop: object) -> None:
+    """Note the event loop that this thread runs."""
+    _loops[threading.current_thread()] = ref(loop)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Keep Python 3.11 from running finalizers while it is making another thread's frames."""
+    if sys.version_info >= (3, 12) or not (gc.isenabled() or _pausing):
+        yield
+        return
+    _pausing.add(threading.get_ident())
+    gc.disable()
+    try:
+        yield
+    finally:
+        _pausing.discard(threading.get_ident())
+        if not _pausing:
+            gc.enable()
+
+
+def _resume_collector() -> None:
+    """Turn it on in a forked child, which lacks the threads that would."""
+    if _pausing:
+        _pausing.clear()
+        gc.enable()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_resume_collector)
 
 
 class Activity:
@@ -99,13 +152,11 @@ class Activity:
     ) -> bool:
         """Tell whether a thread waits, and has not been woken.
 
-        The standard library's waits show that in their variables. Any other is known by its
-        standing still.
+        The standard library's waits show that. Any other is known by its standing still.
         """
         frame = frames[thread.ident or 0]
         function = frame.f_globals.get("__name__"), frame.f_code.co_name
-        if function in _JOINING:
-            joined = frame.f_locals["self"]
+        if joined := _joined.get(thread.ident or 0):
             if joined.ident == threading.get_ident():
                 return True
             if joined not in threading.enumerate():
@@ -113,11 +164,12 @@ class Activity:
             self._threads.add(joined)
             return joined in watched
         if function == ("concurrent.futures.thread", "_worker"):
-            return _awaits_job(frame.f_locals)
+            return _awaits_job(thread)
         if frame.f_code is threading.Condition.wait.__code__:
             return _awaits_notice(frame)
-        if function == ("selectors", "select") and frame.f_back:
-            return not getattr(frame.f_back.f_locals.get("self"), "_ready", None)
+        if function == ("selectors", "select"):
+            loop = _loops.get(thread)
+            return not (loop and getattr(loop(), "_ready", None))
         place = id(frame), frame.f_lasti
         seen, since = self._places.get(thread, (None, now))
         if seen != place:
@@ -127,22 +179,25 @@ class Activity:
 
 
 def _other_frames() -> dict[int, FrameType]:
-    frames = sys._current_frames()
+    with _collector_paused():
+        frames = sys._current_frames()
     # Holding this frame in its own variable would make a cycle.
     del frames[threading.get_ident()]
     return frames
 
 
-def _awaits_job(variables: Any) -> bool:
+def _awaits_job(worker: threading.Thread) -> bool:
     """Tell whether a pool's worker has nothing to do.
 
     From Python 3.13 a queue hands its item straight to a waiting worker, and so looks empty before
     that worker has woken.
     """
-    pool = variables["executor_reference"]()
+    # Its first argument is a weak reference to its pool, until it ends.
+    arguments = getattr(worker, "_args", None)
+    pool = arguments[0]() if arguments else None
     if pool is None or pool._shutdown or unstarted_jobs.get(pool):
         return False
-    return "work_item" not in variables and variables["work_queue"].empty()
+    return bool(pool._work_queue.empty())
 
 
 def _awaits_notice(frame: FrameType) -> bool:
@@ -150,10 +205,11 @@ def _awaits_notice(frame: FrameType) -> bool:
 
     Every future, queue, event and semaphore waits there. So does `Thread.start`, but not for long.
     """
-    outer = frame.f_back and frame.f_back.f_back
+    with _collector_paused():
+        outer = frame.f_back and frame.f_back.f_back
+        variables = frame.f_locals
     if outer and outer.f_code.co_qualname == "Thread.start":
         return False
-    variables = frame.f_locals
     return variables.get("waiter") in variables["self"]._waiters
 
 

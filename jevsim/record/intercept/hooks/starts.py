@@ -14,7 +14,7 @@ from weakref import WeakSet
 
 from jevsim.record.backends import context
 from jevsim.record.backends.order import callers
-from jevsim.record.backends.order.activity import unstarted_jobs
+from jevsim.record.backends.order.activity import joining, note_loop, unstarted_jobs
 from jevsim.record.backends.order.callers import TASK, THREAD, Caller, open_rosters
 from jevsim.record.backends.order.sleeps import Sleeper
 from jevsim.record.backends.order.timeline import Timeline, Timer, open_timelines
@@ -51,6 +51,8 @@ def _label(function: Any) -> str:
 def _create_task(original: Callable[..., Any]) -> Callable[..., Any]:
     def create_task(loop: Any, coro: Any, **options: Any) -> Any:
         given = options.get("context")
+        if open_rosters:
+            note_loop(loop)
         # The task of `asyncio.run` only carries on its caller's work.
         if not open_rosters or (given is not None and not loop.is_running()):
             return original(loop, coro, **options)
@@ -247,6 +249,7 @@ def _schedule_end(
     """Schedule the end of a sleep or a time-out, of which the timeline is to know."""
     if (timeline := _timeline_for(seconds)) is None:
         return schedule(callback, *args)
+    note_loop(loop)
     end = partial(callback, *args)
     if callback.__qualname__ == _SLEEP_CALLBACK:
         return _schedule_waking(loop, timeline, seconds, schedule, end)
@@ -328,10 +331,11 @@ def _future_result(original: Callable[..., Any]) -> Callable[..., Any]:
 def _thread_join(original: Callable[..., Any]) -> Callable[..., Any]:
     def join(thread: Any, timeout: float | None = None) -> None:
         def wait(seconds: float | None) -> bool:
-            original(thread, seconds)
+            with joining(thread):
+                original(thread, seconds)
             return not thread.is_alive()
 
-        if timeout and open_timelines:
+        if open_rosters:
             _wait_in_turn(wait, timeout)
         else:
             original(thread, timeout)
