@@ -1,4 +1,10 @@
-"""Any model behind a decision API as the judge, through that API's translation."""
+"""Any model behind a decision API as the judge, through that API's translation.
+
+The model gets the same state and questions as Jev would. A case with more questions than the API
+takes goes in several requests. A question that the model declines is that check's error, while one
+that the API can't take, such as a choice with one option, stops the run. Each maker means something
+else by `confidence`, so a run has it by Jev's formula.
+"""
 
 import os
 from collections.abc import Iterable, Sequence
