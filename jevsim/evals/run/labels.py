@@ -1,13 +1,16 @@
 """Reading the labels of a run: those that were made for the texts that it judged."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jevsim.core.text import clip, plural
 from jevsim.evals.cases.given_rows import Source
 from jevsim.evals.cases.labels import Labels
 from jevsim.evals.cases.matching import MatchedLabels, match_labels
 from jevsim.evals.run.format import StoredRun
-from jevsim.evals.run.jobs import JobPlanner
+
+if TYPE_CHECKING:
+    from jevsim.evals.run.jobs import JobPlanner
 
 # A benchmark shows the figures of the other labels, as incomplete, if no more than this share is
 # stale. Beyond it, the cases that happened not to change are no fair sample of the run.
@@ -64,7 +67,7 @@ def labels_of_versions(
     )
 
 
-def truth_of(source: Source, planner: JobPlanner, *, remember: bool) -> Labels:
+def truth_of(source: Source, planner: "JobPlanner", *, remember: bool) -> Labels:
     """Read the labels of the cases that a simulated run is about to judge."""
     dataset = planner.dataset
     texts = {}
