@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,8 +18,15 @@ from tests.evals.judges.replies import first_option
 from tests.paths import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+LINKING_PAGES = [*PAGES, ROOT / "cassettes/README.md", *sorted(ROOT.glob("fixtures/*/README.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]*)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
-START_EMPTY = ("README.md", "compare-two-versions.md", "test-an-application.md")
+START_EMPTY = (
+    "choose-a-judge.md",
+    "reproduce-a-result.md",
+    "README.md",
+    "compare-two-versions.md",
+    "test-an-application.md",
+)
 RUNNERS = {"sh": ["bash", "-e", "-c"], "python": [sys.executable, "-c"]}
 
 
@@ -79,11 +87,39 @@ def run_blocks(blocks, jev):
             assert done.returncode == 0, f"{code}\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def prose_of(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives a page's headings. It numbers a heading that comes again."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    counts = Counter(re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings)
+    return {*counts, *(f"{name}-{n}" for name, count in counts.items() for n in range(1, count))}
+
+
+def broken_links(page):
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", prose_of(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(link)
+    return broken
+
+
+@pytest.mark.parametrize("page", LINKING_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert broken_links(page) == []
+
+
+def test_a_link_needs_its_file_and_its_heading(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# A judge's `score`\n```sh\n# comment\n```\n"
+        "[a](#a-judges-score) [b](page.md#a-judges-score) [c](#comment) [d](gone.md)\n"
+    )
+    assert broken_links(page) == ["#comment", "gone.md"]
 
 
 def test_the_readme_lists_every_page():
