@@ -73,7 +73,10 @@ class Listener:
         self.closing.set()
         # Closing a socket wakes no thread that waits on it, but a caller does.
         waker = _new_socket()
-        waker.connect_ex((HOST, self.port))
+        if waker.connect_ex((HOST, self.port)):
+            # A sandbox on Linux may have no loopback, and there this wakes the thread too.
+            with suppress(OSError):
+                self.socket.shutdown(socket.SHUT_RDWR)
         if join:
             self._thread.join()
         waker.close()
