@@ -1,4 +1,9 @@
-"""What a cascade of two judges would have done, worked out from a run of each."""
+"""What a cascade of two judges would have done, worked out from a run of each.
+
+A check escalates if its likelier side or pick is below the threshold. A threshold is advised only
+if it beats the first judge alone by a one-sided McNemar test at 5%, with Bonferroni's allowance for
+the thresholds that were tried. A gain that comes only from passing more checks does not count.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
