@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from jevsim.core.tolerance import reaches
 from jevsim.evals.benchmark.blocks import meanings, rate_cell, rates, share_axis
 from jevsim.evals.benchmark.format import Automation, Certificate, Suggestion
+from jevsim.evals.benchmark.metrics_format import MetricFigures
 from jevsim.evals.figures.format import Estimate
 from jevsim.evals.figures.table import AUTOMATION
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Code, Grid, Guide, ReportBlock, Text
@@ -38,14 +39,14 @@ def _threshold_chart(automation: Automation, title: str, caption: str, *keys: st
         rates(AUTOMATION[key].name, xs, [point.estimates[key] for point in automation.points])
         for key in keys
     ]
-    guides = [Guide(f"{how} {x:.2f}", "x", x) for x, how in _picked(automation).items()]
+    guides = [Guide(f"{how} {x:.2f}", "x", x) for x, how in picked_thresholds(automation).items()]
     return Chart(title, caption, Axis("Threshold", ticks=xs[::2]), share_axis(), series, guides)
 
 
-def _picked(automation: Automation) -> dict[float, str]:
+def picked_thresholds(curve: Automation | MetricFigures) -> dict[float, str]:
     """Map each threshold that was picked to how: suggested, certified or both."""
     names: dict[float, list[str]] = {}
-    for name, pick in (("suggested", automation.suggestion), ("certified", automation.certified)):
+    for name, pick in (("suggested", curve.suggestion), ("certified", curve.certified)):
         if pick and pick.threshold is not None:
             names.setdefault(pick.threshold, []).append(name)
     return {threshold: " and ".join(kinds) for threshold, kinds in names.items()}
@@ -53,7 +54,7 @@ def _picked(automation: Automation) -> dict[float, str]:
 
 def threshold_blocks(automation: Automation) -> Iterator[ReportBlock]:
     """Show the table of thresholds, those that were picked, and the setting to paste."""
-    picked = _picked(automation)
+    picked = picked_thresholds(automation)
     target = automation.suggestion.target_accuracy if automation.suggestion else None
     # A benchmark that an earlier release stored lacks the figures that came later.
     stored = automation.points[0].estimates

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from jevsim.core.text import clip, plural
 from jevsim.core.tolerance import reaches
+from jevsim.evals.benchmark.automation_report import picked_thresholds
 from jevsim.evals.benchmark.blocks import figure_cell, meanings, rate_cell, rates, share_axis, tiles
 from jevsim.evals.benchmark.metrics_format import (
     MetricFigures,
@@ -71,15 +72,6 @@ def _auroc(estimate: Estimate) -> str:
     return f"{decimal(estimate.value)} ({interval(estimate, as_percent=False)})"
 
 
-def _picked(metric: MetricFigures) -> dict[float, str]:
-    """Map each threshold that was picked to how: suggested, certified or both."""
-    names: dict[float, list[str]] = {}
-    for name, pick in (("suggested", metric.suggestion), ("certified", metric.certified)):
-        if pick and pick.threshold is not None:
-            names.setdefault(pick.threshold, []).append(name)
-    return {threshold: " and ".join(kinds) for threshold, kinds in names.items()}
-
-
 def _failing_side(metric: MetricFigures) -> str:
     return "above the threshold" if metric.low_is_good else "below the threshold"
 
@@ -90,7 +82,7 @@ def _chart(metric: MetricFigures, title: str, *keys: str) -> Chart:
         rates(METRIC_THRESHOLDS[key].name, xs, [point.estimates[key] for point in metric.points])
         for key in keys
     ]
-    guides = [Guide(f"{how} {x:.2f}", "x", x) for x, how in _picked(metric).items()]
+    guides = [Guide(f"{how} {x:.2f}", "x", x) for x, how in picked_thresholds(metric).items()]
     always_passing = metric.estimates["alwaysPassing"].value
     if "accuracy" in keys and always_passing is not None:
         guides.append(Guide("Always passing", "y", always_passing))
@@ -108,7 +100,7 @@ def _chart(metric: MetricFigures, title: str, *keys: str) -> Chart:
 
 
 def _threshold_table(metric: MetricFigures) -> Grid:
-    picked = _picked(metric)
+    picked = picked_thresholds(metric)
     columns = METRIC_THRESHOLDS.columns()
     rows = []
     for number, point in enumerate(metric.points, 1):
@@ -140,7 +132,7 @@ def _picks(metric: MetricFigures) -> Iterator[Text]:
     yield Text(f"Suggested threshold: {_what_it_does(metric.suggestion, target)}")
     if metric.certified:
         yield Text(f"Certified threshold: {_what_it_does(metric.certified, target)}")
-    if not _picked(metric):
+    if not picked_thresholds(metric):
         return
     advice = "To use a threshold, make it the metric's `threshold`. That needs no new recording."
     if metric.suggestion.tuning_estimates is None:

@@ -70,7 +70,7 @@ def test_numpy_and_pandas_values_become_plain():
     }
     frame = pd.DataFrame([case(0, id=7.0, context=np.array(["Nine."]), metadata=values)])
     [row] = jevsim.run(frame, [SUPPORT], mode="simulated", seed=np.int64(1)).rows()
-    assert row["case_id"] == "7"
+    assert row["case_id"] == 7
     assert row["metadata"] == {
         "count": 3,
         "share": 0.5,
