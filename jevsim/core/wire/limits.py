@@ -11,6 +11,7 @@ USD_PER_MILLION_INPUT_TOKENS = 0.042
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
+# These rates are rules of thumb. None was measured on a service.
 _CHARACTERS_PER_TOKEN = 4.5
 _ASCII = bytes(range(128))
 # The tokens that a character takes in other scripts than Latin, by its first byte in UTF-8.

@@ -1,4 +1,12 @@
-"""How the labelled checks were chosen, and so how many of the run's checks each stands for."""
+"""How the labelled checks were chosen, and so how many of the run's checks each stands for.
+
+Labels without an `inclusion` are taken as random, unless their verdicts differ from the others' by
+more than chance would once in 1,000 times. They may then have been picked by verdict or by class.
+The data can rule the second out: under it, the flagged share of the unlabelled checks must lie
+between the labelled false-alarm rate and recall.
+
+Where some of a rubric's labels have an `inclusion`, those that lack one are left out.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
