@@ -20,7 +20,7 @@ from jevsim.evals.cases.cases import Case
 from jevsim.evals.cases.cells import pieces, storable
 from jevsim.evals.cases.reviews import CHOICES
 from jevsim.evals.labelling.passages import case_cells, rubric_cell
-from jevsim.evals.labelling.sheets import CellValue, open_sheet
+from jevsim.evals.labelling.sheets import CellValue, has_drawings, open_sheet
 from jevsim.evals.rubrics.format import Rubric
 
 TEXT_COLUMNS = ("input", "output", "state", "conversation", "sources", "toolCalls", "background")
@@ -128,7 +128,7 @@ class LabelQueue:
         """Write the changed cells, with any new rows and columns, and replace the file."""
         if not self._changes:
             return
-        refuse_read_only(self.path)
+        check_writable(self.path)
         order = {name: place for place, name in enumerate(_WIDTHS)}
         names = dict.fromkeys(name for cells in self._changes.values() for name in cells)
         for name in sorted(names, key=lambda name: order.get(name, len(order))):
@@ -210,10 +210,17 @@ def _is_header(names: set[str]) -> bool:
     return names >= {"caseid", "rubricid", "expected"}
 
 
-def refuse_read_only(path: Path) -> None:
-    """Raise if a queue is marked read-only, which would not stop its being replaced."""
+def check_writable(path: Path) -> None:
+    """Raise if a queue is marked read-only, or holds something that saving it would lose."""
+    # The mark alone would not stop the file's being replaced.
     if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
         raise InputError("the queue is read-only. Make it writable, or work on a copy.", path)
+    if has_drawings(path):
+        raise InputError(
+            "the workbook has a chart or a picture, which saving it here could lose. Move those to "
+            "another workbook, or save the queue's sheet as CSV and use that.",
+            path,
+        )
 
 
 def read_queue(path: Path) -> LabelQueue:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import ZipFile, is_zipfile
 
 import msgspec
 
@@ -61,6 +62,14 @@ def open_sheet(path: Path, is_header: IsHeader) -> EditableSheet:
         case ".jsonl":
             return _LinesSheet(path)
     raise InputError("the name must end in .csv, .xlsx or .jsonl.", path)
+
+
+def has_drawings(path: Path) -> bool:
+    """Tell whether a file is a workbook with charts or pictures, which openpyxl drops or alters."""
+    if path.suffix.lower() != ".xlsx" or not is_zipfile(path):
+        return False
+    with explaining_damage(path), ZipFile(path) as archive:
+        return any(name.startswith(("xl/charts/", "xl/media/")) for name in archive.namelist())
 
 
 def _text(value: object) -> str:

@@ -14,7 +14,7 @@ from jevsim.core.files import remove_drafts
 from jevsim.core.locks import locked
 from jevsim.core.text import clip
 from jevsim.evals.cases.reviews import DISPUTED, Action, Reviewers, RowHistory, is_answer
-from jevsim.evals.labelling.queues import LabelQueue, RowKey, key_of, read_queue, refuse_read_only
+from jevsim.evals.labelling.queues import LabelQueue, RowKey, check_writable, key_of, read_queue
 from jevsim.evals.stats.agreement import agreement
 from jevsim.evals.stats.intervals import Interval
 
@@ -42,7 +42,7 @@ class QueueStore:
         self._thread_lock = threading.Lock()
         # Refuse what is no queue before the lock makes its folder.
         read_queue(path)
-        refuse_read_only(path)
+        check_writable(path)
         with self.current():
             remove_drafts(path)
 

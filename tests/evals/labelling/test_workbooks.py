@@ -10,6 +10,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import openpyxl
+import pytest
 from openpyxl.worksheet._reader import WorkSheetParser
 
 from jevsim.evals.cases.labels import read_labels
@@ -39,6 +40,20 @@ def test_a_formatted_workbook_is_labelled_and_keeps_its_text_and_bold(tmp_path):
     # Excel drops a run's white space unless it is told to keep it.
     with ZipFile(queue) as archive:
         assert not any(b"<t> </t>" in archive.read(name) for name in archive.namelist())
+
+
+@pytest.mark.parametrize("part", ["xl/charts/chart1.xml", "xl/media/image1.png"])
+def test_a_workbook_with_a_chart_or_picture_is_read_but_not_rewritten(part, tmp_path, cli):
+    queue = Path(shutil.copy(SAVED, tmp_path / "queue.xlsx"))
+    type_in(queue, 0, expected="")
+    with ZipFile(queue, "a") as archive:
+        archive.writestr(part, "drawn by the user")
+    before = queue.read_bytes()
+    result = cli("label", queue, "--merge", SAVED)
+    assert result.code == 3
+    assert "a chart or a picture" in result.err
+    assert queue.read_bytes() == before
+    assert [label.expected for label in read_labels(queue).values()] == ["fail"]
 
 
 def test_a_formatted_workbook_merges(tmp_path, cli):
