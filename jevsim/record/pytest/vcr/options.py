@@ -38,7 +38,7 @@ def options_of(request: pytest.FixtureRequest, plugin: str | None) -> dict[str, 
 def _stand_in_recorder() -> SimpleNamespace:
     """Make something that takes a hook's settings as `vcr.VCR` would, without importing it."""
     serializers: dict[str, object] = {}
-    recorder = SimpleNamespace(
+    recorder: SimpleNamespace = SimpleNamespace(
         register_matcher=lambda *_, **__: None,
         register_serializer=lambda name, serializer: serializers.update({name: serializer}),
         register_persister=lambda persister: setattr(recorder, "persister", persister),
