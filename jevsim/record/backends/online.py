@@ -13,6 +13,7 @@ from jevsim.record.backends.recorder import Forward
 from jevsim.record.cassette.errors import as_answer, is_rejection
 from jevsim.record.cassette.exchange import (
     Exchange,
+    is_simulated,
     is_storable,
     is_transient,
     make_exchange,
@@ -40,8 +41,8 @@ class LiveBackend(Backend):
 class RecordBackend(Backend):
     """Answers from the cassette where it can, and records the rest.
 
-    It asks the service for each occurrence that is not stored, and again for each that failed or
-    is stale.
+    It asks the service for each occurrence that is not stored, and again for each that failed, is
+    stale or came from the simulator.
     """
 
     mode = "record"
@@ -127,6 +128,8 @@ class RecordBackend(Backend):
         if not is_storable(stored, reply.status):
             self._warnings[key] = f"{_name(stored)} got HTTP {reply.status}, which won't replay."
             return redacted
+        if is_simulated(redacted) and (earlier_reply := self._simulated_before(stored, key)):
+            return earlier_reply
         if (key, request.caller) in self._rejections and not has_failed(unmasked(stored), redacted):
             with self._lock, self.losses.storing():
                 self._keep_rejections(key, request.caller)
@@ -158,6 +161,20 @@ class RecordBackend(Backend):
         # The waits that the service asks for hold while it is being called.
         kept.headers = redacted.headers
         return self._for_caller(request, reply, kept)
+
+    def _simulated_before(self, stored: Request, key: str) -> Reply | None:
+        """Serve a stored simulated answer in place of a new one, which would be no better."""
+        with self._lock:
+            self.cassette.admit_simulated(key)
+            reply = self._serve(self.cassette, stored, key)
+            if reply is None:
+                return None
+            self._replayed.add(key)
+            self.unrecorded -= 1
+        if reply.turn:
+            reply.turn.leave()
+            reply.turn = None
+        return reply
 
     def caution(self, message: str) -> None:
         self._warnings[message] = message

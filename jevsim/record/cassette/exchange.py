@@ -84,6 +84,11 @@ class Exchange(msgspec.Struct, kw_only=True, omit_defaults=True, rename="camel",
     volatile: VolatileValues | None = None
     response: StoredResponse
 
+    @property
+    def simulated(self) -> bool:
+        """Whether the simulator gave the reply, as when a recording is pointed at its server."""
+        return SIMULATED_HEADER in self.response.headers
+
     def as_request(self) -> Request:
         stored = self.request
         assert stored.whole_v is None, "the request must be written out first"
@@ -148,7 +153,7 @@ def make_exchange(request: Request, reply: Reply, after: int = 0) -> Exchange:
             for name, value in sorted(reply.headers.items())
             if name.startswith(prefixes) and name not in headers
         }
-    simulated = _is_simulated(reply)
+    simulated = is_simulated(reply)
     if simulated:
         headers[SIMULATED_HEADER] = "true"
     failed = has_failed(unmasked(request), reply)
@@ -198,7 +203,7 @@ def _needs_version_3(request: Request) -> bool:
     return request.timing is not None or has_newer_key(request)
 
 
-def _is_simulated(reply: Reply) -> bool:
+def is_simulated(reply: Reply) -> bool:
     """Tell by our header or, since a gateway may drop that, by the model's name."""
     model_field = b'"model":"%b"' % SIMULATED_MODEL.encode()
     return reply.simulated or model_field in reply.content.replace(b'": "', b'":"')

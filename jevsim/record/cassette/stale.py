@@ -1,7 +1,8 @@
 """Stale lines, whose reply was given to another version of their request.
 
 They come from adopting a suite and from accepting a change. They replay, but a recording asks
-again, and what it stores takes the place of all the stale lines of that request.
+again, and what it stores takes the place of all the stale lines of that request. Lines that were
+recorded from the simulator give way to a real answer in the same manner.
 """
 
 from msgspec.structs import replace
@@ -17,19 +18,33 @@ def as_stale(exchange: Exchange) -> Exchange:
 
 
 class StaleLines:
-    """Finds the stale lines that later ones have replaced, by their offsets or their numbers."""
+    """Finds the stale and simulated lines that later ones replaced, by offset or by number."""
 
     def __init__(self) -> None:
         self.replaced: set[int] = set()
         # By key, those that still replay.
-        self.standing: dict[str, list[int]] = {}
+        self._stale: dict[str, list[int]] = {}
+        self._simulated: dict[str, list[int]] = {}
+        # Whether there has been any. Until then, other lines need not be added.
+        self.found = False
 
     def add(self, position: int, exchange: Exchange) -> None:
+        key = exchange.key
         if exchange.stale:
-            self.standing.setdefault(exchange.key, []).append(position)
-        elif exchange.key in self.standing:
-            # An outage or an expired key must not cost the answer that there was.
-            status = exchange.response.status
-            is_outage = exchange.failed and (is_transient(status) or refuses_access(status))
-            if not is_outage:
-                self.replaced.update(self.standing.pop(exchange.key))
+            self._stale.setdefault(key, []).append(position)
+            self.found = True
+            return
+        if self.found and not _is_outage(exchange):
+            self.replaced.update(self._stale.pop(key, ()))
+            # One simulated answer after another is a repeat.
+            if not exchange.simulated:
+                self.replaced.update(self._simulated.pop(key, ()))
+        if exchange.simulated:
+            self._simulated.setdefault(key, []).append(position)
+            self.found = True
+
+
+def _is_outage(exchange: Exchange) -> bool:
+    """Tell an outage or an expired key, which must not cost the answer that there was."""
+    status = exchange.response.status
+    return exchange.failed and (is_transient(status) or refuses_access(status))

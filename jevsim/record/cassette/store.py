@@ -35,8 +35,9 @@ class Cassette:
     program rewrite a cassette during a recording. A closed one opens again when it is next used.
     """
 
-    # Called with each file that is opened, so that a test run takes none of them for an orphan.
-    on_open: ClassVar[Callable[[Path], None] | None] = None
+    # Called with a file as it is opened, and with the file and a key as a line is read or written.
+    # That is how a test run knows what to keep.
+    on_use: ClassVar[Callable[..., None] | None] = None
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -69,8 +70,12 @@ class Cassette:
         self._shortener: Shortener | None = None
         self._has_stale = False
         self._ignores_stale = False
-        if Cassette.on_open:
-            Cassette.on_open(self.location)
+        # By key, the simulated lines that a recording has left out of the index.
+        self._set_aside: dict[str, list[int]] = {}
+        # The keys to which the simulator has answered a recording, so that their lines count.
+        self._simulated_keys: set[str] = set()
+        if Cassette.on_use:
+            Cassette.on_use(self.location)
         if path.is_dir():
             raise InputError("this is a folder. Name a cassette file in it.", path)
         if path.exists():
@@ -91,11 +96,20 @@ class Cassette:
                 self._index(exchange, start + offset)
 
     def ignore_stale(self) -> None:
-        """Leave stale lines out of the index from now on, so that a recording asks again."""
+        """Leave stale and simulated lines out of the index, so that a recording asks again."""
         self._ignores_stale = True
         if self._has_stale:
             with self._reading() as stream:
                 self._load(stream)
+
+    def admit_simulated(self, key: str) -> None:
+        """Index a request's simulated lines after all, as the simulator is what answers it."""
+        with self._lock:
+            self._simulated_keys.add(key)
+            if key in self._set_aside:
+                with self._reading() as stream:
+                    for offset in self._set_aside.pop(key, ()):
+                        self._index_reply(self._read(stream, key, offset), offset)
 
     def close(self) -> None:
         with self._lock:
@@ -163,6 +177,8 @@ class Cassette:
         """Write an exchange to the end of the file, and index it."""
         with self._lock:
             self._begin_recording()
+            if Cassette.on_use:
+                Cassette.on_use(self.location, exchange.key)
             shorten = self._shorten if is_shareable(exchange) else None
             offset = lines.append(self.location, exchange, shorten)
             indexed = self._identity
@@ -269,6 +285,7 @@ class Cassette:
         self._answers = {}
         self._repeats = {}
         self._failures = {}
+        self._set_aside = {}
         self.timings = Timings()
         self._spellings = self._bodies = self._shortener = None
         self._identity = None
@@ -278,12 +295,12 @@ class Cassette:
         for _, offset, exchange in lines.scan(stream, self.path):
             if offset not in left_out:
                 self._index(exchange, offset)
-                if exchange.stale or stale.standing:
+                if exchange.stale or stale.found or exchange.simulated:
                     stale.add(offset, exchange)
-        if stale.replaced and not self._ignores_stale:
+        if stale.replaced:
             self._load(stream, stale.replaced)
             return
-        self._has_stale = bool(stale.standing) and not self._ignores_stale
+        self._has_stale = stale.found and not self._ignores_stale
         self._note_mark(stream, self._last)
         self._identity = os.fstat(stream.fileno())
         self.exists = True
@@ -309,8 +326,15 @@ class Cassette:
                 _add_spelling(self._spellings, self._written_out(exchange), offset)
         if self._bodies:
             self._bodies.add(offset, exchange)
-        if exchange.stale and self._ignores_stale:
-            return
+        if self._ignores_stale:
+            if exchange.stale:
+                return
+            if exchange.simulated and exchange.key not in self._simulated_keys:
+                self._set_aside.setdefault(exchange.key, []).append(offset)
+                return
+        self._index_reply(exchange, offset)
+
+    def _index_reply(self, exchange: Exchange, offset: int) -> None:
         if exchange.timing or self.timings.setbacks:
             self.timings.add(offset, exchange)
         if exchange.failed:
@@ -332,6 +356,8 @@ class Cassette:
             exchange = None
         if exchange is None or exchange.key != key:
             raise self._rewritten()
+        if Cassette.on_use:
+            Cassette.on_use(self.location, key)
         return exchange
 
     def _rewritten(self) -> InputError:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _BLOCKS = "jevsim-blocks"
 _SUMMARY = "jevsim-summary"
+_WATCH = "jevsim-watch"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -54,6 +55,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     flags = early_config.known_args_namespace
     if flags.help or flags.version:
         return
+    if flags.jevsim_used:
+        # A module may use a cassette as it is imported.
+        _start_watch(early_config)
     serves_vcr = flags.jevsim_adopt or early_config.getini("jevsim_vcr")
     if serves_vcr:
         from jevsim.record.pytest.vcr import fixtures
@@ -128,8 +132,17 @@ def _blocks(config: pytest.Config) -> "BlockHooks":
         blocks = BlockHooks(config)
         config.pluginmanager.register(blocks, _BLOCKS)
         watch_for_strays(config)
+        _start_watch(config)
         _start_summary(config)
     return blocks
+
+
+def _start_watch(config: pytest.Config) -> None:
+    """Begin to note every use of a cassette, once."""
+    if not config.pluginmanager.has_plugin(_WATCH):
+        from jevsim.record.pytest.watching import CassetteWatch
+
+        config.pluginmanager.register(CassetteWatch(config), _WATCH)
 
 
 def _start_summary(config: pytest.Config) -> None:

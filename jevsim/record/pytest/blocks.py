@@ -5,13 +5,11 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from jevsim.core.errors import InputError, JevsimError
-from jevsim.record.cassette.store import Cassette
 from jevsim.record.intercept.block import Block
 from jevsim.record.intercept.fence import FENCE
 from jevsim.record.intercept.open_blocks import OPEN_BLOCKS
@@ -47,10 +45,6 @@ class BlockHooks:
         self._ended: list[tuple[CassetteBlock, int]] = []
         # How many reports have been of a failure or a skip.
         self._setbacks = 0
-        # Every cassette that was opened, also by a test's own `jevsim.use`.
-        self._opened: set[Path] = set()
-        self._earlier_on_open = Cassette.on_open
-        Cassette.on_open = self._opened.add
         FENCE.keepers += 1
 
     @cached_property
@@ -139,19 +133,18 @@ class BlockHooks:
             self._setbacks += 1
         if call.when == "teardown":
             self._save_kept(report)
-        if call.when == "teardown" and (self._usages or self._opened):
+        if call.when == "teardown" and self._usages:
             vars(report)["jevsim"] = self._usages
             self._usages = []
-            vars(report)["jevsim_opened"] = list(map(str, self._opened))
-            vars(report)["jevsim_marked"] = uses_jevsim(item)
-            self._opened.clear()
+        # A test that a wider fixture's failure stops has no block of its own.
+        if (report.failed or hasattr(report, "jevsim")) and uses_jevsim(item):
+            vars(report)["jevsim_marked"] = True
         return report
 
     def pytest_unconfigure(self) -> None:
         self._blocks.close()
         FENCE.keepers -= 1
         FENCE.update(OPEN_BLOCKS.every())
-        Cassette.on_open = self._earlier_on_open
 
     def _save_kept(self, report: pytest.TestReport) -> None:
         """Store what was adopted or accepted in the blocks during which every test passed."""

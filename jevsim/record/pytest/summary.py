@@ -3,7 +3,7 @@
 xdist's controller loads this whether or not a test is marked, so heavier imports are put off.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
@@ -53,7 +53,9 @@ class RunSummary:
         self._skips = Skips(config.rootpath)
         self._kept = KeptSummary(config)
         self._missed = MissSummary()
-        self._opened: set[Path] = set()
+        self._tests: set[str] = set()
+        # By resolved path, the keys that anything used, a test's own block or transport too.
+        self._keys: defaultdict[Path, set[str]] = defaultdict(set)
         self._warnings: dict[str, None] = {}
         self._lines: list[str] = []
         self._used_list: Path | None = None
@@ -73,9 +75,11 @@ class RunSummary:
         self._skipped |= hasattr(report, "jevsim_skipped")
         if report.skipped:
             self._skips.add(report)
-        self._opened.update(Path(name).resolve() for name in getattr(report, "jevsim_opened", ()))
+        for name, keys in getattr(report, "jevsim_keys", {}).items():
+            self._keys[Path(name).resolve()].update(keys)
+        if hasattr(report, "jevsim_marked"):
+            self._tests.add(report.nodeid)
         if usages := getattr(report, "jevsim", None):
-            self._counts["tests"] += vars(report)["jevsim_marked"]
             for usage in usages:
                 self._add_usage(usage, passed=report.nodeid not in self._not_passed)
                 self._missed.add(report.nodeid, usage)
@@ -145,7 +149,7 @@ class RunSummary:
         parts = [plural(counts["cassette"], "hit"), plural(counts["miss"], "miss", "misses")]
         names = {"live": "sent live", "recorded": "recorded", "simulated": "simulated"}
         parts += [f"{counts[name]:,} {words}" for name, words in names.items() if counts[name]]
-        self._lines.append(f"{plural(counts['tests'], 'test')}: {', '.join(parts)}")
+        self._lines.append(f"{plural(len(self._tests), 'test')}: {', '.join(parts)}")
         if counts["stale"] and not self._config.option.jevsim_adopt:
             self._lines.append(
                 f"Stale: {plural(counts['stale'], 'answer')}, given to another version of the "
@@ -182,7 +186,9 @@ class RunSummary:
             else:
                 # After a whole run, no parameter of a fixture is left to need the old recordings.
                 keeps_old = cassette.shared and not (is_whole and cassette.of_fixture)
-                replace_with_draft(path, keeps_old=keeps_old)
+                # The marked tests wrote to the draft, so any use of the old file is another's.
+                is_used_besides = bool(self._keys.get(path.resolve()))
+                replace_with_draft(path, keeps_old=keeps_old or is_used_besides)
                 replaced += 1
         if replaced:
             self._lines.append(f"{plural(replaced, 'cassette')} recorded afresh.")
@@ -221,13 +227,13 @@ class RunSummary:
             for path in folder.glob("*.jsonl")
             if path.name.lower().startswith(("test", "fixture-"))
         }
-        unopened = files - self._cassettes.keys() - self._opened
+        unopened = files - self._cassettes.keys() - self._keys.keys()
         return sorted(path for path in unopened if not self._skips.may_need(path))
 
     def _used(self, *, with_shared: bool) -> dict[Path, set[str]]:
         """The keys used, for each cassette of which that is fully known."""
         return {
-            path: cassette.keys
+            path: cassette.keys.union(self._keys.get(path.resolve(), ()))
             for path, cassette in self._cassettes.items()
             if cassette.opened and cassette.complete and path.exists()
             if with_shared or not cassette.shared

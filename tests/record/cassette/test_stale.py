@@ -1,5 +1,7 @@
 """Stale lines replay until a recording has asked again."""
 
+import json
+
 import pytest
 
 from jevsim.core.files import write_lines
@@ -67,3 +69,45 @@ def test_upkeep_leaves_a_line_stale(cassette, tmp_path):
     add(merged, [[line for _, line in read_exchanges(cassette)]], Redactor())
     assert [(line.v, line.stale) for _, line in read_exchanges(merged)] == [(3, True)] * 2
     assert verify(merged, Redactor()).findings == []
+
+
+def simulated(word, status=200):
+    answer = reply(word, status)
+    answer.headers["x-jevsim-simulated"] = "true"
+    return answer
+
+
+def ask_in_turn(cassette, mode, answers):
+    """Send the request once for each of the service's answers, and return what the caller saw."""
+    seen = []
+    with open_backend(Options(mode=mode, cassette=cassette)) as backend:
+        for answer in answers:
+            outcome = backend.look_up(REQUEST)
+            if isinstance(outcome, Forward):
+                outcome = outcome.keep(REQUEST, answer)
+            seen.append(json.loads(outcome.content)["said"])
+    return "".join(seen)
+
+
+def test_a_real_answer_takes_the_place_of_simulated_ones(tape):
+    assert ask_in_turn(tape, "record", map(simulated, (b"a", b"b"))) == "ab"
+    record(tape, reply(b"!", 503))
+    assert ask_in_turn(tape, "replay", range(2)) == "ab"
+    assert ask_in_turn(tape, "record", map(reply, (b"x", b"y"))) == "xy"
+    assert ask_in_turn(tape, "replay", range(2)) == "xy"
+    assert ask_in_turn(tape, "record", map(simulated, (b"a", b"b"))) == "xy"
+    prune(tape, Redactor())
+    assert len(list(read_exchanges(tape))) == 2
+
+
+def test_recording_the_simulator_again_adds_only_what_is_new(tape):
+    ask_in_turn(tape, "record", map(simulated, (b"a", b"b")))
+    assert ask_in_turn(tape, "record", map(simulated, (b"c", b"d", b"e"))) == "abe"
+    assert ask_in_turn(tape, "replay", range(3)) == "abe"
+    assert len(list(read_exchanges(tape))) == 3
+
+
+def test_a_simulated_failure_is_stored_once(tape):
+    for _ in range(2):
+        record(tape, simulated(b"no", 400))
+    assert len(list(read_exchanges(tape))) == 1

@@ -91,3 +91,33 @@ def test_c(state): ask(state)
     assert [name for name, keys in listed.items() if not keys] == [
         "cassettes/test_it/test_b_deleted.jsonl"
     ]
+
+
+def test_a_block_of_the_tests_own_keeps_its_recordings(project):
+    project.write("""
+import jevsim
+def own_block():
+    return jevsim.use("record", cassette="cassettes/test_it/test_a.jsonl")
+with own_block(): ask("at import")
+@pytest.mark.jevsim
+def test_a(): ask("A")
+def test_b():
+    with own_block(): ask("B")
+""")
+    cassette = project.cassettes / "test_a.jsonl"
+    for flag in (RECORD, "--jevsim-mode=replay", AFRESH):
+        assert "Unused" not in project.run(flag, "--jevsim-used=used.json", passed=2)
+        (listed,) = json.loads((project.path / "used.json").read_text())["cassettes"].values()
+        assert listed == sorted(line["key"] for line in lines_of(cassette))
+        assert len(listed) == 3
+
+
+def test_every_test_that_a_fixtures_miss_stops_is_counted(project):
+    project.write("""
+pytestmark = pytest.mark.jevsim
+@pytest.fixture(scope="module")
+def wide(): ask("W")
+@pytest.mark.parametrize("n", range(3))
+def test_a(wide, n): pass
+""")
+    assert "3 tests: 0 hits, 1 miss" in project.run(errors=3)
