@@ -256,7 +256,7 @@ def _argument(argument: click.Argument) -> str:
 
 def _command_list(names: Sequence[str]) -> str:
     """Name commands briefly, as in "`run`, `dataset` (sheet, chat)"."""
-    subcommands = defaultdict(list)
+    subcommands: dict[str, list[str]] = defaultdict(list)
     for name in names:
         command, *rest = name.split()
         subcommands[command] += rest
