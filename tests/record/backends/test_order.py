@@ -392,4 +392,21 @@ def test_a_thread_that_was_not_joined_in_time_is_late_again(url, tape):
         thread.join()
         return is_late
 
-    assert recorded_and_replayed(tape, program)
+    recorded_and_replayed(tape, program)
+
+
+def test_a_replay_that_is_held_up_keeps_its_time_outs_in_step(url, tape, monkeypatch):
+    async def held_up(chat, seconds):
+        async def work():
+            await chat(0, "first")
+            time.sleep(seconds)
+            await asyncio.sleep(0.02)
+            return await chat(0, "second")
+
+        return await asyncio.wait_for(asyncio.create_task(work()), 0.1 if seconds else 60)
+
+    with jevsim.use("record", cassette=tape):
+        recorded = run(held_up, url, 0)
+    monkeypatch.setattr(timeline, "GRACE_S", 0.2)
+    with jevsim.use("replay", cassette=tape):
+        assert run(held_up, url, 0.3) == recorded

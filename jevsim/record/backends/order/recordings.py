@@ -17,6 +17,7 @@ class Recording:
         # False once the program is seen to differ. Then nothing waits for an event to come.
         self.in_step = True
         self.progressed_at = time.monotonic()
+        self._looked_at = self.progressed_at
         self._timeouts = {timeout.tick: timeout for timeout in timeouts}
         self.timeouts_by_owner = {
             (timeout.caller, timeout.number): timeout for timeout in self._timeouts.values()
@@ -34,6 +35,20 @@ class Recording:
         self.progressed_at = time.monotonic()
         while self._to_come and self._to_come[-1] in self._happened:
             self._to_come.pop()
+
+    def waited(self, since: float, longest_gap_s: float) -> float:
+        """Return for how many seconds no event has happened, counting from `since` at the earliest.
+
+        Only so much of the time between two looks counts, since the program was held up for the
+        rest, by blocking code or by a busy machine.
+        """
+        now = time.monotonic()
+        start = max(since, self.progressed_at)
+        held_up = now - max(start, self._looked_at) - longest_gap_s
+        self._looked_at = now
+        if held_up > 0:
+            self.progressed_at = start = start + held_up
+        return now - start
 
     @property
     def is_under_way(self) -> bool:

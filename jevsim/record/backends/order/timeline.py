@@ -205,8 +205,7 @@ class Timeline:
     def is_overdue(self, recording: Recording, since: float, latency_s: float, tick: float) -> bool:
         """Tell whether the events before a tick have been waited for long enough."""
         now = time.monotonic()
-        waited = now - max(since, recording.progressed_at)
-        if waited < GRACE_S + min(latency_s, MOST_LATENCY_S):
+        if recording.waited(since, GRACE_S / 4) < GRACE_S + min(latency_s, MOST_LATENCY_S):
             return False
         expected = recording.timeouts_before(tick)
         return not any(
@@ -511,5 +510,5 @@ class Timer(Waiter):
         if timeout is None or (timeout.caller, timeout.number) in self.timeline.timers:
             return None
         # Its own caller may be about to set it.
-        has_waited = time.monotonic() - recording.progressed_at > timeout.ms / 1000 + NAP_S
+        has_waited = recording.waited(0, NAP_S / 4) > timeout.ms / 1000 + NAP_S
         return timeout if has_waited and self.is_like(timeout) else None
