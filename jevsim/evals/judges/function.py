@@ -19,7 +19,7 @@ from jevsim.core.wire.questions import Question
 from jevsim.evals.judges.costs import Forecast
 from jevsim.evals.judges.importing import describe_error, import_function, names_of_function
 from jevsim.evals.judges.judge import JudgeResult, JudgeSettings
-from jevsim.evals.judges.source import version_of, version_on_disk
+from jevsim.evals.judges.source import Version, version_of, version_on_disk
 from jevsim.evals.judges.system_one import SystemOneJudge
 from jevsim.evals.judges.usage import Pricing
 from jevsim.record.backends.backend import Backend
@@ -46,6 +46,7 @@ class FunctionJudge(SystemOneJudge):
 
     def __init__(self, model: str | Function, settings: JudgeSettings) -> None:
         self._function = None if isinstance(model, str) else model
+        self._is_named = isinstance(model, str)
         self._version: str | None = None
         if not isinstance(model, str):
             self._module, self._path = names_of_function(model)
@@ -123,7 +124,7 @@ class FunctionJudge(SystemOneJudge):
             self._function = import_function(self._module, self._path, self._folders, "judge")
             self._refuse_other_version(self._function)
         if self._version is None and self._function:
-            self._version, unseen = version_of(self._function)
+            self._version, unseen = self._version_of(self._function)
             if unseen and backend.cassette:
                 self._notes.append(
                     f"jevsim can't see into the {unseen[0]} that {self.model} holds, so changing "
@@ -135,15 +136,29 @@ class FunctionJudge(SystemOneJudge):
         model = self._full_name()
         return (Query(model, query.state, query.questionnaire, query.repeat) for query in queries)
 
+    def _version_of(self, function: Function) -> Version:
+        """The version to record under.
+
+        A replay by name reads only the file. Where that shows another version, as it may under a
+        decorator, the file's comes first, so that the replay can tell whether it was edited.
+        """
+        version = version_of(function)
+        if self._is_named:
+            on_disk = version_on_disk(self._module, self._path, self._folders)
+            if on_disk and on_disk != version.text:
+                return version._replace(text=f"{on_disk}+{version.text}")
+        return version
+
     def _refuse_other_version(self, function: Function) -> None:
-        if self._version and self._version != (current := version_of(function).text):
+        current = self._version_of(function).text
+        if self._version and self._version not in (current, version_of(function).text):
             raise InputError(
                 f"the judge names version {clip(self._version)} of {self.model}, which is now at "
                 f"{clip(current)}. Leave out the @ and what follows, or replay."
             )
 
     def _recorded_version(self, cassette: Cassette) -> str | None:
-        """The version to replay: that of the source if it was recorded, or else the last."""
+        """The version to replay: that of the source if it is at hand, or else the last."""
         start = b'{"model":' + _encode(f"{self.name}:{self.model}@")[:-1]
         versions = [
             str(msgspec.json.decode(b'"' + body[len(start) : body.index(b',"questions":')]))
@@ -154,11 +169,15 @@ class FunctionJudge(SystemOneJudge):
         if not versions or current in versions:
             return current
         if current:
-            self._notes.append(
-                f"{self.model} has changed since it was recorded, and these are its old answers. "
-                "Run this with --mode record for the new ones."
-            )
-        elif len(set(versions)) > 1:
+            versions_of_file = [each for each in versions if each.startswith(f"{current}+")]
+            if not versions_of_file:
+                self._notes.append(
+                    f"{self.model} has changed since it was recorded. Run this with --mode record, "
+                    f"or end --judge with @{clip(versions[-1])} for its old answers."
+                )
+                return current
+            versions = versions_of_file
+        if len(set(versions)) > 1:
             self._notes.append(
                 f"the cassette holds several versions of {self.model}, and this is the last. To "
                 f"choose one, end --judge with it, as in @{clip(versions[0])}."

@@ -93,25 +93,32 @@ def test_a_server_that_calls_its_model_jev_does_not_pass_for_it(cli, llm):
     assert read_json()["provider"]["model"] == "openai-stated:jev-1.13.0"
 
 
-def test_an_edited_function_is_asked_again_and_replay_never_imports_it(cli, monkeypatch):
+@pytest.mark.parametrize("decorator", ["", "@(lambda inner: lambda *given: inner(*given))"])
+def test_an_edited_function_misses_and_replay_never_imports_it(cli, monkeypatch, decorator):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     source = """
 open("imported", "w").close()
+DECORATOR
 def judge(state, questions):
     return {key: dict(zip(q["criteria"], (SHARE, 1 - SHARE))) for key, q in questions.items()}
-"""
+""".replace("DECORATOR", decorator)
 
-    def run(mode, share):
+    def run(mode, share, judge="python:edited_judge:judge"):
         sys.modules.pop("edited_judge", None)
         Path("imported").unlink(missing_ok=True)
-        Path("edited_judge.py").write_text(source.replace("SHARE", str(share)))
-        result = cli(*run_args(mode, "--judge", "python:edited_judge:judge"))
-        return scores()["acceptable"], Path("imported").exists(), "has changed" in result.text
+        Path("edited_judge.py").write_text(source.replace("SHARE", str(share)) if share else "")
+        result = cli(*run_args(mode, "--judge", judge))
+        assert Path("imported").exists() == (mode == "record")
+        if result.code:
+            return result.code, "has changed since it was recorded" in result.text
+        return scores()["acceptable"]
 
-    assert run("record", 0.75) == (0.75, True, False)
-    assert run("replay", 0.5) == (0.75, False, True)
-    assert run("record", 0.5) == (0.5, True, False)
+    assert run("record", 0.75) == run("replay", 0.75) == 0.75
+    with_version = read_json()["settings"]["judge"]
+    assert run("replay", 0.5) == (2, True)
+    assert run("replay", 0.5, with_version) == run("replay", None) == 0.75
+    assert run("record", 0.5) == run("replay", 0.5) == 0.5
 
 
 @pytest.mark.parametrize("given", [None, {}, {"polite": 0.5}, {"polite": {"acceptable": 7}}])
