@@ -109,6 +109,9 @@ class ChatJudge(Judge):
         """Read a reply's body. One that is malformed raises msgspec's error."""
         raise NotImplementedError
 
+    def check_key(self) -> None:
+        self._client.check_key()
+
     def close(self) -> None:
         self._client.close()
 

@@ -57,6 +57,9 @@ class DecisionJudge(SystemOneJudge):
             max_attempts=settings.max_attempts,
         )
 
+    def check_key(self) -> None:
+        self._client.check_key()
+
     def close(self) -> None:
         self._client.close()
 

@@ -50,6 +50,9 @@ class JevJudge(SystemOneJudge):
             max_attempts=settings.max_attempts,
         )
 
+    def check_key(self) -> None:
+        self._client.check_key()
+
     def close(self) -> None:
         self._client.close()
 

@@ -146,6 +146,9 @@ class Judge:
             for asked, models in self.mixed_models().items()
         ]
 
+    def check_key(self) -> None:
+        """Raise `AccessError` if it needs a key and has none. Nothing is sent."""
+
     def close(self) -> None:
         pass
 

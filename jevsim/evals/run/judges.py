@@ -81,6 +81,10 @@ class RunJudges:
                 "To try a cascade for free, make a second simulated run with --beside."
             )
 
+    def check_keys(self) -> None:
+        for stage in self._stages():
+            stage.judge.check_key()
+
     def close(self) -> None:
         for stage in self._stages():
             stage.judge.close()

@@ -247,7 +247,7 @@ class _Runner:
             pass
         try:
             with _progress_bar("Running the application", len(cases)) as progress:
-                return get_outputs(application, cases, plan, progress)
+                return get_outputs(application, cases, plan, progress, self._judges.check_keys)
         except KeyboardInterrupt as interruption:
             if plan.mode not in OFFLINE:
                 interruption.add_note(_how_to_resume_app(plan))

@@ -149,9 +149,11 @@ class LiveClient:
                 # It keeps its place while it waits, so that no other request takes it.
                 time.sleep(_wait_s(reply, max(1, attempt - excused)))
 
-    def _connect(self) -> "httpx2.Client":
-        import httpx2
+    def check_key(self) -> None:
+        """Raise `AccessError` if the key is missing or malformed. Nothing is sent."""
+        self._key_and_url()
 
+    def _key_and_url(self) -> tuple[str, str]:
         provider = self._provider
         key = (self._api_key or os.environ.get(provider.key_variable, "")).strip()
         url = self._base_url or os.environ.get(provider.url_variables[0], "").strip()
@@ -165,6 +167,13 @@ class LiveClient:
             )
         if not (key.isascii() and key.isprintable()) or " " in key:
             raise AccessError(f"a key is printable ASCII with no spaces. Check {self._key_name}.")
+        return key, url
+
+    def _connect(self) -> "httpx2.Client":
+        import httpx2
+
+        provider = self._provider
+        key, url = self._key_and_url()
         headers = {"content-type": "application/json", "user-agent": f"jevsim/{__version__}"}
         headers |= provider.own_headers(key or "none")
         self._key = key

@@ -424,3 +424,18 @@ def test_the_frozen_run_holds_its_outputs():
     frozen = jevsim.Run.load(FROZEN / "run-v1-app.json")
     assert outputs(frozen) == {"a": "We open at nine.", "b": None}
     assert frozen.rows({"a": "pass"})[0]["input"] == "When do you open?"
+
+
+@pytest.mark.parametrize("mode", ["live", "record"])
+def test_a_missing_key_stops_the_run_before_the_application_is_called(llm, monkeypatch, mode):
+    monkeypatch.delenv("TYPESAFE_API_KEY")
+    called = []
+    with pytest.raises(jevsim.JevsimError, match="needs a key"):
+        run(called.append, mode)
+    assert called == []
+
+
+def test_a_whole_recording_needs_no_key(llm, monkeypatch):
+    recorded = outputs(run(answer, "record"))
+    monkeypatch.delenv("TYPESAFE_API_KEY")
+    assert outputs(run(answer, "record")) == recorded

@@ -56,19 +56,26 @@ class _Attempt:
 
 
 def get_outputs(
-    application: Application, cases: Sequence[Case], plan: RunPlan, progress: Callable[[int], None]
+    application: Application,
+    cases: Sequence[Case],
+    plan: RunPlan,
+    progress: Callable[[int], None],
+    check_keys: Callable[[], None],
 ) -> Outputs:
-    """Call the application on each case, in the open block that the run follows or in its own."""
+    """Call the application on each case, in the open block that the run follows or in its own.
+
+    `check_keys` raises if a judge has no key. It comes first where the judge is sure to be asked.
+    """
     if plan.block:
         block = OPEN_BLOCKS.by_backend.get(plan.block)
         if block is None:
             raise InputError("a run of an application can't follow another process's block.")
-        return _Calls(block, plan, progress).make(application, cases)
+        return _Calls(block, plan, progress).make(application, cases, check_keys)
     block = Block(_block_options(plan))
     block.backend.misses.remedy = RECORD_REMEDY
     try:
         with opened(block):
-            outputs = _Calls(block, plan, progress).make(application, cases)
+            outputs = _Calls(block, plan, progress).make(application, cases, check_keys)
     except InputError as error:
         # A module that calls a model as it is imported fails for that reason.
         block.raise_for_faults(error)
@@ -122,8 +129,13 @@ class _Calls:
         self._progress = progress
         self._fault: JevsimError | None = None
 
-    def make(self, application: Application, cases: Sequence[Case]) -> Outputs:
+    def make(
+        self, application: Application, cases: Sequence[Case], check_keys: Callable[[], None]
+    ) -> Outputs:
         block = self._block
+        # A cassette that has recordings may hold every verdict, and keeps the calls if it doesn't.
+        cassette = self._backend.cassette
+        needs_judge = not (self._backend.offline or (cassette and cassette.keys()))
         misses = self._backend.misses
         misses_before = misses.count
         simulated_before = block.log.counts()["simulated"]
@@ -133,6 +145,9 @@ class _Calls:
             # It is imported here, since its module may build a client, which needs a key.
             function = application.load()
             self._take_fault()
+            if needs_judge:
+                # The import may have set the key, as `load_dotenv` does.
+                check_keys()
             with Finisher() as finisher:
                 self._call_all(lambda case: finisher.finish(function(case)), attempts)
         finally:
