@@ -17,6 +17,7 @@ from jevsim.record.backends.backend import UNWRITTEN, Backend, Miss
 from jevsim.record.backends.batch import Call, exchange
 from jevsim.record.backends.context import with_caller
 from jevsim.record.backends.live import ServiceError
+from jevsim.record.cassette.redaction import Redactor
 from jevsim.record.providers.jev.keys import SYSTEM_ONE
 from jevsim.record.providers.wire import json_request
 from jevsim.simulator.simulation import Simulation
@@ -123,14 +124,24 @@ def _call(backend: Backend, llm: ReasonWriter, answered: ReasonInput) -> Call:
 
     The LLM is told to quote what it reads, and its reply is stored, so it gets no redacted value.
     """
+    redactor = backend.redactor
+    prompt = _redacted_prompt(redactor, answered, keeps_quotes=False)
+    if redactor.fields and not redactor.replays(redactor.request(llm.request(prompt))):
+        # An older line has the prompt in which a field's value is still quoted.
+        quoting = _redacted_prompt(redactor, answered, keeps_quotes=True)
+        if redactor.replays(redactor.request(llm.request(quoting))):
+            prompt = quoting
+    return Call(llm.request(prompt), partial(llm.send, prompt))
+
+
+def _redacted_prompt(redactor: Redactor, answered: ReasonInput, *, keeps_quotes: bool) -> str:
     # Inside a prompt the state is text, in which the redactor would no longer find its fields.
     plain = json_request("POST", SYSTEM_ONE, {"state": answered.state})
-    redacted = backend.redactor.redacted(plain)
+    redacted = redactor.redacted(plain, keeps_quotes=keeps_quotes)
     if redacted.body != plain.body:
         redacted_state = msgspec.json.decode(redacted.body)["state"]
         answered = answered._replace(state=redacted_state)
-    prompt = reason_prompt(answered)
-    return Call(llm.request(prompt), partial(llm.send, prompt))
+    return reason_prompt(answered)
 
 
 def _read(reply: Reply | Miss | ServiceError) -> Reason:

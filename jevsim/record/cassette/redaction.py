@@ -1,10 +1,8 @@
 """Keeping credentials, and the fields that a user names, out of cassettes and messages."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from hashlib import sha256
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -18,12 +16,14 @@ from jevsim.core.secrets import (
 )
 from jevsim.core.wire.messages import Reply, Request
 from jevsim.core.wire.streams import decoded, framing_of
+from jevsim.record.cassette import quotes
 from jevsim.record.cassette.concealing import Concealer, digest
 from jevsim.record.cassette.echoes import scrub_split, scrub_stream
 from jevsim.record.cassette.errors import without_key_hints
 from jevsim.record.cassette.exchange import refuses_access
 from jevsim.record.cassette.learned import LearnedSecrets
 from jevsim.record.cassette.local_services import LocalServices
+from jevsim.record.cassette.quotes import Quotes, digest_of_field, texts_under
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.volatile import Volatile, unmasked
 from jevsim.record.providers import tools
@@ -39,7 +39,6 @@ from jevsim.record.providers.tools.marks import DIGEST
 from jevsim.record.providers.tools.secrets import listed_tokens
 from jevsim.simulator.pins import strings_in
 
-_DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
 # A shorter cookie may be a setting or an id, which a replay sends with no cookie to know it by.
 _SHORTEST_SESSION = 20
 
@@ -57,6 +56,7 @@ class Redactor:
     ) -> None:
         self.volatile = Volatile(volatile)
         self.fields = frozenset(fields)
+        self._quotes = Quotes(self.fields, {names[-1] for names in self.volatile.fields})
         self._named = tuple(filter(None, secrets))
         self.secrets = set(self._named)
         self._read_environment()
@@ -90,17 +90,22 @@ class Redactor:
                 return masked
         return self.volatile.mask(redacted)
 
-    def redacted(self, request: Request) -> Request:
-        """Return a request without its secrets and named fields. Volatile values stay."""
+    def redacted(self, request: Request, *, keeps_quotes: bool = False) -> Request:
+        """Return a request without its secrets and named fields. Volatile values stay.
+
+        `keeps_quotes` leaves a field's value in the texts that quote it, as older lines have it.
+        """
         if self._environment != _raw_environment():
             self._read_environment()
         if request.secrets != self._last_credentials:
             self._learn_credentials(request)
-        request = self._concealed(self._without_known(request))
+        request = self._concealed(self._without_known(request, keeps_quotes=keeps_quotes))
         return self.services.marked(request) if tools.is_tool(request.path) else request
 
     def restored(self, reply: Reply) -> Reply:
-        """Give a stored reply the passwords and ids that its caller sent, in place of digests."""
+        """Give a stored reply the private values that its caller sent, in place of digests."""
+        if self.fields and quotes.MARK_START in reply.content:
+            reply = msgspec.structs.replace(reply, content=self._quotes.restored_in(reply))
         if DIGEST.encode() not in reply.content:
             return reply
         return msgspec.structs.replace(reply, content=self._learned.restored_in(reply))
@@ -115,7 +120,7 @@ class Redactor:
             request = msgspec.structs.replace(request, secrets=given)
         if self.fields and not reply.ok:
             # An error may quote a redacted value under a name of its own.
-            quoted = tuple(self._redacted_texts(msgspec.json.decode(request.body)))
+            quoted = tuple(texts_under(self.fields, msgspec.json.decode(request.body)))
             request = msgspec.structs.replace(request, secrets=request.secrets + quoted)
         secrets = self._secrets_for(request)
         headers = {name: scrub(value, secrets) for name, value in reply.headers.items()}
@@ -135,6 +140,9 @@ class Redactor:
         if b'"token"' in content or _may_hold(content, self._marks_for(request)):
             keeps_fields = reply.ok and _asks_for_decisions(request)
             content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
+        if self.fields and stored_route(request.path).provider.data_field is None:
+            marks = self._quotes.marks_for(msgspec.json.decode(request.body))
+            content = quotes.hidden_in(msgspec.structs.replace(reply, content=content), marks)
         if self._learned.marks:
             headers = {name: self._hidden(value) for name, value in headers.items()}
             content = self._learned.hidden_in(msgspec.structs.replace(reply, content=content))
@@ -169,10 +177,20 @@ class Redactor:
         """Remove the secrets, those of this request too, from a message."""
         return self._hidden(scrub(text, self._secrets_for(request)))
 
+    def replays(self, stored: Request) -> bool:
+        """Tell whether the cassette that is being replayed has an answer or a failure for this."""
+        key = stored.key()
+        return bool(self._replayed and (self._replayed.count(key) or self._replayed.failure(key)))
+
     def _as_stored(self, plain: Request, redacted: Request) -> Request | None:
         """Find a request that the cassette holds with a value that was no known secret then."""
         if self._replayed is None or (plain.path, plain.body) == (redacted.path, redacted.body):
             return None
+        if quotes.MARK_START in redacted.body:
+            if self.replays(self.volatile.mask(redacted)):
+                return None
+            quoting = self.volatile.mask(self.redacted(plain, keeps_quotes=True))
+            return quoting if self.replays(quoting) else None
         if self.fields or any(_encoded(secret) in plain.body for secret in self._named):
             return None
         if self._replayed.count(self.volatile.mask(redacted).key()):
@@ -226,7 +244,7 @@ class Redactor:
             path = self._hidden(path)
         return path, self._learned.hidden(body)
 
-    def _without_known(self, request: Request) -> Request:
+    def _without_known(self, request: Request, *, keeps_quotes: bool = False) -> Request:
         """Take out the named fields, and the secrets of the settings, environment and request."""
         if tools.is_tool(request.path):
             request = self._without_secrets_in_address(request)
@@ -245,13 +263,18 @@ class Redactor:
             value = scrub(value, secrets)
         for holder, name in credential_fields(value):
             holder[name] = SCRUBBED
-        if isinstance(value, dict) and provider.data_field in value:
-            value[provider.data_field] = self._digest_fields(value[provider.data_field])
+        has_state = isinstance(value, dict) and provider.data_field in value
+        data = value[provider.data_field] if has_state else value
+        marks = self._quotes.marks_for(data) if self.fields and not keeps_quotes else {}
+        data = quotes.hidden(self._digest_fields(data), marks)
+        if has_state:
+            value[provider.data_field] = data
+            _hide_in_instructions(value.get("questions"), marks)
             if "questions" in value and self._keys.finds(body):
                 # A question quotes one sentence, which may end in the middle of a key.
                 value["questions"] = self._keys.without_pieces(value["questions"])
         else:
-            value = self._digest_fields(value)
+            value = data
         return msgspec.structs.replace(request, body=msgspec.json.encode(value))
 
     def _hidden(self, text: str) -> str:
@@ -290,17 +313,6 @@ class Redactor:
     def _marks_for(self, request: Request) -> tuple[bytes, ...]:
         return _marks(self._texts, request.secrets)
 
-    def _redacted_texts(self, value: Any, *, redacted: bool = False) -> Iterator[str]:
-        """Yield the strings that lie under a named field."""
-        if isinstance(value, list):
-            for item in value:
-                yield from self._redacted_texts(item, redacted=redacted)
-        elif isinstance(value, dict):
-            for name, item in value.items():
-                yield from self._redacted_texts(item, redacted=redacted or name in self.fields)
-        elif redacted and isinstance(value, str):
-            yield value
-
     def _digest_fields(self, value: Any) -> Any:
         if isinstance(value, list):
             return [self._digest_fields(item) for item in value]
@@ -310,6 +322,14 @@ class Redactor:
             name: digest_of_field(item) if name in self.fields else self._digest_fields(item)
             for name, item in value.items()
         }
+
+
+def _hide_in_instructions(questions: Any, marks: dict[str, str]) -> None:
+    """Hide quotes in the wording of Jev's questions. Their options stay, as answers name them."""
+    if marks and isinstance(questions, dict):
+        for question in questions.values():
+            if isinstance(question, dict) and "instructions" in question:
+                question["instructions"] = quotes.hidden(question["instructions"], marks)
 
 
 def _asks_for_decisions(request: Request) -> bool:
@@ -345,13 +365,6 @@ def _forms(secret: str) -> Iterable[str]:
 
 def _encoded(text: str) -> bytes:
     return msgspec.json.encode(text)[1:-1]
-
-
-def digest_of_field(value: Any) -> str:
-    """Return what is stored in place of a named field's value."""
-    if isinstance(value, str) and _DIGEST.fullmatch(value):
-        return value
-    return "redacted:" + sha256(msgspec.json.encode(value)).hexdigest()[:32]
 
 
 def _raw_environment() -> Mapping[Any, Any]:

@@ -183,6 +183,23 @@ def test_a_redacted_field_is_kept_from_the_llm_that_would_quote_it(jev, llm, tap
     assert "A guest moves" not in tape.read_text()
 
 
+@pytest.mark.parametrize("is_older", [False, True])
+def test_a_reason_replays_where_a_turn_quotes_a_redacted_field(jev, llm, tape, is_older):
+    turns = [jevsim.Turn("user", "I am Ada Byron."), jevsim.Turn("assistant", "Hello.")]
+    case = jevsim.ConversationalTestCase(turns, scenario="Ada Byron")
+    fields = [jevsim.MultiTurnParams.SCENARIO]
+    polite = jevsim.ConversationalJevEval("M", fields, [jevsim.Noul("It is polite.")])
+    with pytest.MonkeyPatch.context() as patch:
+        if is_older:
+            patch.setattr("jevsim.record.cassette.quotes.Quotes.marks_for", lambda *_: {})
+        with jevsim.use("record", cassette=tape, redact=["scenario"]):
+            polite.measure(case)
+    assert ("Ada Byron" in tape.read_text()) == is_older
+    with jevsim.use("replay", cassette=tape, redact=["scenario"]):
+        polite.measure(case)
+    assert polite.reason == "Turn 2 shows it (1)."
+
+
 def test_no_llm_client_is_imported_without_a_reason_to_write(jev):
     script = (
         "import sys, jevsim as j\n"

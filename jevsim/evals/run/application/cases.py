@@ -12,7 +12,7 @@ from jevsim.core.spelling import fields_of, fold
 from jevsim.evals.cases.cases import Case, CaseTurn, read_cases
 from jevsim.evals.cases.given_rows import GivenRows, source_of
 from jevsim.evals.run.format import KeptCase
-from jevsim.record.cassette.redaction import digest_of_field
+from jevsim.record.cassette.quotes import Quotes, digest_of_field, hidden
 
 # The fields that an application may return. The others are what it was asked and is held to.
 _RETURNED = (
@@ -149,7 +149,9 @@ def kept(given: Case, judged: Case, redacted: Collection[str]) -> KeptCase:
     record = msgspec.to_builtins(replace(judged, metadata=None, expected=None))
     if redacted:
         own = {name for name, others in _IN_STATE.items() if set(others) & set(redacted)}
-        record = without_fields(record, {*redacted, *own}) | {"id": judged.id}
+        fields = {*redacted, *own}
+        marks = Quotes(fields, ()).marks_for(msgspec.json.decode(msgspec.json.encode(record)))
+        record = hidden(without_fields(record, fields), marks) | {"id": judged.id}
     digests = {"givenAs": given.fingerprint(), "judgedAs": judged.fingerprint()}
     return msgspec.convert(record | digests, KeptCase)
 
