@@ -76,6 +76,7 @@ def command(
         _merge(store, copies, reviewer)
     else:
         _serve(review, reviewer, shlex.join(words), port, browse=not no_browser)
+    _guard_against_spreadsheet(store)
     _show_state(store, shlex.join(words))
 
 
@@ -119,6 +120,22 @@ def _listen(app: LabellingApp, port: int | None) -> Server:
         return Server(app, port=port or 0)
     except InputError:
         raise InputError(f"can't listen on port {port}. Choose another; 0 is a free one.") from None
+
+
+def _guard_against_spreadsheet(store: QueueStore) -> None:
+    """Put back what a spreadsheet has saved over, and keep a copy if it still could."""
+    store.refresh()
+    if store.restored:
+        warn(
+            "an older version was saved over the queue. What was done here has been put back, in "
+            f"{plural(store.restored, 'row')}."
+        )
+    if copy := store.copy_if_at_risk():
+        merge = shlex.join(["jevsim", "label", str(store.path), "--merge", str(copy)])
+        warn(
+            "the queue seems to be open in a spreadsheet, and saving there would replace the "
+            f"labels given here. Close it without saving, or get them back with: {merge}"
+        )
 
 
 def _show_state(store: QueueStore, next_command: str) -> None:

@@ -4,13 +4,13 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from itertools import combinations
+from itertools import combinations, count
 from pathlib import Path
 
 import msgspec
 
 from jevsim.core.errors import InputError
-from jevsim.core.files import remove_drafts
+from jevsim.core.files import remove_drafts, replacing
 from jevsim.core.locks import locked
 from jevsim.core.text import clip
 from jevsim.evals.cases.reviews import DISPUTED, Action, Reviewers, RowHistory, is_answer
@@ -62,6 +62,11 @@ class QueueStore:
                 self._recorded.setdefault(key, []).append(act)
             self._version = file_version(self.path)
 
+    def refresh(self) -> None:
+        """Read the file if it has changed, and save any acts of ours that it had lost."""
+        with self.current():
+            pass
+
     def row(self, key: RowKey) -> dict[str, str]:
         if key not in self._places:
             raise InputError(f"{check_name(key)} is no longer in the queue. Reload.", self.path)
@@ -83,6 +88,17 @@ class QueueStore:
         """Whether Excel or LibreOffice has left its mark of an open file."""
         marks = (f"~${self.path.name}", f".~lock.{self.path.name}#")
         return any(self.path.with_name(mark).exists() for mark in marks)
+
+    def copy_if_at_risk(self) -> Path | None:
+        """Copy the queue to a new file beside it, if a spreadsheet could save over our work."""
+        if not (self._recorded and self.is_open_elsewhere()):
+            return None
+        copies = (self.path.with_stem(f"{self.path.stem}.saved-{n}") for n in count(1))
+        copy = next(path for path in copies if not path.exists())
+        with replacing(copy) as stream:
+            stream.write(self.path.read_bytes())
+        copy.chmod(self.path.stat().st_mode)
+        return copy
 
     def _load(self) -> None:
         """Read the file, and put back any acts of ours that it has lost."""

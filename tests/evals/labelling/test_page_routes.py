@@ -11,6 +11,7 @@ from sklearn.metrics import cohen_kappa_score
 from jevsim.core.files import replacing
 from jevsim.evals.cases.cases import Case
 from jevsim.evals.cases.labels import read_labels
+from jevsim.evals.cases.reviews import Action
 from jevsim.evals.labelling.queues import editing_queue, new_row
 from jevsim.evals.stats.agreement import agreement
 from tests.evals.labelling.queues import REASON, Tab, column, make_queue, type_in
@@ -352,3 +353,27 @@ def test_two_versions_of_a_case_are_labelled_apart_and_not_named(tmp_path):
     assert column(queue, "expected") == ["pass", "fail"]
     review = tab.post("/review", reveal=True)
     assert (review["judge"], "seed" in str([view, review, tab.post("/mine")])) == (None, False)
+
+
+def test_labels_outlast_a_spreadsheet_that_is_saved_after_the_page_stops(queue, cli, monkeypatch):
+    old = queue.read_bytes()
+    mark = queue.with_name("~$queue.csv")
+
+    def serve(review, *_, **__):
+        with review.store.current():
+            review.store.record(("000", "r"), Action("ana", "label", "fail", "2026-01-01"))
+        queue.write_bytes(old)
+
+    monkeypatch.setattr("jevsim.cli.label._serve", serve)
+    assert "put back" in cli("label", queue).text
+    assert list(queue.parent.glob("*.saved*")) == []
+    queue.write_bytes(old)
+    mark.touch()
+    assert "queue.saved-1.csv" in cli("label", queue).text
+    queue.write_bytes(old)
+    assert "queue.saved-2.csv" in cli("label", queue).text
+    queue.write_bytes(old)
+    mark.unlink()
+    type_in(queue, 1, expected="pass")
+    assert cli("label", queue, "--merge", queue.with_name("queue.saved-1.csv")).code == 0
+    assert column(queue, "expected") == ["fail", "pass", "", ""]
