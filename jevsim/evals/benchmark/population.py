@@ -10,12 +10,13 @@ from jevsim.evals.benchmark.detection import UNSEEN, failure_detection
 from jevsim.evals.benchmark.estimates import measured, missing, rate, tidy
 from jevsim.evals.benchmark.format import CorrectedRate, Population, Readings
 from jevsim.evals.benchmark.rows import ERROR, FAIL, PASS, REVIEW, UNLABELLED, Rows, groups
-from jevsim.evals.benchmark.selection import MIN_UNLABELLED, RubricChecks
+from jevsim.evals.benchmark.selection import RubricChecks
 from jevsim.evals.figures.format import Estimate, Estimates
 from jevsim.evals.stats.intervals import Flags, Interval
 from jevsim.evals.stats.population import assisted_rate
 from jevsim.evals.stats.prevalence import Observed, corrected_rate
 
+MIN_UNLABELLED = 20
 _BOTH_CLASSES = "it takes checks labelled pass and checks labelled fail"
 
 

@@ -33,7 +33,6 @@ from jevsim.evals.stats.intervals import Flags, Floats, Ints
 from jevsim.evals.stats.prevalence import Observed
 from jevsim.evals.stats.selection import differ, outside
 
-MIN_UNLABELLED = 20
 # So few unlabelled abstentions widen the failure rate's interval, and move nothing else.
 _NEGLIGIBLE = 0.02
 _VERDICTS = ("passed", "failed", "left undecided")
@@ -202,7 +201,7 @@ def _settle_basis(pool: RubricChecks, picked_by: PickedBy | None) -> None:
     for verdict in (FAIL, REVIEW):
         hits = pool.verdict == verdict
         ours, rest = _share(rows, hits, labelled), _share(rows, hits, ~labelled)
-        if np.count_nonzero(~labelled) >= MIN_UNLABELLED and differ(ours, rest):
+        if differ(ours, rest):
             pool.difference = pool.difference or (
                 f"the judge {_VERDICTS[verdict]} {ours.rate:.0%} of the labelled checks and "
                 f"{rest.rate:.0%} of the others"

@@ -269,3 +269,11 @@ def test_with_equal_chances_a_rare_miss_leaves_recall_its_coverage():
     for true in (0.9955, 0.987, 0.975, 0.961, 0.95):
         held = [k for k, estimate in enumerate(found) if holds(estimate, true)]
         assert sum(math.comb(40, k) * (1 - true) ** k * true ** (40 - k) for k in held) > 0.93
+
+
+@pytest.mark.parametrize("unlabelled", [3, 19])
+def test_labelling_only_what_was_flagged_proves_no_recall_in_a_small_run(cli, unlabelled):
+    rows = [("fail", FLAGGED)] * 30 + [("pass", FLAGGED)] * 8 + [(None, PASSED)] * unlabelled
+    outcome = cli("benchmark", *save(*make(rows)), "--min-recall", 0.9, "--min-precision", 0.5)
+    assert (outcome.code, "not a random sample" in outcome.text) == (2, True)
+    assert result(rows).failure_detection.recall is None
