@@ -121,3 +121,25 @@ def test_recalibration_refuses_too_few_labels_and_another_judge(cli):
     save(*make([("pass", verdict(0.1))], provider={"model": "other"}))
     with pytest.raises(InputError, match="the model changed"):
         Run.load("run.json").recalibrate("few.json", "few.jsonl")
+
+
+def nine_to_one(fails, passes, *, labelled=True):
+    """Rows of a judge that flags nine in ten failures, and one in ten passes."""
+    flagged, passed = verdict(0.9), verdict(0.1)
+    rows = [("fail", flagged)] * 9 + [("fail", passed)]
+    rows = rows * (fails // 10) + ([("pass", passed)] * 9 + [("pass", flagged)]) * (passes // 10)
+    return rows if labelled else [(None, item) for _, item in rows]
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_balanced_sample_does_not_carry_its_failure_rate_into_the_run(cli, others):
+    unlabelled = nine_to_one(100 * others, 900 * others, labelled=False)
+    save(*make(nine_to_one(200, 200) + unlabelled, "t"), "tuning")
+    save(*make(nine_to_one(100, 900)))
+    run = Run.load("run.json")
+    with pytest.raises(InputError, match=r"picked.by.*class"):
+        run.recalibrate("tuning.json", "tuning.jsonl")
+    after = run.recalibrate("tuning.json", "tuning.jsonl", picked_by="class")
+    # Of the run's 180 flagged checks 90 fail, and of its other 820, 10 do.
+    chances = [after.cases[n].checks[0].scores.unacceptable for n in (0, 9)]
+    assert chances == pytest.approx([90 / 180, 10 / 820], rel=0.06)
