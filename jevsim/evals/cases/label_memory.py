@@ -55,6 +55,8 @@ class LabelMemory(ABC):
 
     # How a user says that the labels hold for the new texts, as the end of a sentence.
     remedy: str
+    # Why nothing vouches for the labels' texts, now or at their next use, and what to do about it.
+    gap: str | None = None
 
     def __init__(self, lines: list[_Line]) -> None:
         self._lines = lines
@@ -130,6 +132,7 @@ class _ObjectMemory(LabelMemory):
     """The memory of a list, dict or frame, which lasts while the program runs."""
 
     remedy = "pass a copy of the labels"
+    gap = "they were not read from a file. Keep them in one, beside which jevsim notes their texts"
 
     def __init__(self, passed: object) -> None:
         super().__init__(_of_objects.get(id(passed), (passed, []))[1])
@@ -164,6 +167,7 @@ class _FileMemory(LabelMemory):
                 raise PermissionError
             write_lines(self._path, [_Line(version=_VERSION, about=_ABOUT), *lines])
         except OSError:
+            self.gap = "their folder is read-only. Use them once in a folder that can be written"
             warn(
                 f"{self._path.name} can't be written beside the labels, so nothing will notice if "
                 "their cases change. Use them once in a folder that can be written, and keep that "

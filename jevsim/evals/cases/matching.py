@@ -40,6 +40,8 @@ class MatchedLabels:
     stale: list[Label]
     # What is stale and how to go on, if anything is.
     problem: str | None
+    # That a change to the labelled texts would go unnoticed, if it would.
+    caution: str | None = None
 
 
 def match_labels(
@@ -83,7 +85,13 @@ def match_labels(
             labels.setdefault((label.case_id, label.rubric_id), label)
     if memory and remember:
         memory.save()
-    return MatchedLabels(labels, stale, problem)
+    caution = None
+    if memory and memory.gap:
+        caution = (
+            "the labels could not be checked against the texts that they were made for, as they "
+            f"have no fingerprints and {memory.gap}."
+        )
+    return MatchedLabels(labels, stale, problem, caution)
 
 
 def without_copies(labels: Labels) -> Labels | None:

@@ -224,3 +224,23 @@ def test_the_labels_that_jevsim_writes_have_fingerprints(cli):
         rows = read_lines(path)
         assert rows
         assert all(row["fingerprint"] == judged[row["caseId"]] for row in rows)
+
+
+def test_a_benchmark_says_when_nothing_vouches_for_its_labels():
+    def is_unchecked(labels):
+        return any("could not be checked" in one for one in run.benchmark(labels).warnings)
+
+    run = judge("old.json")
+    assert is_unchecked(labelled())
+    write_lines(PATH, labelled())
+    Path().chmod(0o555)
+    try:
+        assert is_unchecked(PATH)
+    finally:
+        Path().chmod(0o755)
+    assert not is_unchecked(PATH)
+    Path().chmod(0o555)
+    try:
+        assert not is_unchecked(PATH)
+    finally:
+        Path().chmod(0o755)
