@@ -10,7 +10,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
@@ -28,6 +28,8 @@ unstarted_jobs: WeakKeyDictionary[object, WeakSet[object]] = WeakKeyDictionary()
 # By thread, the event loop that it last gave a task or a timer, and the thread that it is joining.
 _loops: WeakKeyDictionary[threading.Thread, "ref[Any]"] = WeakKeyDictionary()
 _joined: dict[int, threading.Thread] = {}
+# Its `ready` is the queue of this thread's event loop, if that has just been seen empty.
+_resting = threading.local()
 # The threads that have turned the garbage collector off.
 _pausing: set[int] = set()
 
@@ -58,6 +60,11 @@ def joining(thread: threading.Thread) -> Iterator[None]:
 def note_loop(loop: object) -> None:
     """Note the event loop that this thread runs."""
     _loops[threading.current_thread()] = ref(loop)
+
+
+def note_rest(ready: Sized) -> None:
+    """Note that this thread's event loop has nothing in its queue."""
+    _resting.ready = ready
 
 
 @contextmanager
@@ -113,7 +120,8 @@ class Activity:
         if busy:
             self._restless |= self._busy
         self._busy = set()
-        return True
+        # A thread's last act may have been to hand its result to this one's event loop.
+        return not vars(_resting).pop("ready", None)
 
     def restart(self) -> None:
         """Forget what was seen of this thread, which has a reply to deal with."""

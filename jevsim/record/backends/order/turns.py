@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal
 
-from jevsim.record.backends.order.activity import parked
+from jevsim.record.backends.order.activity import note_rest, parked
 
 # "next" means that no other is before it in line. "kept" is for a call that was given up when it
 # was recorded, and whose caller has now kept waiting.
@@ -118,4 +118,7 @@ def is_loop_idle(loop: Any, rounds: int) -> bool:
     ready = getattr(loop, "_ready", None)
     if ready is None:
         return rounds >= _BLIND_ROUNDS
-    return not ready or rounds >= _MOST_ROUNDS
+    if ready:
+        return rounds >= _MOST_ROUNDS
+    note_rest(ready)
+    return True
