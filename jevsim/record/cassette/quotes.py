@@ -9,16 +9,20 @@ import re
 from collections.abc import Collection, Iterator
 from hashlib import sha256
 from typing import Any
+from urllib.parse import parse_qsl, quote, unquote_plus
 
 import msgspec
 
 from jevsim.core.secrets import looks_like_a_key
-from jevsim.core.wire.messages import Reply
+from jevsim.core.wire.messages import Reply, Request
 from jevsim.record.cassette.echoes import Edit, edit_content
 
 MARK_START = b"[redacted:"
 _MARK = re.compile(r"\[redacted:[0-9a-f]{32}]")
 _FIELD_DIGEST = re.compile(r"redacted:[0-9a-f]{32}")
+# What already stands for a value: a mark, a field's digest or a concealed secret.
+_STAND_IN = re.compile(r"\[?redacted:[0-9a-f]{32}]?|\[secret(:[0-9a-f]{32})?]")
+_ADDRESS = re.compile(r"(https?://[^/]*)([^?]*)\??(.*)", re.DOTALL)
 
 
 def digest_of_field(value: Any) -> str:
@@ -58,12 +62,40 @@ class Quotes:
         """Give a mark to each of the fields' values that is too long to be any ordinary word."""
         texts = texts_under(self._fields, data, skipping=self._volatile_fields)
         marks = {
-            text: f"[{digest_of_field(text)}]"
+            text: _mark_of(text)
             for text in texts
-            if looks_like_a_key(text.strip()) and not _FIELD_DIGEST.fullmatch(text)
+            if looks_like_a_key(text.strip()) and not _STAND_IN.fullmatch(text)
         }
         self._values.update({mark: text for text, mark in marks.items()})
         return marks
+
+    def marks_of(self, request: Request) -> dict[str, str]:
+        """Give marks to the values in a request's body, and in its query if it is a web tool's."""
+        address = _ADDRESS.fullmatch(request.path)
+        query = [{name: value} for name, value in parse_qsl(address[3])] if address else []
+        return self.marks_for([msgspec.json.decode(request.body), query])
+
+    def hidden_in_address(self, path: str, marks: dict[str, str]) -> str:
+        """Hide the fields in a web tool's query, and the quotes there and in its path."""
+        address = _ADDRESS.fullmatch(path)
+        if not address:
+            return path
+        origin, endpoint, query = address.groups()
+        for text in sorted(marks, key=len, reverse=True):
+            for spelling in (text, quote(text, safe=""), quote(text, safe="/@:+")):
+                endpoint = endpoint.replace(spelling, marks[text])
+        parameters = [self._hidden_parameter(one, marks) for one in query.split("&")]
+        return f"{origin}{endpoint}?{'&'.join(parameters)}" if query else origin + endpoint
+
+    def _hidden_parameter(self, parameter: str, marks: dict[str, str]) -> str:
+        written_name, _, written = parameter.partition("=")
+        name, value = unquote_plus(written_name), unquote_plus(written)
+        is_named = name in self._fields and name not in self._volatile_fields
+        if is_named and value and not _STAND_IN.fullmatch(value):
+            return f"{written_name}={_mark_of(value)}"
+        if (changed := hidden(value, marks)) != value:
+            return f"{written_name}={quote(changed, safe='[:]')}"
+        return parameter
 
     def restored_in(self, reply: Reply) -> bytes:
         """Return a reply's content with the values in place of their marks."""
@@ -105,6 +137,10 @@ def hidden_in(reply: Reply, marks: dict[str, str]) -> bytes:
         reply,
         lambda text: (Edit(*found.span(), marks[found[0]]) for found in pattern.finditer(text)),
     )
+
+
+def _mark_of(text: str) -> str:
+    return f"[{digest_of_field(text)}]"
 
 
 def _any_of(texts: Collection[str]) -> re.Pattern[str]:

@@ -99,7 +99,10 @@ class Redactor:
             self._read_environment()
         if request.secrets != self._last_credentials:
             self._learn_credentials(request)
+        given = request
         request = self._concealed(self._without_known(request, keeps_quotes=keeps_quotes))
+        if self.fields and not keeps_quotes and request.path.startswith("http"):
+            request = self._without_fields_in_address(request, self._quotes.marks_of(given))
         return self.services.marked(request) if tools.is_tool(request.path) else request
 
     def restored(self, reply: Reply) -> Reply:
@@ -141,7 +144,7 @@ class Redactor:
             keeps_fields = reply.ok and _asks_for_decisions(request)
             content = self._clean_content(content, secrets, keeps_fields=keeps_fields)
         if self.fields and stored_route(request.path).provider.data_field is None:
-            marks = self._quotes.marks_for(msgspec.json.decode(request.body))
+            marks = self._quotes.marks_of(request)
             content = quotes.hidden_in(msgspec.structs.replace(reply, content=content), marks)
         if self._learned.marks:
             headers = {name: self._hidden(value) for name, value in headers.items()}
@@ -186,7 +189,7 @@ class Redactor:
         """Find a request that the cassette holds with a value that was no known secret then."""
         if self._replayed is None or (plain.path, plain.body) == (redacted.path, redacted.body):
             return None
-        if quotes.MARK_START in redacted.body:
+        if quotes.MARK_START in redacted.body or quotes.MARK_START.decode() in redacted.path:
             if self.replays(self.volatile.mask(redacted)):
                 return None
             quoting = self.volatile.mask(self.redacted(plain, keeps_quotes=True))
@@ -285,6 +288,14 @@ class Redactor:
         forms = [form for secret in self._secrets_for(request) for form in _forms(secret)]
         scheme, _, rest = request.path.partition(":")
         return msgspec.structs.replace(request, path=f"{scheme}:{scrub(rest, forms)}")
+
+    def _without_fields_in_address(self, request: Request, marks: dict[str, str]) -> Request:
+        """Hide the named fields of a web tool's query, which its body may quote too."""
+        path = self._quotes.hidden_in_address(request.path, marks)
+        if path == request.path:
+            return request
+        body = msgspec.json.encode(quotes.hidden(msgspec.json.decode(request.body), marks))
+        return msgspec.structs.replace(request, path=path, body=body)
 
     def _without_secrets_in_query(self, request: Request) -> Request:
         endpoint, _, query = request.path.partition("?")

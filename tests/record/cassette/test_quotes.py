@@ -2,8 +2,10 @@
 
 import json
 
+import httpx2
 import pytest
 
+import jevsim
 from jevsim.core.files import write_lines
 from jevsim.core.wire.messages import Reply
 from jevsim.evals.cases.cases import Case
@@ -97,3 +99,22 @@ def test_jevs_state_and_instructions_are_searched_and_its_options_are_not():
 def test_a_runs_copy_of_a_case_holds_no_quote():
     case = Case(id="a", state={"user": EMAIL, "reply": f"Sent to {EMAIL}."})
     assert kept(case, case, ["user"]).state["reply"] == f"Sent to [{digest_of_field(EMAIL)}]."
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_a_field_in_a_tools_address_is_hidden(tape, is_older):
+    def ask(mode, fields, email="ada@example.org", **upstream):
+        settings = {"cassette": tape, "redact": fields, "record_hosts": ["localhost"]}
+        with httpx2.Client(transport=jevsim.Transport(mode, **settings, **upstream)) as client:
+            query = {"email": email, "q": f"from {email}"}
+            return client.get(f"http://localhost/users/{email}", params=query).json()
+
+    service = httpx2.MockTransport(lambda _: httpx2.Response(200, json=["Hi, ada@example.org"]))
+    recorded = ask("record", [] if is_older else ["email"], upstream=service)
+    assert ("example.org" in tape.read_text()) == is_older
+    for _ in range(2):
+        assert ask("replay", ["email"]) == recorded == ["Hi, ada@example.org"]
+        prune(tape, Redactor(fields=["email"]))
+        assert "example.org" not in tape.read_text()
+    with pytest.raises(jevsim.MissError):
+        ask("replay", ["email"], "bob@example.org")
