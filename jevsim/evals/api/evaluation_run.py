@@ -11,7 +11,6 @@ from jevsim.evals.judges.judge import AND, SIMULATED_INFO, combined, names_of
 from jevsim.evals.judges.usage import RequestInfo, Usage
 from jevsim.evals.metrics.evaluator import Evaluator
 from jevsim.evals.metrics.results import Evaluation, MetricData
-from jevsim.evals.metrics.scoring import NOTHING_APPLIES
 from jevsim.evals.rubrics.checks import Check, Status
 from jevsim.evals.rubrics.given_metrics import rubric_of
 from jevsim.evals.run.format import CaseResult, DatasetInfo, ProviderInfo, RubricInfo, StoredRun
@@ -92,8 +91,6 @@ def _case_result(case: Case, measured: list[MetricData], evaluators: dict[str, A
             check.question_keys = None
             check.score = None if data.score is None else float(data.score)
             check.breakdown = data.score_breakdown
-            if isinstance(evaluator, Evaluator) and evaluator.scorer.says_nothing(check.breakdown):
-                check.status, check.score, check.reason = "skipped", None, NOTHING_APPLIES
         elif evaluator.conversational == bool(case.turns):
             check.status = "review"
             check.reason = "Not judged: the case lacks a field that the metric lists."

@@ -8,10 +8,9 @@ from typing import Any
 from jevsim.core.errors import InputError
 from jevsim.core.wire.answers import Answer
 from jevsim.core.wire.questions import Questionnaire
-from jevsim.evals.metrics.questions import Choice, MetricQuestion
+from jevsim.evals.metrics.questions import MetricQuestion
 
 Breakdown = list[dict[str, Any]]
-NOTHING_APPLIES = "No question applies to this case, so it has no score."
 
 
 class Scorer:
@@ -64,16 +63,6 @@ class Scorer:
             return float(flawless), breakdown
         # Where no question applies, nothing was there to fail.
         return earned / weights if weights else 1.0, breakdown
-
-    def says_nothing(self, breakdown: Breakdown | None) -> bool:
-        """Tell whether every question dropped out, so that the score of 1 was not earned.
-
-        A Choice whose credits are all 0 only looks for a fault, and dropping out is how it passes.
-        """
-        if not breakdown or any(entry["applicable"] for entry in breakdown):
-            return False
-        choices = (one for one in self.questions.values() if isinstance(one, Choice))
-        return all(any(choice.credits.values()) for choice in choices)
 
 
 def settle_threshold(threshold: float | None, *, strict: bool) -> float | None:

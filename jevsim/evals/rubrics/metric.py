@@ -22,7 +22,7 @@ from jevsim.evals.metrics.reasons import (
     simulated_reason,
     write_reasons,
 )
-from jevsim.evals.metrics.scoring import NOTHING_APPLIES, Scorer, format_score, settle_threshold
+from jevsim.evals.metrics.scoring import Scorer, format_score, settle_threshold
 from jevsim.evals.metrics.state import MissingTestCaseParamsError, StateBuilder
 from jevsim.evals.rubrics.checks import Check, Status, Thresholds
 from jevsim.evals.rubrics.format import Rubric
@@ -109,7 +109,7 @@ class MetricKind(Kind):
         status: Status = "skipped"
         if self._threshold is not None:
             status = "pass" if reaches(score, self._threshold) else "fail"
-        check = Check(
+        return Check(
             case_id=case.id,
             rubric_id=self.id,
             status=status,
@@ -119,9 +119,6 @@ class MetricKind(Kind):
             score=score,
             breakdown=breakdown,
         )
-        if self._scorer.says_nothing(breakdown):
-            check.status, check.score, check.reason = "skipped", None, NOTHING_APPLIES
-        return check
 
     def explain(
         self,
@@ -141,8 +138,7 @@ class MetricKind(Kind):
             if reason.error:
                 check.reason = f"{check.reason} No reason was written: {reason.error}."
             else:
-                text = reason.text or simulated_reason(check.breakdown or [])
-                check.reason = f"{NOTHING_APPLIES} {text}" if check.score is None else text
+                check.reason = reason.text or simulated_reason(check.breakdown or [])
                 check.reason_model = None if reason.simulated else llm_name(self._llm)
         return reasons
 

@@ -64,6 +64,4 @@ def is_ungraded(check: Check) -> bool:
     """Whether a check is one question's answer, with no rule for passing."""
     answers = list((check.answers or {}).values())
     is_bare = check.status == "skipped" and check.scores is None and check.score is None
-    if check.breakdown:
-        return False
     return is_bare and len(answers) == 1 and bool(answers[0].probabilities)

@@ -170,19 +170,3 @@ def test_a_bad_rubric_is_named(cli, bad, problem):
     assert outcome.code == 3
     assert "rubrics.json" in outcome.text
     assert problem in outcome.text
-
-
-@pytest.mark.parametrize("strict", [False, True])
-def test_a_check_whose_questions_all_drop_out_has_no_score_and_is_no_pass(strict):
-    question = jevsim.Choice("Who pays?", options={"said": 1, "dodged": 0, "not_asked": None})
-    postage = jevsim.ConversationalJevEval("Postage", [], [question], strict_mode=strict)
-    with jevsim.use("simulated") as sim:
-        sim.pin("q_0", answer="not_asked")
-        assert postage.measure(conversation()) == 1
-        run = jevsim.run([conversation()], [postage])
-        evaluation = jevsim.evaluate([conversation()], [postage])
-    (check,) = run.cases[0].checks
-    assert (check.status, check.score) == ("skipped", None)
-    assert "No question applies" in check.reason
-    for judged in (run, evaluation):
-        assert judged.benchmark([False]).result.metrics["Postage"].unscored == 1
