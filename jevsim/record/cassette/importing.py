@@ -28,6 +28,7 @@ from jevsim.record.cassette.vcr_file import Interaction, decoded_content, read_i
 from jevsim.record.providers.bodies import RefusedRequestError
 from jevsim.record.providers.credentials import credentials_in, is_credential
 from jevsim.record.providers.jev.keys import SYSTEM_ONE
+from jevsim.record.providers.provider import MODELS
 from jevsim.record.providers.routing import RouteMatch, client_of, find_route, routes_of
 from jevsim.record.providers.tools.web import read_web_request
 from jevsim.record.providers.wire import json_request, read_request
@@ -201,11 +202,15 @@ def _credentials(interactions: list[Interaction]) -> set[str]:
 
 
 def _route_of(sent: HttpRequest) -> RouteMatch | None:
-    """Find a recorded request's route, by its host if the headers that name its SDK are gone."""
+    """Find a recorded request's route.
+
+    Several APIs list their models at one path, and their SDKs' headers tell which is meant. If
+    those were not recorded, the host does.
+    """
     found = find_route(sent)
     if (
         found
-        and found.route.key_path
+        and found.route.key_path == MODELS
         and not ("user-agent" in sent.headers or client_of(sent.headers))
     ):
         for other in routes_of(urlsplit(sent.url).path):
