@@ -18,6 +18,7 @@ from multiprocessing.connection import Connection, answer_challenge, deliver_cha
 from typing import Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from jevsim.core.errors import JevsimError
+from jevsim.record.intercept.event_loop import in_event_loop
 
 Service = TypeVar("Service")
 Arguments = ParamSpec("Arguments")
@@ -107,7 +108,8 @@ class ChannelServer:
 
     def close(self) -> None:
         """Close every connection, once the calls that are being answered are finished."""
-        self._listener.close()
+        # With no child connected, there is nothing for an event loop to wait for.
+        self._listener.close(join=bool(self._callers) or not in_event_loop())
         with self._lock:
             callers = dict(self._callers)
             for accepted, _ in callers.values():
