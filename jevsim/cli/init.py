@@ -34,7 +34,8 @@ def command(folder: Path) -> None:
     if folder != Path():
         say(f"  cd {shlex.quote(str(folder))}")
     say(
-        "  jevsim run --mode simulated    # free, no key\n"
-        "  jevsim run --mode record       # asks Jev once; needs TYPESAFE_API_KEY\n"
-        "  jevsim run --mode replay       # the same answers again, no key"
+        "  jevsim run --config open-judges.toml  # replays an open model, no key\n"
+        "  jevsim run --mode simulated           # free, no key\n"
+        "  jevsim run --mode record              # asks Jev; needs TYPESAFE_API_KEY\n"
+        "  jevsim run --mode replay              # once recorded, needs no key"
     )

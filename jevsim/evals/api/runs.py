@@ -37,7 +37,7 @@ from jevsim.evals.api.tables import CaseColumns, tabulate_disagreements
 from jevsim.evals.benchmark.answers import sole_answer
 from jevsim.evals.benchmark.build import Tuning, benchmark
 from jevsim.evals.benchmark.format import PickedBy
-from jevsim.evals.benchmark.gates import blind_spots, fits_both_readings, gate_benchmark
+from jevsim.evals.benchmark.gates import accepted_blind_spots, fits_both_readings, gate_benchmark
 from jevsim.evals.benchmark.run_listing import list_run
 from jevsim.evals.benchmark.run_report import run_report
 from jevsim.evals.benchmark.stale import mark_stale
@@ -232,7 +232,7 @@ class Run:
             if fits_both_readings(result.result):
                 by_verdict = gate(measure(matched.labels, picked_by="verdict"))
                 result.verdict = under_both_readings(result.verdict, by_verdict)
-            result.warnings += blind_spots(result, limits)
+            result.warnings += accepted_blind_spots(result, limits)
         mark_stale(result, matched)
         return result
 

@@ -55,10 +55,10 @@ def gate_benchmark(
     if all(result.gate.passed for result in results):
         obstacles += _met_by_passing(benchmark.result, limits)
         obstacles += _met_by_failing(benchmark.result, limits)
-        if not limits.keys() & {"max_review_rate", "max_abstention_rate"}:
+        if not _bounds_abstaining(limits):
             obstacles += [
                 f"{spot.removesuffix('.')}; add --max-review-rate to allow that"
-                for spot in blind_spots(benchmark, limits)
+                for spot in _blind_spots(benchmark, limits)
             ]
     if run.simulated and not allow_simulated:
         obstacles.append(SIMULATED)
@@ -231,8 +231,17 @@ def absent_cases(run: StoredRun) -> int:
     return max(run.dataset.case_count - len({case.case_id for case in run.cases}), 0)
 
 
-def blind_spots(benchmark: Benchmark, limits: Limits) -> list[str]:
-    """Warn if recall meets its limit only because the judge abstained on failures.
+def accepted_blind_spots(benchmark: Benchmark, limits: Limits) -> list[str]:
+    """Warn of a recall that rests on abstaining, where a limit on abstaining lets it pass."""
+    return _blind_spots(benchmark, limits) if _bounds_abstaining(limits) else []
+
+
+def _bounds_abstaining(limits: Limits) -> bool:
+    return "max_review_rate" in limits or "max_abstention_rate" in limits
+
+
+def _blind_spots(benchmark: Benchmark, limits: Limits) -> list[str]:
+    """Say if recall meets its limit only because the judge abstained on failures.
 
     Where failures are rare, a judge can abstain on most of them within a small review rate.
     """

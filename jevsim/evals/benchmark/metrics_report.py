@@ -6,16 +6,12 @@ from jevsim.core.text import clip, plural
 from jevsim.core.tolerance import reaches
 from jevsim.evals.benchmark.automation_report import picked_thresholds
 from jevsim.evals.benchmark.blocks import figure_cell, meanings, rate_cell, rates, share_axis, tiles
-from jevsim.evals.benchmark.metrics_format import (
-    MetricFigures,
-    QuestionFigures,
-    ScoreThreshold,
-    WeightAdvice,
-)
+from jevsim.evals.benchmark.metrics_format import MetricFigures, ScoreThreshold, WeightAdvice
 from jevsim.evals.figures.format import Estimate, Estimates
 from jevsim.evals.figures.table import METRIC_QUESTIONS, METRIC_SCORE, METRIC_THRESHOLDS
 from jevsim.evals.report.blocks import Axis, Cell, Chart, Grid, Guide, Heading, ReportBlock, Text
 from jevsim.evals.report.figures import decimal, in_words, interval, percent
+from jevsim.evals.stats.weighting import MIN_OF_EACH_LABEL
 
 # The table shows every fifth threshold, and those that were picked.
 _TABLE_STEP = 5
@@ -61,7 +57,7 @@ def metric_blocks(name: str, metric: MetricFigures) -> Iterator[ReportBlock]:
         yield _threshold_table(metric)
     yield from _picks(metric)
     if metric.questions:
-        yield from _question_blocks(metric.questions)
+        yield from _question_blocks(metric)
     if metric.weights:
         yield Text(_weights(metric.weights))
 
@@ -167,8 +163,11 @@ def _verdicts(estimates: Estimates, target: float | None) -> str:
     )
 
 
-def _question_blocks(questions: list[QuestionFigures]) -> Iterator[ReportBlock]:
+def _question_blocks(metric: MetricFigures) -> Iterator[ReportBlock]:
     """Show each question's figures, and name those that don't tell failures from passes."""
+    questions = metric.questions
+    # With a handful of labels, even a perfect question's interval reaches down to chance.
+    enough_labels = min(metric.failures, metric.sample - metric.failures) >= MIN_OF_EACH_LABEL
     columns = METRIC_QUESTIONS.columns()
     rows = [
         [
@@ -191,7 +190,7 @@ def _question_blocks(questions: list[QuestionFigures]) -> Iterator[ReportBlock]:
                 "Check its wording, and the order of its levels or its credits.",
                 "warning",
             )
-        elif auroc.low is not None and auroc.low <= _CHANCE:
+        elif enough_labels and auroc.low is not None and auroc.low <= _CHANCE:
             yield Text(
                 f"Question {number} may be dead weight: these labels don't show that it separates "
                 "failures from passes."

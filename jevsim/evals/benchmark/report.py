@@ -43,11 +43,14 @@ def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> 
     excerpts = excerpts or Excerpts()
     info = replace(benchmark.run, simulated=result.simulated or benchmark.run.simulated)
     facts = describe_run(info, result, result.cost)
-    blocks: list[ReportBlock] = []
+    of_metrics: list[ReportBlock] = []
     for rubric_id, metric in result.metrics.items():
-        blocks += metric_blocks(rubric_id, metric)
+        of_metrics += metric_blocks(rubric_id, metric)
+    of_levels: list[ReportBlock] = []
     for level in result.levels():
-        blocks += _level_blocks(level, excerpts)
+        of_levels += _level_blocks(level, excerpts)
+    # The sections follow the gist, which starts with the metrics only if nothing has probabilities.
+    blocks = of_levels + of_metrics if result.automation.sample else of_metrics + of_levels
     if all(level is not result for level in result.levels()):
         blocks.insert(0, _counts(result))
     for rubric_id, answers in result.answers.items():
@@ -55,9 +58,10 @@ def benchmark_report(benchmark: Benchmark, excerpts: Excerpts | None = None) -> 
             Heading(f"Answers to {clip(rubric_id)}"),
             *answer_blocks(rubric_id, answers, excerpts),
         ]
+    judges = " and ".join(map(spoken_name, facts["Answered by"].split(", ")))
     return Report(
         kind="Benchmark",
-        title=f"{spoken_name(facts['Answered by'])} against {clip(benchmark.labels_path, 200)}",
+        title=f"{judges} against {clip(benchmark.labels_path, 200)}",
         simulated=info.simulated,
         facts=facts,
         verdict=verdict(result, simulated=info.simulated),

@@ -33,6 +33,14 @@ def test_unbounded_skips_pass_no_gate(cli, gate):
     assert cli("benchmark", *save(*make(rightly_skipped)), gate, 0.9).code == 0
 
 
+def test_a_recall_that_rests_on_reviews_exits_2_unless_they_are_bounded(cli):
+    rows = [CAUGHT] * 10 + [("fail", check("review", 0.4))] * 30 + [PASSED] * 60
+    gate = *save(*make(rows)), "--min-recall", 0.9
+    for bound, code in (((), 2), (("--max-review-rate", 0.3), 0)):
+        outcome = cli("benchmark", *gate, *bound)
+        assert (outcome.code, outcome.text.count("abstained on 30 of the 40")) == (code, 1)
+
+
 def test_a_recall_that_rests_on_abstaining_gets_a_warning(cli):
     flags = "--min-recall", 0.9, "--max-abstention-rate", 0.5
     warning = "abstained on 99 of the 100 labelled failures and caught 1."
