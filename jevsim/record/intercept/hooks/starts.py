@@ -7,6 +7,7 @@ import builtins
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import copy_context
 from functools import partial, reduce
 from types import ModuleType
 from typing import Any
@@ -63,11 +64,11 @@ def _create_task(original: Callable[..., Any]) -> Callable[..., Any]:
             except RuntimeError:
                 # It is the running context itself, which the two tasks will share.
                 return original(loop, coro, **options)
-        token = callers.in_context.set(caller)
-        try:
-            return original(loop, coro, **options)
-        finally:
-            callers.in_context.reset(token)
+        # A finalizer may start a task in the middle of another `ContextVar.set`, and Python 3.11
+        # crashes if the running context changes then. So the task inherits from a copy.
+        inherited = copy_context()
+        inherited.run(callers.in_context.set, caller)
+        return inherited.run(original, loop, coro, **options)
 
     return create_task
 
@@ -364,6 +365,8 @@ _HOOKS: dict[str, dict[str, Hook]] = {
     "asyncio.base_events": {
         "BaseEventLoop.create_task": _create_task,
         "BaseEventLoop.call_at": _call_at,
+        # This has the exact length of a sleep, which `call_at` could only measure by the clock.
+        "BaseEventLoop.call_later": _call_later,
     },
     "asyncio.tasks": {"set": _set_in_order},
     # Its `call_at` goes through `call_later`.
