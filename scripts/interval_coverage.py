@@ -114,7 +114,8 @@ def draw_pair(
     group = np.repeat(np.arange(groups), size)
 
     def noise() -> Floats:
-        return (rng.normal(size=groups)[group] + rng.normal(size=len(group))) / np.sqrt(2)
+        shared = rng.normal(size=groups)[group]
+        return np.asarray((shared + rng.normal(size=len(group))) / np.sqrt(2))
 
     failing = noise() < NormalDist().inv_cdf(fail_rate)
     evidence = np.where(failing, 1.1, -1.1) + 0.8 * noise()
@@ -160,9 +161,10 @@ def pair_coverage(groups: int, size: int, fail_rate: float, trials: int) -> dict
     measured: Counter[str] = Counter()
     for _ in range(trials):
         for name, found in pair_figures(rng, groups, size, fail_rate).items():
-            if found:
+            true = truth[name]
+            if found and true:
                 measured[name] += 1
-                covered[name] += found.low <= truth[name].value <= found.high
+                covered[name] += found.low <= true.value <= found.high
     return {name: covered[name] / measured[name] for name in truth}
 
 

@@ -36,7 +36,11 @@ def adopt_jev_eval(metric: Any) -> Metric | None:
     It writes no reasons, since deepeval's asks no LLM for them.
     """
     theirs = type(metric)
-    ours = {cls.__name__: cls for cls in (JevEval, ConversationalJevEval)}.get(theirs.__name__)
+    classes: dict[str, type[JevEval] | type[ConversationalJevEval]] = {
+        "JevEval": JevEval,
+        "ConversationalJevEval": ConversationalJevEval,
+    }
+    ours = classes.get(theirs.__name__)
     if ours is None or not theirs.__module__.startswith("deepeval."):
         return None
     return ours(

@@ -42,7 +42,7 @@ def assisted_difference(
     # A label stands for itself and for `others` outputs, which add up to the unlabelled ones.
     others = np.where(labelled, np.maximum(weights - 1, 0), 0)
     others *= (total - count) / np.maximum(_sum(others), _TINY)
-    weights = labelled + others
+    weights = labelled.astype(float) + others
     fitted = _fitted(predicted, failed, weights, count >= _MIN_TO_FIT)
     errors = np.where(labelled, failed - fitted, 0)
     known = _across(np.where(inside, fitted + errors, 0))

@@ -30,7 +30,8 @@ def pair_priorities(doubt: Floats, changed: Flags) -> Floats:
 
 def turns(priority: Floats, numbers: Floats) -> Floats:
     """Return what the pairs are taken in the order of. It is infinite for those worth nothing."""
-    return np.divide(numbers, priority, out=np.full(priority.shape, np.inf), where=priority > 0)
+    never = np.full(priority.shape, np.inf)
+    return np.asarray(np.divide(numbers, priority, out=never, where=priority > 0))
 
 
 def take_first(priority: Floats, numbers: Floats, count: int | Ints) -> tuple[Flags, Floats]:

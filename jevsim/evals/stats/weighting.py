@@ -58,7 +58,7 @@ def reweigh(
         slopes = fit_slopes(filled[among], ~failing[among], row_weights[among])
         if not slopes.any():
             return current
-        return np.maximum((slopes / slopes.max()).round(2), LEAST_WEIGHT)
+        return np.asarray(np.maximum((slopes / slopes.max()).round(2), LEAST_WEIGHT))
 
     fold = _folds(failing, scores, clusters)
     unseen = np.empty(len(scores))
