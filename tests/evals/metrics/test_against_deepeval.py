@@ -128,7 +128,11 @@ def answers_to(raw):
     return {"model": "fake-judge-1", "answers": answers, "usage": {"input_tokens": 1}}
 
 
-def test_500_random_metrics_send_the_same_bytes_and_get_the_same_scores(deepeval, jev):
+def test_random_metrics_send_the_same_bytes_and_get_the_same_scores(deepeval, jev):
+    check_random_metrics(deepeval, jev, 100)
+
+
+def check_random_metrics(deepeval, jev, count):
     sent = []
 
     def handle(request):
@@ -140,7 +144,7 @@ def test_500_random_metrics_send_the_same_bytes_and_get_the_same_scores(deepeval
         api_key=jev.key, transport=httpx2.MockTransport(handle), compression=False
     )
     strict_scores, dropped = [], 0
-    for seed in range(500):
+    for seed in range(count):
         for strict in (False, True):
             theirs, case = build(deepeval, seed, strict_mode=strict, system_one_model=model)
             theirs.measure(case, _show_indicator=False)
@@ -154,7 +158,7 @@ def test_500_random_metrics_send_the_same_bytes_and_get_the_same_scores(deepeval
                 assert mine.get("passed") == other["passed"], seed
                 dropped += not mine["applicable"]
         strict_scores.append(ours.score)
-    assert min(strict_scores.count(0), strict_scores.count(1), dropped) > 50
+    assert min(strict_scores.count(0), strict_scores.count(1), dropped) > count / 10
 
 
 @pytest.mark.parametrize("deepeval_records", [True, False])

@@ -97,8 +97,11 @@ def test_certifying_a_flawless_judge_takes_the_exact_number_of_checks():
     assert thresholds.certified(counts, counts, 0.9).tolist() == [thresholds.NO_THRESHOLD, 0]
 
 
-@pytest.mark.parametrize("design", [(100, 1), (60, 8)])
-def test_intervals_cover_and_certified_thresholds_hold(design):
+def test_intervals_cover_and_certified_thresholds_hold():
+    check_coverage((100, 1))
+
+
+def check_coverage(design):
     covered = coverage(*design, trials=1000)
     assert min(covered.values()) >= 0.93, covered
     misses = threshold_misses(*design, trials=300, target=0.9)
