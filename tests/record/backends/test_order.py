@@ -4,6 +4,8 @@ import asyncio
 import json
 import multiprocessing
 import shutil
+import subprocess
+import sys
 import threading
 import time
 import uuid
@@ -211,15 +213,26 @@ def test_child_processes_and_their_threads(url, tape):
     recorded_and_replayed(tape, program)
 
 
-def test_a_transport_keeps_the_order_and_leaves_no_hook(url, tape):
-    start = threading.Thread.start
-
+def test_a_transport_keeps_the_order(url, tape):
     def program(mode):
         with httpx2.Client(transport=jevsim.Transport(mode, cassette=tape), **PLAIN) as client:
             return in_a_pool(url, work=lambda _, s: said(client.post(url, **sent(s)).json()))
 
     assert program("record") == program("replay")
-    assert threading.Thread.start is start
+
+
+TRANSPORT_PROGRAM = """
+import threading, httpx2, jevsim
+start = threading.Thread.start
+with httpx2.Client(transport=jevsim.Transport("record", cassette="tape.jsonl")):
+    assert threading.Thread.start is not start
+assert threading.Thread.start is start
+"""
+
+
+def test_a_transport_leaves_no_hook(tmp_path):
+    # In this process, the threads and transports of other tests may still need the hooks.
+    subprocess.run([sys.executable, "-c", TRANSPORT_PROGRAM], cwd=tmp_path, check=True)
 
 
 def test_equal_tool_calls_with_volatile_ids(tape):
