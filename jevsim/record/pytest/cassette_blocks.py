@@ -17,6 +17,7 @@ from jevsim.record.backends.options import Options
 from jevsim.record.cassette.store import Cassette
 from jevsim.record.cassette.volatile_kinds import parse_volatile
 from jevsim.record.intercept.block import Block
+from jevsim.record.intercept.event_loop import in_event_loop
 from jevsim.record.intercept.use import opened
 from jevsim.record.pytest.keeping import KeepingBlock
 from jevsim.record.pytest.kept import Kept
@@ -181,7 +182,8 @@ def _counts(block: Block) -> dict[str, int]:
 
 def _earlier_name(own: Path, missed: Sequence[Request]) -> str | None:
     """A hint that names the cassette which a renamed or moved test has left behind."""
-    if own.exists():
+    # Searching the other cassettes would hold up an event loop.
+    if in_event_loop() or own.exists():
         return None
     keys = [request.key().encode() for request in missed]
     others = sorted(own.parents[1].glob("*/*.jsonl"), key=lambda p: (p.parent != own.parent, p))

@@ -1,7 +1,6 @@
 """The backend of a test that is being adopted."""
 
 from contextvars import ContextVar
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
@@ -41,8 +40,8 @@ class AdoptingBackend(KeepingBackend):
         # The old cassettes that are open. The last one answers.
         self.players: list[Player] = []
         self.filters = Filters()
-        # Where the test's source is.
-        self.test_folder = Path()
+        # The source of the tests in this test's folder.
+        self.test_source = b""
         # For each that was asked, the places of the answers that it gave.
         self._played: dict[Player, list[int]] = {}
         self._old_secrets: tuple[str, ...] = ()
@@ -153,7 +152,7 @@ class AdoptingBackend(KeepingBackend):
             return [*changes, "unknown, as the old cassette's request can't be read"]
         if not (places := describe_change(recorded, redacted)):
             return changes
-        kinds = new_kinds(recorded, redacted, self.test_folder)
+        kinds = new_kinds(recorded, redacted, self.test_source)
         kinds = kinds.difference(self.redactor.volatile.entries)
         self._new_kinds |= kinds
         return [*changes, *places, *(f"{kind!r} values, now volatile" for kind in sorted(kinds))]

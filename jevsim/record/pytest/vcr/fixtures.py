@@ -14,7 +14,7 @@ from jevsim.record.pytest.suite import has_vcr_marker
 
 if TYPE_CHECKING:
     from jevsim.record.intercept.block import Block
-    from jevsim.record.pytest.vcr.block import VcrBlock
+from jevsim.record.pytest.vcr.block import VcrBlock
 
 OpenBlock = Callable[[pytest.Item], "Block"]
 
@@ -82,12 +82,13 @@ class VcrTests:
         from jevsim.record.pytest.vcr.adopting import AdoptingBackend
         from jevsim.record.pytest.vcr.block import VcrBlock
         from jevsim.record.pytest.vcr.options import options_of
+        from jevsim.record.pytest.vcr.volatile import source_in
 
         block = self._open_block(request.node)
         assert isinstance(block, VcrBlock)
         block.configure(options_of(request, self._other_plugin))
         if isinstance(block.backend, AdoptingBackend):
-            block.backend.test_folder = request.path.parent
+            block.backend.test_source = source_in(request.path.parent)
         if not request.config.option.jevsim_adopt:
             block.allow_ignored_hosts()
         return block

@@ -24,12 +24,14 @@ def kinds_in(cassette: Path) -> tuple[str, ...]:
     return tuple(kind for kind in _KINDS if kind in found)
 
 
-def new_kinds(recorded: Request, sent: Request, test_folder: Path) -> set[str]:
-    """Find the kinds of which a request has a new value, unless its test spells that out."""
+def source_in(folder: Path) -> bytes:
+    """Read a folder's Python files, before a test's event loop could be held up by that."""
+    return b"".join(map(read_or_empty, folder.glob("*.py")))
+
+
+def new_kinds(recorded: Request, sent: Request, source: bytes) -> set[str]:
+    """Find the kinds of which a request has a new value, unless the `source` spells it out."""
     new = _values(sent) - _values(recorded)
-    if not new:
-        return set()
-    source = b"".join(map(read_or_empty, test_folder.glob("*.py")))
     return {kind for kind, value in new if str(value).encode() not in source}
 
 
